@@ -1,0 +1,113 @@
+package main
+
+import "fmt"
+
+var amd64GPRs = []gpr{"BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
+
+// amd64 has the instructions that AVX2 and AVX-512 share.
+type amd64 struct {
+	a      *asm
+	prefix string // of a whole vector register
+}
+
+func (m amd64) v(r vec) string { return fmt.Sprint(m.prefix, int(r)) }
+
+func (amd64) mem(at address) string {
+	text := fmt.Sprintf("(%s)", at.base)
+	if at.offset != 0 {
+		text = fmt.Sprint(at.offset) + text
+	}
+	if at.index != "" {
+		text += fmt.Sprintf("(%s*%d)", at.index, at.scale)
+	}
+	return text
+}
+
+func (amd64) frameSize(flush bool) int {
+	if flush {
+		return 8
+	}
+	return 0
+}
+
+func (m amd64) enter(flush bool) {
+	if flush {
+		m.a.emit("VSTMXCSR (SP)")
+		m.a.emit("MOVL (SP), AX")
+		m.a.emit("ORL $0x8000, AX")
+		m.a.emit("MOVL AX, 4(SP)")
+		m.a.emit("VLDMXCSR 4(SP)")
+	}
+}
+
+func (m amd64) leave(flush bool) {
+	if flush {
+		m.a.emit("VLDMXCSR (SP)")
+	}
+	m.a.emit("VZEROUPPER")
+}
+
+func (m amd64) loadArg(dst gpr, slot string)        { m.a.emit("MOVQ %s, %s", slot, dst) }
+func (m amd64) loadWord(dst gpr, src string, b gpr) { m.a.emit("MOVQ %s(%s), %s", src, b, dst) }
+func (m amd64) storeWord(dst string, b, src gpr)    { m.a.emit("MOVQ %s, %s(%s)", src, dst, b) }
+func (m amd64) set(dst gpr, value int)              { m.a.emit("MOVQ $%d, %s", value, dst) }
+func (m amd64) lea(dst gpr, at address)             { m.a.emit("LEAQ %s, %s", m.mem(at), dst) }
+func (m amd64) mulArg(dst gpr, slot string)         { m.a.emit("IMULQ %s, %s", slot, dst) }
+func (m amd64) shift(dst gpr, left int)             { m.a.emit("SHLQ $%d, %s", left, dst) }
+func (m amd64) prefetch(at address)                 { m.a.emit("PREFETCHT1 %s", m.mem(at)) }
+
+func (m amd64) branch(x gpr, c condition, y gpr, label string) { m.branchArg(x, c, string(y), label) }
+
+func (m amd64) branchConst(x gpr, c condition, y int, label string) {
+	m.branchArg(x, c, fmt.Sprint("$", y), label)
+}
+
+func (m amd64) branchArg(x gpr, c condition, y, label string) {
+	m.a.emit("CMPQ %s, %s", x, y)
+	m.a.emit("J%s %s", c, label)
+}
+
+func (m amd64) storeQuad(at address, src vec)     { m.a.emit("VMOVUPS X%d, %s", src, m.mem(at)) }
+func (m amd64) broadcast(dst vec, at address)     { m.broadcastArg(dst, m.mem(at)) }
+func (m amd64) broadcastArg(dst vec, slot string) { m.a.emit("VBROADCASTSS %s, %s", slot, m.v(dst)) }
+func (m amd64) multiplier(dst vec, at address)    { m.broadcast(dst, at) }
+func (m amd64) fmaBy(dst, x, multiplier vec)      { m.do(fma, dst, x, multiplier) }
+func (m amd64) move(dst, src vec)                 { m.a.emit("VMOVAPS %s, %s", m.v(src), m.v(dst)) }
+
+func (m amd64) constant(dst vec, bits uint32) {
+	if bits == 0 {
+		m.a.emit("VXORPS X%d, X%[1]d, X%[1]d", dst)
+		return
+	}
+	m.a.emit("MOVL $%#x, AX", bits)
+	m.a.emit("VMOVD AX, X%d", dst)
+	m.a.emit("VPBROADCASTD X%d, %s", dst, m.v(dst))
+}
+
+var amd64Ops = map[op]string{
+	add: "VADDPS", multiply: "VMULPS", fma: "VFMADD231PS", minimum: "VMINPS", maximum: "VMAXPS",
+	addInt: "VPADDD", and: "VANDPS",
+	zipLow32: "VUNPCKLPS", zipHigh32: "VUNPCKHPS", zipLow64: "VUNPCKLPD", zipHigh64: "VUNPCKHPD",
+}
+
+func (m amd64) do(o op, dst, x, y vec) {
+	m.a.emit("%s %s, %s, %s", amd64Ops[o], m.v(y), m.v(x), m.v(dst))
+}
+
+func (m amd64) shiftLanes(dst, src vec, left int) {
+	if left < 0 {
+		m.a.emit("VPSRLD $%d, %s, %s", -left, m.v(src), m.v(dst))
+	} else {
+		m.a.emit("VPSLLD $%d, %s, %s", left, m.v(src), m.v(dst))
+	}
+}
+
+// widen loads elements from src, a memory or register operand. suffix and mask
+// are AVX-512's zero masking, or empty.
+func (m amd64) widen(dst vec, src string, e element, suffix, mask string) {
+	mnemonic := map[element]string{f32: "VMOVUPS", bf16: "VPMOVZXWD", f16: "VCVTPH2PS"}[e]
+	m.a.emit("%s%s %s, %s%s", mnemonic, suffix, src, mask, m.v(dst))
+	if e == bf16 {
+		m.shiftLanes(dst, dst, 16)
+	}
+}

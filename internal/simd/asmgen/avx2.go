@@ -1,0 +1,83 @@
+package main
+
+import "fmt"
+
+var avx2 = &target{
+	name: "AVX2", lanes: 8, vectors: 15, gprs: amd64GPRs, scratch: "AX",
+	panels: []panel{{2, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
+	block:  2, lines: 1,
+	newISA: func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
+}
+
+// avx2ISA keeps the tail's mask in Y15. It cannot mask 16-bit elements.
+type avx2ISA struct{ amd64 }
+
+func (m avx2ISA) setMask(n gpr, e element) bool {
+	if e != f32 {
+		return false
+	}
+	// One byte of ones for each lane, sign-extended.
+	m.a.emit("ANDQ $7, %s", n)
+	m.shift(n, 3)
+	m.a.emit("XORL AX, AX")
+	m.a.emit("BTSQ %s, AX", n)
+	m.a.emit("DECQ AX")
+	m.a.emit("VMOVQ AX, X15")
+	m.a.emit("VPMOVSXBD X15, Y15")
+	return true
+}
+
+func (m avx2ISA) load(dst vec, at address, e element, x extent) {
+	switch {
+	case x == whole:
+		m.widen(dst, m.mem(at), e, "", "")
+	case x == masked:
+		m.a.emit("VMASKMOVPS %s, Y15, Y%d", m.mem(at), dst)
+	case e == f32:
+		m.a.emit("VMOVSS %s, X%d", m.mem(at), dst)
+	default:
+		m.a.emit("MOVWLZX %s, AX", m.mem(at))
+		m.a.emit("VMOVD AX, X%d", dst)
+		m.widen(dst, fmt.Sprint("X", int(dst)), e, "", "")
+	}
+}
+
+func (m avx2ISA) store(at address, src vec, e element, x extent) {
+	switch e {
+	case f16:
+		m.a.emit("VCVTPS2PH $0, Y%d, X%[1]d", src)
+	case bf16:
+		m.shiftLanes(src, src, -16)
+		m.a.emit("VPACKUSDW Y%d, Y%[1]d, Y%[1]d", src)
+		m.a.emit("VPERMQ $8, Y%d, Y%[1]d", src)
+	}
+	switch {
+	case x == masked:
+		m.a.emit("VMASKMOVPS Y%d, Y15, %s", src, m.mem(at))
+	case x == whole && e == f32:
+		m.a.emit("VMOVUPS Y%d, %s", src, m.mem(at))
+	case x == whole:
+		m.storeQuad(at, src)
+	case e == f32:
+		m.a.emit("VMOVSS X%d, %s", src, m.mem(at))
+	default:
+		m.a.emit("VPEXTRW $0, X%d, %s", src, m.mem(at))
+	}
+}
+
+func (m avx2ISA) loadQuads(dst vec, at []address) {
+	m.a.emit("VMOVUPS %s, X%d", m.mem(at[0]), dst)
+	m.a.emit("VINSERTF128 $1, %s, Y%d, Y%[2]d", m.mem(at[1]), dst)
+}
+
+func (m avx2ISA) zeroWhereNaN(dst, x vec) {
+	defer m.a.scope()()
+	ordered := m.a.vec()
+	m.a.emit("VCMPPS $7, Y%d, Y%[1]d, Y%d", x, ordered)
+	m.do(and, dst, dst, ordered)
+}
+
+func (m avx2ISA) foldQuads(v, spare vec) {
+	m.a.emit("VEXTRACTF128 $1, Y%d, X%d", v, spare)
+	m.a.emit("VADDPS X%d, X%d, X%[2]d", spare, v)
+}

@@ -1,0 +1,68 @@
+package main
+
+var avx512 = &target{
+	name: "AVX512", lanes: 16, vectors: 32, gprs: amd64GPRs, scratch: "AX",
+	panels: []panel{{2, []int{8, 4, 1}}, {1, []int{8, 4, 1}}},
+	block:  4, lines: 2,
+	newISA: func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
+}
+
+// avx512ISA keeps the tail's mask in K1.
+type avx512ISA struct{ amd64 }
+
+func (m avx512ISA) setMask(n gpr, _ element) bool {
+	m.a.emit("ANDQ $15, %s", n)
+	m.a.emit("XORL AX, AX")
+	m.a.emit("BTSL %s, AX", n)
+	m.a.emit("DECL AX")
+	m.a.emit("KMOVW AX, K1")
+	return true
+}
+
+func (m avx512ISA) load(dst vec, at address, e element, x extent) {
+	switch x {
+	case whole:
+		m.widen(dst, m.mem(at), e, "", "")
+	case masked:
+		m.widen(dst, m.mem(at), e, ".Z", "K1, ")
+	case single:
+		m.a.emit("VMOVSS %s, X%d", m.mem(at), dst)
+	}
+}
+
+func (m avx512ISA) store(at address, src vec, e element, x extent) {
+	dst := m.mem(at)
+	if x == masked {
+		dst = "K1, " + dst
+	}
+	switch {
+	case x == single:
+		m.a.emit("VMOVSS X%d, %s", src, dst)
+	case e == f32:
+		m.a.emit("VMOVUPS Z%d, %s", src, dst)
+	case e == f16:
+		m.a.emit("VCVTPS2PH $0, Z%d, %s", src, dst)
+	case e == bf16:
+		m.shiftLanes(src, src, -16)
+		m.a.emit("VPMOVDW Z%d, %s", src, dst)
+	}
+}
+
+func (m avx512ISA) loadQuads(dst vec, at []address) {
+	m.a.emit("VMOVUPS %s, X%d", m.mem(at[0]), dst)
+	for i := 1; i < len(at); i++ {
+		m.a.emit("VINSERTF32X4 $%d, %s, Z%d, Z%[3]d", i, m.mem(at[i]), dst)
+	}
+}
+
+func (m avx512ISA) zeroWhereNaN(dst, x vec) {
+	m.a.emit("VCMPPS $7, Z%d, Z%[1]d, K2", x)
+	m.a.emit("VMOVAPS.Z Z%d, K2, Z%[1]d", dst)
+}
+
+func (m avx512ISA) foldQuads(v, spare vec) {
+	m.a.emit("VEXTRACTF32X8 $1, Z%d, Y%d", v, spare)
+	m.a.emit("VADDPS Y%d, Y%d, Y%[2]d", spare, v)
+	m.a.emit("VEXTRACTF32X4 $1, Y%d, X%d", v, spare)
+	m.a.emit("VADDPS X%d, X%d, X%[2]d", spare, v)
+}

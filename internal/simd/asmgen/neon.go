@@ -1,0 +1,206 @@
+package main
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+var neon = &target{
+	name: "NEON", lanes: 4, vectors: 32, scratch: "R15",
+	gprs:   []gpr{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"},
+	panels: []panel{{4, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
+	block:  4, lines: 1,
+	newISA: func(a *asm) isa { return neonISA{a} },
+}
+
+// neonISA has no masks. It forms addresses and reads arguments in R19, and
+// keeps the caller's floating-point mode in R20.
+type neonISA struct{ a *asm }
+
+// word emits an instruction that Go's assembler lacks. A test decodes each one
+// and compares it with the text beside it.
+func (m neonISA) word(encoding uint32, dst, x, y vec, text string, args ...any) {
+	m.a.emit("WORD $%#08x // %s", encoding|uint32(y)<<16|uint32(x)<<5|uint32(dst), fmt.Sprintf(text, args...))
+}
+
+// base returns a register that holds the address, less its offset.
+func (m neonISA) base(at address) gpr {
+	if at.index == "" {
+		return at.base
+	}
+	m.lea("R19", address{at.base, at.index, at.scale, 0})
+	return "R19"
+}
+
+func (m neonISA) mem(at address) string {
+	if at.index != "" && at.scale == 1 && at.offset == 0 {
+		return fmt.Sprintf("(%s)(%s)", at.base, at.index)
+	}
+	return m.offsetMem(at)
+}
+
+func (m neonISA) offsetMem(at address) string { return fmt.Sprintf("%d(%s)", at.offset, m.base(at)) }
+
+func (neonISA) frameSize(bool) int { return 0 }
+
+func (m neonISA) enter(flush bool) {
+	if flush {
+		m.a.emit("MRS FPCR, R20")
+		m.a.emit("ORR $(1<<24), R20, R19")
+		m.a.emit("MSR R19, FPCR")
+	}
+}
+
+func (m neonISA) leave(flush bool) {
+	if flush {
+		m.a.emit("MSR R20, FPCR")
+	}
+}
+
+func (m neonISA) loadArg(dst gpr, slot string)        { m.a.emit("MOVD %s, %s", slot, dst) }
+func (m neonISA) loadWord(dst gpr, src string, b gpr) { m.a.emit("MOVD %s(%s), %s", src, b, dst) }
+func (m neonISA) storeWord(dst string, b, src gpr)    { m.a.emit("MOVD %s, %s(%s)", src, dst, b) }
+func (m neonISA) set(dst gpr, value int)              { m.a.emit("MOVD $%d, %s", value, dst) }
+func (m neonISA) shift(dst gpr, left int)             { m.a.emit("LSL $%d, %s", left, dst) }
+func (m neonISA) prefetch(at address)                 { m.a.emit("PRFM %s, PLDL2KEEP", m.offsetMem(at)) }
+
+func (m neonISA) lea(dst gpr, at address) {
+	if at.index != "" {
+		m.a.emit("ADD %s<<%d, %s, %s", at.index, bits.TrailingZeros(uint(at.scale)), at.base, dst)
+		at.base = dst
+	}
+	if at.offset != 0 || at.base != dst {
+		m.a.emit("ADD $%d, %s, %s", at.offset, at.base, dst)
+	}
+}
+
+func (m neonISA) mulArg(dst gpr, slot string) {
+	m.loadArg("R19", slot)
+	m.a.emit("MUL R19, %s", dst)
+}
+
+func (m neonISA) branch(x gpr, c condition, y gpr, label string) {
+	m.a.emit("CMP %s, %s", y, x)
+	m.a.emit("B%s %s", c, label)
+}
+
+func (m neonISA) branchConst(x gpr, c condition, y int, label string) {
+	m.branch(x, c, gpr(fmt.Sprint("$", y)), label)
+}
+
+func (m neonISA) branchArg(x gpr, c condition, slot, label string) {
+	m.loadArg("R19", slot)
+	m.branch(x, c, "R19", label)
+}
+
+func (neonISA) setMask(gpr, element) bool { return false }
+
+func (m neonISA) load(dst vec, at address, e element, x extent) {
+	switch {
+	case x == whole && e == f32:
+		m.a.emit("FMOVQ %s, F%d", m.offsetMem(at), dst)
+	case x == whole:
+		m.a.emit("FMOVD %s, F%d", m.mem(at), dst)
+	case e == f32:
+		m.a.emit("FMOVS %s, F%d", m.mem(at), dst)
+	default:
+		m.a.emit("MOVHU %s, R19", m.mem(at))
+		m.a.emit("FMOVS R19, F%d", dst)
+	}
+	switch e {
+	case bf16:
+		m.word(0x2e613800, dst, dst, 0, "shll v%d.4s, v%[1]d.4h, #16", dst)
+	case f16:
+		m.word(0x0e217800, dst, dst, 0, "fcvtl v%d.4s, v%[1]d.4h", dst)
+	}
+}
+
+func (m neonISA) store(at address, src vec, e element, x extent) {
+	switch e {
+	case bf16:
+		m.word(0x0f108400, src, src, 0, "shrn v%d.4h, v%[1]d.4s, #16", src)
+	case f16:
+		m.word(0x0e216800, src, src, 0, "fcvtn v%d.4h, v%[1]d.4s", src)
+	}
+	switch {
+	case x == whole && e == f32:
+		m.storeQuad(at, src)
+	case x == whole:
+		m.a.emit("FMOVD F%d, %s", src, m.mem(at))
+	case e == f32:
+		m.a.emit("FMOVS F%d, %s", src, m.mem(at))
+	default:
+		m.lea("R19", at)
+		m.a.emit("VST1 V%d.H[0], (R19)", src)
+	}
+}
+
+func (m neonISA) loadQuads(dst vec, at []address) { m.load(dst, at[0], f32, whole) }
+func (m neonISA) storeQuad(at address, src vec)   { m.a.emit("FMOVQ F%d, %s", src, m.offsetMem(at)) }
+func (m neonISA) multiplier(dst vec, at address)  { m.load(dst, at, f32, single) }
+func (m neonISA) move(dst, src vec)               { m.a.emit("VMOV V%d.B16, V%d.B16", src, dst) }
+func (neonISA) foldQuads(_, _ vec)                {}
+
+func (m neonISA) broadcast(dst vec, at address) {
+	m.lea("R19", at)
+	m.a.emit("VLD1R (R19), [V%d.S4]", dst)
+}
+
+func (m neonISA) broadcastArg(dst vec, slot string) {
+	m.a.emit("FMOVS %s, F%d", slot, dst)
+	m.a.emit("VDUP V%d.S[0], V%[1]d.S4", dst)
+}
+
+func (m neonISA) constant(dst vec, bits uint32) {
+	if bits == 0 {
+		m.a.emit("VMOVI $0, V%d.B16", dst)
+		return
+	}
+	m.a.emit("MOVD $%#x, R19", bits)
+	m.a.emit("VDUP R19, V%d.S4", dst)
+}
+
+func (m neonISA) fmaBy(dst, x, multiplier vec) {
+	m.word(0x4f801000, dst, x, multiplier, "fmla v%d.4s, v%d.4s, v%d.s[0]", dst, x, multiplier)
+}
+
+// neonOps has each op's mnemonic, and either its lane arrangement or its encoding.
+var neonOps = map[op]struct {
+	mnemonic, lanes string
+	encoding        uint32
+}{
+	add:       {"fadd", "", 0x4e20d400},
+	multiply:  {"fmul", "", 0x6e20dc00},
+	minimum:   {"fmin", "", 0x4ea0f400},
+	maximum:   {"fmax", "", 0x4e20f400},
+	fma:       {"VFMLA", "S4", 0},
+	addInt:    {"VADD", "S4", 0},
+	and:       {"VAND", "B16", 0},
+	zipLow32:  {"VZIP1", "S4", 0},
+	zipHigh32: {"VZIP2", "S4", 0},
+	zipLow64:  {"VZIP1", "D2", 0},
+	zipHigh64: {"VZIP2", "D2", 0},
+}
+
+func (m neonISA) do(o op, dst, x, y vec) {
+	if i := neonOps[o]; i.encoding != 0 {
+		m.word(i.encoding, dst, x, y, "%s v%d.4s, v%d.4s, v%d.4s", i.mnemonic, dst, x, y)
+	} else {
+		m.a.emit("%s V%d.%s, V%d.%[3]s, V%[5]d.%[3]s", i.mnemonic, y, i.lanes, x, dst)
+	}
+}
+
+func (m neonISA) shiftLanes(dst, src vec, left int) {
+	if left < 0 {
+		m.a.emit("VUSHR $%d, V%d.S4, V%d.S4", -left, src, dst)
+	} else {
+		m.a.emit("VSHL $%d, V%d.S4, V%d.S4", left, src, dst)
+	}
+}
+
+func (m neonISA) zeroWhereNaN(dst, x vec) {
+	defer m.a.scope()()
+	ordered := m.a.vec()
+	m.word(0x4e20e400, ordered, x, x, "fcmeq v%d.4s, v%d.4s, v%[2]d.4s", ordered, x)
+	m.do(and, dst, dst, ordered)
+}

@@ -1,0 +1,81 @@
+package simd
+
+import (
+	"math"
+
+	"github.com/x448/float16"
+)
+
+// A Format is a way to store the elements of a [View].
+type Format int
+
+// The storage formats.
+const (
+	Float32 Format = iota
+	BFloat16
+	Float16
+)
+
+func (f Format) size() int {
+	if f == Float32 {
+		return 4
+	}
+	return 2
+}
+
+// Widen returns the value of bits in the 16-bit format f.
+func (f Format) Widen(bits uint16) float32 {
+	if f == Float16 {
+		return float16.Frombits(bits).Float32()
+	}
+	return math.Float32frombits(uint32(bits) << 16)
+}
+
+// Narrow rounds x to nearest even in the 16-bit format f. NaN stays NaN.
+func (f Format) Narrow(x float32) uint16 {
+	if f == Float16 {
+		return float16.Fromfloat32(x).Bits()
+	}
+	bits := math.Float32bits(x)
+	if x != x {
+		return uint16(bits>>16) | 0x40
+	}
+	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
+}
+
+// negativeZero is the bias that changes nothing: adding +0 would turn -0 into +0.
+var negativeZero = math.Float32frombits(1 << 31)
+
+// Copy sets dst = src.
+func Copy(dst, src Mat) { copy32(dst, src, 1, negativeZero) }
+
+// Each of these sets dst = src·scale + bias.
+
+func copy32Go(dst, src Mat, scale, bias float32) {
+	mapGo(dst, src, func(x float32) float32 { return x*scale + bias })
+}
+
+func fromBF16Go(dst Mat, src halves, scale, bias float32) {
+	mapGo(dst, src, func(x uint16) float32 { return BFloat16.Widen(x)*scale + bias })
+}
+
+func fromF16Go(dst Mat, src halves, scale, bias float32) {
+	mapGo(dst, src, func(x uint16) float32 { return Float16.Widen(x)*scale + bias })
+}
+
+func toBF16Go(dst halves, src Mat, scale, bias float32) {
+	mapGo(dst, src, func(x float32) uint16 { return BFloat16.Narrow(x*scale + bias) })
+}
+
+func toF16Go(dst halves, src Mat, scale, bias float32) {
+	mapGo(dst, src, func(x float32) uint16 { return Float16.Narrow(x*scale + bias) })
+}
+
+func mapGo[To, From any](dst matrix[To], src matrix[From], f func(From) To) {
+	for i := range dst.Rows {
+		out, in := dst.Row(i), src.Row(i)
+		for j := range out {
+			out[j] = f(in[j])
+		}
+	}
+}

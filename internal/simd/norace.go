@@ -1,0 +1,6 @@
+//go:build !race
+
+package simd
+
+func raceRead[E any](matrix[E])  {}
+func raceWrite[E any](matrix[E]) {}

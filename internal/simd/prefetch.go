@@ -1,0 +1,34 @@
+package simd
+
+// A queue lists memory for the matrix product to prefetch. It holds addresses,
+// not pointers: they keep nothing alive, and prefetching a stale one is harmless.
+type queue struct {
+	at, end uintptr // what remains of the span in progress
+	spans   []span
+	left    int // spans[:left] are still to come, last first
+}
+
+type span struct{ at, end uintptr }
+
+// DropPrefetches forgets what is still queued.
+func (m *Multiplier) DropPrefetches() { m.ahead.left = 0 }
+
+// Prefetch queues up to n rows of v, from row i, to be fetched during the next
+// products. Rows of one head lie pages apart, where the hardware cannot follow.
+func (m *Multiplier) Prefetch(v *View, i, n int) {
+	n = min(n, v.Rows-i)
+	if n <= 0 || v.Absent() || v.across != 1 && v.Cols > 1 {
+		return
+	}
+	q := &m.ahead
+	if need := q.left + n; need > len(q.spans) {
+		q.spans = append(q.spans, make([]span, need-len(q.spans))...)
+	}
+	size := v.format.size()
+	at, width, stride := uintptr(v.at(i, 0)), uintptr(v.Cols*size), uintptr(v.down*size)
+	for j := range q.spans[q.left:][:n] {
+		q.spans[q.left+j] = span{at &^ 63, at + width}
+		at += stride
+	}
+	q.left += n
+}

@@ -1,0 +1,66 @@
+// Package simd holds the vector kernels that everything else is built on.
+//
+// Kernels do not check their operands: callers do. Each has a plain Go form,
+// which is its specification, and assembly forms that asmgen generates from
+// one description. The arithmetic kernels flush results that would be
+// subnormal to zero when they run as assembly, and restore the floating-point
+// mode before they return.
+//
+// The bits of a result depend on the instruction set, but not on where in a
+// matrix the element lies, so callers may split work by columns freely.
+package simd
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/cpu"
+)
+
+//go:generate go run ./asmgen
+
+// A Set is one implementation of the kernels.
+type Set int
+
+// The instruction sets.
+const (
+	Go Set = iota
+	AVX2
+	AVX512
+	NEON
+)
+
+var sets = [...]struct {
+	name  string
+	lanes int
+}{Go: {"Go", 1}, AVX2: {"AVX2", 8}, AVX512: {"AVX-512", 16}, NEON: {"NEON", 4}}
+
+// String returns the set's usual name.
+func (s Set) String() string { return sets[s].name }
+
+var active = Available()[0]
+
+// Available lists the sets that this build can run on this machine, fastest first.
+func Available() []Set {
+	var found []Set
+	if x := &cpu.X86; assembly && runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA {
+		if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL {
+			found = append(found, AVX512)
+		}
+		found = append(found, AVX2)
+	}
+	if assembly && runtime.GOARCH == "arm64" {
+		found = append(found, NEON)
+	}
+	return append(found, Go)
+}
+
+// Active returns the set in use.
+func Active() Set { return active }
+
+// Use switches to an available set until restore is called. It is for tests and
+// benchmarks: no kernel may be running meanwhile.
+func Use(s Set) (restore func()) {
+	previous := active
+	active = s
+	return func() { active = previous }
+}

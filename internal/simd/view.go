@@ -1,0 +1,139 @@
+package simd
+
+import "unsafe"
+
+// A View is a matrix in a caller's memory, in any format and with any strides.
+// Arithmetic never runs on it: rows are loaded into a [Mat] and stored from one.
+// The zero View is absent, and loads as zeros.
+type View struct {
+	p            unsafe.Pointer
+	format       Format
+	Rows, Cols   int
+	down, across int // strides in elements
+}
+
+// ViewOf returns the view whose element (i, j) lies i·down + j·across elements after p.
+func ViewOf(p unsafe.Pointer, format Format, rows, cols, down, across int) View {
+	if cols == 1 {
+		across = 1
+	}
+	return View{p, format, rows, cols, down, across}
+}
+
+// AsView returns a view of m's memory.
+func AsView(m Mat) View { return View{unsafe.Pointer(m.p), Float32, m.Rows, m.Cols, m.Stride, 1} }
+
+// Absent reports whether v has no memory.
+func (v *View) Absent() bool { return v.p == nil }
+
+func (v *View) at(i, j int) unsafe.Pointer {
+	return unsafe.Add(v.p, (i*v.down+j*v.across)*v.format.size())
+}
+
+// Reverse returns the rows in reverse order.
+func (v View) Reverse() View {
+	if !v.Absent() {
+		v.p, v.down = v.at(v.Rows-1, 0), -v.down
+	}
+	return v
+}
+
+// Columns returns n columns, from column j.
+func (v View) Columns(j, n int) View {
+	if !v.Absent() {
+		v.p, v.Cols = v.at(0, j), n
+	}
+	return v
+}
+
+// Mat returns v as a Mat, if it is present and has that layout.
+func (v *View) Mat() (Mat, bool) {
+	return Mat{(*float32)(v.p), v.Rows, v.Cols, v.down}, !v.Absent() && v.format == Float32 && v.across == 1
+}
+
+// Load fills dst from the rows of v that start at i.
+func (v *View) Load(dst Mat, i int) {
+	if !v.Absent() && v.isTransposed() {
+		src := Mat{(*float32)(v.at(i, 0)), dst.Cols, dst.Rows, v.across}
+		raceRead(src)
+		Transpose(dst, src)
+		return
+	}
+	v.LoadAffine(dst, i, 1, negativeZero)
+}
+
+// LoadScaled is like Load, and multiplies by scale.
+func (v *View) LoadScaled(dst Mat, i int, scale float32) { v.LoadAffine(dst, i, scale, negativeZero) }
+
+// LoadAffine is like Load, and sets dst = v·scale + bias.
+func (v *View) LoadAffine(dst Mat, i int, scale, bias float32) {
+	switch {
+	case v.Absent():
+		Fill(dst, bias+0) // the sum turns a bias of -0 into +0
+	case v.across != 1:
+		// A column is a matrix of its own, whose rows have one element.
+		for r := range dst.Rows {
+			column := View{v.at(i+r, 0), v.format, dst.Cols, 1, v.across, 1}
+			column.LoadAffine(dst.Band(r, 1).Column(), 0, scale, bias)
+		}
+	case v.format == Float32:
+		copy32(dst, reading[float32](v, i, dst), scale, bias)
+	case v.format == BFloat16:
+		fromBF16(dst, reading[uint16](v, i, dst), scale, bias)
+	default:
+		fromF16(dst, reading[uint16](v, i, dst), scale, bias)
+	}
+}
+
+// Store writes src to the rows of v that start at i, unless v is absent.
+func (v *View) Store(i int, src Mat) {
+	switch {
+	case v.Absent():
+	case v.isTransposed():
+		dst := Mat{(*float32)(v.at(i, 0)), src.Cols, src.Rows, v.across}
+		raceWrite(dst)
+		Transpose(dst, src)
+	case v.across != 1:
+		for r := range src.Rows {
+			column := View{v.at(i+r, 0), v.format, src.Cols, 1, v.across, 1}
+			column.Store(0, src.Band(r, 1).Column())
+		}
+	case v.format == Float32:
+		copy32(writing[float32](v, i, src), src, 1, negativeZero)
+	case v.format == BFloat16:
+		toBF16(writing[uint16](v, i, src), src, 1, negativeZero)
+	default:
+		toF16(writing[uint16](v, i, src), src, 1, negativeZero)
+	}
+}
+
+func (v *View) isTransposed() bool { return v.across != 1 && v.down == 1 && v.format == Float32 }
+
+func reading[E any](v *View, i int, like Mat) matrix[E] {
+	m := matrix[E]{(*E)(v.at(i, 0)), like.Rows, like.Cols, v.down}
+	raceRead(m)
+	return m
+}
+
+func writing[E any](v *View, i int, like Mat) matrix[E] {
+	m := matrix[E]{(*E)(v.at(i, 0)), like.Rows, like.Cols, v.down}
+	raceWrite(m)
+	return m
+}
+
+// NonPositive reports whether every element of a float32 view lies in [-Inf, 0].
+func (v *View) NonPositive() bool {
+	var sum float32
+	scan := func(m Mat) {
+		raceRead(m)
+		excess(&sum, m)
+	}
+	if m, ok := v.Mat(); ok {
+		scan(m)
+	} else {
+		for i := range v.Rows {
+			scan(Mat{(*float32)(v.at(i, 0)), v.Cols, 1, v.across})
+		}
+	}
+	return sum == 0
+}
