@@ -1,0 +1,33 @@
+package decay
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/linattn/linattn/tensor"
+)
+
+// LogSigmoid returns the gates log(sigmoid(x))/tau, as GLA makes them with
+// tau = 16. They are legal for every x but NaN. It panics unless tau is positive
+// and finite.
+func LogSigmoid(x *tensor.Tensor[float32], tau float64) *tensor.Tensor[float32] {
+	return tempered(x, tau, func(x float64) float64 { return min(x, 0) - math.Log1p(math.Exp(-math.Abs(x))) })
+}
+
+// LogSigmoidDerivative returns the derivative of [LogSigmoid] at each element,
+// sigmoid(-x)/tau. Multiplied by the gates' gradient, it gives that of x.
+func LogSigmoidDerivative(x *tensor.Tensor[float32], tau float64) *tensor.Tensor[float32] {
+	return tempered(x, tau, func(x float64) float64 { return 1 / (1 + math.Exp(x)) })
+}
+
+func tempered(x *tensor.Tensor[float32], tau float64, f func(float64) float64) *tensor.Tensor[float32] {
+	if !(tau > 0) || math.IsInf(tau, 1) {
+		panic(fmt.Sprintf("decay: got tau %v, want a positive finite number", tau))
+	}
+	result := tensor.Convert[float32](x)
+	values := result.Data()
+	for i, v := range values {
+		values[i] = float32(f(float64(v)) / tau)
+	}
+	return result
+}
