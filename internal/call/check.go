@@ -1,0 +1,178 @@
+package call
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// The sentinels that package gla exports and documents.
+var (
+	ErrShape   = errors.New("wrong shape")
+	ErrOffsets = errors.New("bad offsets")
+	ErrOption  = errors.New("option out of range")
+	ErrOverlap = errors.New("overlapping tensors")
+)
+
+// An input without elements can claim any other dimensions, so the limits on
+// what a call must allocate are explicit.
+const (
+	maxDim      = 1 << 16                    // K, V and the head counts
+	maxHeadSize = 1 << 26                    // K·V
+	maxStates   = min(1<<31, math.MaxInt/16) // N·H·K·V
+	maxOutput   = min(1<<40, math.MaxInt/16) // elements of O
+)
+
+// Check checks everything about the inputs but the values of the gates.
+func (p *Problem) Check() error {
+	for _, check := range [...]func(*Problem) error{checkQKV, checkOffsets, checkLimits, checkGatesAndState, checkScale} {
+		if err := check(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkQKV(p *Problem) error {
+	q, k, v := &p.In.Q, &p.In.K, &p.In.V
+	for i, o := range [...]*Operand{q, k, v} {
+		axes := [...]string{"[B T Hq K]", "[B T Hk K]", "[B T H V]"}[i]
+		if o.rank != 4 {
+			return o.mismatch(axes)
+		}
+		if heads, width := o.shape[2], o.shape[3]; min(heads, width) < 1 || max(heads, width) > maxDim {
+			return o.mismatch(fmt.Sprintf("%s with the last two from 1 to %d", axes, maxDim))
+		}
+	}
+	p.B, p.T, p.Hq, p.K = q.shape[0], q.shape[1], q.shape[2], q.shape[3]
+	p.Hk, p.H, p.V = k.shape[2], v.shape[2], v.shape[3]
+	p.Ho = max(p.Hq, p.H)
+	if err := k.want("[B T Hk K] to match Q", p.B, p.T, p.Hk, p.K); err != nil {
+		return err
+	}
+	if err := v.want("[B T H V] to match Q", p.B, p.T, p.H, p.V); err != nil {
+		return err
+	}
+	if p.H%p.Hk != 0 {
+		return fmt.Errorf("%w: K has %d heads, want a divisor of the %d heads of V", ErrShape, p.Hk, p.H)
+	}
+	if p.Ho%min(p.Hq, p.H) != 0 {
+		return fmt.Errorf("%w: Q has %d heads, want a divisor or a multiple of the %d heads of V", ErrShape, p.Hq, p.H)
+	}
+	return nil
+}
+
+func checkOffsets(p *Problem) error {
+	p.N = p.B
+	if p.Offsets == nil {
+		return nil
+	}
+	p.N = len(p.Offsets) - 1
+	switch {
+	case p.B != 1:
+		return fmt.Errorf("%w: Offsets is set and B is %d, want 1", ErrOffsets, p.B)
+	case p.N < 0:
+		return fmt.Errorf("%w: Offsets is empty, want nil or 0 … T", ErrOffsets)
+	case p.Offsets[0] != 0:
+		return fmt.Errorf("%w: Offsets[0] is %d, want 0", ErrOffsets, p.Offsets[0])
+	case p.Offsets[p.N] != p.T:
+		return fmt.Errorf("%w: Offsets[%d] is %d, want the last to be T = %d", ErrOffsets, p.N, p.Offsets[p.N], p.T)
+	}
+	for i, next := range p.Offsets[1:] {
+		if next < p.Offsets[i] {
+			return fmt.Errorf("%w: Offsets[%d] is %d, want at least the %d before it", ErrOffsets, i+1, next, p.Offsets[i])
+		}
+	}
+	return nil
+}
+
+func checkLimits(p *Problem) error {
+	head := float64(p.K) * float64(p.V)
+	if head > maxHeadSize || float64(p.N)*float64(p.H)*head > maxStates {
+		return fmt.Errorf("%w: State would be [%d %d %d %d], want at most %d elements a head and %d in all",
+			ErrShape, p.N, p.H, p.K, p.V, maxHeadSize, int64(maxStates))
+	}
+	if float64(max(p.B, 1))*float64(max(p.T, 1))*float64(p.Ho)*float64(p.V) > maxOutput {
+		return fmt.Errorf("%w: O would be [%d %d %d %d], want at most %d elements",
+			ErrShape, p.B, p.T, p.Ho, p.V, int64(maxOutput))
+	}
+	return nil
+}
+
+func checkGatesAndState(p *Problem) error {
+	if err := p.In.Gamma.want("[H]", p.H); err != nil {
+		return err
+	}
+	g := &p.In.G
+	p.GateWidth = 1
+	if g.rank == 4 {
+		p.GateWidth = p.K
+	}
+	if g.present && !g.is(p.B, p.T, p.H) && !g.is(p.B, p.T, p.H, p.K) {
+		return g.mismatch(fmt.Sprintf("[%d %d %d] = [B T H] or [%[1]d %d %d %d] = [B T H K]", p.B, p.T, p.H, p.K))
+	}
+	return p.wantState(&p.In.State)
+}
+
+func checkScale(p *Problem) error {
+	if !(math.Abs(p.Scale) <= math.MaxFloat32) {
+		return fmt.Errorf("%w: Scale is %v, want a finite float32, or 0 for 1/√K", ErrOption, p.Scale)
+	}
+	if p.Scale == 0 {
+		p.Scale = 1 / math.Sqrt(float64(p.K))
+	}
+	return nil
+}
+
+// CheckResults checks the shapes of the outputs, or of their gradients.
+func (p *Problem) CheckResults(r *Results) error {
+	if err := r.O.want("[B T max(Hq,H) V]", p.B, p.T, p.Ho, p.V); err != nil {
+		return err
+	}
+	return p.wantState(&r.State)
+}
+
+// CheckGradients checks that each gradient has an input, and its shape.
+func (p *Problem) CheckGradients(dst *Tensors) error {
+	inputs := p.In.all()
+	for i, grad := range dst.all() {
+		in := inputs[i]
+		if grad.present && !in.present {
+			return grad.mismatch("nil because the input " + in.name + " is nil")
+		}
+		if err := grad.want("the shape of its input", in.shape[:in.rank]...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Problem) wantState(o *Operand) error { return o.want("[N H K V]", p.N, p.H, p.K, p.V) }
+
+func (o *Operand) is(shape ...int) bool {
+	return o.rank == len(shape) && slices.Equal(o.shape[:o.rank], shape)
+}
+
+// want returns an error if o is present with another shape.
+func (o *Operand) want(meaning string, shape ...int) error {
+	if !o.present || o.is(shape...) {
+		return nil
+	}
+	return o.mismatch(fmt.Sprintf("%v = %s", slices.Clone(shape), meaning))
+}
+
+func (o *Operand) mismatch(want string) error {
+	var got string
+	switch {
+	case !o.present:
+		got = "is nil"
+	case o.rank == 0 && o.bytes == 0:
+		got = "is a zero-value tensor"
+	case o.rank > maxRank:
+		got = fmt.Sprintf("has %d axes", o.rank)
+	default:
+		got = fmt.Sprint("has shape ", slices.Clone(o.shape[:o.rank]))
+	}
+	return fmt.Errorf("%w: %s %s, want %s", ErrShape, o.name, got, want)
+}
