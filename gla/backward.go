@@ -13,130 +13,139 @@ import (
 //	dSₜ = diag(aₜ₊₁)·dSₜ₊₁ + qₜ(scale·doₜ)ᵀ
 
 func (j *job) backward() {
-	d := &j.gradIn
 	if j.Hq < j.H {
-		j.partialQ = d.Q.Float32(&j.wideDQ)
+		j.partialQ = j.gradIn.Q.Float32(&j.wideDQ)
 	}
 	if j.Hk < j.H {
-		j.partialK = d.K.Float32(&j.wideDK)
+		j.partialK = j.gradIn.K.Float32(&j.wideDK)
 	}
-	j.relay.Reset(j.plan.Tasks)
+	j.relay.Reset(j.N * j.H)
 	j.gammaSums = slices.Grow(j.gammaSums[:0], j.N*j.H)[:j.N*j.H]
 	j.run((*backwardPass)(j), j.Readers())
 }
 
-// gammaGradient adds up a head's sequences in a fixed order.
-func (j *job) gammaGradient(head int) float32 {
-	var sum float64
-	for n := range j.N {
-		sum += j.gammaSums[n*j.H+head]
-	}
-	return float32(sum)
-}
-
 type backwardPass job
 
-func (j *backwardPass) Do(worker, task int) {
-	w, d := j.workers[worker], &j.gradIn
-	w.begin(task, &j.gradOut.O)
+func (p *backwardPass) Do(worker, task int) {
+	j, d := (*job)(p), &p.gradIn
 	// The last token is a chunk of its own, for the sake of the gates' gradient.
-	w.tiles = newTiling(w.Len, max(w.Len-1, 0), j.chunk)
-	w.beginGateGradient()
-	if d.Q.Present() || w.wantGates {
-		w.sweepForwards(task)
+	heads := j.workers[worker].begin(j, task, &j.gradOut.O, 1)
+	for _, h := range heads {
+		h.bindGradients()
 	}
-	if d.K.Present() || d.V.Present() || d.State.Present() || w.wantGates {
-		w.sweepBackwards(task)
-	}
-	j.gammaSums[w.N*j.H+w.Head] = w.gammaSum
-}
 
-// sweepForwards computes dqₜ = Sₜ(scale·doₜ).
-func (w *worker) sweepForwards(task int) {
-	j, scale := w.job, float32(w.job.Scale)
-	w.start(w.stateIn(&j.In.State))
-	for i := range w.tiles.count {
-		if w.tiles.updateBefore(i) {
-			w.update()
+	if d.Q.Present() || j.wantsGates() {
+		for _, h := range heads {
+			h.start(h.stateIn(&j.In.State))
 		}
-		w.saveAnchor(i)
-		t, n := w.tiles.tile(i)
-		w.open(&w.g, t, n, w.gamma)
-		w.write(&w.k, &w.v, t, 1)
-		w.prefetch(t+n, &w.queryTerms)
-		for i := range w.readers {
-			r, do, dq := &w.readers[i], w.byValue.Top(n), w.extra.Top(n)
-			sum := w.sumInto(&j.gradIn.Q, &j.partialQ, r.index, j.H/j.Hq, task)
-			w.Prefetch(&sum.dst, t+n, tileSize)
-			r.o.LoadScaled(do, t, scale)
-			w.readKeys(dq, do)
-			w.addQueryTerms(i, t, dq)
-			w.addOwnKeys(dq)
-			sum.add(t, dq, t+n)
+		for h, tile := range heads.sweep(forwards, (*head).prefetchForQueries) {
+			h.queryTile(tile)
 		}
-		w.close()
+	}
+
+	if d.K.Present() || d.V.Present() || d.State.Present() || j.wantsGates() {
+		for _, h := range heads {
+			h.reverse()
+			h.start(h.stateIn(&j.gradOut.State))
+		}
+		for h, tile := range heads.sweep(backwards, (*head).prefetchForKeys) {
+			h.keyValueTile(tile)
+		}
+		for _, h := range heads {
+			h.passFirstGate()
+			h.finish(h.stateIn(&d.State))
+			j.gammaSums[h.N*j.H+h.Head] = h.gammaSum
+		}
 	}
 }
 
-// sweepBackwards computes dkₜ = dSₜvₜ and dvₜ = dSₜᵀkₜ. It reverses every view,
-// so u counts tokens from the end, and the gate that comes before token u is
-// the one in row u-1.
-func (w *worker) sweepBackwards(task int) {
-	j, scale := w.job, float32(w.job.Scale)
-	dk := w.sumInto(&j.gradIn.K, &j.partialK, j.KeyHead(w.Head), j.H/j.Hk, task)
-	dv := j.gradIn.V.Tokens(w.Sequence, w.Head)
-	reverse(&w.k, &w.v, &w.g, &dk.dst, &dk.partial, &dv, &w.queryTerms, &w.dg)
-	for i := range w.readers {
-		reverse(&w.readers[i].q, &w.readers[i].o)
+func (h *head) bindGradients() {
+	j, d := h.job, &h.job.gradIn
+	for i := range h.readers {
+		h.readers[i].dq = h.turnAt(&d.Q, &j.partialQ, j.QueryHead(h.output(i)), j.Ho/j.Hq)
 	}
-
-	w.start(w.stateIn(&j.gradOut.State))
-	for i := w.tiles.count - 1; i >= 0; i-- {
-		if w.tiles.updateBefore(i + 1) {
-			w.update()
-		}
-		t, n := w.tiles.tile(i)
-		u := w.Len - t - n
-		if u == 0 {
-			w.open(&simd.View{}, 0, 1, 0) // nothing decays between the last token and the final state
-		} else {
-			w.openAtAnchor(i+1, u-1, n)
-		}
-		for i := range w.readers {
-			w.write(&w.readers[i].q, &w.readers[i].o, u, scale)
-		}
-		w.prefetch(u+n, &dv, &dk.dst, &w.queryTerms)
-
-		k, v := w.byKey.Top(n), w.byValue.Top(n)
-		w.k.Load(k, u)
-		if grad := w.extra.Top(n); !dk.dst.Absent() || w.wantGates {
-			w.v.Load(v, u)
-			w.readKeys(grad, v)
-			w.addKeyTerms(u, k, grad)
-			w.addOwnKeys(grad)
-			dk.add(u, grad, w.Len+u+n)
-		}
-		if !dv.Absent() {
-			w.readValues(v, k)
-			dv.Store(u, v)
-		}
-		w.close()
-	}
-
-	if w.Len > 0 {
-		// The first token's gate is left, with no token before it.
-		w.update()
-		w.openAtAnchor(0, w.Len-1, 1)
-		w.endGateGradient()
-		w.close()
-	}
-	if dState := w.stateIn(&j.gradIn.State); !dState.Absent() {
-		dState.Store(0, w.current(w.state))
-	}
+	h.dk = h.turnAt(&d.K, &j.partialK, j.KeyHead(h.Head), j.H/j.Hk)
+	h.dv, h.dg = d.V.Tokens(h.Sequence, h.Head), d.G.Tokens(h.Sequence, h.Head)
+	h.beginGateGradient()
 }
 
-func reverse(views ...*simd.View) {
-	for _, v := range views {
+// queryTile computes dqₜ = Sₜ(scale·doₜ).
+func (h *head) queryTile(tile int) {
+	t, n := h.advance(tile)
+	for i := range h.readers {
+		r, do, dq := &h.readers[i], h.byValue.Top(n), h.keyGradient.Top(n)
+		r.o.LoadScaled(do, t, float32(h.job.Scale))
+		h.readKeys(dq, do)
+		h.addQueryTerms(i, t, dq)
+		h.addOwnKeys(dq)
+		h.addTo(&r.dq, t, dq, t+n)
+	}
+	h.close()
+}
+
+// reverse turns every view around for the second sweep. Row u is then u tokens
+// from the end, and the gate that comes before it is in row u-1.
+func (h *head) reverse() {
+	for _, v := range [...]*simd.View{&h.k, &h.v, &h.g, &h.dk.dst, &h.dk.partial, &h.dv, &h.dg, &h.queryTerms} {
 		*v = v.Reverse()
 	}
+	for i := range h.readers {
+		r := &h.readers[i]
+		r.q, r.o = r.q.Reverse(), r.o.Reverse()
+	}
+}
+
+// keyValueTile computes dkₜ = dSₜvₜ and dvₜ = dSₜᵀkₜ.
+func (h *head) keyValueTile(tile int) {
+	if h.tiles.updateBefore(tile + 1) {
+		h.update()
+	}
+	t, n := h.tiles.tile(tile)
+	u := h.Len - t - n
+	if u == 0 {
+		h.open(&simd.View{}, 0, 1, 0) // nothing decays between the last token and the final state
+	} else {
+		h.openAtAnchor(tile+1, u-1, n)
+	}
+	for i := range h.readers {
+		h.write(&h.readers[i].q, &h.readers[i].o, u, float32(h.job.Scale))
+	}
+
+	k, v := h.byKey.Top(n), h.byValue.Top(n)
+	h.k.Load(k, u)
+	if dk := h.keyGradient.Top(n); !h.dk.dst.Absent() || h.wantsGates {
+		h.v.Load(v, u)
+		h.readKeys(dk, v)
+		h.addKeyTerms(u, k, dk)
+		h.addOwnKeys(dk)
+		h.addTo(&h.dk, u, dk, h.Len+u+n)
+	}
+	if dv := v; !h.dv.Absent() {
+		h.readValues(dv, k)
+		h.dv.Store(u, dv)
+	}
+	h.close()
+}
+
+// passFirstGate ends the second sweep with the one gate that has no token before it.
+func (h *head) passFirstGate() {
+	if h.Len > 0 {
+		h.update()
+		h.openAtAnchor(0, h.Len-1, 1)
+		h.endGateGradient()
+		h.close()
+	}
+}
+
+func (h *head) prefetchForQueries(row int) {
+	for i := range h.readers {
+		h.prefetch(row, h.readers[i].dq.target())
+	}
+	h.prefetch(row, &h.queryTerms)
+	h.prefetchInputs(row)
+}
+
+func (h *head) prefetchForKeys(row int) {
+	h.prefetch(row, &h.dv, h.dk.target(), &h.queryTerms)
+	h.prefetchInputs(row)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/work"
 )
 
 // The functions here check a call's arguments and hand them to a job, which
@@ -47,11 +48,11 @@ func forwardInto[E Element](j *job, dst Outputs[E], in Inputs[E]) error {
 	if err := j.CheckOverlap(&j.gradOut, &j.out.O, &j.out.State); err != nil {
 		return wrap(err)
 	}
-	j.plan.Divide(&j.Problem, j.maxWorkers, true)
+	j.plan.Divide(&j.Problem, work.Limits{Workers: j.maxWorkers, Band: j.band(), Columns: true})
 	if err := checkGates(j, in); err != nil {
 		return wrap(err)
 	}
-	j.forward()
+	j.run((*forwardPass)(j), 1)
 	return nil
 }
 
@@ -71,7 +72,7 @@ func backwardInto[E Element](j *job, dst Gradients[E], in Inputs[E], grad Output
 	if err := j.CheckOverlap(&j.gradOut, &d.Q, &d.K, &d.V, &d.Gamma, &d.G, &d.State); err != nil {
 		return wrap(err)
 	}
-	j.plan.Divide(&j.Problem, j.maxWorkers, false)
+	j.plan.Divide(&j.Problem, work.Limits{Workers: j.maxWorkers, Band: j.band(), Open: j.openHeads()})
 	if err := checkGates(j, in); err != nil {
 		return wrap(err)
 	}

@@ -1,1 +1,52 @@
+// Package gla runs gated linear attention on a CPU, forward and backward.
+//
+// # The operator
+//
+// Each sequence and head has a state S of shape [K,V]. For each token t:
+//
+//	Sₜ = diag(exp(γ + gₜ))·Sₜ₋₁ + kₜvₜᵀ
+//	oₜ = scale·Sₜᵀqₜ
+//
+// Gamma (γ) alone gives Lightning attention and RetNet, a G with one gate for each
+// token gives Mamba-2, and a G with one for each key gives GLA. A gate lies in
+// [-Inf, 0]. -Inf forgets the state exactly, and its gradient is 0.
+//
+// # Shapes
+//
+// [Inputs] lists the shapes. V has one head for each of the H states. Hk must
+// divide H, and one of Hq and H must divide the other. Groups are contiguous:
+// six states read two key heads as 0, 0, 0, 1, 1, 1. A shared head's gradient is
+// the sum over its group.
+//
+// B and T may be 0. K, V and the head counts run from 1 to 65,536. One state has
+// at most 2²⁶ elements, all of them 2³¹, and O 2⁴⁰. With a 32-bit int the last two
+// limits are just under 2²⁷.
+//
+// # Views and aliasing
+//
+// Any view can be an input or a destination, and is fastest if its last axis is
+// contiguous. Inputs may share memory. A destination must have no element in
+// common with another argument, except that dst.State may be in.State itself.
+// Interleaved slices of one buffer have none.
+//
+// # Guarantees
+//
+// Every argument is checked before anything is written, and no input panics.
+//
+// For any legal gates, each head of each float32 result is within a relative L2
+// error of 1e-5 of package ref's. Gamma's gradient is within 1e-4 of the larger of
+// its own size and the norm of its terms. A 16-bit result is the float32 one,
+// rounded once. docs/numerics.md has the measured errors and their limits.
+//
+// The bits of a sequence's results depend on its own inputs, the chunk size and
+// the instruction set, but not on Workers, on strides or on the rest of the batch.
+//
+// A NaN or Inf in Q, K or V reaches only its own sequence, and the heads that read
+// it or share a gradient with those. Whatever it makes non-finite in package ref
+// is non-finite here too. It can also spread to the other tokens of its tile of
+// 16, so up to 15 tokens back in O, and over the whole sequence in the gates'
+// gradients.
+//
+// Any number of goroutines may call at once. A call keeps no reference to its
+// arguments, and leaves no goroutine or changed floating-point mode behind.
 package gla

@@ -2,100 +2,77 @@ package gla
 
 import "github.com/linattn/linattn/internal/simd"
 
-func (j *job) forward() {
-	if j.out.O.Present() || j.out.State.Present() {
-		j.run((*forwardPass)(j), 1)
-	}
-}
-
 type forwardPass job
 
-func (j *forwardPass) Do(worker, task int) {
-	w := j.workers[worker]
-	w.begin(task, &j.out.O)
-	if !j.out.O.Present() {
-		clear(w.readers)
-		w.readers = w.readers[:0]
-	}
-	initial, final := w.stateIn(&j.In.State), w.stateIn(&j.out.State)
+func (p *forwardPass) Do(worker, task int) {
+	j := (*job)(p)
+	heads := j.workers[worker].begin(j, task, &j.out.O, 0)
 	// The choice depends on the sequence alone, so its bits do not depend on the batch.
-	if w.Len == 1 {
-		w.step(initial, final)
-	} else {
-		w.forward(initial, final)
+	if heads[0].Len == 1 {
+		for _, h := range heads {
+			h.step(h.stateIn(&j.In.State), h.stateIn(&j.out.State))
+		}
+		return
+	}
+	for _, h := range heads {
+		h.start(h.stateIn(&j.In.State))
+	}
+	for h, tile := range heads.sweep(forwards, (*head).prefetchInputs) {
+		h.outputTile(tile)
+	}
+	for _, h := range heads {
+		h.finish(h.stateIn(&j.out.State))
 	}
 }
 
-// forward computes oₜ = scale·Sₜᵀqₜ.
-func (w *worker) forward(initial, final simd.View) {
-	scale := float32(w.job.Scale)
-	w.start(initial)
-	w.tiles = newTiling(w.Len, w.Len, w.job.chunk)
-	for i := range w.tiles.count {
-		if w.tiles.updateBefore(i) {
-			w.update()
-		}
-		t, n := w.tiles.tile(i)
-		w.open(&w.g, t, n, w.gamma)
-		w.write(&w.k, &w.v, t, 1)
-		w.prefetch(t + n)
-		for i := range w.readers {
-			r, q, o := &w.readers[i], w.byKey.Top(n), w.byValue.Top(n)
-			r.q.LoadScaled(q, t, scale)
-			w.readValues(o, q)
+// outputTile computes oₜ = Sₜᵀ(scale·qₜ).
+func (h *head) outputTile(tile int) {
+	t, n := h.advance(tile)
+	for i := range h.readers {
+		if r, q, o := &h.readers[i], h.byKey.Top(n), h.byValue.Top(n); !r.o.Absent() {
+			r.q.LoadScaled(q, t, float32(h.job.Scale))
+			h.readValues(o, q)
 			r.o.Store(t, o)
 		}
-		w.close()
 	}
-	if !final.Absent() {
-		final.Store(0, w.current(w.state))
-	}
+	h.close()
 }
 
-// prefetch queues the tile that starts at token t, and the same rows of others.
-func (w *worker) prefetch(t int, others ...*simd.View) {
-	w.DropPrefetches()
-	for _, v := range others {
-		w.Prefetch(v, t, tileSize)
+// advance opens the next tile in time and writes its keys and values.
+func (h *head) advance(tile int) (t, n int) {
+	if h.tiles.updateBefore(tile) {
+		h.update()
 	}
-	for i := range w.readers {
-		w.Prefetch(&w.readers[i].o, t, tileSize)
-		w.Prefetch(&w.readers[i].q, t, tileSize)
-	}
-	w.Prefetch(&w.v, t, tileSize)
-	w.Prefetch(&w.k, t, tileSize)
-	w.Prefetch(&w.g, t, tileSize)
+	h.saveAnchor(tile)
+	t, n = h.tiles.tile(tile)
+	h.open(&h.g, t, n, h.gamma)
+	h.write(&h.k, &h.v, t, 1)
+	return t, n
 }
 
-// step is forward for one token. It visits each element of the state once, where
-// it lies if the layout allows.
-func (w *worker) step(initial, final simd.View) {
+// step is the forward pass for one token. It visits each element of the state
+// once, where it lies if the layout allows.
+func (h *head) step(initial, final simd.View) {
 	src, ok := initial.Mat()
 	if !ok {
-		src = w.state
+		src = h.state
 		initial.Load(src, 0)
 	}
 	dst, direct := final.Mat()
 	if !direct {
-		dst = w.state
+		dst = h.state
 	}
 
-	q, k, v, o := w.byKey.Top(1), w.keys.Top(1), w.values.Top(1), w.byValue.Top(1)
-	w.k.Load(k, 0)
-	w.v.Load(v, 0)
-	w.g.LoadAffine(w.gates.owed, 0, 1, w.gamma)
-	decay := w.gates.owedDecay()
-	if len(w.readers) == 0 {
-		simd.Step(o, dst, src, decay, q, k, v)
-	}
-	for i := range w.readers {
-		r := &w.readers[i]
-		r.q.LoadScaled(q, 0, float32(w.job.Scale))
+	q, k, v, o := h.byKey.Top(1), h.keys.Top(1), h.values.Top(1), h.byValue.Top(1)
+	h.k.Load(k, 0)
+	h.v.Load(v, 0)
+	for i := range h.readers {
+		r := &h.readers[i]
+		r.q.LoadScaled(q, 0, float32(h.job.Scale))
 		if i == 0 {
-			clear(o.Row(0))
-			simd.Step(o, dst, src, decay, q, k, v)
+			simd.Step(o, dst, src, h.gates.single(&h.g, h.gamma), q, k, v)
 		} else {
-			w.Mul(o, q, dst)
+			h.Mul(o, q, dst)
 		}
 		r.o.Store(0, o)
 	}

@@ -19,11 +19,9 @@ const anchorTokens, anchorTiles = 256, 32
 // The last token is always one, because its dk′ holds the undecayed gradient of
 // the final state and would cancel in the same way.
 type gateGradient struct {
-	wantGates  bool
-	every      int       // tiles from one anchor to the next
-	anchors    simd.Mat  // one state of scratch, then the saved ones
-	queryTerms simd.View // q⊙dq′ for each token, kept between the sweeps
-	dg         simd.View
+	wantsGates bool
+	every      int      // tiles from one anchor to the next
+	anchors    simd.Mat // one state of scratch, then the saved ones
 	terms      simd.Mat // one tile of terms, which become gradients
 	carry      simd.Mat // the gradient of the next gate
 
@@ -35,69 +33,88 @@ type gateGradient struct {
 	anchorBuffer, termBuffer, tileBuffer simd.Buffer
 }
 
-func (w *worker) beginGateGradient() {
-	j, width := w.job, w.job.GateWidth
-	w.wantGates = (j.gradIn.G.Present() || j.gradIn.Gamma.Present()) && w.Len > 0
-	w.queryTerms, w.dg, w.gammaSum = simd.View{}, simd.View{}, 0
-	if !w.wantGates {
+func (j *job) wantsGates() bool { return j.gradIn.G.Present() || j.gradIn.Gamma.Present() }
+
+// openHeads returns how many heads can have their anchors in memory at once,
+// within a thirtieth of the size of Q, K, V and the gradient of O.
+func (j *job) openHeads() int {
+	if !j.wantsGates() {
+		return 0
+	}
+	perToken := float64(j.Hq+j.Hk)*float64(j.K) + float64(j.H+j.Ho)*float64(j.V)
+	return max(int(min(perToken/30*anchorTokens/float64(j.K*j.V), 1<<20)), 1)
+}
+
+// gammaGradient adds up a head's sequences in a fixed order.
+func (j *job) gammaGradient(head int) float32 {
+	var sum float64
+	for n := range j.N {
+		sum += j.gammaSums[n*j.H+head]
+	}
+	return float32(sum)
+}
+
+func (h *head) beginGateGradient() {
+	j, width := h.job, h.job.GateWidth
+	h.wantsGates, h.queryTerms, h.gammaSum = j.wantsGates() && h.Len > 0, simd.View{}, 0
+	if !h.wantsGates {
 		return
 	}
-	w.every = min(anchorTokens*w.tiles.perChunk/w.tiles.chunk, anchorTiles)
-	rows := (ceilDiv(w.tiles.count-1, w.every) + 2) * j.K
-	w.anchors = simd.MatOf(w.anchorBuffer.Floats(rows*j.V), rows, j.V, j.V)
+	h.every = min(anchorTokens*h.tiles.perChunk/h.tiles.chunk, anchorTiles)
+	rows := (ceilDiv(h.tiles.count-1, h.every) + 2) * j.K
+	h.anchors = simd.MatOf(h.anchorBuffer.Floats(rows*j.V), rows, j.V, j.V)
 
 	// The terms wait where the gradients will go. Each is read before it is overwritten.
-	w.dg = j.gradIn.G.Tokens(w.Sequence, w.Head)
-	if w.queryTerms = w.dg; w.dg.Absent() {
-		w.queryTerms = simd.AsView(simd.MatOf(w.termBuffer.Floats(w.Len*width), w.Len, width, width))
+	if h.queryTerms = h.dg; h.dg.Absent() {
+		h.queryTerms = simd.AsView(simd.MatOf(h.termBuffer.Floats(h.Len*width), h.Len, width, width))
 	}
-	m := w.tileBuffer.Mat(tileSize+2, width)
-	w.terms, w.carry, w.recentSum = m.Top(tileSize), m.Band(tileSize, 1), m.Band(tileSize+1, 1)
-	clear(w.recentSum.Row(0))
-	w.recentGates = 0
+	m := h.tileBuffer.Mat(tileSize+2, width)
+	h.terms, h.carry, h.recentSum = m.Top(tileSize), m.Band(tileSize, 1), m.Band(tileSize+1, 1)
+	clear(h.recentSum.Row(0))
+	h.recentGates = 0
 }
 
 // anchor returns the memory for the state at the start of a tile, if it is an anchor.
-func (w *worker) anchor(tile int) (simd.Mat, bool) {
-	if !w.wantGates || tile%w.every != 0 && tile != w.tiles.count-1 {
+func (h *head) anchor(tile int) (simd.Mat, bool) {
+	if !h.wantsGates || tile%h.every != 0 && tile != h.tiles.count-1 {
 		return simd.Mat{}, false
 	}
-	return w.anchors.Band((1+ceilDiv(tile, w.every))*w.state.Rows, w.state.Rows), true
+	return h.anchors.Band((1+ceilDiv(tile, h.every))*h.state.Rows, h.state.Rows), true
 }
 
 // saveAnchor is called by the first sweep at the start of each tile.
-func (w *worker) saveAnchor(tile int) {
-	if saved, ok := w.anchor(tile); ok && w.current(saved) != saved {
-		simd.Copy(saved, w.state)
+func (h *head) saveAnchor(tile int) {
+	if saved, ok := h.anchor(tile); ok && h.current(saved) != saved {
+		simd.Copy(saved, h.state)
 	}
 }
 
 // openAtAnchor is open for the second sweep, which has just passed the start of a
 // tile and goes on with that tile's first gate. At an anchor it resets the carry.
-func (w *worker) openAtAnchor(passed, row, n int) {
-	saved, ok := w.anchor(passed)
-	dots := w.spare.Top(1)
+func (h *head) openAtAnchor(passed, row, n int) {
+	saved, ok := h.anchor(passed)
+	dots := h.spare.Top(1)
 	if ok {
 		clear(dots.Row(0))
-		simd.AddDots(dots.Column(), saved, w.current(w.anchors.Top(saved.Rows)))
+		simd.AddDots(dots.Column(), saved, h.current(h.anchors.Top(saved.Rows)))
 	}
-	w.open(&w.g, row, n, w.gamma)
+	h.open(&h.g, row, n, h.gamma)
 	if !ok {
 		return
 	}
-	summed := drain(w.carry)
-	w.addTerms(w.carry, dots, w.gates.tokens(1))
-	if w.recentGates > 0 {
+	summed := drain(h.carry)
+	h.addTerms(h.carry, dots, h.gates.tokens(1))
+	if h.recentGates > 0 {
 		// The carry has drifted from the exact value a little with each gate, so on
 		// average the recent gradients are off by half as much.
-		drift := summed - total(w.carry)
-		w.gammaSum += drain(w.recentSum) - drift*float64(w.recentGates-1)/2
-		w.recentGates = 0
+		drift := summed - total(h.carry)
+		h.gammaSum += drain(h.recentSum) - drift*float64(h.recentGates-1)/2
+		h.recentGates = 0
 	}
 }
 
 // addTerms adds x⊙y to dst, summed over the keys if they share a gate.
-func (w *worker) addTerms(dst, x, y simd.Mat) {
+func (h *head) addTerms(dst, x, y simd.Mat) {
 	if dst.Cols == x.Cols {
 		simd.AddProduct(dst, x, y)
 	} else {
@@ -106,46 +123,46 @@ func (w *worker) addTerms(dst, x, y simd.Mat) {
 }
 
 // addQueryTerms takes one reader's part of the tile that starts at token t.
-func (w *worker) addQueryTerms(reader, t int, dq simd.Mat) {
-	if !w.wantGates {
+func (h *head) addQueryTerms(reader, t int, dq simd.Mat) {
+	if !h.wantsGates {
 		return
 	}
-	q, terms := w.byKey.Top(dq.Rows), w.terms.Top(dq.Rows)
+	q, terms := h.byKey.Top(dq.Rows), h.terms.Top(dq.Rows)
 	if reader == 0 {
 		simd.Fill(terms, 0)
 	}
-	w.readers[reader].q.Load(q, t)
-	w.addTerms(terms, q, dq)
-	if reader == len(w.readers)-1 {
-		w.queryTerms.Store(t, terms)
+	h.readers[reader].q.Load(q, t)
+	h.addTerms(terms, q, dq)
+	if reader == len(h.readers)-1 {
+		h.queryTerms.Store(t, terms)
 	}
 }
 
 // addKeyTerms completes the terms of the tile that starts u tokens from the end,
 // and with them the gradients of the gates that it was opened with.
-func (w *worker) addKeyTerms(u int, k, dk simd.Mat) {
-	if !w.wantGates || u == 0 {
+func (h *head) addKeyTerms(u int, k, dk simd.Mat) {
+	if !h.wantsGates || u == 0 {
 		return
 	}
-	terms := w.terms.Top(k.Rows)
-	w.queryTerms.LoadScaled(terms, u, -1)
-	w.addTerms(terms, k, dk)
-	w.emit(u-1, terms)
+	terms := h.terms.Top(k.Rows)
+	h.queryTerms.LoadScaled(terms, u, -1)
+	h.addTerms(terms, k, dk)
+	h.emit(u-1, terms)
 }
 
 // endGateGradient emits the gradient of the sequence's first gate.
-func (w *worker) endGateGradient() {
-	if w.wantGates {
-		w.emit(w.Len-1, w.terms.Top(1))
-		w.gammaSum += drain(w.recentSum)
+func (h *head) endGateGradient() {
+	if h.wantsGates {
+		h.emit(h.Len-1, h.terms.Top(1))
+		h.gammaSum += drain(h.recentSum)
 	}
 }
 
-func (w *worker) emit(row int, terms simd.Mat) {
-	simd.Unwind(terms, w.gates.narrow.Band(tokenRows, terms.Rows), w.carry)
-	w.dg.Store(row, terms)
-	simd.AddRows(w.recentSum, terms)
-	w.recentGates += terms.Rows
+func (h *head) emit(row int, terms simd.Mat) {
+	simd.Unwind(terms, h.gates.narrow.Band(tokenRows, terms.Rows), h.carry)
+	h.dg.Store(row, terms)
+	simd.AddRows(h.recentSum, terms)
+	h.recentGates += terms.Rows
 }
 
 func total(row simd.Mat) (sum float64) {

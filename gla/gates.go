@@ -17,7 +17,6 @@ type gates struct {
 
 	owed   simd.Mat // the sum of the gates that the stored state has not had yet
 	behind bool     // owed was not zero when the tile began
-	parts  simd.Mat // a decay for the state, as from simd.ExpParts
 
 	narrowBuffer, wideBuffer, owedBuffer simd.Buffer
 }
@@ -36,8 +35,7 @@ func (g *gates) resize(k, width int) {
 	if g.wide = g.narrow; width < k {
 		g.wide = g.wideBuffer.Mat(rows, k)
 	}
-	m := g.owedBuffer.Mat(3, width)
-	g.owed, g.parts = m.Top(1), m.Band(1, 2)
+	g.owed = g.owedBuffer.Mat(1, width)
 }
 
 func (g *gates) reset() {
@@ -75,30 +73,24 @@ func (g *gates) tokens(n int) simd.Mat { return g.wide.Band(tokenRows, n) }
 // repeated returns beforeRow or acrossRow, n times.
 func (g *gates) repeated(row, n int) simd.Mat { return g.wide.Band(row, 1).Repeat(n) }
 
-// owedDecay returns the whole decay that the state is owed.
-func (g *gates) owedDecay() simd.Mat {
-	simd.ExpParts(g.parts, g.owed.Row(0))
-	return g.parts
-}
-
-// pay returns the decay to apply to the state now.
-//
-// A decay that would move the state by only a few units in the last place rounds
-// the same way chunk after chunk, so it stays owed until it has grown. What is
-// written meanwhile must not suffer it too: if the state is left behind,
-// acrossRow holds the factor, within 2⁻¹² of 1, that makes up for it.
-func (g *gates) pay() simd.Mat {
-	const smallest = -0x1p-12
-	owed, due, makeUp := g.owed.Row(0), g.narrow.Row(beforeRow), g.narrow.Row(acrossRow)
-	behind := false
-	for c, sum := range owed {
-		if due[c], owed[c], makeUp[c] = sum, 0, 1; sum > smallest && sum < 0 {
-			due[c], owed[c], makeUp[c], behind = 0, sum, 1-sum, true
-		}
-	}
-	if g.behind = behind; behind {
+// settle returns the decay to apply to the state at the end of a chunk. If that
+// leaves it behind, acrossRow has the factor for the chunk's keys.
+func (g *gates) settle() simd.Mat {
+	if g.behind = simd.Settle(g.narrow.Band(beforeRow, 2), g.owed.Row(0)); g.behind {
 		g.widen(acrossRow, 1)
 	}
-	simd.ExpParts(g.parts, due)
-	return g.parts
+	return g.narrow.Band(beforeRow, 1)
+}
+
+// owedDecay returns the whole decay that the state is owed.
+func (g *gates) owedDecay() simd.Mat {
+	decay.Pairwise(g.narrow.Row(beforeRow), g.owed.Row(0))
+	return g.narrow.Band(beforeRow, 1)
+}
+
+// single returns the decay of a sequence's only token, in the parts that simd.Step takes.
+func (g *gates) single(src *simd.View, gamma float32) simd.Mat {
+	src.LoadAffine(g.owed, 0, 1, gamma)
+	simd.ExpParts(g.narrow.Top(2), g.owed.Row(0))
+	return g.narrow.Top(2)
 }

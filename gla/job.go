@@ -1,7 +1,6 @@
 package gla
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -36,74 +35,54 @@ var jobs = sync.Pool{New: func() any { return new(job) }}
 
 func newJob() *job { return jobs.Get().(*job) }
 
+// release drops every reference to the caller's memory, and keeps j for reuse.
 func (j *job) release() {
 	j.arguments = arguments{}
 	for _, w := range j.workers {
-		w.forget()
+		for _, h := range w.heads {
+			h.forget()
+		}
+		w.heads = w.heads[:0]
 	}
 	jobs.Put(j)
 }
 
-// run gives every worker room for a chunk with this many writers for each
-// token, and runs the plan.
-func (j *job) run(pass work.Job, writers int) {
-	for len(j.workers) < j.plan.Workers {
-		j.workers = append(j.workers, &worker{job: j})
+// band returns how many heads a task should run side by side. Neighbouring heads
+// share pages, and finding a page can cost as much as a third of the arithmetic
+// on one head's row of it. All their states must stay in the L2 cache.
+func (j *job) band() int {
+	const floatsInL2, floatsInPage = 80 << 10, 1 << 10
+	if j.T <= tileSize {
+		return 1
 	}
+	return min(floatsInL2/(j.K*j.V+j.chunk*(j.K+j.V)), ceilDiv(floatsInPage, min(j.K, j.V)))
+}
+
+// run gives every head room for a chunk with this many writes for each token,
+// and runs the plan.
+func (j *job) run(pass work.Job, writes int) {
+	rows := min(j.chunk, j.plan.Longest)*writes + simd.Quad // the last tile is padded
+	j.workers = grown(j.workers, max(len(j.workers), j.plan.Workers))
 	for _, w := range j.workers[:j.plan.Workers] {
-		w.resize(j.K, j.V, j.GateWidth, min(j.chunk, j.plan.Longest)*writers)
+		w.resize(j.K, j.V, rows)
+		w.heads = grown(w.heads, j.plan.Band)
+		for _, h := range w.heads {
+			h.job = j
+			h.resize(&w.workspace, j.K, j.V, j.GateWidth, rows)
+		}
 	}
 	j.crew.Run(pass, j.plan.Tasks, j.plan.Workers)
 }
 
-// A worker runs one task at a time.
-type worker struct {
-	job *job
-	recurrence
-	head
-	gateGradient
-}
-
-// A head is the inputs of one task, with a row for each token.
-type head struct {
-	work.Task
-	k, v, g simd.View
-	gamma   float32
-	readers []reader
-	tiles   tiling
-}
-
-// A reader is an output head that reads the task's state.
-type reader struct {
-	q     simd.View
-	o     simd.View // the output, or its gradient
-	index int       // of the head of Q
-}
-
-// begin points the worker at a task. out is O, or its gradient.
-func (w *worker) begin(task int, out *call.Operand) {
-	j, t := w.job, w.job.plan.Task(&w.job.Problem, task)
-	w.Task, w.gamma = t, j.In.Gamma.Scalar(t.Head)
-	w.k = j.In.K.Tokens(t.Sequence, j.KeyHead(t.Head))
-	w.v = j.In.V.Tokens(t.Sequence, t.Head).Columns(t.Col, t.Cols)
-	w.g = j.In.G.Tokens(t.Sequence, t.Head)
-	w.readers = slices.Grow(w.readers[:0], j.Readers())[:j.Readers()]
-	for i := range w.readers {
-		r, output := &w.readers[i], t.Head*len(w.readers)+i
-		r.index = j.QueryHead(output)
-		r.q = j.In.Q.Tokens(t.Sequence, r.index)
-		r.o = out.Tokens(t.Sequence, output).Columns(t.Col, t.Cols)
+// grown returns s with length n, reusing what it held before and making the rest.
+func grown[T any](s []*T, n int) []*T {
+	for s = s[:cap(s)]; len(s) < n; {
+		s = append(s, nil)
 	}
-	w.narrow(t.Cols)
-}
-
-// stateIn returns the task's part of an [N,H,K,V] operand.
-func (w *worker) stateIn(o *call.Operand) simd.View {
-	return o.Matrix(w.N, w.Head).Columns(w.Col, w.Cols)
-}
-
-// forget drops every reference to the caller's memory.
-func (w *worker) forget() {
-	clear(w.readers)
-	w.head, w.queryTerms, w.dg = head{readers: w.readers[:0]}, simd.View{}, simd.View{}
+	for i := range s[:n] {
+		if s[i] == nil {
+			s[i] = new(T)
+		}
+	}
+	return s[:n]
 }

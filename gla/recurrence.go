@@ -9,7 +9,7 @@ import "github.com/linattn/linattn/internal/simd"
 // the keys and values written since. For each tile: open, write, read, close.
 // Between chunks: update.
 type recurrence struct {
-	simd.Multiplier
+	*workspace
 	gates gates
 
 	state        simd.Mat // [K,V]
@@ -18,25 +18,34 @@ type recurrence struct {
 	// open tile. Rows from there to end are the open tile's, n for each write.
 	past, end, n int
 
-	byKey, byValue simd.Mat // [tile,K] and [tile,V], for the callers' operands and results
-	spare          simd.Mat // [tile,K]
-	extra          simd.Mat // [tile,K], for the callers too
-	weights        simd.Mat // [·,tile] how much each written row counts for each token of the tile
-	columns        simd.Mat // [max(K,V),tile] a tile's operand, transposed
-	result         simd.Mat // [K,tile]
+	stateBuffer, keyBuffer, valueBuffer simd.Buffer
+}
 
-	buffers [10]simd.Buffer
+// A workspace holds nothing from one tile to the next, so a worker's heads share one.
+type workspace struct {
+	simd.Multiplier
+	byKey, keyGradient simd.Mat // [tile,K] for the operands and results of reads
+	byValue            simd.Mat // [tile,V] likewise
+	spare              simd.Mat // [tile,K]
+	weights            simd.Mat // [·,tile] how much each written row counts for each token of the tile
+	columns            simd.Mat // [max(K,V),tile] an operand, transposed
+	result             simd.Mat // [K,tile]
+
+	buffers [7]simd.Buffer
 }
 
 // resize makes room for chunks that write up to rows rows.
-func (r *recurrence) resize(k, v, gateWidth, rows int) {
-	b := &r.buffers
-	rows += simd.Quad // for the padding of the last tile
+func (w *workspace) resize(k, v, rows int) {
+	b := &w.buffers
+	w.byKey, w.keyGradient = b[0].Mat(tileSize, k), b[1].Mat(tileSize, k)
+	w.byValue, w.spare = b[2].Mat(tileSize, v), b[3].Mat(tileSize, k)
+	w.weights, w.columns, w.result = b[4].Mat(rows, tileSize), b[5].Mat(max(k, v), tileSize), b[6].Mat(k, tileSize)
+}
+
+func (r *recurrence) resize(w *workspace, k, v, gateWidth, rows int) {
+	r.workspace = w
+	r.state, r.keys, r.values = r.stateBuffer.Mat(k, v), r.keyBuffer.Mat(rows, k), r.valueBuffer.Mat(rows, v)
 	r.gates.resize(k, gateWidth)
-	r.state, r.keys, r.values = b[0].Mat(k, v), b[1].Mat(rows, k), b[2].Mat(rows, v)
-	r.byKey, r.byValue = b[3].Mat(tileSize, k), b[4].Mat(tileSize, v)
-	r.spare, r.extra = b[5].Mat(tileSize, k), b[6].Mat(tileSize, k)
-	r.weights, r.columns, r.result = b[7].Mat(rows, tileSize), b[8].Mat(max(k, v), tileSize), b[9].Mat(k, tileSize)
 }
 
 // narrow limits the values to v columns.
@@ -122,7 +131,7 @@ func (r *recurrence) close() {
 
 // update ends the chunk, and folds its keys and values into the state.
 func (r *recurrence) update() {
-	decay := r.gates.pay()
+	decay := r.gates.settle()
 	if r.gates.behind {
 		r.scaleKeys(r.end)
 	}
@@ -141,6 +150,13 @@ func (r *recurrence) current(scratch simd.Mat) simd.Mat {
 	}
 	r.Update(scratch, r.gates.owedDecay(), r.keys.Top(r.end), r.values.Top(r.end))
 	return scratch
+}
+
+// finish stores the last state, unless dst is absent.
+func (r *recurrence) finish(dst simd.View) {
+	if !dst.Absent() {
+		dst.Store(0, r.current(r.state))
+	}
 }
 
 func (r *recurrence) scaleKeys(rows int) {

@@ -65,6 +65,6 @@ func (p *problem) eachHead(do func(task int, h head)) {
 	p.meter.done.Store(0)
 	p.meter.total.Store(int64(p.B) * int64(p.T) * int64(p.H))
 	var plan work.Plan
-	plan.Divide(&p.Problem, runtime.GOMAXPROCS(0), false)
+	plan.Divide(&p.Problem, work.Limits{Workers: runtime.GOMAXPROCS(0), Band: 1})
 	new(work.Crew).Run(taskFunc(func(i int) { do(i, head{p, plan.Task(&p.Problem, i)}) }), plan.Tasks, plan.Workers)
 }

@@ -26,13 +26,13 @@ func (m *Multiplier) AddTMul(c, a, b Mat) {
 	m.product(c, factor{a.p, 1, a.Stride}, b, mulAdd, factor{})
 }
 
-// Update sets c = diag(decay)·c + aᵀ·b. The decay is in the two parts that
-// [ExpParts] gives, with a column for each row of c or one column for all.
+// Update sets c = diag(decay)·c + aᵀ·b. decay is a row with an element for each
+// row of c, or one for all.
 func (m *Multiplier) Update(c, decay, a, b Mat) {
 	m.product(c, factor{a.p, 1, a.Stride}, b, mulDecay, perRow(decay))
 }
 
-// perRow turns decay parts into a factor with two columns and a row for each row of a state.
+// perRow transposes decay into a factor with a row for each row of a state.
 func perRow(decay Mat) factor { return factor{decay.p, min(decay.Cols-1, 1), decay.Stride} }
 
 // product keeps each call to a few hundred microseconds, since assembly cannot be preempted.
@@ -99,33 +99,9 @@ func finishGo(c []float32, sums *[4]float32, mode mulMode, decay factor, row int
 			c[j] += sum
 		}
 	case mulDecay:
-		high, low := *decay.at(row, 0), *decay.at(row, 1)
+		factor := *decay.at(row, 0)
 		for j, sum := range sums {
-			c[j] = decayed(c[j], high, low, sum)
-		}
-	}
-}
-
-// decayed returns (high+low)·old + sum. The small terms meet first, so a decay
-// too close to 1 for a float32 still takes effect.
-func decayed(old, high, low, sum float32) float32 { return high*old + (low*old + sum) }
-
-// Step sets dst = diag(decay)·src + kᵀ·v and then o += q·dst, in one pass over
-// the state. q, k, v and o are single rows, and decay is as for
-// [Multiplier.Update]. dst may be src.
-func Step(o, dst, src, decay, q, k, v Mat) {
-	raceRead(src)
-	raceWrite(dst)
-	step(o, dst, src, perRow(decay), q, k, v)
-}
-
-func stepGo(o, dst, src Mat, decay factor, q, k, v Mat) {
-	for i := range dst.Rows {
-		high, low, q, k := *decay.at(i, 0), *decay.at(i, 1), *q.at(0, i), *k.at(0, i)
-		out, state, old, v := o.Row(0), dst.Row(i), src.Row(i), v.Row(0)
-		for j := range state {
-			state[j] = decayed(old[j], high, low, k*v[j])
-			out[j] += q * state[j]
+			c[j] = factor*c[j] + sum
 		}
 	}
 }

@@ -20,15 +20,23 @@ func (m *Multiplier) Prefetch(v *View, i, n int) {
 	if n <= 0 || v.Absent() || v.across != 1 && v.Cols > 1 {
 		return
 	}
+	size := v.format.size()
+	at, width, stride := uintptr(v.at(i, 0)), uintptr(v.Cols*size), uintptr(v.down*size)
+	// A prefetch that misses the TLB holds up everything behind it. Asking for the
+	// first line of every row at once lets those misses overlap.
+	touch(at, n, stride)
+	if width <= 64 {
+		return
+	}
 	q := &m.ahead
 	if need := q.left + n; need > len(q.spans) {
 		q.spans = append(q.spans, make([]span, need-len(q.spans))...)
 	}
-	size := v.format.size()
-	at, width, stride := uintptr(v.at(i, 0)), uintptr(v.Cols*size), uintptr(v.down*size)
 	for j := range q.spans[q.left:][:n] {
-		q.spans[q.left+j] = span{at &^ 63, at + width}
+		q.spans[q.left+j] = span{at&^63 + 64, at + width}
 		at += stride
 	}
 	q.left += n
 }
+
+func touchGo(uintptr, int, uintptr) {}

@@ -142,6 +142,23 @@ func expPartsAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func expPartsAVX2(dst Mat, x Mat, table *expTable)
 
+func settle(dst Mat, x Mat, table *expTable, sum *float32) {
+	switch active {
+	case AVX512:
+		settleAVX512(dst, x, table, sum)
+	case AVX2:
+		settleAVX2(dst, x, table, sum)
+	default:
+		settleGo(dst, x, table, sum)
+	}
+}
+
+//go:noescape
+func settleAVX512(dst Mat, x Mat, table *expTable, sum *float32)
+
+//go:noescape
+func settleAVX2(dst Mat, x Mat, table *expTable, sum *float32)
+
 func product(dst Mat, x Mat, y Mat) {
 	switch active {
 	case AVX512:
@@ -362,6 +379,23 @@ func toF16AVX512(dst halves, src Mat, scale float32, bias float32)
 
 //go:noescape
 func toF16AVX2(dst halves, src Mat, scale float32, bias float32)
+
+func touch(at uintptr, rows int, stride uintptr) {
+	switch active {
+	case AVX512:
+		touchAVX512(at, rows, stride)
+	case AVX2:
+		touchAVX2(at, rows, stride)
+	default:
+		touchGo(at, rows, stride)
+	}
+}
+
+//go:noescape
+func touchAVX512(at uintptr, rows int, stride uintptr)
+
+//go:noescape
+func touchAVX2(at uintptr, rows int, stride uintptr)
 
 func spin(rounds int) {
 	switch active {

@@ -102,6 +102,18 @@ func expParts(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func expPartsNEON(dst Mat, x Mat, table *expTable)
 
+func settle(dst Mat, x Mat, table *expTable, sum *float32) {
+	switch active {
+	case NEON:
+		settleNEON(dst, x, table, sum)
+	default:
+		settleGo(dst, x, table, sum)
+	}
+}
+
+//go:noescape
+func settleNEON(dst Mat, x Mat, table *expTable, sum *float32)
+
 func product(dst Mat, x Mat, y Mat) {
 	switch active {
 	case NEON:
@@ -257,6 +269,18 @@ func toF16(dst halves, src Mat, scale float32, bias float32) {
 
 //go:noescape
 func toF16NEON(dst halves, src Mat, scale float32, bias float32)
+
+func touch(at uintptr, rows int, stride uintptr) {
+	switch active {
+	case NEON:
+		touchNEON(at, rows, stride)
+	default:
+		touchGo(at, rows, stride)
+	}
+}
+
+//go:noescape
+func touchNEON(at uintptr, rows int, stride uintptr)
 
 func spin(rounds int) {
 	switch active {

@@ -26,6 +26,8 @@ func exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
 
 func expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
 
+func settle(dst Mat, x Mat, table *expTable, sum *float32) { settleGo(dst, x, table, sum) }
+
 func product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
 func addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }
@@ -51,5 +53,7 @@ func fromF16(dst Mat, src halves, scale float32, bias float32) { fromF16Go(dst, 
 func toBF16(dst halves, src Mat, scale float32, bias float32) { toBF16Go(dst, src, scale, bias) }
 
 func toF16(dst halves, src Mat, scale float32, bias float32) { toF16Go(dst, src, scale, bias) }
+
+func touch(at uintptr, rows int, stride uintptr) { touchGo(at, rows, stride) }
 
 func spin(rounds int) { spinGo(rounds) }

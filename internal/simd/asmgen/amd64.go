@@ -70,8 +70,6 @@ func (m amd64) branchArg(x gpr, c condition, y, label string) {
 func (m amd64) storeQuad(at address, src vec)     { m.a.emit("VMOVUPS X%d, %s", src, m.mem(at)) }
 func (m amd64) broadcast(dst vec, at address)     { m.broadcastArg(dst, m.mem(at)) }
 func (m amd64) broadcastArg(dst vec, slot string) { m.a.emit("VBROADCASTSS %s, %s", slot, m.v(dst)) }
-func (m amd64) multiplier(dst vec, at address)    { m.broadcast(dst, at) }
-func (m amd64) fmaBy(dst, x, multiplier vec)      { m.do(fma, dst, x, multiplier) }
 func (m amd64) move(dst, src vec)                 { m.a.emit("VMOVAPS %s, %s", m.v(src), m.v(dst)) }
 
 func (m amd64) constant(dst vec, bits uint32) {
@@ -82,6 +80,13 @@ func (m amd64) constant(dst vec, bits uint32) {
 	m.a.emit("MOVL $%#x, AX", bits)
 	m.a.emit("VMOVD AX, X%d", dst)
 	m.a.emit("VPBROADCASTD X%d, %s", dst, m.v(dst))
+}
+
+func (m amd64) fmaScalar(dst, x []vec, scalar address, spare vec) {
+	m.broadcast(spare, scalar)
+	for i := range dst {
+		m.do(fma, dst[i], x[i], spare)
+	}
 }
 
 var amd64Ops = map[op]string{

@@ -48,6 +48,14 @@ func (m avx512ISA) store(at address, src vec, e element, x extent) {
 	}
 }
 
+func (m avx512ISA) fmaScalar(dst, x []vec, scalar address, spare vec) {
+	if len(dst) > 1 {
+		m.amd64.fmaScalar(dst, x, scalar, spare)
+		return
+	}
+	m.a.emit("VFMADD231PS.BCST %s, Z%d, Z%d", m.mem(scalar), x[0], dst[0])
+}
+
 func (m avx512ISA) loadQuads(dst vec, at []address) {
 	m.a.emit("VMOVUPS %s, X%d", m.mem(at[0]), dst)
 	for i := 1; i < len(at); i++ {

@@ -8,56 +8,118 @@ const (
 	expUnshifter
 	expLn2High
 	expLn2Low
+	expSmallest
+	expSteep
+	expSteepSmallest
 	expSeries
 	expTableLen = expSeries + 6
 )
 
 func exp(a *asm) {
-	a.exponentials(func(dst cursor, s strip, power, rest vec) {
-		a.do(fma, power, power, rest)
-		a.store(dst.at(0, 0), power, f32, s.extent)
+	e := a.exponential()
+	e.each(func(s strip, x vec) {
+		power := e.split(x)
+		a.do(fma, power, power, x)
+		e.store(0, power, s)
 	})
 }
 
 func expParts(a *asm) {
-	a.exponentials(func(dst cursor, s strip, power, rest vec) {
-		a.do(multiply, rest, rest, power)
-		a.store(dst.at(0, 0), power, f32, s.extent)
-		a.store(dst.at(1, 0), rest, f32, s.extent)
+	e := a.exponential()
+	e.each(func(s strip, x vec) {
+		power := e.split(x)
+		a.do(multiply, x, x, power)
+		e.store(0, power, s)
+		e.store(1, x, s)
 	})
 }
 
-// exponentials hands exp(min(x, 0)) to finish as power·(1 + rest), where power
-// is a power of two or zero.
-func (a *asm) exponentials(finish func(dst cursor, s strip, power, rest vec)) {
-	a.prepareTail("x", f32)
-	table := a.arg("table")
-	entry := func(dst vec, i int) vec {
-		a.broadcast(dst, address{base: table, offset: 4 * i})
-		return dst
-	}
-	zero, floor, log2e := a.splat(0), entry(a.vec(), expFloor), entry(a.vec(), expLog2e)
-	unshifter, ln2High, ln2Low := entry(a.vec(), expUnshifter), entry(a.vec(), expLn2High), entry(a.vec(), expLn2Low)
-	dst, xs := a.cursor("dst", "", "", 2), a.arg("x_p")
-	a.eachStrip("x", nil, func(s strip) {
-		defer a.scope()()
-		x, power, n := a.loaded(a.in(xs, s, 0, f32), s), entry(a.vec(), expShifter), a.vec()
-		a.do(minimum, x, zero, x)
-		a.do(maximum, x, floor, x)
-		a.do(fma, power, x, log2e)
-		a.do(add, n, power, unshifter)
-		a.shiftLanes(power, power, 23)
-		a.do(fma, x, n, ln2High)
-		a.do(fma, x, n, ln2Low)
+func settle(a *asm) {
+	e, minusOne, sum := a.exponential(), a.splat(-1), a.splat(0)
+	e.each(func(s strip, x vec) {
+		// due is -1 where x is below the smallest sum and 0 elsewhere, with no branch.
+		kept := e.entry(a.vec(), expSmallest)
+		release := a.scope()
+		due := e.entry(a.vec(), expSteepSmallest)
+		a.do(fma, due, x, e.entry(a.vec(), expSteep))
+		a.do(maximum, due, minusOne, due)
+		a.do(minimum, due, e.zero, due)
+		a.do(maximum, kept, kept, x)
+		a.do(minimum, kept, e.zero, kept)
+		a.do(fma, kept, kept, due)
+		a.do(add, sum, sum, kept)
+		a.do(fma, x, kept, minusOne)
+		a.do(add, due, kept, minusOne)
+		a.do(multiply, due, due, minusOne)
+		e.store(1, due, s)
+		release()
 
-		series, next := entry(a.vec(), expSeries), n
-		for i := expSeries + 1; i < expTableLen; i++ {
-			a.do(fma, entry(next, i), series, x)
-			series, next = next, series
-		}
-		a.do(multiply, next, x, x)
-		a.do(fma, x, next, series)
-		finish(dst, s, power, x)
-		dst.right(s.cols)
+		power, decay := e.split(x), a.vec()
+		a.do(multiply, x, x, power)
+		a.do(add, decay, power, x)
+		e.store(0, decay, s)
+		a.do(fma, power, decay, minusOne)
+		a.do(add, power, power, x)
+		a.do(add, kept, kept, power)
+		a.store(a.in(e.xs, s, 0, f32), kept, f32, s.extent)
 	})
+	a.addTotal(a.arg("sum"), []vec{sum})
+}
+
+// An exponential holds what the kernels above keep in registers.
+type exponential struct {
+	a                                              *asm
+	table, xs                                      gpr
+	dst                                            cursor
+	zero, floor, log2e, unshifter, ln2High, ln2Low vec
+}
+
+func (a *asm) exponential() exponential {
+	a.prepareTail("x", f32)
+	e := exponential{a: a, table: a.arg("table"), xs: a.arg("x_p"), dst: a.cursor("dst", "", "", 2), zero: a.splat(0)}
+	e.floor, e.log2e = e.entry(a.vec(), expFloor), e.entry(a.vec(), expLog2e)
+	e.unshifter = e.entry(a.vec(), expUnshifter)
+	e.ln2High, e.ln2Low = e.entry(a.vec(), expLn2High), e.entry(a.vec(), expLn2Low)
+	return e
+}
+
+func (e exponential) entry(dst vec, i int) vec {
+	e.a.broadcast(dst, address{base: e.table, offset: 4 * i})
+	return dst
+}
+
+// each runs body for each vector of the argument x.
+func (e exponential) each(body func(s strip, x vec)) {
+	e.a.eachStrip("x", nil, func(s strip) {
+		defer e.a.scope()()
+		body(s, e.a.loaded(e.a.in(e.xs, s, 0, f32), s))
+		e.dst.right(s.cols)
+	})
+}
+
+func (e exponential) store(row int, v vec, s strip) { e.a.store(e.dst.at(row, 0), v, f32, s.extent) }
+
+// split returns a power of two, or zero, and changes x so that power·(1 + x) is
+// the exponential of what it was, clamped to 1.
+func (e exponential) split(x vec) (power vec) {
+	a := e.a
+	power = e.entry(a.vec(), expShifter)
+	defer a.scope()()
+	n := a.vec()
+	a.do(minimum, x, e.zero, x)
+	a.do(maximum, x, e.floor, x)
+	a.do(fma, power, x, e.log2e)
+	a.do(add, n, power, e.unshifter)
+	a.shiftLanes(power, power, 23)
+	a.do(fma, x, n, e.ln2High)
+	a.do(fma, x, n, e.ln2Low)
+
+	series, next := e.entry(a.vec(), expSeries), n
+	for i := expSeries + 1; i < expTableLen; i++ {
+		a.do(fma, e.entry(next, i), series, x)
+		series, next = next, series
+	}
+	a.do(multiply, next, x, x)
+	a.do(fma, x, next, series)
+	return power
 }

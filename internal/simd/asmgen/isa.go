@@ -113,9 +113,7 @@ type isa interface {
 	broadcast(dst vec, at address)
 	broadcastArg(dst vec, slot string)
 	constant(dst vec, bits uint32)
-	// A multiplier is a scalar that only fmaBy can use; it may be cheaper than a broadcast.
-	multiplier(dst vec, at address)
-	fmaBy(dst, x, multiplier vec)
+	fmaScalar(dst, x []vec, scalar address, spare vec) // dst[i] += x[i]·scalar
 
 	do(o op, dst, x, y vec)
 	move(dst, src vec)

@@ -32,6 +32,7 @@ var kernels = []kernel{
 	{"unwind", "x Mat, a Mat, carry Mat", true, unwind},
 	{"exp", "dst Mat, x Mat, table *expTable", true, exp},
 	{"expParts", "dst Mat, x Mat, table *expTable", true, expParts},
+	{"settle", "dst Mat, x Mat, table *expTable, sum *float32", true, settle},
 	{"product", "dst Mat, x Mat, y Mat", true, product},
 	{"addProduct", "dst Mat, x Mat, y Mat", true, addProduct},
 	{"addScaled", "dst Mat, s Mat, x Mat", true, addScaled},
@@ -45,6 +46,7 @@ var kernels = []kernel{
 	{"fromF16", "dst Mat, src halves, scale float32, bias float32", false, convert(f32, f16)},
 	{"toBF16", "dst halves, src Mat, scale float32, bias float32", false, convert(bf16, f32)},
 	{"toF16", "dst halves, src Mat, scale float32, bias float32", false, convert(f16, f32)},
+	{"touch", "at uintptr, rows int, stride uintptr", false, touch},
 	{"spin", "rounds int", false, spin},
 }
 

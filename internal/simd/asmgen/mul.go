@@ -45,10 +45,7 @@ func (a *asm) accumulate(acc [][]vec, row gpr, s strip, ahead queue) {
 			a.load(b[v], right.at(0, v), f32, s.extent)
 		}
 		for i := range acc {
-			a.multiplier(x, left.at(i, 0))
-			for v := range b {
-				a.fmaBy(acc[i][v], b[v], x)
-			}
+			a.fmaScalar(acc[i], b, left.at(i, 0), x)
 		}
 		left.moveBy(across)
 		right.down()
@@ -70,15 +67,14 @@ func (a *asm) finishTile(acc [][]vec, row gpr, s strip) {
 	a.branchConst(mode, equal, mulSet, storing)
 	a.branchConst(mode, equal, mulAdd, adding)
 
-	decay, old := a.openDecay(row), a.vec()
-	high, low := a.vec(), a.vec()
+	decays, old, decay := a.decays(row), a.vec(), a.vec()
 	for i := range acc {
-		decay.next(high, low)
+		a.broadcast(decay, decays.at(0, 0))
 		for v, sum := range acc[i] {
 			a.load(old, c.at(i, v), f32, s.extent)
-			a.do(fma, sum, old, low)
-			a.do(fma, sum, old, high)
+			a.do(fma, sum, old, decay)
 		}
+		decays.down()
 	}
 	a.jump(storing)
 
@@ -98,22 +94,11 @@ func (a *asm) finishTile(acc [][]vec, row gpr, s strip) {
 	}
 }
 
-// decayParts walks the argument decay, which has two parts for each row of a state.
-type decayParts struct {
-	cursor
-	down gpr
-}
-
-func (a *asm) openDecay(row gpr) decayParts {
+// decays addresses the argument decay, from a row of the state.
+func (a *asm) decays(row gpr) cursor {
 	p := a.arg("decay_p")
 	a.advance(p, row, "decay_down", f32)
-	return decayParts{a.cursorAt(p, "decay_across", 2), a.bytes("decay_down")}
-}
-
-func (d decayParts) next(high, low vec) {
-	d.a.broadcast(high, d.at(0, 0))
-	d.a.broadcast(low, d.at(1, 0))
-	d.moveBy(d.down)
+	return a.cursorAt(p, "decay_down", 1)
 }
 
 // A queue holds in registers the range that simd.queue is prefetching.
@@ -160,6 +145,14 @@ func (q queue) prefetchNext() {
 	}
 	a.addConst(q.at, 64*a.lines)
 	a.mark(done)
+}
+
+func touch(a *asm) {
+	at, stride := a.arg("at"), a.arg("stride")
+	a.countDown(a.arg("rows"), 1, func() {
+		a.prefetch(address{base: at})
+		a.lea(at, address{at, stride, 1, 0})
+	})
 }
 
 // spinChains is simd.spinChains: enough independent sums to hide the latency of an FMA.

@@ -137,7 +137,6 @@ func (m neonISA) store(at address, src vec, e element, x extent) {
 
 func (m neonISA) loadQuads(dst vec, at []address) { m.load(dst, at[0], f32, whole) }
 func (m neonISA) storeQuad(at address, src vec)   { m.a.emit("FMOVQ F%d, %s", src, m.offsetMem(at)) }
-func (m neonISA) multiplier(dst vec, at address)  { m.load(dst, at, f32, single) }
 func (m neonISA) move(dst, src vec)               { m.a.emit("VMOV V%d.B16, V%d.B16", src, dst) }
 func (neonISA) foldQuads(_, _ vec)                {}
 
@@ -160,8 +159,11 @@ func (m neonISA) constant(dst vec, bits uint32) {
 	m.a.emit("VDUP R19, V%d.S4", dst)
 }
 
-func (m neonISA) fmaBy(dst, x, multiplier vec) {
-	m.word(0x4f801000, dst, x, multiplier, "fmla v%d.4s, v%d.4s, v%d.s[0]", dst, x, multiplier)
+func (m neonISA) fmaScalar(dst, x []vec, scalar address, spare vec) {
+	m.load(spare, scalar, f32, single)
+	for i := range dst {
+		m.word(0x4f801000, dst[i], x[i], spare, "fmla v%d.4s, v%d.4s, v%d.s[0]", dst[i], x[i], spare)
+	}
 }
 
 // neonOps has each op's mnemonic, and either its lane arrangement or its encoding.

@@ -1,5 +1,8 @@
 package main
 
+// stepAhead is how many bytes ahead a step prefetches the state.
+const stepAhead = 4096
+
 func step(a *asm) {
 	a.prepareTail("dst", f32)
 	row := a.counter()
@@ -12,9 +15,12 @@ func step(a *asm) {
 func (a *asm) stepRows(row gpr, height int) {
 	high, low, q, k := a.vecs(height), a.vecs(height), a.vecs(height), a.vecs(height)
 	release := a.scope()
-	decay, qs, ks := a.openDecay(row), a.pointer("q", "", row, f32), a.pointer("k", "", row, f32)
+	decays, toLow := a.decays(row), a.bytes("decay_across")
+	qs, ks := a.pointer("q", "", row, f32), a.pointer("k", "", row, f32)
 	for i := range height {
-		decay.next(high[i], low[i])
+		a.broadcast(high[i], decays.at(0, 0))
+		a.broadcast(low[i], address{decays.bases[0], toLow, 1, 0})
+		decays.down()
 		a.broadcast(q[i], address{base: qs, offset: 4 * i})
 		a.broadcast(k[i], address{base: ks, offset: 4 * i})
 	}
@@ -27,6 +33,9 @@ func (a *asm) stepRows(row gpr, height int) {
 		o, v := a.loaded(a.in(os, s, 0, f32), s), a.loaded(a.in(vs, s, 0, f32), s)
 		old, state := a.vec(), a.vec()
 		for i := range height {
+			ahead := src.at(i, 0)
+			ahead.offset += stepAhead
+			a.prefetch(ahead)
 			a.load(old, src.at(i, 0), f32, s.extent)
 			a.do(multiply, state, k[i], v)
 			a.do(fma, state, old, low[i])

@@ -1,0 +1,56 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/synth"
+)
+
+var oneWorker = gla.Options{Workers: 1}
+
+// eachCase runs a benchmark for some kinds of gate, forward and with backward.
+func eachCase(b *testing.B, gates []synth.Gate, prefix string, run func(*testing.B, synth.Gate, pass)) {
+	for _, gate := range gates {
+		for _, p := range passes {
+			b.Run(fmt.Sprintf("%sgate=%s/pass=%s", prefix, gate, p), func(b *testing.B) { run(b, gate, p) })
+		}
+	}
+}
+
+var tokenAndKey = []synth.Gate{synth.Token, synth.Key}
+
+// BenchmarkChunk is the standard shape on one worker, for every gate and chunk size.
+func BenchmarkChunk(b *testing.B) {
+	for _, chunk := range []int{16, 32, 64, 128, 256} {
+		eachCase(b, synth.Gates, fmt.Sprintf("chunk=%d/", chunk), func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(gate), p, gla.Options{ChunkSize: chunk, Workers: 1}))
+		})
+	}
+}
+
+// BenchmarkSet holds each instruction set against its own ceiling.
+func BenchmarkSet(b *testing.B) {
+	for _, set := range simd.Available() {
+		gates := []synth.Gate{synth.Gamma, synth.Token, synth.Key}
+		eachCase(b, gates, fmt.Sprintf("set=%s/", set), func(b *testing.B, gate synth.Gate, p pass) {
+			defer simd.Use(set)()
+			measure(b, prepare[float32](b, synth.Standard(gate), p, oneWorker))
+		})
+	}
+}
+
+func BenchmarkShape(b *testing.B) {
+	for _, s := range []synth.Spec{
+		{T: 4096, H: 16, K: 64, V: 64},
+		{T: 4096, H: 4, K: 256, V: 512},
+		{T: 4096, Hq: 8, Hk: 8, H: 64, K: 128, V: 64},
+	} {
+		eachCase(b, tokenAndKey, fmt.Sprintf("K=%d/V=%d/", s.K, s.V), func(b *testing.B, gate synth.Gate, p pass) {
+			s.Gate = gate
+			measure(b, prepare[float32](b, s, p, oneWorker))
+		})
+	}
+}

@@ -1,0 +1,103 @@
+package bench
+
+import (
+	"cmp"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/synth"
+)
+
+// A pass is what a benchmark times.
+type pass string
+
+const (
+	forward pass = "forward"
+	both    pass = "forward+backward"
+)
+
+var passes = []pass{forward, both}
+
+// A workload is a call that can be repeated, and the work that it gets credit for.
+type workload struct {
+	run           func()
+	tokens, flops float64
+	workers       int
+}
+
+// credit counts the state's matrix products alone. Work within a chunk is overhead.
+func credit(s synth.Spec, p pass, workers int, run func()) workload {
+	tokens := float64(cmp.Or(s.B, 1) * s.T)
+	perElement := map[pass]float64{forward: 4, both: 14}[p]
+	return workload{run, tokens, perElement * tokens * float64(s.H*s.K*s.V), workers}
+}
+
+// prepare returns the Into calls for a spec, with Q, K and V stored as E.
+func prepare[E gla.Element](b *testing.B, s synth.Spec, p pass, opt gla.Options) workload {
+	in, grad := synth.As[E](s.Make())
+	out, err := gla.Forward(in, opt)
+	require.NoError(b, err)
+	var d gla.Gradients[E]
+	if p == both {
+		d, err = gla.Backward(in, grad, opt)
+		require.NoError(b, err)
+	}
+	return credit(s, p, opt.Workers, func() {
+		err := gla.ForwardInto(out, in, opt)
+		if p == both {
+			err = cmp.Or(err, gla.BackwardInto(d, in, grad, opt))
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	})
+}
+
+// A stopwatch keeps the best time of a function. Neighbours on a shared machine
+// only ever add time.
+type stopwatch struct{ best time.Duration }
+
+func (s *stopwatch) time(f func()) {
+	start := time.Now()
+	f()
+	s.best = min(time.Since(start), cmp.Or(s.best, math.MaxInt64))
+}
+
+// measure times a workload, and between its runs one core's FMA rate.
+func measure(b *testing.B, w workload) {
+	var call, probe stopwatch
+	var probeFlops float64
+	b.ReportAllocs()
+	for b.Loop() {
+		call.time(w.run)
+		b.StopTimer()
+		probe.time(func() { probeFlops = simd.Spin(1 << 18) })
+		b.StartTimer()
+	}
+	rate, peak := w.flops/call.best.Seconds(), probeFlops/probe.best.Seconds()
+	b.ReportMetric(call.best.Seconds()*1e3, "best-ms")
+	if w.tokens > 0 {
+		b.ReportMetric(w.tokens/call.best.Seconds(), "tokens/s")
+	}
+	b.ReportMetric(rate/1e9, "GFLOP/s")
+	b.ReportMetric(peak/1e9, "peak-GFLOP/s")
+	b.ReportMetric(100*rate/peak/float64(w.workers), "%ceiling")
+}
+
+// compare reports the time per token of w over that of base, running them in turn.
+func compare(b *testing.B, w, base workload) {
+	var subject, reference stopwatch
+	for b.Loop() {
+		subject.time(w.run)
+		b.StopTimer()
+		reference.time(base.run)
+		b.StartTimer()
+	}
+	b.ReportMetric(subject.best.Seconds()*1e3, "best-ms")
+	b.ReportMetric(subject.best.Seconds()/w.tokens/(reference.best.Seconds()/base.tokens), "ratio")
+}

@@ -1,0 +1,85 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/tensor"
+)
+
+// Each benchmark here reports a ratio: its time per token over a baseline's.
+
+// BenchmarkSpeedup is one worker over two.
+func BenchmarkSpeedup(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		spec synth.Spec
+	}{
+		{"standard", synth.Standard("")},
+		{"one-head", synth.Spec{T: 4096, H: 1, K: 256, V: 256}},
+		{"one-group", synth.Spec{T: 4096, Hq: 1, Hk: 1, H: 16, K: 128, V: 64}},
+		{"packed", synth.Spec{T: 8192, H: 2, K: 128, V: 128, Offsets: []int{0, 3, 40, 41, 300, 7300, 7800, 8192}}},
+	} {
+		eachCase(b, tokenAndKey, "shape="+c.name+"/", func(b *testing.B, gate synth.Gate, p pass) {
+			c.spec.Gate = gate
+			compare(b, prepare[float32](b, c.spec, p, oneWorker), prepare[float32](b, c.spec, p, gla.Options{Workers: 2}))
+		})
+	}
+}
+
+// BenchmarkVariant changes one thing about the standard call.
+func BenchmarkVariant(b *testing.B) {
+	type variant func(*testing.B, synth.Spec, pass, gla.Options) workload
+	edit := func(change func(*synth.Spec, *gla.Options)) variant {
+		return func(b *testing.B, s synth.Spec, p pass, opt gla.Options) workload {
+			change(&s, &opt)
+			return prepare[float32](b, s, p, opt)
+		}
+	}
+	chunk := func(n int) variant { return edit(func(_ *synth.Spec, opt *gla.Options) { opt.ChunkSize = n }) }
+	gates := func(r synth.Regime) variant { return edit(func(s *synth.Spec, _ *gla.Options) { s.Regime = r }) }
+	for _, c := range []struct {
+		name string
+		variant
+	}{
+		{"chunk64", chunk(64)},
+		{"chunk128", chunk(128)},
+		{"chunk256", chunk(256)},
+		{"bfloat16", prepare[tensor.BFloat16]},
+		{"float16", prepare[tensor.Float16]},
+		{"strong", gates(synth.Constant(-10))},
+		{"subnormal", gates(synth.Uniform(-7, -5))}, // a tile's products end just below 2⁻¹²⁶
+		{"long", edit(func(s *synth.Spec, _ *gla.Options) { s.T = 40960 })},
+	} {
+		eachCase(b, tokenAndKey, "variant="+c.name+"/", func(b *testing.B, gate synth.Gate, p pass) {
+			s := synth.Standard(gate)
+			compare(b, c.variant(b, s, p, oneWorker), prepare[float32](b, s, p, oneWorker))
+		})
+	}
+}
+
+// BenchmarkDecode is a step in place over one copy of its state.
+func BenchmarkDecode(b *testing.B) {
+	const steps = 100
+	for _, gate := range []synth.Gate{synth.Gamma, synth.Token, synth.Key} {
+		for _, workers := range []int{1, 0} {
+			b.Run(fmt.Sprintf("gate=%s/workers=%d", gate, workers), func(b *testing.B) {
+				in, grad := synth.Spec{T: 1, H: 16, K: 128, V: 128, Gate: gate, State: true}.Make()
+				step := workload{tokens: steps, run: func() {
+					for range steps {
+						if err := gla.ForwardInto(gla.Outputs[float32]{O: grad.O, State: in.State}, in, gla.Options{Workers: workers}); err != nil {
+							b.Fatal(err)
+						}
+					}
+				}}
+				compare(b, step, workload{tokens: steps, run: func() {
+					for range steps {
+						copy(grad.State.Data(), in.State.Data())
+					}
+				}})
+			})
+		}
+	}
+}
