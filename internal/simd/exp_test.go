@@ -1,0 +1,88 @@
+package simd_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/testkit"
+)
+
+func TestExpTails(t *testing.T) {
+	sweep(t, []int{1}, func(r *rig, _, cols int) {
+		x, dst := r.values(1, cols), r.poisoned(1, cols)
+		clamped := func(_, j int) float64 { return math.Exp(min(x.was(0, j), 0)) }
+		simd.Exp(dst.Row(0), x.Row(0))
+		dst.expect(clamped)
+
+		parts := r.poisoned(2, cols)
+		simd.ExpParts(parts.Mat, x.Row(0))
+		parts.expect(func(i, j int) float64 {
+			power := math.Exp2(math.Round(math.Log2(clamped(0, j))))
+			return []float64{power, clamped(0, j) - power}[i]
+		})
+
+		owed, factors := r.filled(1, cols, func() float32 { return []float32{-1e-4, -0.5}[r.random.IntN(2)] }), r.poisoned(2, cols)
+		deferred := simd.Settle(factors.Mat, owed.Row(0))
+		kept := func(_, j int) float64 {
+			if owed.was(0, j) < -0x1p-12 {
+				return 0
+			}
+			return owed.was(0, j)
+		}
+		owed.expect(kept)
+		factors.expect(func(i, j int) float64 { return []float64{math.Exp(owed.was(0, j) - kept(0, j)), 1 - kept(0, j)}[i] })
+		require.Equal(r, sum(cols, func(j int) float64 { return kept(0, j) }) != 0, deferred)
+	})
+}
+
+// gates runs evenly in the exponent from -1e-12 to -87.
+func gates() (x []float32) {
+	for g := -1e-12; g > -87; g *= 1.001 {
+		x = append(x, float32(g))
+	}
+	return x
+}
+
+func TestExpAccuracy(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T) {
+		x := gates()
+		got, parts := make([]float32, len(x)), new(simd.Buffer).Mat(2, len(x))
+		simd.Exp(got, x)
+		simd.ExpParts(parts, x)
+		for i, g := range x {
+			require.InEpsilon(t, math.Exp(float64(g)), got[i], 0x1p-23, g)
+			if g > -0.3 {
+				require.Equal(t, float32(1), parts.Row(0)[i])
+				require.InEpsilon(t, math.Expm1(float64(g)), parts.Row(1)[i], 0x1p-22, g)
+			}
+		}
+	})
+}
+
+func TestExpEdges(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T) {
+		inf := float32(math.Inf(1))
+		x := []float32{nan, 0, 1, inf, -87.5, -200, -3e38, -inf}
+		simd.Exp(x, x)
+		require.True(t, math.IsNaN(float64(x[0])))
+		require.Equal(t, []float32{1, 1, 1, 0, 0, 0, 0}, x[1:])
+	})
+}
+
+// What is applied and what is still owed must add up to what was owed, to far
+// better than a float32 near 1 can say.
+func TestSettleLosesNothing(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T) {
+		owed := gates()
+		factors := new(simd.Buffer).Mat(2, len(owed))
+		simd.Settle(factors, owed)
+		for i, g := range gates() {
+			if g > -0.3 {
+				require.InEpsilon(t, g, math.Log(float64(factors.Row(0)[i]))+float64(owed[i]), 1e-6)
+			}
+		}
+	})
+}

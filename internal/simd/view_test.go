@@ -1,0 +1,94 @@
+package simd_test
+
+import (
+	"math"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/testkit"
+)
+
+var halfFormats = []simd.Format{simd.BFloat16, simd.Float16}
+
+// A round trip through guarded memory, in every format and layout.
+func TestViews(t *testing.T) {
+	sweep(t, []int{1, 3}, func(r *rig, rows, cols int) {
+		src := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(200) - 100) })
+		for _, strides := range [][2]int{{cols, 1}, {1, rows}, {2 * cols, 2}} {
+			n := (rows-1)*strides[0] + (cols-1)*strides[1] + 1
+			for format, p := range map[simd.Format]unsafe.Pointer{
+				simd.Float32:  unsafe.Pointer(&testkit.Guarded[float32](r, n, r.atEnd)[0]),
+				simd.BFloat16: unsafe.Pointer(&testkit.Guarded[uint16](r, n, r.atEnd)[0]),
+				simd.Float16:  unsafe.Pointer(&testkit.Guarded[uint16](r, n, r.atEnd)[0]),
+			} {
+				view := simd.ViewOf(p, format, rows, cols, strides[0], strides[1])
+				view.Store(0, src.Mat)
+				plain, reversed := r.poisoned(rows, cols), r.poisoned(rows, cols)
+				view.Load(plain.Mat, 0)
+				plain.expect(src.was)
+				view = view.Reverse()
+				view.LoadAffine(reversed.Mat, 0, 2, 5)
+				reversed.expect(func(i, j int) float64 { return 2*src.was(rows-1-i, j) + 5 })
+			}
+		}
+		zeros := r.poisoned(rows, cols)
+		new(simd.View).Load(zeros.Mat, 0)
+		zeros.expect(func(_, _ int) float64 { return 0 })
+	})
+}
+
+func TestNonPositiveSeesEveryElement(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T) {
+		for cols := 1; cols <= 83; cols++ {
+			gates := testkit.Guarded[float32](t, 2*cols, cols%2 == 0)
+			for _, strides := range [][2]int{{cols, 1}, {1, 2}} {
+				view := simd.ViewOf(unsafe.Pointer(&gates[0]), simd.Float32, 2, cols, strides[0], strides[1])
+				for i := range gates {
+					gates[i] = []float32{nan, 1e-45, float32(math.Inf(1))}[i%3]
+					require.False(t, view.NonPositive(), "%v at %d of 2×%d", gates[i], i, cols)
+					gates[i] = []float32{0, -1, float32(math.Inf(-1))}[i%3]
+				}
+				require.True(t, view.NonPositive())
+			}
+		}
+	})
+}
+
+// sameValue tells the zeros apart, but not the NaNs.
+func sameValue(a, b float32) bool {
+	return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
+}
+
+// The vector conversions must match the scalar ones on every 16-bit value, on
+// the ties between them, and on either side of each tie.
+func TestConversionsMatchScalar(t *testing.T) {
+	for _, format := range halfFormats {
+		all, wide := make([]uint16, 1<<16), []float32{math.Float32frombits(0x7f800001), math.Float32frombits(0xffffffff), math.MaxFloat32, 65520}
+		for i := range all {
+			all[i] = uint16(i)
+			value := format.Widen(all[i])
+			tie := math.Float32bits(value/2 + format.Widen(all[i]+1)/2)
+			wide = append(wide, value, math.Float32frombits(tie-1), math.Float32frombits(tie), math.Float32frombits(tie+1))
+		}
+		testkit.EachSet(t, func(t *testing.T) {
+			widened, view := make([]float32, len(all)), simd.ViewOf(unsafe.Pointer(&all[0]), format, 1, len(all), 0, 1)
+			view.Load(simd.RowOf(widened), 0)
+			for i, got := range widened {
+				if want := format.Widen(all[i]); !sameValue(want, got) {
+					t.Fatalf("format %d widens %#x to %v, want %v", format, i, got, want)
+				}
+			}
+			narrowed := make([]uint16, len(wide))
+			view = simd.ViewOf(unsafe.Pointer(&narrowed[0]), format, 1, len(wide), 0, 1)
+			view.Store(0, simd.RowOf(wide))
+			for i, got := range narrowed {
+				if want := format.Narrow(wide[i]); !sameValue(format.Widen(want), format.Widen(got)) {
+					t.Fatalf("format %d narrows %v to %#x, want %#x", format, wide[i], got, want)
+				}
+			}
+		})
+	}
+}
