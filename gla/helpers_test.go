@@ -26,6 +26,12 @@ var (
 	inf = float32(math.Inf(1))
 )
 
+func zeros(shape ...int) *floats { return tensor.New[float32](shape...) }
+
+func inputFields(in *inputs) []**floats {
+	return []**floats{&in.Q, &in.K, &in.V, &in.Gamma, &in.G, &in.State}
+}
+
 // poisoned returns a tensor of NaNs, so that an element that is not written shows.
 func poisoned[E tensor.Float](shape ...int) *tensor.Tensor[E] {
 	return tensor.Convert[E](filled(nan, shape...))
@@ -59,6 +65,10 @@ func destinations[E gla.Element](in gla.Inputs[E]) (gla.Outputs[E], gla.Gradient
 // run returns the results of forward and backward.
 func run[E gla.Element](t require.TestingT, in gla.Inputs[E], grad gla.Outputs[E], opt gla.Options) verify.Results {
 	out, d := destinations(in)
+	return runInto(t, out, d, in, grad, opt)
+}
+
+func runInto[E gla.Element](t require.TestingT, out gla.Outputs[E], d gla.Gradients[E], in gla.Inputs[E], grad gla.Outputs[E], opt gla.Options) verify.Results {
 	require.NoError(t, gla.ForwardInto(out, in, opt))
 	require.NoError(t, gla.BackwardInto(d, in, grad, opt))
 	return verify.Collect(out, d)
