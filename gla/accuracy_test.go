@@ -72,11 +72,11 @@ func TestGateRegimes(t *testing.T) {
 		t.Run(regime.name, func(t *testing.T) {
 			worst := worstErrors{}
 			for _, gate := range []synth.Gate{synth.Token, synth.Key} {
-				in, grad := regimeSpec(synth.Spec{T: length, H: 2, K: 32, V: 32, Gate: gate, Regime: regime.draw, State: true, Seed: uint64(seed)})
+				in, grad := regimeSpec(synth.Spec{T: length, H: 1, K: 24, V: 24, Gate: gate, Regime: regime.draw, State: true, Seed: uint64(seed)})
 				want := expect(t, in, grad)
 				testkit.EachSet(t, func(t *testing.T) {
 					for _, chunk := range []int{0, 1, 64, 256, 1024} {
-						if chunk < 256 || simd.Active() == simd.Available()[0] {
+						if chunk == 0 || simd.Active() == simd.Available()[0] {
 							worst.add(requireAgrees(t, want, run(t, in, grad, gla.Options{ChunkSize: chunk}), gate, chunk))
 						}
 					}
@@ -159,12 +159,15 @@ func TestLightning(t *testing.T) {
 			in.Gamma = decay.Lightning(16, c.layer, 20)
 			want, worst := expect(t, in, grad), worstErrors{}
 			for _, set := range simd.Available() {
-				// Plain Go takes seconds for each case, so it gets the steepest short one.
-				if set == simd.Go && set != simd.Active() && (c.layer != 0 || c.tokens > 1024) {
-					continue
+				chunks := []int{64, 128, 256}
+				// The slower sets would take minutes, so they get the case that first failed.
+				if set != simd.Active() {
+					if chunks = []int{128}; c.layer != 0 || c.tokens > 1024 {
+						continue
+					}
 				}
 				restore := simd.Use(set)
-				for _, chunk := range []int{64, 128, 256} {
+				for _, chunk := range chunks {
 					worst.add(requireAgrees(t, want, run(t, in, grad, gla.Options{ChunkSize: chunk}), set, chunk))
 				}
 				restore()

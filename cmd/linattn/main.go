@@ -1,0 +1,114 @@
+// Linattn runs gated linear attention, and checks other kernels' results against
+// a float64 oracle.
+//
+// Usage:
+//
+//	linattn run [flags]                  time and check a generated layer
+//	linattn run FILE -o OUT [flags]      compute the results for a file's inputs
+//	linattn check FILE [flags]           say whether a file's results are right
+//	linattn version
+//
+// Files are safetensors; docs/checking.md lists the names in them. Each command
+// explains its flags under -h.
+//
+// The exit status is 0 for right, 1 for wrong, and 2 for a file or flag that
+// cannot be used.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/term"
+
+	"github.com/linattn/linattn/internal/dump"
+	"github.com/linattn/linattn/tensor"
+)
+
+const usage = `linattn runs gated linear attention, and checks other kernels against float64.
+
+Examples:
+  linattn run                                     time and check a Lightning layer
+  linattn run -gate key -tokens 4096 -chunks 16   the same for GLA
+  linattn run in.safetensors -o out.safetensors   compute the results for a file's inputs
+  linattn check dump.safetensors                  say whether a kernel's results are right
+  linattn check dump.safetensors -chunk 64 -json  the same for CI
+  linattn version                                 show the version and the instruction set
+
+"linattn run -h" and "linattn check -h" list the flags.
+Exit status: 0 right, 1 wrong, 2 a file or flag that cannot be used.
+`
+
+// errWrong means that a report has been printed, and has a wrong result in it.
+var errWrong = errors.New("wrong result")
+
+// A console is where a command writes.
+type console struct {
+	out, err    io.Writer
+	interactive bool // err is a terminal
+}
+
+func main() {
+	os.Exit(console{os.Stdout, os.Stderr, term.IsTerminal(int(os.Stderr.Fd()))}.execute(os.Args[1:]))
+}
+
+// execute runs a command line and returns its exit status.
+func (c console) execute(args []string) int {
+	if len(args) == 0 {
+		fmt.Fprint(c.err, usage)
+		return 2
+	}
+	var err error
+	switch args[0] {
+	case "run":
+		err = c.run(args[1:])
+	case "check":
+		err = c.check(args[1:])
+	case "version":
+		build, _ := debug.ReadBuildInfo()
+		fmt.Fprintf(c.out, "linattn %s, %s kernels, %s %s/%s\n", build.Main.Version, tensor.InstructionSet(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	case "help", "-h", "-help", "--help":
+		fmt.Fprint(c.out, usage)
+	default:
+		err = fmt.Errorf("unknown command %q, want run, check or version", args[0])
+	}
+	switch {
+	case err == nil || errors.Is(err, flag.ErrHelp):
+		return 0
+	case errors.Is(err, errWrong):
+		return 1
+	}
+	fmt.Fprintln(c.err, "linattn:", err)
+	return 2
+}
+
+// parse takes flags before and after the file names, and returns those.
+func (c console) parse(flags *flag.FlagSet, help string, args []string) (files []string, err error) {
+	flags.SetOutput(io.Discard)
+	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
+		files = append(files, flags.Arg(0))
+	}
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Fprint(c.out, help, "\nFlags:\n")
+		flags.SetOutput(c.out)
+		flags.PrintDefaults()
+	}
+	return files, err
+}
+
+// fileFlags say how to read a file.
+type fileFlags struct {
+	dump.Layout
+	scale float64
+}
+
+func (f *fileFlags) define(flags *flag.FlagSet) {
+	flags.Float64Var(&f.scale, "scale", 0, "the factor on the file's output (default 1/√K)")
+	flags.BoolVar(&f.HeadFirst, "head-first", false, "the file's tensors are [B,H,T,·]")
+	flags.BoolVar(&f.ValueFirst, "v-first", false, "the file's states are [N,H,V,K]")
+}
