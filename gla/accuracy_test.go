@@ -135,6 +135,12 @@ func TestDecodingRegimes(t *testing.T) {
 	}
 }
 
+// The gates' gradient is a running sum, whose error must not grow with T.
+func TestGateGradientDoesNotDrift(t *testing.T) {
+	in, grad := regimeSpec(synth.Spec{T: 30000, H: 1, K: 4, V: 4, Gate: synth.Key})
+	requireParity(t, in, grad, gla.Options{})
+}
+
 func TestMillionTokens(t *testing.T) {
 	if !*million {
 		t.Skip("needs -million")

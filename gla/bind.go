@@ -50,7 +50,7 @@ func forwardInto[E Element](j *job, dst Outputs[E], in Inputs[E]) error {
 	}
 	j.plan.Divide(&j.Problem, work.Limits{Workers: j.maxWorkers, Band: j.band(), Columns: true})
 	if err := checkGates(j, in); err != nil {
-		return wrap(err)
+		return err
 	}
 	j.run((*forwardPass)(j), 1)
 	return nil
@@ -74,7 +74,7 @@ func backwardInto[E Element](j *job, dst Gradients[E], in Inputs[E], grad Output
 	}
 	j.plan.Divide(&j.Problem, work.Limits{Workers: j.maxWorkers, Band: j.band(), Open: j.openHeads()})
 	if err := checkGates(j, in); err != nil {
-		return wrap(err)
+		return err
 	}
 	j.backward()
 	if dst.Gamma != nil {
@@ -92,9 +92,9 @@ func checkGates[E Element](j *job, in Inputs[E]) error {
 		return nil
 	}
 	if err := decay.Validate(in.Gamma); err != nil {
-		return fmt.Errorf("Gamma: %w", err)
+		return fmt.Errorf("gla: Gamma: %w", err)
 	}
-	return fmt.Errorf("G: %w", decay.Validate(in.G))
+	return fmt.Errorf("gla: G: %w", decay.Validate(in.G))
 }
 
 func wrap(err error) error {

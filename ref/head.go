@@ -19,6 +19,7 @@ func vectorAt(x *tensor.Tensor[float64], i, j, k int) blas64.Vector {
 	if x.Rank() == 4 {
 		v.N, v.Inc = x.Dim(3), x.Stride(3)
 	}
+	v.Data = v.Data[:(v.N-1)*v.Inc+1] // gonum's plain Go Gemv clears the whole slice
 	return v
 }
 

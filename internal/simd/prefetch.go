@@ -3,7 +3,7 @@ package simd
 // A queue lists memory for the matrix product to prefetch. It holds addresses,
 // not pointers: they keep nothing alive, and prefetching a stale one is harmless.
 type queue struct {
-	at, end uintptr // what remains of the span in progress
+	current span // what remains of the span in progress
 	spans   []span
 	left    int // spans[:left] are still to come, last first
 }
@@ -11,7 +11,7 @@ type queue struct {
 type span struct{ at, end uintptr }
 
 // DropPrefetches forgets what is still queued.
-func (m *Multiplier) DropPrefetches() { m.ahead.left = 0 }
+func (m *Multiplier) DropPrefetches() { m.ahead.current, m.ahead.left = span{}, 0 }
 
 // Prefetch queues up to n rows of v, from row i, to be fetched during the next
 // products. Rows of one head lie pages apart, where the hardware cannot follow.

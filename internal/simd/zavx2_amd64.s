@@ -21,8 +21,8 @@ TEXT ·mulAVX2(SB), NOSPLIT, $8-128
 	VMOVQ AX, X15
 	VPMOVSXBD X15, Y15
 	MOVQ ahead+120(FP), AX
-	MOVQ queue_at(AX), BX
-	MOVQ queue_end(AX), CX
+	MOVQ queue_current+span_at(AX), BX
+	MOVQ queue_current+span_end(AX), CX
 	MOVQ $0, DX
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -1878,8 +1878,8 @@ l105:
 l97:
 l1:
 	MOVQ ahead+120(FP), AX
-	MOVQ BX, queue_at(AX)
-	MOVQ CX, queue_end(AX)
+	MOVQ BX, queue_current+span_at(AX)
+	MOVQ CX, queue_current+span_end(AX)
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

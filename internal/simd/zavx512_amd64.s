@@ -19,8 +19,8 @@ TEXT ·mulAVX512(SB), NOSPLIT, $8-128
 	DECL AX
 	KMOVW AX, K1
 	MOVQ ahead+120(FP), AX
-	MOVQ queue_at(AX), BX
-	MOVQ queue_end(AX), CX
+	MOVQ queue_current+span_at(AX), BX
+	MOVQ queue_current+span_end(AX), CX
 	MOVQ $0, DX
 	LEAQ 32(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -1670,8 +1670,8 @@ l95:
 l87:
 l1:
 	MOVQ ahead+120(FP), AX
-	MOVQ BX, queue_at(AX)
-	MOVQ CX, queue_end(AX)
+	MOVQ BX, queue_current+span_at(AX)
+	MOVQ CX, queue_current+span_end(AX)
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -12,8 +12,8 @@ TEXT ·mulNEON(SB), NOSPLIT, $0-128
 	MSR R19, FPCR
 	MOVD c_Cols+16(FP), R0
 	MOVD ahead+120(FP), R15
-	MOVD queue_at(R15), R0
-	MOVD queue_end(R15), R1
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
 	MOVD $0, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -2460,8 +2460,8 @@ l99:
 l77:
 l1:
 	MOVD ahead+120(FP), R15
-	MOVD R0, queue_at(R15)
-	MOVD R1, queue_end(R15)
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
 	MSR R20, FPCR
 	RET
 

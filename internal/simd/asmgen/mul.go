@@ -110,15 +110,15 @@ type queue struct {
 func (a *asm) openQueue() queue {
 	q := queue{a, a.gpr(), a.gpr()}
 	a.loadArg(a.scratch, a.slot("ahead"))
-	a.loadWord(q.at, "queue_at", a.scratch)
-	a.loadWord(q.end, "queue_end", a.scratch)
+	a.loadWord(q.at, "queue_current+span_at", a.scratch)
+	a.loadWord(q.end, "queue_current+span_end", a.scratch)
 	return q
 }
 
 func (q queue) close() {
 	q.a.loadArg(q.a.scratch, q.a.slot("ahead"))
-	q.a.storeWord("queue_at", q.a.scratch, q.at)
-	q.a.storeWord("queue_end", q.a.scratch, q.end)
+	q.a.storeWord("queue_current+span_at", q.a.scratch, q.at)
+	q.a.storeWord("queue_current+span_end", q.a.scratch, q.end)
 }
 
 // prefetchNext asks for a few more cache lines, if any are queued.
