@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/linattn/linattn/gla"
@@ -53,4 +54,11 @@ func BenchmarkShape(b *testing.B) {
 			measure(b, prepare[float32](b, s, p, oneWorker))
 		})
 	}
+}
+
+// BenchmarkAllCores is the call that bench/peers holds the frameworks against.
+func BenchmarkAllCores(b *testing.B) {
+	eachCase(b, tokenAndKey, "", func(b *testing.B, gate synth.Gate, p pass) {
+		measure(b, prepare[float32](b, synth.Standard(gate), p, gla.Options{Workers: runtime.GOMAXPROCS(0)}))
+	})
 }

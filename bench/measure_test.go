@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"math"
+	"runtime"
 	"testing"
 	"time"
 
@@ -100,4 +101,10 @@ func compare(b *testing.B, w, base workload) {
 	}
 	b.ReportMetric(subject.best.Seconds()*1e3, "best-ms")
 	b.ReportMetric(subject.best.Seconds()/w.tokens/(reference.best.Seconds()/base.tokens), "ratio")
+}
+
+// useOneCore keeps gonum from starting goroutines on the others.
+func useOneCore(b *testing.B) {
+	cores := runtime.GOMAXPROCS(1)
+	b.Cleanup(func() { runtime.GOMAXPROCS(cores) })
 }
