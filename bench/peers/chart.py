@@ -1,0 +1,32 @@
+"""Draws the benchmark lines on standard input: chart.py OUT.svg."""
+
+import re
+import sys
+from collections import defaultdict
+
+import matplotlib.pyplot as plt
+
+LINE = r"peer=(\S+)/gate=(\S+)/pass=(\S+)\s+\d+\s+(\S+) best-ms\s+(\S+) linattn-ms"
+
+
+def main(path: str) -> None:
+    cases: dict[str, dict[str, float]] = defaultdict(dict)
+    for peer, gate, name, theirs, ours in re.findall(LINE, sys.stdin.read()):
+        times = cases[f"{gate.capitalize()} gate, {name.replace('+', ' and ')}"]
+        times["linattn"] = min(float(ours), times.get("linattn", float("inf")))
+        times[peer.replace("-", " ")] = float(theirs)
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "linattn", "font.size": 9})
+    figure, panels = plt.subplots(2, 2, figsize=(9, 4.4), layout="constrained")
+    figure.suptitle("Milliseconds for T = 4096, H = 16, K = V = 128 (shorter is faster)")
+    for panel, (title, times) in zip(panels.flat, cases.items(), strict=True):
+        names = sorted(times, key=times.__getitem__, reverse=True)
+        colours = ["#007d9c" if name == "linattn" else "#b4bcc2" for name in names]
+        panel.bar_label(panel.barh(names, [times[name] for name in names], color=colours), fmt="%.0f", padding=3)
+        panel.set(title=title, xticks=[], frame_on=False, xmargin=0.12)
+        panel.tick_params(length=0)
+    figure.savefig(path, metadata={"Date": None})
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

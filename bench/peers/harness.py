@@ -1,0 +1,63 @@
+"""Checks a peer, times it, and times linattn straight after on the same case."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import save_file
+
+TOKENS, HEADS, WIDTH = 4096, 16, 128
+THREADS = len(os.sched_getaffinity(0))
+INPUTS = ("q", "k", "v", "g")
+GRADIENTS = ("dq", "dk", "dv", "dg")
+
+# Arrays are [1,T,H,·], and named as `linattn check` names them. "do" asks for gradients.
+Arrays = dict[str, NDArray[np.float32]]
+Call = Callable[[], Mapping[str, Any]]
+
+
+def arguments(gate: str, backward: bool) -> Arrays:
+    rng = np.random.default_rng(0)
+
+    def normal(width: int) -> NDArray[np.float32]:
+        return rng.standard_normal((1, TOKENS, HEADS, width), dtype=np.float32)
+
+    arrays = {name: normal(WIDTH) for name in ("q", "k", "v", "do")[: 3 + backward]}
+    return arrays | {"g": np.log1p(np.exp(normal(WIDTH if gate == "key" else 1))) / np.float32(-16)}
+
+
+def check(arrays: Mapping[str, Any]) -> None:
+    """Exits unless the results are right. Heads are independent, so two are enough."""
+    ends = {name: np.asarray(x)[:, :, [0, -1]] for name, x in arrays.items()}
+    with tempfile.NamedTemporaryFile(suffix=".safetensors") as file:
+        save_file({name: (x[..., 0] if x.shape[-1] == 1 else x).copy() for name, x in ends.items()}, file.name)
+        verdict = subprocess.run(["linattn", "check", file.name], capture_output=True, text=True, check=False)
+    if verdict.returncode:
+        sys.exit("the peer computes something else:\n" + verdict.stdout + verdict.stderr)
+
+
+def linattn_ms(case: str) -> float:
+    command = ["bench.test", "-test.bench", f"AllCores/{re.escape(case)}$"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    (best,) = re.findall(r"(\S+) best-ms", report)
+    return float(best)
+
+
+def race(peer: str, tunings: Callable[[Arrays], Sequence[Call]], has_backward: bool = True) -> None:
+    """Prints a line in Go's benchmark format for each case, from the fastest of a peer's tunings."""
+    for gate in ("token", "key"):
+        for name in ("forward", "forward+backward")[: 1 + has_backward]:
+            case, arrays, times = f"gate={gate}/pass={name}", arguments(gate, name != "forward"), []
+            for call in tunings(arrays):
+                check({**arrays, **call()})
+                times += timeit.repeat(call, number=1, repeat=10)
+            theirs, ours = 1e3 * min(times), linattn_ms(case)
+            figures = f"{theirs:.1f} best-ms\t{ours:.1f} linattn-ms\t{theirs / ours:.2f} ratio"
+            print(f"BenchmarkPeer/peer={peer}/{case}\t{len(times)}\t{figures}", flush=True)

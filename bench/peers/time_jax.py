@@ -1,0 +1,34 @@
+"""JAX: the chunked form as a scan, under jit."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from chunk_form import advance
+from harness import GRADIENTS, HEADS, INPUTS, TOKENS, WIDTH, Arrays, Call, race
+
+
+def output(chunk: int, *inputs: jax.Array) -> Any:
+    pieces = [x.reshape(TOKENS // chunk, chunk, HEADS, -1).swapaxes(1, 2) for x in inputs]
+    step = partial(advance, jnp, jnp.tri(chunk))
+    _, parts = jax.lax.scan(lambda state, piece: step(state, *piece), jnp.zeros((HEADS, WIDTH, WIDTH)), pieces)
+    return parts.swapaxes(1, 2).reshape(1, TOKENS, HEADS, WIDTH)
+
+
+def attend(chunk: int, arrays: dict[str, jax.Array]) -> dict[str, jax.Array]:
+    inputs = [arrays[name] for name in INPUTS]
+    if "do" not in arrays:
+        return {"o": output(chunk, *inputs)}
+    o, backward = jax.vjp(partial(output, chunk), *inputs)
+    return {"o": o, **dict(zip(GRADIENTS, backward(arrays["do"])))}
+
+
+def tunings(arrays: Arrays) -> Sequence[Call]:
+    placed, compiled = jax.device_put(arrays), jax.jit(attend, static_argnums=0)
+    return [partial(lambda chunk: jax.block_until_ready(compiled(chunk, placed)), chunk) for chunk in (32, 64, 128)]
+
+
+if __name__ == "__main__":
+    race(f"JAX-{jax.__version__}", tunings)
