@@ -7,51 +7,48 @@ package simd
 // with c. No operand may overlap c.
 type Multiplier struct{ ahead queue }
 
-type mulMode int
-
-const (
-	mulSet mulMode = iota
-	mulAdd
-	mulDecay
-)
+// keep is the decay that leaves c as it is. With the zero factor, c is not read.
+var keep = factor{p: &one}
 
 // Mul sets c = a·b, without reading c.
-func (m *Multiplier) Mul(c, a, b Mat) { m.product(c, factor{a.p, a.Stride, 1}, b, mulSet, factor{}) }
+func (m *Multiplier) Mul(c, a, b Mat) { m.product(c, a, b, factor{}, false) }
 
 // AddMul sets c += a·b.
-func (m *Multiplier) AddMul(c, a, b Mat) { m.product(c, factor{a.p, a.Stride, 1}, b, mulAdd, factor{}) }
+func (m *Multiplier) AddMul(c, a, b Mat) { m.product(c, a, b, keep, false) }
 
 // AddTMul sets c += aᵀ·b.
-func (m *Multiplier) AddTMul(c, a, b Mat) {
-	m.product(c, factor{a.p, 1, a.Stride}, b, mulAdd, factor{})
-}
+func (m *Multiplier) AddTMul(c, a, b Mat) { m.product(c, a, b, keep, true) }
 
 // Update sets c = diag(decay)·c + aᵀ·b. decay is a row with an element for each
 // row of c, or one for all.
-func (m *Multiplier) Update(c, decay, a, b Mat) {
-	m.product(c, factor{a.p, 1, a.Stride}, b, mulDecay, perRow(decay))
-}
+func (m *Multiplier) Update(c, decay, a, b Mat) { m.product(c, a, b, perRow(decay), true) }
 
 // perRow transposes decay into a factor with a row for each row of a state.
 func perRow(decay Mat) factor { return factor{decay.p, min(decay.Cols-1, 1), decay.Stride} }
 
 // product keeps each call to a few hundred microseconds, since assembly cannot be preempted.
-func (m *Multiplier) product(c Mat, a factor, b Mat, mode mulMode, decay factor) {
+func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
 	const budget = 1 << 24
-	for depth := int64(c.Rows) * int64(b.Rows); depth*int64(c.Cols) > budget; {
-		cols := int(budget/depth)&^63 + 64
-		if cols >= c.Cols {
-			break
-		}
-		mul(c.Columns(0, cols), a, b, mode, decay, &m.ahead)
-		c, b = c.Columns(cols, c.Cols-cols), b.Columns(cols, c.Cols-cols)
+	cols := c.Cols
+	if depth := int64(c.Rows) * int64(b.Rows); depth*int64(cols) > budget {
+		cols = int(budget/depth)&^63 + 64
 	}
-	mul(c, a, b, mode, decay, &m.ahead)
+	for j := 0; j < c.Cols; j += cols {
+		n := min(cols, c.Cols-j)
+		if transposed {
+			mulT(c.Columns(j, n), a, b.Columns(j, n), decay, &m.ahead)
+		} else {
+			mul(c.Columns(j, n), a, b.Columns(j, n), decay, &m.ahead)
+		}
+	}
 }
 
-// mulGo works on tiles of 2×4. At the edges a tile repeats the last row or
+func mulGo(c, a, b Mat, decay factor, _ *queue)  { tilesGo(c, factor{a.p, a.Stride, 1}, b, decay) }
+func mulTGo(c, a, b Mat, decay factor, _ *queue) { tilesGo(c, factor{a.p, 1, a.Stride}, b, decay) }
+
+// tilesGo works on tiles of 2×4. At the edges a tile repeats the last row or
 // moves to one column at a time.
-func mulGo(c Mat, a factor, b Mat, mode mulMode, decay factor, _ *queue) {
+func tilesGo(c Mat, a factor, b Mat, decay factor) {
 	for j := 0; j < c.Cols; j += 4 {
 		for i := 0; i < c.Rows; i += 2 {
 			rows, cols := min(2, c.Rows-i), min(4, c.Cols-j)
@@ -68,7 +65,7 @@ func mulGo(c Mat, a factor, b Mat, mode mulMode, decay factor, _ *queue) {
 				}
 			}
 			for r := range rows {
-				finishGo(c.Row(i + r)[j:j+cols], &sums[r], mode, decay, i+r)
+				finishGo(c.Row(i + r)[j:j+cols], &sums[r], decay, i+r)
 			}
 		}
 	}
@@ -90,18 +87,12 @@ func tileGo(sums *[2][4]float32, a factor, b Mat) {
 	*sums = [2][4]float32{{s00, s01, s02, s03}, {s10, s11, s12, s13}}
 }
 
-func finishGo(c []float32, sums *[4]float32, mode mulMode, decay factor, row int) {
-	switch sums := sums[:len(c)]; mode {
-	case mulSet:
-		copy(c, sums)
-	case mulAdd:
-		for j, sum := range sums {
-			c[j] += sum
-		}
-	case mulDecay:
-		factor := *decay.at(row, 0)
-		for j, sum := range sums {
-			c[j] = factor*c[j] + sum
-		}
+func finishGo(c []float32, sums *[4]float32, decay factor, row int) {
+	if decay.p == nil {
+		copy(c, sums[:])
+		return
+	}
+	for j := range c {
+		c[j] = *decay.at(row, 0)*c[j] + sums[j]
 	}
 }

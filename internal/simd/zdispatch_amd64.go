@@ -6,22 +6,39 @@ package simd
 
 const assembly = true
 
-func mul(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue) {
+func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
 	switch active {
 	case AVX512:
-		mulAVX512(c, a, b, mode, decay, ahead)
+		mulAVX512(c, a, b, decay, ahead)
 	case AVX2:
-		mulAVX2(c, a, b, mode, decay, ahead)
+		mulAVX2(c, a, b, decay, ahead)
 	default:
-		mulGo(c, a, b, mode, decay, ahead)
+		mulGo(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulAVX512(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue)
+func mulAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue)
 
 //go:noescape
-func mulAVX2(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue)
+func mulAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+
+func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
+	switch active {
+	case AVX512:
+		mulTAVX512(c, a, b, decay, ahead)
+	case AVX2:
+		mulTAVX2(c, a, b, decay, ahead)
+	default:
+		mulTGo(c, a, b, decay, ahead)
+	}
+}
+
+//go:noescape
+func mulTAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+
+//go:noescape
+func mulTAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue)
 
 func step(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat) {
 	switch active {

@@ -6,17 +6,29 @@ package simd
 
 const assembly = true
 
-func mul(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue) {
+func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
 	switch active {
 	case NEON:
-		mulNEON(c, a, b, mode, decay, ahead)
+		mulNEON(c, a, b, decay, ahead)
 	default:
-		mulGo(c, a, b, mode, decay, ahead)
+		mulGo(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulNEON(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue)
+func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+
+func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
+	switch active {
+	case NEON:
+		mulTNEON(c, a, b, decay, ahead)
+	default:
+		mulTGo(c, a, b, decay, ahead)
+	}
+}
+
+//go:noescape
+func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
 
 func step(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat) {
 	switch active {

@@ -6,9 +6,9 @@ package simd
 
 const assembly = false
 
-func mul(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue) {
-	mulGo(c, a, b, mode, decay, ahead)
-}
+func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue) { mulGo(c, a, b, decay, ahead) }
+
+func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue) { mulTGo(c, a, b, decay, ahead) }
 
 func step(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat) {
 	stepGo(o, dst, src, decay, q, k, v)

@@ -5,7 +5,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func mulNEON(c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue)
+// func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
 TEXT ·mulNEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
@@ -52,21 +52,19 @@ l4:
 	VMOVI $0, V23.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
 	ADD R5<<1, R4, R6
 	ADD R5<<0, R6, R6
-	MOVD a_across+48(FP), R7
-	LSL $2, R7
-	MOVD b_p+56(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+80(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+64(FP), R10
-	CMP $4, R10
+	MOVD b_p+64(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD b_Stride+88(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+72(FP), R9
+	CMP $4, R9
 	BLT l7
 l6:
 	CMP R1, R0
@@ -86,10 +84,10 @@ l8:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l9:
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -122,137 +120,143 @@ l9:
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
-	FMOVS 0(R4), F28
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F24
+	ADD R8<<0, R7, R19
+	FMOVQ 16(R19), F25
+	ADD R8<<0, R7, R19
+	FMOVQ 32(R19), F26
+	ADD R8<<0, R7, R19
+	FMOVQ 48(R19), F27
+	FMOVS 4(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R5), F28
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F28
+	FMOVS 4(R19), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
+	FMOVS 4(R6), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R5), F28
+	ADD R5<<0, R6, R19
+	FMOVS 4(R19), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F28
+	FMOVS 4(R19), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
-	FMOVS 0(R4), F28
+	ADD R8<<1, R7, R7
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
+	FMOVS 8(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R5), F28
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F28
+	FMOVS 8(R19), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
+	FMOVS 8(R6), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R5), F28
+	ADD R5<<0, R6, R19
+	FMOVS 8(R19), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F28
+	FMOVS 8(R19), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
-	FMOVS 0(R4), F28
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F24
+	ADD R8<<0, R7, R19
+	FMOVQ 16(R19), F25
+	ADD R8<<0, R7, R19
+	FMOVQ 32(R19), F26
+	ADD R8<<0, R7, R19
+	FMOVQ 48(R19), F27
+	FMOVS 12(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R5), F28
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F28
+	FMOVS 12(R19), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
+	FMOVS 12(R6), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R5), F28
+	ADD R5<<0, R6, R19
+	FMOVS 12(R19), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F28
+	FMOVS 12(R19), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD $-4, R10, R10
-	CMP $4, R10
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $-4, R9, R9
+	CMP $4, R9
 	BGE l6
 l7:
-	CMP $1, R10
+	CMP $1, R9
 	BLT l11
 l10:
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
 	FMOVS 0(R4), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
@@ -285,11 +289,11 @@ l10:
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD $-1, R10, R10
-	CMP $1, R10
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $-1, R9, R9
+	CMP $1, R9
 	BGE l10
 l11:
 	MOVD c_p+0(FP), R4
@@ -300,209 +304,145 @@ l11:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD mode+88(FP), R7
-	CMP $0, R7
-	BEQ l13
-	CMP $1, R7
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l12
-	MOVD decay_p+96(FP), R8
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V25.S4]
-	FMOVQ 0(R4), F24
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
 	VFMLA V25.S4, V24.S4, V0.S4
-	FMOVQ 16(R4), F24
+	FMOVQ 16(R4), F25
 	VFMLA V25.S4, V24.S4, V1.S4
-	FMOVQ 32(R4), F24
+	FMOVQ 32(R4), F25
 	VFMLA V25.S4, V24.S4, V2.S4
-	FMOVQ 48(R4), F24
+	FMOVQ 48(R4), F25
 	VFMLA V25.S4, V24.S4, V3.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V25.S4]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F24
-	VFMLA V25.S4, V24.S4, V4.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F24
-	VFMLA V25.S4, V24.S4, V5.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F24
-	VFMLA V25.S4, V24.S4, V6.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F24
-	VFMLA V25.S4, V24.S4, V7.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V25.S4]
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F24
-	VFMLA V25.S4, V24.S4, V8.S4
-	ADD R5<<1, R4, R19
-	FMOVQ 16(R19), F24
-	VFMLA V25.S4, V24.S4, V9.S4
-	ADD R5<<1, R4, R19
-	FMOVQ 32(R19), F24
-	VFMLA V25.S4, V24.S4, V10.S4
-	ADD R5<<1, R4, R19
-	FMOVQ 48(R19), F24
-	VFMLA V25.S4, V24.S4, V11.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V25.S4]
-	FMOVQ 0(R6), F24
-	VFMLA V25.S4, V24.S4, V12.S4
-	FMOVQ 16(R6), F24
-	VFMLA V25.S4, V24.S4, V13.S4
-	FMOVQ 32(R6), F24
-	VFMLA V25.S4, V24.S4, V14.S4
-	FMOVQ 48(R6), F24
-	VFMLA V25.S4, V24.S4, V15.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V25.S4]
-	ADD R5<<0, R6, R19
-	FMOVQ 0(R19), F24
-	VFMLA V25.S4, V24.S4, V16.S4
-	ADD R5<<0, R6, R19
-	FMOVQ 16(R19), F24
-	VFMLA V25.S4, V24.S4, V17.S4
-	ADD R5<<0, R6, R19
-	FMOVQ 32(R19), F24
-	VFMLA V25.S4, V24.S4, V18.S4
-	ADD R5<<0, R6, R19
-	FMOVQ 48(R19), F24
-	VFMLA V25.S4, V24.S4, V19.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V25.S4]
-	ADD R5<<1, R6, R19
-	FMOVQ 0(R19), F24
-	VFMLA V25.S4, V24.S4, V20.S4
-	ADD R5<<1, R6, R19
-	FMOVQ 16(R19), F24
-	VFMLA V25.S4, V24.S4, V21.S4
-	ADD R5<<1, R6, R19
-	FMOVQ 32(R19), F24
-	VFMLA V25.S4, V24.S4, V22.S4
-	ADD R5<<1, R6, R19
-	FMOVQ 48(R19), F24
-	VFMLA V25.S4, V24.S4, V23.S4
-	ADD R9<<0, R8, R8
-	JMP l13
-l12:
-	FMOVQ 0(R4), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R4), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R4), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R4), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 16(R19), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 48(R19), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	FMOVQ 0(R6), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R6), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R6), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R6), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	ADD R5<<0, R6, R19
-	FMOVQ 0(R19), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	ADD R5<<0, R6, R19
-	FMOVQ 16(R19), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	ADD R5<<0, R6, R19
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	ADD R5<<0, R6, R19
-	FMOVQ 48(R19), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	ADD R5<<1, R6, R19
-	FMOVQ 0(R19), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	ADD R5<<1, R6, R19
-	FMOVQ 16(R19), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	ADD R5<<1, R6, R19
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	ADD R5<<1, R6, R19
-	FMOVQ 48(R19), F24
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-l13:
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R19
-	FMOVQ F4, 0(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F5, 16(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F6, 32(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F7, 48(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F8, 0(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F9, 16(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F10, 32(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F11, 48(R19)
-	FMOVQ F12, 0(R6)
-	FMOVQ F13, 16(R6)
-	FMOVQ F14, 32(R6)
-	FMOVQ F15, 48(R6)
-	ADD R5<<0, R6, R19
-	FMOVQ F16, 0(R19)
-	ADD R5<<0, R6, R19
-	FMOVQ F17, 16(R19)
-	ADD R5<<0, R6, R19
-	FMOVQ F18, 32(R19)
-	ADD R5<<0, R6, R19
-	FMOVQ F19, 48(R19)
-	ADD R5<<1, R6, R19
-	FMOVQ F20, 0(R19)
-	ADD R5<<1, R6, R19
-	FMOVQ F21, 16(R19)
-	ADD R5<<1, R6, R19
-	FMOVQ F22, 32(R19)
-	ADD R5<<1, R6, R19
-	FMOVQ F23, 48(R19)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V4.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V5.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V6.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V8.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V9.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V10.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V11.S4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V12.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V13.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V14.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V15.S4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V16.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V17.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V18.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V19.S4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V20.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V21.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V22.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V23.S4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l13
+l12:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	ADD R5<<0, R4, R4
+l13:
 	ADD $6, R3, R3
 	ADD $6, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -532,21 +472,19 @@ l14:
 	VMOVI $0, V15.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
 	ADD R5<<1, R4, R6
 	ADD R5<<0, R6, R6
-	MOVD a_across+48(FP), R7
-	LSL $2, R7
-	MOVD b_p+56(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+80(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+64(FP), R10
-	CMP $4, R10
+	MOVD b_p+64(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD b_Stride+88(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+72(FP), R9
+	CMP $4, R9
 	BLT l17
 l16:
 	CMP R1, R0
@@ -566,10 +504,10 @@ l18:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l19:
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
 	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -591,104 +529,107 @@ l19:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVS 0(R4), F20
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F16
+	ADD R8<<0, R7, R19
+	FMOVQ 16(R19), F17
+	ADD R8<<0, R7, R19
+	FMOVQ 32(R19), F18
+	ADD R8<<0, R7, R19
+	FMOVQ 48(R19), F19
+	FMOVS 4(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F20
+	FMOVS 4(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 4(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVS 0(R4), F20
+	ADD R8<<1, R7, R7
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
+	FMOVS 8(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F20
+	FMOVS 8(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 8(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVS 0(R4), F20
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F16
+	ADD R8<<0, R7, R19
+	FMOVQ 16(R19), F17
+	ADD R8<<0, R7, R19
+	FMOVQ 32(R19), F18
+	ADD R8<<0, R7, R19
+	FMOVQ 48(R19), F19
+	FMOVS 12(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F20
+	FMOVS 12(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 12(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD $-4, R10, R10
-	CMP $4, R10
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $-4, R9, R9
+	CMP $4, R9
 	BGE l16
 l17:
-	CMP $1, R10
+	CMP $1, R9
 	BLT l21
 l20:
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
 	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
@@ -710,11 +651,11 @@ l20:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD $-1, R10, R10
-	CMP $1, R10
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $-1, R9, R9
+	CMP $1, R9
 	BGE l20
 l21:
 	MOVD c_p+0(FP), R4
@@ -725,139 +666,103 @@ l21:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD mode+88(FP), R7
-	CMP $0, R7
-	BEQ l23
-	CMP $1, R7
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l22
-	MOVD decay_p+96(FP), R8
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V17.S4]
-	FMOVQ 0(R4), F16
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
 	VFMLA V17.S4, V16.S4, V0.S4
-	FMOVQ 16(R4), F16
+	FMOVQ 16(R4), F17
 	VFMLA V17.S4, V16.S4, V1.S4
-	FMOVQ 32(R4), F16
+	FMOVQ 32(R4), F17
 	VFMLA V17.S4, V16.S4, V2.S4
-	FMOVQ 48(R4), F16
+	FMOVQ 48(R4), F17
 	VFMLA V17.S4, V16.S4, V3.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V17.S4]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F16
-	VFMLA V17.S4, V16.S4, V4.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F16
-	VFMLA V17.S4, V16.S4, V5.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F16
-	VFMLA V17.S4, V16.S4, V6.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F16
-	VFMLA V17.S4, V16.S4, V7.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V17.S4]
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F16
-	VFMLA V17.S4, V16.S4, V8.S4
-	ADD R5<<1, R4, R19
-	FMOVQ 16(R19), F16
-	VFMLA V17.S4, V16.S4, V9.S4
-	ADD R5<<1, R4, R19
-	FMOVQ 32(R19), F16
-	VFMLA V17.S4, V16.S4, V10.S4
-	ADD R5<<1, R4, R19
-	FMOVQ 48(R19), F16
-	VFMLA V17.S4, V16.S4, V11.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V17.S4]
-	FMOVQ 0(R6), F16
-	VFMLA V17.S4, V16.S4, V12.S4
-	FMOVQ 16(R6), F16
-	VFMLA V17.S4, V16.S4, V13.S4
-	FMOVQ 32(R6), F16
-	VFMLA V17.S4, V16.S4, V14.S4
-	FMOVQ 48(R6), F16
-	VFMLA V17.S4, V16.S4, V15.S4
-	ADD R9<<0, R8, R8
-	JMP l23
-l22:
-	FMOVQ 0(R4), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R4), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R4), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R4), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 16(R19), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 32(R19), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 48(R19), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	FMOVQ 0(R6), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R6), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R6), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R6), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-l23:
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R19
-	FMOVQ F4, 0(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F5, 16(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F6, 32(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F7, 48(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F8, 0(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F9, 16(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F10, 32(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F11, 48(R19)
-	FMOVQ F12, 0(R6)
-	FMOVQ F13, 16(R6)
-	FMOVQ F14, 32(R6)
-	FMOVQ F15, 48(R6)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l23
+l22:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+l23:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -879,19 +784,17 @@ l24:
 	VMOVI $0, V7.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
-	MOVD a_across+48(FP), R6
-	LSL $2, R6
-	MOVD b_p+56(FP), R7
-	ADD R2<<2, R7, R7
-	MOVD b_Stride+80(FP), R8
-	LSL $2, R8
-	MOVD b_Rows+64(FP), R9
-	CMP $4, R9
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
 	BLT l27
 l26:
 	CMP R1, R0
@@ -911,10 +814,10 @@ l28:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l29:
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
 	FMOVS 0(R4), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
@@ -925,67 +828,73 @@ l29:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
-	FMOVS 0(R4), F12
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F10
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F11
+	FMOVS 4(R4), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R4)(R5), F12
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
-	FMOVS 0(R4), F12
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVS 8(R4), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R4)(R5), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
-	FMOVS 0(R4), F12
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F10
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F11
+	FMOVS 12(R4), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R4)(R5), F12
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-4, R9, R9
-	CMP $4, R9
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
 	BGE l26
 l27:
-	CMP $1, R9
+	CMP $1, R8
 	BLT l31
 l30:
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
 	FMOVS 0(R4), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
@@ -996,10 +905,10 @@ l30:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
-	CMP $1, R9
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
 	BGE l30
 l31:
 	MOVD c_p+0(FP), R4
@@ -1010,79 +919,61 @@ l31:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD mode+88(FP), R6
-	CMP $0, R6
-	BEQ l33
-	CMP $1, R6
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l32
-	MOVD decay_p+96(FP), R7
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R7, R7
-	MOVD decay_down+104(FP), R8
-	LSL $2, R8
-	ADD $0, R7, R19
-	VLD1R (R19), [V9.S4]
-	FMOVQ 0(R4), F8
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ 16(R4), F8
+	FMOVQ 16(R4), F9
 	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ 32(R4), F8
+	FMOVQ 32(R4), F9
 	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ 48(R4), F8
+	FMOVQ 48(R4), F9
 	VFMLA V9.S4, V8.S4, V3.S4
-	ADD R8<<0, R7, R7
-	ADD $0, R7, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	VFMLA V9.S4, V8.S4, V4.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F8
-	VFMLA V9.S4, V8.S4, V5.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F8
-	VFMLA V9.S4, V8.S4, V6.S4
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F8
-	VFMLA V9.S4, V8.S4, V7.S4
-	ADD R8<<0, R7, R7
-	JMP l33
-l32:
-	FMOVQ 0(R4), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R4), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R4), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R4), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-l33:
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R19
-	FMOVQ F4, 0(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F5, 16(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F6, 32(R19)
-	ADD R5<<0, R4, R19
-	FMOVQ F7, 48(R19)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l33
+l32:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+l33:
 	ADD $2, R3, R3
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -1100,19 +991,17 @@ l34:
 	VMOVI $0, V3.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
-	MOVD a_across+48(FP), R6
-	LSL $2, R6
-	MOVD b_p+56(FP), R7
-	ADD R2<<2, R7, R7
-	MOVD b_Stride+80(FP), R8
-	LSL $2, R8
-	MOVD b_Rows+64(FP), R9
-	CMP $4, R9
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
 	BLT l37
 l36:
 	CMP R1, R0
@@ -1132,70 +1021,73 @@ l38:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l39:
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	FMOVS 0(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	FMOVS 0(R4), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F5
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F7
+	FMOVS 4(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	FMOVS 0(R4), F8
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 8(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	FMOVS 0(R4), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F5
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F7
+	FMOVS 12(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-4, R9, R9
-	CMP $4, R9
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
 	BGE l36
 l37:
-	CMP $1, R9
+	CMP $1, R8
 	BLT l41
 l40:
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	FMOVS 0(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
-	CMP $1, R9
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
 	BGE l40
 l41:
 	MOVD c_p+0(FP), R4
@@ -1206,44 +1098,40 @@ l41:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD mode+88(FP), R6
-	CMP $0, R6
-	BEQ l43
-	CMP $1, R6
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l42
-	MOVD decay_p+96(FP), R7
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R7, R7
-	MOVD decay_down+104(FP), R8
-	LSL $2, R8
-	ADD $0, R7, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R4), F4
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
 	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R4), F4
+	FMOVQ 16(R4), F5
 	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R4), F4
+	FMOVQ 32(R4), F5
 	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R4), F4
+	FMOVQ 48(R4), F5
 	VFMLA V5.S4, V4.S4, V3.S4
-	ADD R8<<0, R7, R7
-	JMP l43
-l42:
-	FMOVQ 0(R4), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R4), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R4), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R4), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-l43:
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l43
+l42:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+l43:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -1280,23 +1168,21 @@ l46:
 	VMOVI $0, V7.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
 	ADD R5<<1, R4, R6
 	ADD R5<<0, R6, R6
 	ADD R5<<1, R6, R7
 	ADD R5<<0, R7, R7
-	MOVD a_across+48(FP), R8
-	LSL $2, R8
-	MOVD b_p+56(FP), R9
-	ADD R2<<2, R9, R9
-	MOVD b_Stride+80(FP), R10
-	LSL $2, R10
-	MOVD b_Rows+64(FP), R11
-	CMP $4, R11
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
 	BLT l49
 l48:
 	CMP R1, R0
@@ -1316,7 +1202,7 @@ l50:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l51:
-	FMOVQ 0(R9), F8
+	FMOVQ 0(R8), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS (R4)(R5), F9
@@ -1335,87 +1221,87 @@ l51:
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVS (R7)(R5), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	FMOVQ 0(R9), F8
-	FMOVS 0(R4), F9
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F8
+	FMOVS 4(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
+	FMOVS 4(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
+	FMOVS 4(R6), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
+	ADD R5<<0, R6, R19
+	FMOVS 4(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
+	FMOVS 4(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
+	FMOVS 4(R7), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
+	ADD R5<<0, R7, R19
+	FMOVS 4(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	FMOVQ 0(R9), F8
-	FMOVS 0(R4), F9
+	ADD R9<<1, R8, R8
+	FMOVQ 0(R8), F8
+	FMOVS 8(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
+	FMOVS 8(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
+	FMOVS 8(R6), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
+	ADD R5<<0, R6, R19
+	FMOVS 8(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
+	FMOVS 8(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
+	FMOVS 8(R7), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
+	ADD R5<<0, R7, R19
+	FMOVS 8(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	FMOVQ 0(R9), F8
-	FMOVS 0(R4), F9
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F8
+	FMOVS 12(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
+	FMOVS 12(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
+	FMOVS 12(R6), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
+	ADD R5<<0, R6, R19
+	FMOVS 12(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
+	FMOVS 12(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
+	FMOVS 12(R7), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
+	ADD R5<<0, R7, R19
+	FMOVS 12(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	ADD $-4, R11, R11
-	CMP $4, R11
+	ADD R9<<1, R8, R8
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $-4, R10, R10
+	CMP $4, R10
 	BGE l48
 l49:
-	CMP $1, R11
+	CMP $1, R10
 	BLT l53
 l52:
-	FMOVQ 0(R9), F8
+	FMOVQ 0(R8), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS (R4)(R5), F9
@@ -1434,12 +1320,12 @@ l52:
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVS (R7)(R5), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	ADD $-1, R11, R11
-	CMP $1, R11
+	ADD R9<<0, R8, R8
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $-1, R10, R10
+	CMP $1, R10
 	BGE l52
 l53:
 	MOVD c_p+0(FP), R4
@@ -1450,104 +1336,91 @@ l53:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	ADD R5<<1, R6, R7
-	ADD R5<<0, R7, R7
-	MOVD mode+88(FP), R8
-	CMP $0, R8
-	BEQ l55
-	CMP $1, R8
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l54
-	MOVD decay_p+96(FP), R9
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R9, R9
-	MOVD decay_down+104(FP), R10
-	LSL $2, R10
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVQ 0(R4), F8
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V0.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V1.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F8
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V2.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVQ 0(R6), F8
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V3.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<0, R6, R19
-	FMOVQ 0(R19), F8
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V4.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<1, R6, R19
-	FMOVQ 0(R19), F8
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V5.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVQ 0(R7), F8
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V6.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<0, R7, R19
-	FMOVQ 0(R19), F8
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V7.S4
-	ADD R10<<0, R9, R9
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
 	JMP l55
 l54:
-	FMOVQ 0(R4), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 0(R6), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R5<<0, R6, R19
-	FMOVQ 0(R19), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<1, R6, R19
-	FMOVQ 0(R19), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 0(R7), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R7, R19
-	FMOVQ 0(R19), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-l55:
 	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R19
-	FMOVQ F1, 0(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F2, 0(R19)
-	FMOVQ F3, 0(R6)
-	ADD R5<<0, R6, R19
-	FMOVQ F4, 0(R19)
-	ADD R5<<1, R6, R19
-	FMOVQ F5, 0(R19)
-	FMOVQ F6, 0(R7)
-	ADD R5<<0, R7, R19
-	FMOVQ F7, 0(R19)
+	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
+l55:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -1565,21 +1438,19 @@ l56:
 	VMOVI $0, V3.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
 	ADD R5<<1, R4, R6
 	ADD R5<<0, R6, R6
-	MOVD a_across+48(FP), R7
-	LSL $2, R7
-	MOVD b_p+56(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+80(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+64(FP), R10
-	CMP $4, R10
+	MOVD b_p+64(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD b_Stride+88(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+72(FP), R9
+	CMP $4, R9
 	BLT l59
 l58:
 	CMP R1, R0
@@ -1599,7 +1470,7 @@ l60:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l61:
-	FMOVQ 0(R8), F4
+	FMOVQ 0(R7), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS (R4)(R5), F5
@@ -1609,56 +1480,53 @@ l61:
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	FMOVS 0(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F4
-	FMOVS 0(R4), F5
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F4
+	FMOVS 4(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	FMOVS 4(R19), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	FMOVS 4(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F4
-	FMOVS 0(R4), F5
+	ADD R8<<1, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVS 8(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	FMOVS 8(R19), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	FMOVS 8(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F4
-	FMOVS 0(R4), F5
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F4
+	FMOVS 12(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	FMOVS 12(R19), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	FMOVS 12(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD $-4, R10, R10
-	CMP $4, R10
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $-4, R9, R9
+	CMP $4, R9
 	BGE l58
 l59:
-	CMP $1, R10
+	CMP $1, R9
 	BLT l63
 l62:
-	FMOVQ 0(R8), F4
+	FMOVQ 0(R7), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	FMOVS (R4)(R5), F5
@@ -1668,11 +1536,11 @@ l62:
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	FMOVS 0(R6), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD $-1, R10, R10
-	CMP $1, R10
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $-1, R9, R9
+	CMP $1, R9
 	BGE l62
 l63:
 	MOVD c_p+0(FP), R4
@@ -1683,61 +1551,55 @@ l63:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD mode+88(FP), R7
-	CMP $0, R7
-	BEQ l65
-	CMP $1, R7
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l64
-	MOVD decay_p+96(FP), R8
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R4), F4
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
 	VFMLA V5.S4, V4.S4, V0.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
 	VFMLA V5.S4, V4.S4, V1.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
 	VFMLA V5.S4, V4.S4, V2.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R6), F4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
 	VFMLA V5.S4, V4.S4, V3.S4
-	ADD R9<<0, R8, R8
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
 	JMP l65
 l64:
-	FMOVQ 0(R4), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 0(R6), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-l65:
 	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R19
-	FMOVQ F1, 0(R19)
-	ADD R5<<1, R4, R19
-	FMOVQ F2, 0(R19)
-	FMOVQ F3, 0(R6)
+	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+l65:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -1752,19 +1614,17 @@ l66:
 	VMOVI $0, V0.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
-	MOVD a_across+48(FP), R6
-	LSL $2, R6
-	MOVD b_p+56(FP), R7
-	ADD R2<<2, R7, R7
-	MOVD b_Stride+80(FP), R8
-	LSL $2, R8
-	MOVD b_Rows+64(FP), R9
-	CMP $4, R9
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
 	BLT l69
 l68:
 	CMP R1, R0
@@ -1784,40 +1644,37 @@ l70:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l71:
-	FMOVQ 0(R7), F1
+	FMOVQ 0(R6), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F1
-	FMOVS 0(R4), F2
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
+	FMOVS 4(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F1
-	FMOVS 0(R4), F2
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F1
+	FMOVS 8(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F1
-	FMOVS 0(R4), F2
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
+	FMOVS 12(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-4, R9, R9
-	CMP $4, R9
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
 	BGE l68
 l69:
-	CMP $1, R9
+	CMP $1, R8
 	BLT l73
 l72:
-	FMOVQ 0(R7), F1
+	FMOVQ 0(R6), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
-	CMP $1, R9
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
 	BGE l72
 l73:
 	MOVD c_p+0(FP), R4
@@ -1828,29 +1685,28 @@ l73:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD mode+88(FP), R6
-	CMP $0, R6
-	BEQ l75
-	CMP $1, R6
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l74
-	MOVD decay_p+96(FP), R7
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R7, R7
-	MOVD decay_down+104(FP), R8
-	LSL $2, R8
-	ADD $0, R7, R19
-	VLD1R (R19), [V2.S4]
-	FMOVQ 0(R4), F1
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
 	VFMLA V2.S4, V1.S4, V0.S4
-	ADD R8<<0, R7, R7
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
 	JMP l75
 l74:
-	FMOVQ 0(R4), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-l75:
 	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+l75:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -1887,23 +1743,21 @@ l78:
 	VMOVI $0, V7.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
 	ADD R5<<1, R4, R6
 	ADD R5<<0, R6, R6
 	ADD R5<<1, R6, R7
 	ADD R5<<0, R7, R7
-	MOVD a_across+48(FP), R8
-	LSL $2, R8
-	MOVD b_p+56(FP), R9
-	ADD R2<<2, R9, R9
-	MOVD b_Stride+80(FP), R10
-	LSL $2, R10
-	MOVD b_Rows+64(FP), R11
-	CMP $4, R11
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
 	BLT l81
 l80:
 	CMP R1, R0
@@ -1923,7 +1777,7 @@ l82:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l83:
-	FMOVS 0(R9), F8
+	FMOVS 0(R8), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS (R4)(R5), F9
@@ -1942,87 +1796,85 @@ l83:
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVS (R7)(R5), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	FMOVS 0(R9), F8
-	FMOVS 0(R4), F9
+	FMOVS (R8)(R9), F8
+	FMOVS 4(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
+	FMOVS 4(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
+	FMOVS 4(R6), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
+	ADD R5<<0, R6, R19
+	FMOVS 4(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
+	FMOVS 4(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
+	FMOVS 4(R7), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
+	ADD R5<<0, R7, R19
+	FMOVS 4(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	FMOVS 0(R9), F8
-	FMOVS 0(R4), F9
+	ADD R9<<1, R8, R8
+	FMOVS 0(R8), F8
+	FMOVS 8(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
+	FMOVS 8(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
+	FMOVS 8(R6), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
+	ADD R5<<0, R6, R19
+	FMOVS 8(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
+	FMOVS 8(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
+	FMOVS 8(R7), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
+	ADD R5<<0, R7, R19
+	FMOVS 8(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	FMOVS 0(R9), F8
-	FMOVS 0(R4), F9
+	FMOVS (R8)(R9), F8
+	FMOVS 12(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
+	FMOVS 12(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
+	FMOVS 12(R6), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
+	ADD R5<<0, R6, R19
+	FMOVS 12(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
+	FMOVS 12(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
+	FMOVS 12(R7), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
+	ADD R5<<0, R7, R19
+	FMOVS 12(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	ADD $-4, R11, R11
-	CMP $4, R11
+	ADD R9<<1, R8, R8
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	ADD $-4, R10, R10
+	CMP $4, R10
 	BGE l80
 l81:
-	CMP $1, R11
+	CMP $1, R10
 	BLT l85
 l84:
-	FMOVS 0(R9), F8
+	FMOVS 0(R8), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS (R4)(R5), F9
@@ -2041,12 +1893,12 @@ l84:
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	FMOVS (R7)(R5), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R8<<0, R4, R4
-	ADD R8<<0, R6, R6
-	ADD R8<<0, R7, R7
-	ADD R10<<0, R9, R9
-	ADD $-1, R11, R11
-	CMP $1, R11
+	ADD R9<<0, R8, R8
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	ADD $-1, R10, R10
+	CMP $1, R10
 	BGE l84
 l85:
 	MOVD c_p+0(FP), R4
@@ -2057,95 +1909,91 @@ l85:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	ADD R5<<1, R6, R7
-	ADD R5<<0, R7, R7
-	MOVD mode+88(FP), R8
-	CMP $0, R8
-	BEQ l87
-	CMP $1, R8
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l86
-	MOVD decay_p+96(FP), R9
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R9, R9
-	MOVD decay_down+104(FP), R10
-	LSL $2, R10
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVS 0(R4), F8
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V0.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVS (R4)(R5), F8
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V1.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F8
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V2.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVS 0(R6), F8
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V3.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVS (R6)(R5), F8
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V4.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F8
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V5.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVS 0(R7), F8
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V6.S4
-	ADD R10<<0, R9, R9
-	ADD $0, R9, R19
-	VLD1R (R19), [V9.S4]
-	FMOVS (R7)(R5), F8
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
 	VFMLA V9.S4, V8.S4, V7.S4
-	ADD R10<<0, R9, R9
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
 	JMP l87
 l86:
-	FMOVS 0(R4), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVS (R4)(R5), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVS 0(R6), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	FMOVS (R6)(R5), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVS 0(R7), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVS (R7)(R5), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-l87:
 	FMOVS F0, 0(R4)
-	FMOVS F1, (R4)(R5)
-	ADD R5<<1, R4, R19
-	FMOVS F2, 0(R19)
-	FMOVS F3, 0(R6)
-	FMOVS F4, (R6)(R5)
-	ADD R5<<1, R6, R19
-	FMOVS F5, 0(R19)
-	FMOVS F6, 0(R7)
-	FMOVS F7, (R7)(R5)
+	ADD R5<<0, R4, R4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
+l87:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -2163,20 +2011,2358 @@ l88:
 	VMOVI $0, V3.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
 	ADD R5<<1, R4, R6
 	ADD R5<<0, R6, R6
-	MOVD a_across+48(FP), R7
+	MOVD b_p+64(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD b_Stride+88(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+72(FP), R9
+	CMP $4, R9
+	BLT l91
+l90:
+	CMP R1, R0
+	BLT l92
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l93
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l92:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l93:
+	FMOVS 0(R7), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 0(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVS (R7)(R8), F4
+	FMOVS 4(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 4(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R8<<1, R7, R7
+	FMOVS 0(R7), F4
+	FMOVS 8(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVS (R7)(R8), F4
+	FMOVS 12(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $-4, R9, R9
+	CMP $4, R9
+	BGE l90
+l91:
+	CMP $1, R9
+	BLT l95
+l94:
+	FMOVS 0(R7), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 0(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l94
+l95:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l96
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
 	LSL $2, R7
-	MOVD b_p+56(FP), R8
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l97
+l96:
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+l97:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l88
+l89:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l99
+l98:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l101
+l100:
+	CMP R1, R0
+	BLT l102
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l103
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l102:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l103:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS 4(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	FMOVS 0(R6), F1
+	FMOVS 8(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS 12(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l100
+l101:
+	CMP $1, R8
+	BLT l105
+l104:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l104
+l105:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l106
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l107
+l106:
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+l107:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l98
+l99:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l76
+l77:
+l1:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+TEXT ·mulTNEON(SB), NOSPLIT, $0-128
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R3
+	ADD $6, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
 	ADD R2<<2, R8, R8
-	MOVD b_Stride+80(FP), R9
+	MOVD b_Stride+88(FP), R9
 	LSL $2, R9
-	MOVD b_Rows+64(FP), R10
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l7
+l6:
+	CMP R1, R0
+	BLT l8
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l9
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l8:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l9:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F24
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F25
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F26
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F27
+	FMOVS (R4)(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F24
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F25
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F26
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F27
+	FMOVS (R4)(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l6
+l7:
+	CMP $1, R10
+	BLT l11
+l10:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l10
+l11:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l12
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V0.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V1.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V2.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V4.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V5.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V6.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V8.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V9.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V10.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V11.S4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V12.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V13.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V14.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V15.S4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V16.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V17.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V18.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V19.S4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V24.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F25
+	VFMLA V25.S4, V24.S4, V20.S4
+	FMOVQ 16(R4), F25
+	VFMLA V25.S4, V24.S4, V21.S4
+	FMOVQ 32(R4), F25
+	VFMLA V25.S4, V24.S4, V22.S4
+	FMOVQ 48(R4), F25
+	VFMLA V25.S4, V24.S4, V23.S4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l13
+l12:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	ADD R5<<0, R4, R4
+l13:
+	ADD $6, R3, R3
+	ADD $6, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l15
+l14:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l17
+l16:
+	CMP R1, R0
+	BLT l18
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l19
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l18:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l19:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F16
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F17
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F18
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F19
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F16
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F17
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F18
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F19
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l16
+l17:
+	CMP $1, R10
+	BLT l21
+l20:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l20
+l21:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l22
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l23
+l22:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+l23:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l14
+l15:
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l25
+l24:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
+	CMP R1, R0
+	BLT l28
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l29
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l28:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l29:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS (R4)(R5), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS (R4)(R5), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
+	CMP $1, R10
+	BLT l31
+l30:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l30
+l31:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l32
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l33
+l32:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+l33:
+	ADD $2, R3, R3
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l24
+l25:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l35
+l34:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l37
+l36:
+	CMP R1, R0
+	BLT l38
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l39
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l38:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l39:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F7
+	FMOVS (R4)(R5), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R9<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R9<<0, R8, R19
+	FMOVQ 48(R19), F7
+	FMOVS (R4)(R5), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l36
+l37:
+	CMP $1, R10
+	BLT l41
+l40:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l40
+l41:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l42
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l43
+l42:
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+l43:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l34
+l35:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l45
+l44:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l47
+l46:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l49
+l48:
+	CMP R1, R0
+	BLT l50
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l51
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l50:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l51:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l48
+l49:
+	CMP $1, R10
+	BLT l53
+l52:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l52
+l53:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l54
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l55
+l54:
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
+l55:
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l46
+l47:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l57
+l56:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l59
+l58:
+	CMP R1, R0
+	BLT l60
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l61
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l60:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l61:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l58
+l59:
+	CMP $1, R10
+	BLT l63
+l62:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l62
+l63:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l64
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l65
+l64:
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+l65:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l56
+l57:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l67
+l66:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l69
+l68:
+	CMP R1, R0
+	BLT l70
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l71
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l70:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l71:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l68
+l69:
+	CMP $1, R10
+	BLT l73
+l72:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l72
+l73:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l74
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l75
+l74:
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+l75:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l66
+l67:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l44
+l45:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l77
+l76:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l79
+l78:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
+	BLT l81
+l80:
+	CMP R1, R0
+	BLT l82
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l83
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l82:
+	PRFM 0(R0), PLDL2KEEP
+	ADD $64, R0, R0
+l83:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS (R8)(R9), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS (R8)(R9), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l80
+l81:
+	CMP $1, R10
+	BLT l85
+l84:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l84
+l85:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l86
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l87
+l86:
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
+l87:
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l78
+l79:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l89
+l88:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
 	CMP $4, R10
 	BLT l91
 l90:
@@ -2197,58 +4383,56 @@ l92:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l93:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
 	FMOVS 0(R8), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
+	FMOVS (R8)(R9), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
 	FMOVS 0(R8), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVS 0(R8), F4
-	FMOVS 0(R4), F5
+	FMOVS (R8)(R9), F4
+	FMOVS (R4)(R5), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	FMOVS 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l90
@@ -2256,19 +4440,19 @@ l91:
 	CMP $1, R10
 	BLT l95
 l94:
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
 	FMOVS 0(R8), F4
 	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R4, R4
-	ADD R7<<0, R6, R6
 	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
 	ADD $-1, R10, R10
 	CMP $1, R10
 	BGE l94
@@ -2281,58 +4465,55 @@ l95:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD mode+88(FP), R7
-	CMP $0, R7
-	BEQ l97
-	CMP $1, R7
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l96
-	MOVD decay_p+96(FP), R8
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R4), F4
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	VFMLA V5.S4, V4.S4, V0.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS (R4)(R5), F4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	VFMLA V5.S4, V4.S4, V1.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	VFMLA V5.S4, V4.S4, V2.S4
-	ADD R9<<0, R8, R8
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R6), F4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	VFMLA V5.S4, V4.S4, V3.S4
-	ADD R9<<0, R8, R8
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
 	JMP l97
 l96:
-	FMOVS 0(R4), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVS (R4)(R5), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVS 0(R6), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-l97:
 	FMOVS F0, 0(R4)
-	FMOVS F1, (R4)(R5)
-	ADD R5<<1, R4, R19
-	FMOVS F2, 0(R19)
-	FMOVS F3, 0(R6)
+	ADD R5<<0, R4, R4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+l97:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -2346,20 +4527,23 @@ l89:
 l98:
 	VMOVI $0, V0.B16
 	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
-	MOVD a_down+40(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_down+40(FP), R5
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
-	MOVD a_across+48(FP), R6
-	LSL $2, R6
-	MOVD b_p+56(FP), R7
-	ADD R2<<2, R7, R7
-	MOVD b_Stride+80(FP), R8
-	LSL $2, R8
-	MOVD b_Rows+64(FP), R9
-	CMP $4, R9
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD b_p+64(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD b_Stride+88(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+72(FP), R10
+	CMP $4, R10
 	BLT l101
 l100:
 	CMP R1, R0
@@ -2379,40 +4563,42 @@ l102:
 	PRFM 0(R0), PLDL2KEEP
 	ADD $64, R0, R0
 l103:
-	FMOVS 0(R7), F1
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVS 0(R7), F1
+	FMOVS (R8)(R9), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVS 0(R7), F1
-	FMOVS 0(R4), F2
+	FMOVS (R8)(R9), F1
+	FMOVS (R4)(R5), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	FMOVS 0(R7), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-4, R9, R9
-	CMP $4, R9
+	ADD R9<<1, R8, R8
+	ADD R5<<1, R4, R4
+	ADD $-4, R10, R10
+	CMP $4, R10
 	BGE l100
 l101:
-	CMP $1, R9
+	CMP $1, R10
 	BLT l105
 l104:
-	FMOVS 0(R7), F1
+	PRFM 0(R6), PLDL1KEEP
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R6<<0, R4, R4
-	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
-	CMP $1, R9
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	ADD $-1, R10, R10
+	CMP $1, R10
 	BGE l104
 l105:
 	MOVD c_p+0(FP), R4
@@ -2423,29 +4609,28 @@ l105:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD mode+88(FP), R6
-	CMP $0, R6
-	BEQ l107
-	CMP $1, R6
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
 	BEQ l106
-	MOVD decay_p+96(FP), R7
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R7, R7
-	MOVD decay_down+104(FP), R8
-	LSL $2, R8
-	ADD $0, R7, R19
-	VLD1R (R19), [V2.S4]
-	FMOVS 0(R4), F1
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
 	VFMLA V2.S4, V1.S4, V0.S4
-	ADD R8<<0, R7, R7
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
 	JMP l107
 l106:
-	FMOVS 0(R4), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-l107:
 	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+l107:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19

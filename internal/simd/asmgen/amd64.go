@@ -54,7 +54,10 @@ func (m amd64) set(dst gpr, value int)              { m.a.emit("MOVQ $%d, %s", v
 func (m amd64) lea(dst gpr, at address)             { m.a.emit("LEAQ %s, %s", m.mem(at), dst) }
 func (m amd64) mulArg(dst gpr, slot string)         { m.a.emit("IMULQ %s, %s", slot, dst) }
 func (m amd64) shift(dst gpr, left int)             { m.a.emit("SHLQ $%d, %s", left, dst) }
-func (m amd64) prefetch(at address)                 { m.a.emit("PREFETCHT1 %s", m.mem(at)) }
+
+func (m amd64) prefetch(at address, cacheLevel int) {
+	m.a.emit("PREFETCHT%d %s", cacheLevel-1, m.mem(at))
+}
 
 func (m amd64) branch(x gpr, c condition, y gpr, label string) { m.branchArg(x, c, string(y), label) }
 
@@ -97,6 +100,11 @@ var amd64Ops = map[op]string{
 
 func (m amd64) do(o op, dst, x, y vec) {
 	m.a.emit("%s %s, %s, %s", amd64Ops[o], m.v(y), m.v(x), m.v(dst))
+}
+
+func (m amd64) doWithMemory(o op, dst, x vec, y address) bool {
+	m.a.emit("%s %s, %s, %s", amd64Ops[o], m.mem(y), m.v(x), m.v(dst))
+	return true
 }
 
 func (m amd64) shiftLanes(dst, src vec, left int) {

@@ -2,7 +2,7 @@ package main
 
 var avx512 = &target{
 	name: "AVX512", lanes: 16, vectors: 32, gprs: amd64GPRs, scratch: "AX",
-	panels: []panel{{2, []int{8, 4, 1}}, {1, []int{8, 4, 1}}},
+	panels: []panel{{4, []int{6, 4, 2, 1}}, {2, []int{8, 4, 1}}, {1, []int{8, 4, 1}}},
 	block:  4, lines: 2,
 	newISA: func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
 }

@@ -102,7 +102,7 @@ type isa interface {
 	branch(x gpr, c condition, y gpr, label string)
 	branchConst(x gpr, c condition, y int, label string)
 	branchArg(x gpr, c condition, slot, label string)
-	prefetch(at address)
+	prefetch(at address, cacheLevel int)
 
 	// setMask selects the first n mod lanes lanes, if e can be masked.
 	setMask(n gpr, e element) bool
@@ -116,6 +116,7 @@ type isa interface {
 	fmaScalar(dst, x []vec, scalar address, spare vec) // dst[i] += x[i]·scalar
 
 	do(o op, dst, x, y vec)
+	doWithMemory(o op, dst, x vec, y address) bool // if one instruction can
 	move(dst, src vec)
 	shiftLanes(dst, src vec, left int) // logical, and to the right if negative
 	zeroWhereNaN(dst, x vec)

@@ -136,11 +136,12 @@ func (c cursor) right(cols int) {
 	}
 }
 
-func (c cursor) down() { c.moveBy(c.stride) }
+func (c cursor) down() { c.downBy(1) }
 
-func (c cursor) moveBy(bytes gpr) {
+// downBy moves by 1, 2, 4 or 8 rows.
+func (c cursor) downBy(rows int) {
 	for _, p := range c.bases {
-		c.a.lea(p, address{p, bytes, 1, 0})
+		c.a.lea(p, address{p, c.stride, rows, 0})
 	}
 }
 
@@ -154,6 +155,14 @@ func (a *asm) loaded(at address, s strip) vec {
 	v := a.vec()
 	a.load(v, at, f32, s.extent)
 	return v
+}
+
+// doAt is do with y in memory.
+func (a *asm) doAt(o op, dst, x vec, y address, e extent) {
+	defer a.scope()()
+	if e != whole || !a.doWithMemory(o, dst, x, y) {
+		a.do(o, dst, x, a.loaded(y, strip{extent: e}))
+	}
 }
 
 // each runs body for each vector of a strip, in a register scope of its own.

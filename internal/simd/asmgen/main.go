@@ -24,7 +24,8 @@ type kernel struct {
 }
 
 var kernels = []kernel{
-	{"mul", "c Mat, a factor, b Mat, mode mulMode, decay factor, ahead *queue", true, mul},
+	{"mul", "c Mat, a Mat, b Mat, decay factor, ahead *queue", true, mul(false)},
+	{"mulT", "c Mat, a Mat, b Mat, decay factor, ahead *queue", true, mul(true)},
 	{"step", "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat", true, step},
 	{"scores", "w Mat, x Mat, k Mat, a Mat", true, scores},
 	{"mix", "dst Mat, w Mat, k Mat, a Mat", true, mix},

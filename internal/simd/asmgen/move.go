@@ -57,9 +57,7 @@ func transpose(a *asm) {
 				a.store(dst.at(i, 0), column, f32, whole)
 			}
 			src.right(quad)
-			for _, p := range dst.bases {
-				a.lea(p, address{p, dst.stride, quad, 0})
-			}
+			dst.downBy(quad)
 		})
 	})
 }

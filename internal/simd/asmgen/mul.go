@@ -1,97 +1,117 @@
 package main
 
-// The values of simd.mulMode.
-const (
-	mulSet = iota
-	mulAdd
-)
-
 // unroll is the number of products in one round of a tile's inner loop.
 const unroll = 4
 
-func mul(a *asm) {
-	a.prepareTail("c", f32)
-	ahead := a.openQueue()
-	heights := map[int][]int{}
-	var widths []int
-	for _, p := range a.panels {
-		heights[p.vectors] = p.heights
-		widths = append(widths, p.vectors)
-	}
-	a.eachStrip("c", widths[:len(widths)-1], func(s strip) {
-		defer a.scope()()
-		row := a.counter()
-		for _, h := range heights[s.vectors] {
-			a.blocks(row, h, "c_Rows", func() {
-				acc := a.zeros(h, s.vectors)
-				a.accumulate(acc, row, s, ahead)
-				a.finishTile(acc, row, s)
-			})
+// cacheLine is the number of float32 values in a cache line.
+const cacheLine = 16
+
+// mul describes c = diag(decay)·c + a·b, or the same with aᵀ. Knowing which keeps
+// pointer arithmetic out of the inner loop, which older cores can barely decode in time.
+func mul(transposed bool) func(*asm) {
+	return func(a *asm) {
+		a.prepareTail("c", f32)
+		ahead := a.openQueue()
+		heights := map[int][]int{}
+		var widths []int
+		for _, p := range a.panels {
+			heights[p.vectors] = p.heights
+			widths = append(widths, p.vectors)
 		}
-	})
-	ahead.close()
+		a.eachStrip("c", widths[:len(widths)-1], func(s strip) {
+			defer a.scope()()
+			row := a.counter()
+			for _, h := range heights[s.vectors] {
+				a.blocks(row, h, "c_Rows", func() {
+					acc := a.zeros(h, s.vectors)
+					a.accumulate(acc, row, s, transposed, ahead)
+					a.finishTile(acc, row, s)
+				})
+			}
+		})
+		ahead.close()
+	}
 }
 
 // accumulate sums the products of one register tile.
-func (a *asm) accumulate(acc [][]vec, row gpr, s strip, ahead queue) {
+func (a *asm) accumulate(acc [][]vec, row gpr, s strip, transposed bool, ahead queue) {
 	defer a.scope()()
-	p := a.arg("a_p")
-	a.advance(p, row, "a_down", f32)
-	left, across := a.cursorAt(p, "a_down", len(acc)), a.bytes("a_across")
-	right, depth := a.cursor("b", "", s.col, 1), a.arg("b_Rows")
-	b, x := a.vecs(s.vectors), a.vec()
-	rankOne := func() {
-		for v := range b {
-			a.load(b[v], right.at(0, v), f32, s.extent)
-		}
-		for i := range acc {
-			a.fmaScalar(acc[i], b, left.at(i, 0), x)
-		}
-		left.moveBy(across)
-		right.down()
+	var left, c cursor
+	if transposed {
+		left, c = a.cursor("a", "", row, 2), a.cursor("c", row, s.col, 1)
+	} else {
+		left = a.cursor("a", row, "", len(acc))
 	}
-	a.countDown(depth, unroll, func() {
-		ahead.prefetchNext()
-		for range unroll {
-			rankOne()
+	right, depth := a.cursor("b", "", s.col, 2), a.arg("b_Rows")
+	b, x := a.vecs(s.vectors), a.vec()
+	// products adds one or two outer products, after done others of this round.
+	products := func(done, n int) {
+		for k := range n {
+			for v := range b {
+				a.load(b[v], right.at(k, v), f32, s.extent)
+			}
+			for i := range acc {
+				if transposed {
+					a.fmaScalar(acc[i], b, left.element(k, i), x)
+				} else {
+					a.fmaScalar(acc[i], b, left.element(i, done+k), x)
+				}
+			}
 		}
-	})
-	a.countDown(depth, 1, rankOne)
+		right.downBy(n)
+		if transposed {
+			left.downBy(n)
+		}
+	}
+	for _, round := range []int{unroll, 1} {
+		a.countDown(depth, round, func() {
+			if round == unroll {
+				ahead.prefetchNext()
+			}
+			for done := 0; done < round; done += 2 {
+				if transposed {
+					// c is a state, too large to have stayed in L1, and the sum is short.
+					for col := 0; col < s.cols; col += cacheLine {
+						a.prefetch(c.element(0, col), 1)
+					}
+					c.down()
+				}
+				products(done, min(round, 2))
+			}
+			if !transposed {
+				left.right(round)
+			}
+		})
+	}
 }
 
-// finishTile combines a register tile with c as the mode says.
+// finishTile stores a register tile, after adding the decayed c if there is a decay.
 func (a *asm) finishTile(acc [][]vec, row gpr, s strip) {
 	defer a.scope()()
-	c, mode := a.cursor("c", row, s.col, len(acc)), a.arg("mode")
-	adding, storing := a.newLabel(), a.newLabel()
-	a.branchConst(mode, equal, mulSet, storing)
-	a.branchConst(mode, equal, mulAdd, adding)
-
-	decays, old, decay := a.decays(row), a.vec(), a.vec()
-	for i := range acc {
+	c, plain, done := a.cursor("c", row, s.col, 1), a.newLabel(), a.newLabel()
+	storeRows := func(first func(sums []vec)) {
+		for _, sums := range acc {
+			first(sums)
+			for v, sum := range sums {
+				a.store(c.at(0, v), sum, f32, s.extent)
+			}
+			c.down()
+		}
+	}
+	a.loadArg(a.scratch, a.slot("decay_p"))
+	a.branchConst(a.scratch, equal, 0, plain)
+	decays, decay := a.decays(row), a.vec()
+	storeRows(func(sums []vec) {
 		a.broadcast(decay, decays.at(0, 0))
-		for v, sum := range acc[i] {
-			a.load(old, c.at(i, v), f32, s.extent)
-			a.do(fma, sum, old, decay)
-		}
 		decays.down()
-	}
-	a.jump(storing)
-
-	a.mark(adding)
-	for i := range acc {
-		for v, sum := range acc[i] {
-			a.load(old, c.at(i, v), f32, s.extent)
-			a.do(add, sum, sum, old)
+		for v, sum := range sums {
+			a.doAt(fma, sum, decay, c.at(0, v), s.extent)
 		}
-	}
-
-	a.mark(storing)
-	for i := range acc {
-		for v, sum := range acc[i] {
-			a.store(c.at(i, v), sum, f32, s.extent)
-		}
-	}
+	})
+	a.jump(done)
+	a.mark(plain)
+	storeRows(func([]vec) {})
+	a.mark(done)
 }
 
 // decays addresses the argument decay, from a row of the state.
@@ -141,7 +161,7 @@ func (q queue) prefetchNext() {
 
 	a.mark(ready)
 	for line := range a.lines {
-		a.prefetch(address{base: q.at, offset: 64 * line})
+		a.prefetch(address{base: q.at, offset: 64 * line}, 2)
 	}
 	a.addConst(q.at, 64*a.lines)
 	a.mark(done)
@@ -150,7 +170,7 @@ func (q queue) prefetchNext() {
 func touch(a *asm) {
 	at, stride := a.arg("at"), a.arg("stride")
 	a.countDown(a.arg("rows"), 1, func() {
-		a.prefetch(address{base: at})
+		a.prefetch(address{base: at}, 2)
 		a.lea(at, address{at, stride, 1, 0})
 	})
 }

@@ -62,7 +62,10 @@ func (m neonISA) loadWord(dst gpr, src string, b gpr) { m.a.emit("MOVD %s(%s), %
 func (m neonISA) storeWord(dst string, b, src gpr)    { m.a.emit("MOVD %s, %s(%s)", src, dst, b) }
 func (m neonISA) set(dst gpr, value int)              { m.a.emit("MOVD $%d, %s", value, dst) }
 func (m neonISA) shift(dst gpr, left int)             { m.a.emit("LSL $%d, %s", left, dst) }
-func (m neonISA) prefetch(at address)                 { m.a.emit("PRFM %s, PLDL2KEEP", m.offsetMem(at)) }
+
+func (m neonISA) prefetch(at address, cacheLevel int) {
+	m.a.emit("PRFM %s, PLDL%dKEEP", m.offsetMem(at), cacheLevel)
+}
 
 func (m neonISA) lea(dst gpr, at address) {
 	if at.index != "" {
@@ -191,6 +194,8 @@ func (m neonISA) do(o op, dst, x, y vec) {
 		m.a.emit("%s V%d.%s, V%d.%[3]s, V%[5]d.%[3]s", i.mnemonic, y, i.lanes, x, dst)
 	}
 }
+
+func (neonISA) doWithMemory(op, vec, vec, address) bool { return false }
 
 func (m neonISA) shiftLanes(dst, src vec, left int) {
 	if left < 0 {
