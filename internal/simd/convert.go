@@ -52,7 +52,12 @@ func Copy(dst, src Mat) { copy32(dst, src, 1, negativeZero) }
 // Each of these sets dst = src·scale + bias.
 
 func copy32Go(dst, src Mat, scale, bias float32) {
-	mapGo(dst, src, func(x float32) float32 { return x*scale + bias })
+	for i := range dst.Rows {
+		out := dst.Row(i)
+		for j, x := range src.Row(i)[:len(out)] {
+			out[j] = x*scale + bias
+		}
+	}
 }
 
 func fromBF16Go(dst Mat, src halves, scale, bias float32) {

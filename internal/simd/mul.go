@@ -46,53 +46,57 @@ func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
 func mulGo(c, a, b Mat, decay factor, _ *queue)  { tilesGo(c, factor{a.p, a.Stride, 1}, b, decay) }
 func mulTGo(c, a, b Mat, decay factor, _ *queue) { tilesGo(c, factor{a.p, 1, a.Stride}, b, decay) }
 
-// tilesGo works on tiles of 2×4. At the edges a tile repeats the last row or
-// moves to one column at a time.
+// goPanel is the number of columns that the plain Go product sums at once.
+const goPanel = 128
+
+// tilesGo works on two rows at a time; an odd last row is computed twice.
 func tilesGo(c Mat, a factor, b Mat, decay factor) {
-	for j := 0; j < c.Cols; j += 4 {
+	for j := 0; j < c.Cols; j += goPanel {
+		cols := min(goPanel, c.Cols-j)
 		for i := 0; i < c.Rows; i += 2 {
-			rows, cols := min(2, c.Rows-i), min(4, c.Cols-j)
-			var sums [2][4]float32
-			if cols == 4 {
-				tileGo(&sums, factor{a.at(i, 0), (rows - 1) * a.down, a.across}, b.Columns(j, 4))
-			} else {
-				for r := range rows {
-					for k := range b.Rows {
-						for n, y := range b.Row(k)[j : j+cols] {
-							sums[r][n] += *a.at(i+r, k) * y
-						}
-					}
-				}
-			}
+			rows := min(2, c.Rows-i)
+			var sums [2][goPanel]float32
+			accumulateGo(&sums, factor{a.at(i, 0), (rows - 1) * a.down, a.across}, b.Columns(j, cols))
 			for r := range rows {
-				finishGo(c.Row(i + r)[j:j+cols], &sums[r], decay, i+r)
+				finishGo(c.Row(i + r)[j:j+cols], sums[r][:cols], decay, i+r)
 			}
 		}
 	}
 }
 
-func tileGo(sums *[2][4]float32, a factor, b Mat) {
-	var s00, s01, s02, s03, s10, s11, s12, s13 float32
-	for k := range b.Rows {
-		x0, x1, y := *a.at(0, k), *a.at(1, k), b.Row(k)[:4]
-		s00 += x0 * y[0]
-		s10 += x1 * y[0]
-		s01 += x0 * y[1]
-		s11 += x1 * y[1]
-		s02 += x0 * y[2]
-		s12 += x1 * y[2]
-		s03 += x0 * y[3]
-		s13 += x1 * y[3]
+// accumulateGo keeps a block of a in registers. A block of sums would spill:
+// the compiler schedules every product before the first addition.
+func accumulateGo(sums *[2][goPanel]float32, a factor, b Mat) {
+	k := 0
+	for ; k+4 <= b.Rows; k += 4 {
+		addFourRowsGo(sums, factor{a.at(0, k), a.down, a.across}, b.Band(k, 4))
 	}
-	*sums = [2][4]float32{{s00, s01, s02, s03}, {s10, s11, s12, s13}}
+	for ; k < b.Rows; k++ {
+		x, y := *a.at(0, k), *a.at(1, k)
+		for j, v := range b.Row(k) {
+			sums[0][j] += x * v
+			sums[1][j] += y * v
+		}
+	}
 }
 
-func finishGo(c []float32, sums *[4]float32, decay factor, row int) {
+func addFourRowsGo(sums *[2][goPanel]float32, a factor, b Mat) {
+	x0, x1, x2, x3 := *a.at(0, 0), *a.at(0, 1), *a.at(0, 2), *a.at(0, 3)
+	y0, y1, y2, y3 := *a.at(1, 0), *a.at(1, 1), *a.at(1, 2), *a.at(1, 3)
+	b0, b1, b2, b3 := b.Row(0), b.Row(1), b.Row(2), b.Row(3)
+	for j := range sums[0][:len(b0)] {
+		sums[0][j] += x0*b0[j] + x1*b1[j] + x2*b2[j] + x3*b3[j]
+		sums[1][j] += y0*b0[j] + y1*b1[j] + y2*b2[j] + y3*b3[j]
+	}
+}
+
+func finishGo(c, sums []float32, decay factor, row int) {
 	if decay.p == nil {
-		copy(c, sums[:])
+		copy(c, sums)
 		return
 	}
-	for j := range c {
-		c[j] = *decay.at(row, 0)*c[j] + sums[j]
+	factor := *decay.at(row, 0)
+	for j, sum := range sums[:len(c)] {
+		c[j] = factor*c[j] + sum
 	}
 }
