@@ -6118,13 +6118,19 @@ l3:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
-	ADD $4, R0, R15
+	ADD $16, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
 	MOVD $0x3f800000, R19
 	VDUP R19, V0.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V1.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V2.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V3.S4
 	MOVD x_p+0(FP), R1
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+24(FP), R2
@@ -6137,19 +6143,34 @@ l6:
 	CMP $1, R5
 	BLT l9
 l8:
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R3), F2
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	FMOVQ F1, 0(R1)
+	FMOVQ 0(R1), F4
+	FMOVQ 0(R3), F5
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVQ F4, 0(R1)
+	FMOVQ 16(R1), F4
+	FMOVQ 16(R3), F5
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVQ F4, 16(R1)
+	FMOVQ 32(R1), F4
+	FMOVQ 32(R3), F5
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	FMOVQ F4, 32(R1)
+	FMOVQ 48(R1), F4
+	FMOVQ 48(R3), F5
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 48(R1)
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD $-1, R5, R5
 	CMP $1, R5
 	BGE l8
 l9:
-	ADD $4, R0, R0
-	ADD $4, R0, R15
+	ADD $16, R0, R0
+	ADD $16, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
@@ -6157,7 +6178,7 @@ l7:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
-	ADD $1, R0, R15
+	ADD $4, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l11
@@ -6176,6 +6197,45 @@ l10:
 	CMP $1, R5
 	BLT l13
 l12:
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ F1, 0(R1)
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l12
+l13:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l15
+l14:
+	MOVD $0x3f800000, R19
+	VDUP R19, V0.S4
+	MOVD x_p+0(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+24(FP), R2
+	LSL $2, R2
+	MOVD a_p+32(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD a_Stride+56(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l17
+l16:
 	FMOVS 0(R1), F1
 	FMOVS 0(R3), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -6185,14 +6245,14 @@ l12:
 	ADD R4<<0, R3, R3
 	ADD $-1, R5, R5
 	CMP $1, R5
-	BGE l12
-l13:
+	BGE l16
+l17:
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l14
+l15:
 l1:
 	MSR R20, FPCR
 	RET
@@ -6331,11 +6391,88 @@ l3:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
-	ADD $4, R0, R15
+	ADD $16, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
+	MOVD carry_p+64(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F3
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F4
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F5
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F6
+	MOVD x_p+0(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD a_p+32(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+8(FP), R6
+	CMP $1, R6
+	BLT l9
+l8:
+	FMOVQ 0(R2), F7
+	FMOVQ 0(R4), F8
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	FMOVQ F3, 0(R2)
+	VFMLA V1.S4, V7.S4, V3.S4
+	FMOVQ 16(R2), F7
+	FMOVQ 16(R4), F8
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	FMOVQ F4, 16(R2)
+	VFMLA V1.S4, V7.S4, V4.S4
+	FMOVQ 32(R2), F7
+	FMOVQ 32(R4), F8
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	FMOVQ F5, 32(R2)
+	VFMLA V1.S4, V7.S4, V5.S4
+	FMOVQ 48(R2), F7
+	FMOVQ 48(R4), F8
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	FMOVQ F6, 48(R2)
+	VFMLA V1.S4, V7.S4, V6.S4
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l8
+l9:
+	ADD R0<<2, R1, R19
+	FMOVQ F3, 0(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F4, 16(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F5, 32(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F6, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
 	MOVD carry_p+64(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F3
@@ -6349,8 +6486,8 @@ l6:
 	LSL $2, R5
 	MOVD x_Rows+8(FP), R6
 	CMP $1, R6
-	BLT l9
-l8:
+	BLT l13
+l12:
 	FMOVQ 0(R2), F4
 	FMOVQ 0(R4), F5
 	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
@@ -6362,24 +6499,24 @@ l8:
 	ADD R5<<0, R4, R4
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l8
-l9:
+	BGE l12
+l13:
 	ADD R0<<2, R1, R19
 	FMOVQ F3, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l6
-l7:
+	BLE l10
+l11:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $1, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l11
-l10:
+	BGT l15
+l14:
 	MOVD carry_p+64(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVS 0(R19), F3
@@ -6393,8 +6530,8 @@ l10:
 	LSL $2, R5
 	MOVD x_Rows+8(FP), R6
 	CMP $1, R6
-	BLT l13
-l12:
+	BLT l17
+l16:
 	FMOVS 0(R2), F4
 	FMOVS 0(R4), F5
 	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
@@ -6406,16 +6543,16 @@ l12:
 	ADD R5<<0, R4, R4
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l12
-l13:
+	BGE l16
+l17:
 	ADD R0<<2, R1, R19
 	FMOVS F3, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l14
+l15:
 l1:
 	MSR R20, FPCR
 	RET
@@ -6849,115 +6986,105 @@ TEXT ·productNEON(SB), NOSPLIT, $0-96
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD x_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD y_p+64(FP), R3
-	ADD $0, R0, R15
-	MOVD y_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R3, R3
-	MOVD $0, R4
-	ADD $16, R4, R15
+	MOVD x_Stride+56(FP), R3
+	MOVD y_p+64(FP), R4
+	MOVD y_Stride+88(FP), R5
+	MOVD dst_Rows+8(FP), R6
+	CMP $1, R6
+	BLT l2
+l1:
+	MOVD $0, R7
+	ADD $16, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 0(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F0, 0(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 16(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 16(R19), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F0, 16(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 32(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 32(R19), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F0, 32(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 48(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 48(R19), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F0, 48(R19)
-	ADD $16, R4, R4
-	ADD $16, R4, R15
+	ADD $16, R7, R7
+	ADD $16, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R4
+	CMP R19, R7
 	BGE l3
-	ADD $4, R4, R15
+	ADD $4, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 0(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F0, 0(R19)
-	ADD $4, R4, R4
-	ADD $4, R4, R15
+	ADD $4, R7, R7
+	ADD $4, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R4
+	CMP R19, R7
 	BGE l3
-	ADD $1, R4, R15
+	ADD $1, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVS 0(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVS 0(R19), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVS F0, 0(R19)
-	ADD $1, R4, R4
-	ADD $1, R4, R15
+	ADD $1, R7, R7
+	ADD $1, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
 l2:
 	MSR R20, FPCR
 	RET
@@ -6968,127 +7095,117 @@ TEXT ·addProductNEON(SB), NOSPLIT, $0-96
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD x_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD y_p+64(FP), R3
-	ADD $0, R0, R15
-	MOVD y_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R3, R3
-	MOVD $0, R4
-	ADD $16, R4, R15
+	MOVD x_Stride+56(FP), R3
+	MOVD y_p+64(FP), R4
+	MOVD y_Stride+88(FP), R5
+	MOVD dst_Rows+8(FP), R6
+	CMP $1, R6
+	BLT l2
+l1:
+	MOVD $0, R7
+	ADD $16, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 0(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F1
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 0(R19), F2
 	VFMLA V1.S4, V0.S4, V2.S4
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F2, 0(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 16(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 16(R19), F1
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 16(R19), F2
 	VFMLA V1.S4, V0.S4, V2.S4
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F2, 16(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 32(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 32(R19), F1
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 32(R19), F2
 	VFMLA V1.S4, V0.S4, V2.S4
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F2, 32(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 48(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 48(R19), F1
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 48(R19), F2
 	VFMLA V1.S4, V0.S4, V2.S4
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F2, 48(R19)
-	ADD $16, R4, R4
-	ADD $16, R4, R15
+	ADD $16, R7, R7
+	ADD $16, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R4
+	CMP R19, R7
 	BGE l3
-	ADD $4, R4, R15
+	ADD $4, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 0(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F1
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 0(R19), F2
 	VFMLA V1.S4, V0.S4, V2.S4
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F2, 0(R19)
-	ADD $4, R4, R4
-	ADD $4, R4, R15
+	ADD $4, R7, R7
+	ADD $4, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R4
+	CMP R19, R7
 	BGE l3
-	ADD $1, R4, R15
+	ADD $1, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R2, R19
 	FMOVS 0(R19), F0
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVS 0(R19), F1
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVS 0(R19), F2
 	VFMLA V1.S4, V0.S4, V2.S4
-	ADD R4<<2, R1, R19
+	ADD R7<<2, R0, R19
 	FMOVS F2, 0(R19)
-	ADD $1, R4, R4
-	ADD $1, R4, R15
+	ADD $1, R7, R7
+	ADD $1, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
 l2:
 	MSR R20, FPCR
 	RET
@@ -7099,117 +7216,107 @@ TEXT ·addScaledNEON(SB), NOSPLIT, $0-96
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD s_p+32(FP), R2
+	MOVD s_Stride+56(FP), R3
+	MOVD x_p+64(FP), R4
+	MOVD x_Stride+88(FP), R5
+	MOVD dst_Rows+8(FP), R6
+	CMP $1, R6
+	BLT l2
 l1:
-	MOVD s_p+32(FP), R1
-	ADD $0, R0, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	ADD $0, R1, R19
+	ADD $0, R2, R19
 	VLD1R (R19), [V0.S4]
-	MOVD dst_p+0(FP), R2
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD x_p+64(FP), R3
-	ADD $0, R0, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R3, R3
-	MOVD $0, R4
-	ADD $16, R4, R15
+	MOVD $0, R7
+	ADD $16, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 0(R19), F1
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F2
 	VFMLA V2.S4, V0.S4, V1.S4
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F1, 0(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 16(R19), F1
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 16(R19), F2
 	VFMLA V2.S4, V0.S4, V1.S4
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F1, 16(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 32(R19), F1
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 32(R19), F2
 	VFMLA V2.S4, V0.S4, V1.S4
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F1, 32(R19)
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 48(R19), F1
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 48(R19), F2
 	VFMLA V2.S4, V0.S4, V1.S4
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F1, 48(R19)
-	ADD $16, R4, R4
-	ADD $16, R4, R15
+	ADD $16, R7, R7
+	ADD $16, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R4
+	CMP R19, R7
 	BGE l3
-	ADD $4, R4, R15
+	ADD $4, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ 0(R19), F1
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F2
 	VFMLA V2.S4, V0.S4, V1.S4
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVQ F1, 0(R19)
-	ADD $4, R4, R4
-	ADD $4, R4, R15
+	ADD $4, R7, R7
+	ADD $4, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R4
+	CMP R19, R7
 	BGE l3
-	ADD $1, R4, R15
+	ADD $1, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVS 0(R19), F1
-	ADD R4<<2, R3, R19
+	ADD R7<<2, R4, R19
 	FMOVS 0(R19), F2
 	VFMLA V2.S4, V0.S4, V1.S4
-	ADD R4<<2, R2, R19
+	ADD R7<<2, R0, R19
 	FMOVS F1, 0(R19)
-	ADD $1, R4, R4
-	ADD $1, R4, R15
+	ADD $1, R7, R7
+	ADD $1, R7, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
 l2:
 	MSR R20, FPCR
 	RET
@@ -7217,82 +7324,74 @@ l2:
 // func spreadNEON(dst Mat, s Mat)
 TEXT ·spreadNEON(SB), NOSPLIT, $0-64
 	MOVD dst_Cols+16(FP), R0
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD s_p+32(FP), R2
+	MOVD s_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
 l1:
-	MOVD s_p+32(FP), R1
-	ADD $0, R0, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	ADD $0, R1, R19
+	ADD $0, R2, R19
 	VLD1R (R19), [V0.S4]
-	MOVD dst_p+0(FP), R2
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD $0, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F0, 0(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F0, 16(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F0, 32(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F0, 48(R19)
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R5, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F0, 0(R19)
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R5, R5
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R0, R19
 	FMOVS F0, 0(R19)
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R5, R5
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 
@@ -7438,102 +7537,91 @@ TEXT ·addDotsNEON(SB), NOSPLIT, $0-96
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD x_Rows+40(FP), R19
-	CMP R19, R15
-	BGT l2
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD x_p+32(FP), R2
+	MOVD x_Stride+56(FP), R3
+	MOVD y_p+64(FP), R4
+	MOVD y_Stride+88(FP), R5
+	MOVD x_Rows+40(FP), R6
+	CMP $1, R6
+	BLT l2
 l1:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD x_p+32(FP), R1
-	ADD $0, R0, R15
-	MOVD x_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	MOVD y_p+64(FP), R2
-	ADD $0, R0, R15
-	MOVD y_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD $0, R7
+	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<2, R1, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 0(R19), F4
-	ADD R3<<2, R2, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F5
 	VFMLA V5.S4, V4.S4, V0.S4
-	ADD R3<<2, R1, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 16(R19), F4
-	ADD R3<<2, R2, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 16(R19), F5
 	VFMLA V5.S4, V4.S4, V1.S4
-	ADD R3<<2, R1, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 32(R19), F4
-	ADD R3<<2, R2, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 32(R19), F5
 	VFMLA V5.S4, V4.S4, V2.S4
-	ADD R3<<2, R1, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 48(R19), F4
-	ADD R3<<2, R2, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 48(R19), F5
 	VFMLA V5.S4, V4.S4, V3.S4
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R7, R7
+	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD x_Cols+48(FP), R19
-	CMP R19, R3
+	CMP R19, R7
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R7, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<2, R1, R19
+	ADD R7<<2, R2, R19
 	FMOVQ 0(R19), F4
-	ADD R3<<2, R2, R19
+	ADD R7<<2, R4, R19
 	FMOVQ 0(R19), F5
 	VFMLA V5.S4, V4.S4, V0.S4
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R7, R7
+	ADD $4, R7, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD x_Cols+48(FP), R19
-	CMP R19, R3
+	CMP R19, R7
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R7, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<2, R1, R19
+	ADD R7<<2, R2, R19
 	FMOVS 0(R19), F4
-	ADD R3<<2, R2, R19
+	ADD R7<<2, R4, R19
 	FMOVS 0(R19), F5
 	VFMLA V5.S4, V4.S4, V0.S4
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R7, R7
+	ADD $1, R7, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	MOVD dst_p+0(FP), R3
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R3, R3
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -7549,14 +7637,15 @@ l3:
 	VZIP1 V5.D2, V0.D2, V7.D2
 	VZIP2 V5.D2, V0.D2, V0.D2
 	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	FMOVS 0(R3), F4
+	FMOVS 0(R0), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVS F0, 0(R3)
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD x_Rows+40(FP), R19
-	CMP R19, R15
-	BLE l1
+	FMOVS F0, 0(R0)
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
 l2:
 	MSR R20, FPCR
 	RET
@@ -7569,89 +7658,83 @@ TEXT ·excessNEON(SB), NOSPLIT, $0-40
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD x_Rows+16(FP), R19
-	CMP R19, R15
-	BGT l2
+	MOVD x_p+8(FP), R0
+	MOVD x_Stride+32(FP), R1
+	MOVD x_Rows+16(FP), R2
+	CMP $1, R2
+	BLT l2
 l1:
-	MOVD x_p+8(FP), R1
-	ADD $0, R0, R15
-	MOVD x_Stride+32(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	MOVD $0, R2
-	ADD $16, R2, R15
+	MOVD $0, R3
+	ADD $16, R3, R15
 	MOVD x_Cols+24(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R2<<2, R1, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	ADD R3<<2, R0, R19
+	FMOVQ 0(R19), F6
+	WORD $0x4e26f485 // fmax v5.4s, v4.4s, v6.4s
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	ADD R2<<2, R1, R19
-	FMOVQ 16(R19), F5
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	ADD R3<<2, R0, R19
+	FMOVQ 16(R19), F6
+	WORD $0x4e26f485 // fmax v5.4s, v4.4s, v6.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	ADD R2<<2, R1, R19
-	FMOVQ 32(R19), F5
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	ADD R3<<2, R0, R19
+	FMOVQ 32(R19), F6
+	WORD $0x4e26f485 // fmax v5.4s, v4.4s, v6.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	ADD R2<<2, R1, R19
-	FMOVQ 48(R19), F5
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	ADD R3<<2, R0, R19
+	FMOVQ 48(R19), F6
+	WORD $0x4e26f485 // fmax v5.4s, v4.4s, v6.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $16, R3, R3
+	ADD $16, R3, R15
 	MOVD x_Cols+24(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD x_Cols+24(FP), R19
-	CMP R19, R2
+	CMP R19, R3
 	BGE l3
-	ADD $4, R2, R15
+	ADD $4, R3, R15
 	MOVD x_Cols+24(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R2<<2, R1, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	ADD R3<<2, R0, R19
+	FMOVQ 0(R19), F6
+	WORD $0x4e26f485 // fmax v5.4s, v4.4s, v6.4s
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	ADD $4, R2, R2
-	ADD $4, R2, R15
+	ADD $4, R3, R3
+	ADD $4, R3, R15
 	MOVD x_Cols+24(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD x_Cols+24(FP), R19
-	CMP R19, R2
+	CMP R19, R3
 	BGE l3
-	ADD $1, R2, R15
+	ADD $1, R3, R15
 	MOVD x_Cols+24(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R2<<2, R1, R19
-	FMOVS 0(R19), F5
-	WORD $0x4e25f485 // fmax v5.4s, v4.4s, v5.4s
+	ADD R3<<2, R0, R19
+	FMOVS 0(R19), F6
+	WORD $0x4e26f485 // fmax v5.4s, v4.4s, v6.4s
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	ADD $1, R2, R2
-	ADD $1, R2, R15
+	ADD $1, R3, R3
+	ADD $1, R3, R15
 	MOVD x_Cols+24(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD x_Rows+16(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD $-1, R2, R2
+	CMP $1, R2
+	BGE l1
 l2:
-	MOVD sum+0(FP), R0
+	MOVD sum+0(FP), R2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -7667,9 +7750,9 @@ l2:
 	VZIP1 V6.D2, V0.D2, V8.D2
 	VZIP2 V6.D2, V0.D2, V0.D2
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVS 0(R0), F5
+	FMOVS 0(R2), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	FMOVS F0, 0(R0)
+	FMOVS F0, 0(R2)
 	RET
 
 // func transposeNEON(dst Mat, src Mat)
@@ -7742,104 +7825,96 @@ TEXT ·copy32NEON(SB), NOSPLIT, $0-72
 	VDUP V0.S[0], V0.S4
 	FMOVS bias+68(FP), F1
 	VDUP V1.S[0], V1.S4
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD src_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD src_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD src_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	MOVD $0, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 0(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 16(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 16(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 32(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 32(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 48(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 48(R19)
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R5, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 0(R19)
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R5, R5
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVS 0(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVS F3, 0(R19)
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R5, R5
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 
@@ -7850,111 +7925,103 @@ TEXT ·fromBF16NEON(SB), NOSPLIT, $0-72
 	VDUP V0.S[0], V0.S4
 	FMOVS bias+68(FP), F1
 	VDUP V1.S[0], V1.S4
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD src_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD src_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD src_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	MOVD $0, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 0(R19), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 0(R19)
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 8(R19), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 16(R19)
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 16(R19), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 32(R19)
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 24(R19), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 48(R19)
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R5, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 0(R19), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 0(R19)
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R5, R5
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	MOVHU 0(R19), R19
 	FMOVS R19, F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVS F3, 0(R19)
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R5, R5
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<1, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 
@@ -7965,111 +8032,103 @@ TEXT ·fromF16NEON(SB), NOSPLIT, $0-72
 	VDUP V0.S[0], V0.S4
 	FMOVS bias+68(FP), F1
 	VDUP V1.S[0], V1.S4
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD src_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD src_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD src_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	MOVD $0, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 0(R19), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 0(R19)
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 8(R19), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 16(R19)
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 16(R19), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 32(R19)
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 24(R19), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 48(R19)
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R5, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	FMOVD 0(R19), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVQ F3, 0(R19)
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R5, R5
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<1, R2, R19
+	ADD R5<<1, R2, R19
 	MOVHU 0(R19), R19
 	FMOVS R19, F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
-	ADD R3<<2, R1, R19
+	ADD R5<<2, R0, R19
 	FMOVS F3, 0(R19)
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R5, R5
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<2, R0, R0
+	ADD R3<<1, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 
@@ -8084,29 +8143,21 @@ TEXT ·toBF16NEON(SB), NOSPLIT, $0-72
 	VDUP R19, V2.S4
 	MOVD $0x7fff, R19
 	VDUP R19, V3.S4
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD src_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD src_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD src_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	MOVD $0, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F4
 	VMOV V1.B16, V5.B16
 	VFMLA V0.S4, V4.S4, V5.S4
@@ -8117,9 +8168,9 @@ l4:
 	VAND V7.B16, V6.B16, V6.B16
 	VADD V6.S4, V5.S4, V5.S4
 	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F5, 0(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 16(R19), F4
 	VMOV V1.B16, V5.B16
 	VFMLA V0.S4, V4.S4, V5.S4
@@ -8130,9 +8181,9 @@ l4:
 	VAND V7.B16, V6.B16, V6.B16
 	VADD V6.S4, V5.S4, V5.S4
 	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F5, 8(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 32(R19), F4
 	VMOV V1.B16, V5.B16
 	VFMLA V0.S4, V4.S4, V5.S4
@@ -8143,9 +8194,9 @@ l4:
 	VAND V7.B16, V6.B16, V6.B16
 	VADD V6.S4, V5.S4, V5.S4
 	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F5, 16(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 48(R19), F4
 	VMOV V1.B16, V5.B16
 	VFMLA V0.S4, V4.S4, V5.S4
@@ -8156,23 +8207,23 @@ l4:
 	VAND V7.B16, V6.B16, V6.B16
 	VADD V6.S4, V5.S4, V5.S4
 	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F5, 24(R19)
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R5, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F4
 	VMOV V1.B16, V5.B16
 	VFMLA V0.S4, V4.S4, V5.S4
@@ -8183,23 +8234,23 @@ l6:
 	VAND V7.B16, V6.B16, V6.B16
 	VADD V6.S4, V5.S4, V5.S4
 	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F5, 0(R19)
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R5, R5
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVS 0(R19), F4
 	VMOV V1.B16, V5.B16
 	VFMLA V0.S4, V4.S4, V5.S4
@@ -8210,20 +8261,20 @@ l8:
 	VAND V7.B16, V6.B16, V6.B16
 	VADD V6.S4, V5.S4, V5.S4
 	WORD $0x0f1084a5 // shrn v5.4h, v5.4s, #16
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	VST1 V5.H[0], (R19)
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R5, R5
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<1, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 
@@ -8234,110 +8285,102 @@ TEXT ·toF16NEON(SB), NOSPLIT, $0-72
 	VDUP V0.S[0], V0.S4
 	FMOVS bias+68(FP), F1
 	VDUP V1.S[0], V1.S4
-	MOVD $0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD dst_p+0(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R1, R1
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
 	MOVD src_p+32(FP), R2
-	ADD $0, R0, R15
-	MOVD src_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD $0, R3
-	ADD $16, R3, R15
+	MOVD src_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	MOVD $0, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F3, 0(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 16(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F3, 8(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 32(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F3, 16(R19)
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 48(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F3, 24(R19)
-	ADD $16, R3, R3
-	ADD $16, R3, R15
+	ADD $16, R5, R5
+	ADD $16, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $4, R3, R15
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	FMOVD F3, 0(R19)
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD $4, R5, R5
+	ADD $4, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R3
+	CMP R19, R5
 	BGE l3
-	ADD $1, R3, R15
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R3<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVS 0(R19), F2
 	VMOV V1.B16, V3.B16
 	VFMLA V0.S4, V2.S4, V3.S4
 	WORD $0x0e216863 // fcvtn v3.4h, v3.4s
-	ADD R3<<1, R1, R19
+	ADD R5<<1, R0, R19
 	VST1 V3.H[0], (R19)
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R5, R5
+	ADD $1, R5, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
 l9:
 l3:
-	ADD $1, R0, R0
-	ADD $1, R0, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
+	ADD R1<<1, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 

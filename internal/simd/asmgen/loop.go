@@ -28,11 +28,25 @@ func (a *asm) countDown(n gpr, size int, body func()) {
 	a.mark(done)
 }
 
-// eachRow runs body for each row of the matrix argument m.
-func (a *asm) eachRow(m string, body func(row gpr)) {
+// A walker points at one row after another of a matrix argument.
+type walker struct {
+	row, stride gpr
+	size        int
+}
+
+func (a *asm) walk(m string, e element) walker {
+	return walker{a.arg(m + "_p"), a.arg(m + "_Stride"), e.size()}
+}
+
+// eachRow runs body for each row of the matrix argument m, moving the walkers along.
+func (a *asm) eachRow(m string, walkers []walker, body func()) {
 	defer a.scope()()
-	row := a.counter()
-	a.blocks(row, 1, m+"_Rows", func() { body(row) })
+	a.countDown(a.arg(m+"_Rows"), 1, func() {
+		body()
+		for _, w := range walkers {
+			a.lea(w.row, address{w.row, w.stride, w.size, 0})
+		}
+	})
 }
 
 // A strip is a run of columns that is held in registers at once.
@@ -69,23 +83,23 @@ func (a *asm) eachStrip(m string, widths []int, body func(strip)) {
 	a.mark(done)
 }
 
-// pointer returns a new register that points at an element of the matrix
-// argument m. An empty row or col stands for 0.
-func (a *asm) pointer(m string, row, col gpr, e element) gpr {
+// pointer returns a new register that points at an element of the float32
+// matrix argument m. An empty row or col stands for 0.
+func (a *asm) pointer(m string, row, col gpr) gpr {
 	p := a.arg(m + "_p")
-	a.advance(p, row, m+"_Stride", e)
+	a.advance(p, row, m+"_Stride")
 	if col != "" {
-		a.lea(p, address{p, col, e.size(), 0})
+		a.lea(p, address{p, col, 4, 0})
 	}
 	return p
 }
 
 // advance moves p by n times the argument stride.
-func (a *asm) advance(p, n gpr, stride string, e element) {
+func (a *asm) advance(p, n gpr, stride string) {
 	if n != "" {
 		a.lea(a.scratch, address{base: n})
 		a.mulArg(a.scratch, a.slot(stride))
-		a.lea(p, address{p, a.scratch, e.size(), 0})
+		a.lea(p, address{p, a.scratch, 4, 0})
 	}
 }
 
@@ -105,7 +119,7 @@ type cursor struct {
 
 // cursor addresses n rows of the matrix argument m, from (row, col).
 func (a *asm) cursor(m string, row, col gpr, n int) cursor {
-	return a.cursorAt(a.pointer(m, row, col, f32), m+"_Stride", n)
+	return a.cursorAt(a.pointer(m, row, col), m+"_Stride", n)
 }
 
 func (a *asm) cursorAt(p gpr, stride string, n int) cursor {

@@ -11,15 +11,15 @@ func convert(to, from element) func(*asm) {
 		if to == bf16 {
 			round = a.bfloat16Rounder()
 		}
-		a.eachRow("dst", func(row gpr) {
-			dst, src := a.pointer("dst", row, "", to), a.pointer("src", row, "", from)
+		dst, src := a.walk("dst", to), a.walk("src", from)
+		a.eachRow("dst", []walker{dst, src}, func() {
 			a.eachVector(func(s strip, v int) {
 				x, y := a.vec(), a.vec()
-				a.load(x, a.in(src, s, v, from), from, s.extent)
+				a.load(x, a.in(src.row, s, v, from), from, s.extent)
 				a.move(y, bias)
 				a.do(fma, y, x, scale)
 				round(y)
-				a.store(a.in(dst, s, v, to), y, to, s.extent)
+				a.store(a.in(dst.row, s, v, to), y, to, s.extent)
 			})
 		})
 	}

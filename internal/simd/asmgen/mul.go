@@ -117,7 +117,7 @@ func (a *asm) finishTile(acc [][]vec, row gpr, s strip) {
 // decays addresses the argument decay, from a row of the state.
 func (a *asm) decays(row gpr) cursor {
 	p := a.arg("decay_p")
-	a.advance(p, row, "decay_down", f32)
+	a.advance(p, row, "decay_down")
 	return a.cursorAt(p, "decay_down", 1)
 }
 

@@ -9,7 +9,7 @@ func scores(a *asm) {
 	a.blocks(row, quad, "x_Rows", func() {
 		a.lea(key, address{base: row, offset: quad})
 		a.blocks(key, 1, "x_Rows", func() {
-			a.storeQuad(address{base: a.pointer("w", key, row, f32)}, a.splat(0))
+			a.storeQuad(address{base: a.pointer("w", key, row)}, a.splat(0))
 		})
 
 		// Keys run backwards in time, so that x gathers one more decay for each.
@@ -113,7 +113,7 @@ func mix(a *asm) {
 
 func fade(a *asm) {
 	a.prepareTail("x", f32)
-	a.eachStrip("x", []int{2 * a.block}, func(s strip) {
+	a.eachStrip("x", []int{2 * a.block, a.block}, func(s strip) {
 		defer a.scope()()
 		running := a.vecs(s.vectors)
 		for _, p := range running {
@@ -131,7 +131,7 @@ func unwind(a *asm) {
 	a.prepareTail("x", f32)
 	// A decay is zero or normal, so min(1, decay·2^126) is 0 or 1.
 	one, minusOne, huge := a.splat(1), a.splat(-1), a.splat(0x1p126)
-	a.eachStrip("x", []int{2 * a.block}, func(s strip) {
+	a.eachStrip("x", []int{2 * a.block, a.block}, func(s strip) {
 		defer a.scope()()
 		p, carry := a.arg("carry_p"), a.vecs(s.vectors)
 		for v := range carry {

@@ -13,11 +13,11 @@ func (a *asm) eachVector(body func(s strip, vector int)) {
 // pairwise runs body on matching vectors of x and y, and stores its result in dst.
 func (a *asm) pairwise(body func(s strip, dst address, x, y vec) vec) {
 	a.prepareTail("dst", f32)
-	a.eachRow("dst", func(row gpr) {
-		dst, xs, ys := a.pointer("dst", row, "", f32), a.pointer("x", row, "", f32), a.pointer("y", row, "", f32)
+	dst, xs, ys := a.walk("dst", f32), a.walk("x", f32), a.walk("y", f32)
+	a.eachRow("dst", []walker{dst, xs, ys}, func() {
 		a.eachVector(func(s strip, v int) {
-			at := a.in(dst, s, v, f32)
-			x, y := a.loaded(a.in(xs, s, v, f32), s), a.loaded(a.in(ys, s, v, f32), s)
+			at := a.in(dst.row, s, v, f32)
+			x, y := a.loaded(a.in(xs.row, s, v, f32), s), a.loaded(a.in(ys.row, s, v, f32), s)
 			a.store(at, body(s, at, x, y), f32, s.extent)
 		})
 	})
@@ -38,29 +38,24 @@ func addProduct(a *asm) {
 	})
 }
 
-// eachScalar runs body for each row of dst, with that row's element of s in every lane.
-func (a *asm) eachScalar(body func(row, dst gpr, scalar vec)) {
-	a.prepareTail("dst", f32)
-	a.eachRow("dst", func(row gpr) {
-		scalar := a.vec()
-		a.broadcast(scalar, address{base: a.pointer("s", row, "", f32)})
-		body(row, a.pointer("dst", row, "", f32), scalar)
-	})
-}
-
 func spread(a *asm) {
-	a.eachScalar(func(_, dst gpr, scalar vec) {
-		a.eachVector(func(s strip, v int) { a.store(a.in(dst, s, v, f32), scalar, f32, s.extent) })
+	a.prepareTail("dst", f32)
+	dst, ss, scalar := a.walk("dst", f32), a.walk("s", f32), a.vec()
+	a.eachRow("dst", []walker{dst, ss}, func() {
+		a.broadcast(scalar, address{base: ss.row})
+		a.eachVector(func(s strip, v int) { a.store(a.in(dst.row, s, v, f32), scalar, f32, s.extent) })
 	})
 }
 
 func addScaled(a *asm) {
-	a.eachScalar(func(row, dst gpr, scalar vec) {
-		xs := a.pointer("x", row, "", f32)
+	a.prepareTail("dst", f32)
+	dst, ss, xs, scalar := a.walk("dst", f32), a.walk("s", f32), a.walk("x", f32), a.vec()
+	a.eachRow("dst", []walker{dst, ss, xs}, func() {
+		a.broadcast(scalar, address{base: ss.row})
 		a.eachVector(func(s strip, v int) {
-			sum := a.loaded(a.in(dst, s, v, f32), s)
-			a.do(fma, sum, scalar, a.loaded(a.in(xs, s, v, f32), s))
-			a.store(a.in(dst, s, v, f32), sum, f32, s.extent)
+			sum := a.loaded(a.in(dst.row, s, v, f32), s)
+			a.doAt(fma, sum, scalar, a.in(xs.row, s, v, f32), s.extent)
+			a.store(a.in(dst.row, s, v, f32), sum, f32, s.extent)
 		})
 	})
 }
@@ -71,7 +66,7 @@ func addRows(a *asm) {
 		defer a.scope()()
 		acc, xs, dst := a.zeros(1, s.vectors)[0], a.cursor("x", "", s.col, 1), a.arg("dst_p")
 		a.countDown(a.arg("x_Rows"), 1, func() {
-			a.each(s, func(v int) { a.do(add, acc[v], acc[v], a.loaded(xs.at(0, v), s)) })
+			a.each(s, func(v int) { a.doAt(add, acc[v], acc[v], xs.at(0, v), s.extent) })
 			xs.down()
 		})
 		a.each(s, func(v int) {
@@ -83,27 +78,26 @@ func addRows(a *asm) {
 
 func addDots(a *asm) {
 	a.prepareTail("x", f32)
-	a.eachRow("x", func(row gpr) {
+	dst, xs, ys := a.walk("dst", f32), a.walk("x", f32), a.walk("y", f32)
+	a.eachRow("x", []walker{dst, xs, ys}, func() {
 		acc := a.zeros(1, rowWidths[0])[0]
-		xs, ys := a.pointer("x", row, "", f32), a.pointer("y", row, "", f32)
 		a.eachStrip("x", rowWidths, func(s strip) {
 			a.each(s, func(v int) {
-				a.do(fma, acc[v], a.loaded(a.in(xs, s, v, f32), s), a.loaded(a.in(ys, s, v, f32), s))
+				a.doAt(fma, acc[v], a.loaded(a.in(xs.row, s, v, f32), s), a.in(ys.row, s, v, f32), s.extent)
 			})
 		})
-		a.addTotal(a.pointer("dst", row, "", f32), acc)
+		a.addTotal(dst.row, acc)
 	})
 }
 
 func excess(a *asm) {
 	a.prepareTail("x", f32)
-	acc, zero := a.zeros(1, rowWidths[0])[0], a.splat(0)
-	a.eachRow("x", func(row gpr) {
-		xs := a.pointer("x", row, "", f32)
+	acc, zero, xs := a.zeros(1, rowWidths[0])[0], a.splat(0), a.walk("x", f32)
+	a.eachRow("x", []walker{xs}, func() {
 		a.eachStrip("x", rowWidths, func(s strip) {
 			a.each(s, func(v int) {
-				x := a.loaded(a.in(xs, s, v, f32), s)
-				a.do(maximum, x, zero, x)
+				x := a.vec()
+				a.doAt(maximum, x, zero, a.in(xs.row, s, v, f32), s.extent)
 				a.do(add, acc[v], acc[v], x)
 			})
 		})

@@ -16,7 +16,7 @@ func (a *asm) stepRows(row gpr, height int) {
 	high, low, q, k := a.vecs(height), a.vecs(height), a.vecs(height), a.vecs(height)
 	release := a.scope()
 	decays, toLow := a.decays(row), a.bytes("decay_across")
-	qs, ks := a.pointer("q", "", row, f32), a.pointer("k", "", row, f32)
+	qs, ks := a.pointer("q", "", row), a.pointer("k", "", row)
 	for i := range height {
 		a.broadcast(high[i], decays.at(0, 0))
 		a.broadcast(low[i], address{decays.bases[0], toLow, 1, 0})
