@@ -21,7 +21,7 @@ const (
 	keys, values  = 8, 16
 	features      = keys + values + keys // a token is three one-hot vectors
 	batch, tokens = 16, 48
-	width         = 32 // of the one head
+	width         = 16 // of the one head
 	tau           = 1
 	steps, rate   = 600, 2
 )
