@@ -1,11 +1,14 @@
 """The chunked form, for any framework that spells its operations as NumPy does."""
 
+from types import ModuleType
 from typing import Any
 
 from harness import WIDTH
 
+Array = Any  # of whichever framework xp is
 
-def advance(xp: Any, causal: Any, state: Any, q: Any, k: Any, v: Any, g: Any) -> tuple[Any, Any]:
+
+def advance(xp: ModuleType, causal: Array, state: Array, q: Array, k: Array, v: Array, g: Array) -> tuple[Array, Array]:
     """Returns the next state [H,K,V] and the output, for one chunk of [H,C,·] inputs."""
     elapsed = xp.cumsum(g, 1)
     whole = elapsed[:, -1:]

@@ -30,7 +30,8 @@ def arguments(gate: str, backward: bool) -> Arrays:
         return rng.standard_normal((1, TOKENS, HEADS, width), dtype=np.float32)
 
     arrays = {name: normal(WIDTH) for name in ("q", "k", "v", "do")[: 3 + backward]}
-    return arrays | {"g": np.log1p(np.exp(normal(WIDTH if gate == "key" else 1))) / np.float32(-16)}
+    gates = np.log1p(np.exp(normal(WIDTH if gate == "key" else 1))) / -16
+    return arrays | {"g": gates.astype(np.float32)}
 
 
 def check(arrays: Mapping[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ from chunk_form import advance
 from harness import GRADIENTS, HEADS, INPUTS, TOKENS, WIDTH, Arrays, Call, race
 
 
-def output(chunk: int, *inputs: jax.Array) -> Any:
+def output(chunk: int, *inputs: jax.Array) -> jax.Array:
     pieces = [x.reshape(TOKENS // chunk, chunk, HEADS, -1).swapaxes(1, 2) for x in inputs]
     step = partial(advance, jnp, jnp.tri(chunk))
     _, parts = jax.lax.scan(lambda state, piece: step(state, *piece), jnp.zeros((HEADS, WIDTH, WIDTH)), pieces)
