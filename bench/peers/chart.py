@@ -13,7 +13,9 @@ def main(path: str) -> None:
     cases: dict[str, dict[str, float]] = defaultdict(dict)
     for peer, gate, name, theirs, ours in re.findall(LINE, sys.stdin.read()):
         times = cases[f"{gate.capitalize()} gate, {name.replace('+', ' and ')}"]
-        times["linattn"] = min(float(ours), times.get("linattn", float("inf")))
+        # Ours is the time taken beside the fastest peer, not the best of many more tries.
+        if all(float(theirs) < time for other, time in times.items() if other != "linattn"):
+            times["linattn"] = float(ours)
         times[peer.replace("-", " ")] = float(theirs)
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "linattn", "font.size": 9})

@@ -44,8 +44,8 @@ def check(arrays: Mapping[str, Any]) -> None:
         sys.exit("the peer computes something else:\n" + verdict.stdout + verdict.stderr)
 
 
-def linattn_ms(case: str) -> float:
-    command = ["bench.test", "-test.bench", f"AllCores/{re.escape(case)}$"]
+def linattn_ms(case: str, runs: int) -> float:
+    command = ["bench.test", "-test.bench", f"AllCores/{re.escape(case)}$", "-test.benchtime", f"{runs}x"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     (best,) = re.findall(r"(\S+) best-ms", report)
     return float(best)
@@ -59,6 +59,6 @@ def race(peer: str, tunings: Callable[[Arrays], Sequence[Call]], has_backward: b
             for call in tunings(arrays):
                 check({**arrays, **call()})
                 times += timeit.repeat(call, number=1, repeat=10)
-            theirs, ours = 1e3 * min(times), linattn_ms(case)
+            theirs, ours = 1e3 * min(times), linattn_ms(case, len(times))
             figures = f"{theirs:.1f} best-ms\t{ours:.1f} linattn-ms\t{theirs / ours:.2f} ratio"
             print(f"BenchmarkPeer/peer={peer}/{case}\t{len(times)}\t{figures}", flush=True)
