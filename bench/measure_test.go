@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -63,10 +64,12 @@ func prepare[E gla.Element](b *testing.B, s synth.Spec, p pass, opt gla.Options)
 // only ever add time.
 type stopwatch struct{ best time.Duration }
 
-func (s *stopwatch) time(f func()) {
+func (s *stopwatch) time(f func()) time.Duration {
 	start := time.Now()
 	f()
-	s.best = min(time.Since(start), cmp.Or(s.best, math.MaxInt64))
+	elapsed := time.Since(start)
+	s.best = min(elapsed, cmp.Or(s.best, math.MaxInt64))
+	return elapsed
 }
 
 // measure times a workload, and between its runs one core's FMA rate.
@@ -90,17 +93,20 @@ func measure(b *testing.B, w workload) {
 	b.ReportMetric(100*rate/peak/float64(w.workers), "%ceiling")
 }
 
-// compare reports the time per token of w over that of base, running them in turn.
+// compare reports the time per token of w over that of base. It runs them in turn
+// and takes the median pair, since a neighbour that slows one slows the other too.
 func compare(b *testing.B, w, base workload) {
 	var subject, reference stopwatch
+	var ratios []float64
 	for b.Loop() {
-		subject.time(w.run)
+		perToken := subject.time(w.run).Seconds() / w.tokens
 		b.StopTimer()
-		reference.time(base.run)
+		ratios = append(ratios, perToken/(reference.time(base.run).Seconds()/base.tokens))
 		b.StartTimer()
 	}
+	slices.Sort(ratios)
 	b.ReportMetric(subject.best.Seconds()*1e3, "best-ms")
-	b.ReportMetric(subject.best.Seconds()/w.tokens/(reference.best.Seconds()/base.tokens), "ratio")
+	b.ReportMetric(ratios[len(ratios)/2], "ratio")
 }
 
 // useOneCore keeps gonum from starting goroutines on the others.
