@@ -114,7 +114,6 @@ func BenchmarkBaseline(b *testing.B) {
 		for _, set := range simd.Available() {
 			b.Run(fmt.Sprintf("baseline=%s/set=%s", c.name, set), func(b *testing.B) {
 				defer simd.Use(set)()
-				useOneCore(b)
 				in, grad := s.Make()
 				compare(b, credit(s, forward, 1, func() { c.forward(grad.O, in) }), prepare[float32](b, s, forward, oneWorker))
 			})
@@ -129,7 +128,6 @@ func BenchmarkMatMul(b *testing.B) {
 		general, product := blas32.General{Rows: n, Cols: n, Stride: n, Data: x.Data()}, dense(n, n)
 		time := func(name string, run func()) {
 			b.Run(fmt.Sprintf("n=%d/by=%s", n, name), func(b *testing.B) {
-				useOneCore(b)
 				measure(b, workload{run: run, flops: 2 * math.Pow(float64(n), 3), workers: 1})
 			})
 		}

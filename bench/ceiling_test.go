@@ -43,19 +43,6 @@ func BenchmarkSet(b *testing.B) {
 	}
 }
 
-func BenchmarkShape(b *testing.B) {
-	for _, s := range []synth.Spec{
-		{T: 4096, H: 16, K: 64, V: 64},
-		{T: 4096, H: 4, K: 256, V: 512},
-		{T: 4096, Hq: 8, Hk: 8, H: 64, K: 128, V: 64},
-	} {
-		eachCase(b, tokenAndKey, fmt.Sprintf("K=%d/V=%d/", s.K, s.V), func(b *testing.B, gate synth.Gate, p pass) {
-			s.Gate = gate
-			measure(b, prepare[float32](b, s, p, oneWorker))
-		})
-	}
-}
-
 // BenchmarkAllCores is the call that bench/peers holds the frameworks against.
 func BenchmarkAllCores(b *testing.B) {
 	eachCase(b, tokenAndKey, "", func(b *testing.B, gate synth.Gate, p pass) {

@@ -73,13 +73,31 @@ func (s *stopwatch) time(f func()) time.Duration {
 }
 
 // measure times a workload, and between its runs one core's FMA rate.
-func measure(b *testing.B, w workload) {
+func measure(b *testing.B, w workload) { measureAnd(b, w, w.workers, func(time.Duration) {}) }
+
+// compare also reports the time per FLOP of w over that of base. It runs them in
+// turn and takes the median pair, since a neighbour that slows one slows the other too.
+func compare(b *testing.B, w, base workload) {
+	var ratios []float64
+	measureAnd(b, w, max(w.workers, base.workers), func(elapsed time.Duration) {
+		ratios = append(ratios, elapsed.Seconds()/w.flops/(new(stopwatch).time(base.run).Seconds()/base.flops))
+	})
+	slices.Sort(ratios)
+	b.ReportMetric(ratios[len(ratios)/2], "ratio")
+}
+
+// measureAnd calls after with the time of each run. It allows only so many cores,
+// because gonum would use them all.
+func measureAnd(b *testing.B, w workload, cores int, after func(time.Duration)) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 	var call, probe stopwatch
 	var probeFlops float64
+	w.run() // scratch is pooled by core
 	b.ReportAllocs()
 	for b.Loop() {
-		call.time(w.run)
+		elapsed := call.time(w.run)
 		b.StopTimer()
+		after(elapsed)
 		probe.time(func() { probeFlops = simd.Spin(1 << 18) })
 		b.StartTimer()
 	}
@@ -91,26 +109,4 @@ func measure(b *testing.B, w workload) {
 	b.ReportMetric(rate/1e9, "GFLOP/s")
 	b.ReportMetric(peak/1e9, "peak-GFLOP/s")
 	b.ReportMetric(100*rate/peak/float64(w.workers), "%ceiling")
-}
-
-// compare reports the time per token of w over that of base. It runs them in turn
-// and takes the median pair, since a neighbour that slows one slows the other too.
-func compare(b *testing.B, w, base workload) {
-	var subject, reference stopwatch
-	var ratios []float64
-	for b.Loop() {
-		perToken := subject.time(w.run).Seconds() / w.tokens
-		b.StopTimer()
-		ratios = append(ratios, perToken/(reference.time(base.run).Seconds()/base.tokens))
-		b.StartTimer()
-	}
-	slices.Sort(ratios)
-	b.ReportMetric(subject.best.Seconds()*1e3, "best-ms")
-	b.ReportMetric(ratios[len(ratios)/2], "ratio")
-}
-
-// useOneCore keeps gonum from starting goroutines on the others.
-func useOneCore(b *testing.B) {
-	cores := runtime.GOMAXPROCS(1)
-	b.Cleanup(func() { runtime.GOMAXPROCS(cores) })
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/linattn/linattn/gla"
@@ -9,7 +10,7 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// Each benchmark here reports a ratio: its time per token over a baseline's.
+// Each benchmark here reports a ratio: its time per FLOP over a baseline's.
 
 // BenchmarkSpeedup is one worker over two.
 func BenchmarkSpeedup(b *testing.B) {
@@ -25,6 +26,20 @@ func BenchmarkSpeedup(b *testing.B) {
 		eachCase(b, tokenAndKey, "shape="+c.name+"/", func(b *testing.B, gate synth.Gate, p pass) {
 			c.spec.Gate = gate
 			compare(b, prepare[float32](b, c.spec, p, oneWorker), prepare[float32](b, c.spec, p, gla.Options{Workers: 2}))
+		})
+	}
+}
+
+// BenchmarkShape is another shape over the standard one.
+func BenchmarkShape(b *testing.B) {
+	for _, s := range []synth.Spec{
+		{T: 4096, H: 16, K: 64, V: 64},
+		{T: 4096, H: 4, K: 256, V: 512},
+		{T: 4096, Hq: 8, Hk: 8, H: 64, K: 128, V: 64},
+	} {
+		eachCase(b, tokenAndKey, fmt.Sprintf("K=%d/V=%d/", s.K, s.V), func(b *testing.B, gate synth.Gate, p pass) {
+			s.Gate = gate
+			compare(b, prepare[float32](b, s, p, oneWorker), prepare[float32](b, synth.Standard(gate), p, oneWorker))
 		})
 	}
 }
@@ -66,19 +81,22 @@ func BenchmarkDecode(b *testing.B) {
 	for _, gate := range []synth.Gate{synth.Gamma, synth.Token, synth.Key} {
 		for _, workers := range []int{1, 0} {
 			b.Run(fmt.Sprintf("gate=%s/workers=%d", gate, workers), func(b *testing.B) {
-				in, grad := synth.Spec{T: 1, H: 16, K: 128, V: 128, Gate: gate, State: true}.Make()
-				step := workload{tokens: steps, run: func() {
+				s := synth.Spec{T: 1, H: 16, K: 128, V: 128, Gate: gate, State: true}
+				in, grad := s.Make()
+				s.T = steps
+				decode := credit(s, forward, 1, func() {
 					for range steps {
 						if err := gla.ForwardInto(gla.Outputs[float32]{O: grad.O, State: in.State}, in, gla.Options{Workers: workers}); err != nil {
 							b.Fatal(err)
 						}
 					}
-				}}
-				compare(b, step, workload{tokens: steps, run: func() {
+				})
+				// Every core stays on offer, so that the default has to choose.
+				compare(b, decode, credit(s, forward, runtime.GOMAXPROCS(0), func() {
 					for range steps {
 						copy(grad.State.Data(), in.State.Data())
 					}
-				}})
+				}))
 			})
 		}
 	}
