@@ -35,7 +35,7 @@ func (a *asm) stepRows(row gpr, height int) {
 		for i := range height {
 			ahead := src.at(i, 0)
 			ahead.offset += stepAhead
-			a.prefetch(ahead, 2)
+			a.prefetch(ahead, 1)
 			a.load(old, src.at(i, 0), f32, s.extent)
 			a.do(multiply, state, k[i], v)
 			a.do(fma, state, old, low[i])
