@@ -201,3 +201,14 @@ func TestFactoredDecayOverflows(t *testing.T) {
 	require.False(t, overflows(64))
 	require.True(t, overflows(128))
 }
+
+// These are the shapes and options that package bench times, with fewer tokens.
+func TestBenchmarkedShapes(t *testing.T) {
+	for _, gate := range []synth.Gate{synth.Token, synth.Key} {
+		s := synth.Standard(gate)
+		s.T = 300
+		in, grad := s.Make()
+		want := expect(t, in, grad)
+		testkit.EachSet(t, func(t *testing.T) { requireAgrees(t, want, run(t, in, grad, gla.Options{Workers: 1}), gate) })
+	}
+}
