@@ -3,6 +3,7 @@ package gla
 import (
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/scan"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -72,59 +73,26 @@ var (
 
 // Forward returns the output and the final state.
 func Forward[E Element](in Inputs[E], opt Options) (Outputs[E], error) {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return Outputs[E]{}, err
-	}
-	out := Outputs[E]{tensor.New[E](j.B, j.T, j.Ho, j.V), tensor.New[float32](j.N, j.H, j.K, j.V)}
-	if err := forwardInto(j, out, in); err != nil {
-		return Outputs[E]{}, err
-	}
-	return out, nil
+	out, err := scan.Forward(scan.Inputs[E](in), scan.Options(opt))
+	return Outputs[E](out), err
 }
 
 // ForwardInto is like [Forward], but overwrites dst and skips the work for its
 // nil fields. dst.State may be in.State itself; with T = 1 that is a decoding step.
 func ForwardInto[E Element](dst Outputs[E], in Inputs[E], opt Options) error {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return err
-	}
-	return forwardInto(j, dst, in)
+	return scan.ForwardInto(scan.Outputs[E](dst), scan.Inputs[E](in), scan.Options(opt))
 }
 
 // Backward returns the gradient of a loss at each input that is not nil. grad
 // holds the loss's gradients at the outputs, where nil means zeros. It needs
 // nothing from an earlier [Forward].
 func Backward[E Element](in Inputs[E], grad Outputs[E], opt Options) (Gradients[E], error) {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return Gradients[E]{}, err
-	}
-	dst := Gradients[E]{like(in.Q), like(in.K), like(in.V), like(in.Gamma), like(in.G), like(in.State)}
-	if err := backwardInto(j, dst, in, grad); err != nil {
-		return Gradients[E]{}, err
-	}
-	return dst, nil
+	d, err := scan.Backward(scan.Inputs[E](in), scan.Outputs[E](grad), scan.Options(opt))
+	return Gradients[E](d), err
 }
 
 // BackwardInto is like [Backward], but overwrites dst and skips the work for its
 // nil fields. A field must be nil if its input is. dst.State may be in.State itself.
 func BackwardInto[E Element](dst Gradients[E], in Inputs[E], grad Outputs[E], opt Options) error {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return err
-	}
-	return backwardInto(j, dst, in, grad)
-}
-
-func like[E tensor.Float](t *tensor.Tensor[E]) *tensor.Tensor[E] {
-	if t == nil {
-		return nil
-	}
-	return tensor.New[E](t.Shape()...)
+	return scan.BackwardInto(scan.Gradients[E](dst), scan.Inputs[E](in), scan.Outputs[E](grad), scan.Options(opt))
 }

@@ -1,4 +1,4 @@
-package gla
+package scan
 
 import "github.com/linattn/linattn/internal/simd"
 

@@ -1,4 +1,4 @@
-package gla
+package scan
 
 // screenBlock is the number of tokens whose gates one task screens.
 const screenBlock = 64

@@ -1,4 +1,4 @@
-package gla
+package scan
 
 // tileSize is the most tokens that are related to each other by running products
 // of their decays. The tiles of a chunk are related by matrix products.

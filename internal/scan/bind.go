@@ -1,4 +1,4 @@
-package gla
+package scan
 
 import (
 	"cmp"
