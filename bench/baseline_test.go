@@ -10,7 +10,8 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/ref"
@@ -76,7 +77,7 @@ func chunkedBLAS(o, q, k, v, g blas32.General, scale float32) {
 	}
 }
 
-func (f baseline) forward(o *tensor.Tensor[float32], in gla.Inputs[float32]) {
+func (f baseline) forward(o *tensor.Tensor[float32], in rules.Args[float32]) {
 	for h := range o.Dim(2) {
 		head := func(x *tensor.Tensor[float32]) blas32.General {
 			return blas32.General{Rows: x.Dim(1), Cols: x.Stride(2), Stride: x.Stride(1), Data: x.Slice(2, h, h+1).Raw()}
@@ -95,7 +96,7 @@ func exp32(x float32) float32 { return float32(math.Exp(float64(x))) }
 
 func TestBaselinesComputeTheOperator(t *testing.T) {
 	in, grad := synth.Spec{T: 48, H: 2, K: 5, V: 7, Gate: synth.Token}.Make()
-	want, err := ref.Forward(ref.Widen(in))
+	want, err := ref.Forward(ref.Widen(rules.GLA(in)))
 	require.NoError(t, err)
 	for _, c := range baselines {
 		o := tensor.Convert[float32](grad.O)
@@ -108,7 +109,7 @@ func TestBaselinesComputeTheOperator(t *testing.T) {
 
 // BenchmarkBaseline is a baseline's time over that of each instruction set, on one core.
 func BenchmarkBaseline(b *testing.B) {
-	s := synth.Standard(synth.Token)
+	s := synth.Standard(call.GLA, synth.Token)
 	s.T = 512
 	for _, c := range baselines {
 		for _, set := range simd.Available() {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/synth"
 )
@@ -26,8 +27,8 @@ var tokenAndKey = []synth.Gate{synth.Token, synth.Key}
 // BenchmarkChunk is the standard shape on one worker, for every gate and chunk size.
 func BenchmarkChunk(b *testing.B) {
 	for _, chunk := range []int{16, 32, 64, 128, 256} {
-		eachCase(b, synth.Gates, fmt.Sprintf("chunk=%d/", chunk), func(b *testing.B, gate synth.Gate, p pass) {
-			measure(b, prepare[float32](b, synth.Standard(gate), p, gla.Options{ChunkSize: chunk, Workers: 1}))
+		eachCase(b, synth.Gates(call.GLA), fmt.Sprintf("chunk=%d/", chunk), func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(call.GLA, gate), p, gla.Options{ChunkSize: chunk, Workers: 1}))
 		})
 	}
 }
@@ -38,14 +39,26 @@ func BenchmarkSet(b *testing.B) {
 		gates := []synth.Gate{synth.Gamma, synth.Token, synth.Key}
 		eachCase(b, gates, fmt.Sprintf("set=%s/", set), func(b *testing.B, gate synth.Gate, p pass) {
 			defer simd.Use(set)()
-			measure(b, prepare[float32](b, synth.Standard(gate), p, oneWorker))
+			measure(b, prepare[float32](b, synth.Standard(call.GLA, gate), p, oneWorker))
+		})
+	}
+}
+
+// BenchmarkShape is each rule at the standard shape, and at those of well-known models, on one worker.
+func BenchmarkShape(b *testing.B) {
+	for _, s := range synth.Shapes {
+		eachCase(b, tokenAndKey, "shape="+s.Name+"/", func(b *testing.B, gate synth.Gate, p pass) {
+			s.Gate = gate
+			measure(b, prepare[float32](b, s.Spec, p, oneWorker))
 		})
 	}
 }
 
 // BenchmarkAllCores is the call that bench/peers holds the frameworks against.
 func BenchmarkAllCores(b *testing.B) {
-	eachCase(b, tokenAndKey, "", func(b *testing.B, gate synth.Gate, p pass) {
-		measure(b, prepare[float32](b, synth.Standard(gate), p, gla.Options{Workers: runtime.GOMAXPROCS(0)}))
-	})
+	for _, rule := range []call.Rule{call.GLA, call.Delta} {
+		eachCase(b, tokenAndKey, fmt.Sprintf("rule=%v/", rule), func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(rule, gate), p, gla.Options{Workers: runtime.GOMAXPROCS(0)}))
+		})
+	}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/synth"
 )
@@ -35,29 +37,36 @@ type workload struct {
 // credit counts the state's matrix products alone. Work within a chunk is overhead.
 func credit(s synth.Spec, p pass, workers int, run func()) workload {
 	tokens := float64(cmp.Or(s.B, 1) * s.T)
-	perElement := map[pass]float64{forward: 4, both: 14}[p]
+	perElement := map[pass][]float64{
+		forward: {call.GLA: 4, call.Delta: 6, call.DPLR: 8},
+		both:    {call.GLA: 14, call.Delta: 22, call.DPLR: 28},
+	}[p][s.Rule]
 	return workload{run, tokens, perElement * tokens * float64(s.H*s.K*s.V), workers}
 }
 
 // prepare returns the Into calls for a spec, with Q, K and V stored as E.
 func prepare[E gla.Element](b *testing.B, s synth.Spec, p pass, opt gla.Options) workload {
 	in, grad := synth.As[E](s.Make())
-	out, err := gla.Forward(in, opt)
+	out, err := rules.Forward(in, opt)
 	require.NoError(b, err)
-	var d gla.Gradients[E]
+	var d rules.Args[E]
 	if p == both {
-		d, err = gla.Backward(in, grad, opt)
+		d, err = rules.Backward(in, grad, opt)
 		require.NoError(b, err)
 	}
 	return credit(s, p, opt.Workers, func() {
-		err := gla.ForwardInto(out, in, opt)
+		must(b, rules.ForwardInto(out, in, opt))
 		if p == both {
-			err = cmp.Or(err, gla.BackwardInto(d, in, grad, opt))
-		}
-		if err != nil {
-			b.Fatal(err)
+			must(b, rules.BackwardInto(d, in, grad, opt))
 		}
 	})
+}
+
+// must is cheap enough to be timed.
+func must(b *testing.B, err error) {
+	if err != nil {
+		b.Fatal(err)
+	}
 }
 
 // A stopwatch keeps the best time of a function. Neighbours on a shared machine
@@ -90,21 +99,21 @@ func compare(b *testing.B, w, base workload) {
 // because gonum would use them all.
 func measureAnd(b *testing.B, w workload, cores int, after func(time.Duration)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-	var call, probe stopwatch
+	var timed, probe stopwatch
 	var probeFlops float64
 	w.run() // scratch is pooled by core
 	b.ReportAllocs()
 	for b.Loop() {
-		elapsed := call.time(w.run)
+		elapsed := timed.time(w.run)
 		b.StopTimer()
 		after(elapsed)
 		probe.time(func() { probeFlops = simd.Spin(1 << 18) })
 		b.StartTimer()
 	}
-	rate, peak := w.flops/call.best.Seconds(), probeFlops/probe.best.Seconds()
-	b.ReportMetric(call.best.Seconds()*1e3, "best-ms")
+	rate, peak := w.flops/timed.best.Seconds(), probeFlops/probe.best.Seconds()
+	b.ReportMetric(timed.best.Seconds()*1e3, "best-ms")
 	if w.tokens > 0 {
-		b.ReportMetric(w.tokens/call.best.Seconds(), "tokens/s")
+		b.ReportMetric(w.tokens/timed.best.Seconds(), "tokens/s")
 	}
 	b.ReportMetric(rate/1e9, "GFLOP/s")
 	b.ReportMetric(peak/1e9, "peak-GFLOP/s")

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/tensor"
 )
@@ -18,7 +20,8 @@ func BenchmarkSpeedup(b *testing.B) {
 		name string
 		spec synth.Spec
 	}{
-		{"standard", synth.Standard("")},
+		{"standard", synth.Standard(call.GLA, "")},
+		{"delta", synth.Standard(call.Delta, "")},
 		{"one-head", synth.Spec{T: 4096, H: 1, K: 256, V: 256}},
 		{"one-group", synth.Spec{T: 4096, Hq: 1, Hk: 1, H: 16, K: 128, V: 64}},
 		{"packed", synth.Spec{T: 8192, H: 2, K: 128, V: 128, Offsets: []int{0, 3, 40, 41, 300, 7300, 7800, 8192}}},
@@ -26,20 +29,6 @@ func BenchmarkSpeedup(b *testing.B) {
 		eachCase(b, tokenAndKey, "shape="+c.name+"/", func(b *testing.B, gate synth.Gate, p pass) {
 			c.spec.Gate = gate
 			compare(b, prepare[float32](b, c.spec, p, oneWorker), prepare[float32](b, c.spec, p, gla.Options{Workers: 2}))
-		})
-	}
-}
-
-// BenchmarkShape is another shape over the standard one.
-func BenchmarkShape(b *testing.B) {
-	for _, s := range []synth.Spec{
-		{T: 4096, H: 16, K: 64, V: 64},
-		{T: 4096, H: 4, K: 256, V: 512},
-		{T: 4096, Hq: 8, Hk: 8, H: 64, K: 128, V: 64},
-	} {
-		eachCase(b, tokenAndKey, fmt.Sprintf("K=%d/V=%d/", s.K, s.V), func(b *testing.B, gate synth.Gate, p pass) {
-			s.Gate = gate
-			compare(b, prepare[float32](b, s, p, oneWorker), prepare[float32](b, synth.Standard(gate), p, oneWorker))
 		})
 	}
 }
@@ -66,11 +55,22 @@ func BenchmarkVariant(b *testing.B) {
 		{"float16", prepare[tensor.Float16]},
 		{"strong", gates(synth.Constant(-10))},
 		{"subnormal", gates(synth.Uniform(-7, -5))}, // a tile's products end just below 2⁻¹²⁶
-		{"long", edit(func(s *synth.Spec, _ *gla.Options) { s.T = 40960 })},
 	} {
 		eachCase(b, tokenAndKey, "variant="+c.name+"/", func(b *testing.B, gate synth.Gate, p pass) {
-			s := synth.Standard(gate)
+			s := synth.Standard(call.GLA, gate)
 			compare(b, c.variant(b, s, p, oneWorker), prepare[float32](b, s, p, oneWorker))
+		})
+	}
+}
+
+// BenchmarkLength is ten times the standard T over the standard call.
+func BenchmarkLength(b *testing.B) {
+	for _, rule := range call.Rules {
+		eachCase(b, tokenAndKey, fmt.Sprintf("rule=%v/", rule), func(b *testing.B, gate synth.Gate, p pass) {
+			s := synth.Standard(rule, gate)
+			long := s
+			long.T *= 10
+			compare(b, prepare[float32](b, long, p, oneWorker), prepare[float32](b, s, p, oneWorker))
 		})
 	}
 }
@@ -78,26 +78,27 @@ func BenchmarkVariant(b *testing.B) {
 // BenchmarkDecode is a step in place over one copy of its state.
 func BenchmarkDecode(b *testing.B) {
 	const steps = 100
-	for _, gate := range []synth.Gate{synth.Gamma, synth.Token, synth.Key} {
-		for _, workers := range []int{1, 0} {
-			b.Run(fmt.Sprintf("gate=%s/workers=%d", gate, workers), func(b *testing.B) {
-				s := synth.Spec{T: 1, H: 16, K: 128, V: 128, Gate: gate, State: true}
-				in, grad := s.Make()
-				s.T = steps
-				decode := credit(s, forward, 1, func() {
-					for range steps {
-						if err := gla.ForwardInto(gla.Outputs[float32]{O: grad.O, State: in.State}, in, gla.Options{Workers: workers}); err != nil {
-							b.Fatal(err)
+	for _, rule := range call.Rules {
+		for _, gate := range tokenAndKey {
+			for _, workers := range []int{1, 0} {
+				b.Run(fmt.Sprintf("rule=%v/gate=%s/workers=%d", rule, gate, workers), func(b *testing.B) {
+					s := synth.Standard(rule, gate)
+					s.T, s.State = 1, true
+					in, grad := s.Make()
+					s.T = steps
+					decode := credit(s, forward, 1, func() {
+						for range steps {
+							must(b, rules.ForwardInto(gla.Outputs[float32]{O: grad.O, State: in.State}, in, gla.Options{Workers: workers}))
 						}
-					}
+					})
+					// Every core stays on offer, so that the default has to choose.
+					compare(b, decode, credit(s, forward, runtime.GOMAXPROCS(0), func() {
+						for range steps {
+							copy(grad.State.Data(), in.State.Data())
+						}
+					}))
 				})
-				// Every core stays on offer, so that the default has to choose.
-				compare(b, decode, credit(s, forward, runtime.GOMAXPROCS(0), func() {
-					for range steps {
-						copy(grad.State.Data(), in.State.Data())
-					}
-				}))
-			})
+			}
 		}
 	}
 }

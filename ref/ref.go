@@ -1,20 +1,21 @@
-// Package ref computes gated linear attention in float64, one token at a time,
-// as an oracle for faster kernels.
+// Package ref computes linear attention in float64, one token at a time, as an
+// oracle for faster kernels.
 //
-// It takes the same arguments as package gla, which defines the operator, and
-// checks them the same way, but shares no arithmetic with it. It runs on all
-// cores, and its results do not depend on how many there are.
+// It takes the same arguments as packages gla, delta and dplr, which define the
+// operators, and checks them the same way, but shares no arithmetic with them. It
+// runs on all cores, and its results do not depend on how many there are.
 //
-// [Widen] converts the inputs, and [Compare] measures a result against the
+// [Widen] converts gla's inputs for [Forward] and [Backward]; the other rules have
+// functions with their names in front. [Compare] measures a result against the
 // oracle's, head by head.
 package ref
 
 import (
 	"fmt"
 
-	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/oracle"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -55,35 +56,39 @@ func Forward(in Inputs) (Outputs, error) { return new(Meter).Forward(in) }
 // keeps about 2√T states.
 func Backward(in Inputs, grad Outputs) (Gradients, error) { return new(Meter).Backward(in, grad) }
 
-// A problem is a checked call.
-type problem struct {
-	call.Problem
-	in    Inputs
-	meter *Meter
+// A Meter runs the oracle and lets another goroutine watch its progress, one call
+// at a time. The zero value is ready.
+type Meter struct{ meter oracle.Meter }
+
+// Fraction returns how much of the latest call is done, from 0 to 1.
+func (m *Meter) Fraction() float64 { return m.meter.Fraction() }
+
+// Forward is the function [Forward].
+func (m *Meter) Forward(in Inputs) (Outputs, error) { return m.forward(in.args()) }
+
+// Backward is the function [Backward].
+func (m *Meter) Backward(in Inputs, grad Outputs) (Gradients, error) {
+	d, err := m.backward(in.args(), grad)
+	return Gradients{d.Q, d.K, d.V, d.Gamma, d.G, d.State}, err
 }
 
-func check(in Inputs, grad Outputs, meter *Meter) (*problem, error) {
-	p := &problem{call.Problem{Offsets: in.Offsets, Scale: in.Scale}, in, meter}
-	var results call.Results
-	call.Bind(&p.In.Q, "Q", in.Q)
-	call.Bind(&p.In.K, "K", in.K)
-	call.Bind(&p.In.V, "V", in.V)
-	call.Bind(&p.In.Gamma, "Gamma", in.Gamma)
-	call.Bind(&p.In.G, "G", in.G)
-	call.Bind(&p.In.State, "State", in.State)
-	call.Bind(&results.O, "grad.O", grad.O)
-	call.Bind(&results.State, "grad.State", grad.State)
-	if err := p.Check(); err != nil {
-		return nil, fmt.Errorf("ref: %w", err)
+func (in *Inputs) args() oracle.Args {
+	return oracle.Args{Rule: call.GLA, Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}
+}
+
+func (m *Meter) forward(in oracle.Args) (Outputs, error) {
+	out, err := m.meter.Forward(in)
+	return Outputs(out), named(err)
+}
+
+func (m *Meter) backward(in oracle.Args, grad Outputs) (oracle.Args, error) {
+	d, err := m.meter.Backward(in, oracle.Results(grad))
+	return d, named(err)
+}
+
+func named(err error) error {
+	if err == nil {
+		return nil
 	}
-	if err := p.CheckResults(&results); err != nil {
-		return nil, fmt.Errorf("ref: %w", err)
-	}
-	if err := decay.Validate(in.Gamma); err != nil {
-		return nil, fmt.Errorf("ref: Gamma: %w", err)
-	}
-	if err := decay.Validate(in.G); err != nil {
-		return nil, fmt.Errorf("ref: G: %w", err)
-	}
-	return p, nil
+	return fmt.Errorf("ref: %w", err)
 }

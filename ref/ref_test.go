@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
@@ -15,7 +17,7 @@ import (
 
 // eachProblem covers every gate with plain, grouped and packed inputs.
 func eachProblem(t *testing.T, test func(*testing.T, ref.Inputs, ref.Outputs)) {
-	for _, gate := range synth.Gates {
+	for _, gate := range synth.Gates(call.GLA) {
 		for name, s := range map[string]synth.Spec{
 			"batch":        {B: 2, T: 7, H: 2, K: 3, V: 2},
 			"more queries": {T: 5, Hq: 4, Hk: 1, H: 2, K: 2, V: 3, State: true},
@@ -26,7 +28,7 @@ func eachProblem(t *testing.T, test func(*testing.T, ref.Inputs, ref.Outputs)) {
 				s.Gate, s.Regime = gate, synth.Uniform(-1, -0.01)
 				in, grad := s.Make()
 				in.Scale = 0.7
-				test(t, ref.Widen(in), ref.Outputs{O: tensor.Convert[float64](grad.O), State: tensor.Convert[float64](grad.State)})
+				test(t, ref.Widen(rules.GLA(in)), ref.Outputs{O: tensor.Convert[float64](grad.O), State: tensor.Convert[float64](grad.State)})
 			})
 		}
 	}
@@ -145,7 +147,7 @@ func TestViewsAndCoresChangeNothing(t *testing.T) {
 func TestBackwardKeepsFewStates(t *testing.T) {
 	const tokens, width = 2500, 64
 	narrow, grad := synth.Spec{T: tokens, H: 1, K: width, V: width}.Make()
-	in, do := ref.Widen(narrow), tensor.Convert[float64](grad.O)
+	in, do := ref.Widen(rules.GLA(narrow)), tensor.Convert[float64](grad.O)
 	var (
 		meter         ref.Meter
 		before, after runtime.MemStats

@@ -62,7 +62,7 @@ func Mul(a, b *Tensor[float32]) (*Tensor[float32], error) {
 // AddScaled returns a + alpha·b for two tensors of the same shape.
 func AddScaled(a *Tensor[float32], alpha float32, b *Tensor[float32]) (*Tensor[float32], error) {
 	scale := simd.RowOf([]float32{alpha})
-	return elementwise("AddScaled", a, b, func(dst, b simd.Mat) { simd.AddScaled(dst, scale, b) })
+	return elementwise("AddScaled", a, b, func(dst, b simd.Mat) { simd.AddScaled(dst, dst, scale, b) })
 }
 
 // elementwise applies update to a copy of a, in pieces short enough not to hold up the scheduler.

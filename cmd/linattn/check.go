@@ -12,7 +12,7 @@ import (
 
 	"github.com/linattn/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/judge"
-	"github.com/linattn/linattn/ref"
+	"github.com/linattn/linattn/internal/oracle"
 )
 
 const checkHelp = `Usage: linattn check FILE [flags]
@@ -78,7 +78,7 @@ func (c console) judgeFile(files []string, flags fileFlags, subject *judge.Case)
 }
 
 // showProgress keeps one line of a terminal up to date, and erases it when stopped.
-func (c console) showProgress(pass string, meter *ref.Meter) (stop func()) {
+func (c console) showProgress(pass string, meter *oracle.Meter) (stop func()) {
 	if !c.interactive {
 		return func() {}
 	}

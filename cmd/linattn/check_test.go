@@ -19,7 +19,7 @@ var everything = synth.Spec{T: 90, Hq: 2, Hk: 2, H: 4, K: 6, V: 5, Gate: synth.G
 
 func TestCheckPassesSoundResults(t *testing.T) {
 	s := sound(t, everything)
-	require.Len(t, report(t, 0, s.save(t)), len(verify.Names))
+	require.Len(t, report(t, 0, s.save(t)), 8)
 	require.Contains(t, linattn(t, 0, "check", s.save(t)), "Right: every head")
 
 	s.drop("o", "final_state", "dq", "dk", "dg")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/dump"
+	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
 )
@@ -58,10 +59,10 @@ func (c console) runFile(path, output string, flags fileFlags, opt gla.Options) 
 // is the float32 one, rounded.
 func compute(p *dump.Problem, opt gla.Options) (verify.Results, error) {
 	in, grad := p.Float32()
-	out, err := gla.Forward(in, opt)
-	var d gla.Gradients[float32]
+	out, err := rules.Forward(in, opt)
+	var d rules.Args[float32]
 	if err == nil && p.HasGrad() {
-		d, err = gla.Backward(in, grad, opt)
+		d, err = rules.Backward(in, grad, opt)
 	}
 	return verify.Collect(out, d), err
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/scan"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
@@ -32,8 +34,8 @@ func (l layer) check() error {
 		return fmt.Errorf("-batch, -tokens, -heads, -k and -v are %d, %d, %d, %d and %d, want each at least 1", l.B, l.T, l.H, l.K, l.V)
 	case float64(l.B)*float64(l.H)*float64(max(l.K, l.V))*float64(max(l.T, min(l.K, l.V))) > maxElements:
 		return fmt.Errorf("the shape is too large, want at most %d elements in each tensor", maxElements)
-	case !slices.Contains(synth.Gates, l.Gate):
-		return fmt.Errorf("-gate is %q, want one of %v", l.Gate, synth.Gates)
+	case !slices.Contains(synth.Gates(l.Rule), l.Gate):
+		return fmt.Errorf("-gate is %q, want one of %v for the rule %v", l.Gate, synth.Gates(l.Rule), l.Rule)
 	case l.index < 0 || l.index >= l.count:
 		return fmt.Errorf("-layer is %d of %d, want 0 ≤ layer < layers", l.index, l.count)
 	}
@@ -45,7 +47,7 @@ func (c console) runLayer(l layer, chunks []int, workers int) error {
 	if err := l.check(); err != nil {
 		return err
 	}
-	l.State = true
+	l.State, l.Norm = true, true
 	in, grad := l.Make()
 	gate := string(l.Gate)
 	if in.Gamma != nil {
@@ -63,7 +65,7 @@ func (c console) runLayer(l layer, chunks []int, workers int) error {
 		return err
 	}
 
-	fmt.Fprintf(c.out, "B=%d T=%d H=%d K=%d V=%d, gate %s\n%s kernels, %d of %d cores\n\n", l.B, l.T, l.H, l.K, l.V, gate,
+	fmt.Fprintf(c.out, "B=%d T=%d H=%d K=%d V=%d, rule %v, gate %s\n%s kernels, %d of %d cores\n\n", l.B, l.T, l.H, l.K, l.V, l.Rule, gate,
 		tensor.InstructionSet(), min(cmp.Or(workers, math.MaxInt), runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0))
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	row := func(label, limit string, cell func(i int) string) {
@@ -74,7 +76,7 @@ func (c console) runLayer(l layer, chunks []int, workers int) error {
 		fmt.Fprintln(table, limit)
 	}
 	rate := func(d time.Duration) string { return fmt.Sprintf("%.0f", float64(l.B*l.T)/d.Seconds()) }
-	row("chunk", "limit\t", func(i int) string { return fmt.Sprint(chunks[i]) })
+	row("chunk", "limit\t", func(i int) string { return fmt.Sprint(cmp.Or(chunks[i], scan.TileSize)) })
 	row("tokens/s, forward", "\t", func(i int) string { return rate(trials[i].forward) })
 	row("tokens/s, with backward", "\t", func(i int) string { return rate(trials[i].forward + trials[i].backward) })
 	var outcome error
@@ -106,14 +108,14 @@ type trial struct {
 	forward, backward time.Duration
 }
 
-func (t *trial) run(in gla.Inputs[float32], grad gla.Outputs[float32], opt gla.Options) error {
-	out, err := gla.Forward(in, opt)
+func (t *trial) run(in rules.Args[float32], grad gla.Outputs[float32], opt gla.Options) error {
+	out, err := rules.Forward(in, opt)
 	if err != nil {
 		return err
 	}
-	d, err := gla.Backward(in, grad, opt)
-	t.forward = bestTime(func() { err = cmp.Or(err, gla.ForwardInto(out, in, opt)) })
-	t.backward = bestTime(func() { err = cmp.Or(err, gla.BackwardInto(d, in, grad, opt)) })
+	d, err := rules.Backward(in, grad, opt)
+	t.forward = bestTime(func() { err = cmp.Or(err, rules.ForwardInto(out, in, opt)) })
+	t.backward = bestTime(func() { err = cmp.Or(err, rules.BackwardInto(d, in, grad, opt)) })
 	t.results = verify.Collect(out, d)
 	return err
 }

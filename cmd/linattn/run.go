@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/synth"
 )
 
@@ -21,8 +23,12 @@ for the file's inputs: the gradients too, if it has do or dfinal_state.
 
 Examples:
   linattn run -gate key -tokens 4096 -chunks 16,64
+  linattn run -rule delta
   linattn run in.safetensors -o out.safetensors
 `
+
+// usualGates has the gate of each rule's best-known model.
+var usualGates = [...]synth.Gate{call.GLA: synth.Gamma, call.Delta: synth.Token, call.DPLR: synth.Key}
 
 func (c console) run(args []string) error {
 	var (
@@ -36,13 +42,22 @@ func (c console) run(args []string) error {
 	flags.IntVar(&l.H, "heads", 16, "heads")
 	flags.IntVar(&l.K, "k", 128, "width of the queries and keys")
 	flags.IntVar(&l.V, "v", 128, "width of the values")
-	flags.StringVar((*string)(&l.Gate), "gate", string(synth.Gamma), fmt.Sprintf("`kind` of gate, one of %v; gamma is Lightning's", synth.Gates))
+	flags.Func("rule", "the `rule`: gla, delta with the norm on, or dplr (default gla)", func(name string) error {
+		i := slices.IndexFunc(call.Rules, func(r call.Rule) bool { return r.String() == name })
+		if i < 0 {
+			return fmt.Errorf("want one of %v", call.Rules)
+		}
+		l.Rule = call.Rules[i]
+		return nil
+	})
+	flags.StringVar((*string)(&l.Gate), "gate", "",
+		fmt.Sprintf("`kind` of gate, one of %v; gamma is Lightning's (default gamma for gla, token for delta, key for dplr)", synth.Gates(call.GLA)))
 	flags.IntVar(&l.index, "layer", 0, "the Lightning layer, from 0")
 	flags.IntVar(&l.count, "layers", 20, "layers in the Lightning model")
 	output := flags.String("o", "", "the `file` to write")
 	file.define(flags)
 	workers := flags.Int("workers", 0, "the most goroutines to run on (default all cores)")
-	flags.Func("chunks", "chunk `sizes`, with commas between; 0 is the fastest (default 64,128,256, or 0 with a file)", func(list string) error {
+	flags.Func("chunks", "chunk `sizes`, with commas between; 0 is the fastest (default 0,64,128,256, or 0 with a file)", func(list string) error {
 		for item := range strings.SplitSeq(list, ",") {
 			size, err := strconv.Atoi(item)
 			if err != nil {
@@ -62,11 +77,12 @@ func (c console) run(args []string) error {
 			return fmt.Errorf("-%s needs a file to read", name)
 		}
 		if chunks == nil {
-			chunks = []int{64, 128, 256}
+			chunks = []int{0, 64, 128, 256}
 		}
+		l.Gate = cmp.Or(l.Gate, usualGates[l.Rule])
 		return c.runLayer(l, chunks, *workers)
 	}
-	if name := anySet(flags, "batch", "tokens", "heads", "k", "v", "gate", "layer", "layers"); name != "" {
+	if name := anySet(flags, "batch", "tokens", "heads", "k", "v", "rule", "gate", "layer", "layers"); name != "" {
 		return fmt.Errorf("-%s describes a generated layer, and cannot go with a file", name)
 	}
 	if len(files) > 1 || len(chunks) > 1 || *output == "" {

@@ -9,17 +9,19 @@ import (
 	"github.com/nlpodyssey/safetensors"
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
 )
 
 func TestRunLayer(t *testing.T) {
-	text := linattn(t, 0, strings.Fields("run -tokens 70 -heads 2 -k 9 -v 8 -gate gamma+key -chunks 5,64 -workers 1")...)
-	require.Contains(t, text, tensor.InstructionSet()+" kernels, 1 of")
-	require.Regexp(t, `chunk +5 +64 +limit`, text)
-	for _, name := range verify.Names {
-		require.Regexp(t, "error in "+name+` +\d\.\de-0\d +\d\.\de-0\d`, text)
+	for flags, gradients := range map[string]string{"-gate gamma+key": "dg_gamma", "-rule delta": "dbeta", "-rule dplr": "da db"} {
+		text := linattn(t, 0, strings.Fields("run -tokens 70 -heads 2 -k 9 -v 8 -workers 1 "+flags)...)
+		require.Contains(t, text, tensor.InstructionSet()+" kernels, 1 of")
+		require.Regexp(t, `chunk +16 +64 +128 +256 +limit`, text)
+		for name := range strings.FieldsSeq("o final_state dq dk dv dg dinitial_state " + gradients) {
+			require.Regexp(t, "error in "+name+`( +\d\.\de-0\d){4}`, text)
+		}
 	}
+	require.Regexp(t, `chunk +5 +64 +limit`, linattn(t, 0, strings.Fields("run -tokens 9 -heads 1 -chunks 5,64")...))
 }
 
 func TestRunFileThenCheck(t *testing.T) {
@@ -36,7 +38,7 @@ func TestRunFileThenCheck(t *testing.T) {
 	linattn(t, 0, "run", s.save(t), "-o", out, "-v-first", "-scale", "3")
 
 	results := report(t, 0, out, "-v-first", "-scale", "3")
-	require.Len(t, results, len(verify.Names))
+	require.Len(t, results, 8)
 	require.Equal(t, []string{"BF16", "F32"}, []string{results["o"].Type, results["dq"].Type})
 	require.Less(t, *results["dq"].Error, 1e-5)
 	require.Contains(t, linattn(t, 1, "check", out, "-v-first"), `Not used: ["notes"]`)
@@ -61,22 +63,24 @@ func TestFailedRunKeepsOutput(t *testing.T) {
 
 func TestBadCommandLines(t *testing.T) {
 	for line, message := range map[string]string{
-		"":                           "Examples:",
-		"frobnicate":                 `unknown command "frobnicate"`,
-		"check":                      "got 0 files",
-		"check a b":                  "got 2 files",
-		"check a -tol NaN":           "-tol is NaN",
-		"check a -chunk -1":          "-chunk is -1",
-		"check a -nope":              "-nope",
-		"run -heads 0":               "want each at least 1",
-		"run -tokens 2000000000":     "too large",
-		"run -gate delta":            `-gate is "delta"`,
-		"run -layer 20":              "-layer is 20 of 20",
-		"run -chunks 16,x":           "want whole numbers",
-		"run -tokens 2 -chunks 1025": "ChunkSize is 1025",
-		"run -o out":                 "-o needs a file",
-		"run in":                     "-o OUT",
-		"run in -o out -heads 2":     "-heads describes a generated layer",
+		"":                            "Examples:",
+		"frobnicate":                  `unknown command "frobnicate"`,
+		"check":                       "got 0 files",
+		"check a b":                   "got 2 files",
+		"check a -tol NaN":            "-tol is NaN",
+		"check a -chunk -1":           "-chunk is -1",
+		"check a -nope":               "-nope",
+		"run -heads 0":                "want each at least 1",
+		"run -tokens 2000000000":      "too large",
+		"run -gate delta":             `-gate is "delta"`,
+		"run -rule rwkv":              "want one of [gla delta dplr]",
+		"run -rule delta -gate gamma": "want one of [none token key]",
+		"run -layer 20":               "-layer is 20 of 20",
+		"run -chunks 16,x":            "want whole numbers",
+		"run -tokens 2 -chunks 1025":  "ChunkSize is 1025",
+		"run -o out":                  "-o needs a file",
+		"run in":                      "-o OUT",
+		"run in -o out -heads 2":      "-heads describes a generated layer",
 	} {
 		require.Contains(t, linattn(t, 2, strings.Fields(line)...), message)
 	}

@@ -1,18 +1,20 @@
 package call
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 )
 
-// The sentinels that package gla exports and documents.
+// The sentinels that packages gla and delta export and document.
 var (
 	ErrShape   = errors.New("wrong shape")
 	ErrOffsets = errors.New("bad offsets")
 	ErrOption  = errors.New("option out of range")
 	ErrOverlap = errors.New("overlapping tensors")
+	ErrBeta    = errors.New("illegal β")
 )
 
 // An input without elements can claim any other dimensions, so the limits on
@@ -24,9 +26,9 @@ const (
 	maxOutput   = min(1<<40, math.MaxInt/16) // elements of O
 )
 
-// Check checks everything about the inputs but the values of the gates.
+// Check checks everything about the operands that are bound, but their values and overlaps.
 func (p *Problem) Check() error {
-	for _, check := range [...]func(*Problem) error{checkQKV, checkOffsets, checkLimits, checkGatesAndState, checkScale} {
+	for _, check := range [...]func(*Problem) error{checkDimensions, checkOffsets, checkLimits, checkShapes, checkGradients, checkOptions} {
 		if err := check(p); err != nil {
 			return err
 		}
@@ -34,10 +36,17 @@ func (p *Problem) Check() error {
 	return nil
 }
 
-func checkQKV(p *Problem) error {
-	q, k, v := &p.In.Q, &p.In.K, &p.In.V
-	for i, o := range [...]*Operand{q, k, v} {
-		axes := [...]string{"[B T Hq K]", "[B T Hk K]", "[B T H V]"}[i]
+// checkDimensions reads the dimensions from Q, K and V.
+func checkDimensions(p *Problem) error {
+	q, k, v := &p.Values[Q], &p.Values[K], &p.Values[V]
+	if p.Pooled && !q.present && !p.Values[O].present {
+		q = k
+	}
+	for id, o := range [...]*Operand{Q: q, K: k, V: v} {
+		if id == int(Q) && o == k {
+			continue
+		}
+		axes := table[id].axes
 		if o.rank != 4 {
 			return o.mismatch(axes)
 		}
@@ -47,11 +56,11 @@ func checkQKV(p *Problem) error {
 	}
 	p.B, p.T, p.Hq, p.K = q.shape[0], q.shape[1], q.shape[2], q.shape[3]
 	p.Hk, p.H, p.V = k.shape[2], v.shape[2], v.shape[3]
-	p.Ho = max(p.Hq, p.H)
-	if err := k.want("[B T Hk K] to match Q", p.B, p.T, p.Hk, p.K); err != nil {
-		return err
+	p.Ho, p.GateWidth = max(p.Hq, p.H), 1
+	if p.Values[G].rank == 4 {
+		p.GateWidth = p.K
 	}
-	if err := v.want("[B T H V] to match Q", p.B, p.T, p.H, p.V); err != nil {
+	if err := cmp.Or(p.checkShape(K, k), p.checkShape(V, v)); err != nil {
 		return err
 	}
 	if p.H%p.Hk != 0 {
@@ -89,7 +98,7 @@ func checkOffsets(p *Problem) error {
 
 func checkLimits(p *Problem) error {
 	head := float64(p.K) * float64(p.V)
-	if head > maxHeadSize || float64(p.N)*float64(p.H)*head > maxStates {
+	if head > maxHeadSize || !p.Pooled && float64(p.N)*float64(p.H)*head > maxStates {
 		return fmt.Errorf("%w: State would be [%d %d %d %d], want at most %d elements a head and %d in all",
 			ErrShape, p.N, p.H, p.K, p.V, maxHeadSize, int64(maxStates))
 	}
@@ -100,44 +109,51 @@ func checkLimits(p *Problem) error {
 	return nil
 }
 
-func checkGatesAndState(p *Problem) error {
-	if err := p.In.Gamma.want("[H]", p.H); err != nil {
-		return err
-	}
-	g := &p.In.G
-	p.GateWidth = 1
-	if g.rank == 4 {
-		p.GateWidth = p.K
-	}
-	if g.present && !g.is(p.B, p.T, p.H) && !g.is(p.B, p.T, p.H, p.K) {
-		return g.mismatch(fmt.Sprintf("[%d %d %d] = [B T H] or [%[1]d %d %d %d] = [B T H K]", p.B, p.T, p.H, p.K))
-	}
-	return p.wantState(&p.In.State)
-}
-
-func checkScale(p *Problem) error {
-	if !(math.Abs(p.Scale) <= math.MaxFloat32) {
-		return fmt.Errorf("%w: Scale is %v, want a finite float32, or 0 for 1/√K", ErrOption, p.Scale)
-	}
-	if p.Scale == 0 {
-		p.Scale = 1 / math.Sqrt(float64(p.K))
+func checkShapes(p *Problem) error {
+	for id := range IDs {
+		o := &p.Values[id]
+		if !o.present && (id != Q && table[id].required && p.Rule.Has(id) || id == State && p.Pooled) {
+			return o.mismatch(table[id].axes)
+		}
+		if err := p.checkShape(id, o); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// CheckResults checks the shapes of the outputs, or of their gradients.
-func (p *Problem) CheckResults(r *Results) error {
-	if err := r.O.want("[B T max(Hq,H) V]", p.B, p.T, p.Ho, p.V); err != nil {
-		return err
+// checkShape returns an error if o is present, and not shaped as the operand id.
+func (p *Problem) checkShape(id ID, o *Operand) error {
+	axes := table[id].axes
+	switch id {
+	case Q, K, A, B:
+		return o.want(axes, p.B, p.T, p.Heads(id), p.K)
+	case V, O:
+		return o.want(axes, p.B, p.T, p.Heads(id), p.V)
+	case Beta:
+		return o.want(axes, p.B, p.T, p.H)
+	case G:
+		if o.present && !o.is(p.B, p.T, p.H) && !o.is(p.B, p.T, p.H, p.K) {
+			return o.mismatch(fmt.Sprintf("[%d %d %d] = [B T H] or [%[1]d %d %d %d] = [B T H K]", p.B, p.T, p.H, p.K))
+		}
+		return nil
+	case Gamma:
+		return o.want(axes, p.H)
 	}
-	return p.wantState(&r.State)
+	if p.Pooled {
+		return o.want("[slots H K V]", o.shape[0], p.H, p.K, p.V)
+	}
+	return o.want(axes, p.N, p.H, p.K, p.V)
 }
 
-// CheckGradients checks that each gradient has an input, and its shape.
-func (p *Problem) CheckGradients(dst *Tensors) error {
-	inputs := p.In.all()
-	for i, grad := range dst.all() {
-		in := inputs[i]
+// checkGradients checks the shapes of those at the outputs, and that each of the
+// others has an input and its shape.
+func checkGradients(p *Problem) error {
+	if err := cmp.Or(p.checkShape(O, &p.Gradients[O]), p.checkShape(FinalState, &p.Gradients[FinalState])); err != nil {
+		return err
+	}
+	for id := range Inputs {
+		in, grad := &p.Values[id], &p.Gradients[id]
 		if grad.present && !in.present {
 			return grad.mismatch("nil because the input " + in.name + " is nil")
 		}
@@ -148,7 +164,18 @@ func (p *Problem) CheckGradients(dst *Tensors) error {
 	return nil
 }
 
-func (p *Problem) wantState(o *Operand) error { return o.want("[N H K V]", p.N, p.H, p.K, p.V) }
+func checkOptions(p *Problem) error {
+	if !(0 <= p.NormEpsilon && p.NormEpsilon <= math.MaxFloat64) {
+		return fmt.Errorf("%w: NormEpsilon is %v, want a positive finite number, or 0 for no norm", ErrOption, p.NormEpsilon)
+	}
+	if !(math.Abs(p.Scale) <= math.MaxFloat32) {
+		return fmt.Errorf("%w: Scale is %v, want a finite float32, or 0 for 1/√K", ErrOption, p.Scale)
+	}
+	if p.Scale == 0 {
+		p.Scale = 1 / math.Sqrt(float64(p.K))
+	}
+	return nil
+}
 
 func (o *Operand) is(shape ...int) bool {
 	return o.rank == len(shape) && slices.Equal(o.shape[:o.rank], shape)

@@ -49,6 +49,12 @@ func Bind[E tensor.Float](o *Operand, name string, t *tensor.Tensor[E]) {
 // Present reports whether the tensor is not nil.
 func (o *Operand) Present() bool { return o.present }
 
+// Dim returns the length of an axis, or 1 past the last.
+func (o *Operand) Dim(axis int) int { return o.shape[axis] }
+
+// Stride returns how many elements one step along an axis passes.
+func (o *Operand) Stride(axis int) int { return o.stride[axis] }
+
 // Float32 returns o itself if it is float32, and otherwise a contiguous float32
 // operand of its shape in scratch.
 func (o *Operand) Float32(scratch *simd.Buffer) Operand {
@@ -88,10 +94,10 @@ func (o *Operand) Matrix(i, j int) simd.View {
 	return simd.ViewOf(o.at(i, j, 0), o.format, o.shape[2], o.shape[3], o.stride[2], o.stride[3])
 }
 
-// Scalar returns an element of a float32 vector, or 0 if o is nil.
-func (o *Operand) Scalar(i int) float32 {
+// Scalar returns an element of a float32 operand of up to three axes, or 0 if o is nil.
+func (o *Operand) Scalar(i, j, k int) float32 {
 	if !o.present {
 		return 0
 	}
-	return *(*float32)(o.at(i, 0, 0))
+	return *(*float32)(o.at(i, j, k))
 }

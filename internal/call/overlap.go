@@ -6,17 +6,22 @@ import (
 	"slices"
 )
 
-// CheckOverlap returns an error if a destination shares memory with an input, an
-// incoming gradient or another destination. The last destination is the state,
-// which may be the input state itself.
-func (p *Problem) CheckOverlap(grad *Results, dst ...*Operand) error {
-	inputs := p.In.all()
-	for i, d := range dst {
-		for _, others := range [...][]*Operand{inputs[:], {&grad.O, &grad.State}, dst[:i]} {
-			for _, o := range others {
-				inPlace := i == len(dst)-1 && o == &p.In.State && d.sameView(o)
-				if !inPlace && d.overlaps(o) {
-					return fmt.Errorf("%w: %s shares memory with %s, want them apart", ErrOverlap, d.name, o.name)
+// CheckOverlap returns an error if a destination shares memory with another
+// operand. A state's destination may be the input state itself.
+func (p *Problem) CheckOverlap() error {
+	for _, destinations := range [...][]Operand{p.Values[Inputs:], p.Gradients[:Inputs]} {
+		for i := range destinations {
+			d := &destinations[i]
+			if !d.present {
+				continue
+			}
+			isState := i == len(destinations)-1
+			for _, others := range [...][]Operand{p.Values[:Inputs], p.Gradients[Inputs:], destinations[:i]} {
+				for j := range others {
+					o := &others[j]
+					if d.Overlaps(o) && !(isState && o == &p.Values[State] && d.SameView(o)) {
+						return fmt.Errorf("%w: %s shares memory with %s, want them apart", ErrOverlap, d.name, o.name)
+					}
 				}
 			}
 		}
@@ -24,8 +29,8 @@ func (p *Problem) CheckOverlap(grad *Results, dst ...*Operand) error {
 	return nil
 }
 
-// sameView reports whether two operands of one shape have each element in common.
-func (o *Operand) sameView(other *Operand) bool {
+// SameView reports whether two operands of one shape have each element in common.
+func (o *Operand) SameView(other *Operand) bool {
 	for axis, n := range o.shape {
 		if n > 1 && o.stride[axis] != other.stride[axis] {
 			return false
@@ -37,12 +42,12 @@ func (o *Operand) sameView(other *Operand) bool {
 // A term is step·x for a whole x from 0 to last.
 type term struct{ step, last int64 }
 
-// overlaps reports, exactly, whether two operands have a byte in common.
+// Overlaps reports, exactly, whether two operands have a byte in common.
 //
 // Counting forwards from o's first byte and backwards from the other's last, a
 // common byte is a choice of indices whose steps add up to the distance between
 // the two.
-func (o *Operand) overlaps(other *Operand) bool {
+func (o *Operand) Overlaps(other *Operand) bool {
 	first, end := uintptr(o.p), uintptr(other.p)+other.bytes
 	if o.bytes == 0 || other.bytes == 0 || end <= first || first+o.bytes <= uintptr(other.p) {
 		return false

@@ -9,28 +9,26 @@ import (
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/oracle"
+	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/verify"
-	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
 )
 
 // A Problem is the checked call that a file describes.
 type Problem struct {
 	call.Problem
-	Inputs ref.Inputs
-	Grad   ref.Outputs
+	Inputs oracle.Args
+	Grad   oracle.Results
 }
 
 // HasGrad reports whether there is a backward pass to run.
 func (p *Problem) HasGrad() bool { return p.Grad.O != nil || p.Grad.State != nil }
 
 // Float32 returns the arguments for package gla.
-func (p *Problem) Float32() (gla.Inputs[float32], gla.Outputs[float32]) {
-	in, narrow := p.Inputs, tensor.Convert[float32, float64]
-	return gla.Inputs[float32]{
-		Q: narrow(in.Q), K: narrow(in.K), V: narrow(in.V),
-		Gamma: narrow(in.Gamma), G: narrow(in.G), State: narrow(in.State), Offsets: in.Offsets, Scale: in.Scale,
-	}, gla.Outputs[float32]{O: narrow(p.Grad.O), State: narrow(p.Grad.State)}
+func (p *Problem) Float32() (rules.Args[float32], gla.Outputs[float32]) {
+	narrow := tensor.Convert[float32, float64]
+	return call.Map(p.Inputs, narrow, narrow), gla.Outputs[float32]{O: narrow(p.Grad.O), State: narrow(p.Grad.State)}
 }
 
 // Problem checks that the file's tensors, its results included, fit each other.
@@ -42,33 +40,24 @@ func (f *File) Problem(scale float64) (*Problem, error) {
 		}
 	}
 	p := &Problem{Problem: call.Problem{Offsets: f.Offsets, Scale: scale}}
-	var out, grad call.Results
-	var d call.Tensors
 	bind := func(o *call.Operand, name string) *tensor.Tensor[float64] {
 		call.Bind(o, f.Tensors[name].Name, f.Tensors[name].Values)
 		return f.Tensors[name].Values
 	}
-	input := func(o, gradient *call.Operand, name, gradientName string) *tensor.Tensor[float64] {
-		values, dx := bind(o, name), bind(gradient, gradientName)
+	p.Inputs = oracle.Args{Offsets: f.Offsets, Scale: scale}
+	for id, input := range call.Each(&p.Inputs) {
+		values, dx := bind(&p.Values[id], id.String()), bind(&p.Gradients[id], "d"+id.String())
 		if values == nil && dx != nil {
 			values = tensor.New[float64](dx.Shape()...)
-			call.Bind(o, f.Tensors[gradientName].Name, values)
+			call.Bind(&p.Values[id], f.Tensors["d"+id.String()].Name, values)
 		}
-		return values
+		*input = values
 	}
-	p.Inputs = ref.Inputs{
-		Q: input(&p.In.Q, &d.Q, Q, verify.DQ), K: input(&p.In.K, &d.K, K, verify.DK), V: input(&p.In.V, &d.V, V, verify.DV),
-		Gamma: input(&p.In.Gamma, &d.Gamma, Gamma, verify.DGamma), G: input(&p.In.G, &d.G, G, verify.DG),
-		State: input(&p.In.State, &d.State, State, verify.DState), Offsets: f.Offsets, Scale: scale,
-	}
-	p.Grad = ref.Outputs{O: bind(&grad.O, DO), State: bind(&grad.State, DFinalState)}
-	bind(&out.O, verify.O)
-	bind(&out.State, verify.FinalState)
+	p.Grad = oracle.Results{O: bind(&p.Gradients[call.O], DO), State: bind(&p.Gradients[call.FinalState], DFinalState)}
+	bind(&p.Values[call.O], verify.O)
+	bind(&p.Values[call.FinalState], verify.FinalState)
 
 	err := p.Check()
-	if err == nil {
-		err = cmp.Or(p.CheckResults(&grad), p.CheckResults(&out), p.CheckGradients(&d))
-	}
 	if errors.Is(err, call.ErrShape) {
 		return nil, fmt.Errorf("%w\n(-head-first reads [B H T ·] and -v-first reads [N H V K]; shapes here are as reordered)", err)
 	}

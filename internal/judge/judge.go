@@ -11,6 +11,7 @@ import (
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/linattn/linattn/internal/dump"
+	"github.com/linattn/linattn/internal/oracle"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
@@ -46,24 +47,24 @@ func (v *Verdict) Right() bool { return v.Max() <= v.Tolerance }
 
 // Judge recomputes the results that the file has. Before each pass it calls watch,
 // and afterwards the function that watch returned.
-func (c *Case) Judge(watch func(pass string, m *ref.Meter) (stop func())) ([]*Verdict, error) {
+func (c *Case) Judge(watch func(pass string, m *oracle.Meter) (stop func())) ([]*Verdict, error) {
 	names := slices.DeleteFunc(slices.Clone(verify.Names), func(name string) bool { return c.File.Tensors[name].Values == nil })
 	if err := c.checkUsable(names); err != nil {
 		return nil, err
 	}
 	want := verify.Expected{}
-	run := func(pass string, add func(*ref.Meter) error) error {
-		meter := new(ref.Meter)
+	run := func(pass string, add func(*oracle.Meter) error) error {
+		meter := new(oracle.Meter)
 		defer watch(pass, meter)()
 		return add(meter)
 	}
 	if !verify.IsGradient(names[0]) {
-		if err := run("forward", func(m *ref.Meter) error { return want.AddForward(m, c.Problem.Inputs) }); err != nil {
+		if err := run("forward", func(m *oracle.Meter) error { return want.AddForward(m, c.Problem.Inputs) }); err != nil {
 			return nil, err
 		}
 	}
 	if slices.ContainsFunc(names, verify.IsGradient) {
-		if err := run("backward", func(m *ref.Meter) error { return want.AddBackward(m, c.Problem.Inputs, c.Problem.Grad) }); err != nil {
+		if err := run("backward", func(m *oracle.Meter) error { return want.AddBackward(m, c.Problem.Inputs, c.Problem.Grad) }); err != nil {
 			return nil, err
 		}
 	}

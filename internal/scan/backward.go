@@ -3,149 +3,120 @@ package scan
 import (
 	"slices"
 
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/simd"
 )
 
-// The backward pass is two sweeps of the recurrence. The first runs forwards
-// for dq. The second runs backwards for dk and dv, with the gradient of the state
-// as its state:
-//
-//	dSₜ = diag(aₜ₊₁)·dSₜ₊₁ + qₜ(scale·doₜ)ᵀ
-
 func (j *job) backward() {
-	if j.Hq < j.H {
-		j.partialQ = j.gradIn.Q.Float32(&j.wideDQ)
+	for _, s := range sharedGradients {
+		if id := sources[s].id; j.operand(s).Present() && j.groups[s] > 1 {
+			j.partial[id] = j.Gradients[id].Float32(&j.partialBuffers[id])
+		}
 	}
-	if j.Hk < j.H {
-		j.partialK = j.gradIn.K.Float32(&j.wideDK)
-	}
-	j.relay.Reset(j.N * j.H)
 	j.gammaSums = slices.Grow(j.gammaSums[:0], j.N*j.H)[:j.N*j.H]
-	j.run((*backwardPass)(j), j.Readers())
+	workers := j.workerCount()
+	j.run((*backwardTasks)(j), limits{workers: workers, heads: min(j.headsPerTask(), j.headsInMemory(workers))})
 }
 
-type backwardPass job
-
-func (p *backwardPass) Do(worker, task int) {
-	j, d := (*job)(p), &p.gradIn
-	// The last token is a chunk of its own, for the sake of the gates' gradient.
-	heads := j.workers[worker].begin(j, task, &j.gradOut.O, 1)
-	for _, h := range heads {
-		h.bindGradients()
+// headsInMemory returns how many heads each worker has room to keep between sweeps.
+func (j *job) headsInMemory(workers int) int {
+	const leastFloats = 1 << 19 // for each worker
+	tokens := float64(j.T)
+	floats := float64(2 * simd.PanelFloats(j.K, j.V))
+	if j.wants(DG) {
+		floats += (tokens/checkpointTiles/float64(min(j.chunk, TileSize)) + 1) * float64(simd.PanelFloats(j.K, j.V))
 	}
-
-	if d.Q.Present() || j.wantsGates() {
-		for _, h := range heads {
-			h.start(h.stateIn(&j.In.State))
-		}
-		for h, tile := range heads.sweep(forwards, (*head).prefetchForQueries) {
-			h.queryTile(tile)
+	for s := Solved; s < gateTerms; s++ {
+		if j.keeps(s) {
+			floats += tokens * float64(j.widths[s])
 		}
 	}
-
-	if d.K.Present() || d.V.Present() || d.State.Present() || j.wantsGates() {
-		for _, h := range heads {
-			h.reverse()
-			h.start(h.stateIn(&j.gradOut.State))
-		}
-		for h, tile := range heads.sweep(backwards, (*head).prefetchForKeys) {
-			h.keyValueTile(tile)
-		}
-		for _, h := range heads {
-			h.passFirstGate()
-			h.finish(h.stateIn(&d.State))
-			j.gammaSums[h.N*j.H+h.Head] = h.gammaSum
-		}
-	}
+	inputs := float64(j.B) * tokens * (float64(j.Hq+j.Hk)*float64(j.K) + float64(j.H)*float64(j.V))
+	return int(min(max(j.op.Memory*inputs/float64(workers), leastFloats)/floats, 1<<20))
 }
 
-func (h *head) bindGradients() {
-	j, d := h.job, &h.job.gradIn
-	for i := range h.readers {
-		h.readers[i].dq = h.turnAt(&d.Q, &j.partialQ, j.QueryHead(h.output(i)), j.Ho/j.Hq)
-	}
-	h.dk = h.turnAt(&d.K, &j.partialK, j.KeyHead(h.Head), j.H/j.Hk)
-	h.dv, h.dg = d.V.Tokens(h.Sequence, h.Head), d.G.Tokens(h.Sequence, h.Head)
-	h.beginGateGradient()
-}
+// keeps reports whether the backward pass uses a stream of scratch.
+func (j *job) keeps(s Stream) bool { return slices.Contains(j.op.Queries.Uses, s) }
 
-// queryTile computes dqₜ = Sₜ(scale·doₜ).
-func (h *head) queryTile(tile int) {
-	t, n := h.advance(tile)
-	for i := range h.readers {
-		r, do, dq := &h.readers[i], h.byValue.Top(n), h.keyGradient.Top(n)
-		r.o.LoadScaled(do, t, float32(h.job.Scale))
-		h.readKeys(dq, do)
-		h.addQueryTerms(i, t, dq)
-		h.addOwnKeys(dq)
-		h.addTo(&r.dq, t, dq, t+n)
-	}
-	h.close()
-}
+// needs reports whether the call wants any gradient that a sweep is for.
+func (j *job) needs(p *Pass) bool { return slices.ContainsFunc(p.For, j.wants) }
 
-// reverse turns every view around for the second sweep. Row u is then u tokens
-// from the end, and the gate that comes before it is in row u-1.
-func (h *head) reverse() {
-	for _, v := range [...]*simd.View{&h.k, &h.v, &h.g, &h.dk.dst, &h.dk.partial, &h.dv, &h.dg, &h.queryTerms} {
-		*v = v.Reverse()
-	}
-	for i := range h.readers {
-		r := &h.readers[i]
-		r.q, r.o = r.q.Reverse(), r.o.Reverse()
-	}
-}
+type backwardTasks job
 
-// keyValueTile computes dkₜ = dSₜvₜ and dvₜ = dSₜᵀkₜ.
-func (h *head) keyValueTile(tile int) {
-	if h.tiles.updateBefore(tile + 1) {
-		h.update()
-	}
-	t, n := h.tiles.tile(tile)
-	u := h.Len - t - n
-	if u == 0 {
-		h.open(&simd.View{}, 0, 1, 0) // nothing decays between the last token and the final state
+func (tasks *backwardTasks) Do(worker, i int) {
+	j := (*job)(tasks)
+	w, op, dState := j.workers[worker], j.op, &j.Gradients[call.State]
+	w.task, w.readers = j.plan.task(&j.Problem, i), j.Readers()
+	tokens := j.Sequence(w.sequence)
+	if j.Gradients[call.FinalState].Present() {
+		w.bind(tokens, min(tokens.Len, 1)) // see gateGradient
 	} else {
-		h.openAtAnchor(tile+1, u-1, n)
+		w.bind(tokens, 0)
 	}
-	for i := range h.readers {
-		h.write(&h.readers[i].q, &h.readers[i].o, u, float32(h.job.Scale))
+	w.bindScratch()
+	turn := w.bindGroups(i)
+	defer j.progress.Finish(i)
+
+	if j.needs(&op.Values) {
+		w.withTerms = false
+		w.startAll(&j.Values[call.State])
+		for tile := range w.sweep(&op.Values, forwards) {
+			w.visit(tile, false)
+		}
 	}
 
-	k, v := h.byKey.Top(n), h.byValue.Top(n)
-	h.k.Load(k, u)
-	if dk := h.keyGradient.Top(n); !h.dk.dst.Absent() || h.wantsGates {
-		h.v.Load(v, u)
-		h.readKeys(dk, v)
-		h.addKeyTerms(u, k, dk)
-		h.addOwnKeys(dk)
-		h.addTo(&h.dk, u, dk, h.Len+u+n)
+	w.withTerms = j.wants(DG) && w.tokens.Len > 0
+	if j.needs(&op.Keys) || dState.Present() {
+		w.startAll(&j.Gradients[call.FinalState])
+		for tile := range w.sweep(&op.Keys, backwards) {
+			turn.await()
+			w.visit(tile, true)
+			turn.pass()
+			w.saveCheckpoint(tile)
+		}
+		// Its destination may be the initial state, which the last sweep has yet to read.
+		for _, h := range w.heads {
+			h.state.copyTo(&w.Tile, &h.state.stored)
+			h.gradient, h.state.stored = h.state.stored, h.gradient
+		}
 	}
-	if dv := v; !h.dv.Absent() {
-		h.readValues(dv, k)
-		h.dv.Store(u, dv)
+
+	if j.needs(&op.Queries) {
+		w.startAll(&j.Values[call.State])
+		for tile := range w.sweep(&op.Queries, forwards) {
+			w.passCheckpoint(tile)
+			turn.await()
+			w.visit(tile, false)
+			turn.pass()
+		}
+		w.finishGateGradients()
 	}
-	h.close()
+
+	for _, h := range w.heads {
+		h.gradient.Store(w.stateIn(dState, w.sequence, h))
+		j.gammaSums[w.sequence*j.H+h.index] = h.gateGrads.total
+	}
 }
 
-// passFirstGate ends the second sweep with the one gate that has no token before it.
-func (h *head) passFirstGate() {
-	if h.Len > 0 {
-		h.update()
-		h.openAtAnchor(0, h.Len-1, 1)
-		h.endGateGradient()
-		h.close()
+func (w *worker) startAll(initial *call.Operand) {
+	for _, h := range w.heads {
+		w.start(h, w.stateIn(initial, w.sequence, h))
 	}
 }
 
-func (h *head) prefetchForQueries(row int) {
-	for i := range h.readers {
-		h.prefetch(row, h.readers[i].dq.target())
+// bindScratch gives each head the streams that its sweeps pass on.
+func (w *worker) bindScratch() {
+	for _, h := range w.heads {
+		for s := Solved; s < gateTerms; s++ {
+			if w.job.keeps(s) {
+				h.rows[s] = simd.AsView(w.scratchRows(h, s, w.lead+w.tokens.Len))
+			}
+		}
+		w.bindGateGradient(h)
 	}
-	h.prefetch(row, &h.queryTerms)
-	h.prefetchInputs(row)
 }
 
-func (h *head) prefetchForKeys(row int) {
-	h.prefetch(row, &h.dv, h.dk.target(), &h.queryTerms)
-	h.prefetchInputs(row)
+func (w *worker) scratchRows(h *head, s Stream, rows int) simd.Mat {
+	width := w.job.widths[s]
+	return simd.MatOf(h.scratch[s-Solved].Floats(rows*width), rows, width, width)
 }

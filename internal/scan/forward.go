@@ -1,82 +1,123 @@
 package scan
 
-import "github.com/linattn/linattn/internal/simd"
+import (
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/route"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/pool"
+)
 
-type forwardPass job
+func (j *job) forward() {
+	// An empty sequence has nothing to do unless its state moves.
+	moves := j.Pooled || j.Values[call.FinalState].Present() && !j.Values[call.State].SameView(&j.Values[call.FinalState])
+	j.run((*forwardTasks)(j), limits{workers: j.workerCount(), heads: j.headsPerTask(), columns: true, skipEmpty: !moves})
+}
 
-func (p *forwardPass) Do(worker, task int) {
-	j := (*job)(p)
-	heads := j.workers[worker].begin(j, task, &j.out.O, 0)
-	// The choice depends on the sequence alone, so its bits do not depend on the batch.
-	if heads[0].Len == 1 {
-		for _, h := range heads {
-			h.step(h.stateIn(&j.In.State), h.stateIn(&j.out.State))
-		}
+type forwardTasks job
+
+func (tasks *forwardTasks) Do(worker, i int) {
+	j := (*job)(tasks)
+	w := j.workers[worker]
+	w.task, w.withTerms = j.plan.task(&j.Problem, i), false
+	if w.readers = 0; j.Values[call.O].Present() {
+		w.readers = j.Readers()
+	}
+	if !j.Pooled {
+		w.forward(route.Piece{Len: j.Sequence(w.sequence).Len, From: w.sequence, To: w.sequence})
 		return
 	}
-	for _, h := range heads {
-		h.start(h.stateIn(&j.In.State))
-	}
-	for h, tile := range heads.sweep(forwards, (*head).prefetchInputs) {
-		h.outputTile(tile)
-	}
-	for _, h := range heads {
-		h.finish(h.stateIn(&j.out.State))
+	for piece := range j.route.Pieces(w.sequence) {
+		w.forward(piece)
 	}
 }
 
-// outputTile computes oₜ = Sₜᵀ(scale·qₜ).
-func (h *head) outputTile(tile int) {
-	t, n := h.advance(tile)
-	for i := range h.readers {
-		if r, q, o := &h.readers[i], h.byKey.Top(n), h.byValue.Top(n); !r.o.Absent() {
-			r.q.LoadScaled(q, t, float32(h.job.Scale))
-			h.readValues(o, q)
-			r.o.Store(t, o)
+// forward takes the task's heads through one piece of their sequence. How it does so
+// depends on that piece alone, so its bits do not depend on the batch.
+func (w *worker) forward(piece route.Piece) {
+	j, tokens := w.job, w.job.Sequence(w.sequence)
+	keepsState := piece.To != pool.None && j.Values[call.FinalState].Present()
+	inPlace := !piece.Saved && piece.From == piece.To && j.Values[call.State].SameView(&j.Values[call.FinalState])
+	if !keepsState && !j.Values[call.O].Present() || piece.Len == 0 && (inPlace || !keepsState) {
+		return
+	}
+	tokens.Start, tokens.Len = tokens.Start+piece.Start, piece.Len
+	w.bind(tokens, 0)
+	if piece.Len == 1 {
+		w.forwardSteps(piece)
+		return
+	}
+
+	for _, h := range w.heads {
+		w.start(h, w.initial(piece, h))
+	}
+	for i := range w.sweep(&j.op.Forward, forwards) {
+		w.visit(i, keepsState)
+	}
+	for _, h := range w.heads {
+		if keepsState {
+			h.state.copyTo(&w.Tile, &h.state.stored)
+			h.state.stored.Store(w.final(piece, h))
 		}
 	}
-	h.close()
 }
 
-// advance opens the next tile in time and writes its keys and values.
-func (h *head) advance(tile int) (t, n int) {
-	if h.tiles.updateBefore(tile) {
-		h.update()
+func (w *worker) forwardSteps(piece route.Piece) {
+	j, tiler, s := w.job, w.tiler(&w.job.op.Forward), &w.step
+	s.values, s.decay = s.valueBuffer.Mat(2, w.cols), w.gates.between.Top(3)
+	w.direction, w.lead, s.active = forwards, 0, true
+	w.moveTo(0, 1)
+	s.from, s.to = w.initial(piece, w.heads[0]), w.final(piece, w.heads[0])
+	fromStride, toStride := j.Values[call.State].Stride(1), j.Values[call.FinalState].Stride(1)
+	if piece.Saved {
+		fromStride = j.K * j.V
 	}
-	h.saveAnchor(tile)
-	t, n = h.tiles.tile(tile)
-	h.open(&h.g, t, n, h.gamma)
-	h.write(&h.k, &h.v, t, 1)
-	return t, n
-}
-
-// step is the forward pass for one token. It visits each element of the state
-// once, where it lies if the layout allows.
-func (h *head) step(initial, final simd.View) {
-	src, ok := initial.Mat()
-	if !ok {
-		src = h.state
-		initial.Load(src, 0)
-	}
-	dst, direct := final.Mat()
-	if !direct {
-		dst = h.state
-	}
-
-	q, k, v, o := h.byKey.Top(1), h.keys.Top(1), h.values.Top(1), h.byValue.Top(1)
-	h.k.Load(k, 0)
-	h.v.Load(v, 0)
-	for i := range h.readers {
-		r := &h.readers[i]
-		r.q.LoadScaled(q, 0, float32(h.job.Scale))
-		if i == 0 {
-			simd.Step(o, dst, src, h.gates.single(&h.g, h.gamma), q, k, v)
-		} else {
-			h.Mul(o, q, dst)
+	for n, h := range w.heads {
+		if n > 0 {
+			s.from.Shift(fromStride)
+			s.to.Shift(toStride)
 		}
-		r.o.Store(0, o)
+		w.runStep(tiler, h)
 	}
-	if !direct {
-		final.Store(0, dst)
+	s.active = false
+}
+
+// initial returns the state that a head starts a piece from.
+func (w *worker) initial(piece route.Piece, h *head) simd.View {
+	switch {
+	case piece.Saved:
+		return simd.AsView(w.job.savedState(piece.From, h.index)).Columns(w.col, w.cols)
+	case piece.From == pool.None:
+		return simd.View{}
 	}
+	return w.stateIn(&w.job.Values[call.State], piece.From, h)
+}
+
+// final returns where its state goes afterwards.
+func (w *worker) final(piece route.Piece, h *head) simd.View {
+	if piece.To == pool.None {
+		return simd.View{}
+	}
+	return w.stateIn(&w.job.Values[call.FinalState], piece.To, h)
+}
+
+// saveStates copies the slots that one sequence reads and another writes.
+func (j *job) saveStates() {
+	if states := len(j.route.Saved) * j.H; states > 0 {
+		j.saved.Floats(states * j.K * j.V)
+		j.runner.Run((*saveTasks)(j), states, j.workerCount())
+	}
+}
+
+func (j *job) savedState(index, head int) simd.Mat {
+	size := j.K * j.V
+	end := (index*j.H + head + 1) * size
+	return simd.MatOf(j.saved.Floats(end)[end-size:], j.K, j.V, j.V)
+}
+
+type saveTasks job
+
+func (tasks *saveTasks) Do(_, i int) {
+	j := (*job)(tasks)
+	state := j.Values[call.State].Matrix(j.route.Saved[i/j.H], i%j.H)
+	state.Load(j.savedState(i/j.H, i%j.H), 0)
 }

@@ -1,48 +1,158 @@
 package scan
 
-import "github.com/linattn/linattn/internal/simd"
+import (
+	"math"
 
-// The most tokens, and the most tiles, from one anchor to the next. Terms that
-// cross between tiles carry more rounding, so small tiles get more anchors.
-const anchorTokens, anchorTiles = 256, 32
+	"github.com/linattn/linattn/internal/simd"
+)
 
-// gateGradient computes dgₜ = aₜ ⊙ Σᵥ Sₜ₋₁⊙dSₜ without having both states at
-// every token. Neighbours differ by terms that the sweeps have at hand:
+// checkpointTiles is the number of tiles from one checkpoint to the next.
+const checkpointTiles = 32
+
+// A gateGradient computes dgₜ = Σᵥ Sₜ₋₁⊙dSₜ₋₁ without having both states at every
+// token. Neighbours differ by terms that the sweeps have at hand:
 //
-//	dgₜ = dgₜ₊₁ + qₜ⊙dq′ₜ - kₜ⊙dk′ₜ
+//	dgₜ₊₁ = dgₜ + Σ keyₜ⊙dkey′ₜ - Σ queryₜ⊙dquery′ₜ
 //
-// The primes leave out each token's product with itself. That would cancel, and
-// under strong gates it is far larger than what remains.
+// The primes leave out what a token reads of its own writes. The Keys pass stores
+// its terms in dst.G, and the Queries pass overwrites them with the running sum.
 //
-// So that rounding errors do not pile up, the sum starts afresh from the exact
-// formula at anchors: tiles at whose start the first sweep saved its state.
-// The last token is always one, because its dk′ holds the undecayed gradient of
-// the final state and would cancel in the same way.
+// The Keys pass also saves dS at checkpoints, where the Queries pass then has the
+// exact formula. What the sum has drifted from it is rounding, which arose where
+// the gradient was large, so it is taken out again in proportion to |dg|. A loss on
+// one token then leaves no trace on its neighbours, whose dg may be far smaller.
+//
+// After the last token the sum should be 0. But if there is a gradient at the final
+// state, that token's terms hold it undecayed, and their rounding could swamp every
+// dg. The last checkpoint is then before that token.
 type gateGradient struct {
-	wantsGates bool
-	every      int      // tiles from one anchor to the next
-	anchors    simd.Mat // one state of scratch, then the saved ones
-	terms      simd.Mat // one tile of terms, which become gradients
-	carry      simd.Mat // the gradient of the next gate
+	rows  simd.Mat // terms and then gradients: dst.G itself, if it can hold them
+	done  int      // rows before the last checkpoint
+	total float64  // their sum, which is Gamma's gradient
 
-	// Gamma's gradient is the sum of all the others.
-	gammaSum    float64  // up to the last anchor
-	recentSum   simd.Mat // since then
-	recentGates int
+	// A row each, with a column for each gate of a token.
+	sum   simd.Mat // the gradient of the next gate
+	mass  simd.Mat // Σ|dg| since the last checkpoint
+	exact simd.Mat
 
-	anchorBuffer, termBuffer, tileBuffer simd.Buffer
+	checkpoints              []float32
+	checkpointBuffer, buffer simd.Buffer
 }
 
-func (j *job) wantsGates() bool { return j.gradIn.G.Present() || j.gradIn.Gamma.Present() }
-
-// openHeads returns how many heads can have their anchors in memory at once,
-// within a thirtieth of the size of Q, K, V and the gradient of O.
-func (j *job) openHeads() int {
-	if !j.wantsGates() {
-		return 0
+func (w *worker) bindGateGradient(h *head) {
+	j, g := w.job, &h.gateGrads
+	g.done, g.total = 0, 0
+	if !j.wants(DG) || w.tokens.Len == 0 {
+		return
 	}
-	perToken := float64(j.Hq+j.Hk)*float64(j.K) + float64(j.H+j.Ho)*float64(j.V)
-	return max(int(min(perToken/30*anchorTokens/float64(j.K*j.V), 1<<20)), 1)
+	// Scalar gates of different heads share cache lines, which workers would fight over.
+	var ok bool
+	if g.rows, ok = h.rows[DG].Writable(0, w.tokens.Len); !ok || w.gates.scalar {
+		g.rows = w.scratchRows(h, gateTerms, w.tokens.Len)
+	}
+	h.rows[gateTerms] = simd.AsView(g.rows)
+	m := g.buffer.Mat(3, j.GateWidth)
+	g.sum, g.mass, g.exact = m.Top(1), m.RowRange(1, 1), m.RowRange(2, 1)
+	g.checkpoints = g.checkpointBuffer.Floats((ceilDiv(w.tiles.count-w.tiles.last-w.lead, checkpointTiles) + w.tiles.last) * simd.PanelFloats(j.K, j.V))
+}
+
+// checkpoint returns a head's saved dS from before a tile, if there is one.
+func (w *worker) checkpoint(h *head, tile int) (saved simd.Panels, ok bool) {
+	i := tile - w.lead
+	if !w.withTerms || i < 0 || i%checkpointTiles != 0 && tile != w.tiles.count-w.tiles.last {
+		return simd.Panels{}, false
+	}
+	j := w.job
+	return simd.PanelsOf(h.gateGrads.checkpoints[ceilDiv(i, checkpointTiles)*simd.PanelFloats(j.K, j.V):], j.K, j.V), true
+}
+
+// saveCheckpoint is called by the Keys pass at the boundary before each tile.
+func (w *worker) saveCheckpoint(tile int) {
+	for _, h := range w.heads {
+		if saved, ok := w.checkpoint(h, tile); ok {
+			h.state.copyTo(&w.Tile, &saved)
+		}
+	}
+}
+
+// passCheckpoint is called by the Queries pass at the boundary before each tile.
+func (w *worker) passCheckpoint(tile int) {
+	for _, h := range w.heads {
+		saved, ok := w.checkpoint(h, tile)
+		if !ok {
+			return
+		}
+		g := &h.gateGrads
+		w.exactGateGradient(g.exact, h, &saved)
+		h.storeGateGradients(w.tiles.start(tile) - w.lead)
+	}
+}
+
+// finishGateGradients stores the rows after the last checkpoint.
+func (w *worker) finishGateGradients() {
+	for _, h := range w.heads {
+		if g := &h.gateGrads; w.withTerms {
+			if clear(g.exact.Row(0)); w.tiles.last > 0 {
+				clear(g.mass.Row(0)) // the one row is exact
+			}
+			h.storeGateGradients(w.tokens.Len)
+		}
+	}
+}
+
+// storeGateGradients corrects and stores the rows up to a checkpoint, and restarts the sum there.
+func (h *head) storeGateGradients(end int) {
+	g := &h.gateGrads
+	if end > g.done {
+		rows := g.rows.RowRange(g.done, end-g.done)
+		g.removeDrift(rows)
+		if place, ok := h.rows[DG].Writable(g.done, rows.Rows); !ok || place != rows {
+			h.rows[DG].Store(g.done, rows)
+		}
+	}
+	g.done = end
+	copy(g.sum.Row(0), g.exact.Row(0))
+	clear(g.mass.Row(0))
+}
+
+// exactGateGradient sets the row dst to Σᵥ S⊙dS.
+func (w *worker) exactGateGradient(dst simd.Mat, h *head, dS *simd.Panels) {
+	state := &h.state.stored
+	if h.state.decayPending {
+		state = &w.wholeState
+		state.Resize(w.job.K, w.job.V)
+		h.state.copyTo(&w.Tile, state)
+	}
+	byKey := w.spareKeys.Top(1)
+	clear(byKey.Row(0))
+	for col, panel := range state.All() {
+		simd.AddDots(byKey.Column(), panel, dS.At(col))
+	}
+	if w.gates.scalar {
+		dst.Row(0)[0] = float32(total(byKey))
+	} else {
+		copy(dst.Row(0), byKey.Row(0))
+	}
+}
+
+// removeDrift corrects the rows since the last checkpoint. It overwrites sum and mass.
+func (g *gateGradient) removeDrift(rows simd.Mat) {
+	rate := g.mass.Row(0)
+	for c, mass := range rate {
+		if sum, exact := float64(g.sum.Row(0)[c]), float64(g.exact.Row(0)[c]); mass != 0 {
+			rate[c] = float32((exact - sum) / (float64(mass) + math.Abs(exact)))
+		}
+	}
+	clear(g.sum.Row(0))
+	simd.RemoveDrift(rows, g.mass, g.sum)
+	g.total += total(g.sum)
+}
+
+func total(row simd.Mat) (sum float64) {
+	for _, x := range row.Row(0) {
+		sum += float64(x)
+	}
+	return sum
 }
 
 // gammaGradient adds up a head's sequences in a fixed order.
@@ -54,126 +164,38 @@ func (j *job) gammaGradient(head int) float32 {
 	return float32(sum)
 }
 
-func (h *head) beginGateGradient() {
-	j, width := h.job, h.job.GateWidth
-	h.wantsGates, h.queryTerms, h.gammaSum = j.wantsGates() && h.Len > 0, simd.View{}, 0
-	if !h.wantsGates {
+// hasGateTerms is false for a lead token, which has no gate.
+func (t *Tile) hasGateTerms() bool { return t.withTerms && t.position >= t.lead }
+
+// addGateTerms adds x⊙dx to the tile's terms, summed over the keys if they share a gate.
+func (t *Tile) addGateTerms(x, dx simd.Mat) {
+	if !t.hasGateTerms() {
 		return
 	}
-	h.every = min(anchorTokens*h.tiles.perChunk/h.tiles.chunk, anchorTiles)
-	rows := (ceilDiv(h.tiles.count-1, h.every) + 2) * j.K
-	h.anchors = simd.MatOf(h.anchorBuffer.Floats(rows*j.V), rows, j.V, j.V)
-
-	// The terms wait where the gradients will go. Each is read before it is overwritten.
-	if h.queryTerms = h.dg; h.dg.Absent() {
-		h.queryTerms = simd.AsView(simd.MatOf(h.termBuffer.Floats(h.Len*width), h.Len, width, width))
+	terms, first := t.Scratch(&t.termBuffer, G), !t.addedTerms
+	if t.addedTerms = true; t.direction == backwards {
+		terms = t.gateRows()
 	}
-	m := h.tileBuffer.Mat(tileSize+2, width)
-	h.terms, h.carry, h.recentSum = m.Top(tileSize), m.Band(tileSize, 1), m.Band(tileSize+1, 1)
-	clear(h.recentSum.Row(0))
-	h.recentGates = 0
-}
-
-// anchor returns the memory for the state at the start of a tile, if it is an anchor.
-func (h *head) anchor(tile int) (simd.Mat, bool) {
-	if !h.wantsGates || tile%h.every != 0 && tile != h.tiles.count-1 {
-		return simd.Mat{}, false
-	}
-	return h.anchors.Band((1+ceilDiv(tile, h.every))*h.state.Rows, h.state.Rows), true
-}
-
-// saveAnchor is called by the first sweep at the start of each tile.
-func (h *head) saveAnchor(tile int) {
-	if saved, ok := h.anchor(tile); ok && h.current(saved) != saved {
-		simd.Copy(saved, h.state)
+	switch {
+	case t.gates.scalar:
+		if first {
+			simd.Fill(terms, 0)
+		}
+		simd.AddDots(terms, x, dx)
+	case first:
+		simd.Product(terms, x, dx)
+	default:
+		simd.AddProduct(terms, x, dx)
 	}
 }
 
-// openAtAnchor is open for the second sweep, which has just passed the start of a
-// tile and goes on with that tile's first gate. At an anchor it resets the carry.
-func (h *head) openAtAnchor(passed, row, n int) {
-	saved, ok := h.anchor(passed)
-	dots := h.spare.Top(1)
-	if ok {
-		clear(dots.Row(0))
-		simd.AddDots(dots.Column(), saved, h.current(h.anchors.Top(saved.Rows)))
-	}
-	h.open(&h.g, row, n, h.gamma)
-	if !ok {
-		return
-	}
-	summed := drain(h.carry)
-	h.addTerms(h.carry, dots, h.gates.tokens(1))
-	if h.recentGates > 0 {
-		// The carry has drifted from the exact value a little with each gate, so on
-		// average the recent gradients are off by half as much.
-		drift := summed - total(h.carry)
-		h.gammaSum += drain(h.recentSum) - drift*float64(h.recentGates-1)/2
-		h.recentGates = 0
+// sumGateTerms ends the Queries pass's work on a tile.
+func (t *Tile) sumGateTerms() {
+	if g := &t.head.gateGrads; t.hasGateTerms() && t.direction == forwards {
+		simd.RunningSum(t.gateRows(), t.Scratch(&t.termBuffer, G), t.gates.between, g.sum, g.mass)
 	}
 }
 
-// addTerms adds x⊙y to dst, summed over the keys if they share a gate.
-func (h *head) addTerms(dst, x, y simd.Mat) {
-	if dst.Cols == x.Cols {
-		simd.AddProduct(dst, x, y)
-	} else {
-		simd.AddDots(dst, x, y)
-	}
-}
-
-// addQueryTerms takes one reader's part of the tile that starts at token t.
-func (h *head) addQueryTerms(reader, t int, dq simd.Mat) {
-	if !h.wantsGates {
-		return
-	}
-	q, terms := h.byKey.Top(dq.Rows), h.terms.Top(dq.Rows)
-	if reader == 0 {
-		simd.Fill(terms, 0)
-	}
-	h.readers[reader].q.Load(q, t)
-	h.addTerms(terms, q, dq)
-	if reader == len(h.readers)-1 {
-		h.queryTerms.Store(t, terms)
-	}
-}
-
-// addKeyTerms completes the terms of the tile that starts u tokens from the end,
-// and with them the gradients of the gates that it was opened with.
-func (h *head) addKeyTerms(u int, k, dk simd.Mat) {
-	if !h.wantsGates || u == 0 {
-		return
-	}
-	terms := h.terms.Top(k.Rows)
-	h.queryTerms.LoadScaled(terms, u, -1)
-	h.addTerms(terms, k, dk)
-	h.emit(u-1, terms)
-}
-
-// endGateGradient emits the gradient of the sequence's first gate.
-func (h *head) endGateGradient() {
-	if h.wantsGates {
-		h.emit(h.Len-1, h.terms.Top(1))
-		h.gammaSum += drain(h.recentSum)
-	}
-}
-
-func (h *head) emit(row int, terms simd.Mat) {
-	simd.Unwind(terms, h.gates.narrow.Band(tokenRows, terms.Rows), h.carry)
-	h.dg.Store(row, terms)
-	simd.AddRows(h.recentSum, terms)
-	h.recentGates += terms.Rows
-}
-
-func total(row simd.Mat) (sum float64) {
-	for _, x := range row.Row(0) {
-		sum += float64(x)
-	}
-	return sum
-}
-
-// drain returns the total of a row, and clears it.
-func drain(row simd.Mat) float64 {
-	defer clear(row.Row(0))
-	return total(row)
+func (t *Tile) gateRows() simd.Mat {
+	return t.inTime(t.head.gateGrads.rows.RowRange(t.position-t.lead, t.Len))
 }

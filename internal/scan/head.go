@@ -1,124 +1,126 @@
 package scan
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/work"
 )
-
-// A worker runs one task at a time.
-type worker struct {
-	workspace
-	heads []*head
-}
 
 // A head is one state of one sequence, in progress.
 type head struct {
-	job *job
-	operands
-	recurrence
-	gateGradient
+	index int
+	gamma float32
+	rows  []simd.View // by stream
+	sums  []groupSum  // by stream, in the backward pass
+	carry simd.Mat
+
+	state     state
+	gradient  simd.Panels // at the initial state, until it can be stored
+	gateGrads gateGradient
+
+	carryBuffer simd.Buffer
+	scratch     [gateTerms - Solved + 1]simd.Buffer
 }
 
-// operands are a head's part of the arguments, with a row for each token.
-type operands struct {
-	work.Task // for this head alone
-	tiles     tiling
-	gamma     float32
-	k, v, g   simd.View
-	readers   []reader
-
-	// The backward pass only.
-	dk         groupSum
-	dv, dg     simd.View
-	queryTerms simd.View // q⊙dq′, kept between the sweeps
+// A worker runs one task at a time.
+type worker struct {
+	Tile
+	task
+	tokens     call.Sequence // of the task, or of a piece of it
+	tiles      tiling
+	heads      []*head
+	all        []*head // including those that the task does not use
+	tilers     map[*Pass]Tiler
+	current    Tiler
+	footprints []simd.Footprint // of the current pass
+	inUse      []Stream         // the streams whose operands the call has
 }
 
-// A reader is an output head that reads the state.
-type reader struct {
-	q  simd.View
-	o  simd.View // the output, or its gradient
-	dq groupSum
-}
-
-// begin points the worker's heads at a task, and returns them. out is O or its
-// gradient. The last solo tokens of the sequence are chunks of their own.
-func (w *worker) begin(j *job, task int, out *call.Operand, solo int) band {
-	t := j.plan.Task(&j.Problem, task)
-	heads := w.heads[:t.Heads]
-	for _, h := range heads {
-		h.Task, h.tiles, h.gamma = t, newTiling(t.Len, max(t.Len-solo, 0), j.chunk), j.In.Gamma.Scalar(t.Head)
-		h.k = j.In.K.Tokens(t.Sequence, j.KeyHead(t.Head))
-		h.v = j.In.V.Tokens(t.Sequence, t.Head).Columns(t.Col, t.Cols)
-		h.g = j.In.G.Tokens(t.Sequence, t.Head)
-		h.readers = slices.Grow(h.readers[:0], j.Readers())[:j.Readers()]
-		for i := range h.readers {
-			h.readers[i].q = j.In.Q.Tokens(t.Sequence, j.QueryHead(h.output(i)))
-			h.readers[i].o = out.Tokens(t.Sequence, h.output(i)).Columns(t.Col, t.Cols)
-		}
-		h.narrow(t.Cols)
-		t.Head, t.Turn = t.Head+1, t.Turn+1
-	}
-	return heads
-}
-
-func (h *head) output(reader int) int { return h.Head*len(h.readers) + reader }
-
-// stateIn returns the head's part of an [N,H,K,V] operand.
-func (h *head) stateIn(o *call.Operand) simd.View {
-	return o.Matrix(h.N, h.Head).Columns(h.Col, h.Cols)
-}
-
-func (h *head) forget() {
-	clear(h.readers)
-	h.operands, h.wantsGates = operands{readers: h.readers[:0]}, false
-}
-
-// A band is the heads of a task.
-type band []*head
-
-// A direction is the way that a sweep runs through time.
-type direction bool
-
-const forwards, backwards direction = true, false
-
-// sweep yields each tile for each head in turn. It first calls prefetch for the
-// visit after that one, with the row that its tile starts at in the sweep's order.
-func (b band) sweep(dir direction, prefetch func(h *head, row int)) iter.Seq2[*head, int] {
-	return func(yield func(*head, int) bool) {
-		tiles, row := &b[0].tiles, 0
-		for i := range tiles.count {
-			if dir == backwards {
-				i = tiles.count - 1 - i
-			}
-			_, n := tiles.tile(i)
-			for next, h := range b {
-				h.DropPrefetches()
-				if next++; next == len(b) {
-					next, row = 0, row+n
-				}
-				prefetch(b[next], row)
-				if !yield(h, i) {
-					return
-				}
-			}
+// join readies w for a job's tasks.
+func (w *worker) join(j *job) {
+	w.job, w.all = j, grown(w.all, j.plan.heads)
+	w.inUse = w.inUse[:0]
+	for s := range streams {
+		if !s.isScratch() && j.operand(s).Present() {
+			w.inUse = append(w.inUse, s)
 		}
 	}
+	views := int(Q.Of(j.Readers()))
+	for _, h := range w.all {
+		h.rows = slices.Grow(h.rows[:0], views)[:views]
+	}
+	w.Tile.resize()
 }
 
-// prefetchInputs queues a tile of what every sweep reads.
-func (h *head) prefetchInputs(row int) {
-	for i := range h.readers {
-		h.prefetch(row, &h.readers[i].o, &h.readers[i].q)
+// forget drops every reference to the caller's memory.
+func (w *worker) forget() {
+	for _, h := range w.all {
+		clear(h.rows)
+		clear(h.sums)
+		h.sums, h.gateGrads.rows = h.sums[:0], simd.Mat{}
 	}
-	h.prefetch(row, &h.v, &h.k, &h.g)
+	for _, k := range w.borrowers {
+		k.Mat = simd.Mat{}
+	}
+	w.step.from, w.step.to = simd.View{}, simd.View{}
 }
 
-func (h *head) prefetch(row int, views ...*simd.View) {
-	for _, v := range views {
-		h.Prefetch(v, row, tileSize)
+// bind points the heads at some tokens of the task's sequence. The last of those,
+// 0 or 1 of them, get a chunk of their own.
+func (w *worker) bind(tokens call.Sequence, last int) {
+	j := w.job
+	w.tokens, w.heads, w.widths = tokens, w.all[:w.task.heads], j.widths
+	w.widths[V], w.widths[O] = w.cols, w.cols
+	if w.lead = 0; j.op.Lead && tokens.Len > 0 {
+		w.lead = 1
 	}
+	w.tiles = newTiling(w.lead, tokens.Len-last, last, j.chunk)
+	for i, h := range w.heads {
+		h.index = w.task.head + i
+		h.gamma = j.Values[call.Gamma].Scalar(h.index, 0, 0)
+	}
+	for _, s := range w.inUse {
+		w.bindStream(s)
+	}
+}
+
+// bindStream walks one view along the heads, which a decoding step finds cheaper than making each.
+func (w *worker) bindStream(s Stream) {
+	j, readers := w.job, 1
+	if s >= Q {
+		readers = j.Readers()
+	}
+	operand, group := j.operand(s), j.groups[s]
+	view, place := operand.Tokens(w.tokens, w.task.head*readers/group), w.task.head%group
+	if s.ofValues() {
+		view = view.Columns(w.col, w.cols)
+	}
+	shift := 0
+	for _, h := range w.heads {
+		for r := range readers {
+			own := &h.rows[s.Of(r)]
+			*own = view
+			own.Shift(shift)
+			if place++; place == group {
+				place, shift = 0, shift+operand.Stride(2)
+			}
+		}
+	}
+}
+
+// stateIn returns a head's part of one slot of an [N,H,K,V] operand.
+func (w *worker) stateIn(o *call.Operand, slot int, h *head) simd.View {
+	return o.Matrix(slot, h.index).Columns(w.col, w.cols)
+}
+
+// tiler returns the worker's own instance of a pass.
+func (w *worker) tiler(p *Pass) Tiler {
+	if w.tilers[p] == nil {
+		if w.tilers == nil {
+			w.tilers = map[*Pass]Tiler{}
+		}
+		w.tilers[p] = p.New()
+	}
+	return w.tilers[p]
 }

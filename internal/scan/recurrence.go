@@ -2,175 +2,149 @@ package scan
 
 import "github.com/linattn/linattn/internal/simd"
 
-// A recurrence runs Sₜ = diag(aₜ)·Sₜ₋₁ + Σ kₜvₜᵀ a tile of tokens at a time. The
-// forward pass and both sweeps of the backward pass are all this one algorithm.
-//
-// Within a chunk S is not stored. It is the state at the start of the chunk plus
-// the keys and values written since. For each tile: open, write, read, close.
-// Between chunks: update.
-type recurrence struct {
-	*workspace
-	gates gates
-
-	state        simd.Mat // [K,V]
-	keys, values simd.Mat // [·,K] and [·,V], written since the state was updated
-	// Rows up to past are from closed tiles, with keys decayed to the start of the
-	// open tile. Rows from there to end are the open tile's, n for each write.
-	past, end, n int
-
-	stateBuffer, keyBuffer, valueBuffer simd.Buffer
+// A write is a key and a value for each token of the open tile.
+type write struct {
+	keys   *Keys
+	values simd.Mat
 }
 
-// A workspace holds nothing from one tile to the next, so a worker's heads share one.
-type workspace struct {
-	simd.Multiplier
-	byKey, keyGradient simd.Mat // [tile,K] for the operands and results of reads
-	byValue            simd.Mat // [tile,V] likewise
-	spare              simd.Mat // [tile,K]
-	weights            simd.Mat // [·,tile] how much each written row counts for each token of the tile
-	columns            simd.Mat // [max(K,V),tile] an operand, transposed
-	result             simd.Mat // [K,tile]
-
-	buffers [7]simd.Buffer
+// open starts a head's turn at the tile.
+func (t *Tile) open(h *head) {
+	t.head, t.writes, t.addedTerms = h, t.writes[:0], false
+	t.loadGates()
 }
 
-// resize makes room for chunks that write up to rows rows.
-func (w *workspace) resize(k, v, rows int) {
-	b := &w.buffers
-	w.byKey, w.keyGradient = b[0].Mat(tileSize, k), b[1].Mat(tileSize, k)
-	w.byValue, w.spare = b[2].Mat(tileSize, v), b[3].Mat(tileSize, k)
-	w.weights, w.columns, w.result = b[4].Mat(rows, tileSize), b[5].Mat(max(k, v), tileSize), b[6].Mat(k, tileSize)
+// close ends that turn, and the chunk too if flush is set.
+func (t *Tile) close(flush bool) {
+	s := &t.head.state
+	if s.appendWrites(t); flush {
+		s.flush(t)
+	}
 }
 
-func (r *recurrence) resize(w *workspace, k, v, gateWidth, rows int) {
-	r.workspace = w
-	r.state, r.keys, r.values = r.stateBuffer.Mat(k, v), r.keyBuffer.Mat(rows, k), r.valueBuffer.Mat(rows, v)
-	r.gates.resize(k, gateWidth)
+// Write adds keysₜ·valuesₜᵀ to the state at each token, after its decay. It returns
+// the values, which the caller must fill before it reads again.
+func (t *Tile) Write(keys *Keys) (values simd.Mat) {
+	row := len(t.writes) * t.Len
+	if s := &t.head.state; t.step.active {
+		values = t.step.values.RowRange(row, 1)
+	} else {
+		t.gates.toEnd(s.keys.RowRange(s.past+row, t.Len), keys.Mat)
+		values = s.values.RowRange(s.past+row, t.Len)
+	}
+	t.writes = append(t.writes, write{keys, values})
+	return values
 }
 
-// narrow limits the values to v columns.
-func (r *recurrence) narrow(v int) { r.state.Cols, r.values.Cols, r.byValue.Cols = v, v, v }
+// Read sets dst[t] = scale·Sₜᵀx[t] for each token, where S has the writes made so far.
+func (t *Tile) Read(dst simd.Mat, x *Keys, scale float32) {
+	if t.step.active {
+		t.step.read(t, dst, x.Mat, scale)
+		return
+	}
+	// The scores come first, since the state will push the keys out of the L1 cache.
+	weights := t.weightBuffer.Mat(max(len(t.writes), 1)*TileSize, TileSize).Columns(0, t.Len)
+	for n, w := range t.writes {
+		t.gates.scores(weights.RowRange(n*t.Len, t.Len), t.spareKeys, x, w.keys, n)
+	}
+	queries, decays := t.spareKeys.Top(t.Len), simd.Ones(t.Len) // as scoring leaves them
+	if t.gates.scalar || len(t.writes) == 0 {
+		queries, decays = t.gates.sinceStart(t.spareKeys, x.Mat)
+	}
+	if scale != 1 {
+		weights = weights.Top(len(t.writes) * t.Len)
+		simd.Scale(weights, weights, scale)
+		scaled := simd.ColumnOf(t.scaledRows[:t.Len])
+		simd.Scale(scaled, decays, scale)
+		decays = scaled
+	}
 
-// start sets the state, at the start of a sequence.
-func (r *recurrence) start(state simd.View) {
-	state.Load(r.state, 0)
-	r.past, r.end = 0, 0
-	r.gates.reset()
-}
-
-// open starts a tile of n tokens, whose gates are gamma plus the rows of g from i.
-func (r *recurrence) open(g *simd.View, i, n int, gamma float32) {
-	r.n = n
-	r.gates.load(g, i, n, gamma)
-}
-
-// write adds a key and a value for each token of the tile, from row i of k and v.
-func (r *recurrence) write(k, v *simd.View, i int, valueScale float32) {
-	k.Load(r.keys.Band(r.end, r.n), i)
-	v.LoadScaled(r.values.Band(r.end, r.n), i, valueScale)
-	r.end += r.n
-}
-
-// readValues sets dst[t] = Sₜᵀx[t] for each token of the tile. It overwrites x.
-func (r *recurrence) readValues(dst, x simd.Mat) {
-	padded := r.padded()
-	for row := r.past; row < r.end; row += r.n {
-		// Scoring decays its operand back to the start of the tile, which is wanted once.
-		operand := x
-		if row+r.n < r.end {
-			operand = r.spare.Top(r.n)
-			simd.Copy(operand, x)
+	s := &t.head.state
+	reading := s.prepare(t, queries)
+	for col := 0; col < dst.Cols; col += simd.PanelCols {
+		sum := s.read(t, &reading, col)
+		dst, rows := dst.Columns(col, sum.Cols), decays
+		if len(t.writes) == 0 {
+			simd.ScaleRows(dst, rows, sum)
 		}
-		simd.Scores(r.weights.Band(row, padded), operand.Top(padded), r.keys.Band(row, padded), r.gates.tokens(padded))
-	}
-	if r.past > 0 {
-		r.Mul(r.weightsUpTo(r.past), r.keys.Top(r.past), r.transposed(x))
-	}
-	if r.gates.behind {
-		simd.Product(x, x, r.gates.repeated(beforeRow, r.n))
-	}
-	r.Mul(dst, x, r.state)
-	r.AddTMul(dst, r.weightsUpTo(r.end), r.values.Top(r.end))
-}
-
-// readKeys sets dst[t] = diag(aₜ)·Sₜ₋₁·y[t] for each token of the tile. That is
-// Sₜy[t] without the token's own write, which addOwnKeys adds.
-func (r *recurrence) readKeys(dst, y simd.Mat) {
-	y = r.transposed(y)
-	r.Mul(r.weightsUpTo(r.end), r.values.Top(r.end), y)
-	r.Mul(r.result.Columns(0, r.n), r.state, y)
-	simd.Transpose(dst.Top(tileSize), r.result)
-	if r.gates.behind {
-		simd.Product(dst, dst, r.gates.repeated(beforeRow, r.n))
-	}
-	if r.past > 0 {
-		r.AddTMul(dst, r.weightsUpTo(r.past), r.keys.Top(r.past))
-	}
-	simd.Fade(dst, r.gates.tokens(r.n))
-	padded := r.padded()
-	for row := r.past; row < r.end; row += r.n {
-		simd.Mix(dst.Top(padded), r.weights.Band(row, padded), r.keys.Band(row, padded), r.gates.tokens(padded))
+		for n, w := range t.writes {
+			simd.Causal(dst, rows, sum, weights.RowRange(n*t.Len, t.Len), w.values.Columns(col, sum.Cols))
+			sum, rows = dst, simd.Ones(t.Len)
+		}
 	}
 }
 
-// addOwnKeys completes the last readKeys.
-func (r *recurrence) addOwnKeys(dst simd.Mat) {
-	for row := r.past; row < r.end; row += r.n {
-		simd.AddScaled(dst, r.weights.Band(row, r.n).Diagonal(), r.keys.Band(row, r.n))
+// StoreRead stores a [Tile.Read] in a stream, if the call has it.
+func (t *Tile) StoreRead(s Stream, x *Keys, scale float32) {
+	if t.Has(s.first()) {
+		dst := t.Target(&t.targetBuffer, s)
+		t.Read(dst, x, scale)
+		t.Store(s, dst)
 	}
 }
 
-// close ends the tile, and decays every key to its end.
-func (r *recurrence) close() {
-	r.scaleKeys(r.past)
-	for row := r.past; row < r.end && r.n > 1; row += r.n {
-		simd.Fade(r.keys.Band(row, r.n-1).Reverse(), r.gates.tokens(r.n).Band(1, r.n-1).Reverse())
-	}
-	r.past, r.gates.behind = r.end, true
+// Scores returns how much the next write would add to a read of x, if it had these
+// keys: element [j][i] is the weight of token j's value for token i, where j ≤ i.
+// A rule whose values depend on its reads solves for them with it.
+func (t *Tile) Scores(x, keys *Keys) simd.Mat {
+	w := t.weights()
+	t.gates.scores(w, t.spareKeys, x, keys, len(t.writes))
+	return w
 }
 
-// update ends the chunk, and folds its keys and values into the state.
-func (r *recurrence) update() {
-	decay := r.gates.settle()
-	if r.gates.behind {
-		r.scaleKeys(r.end)
-	}
-	r.Update(r.state, decay, r.keys.Top(r.end), r.values.Top(r.end))
-	r.past, r.end = 0, 0
+func (t *Tile) weights() simd.Mat {
+	return t.weightBuffer.Mat(TileSize, TileSize).Top(t.Len).Columns(0, t.Len)
 }
 
-// current returns S itself, between tiles. It builds it in scratch if it has to;
-// passing the state as scratch ends the recurrence.
-func (r *recurrence) current(scratch simd.Mat) simd.Mat {
-	if !r.gates.behind {
-		return r.state
+// A Moment says which of its own token's writes a read sees.
+type Moment int
+
+// The moments.
+const (
+	AfterWrites Moment = iota
+	BeforeLastWrite
+)
+
+// Gradient sets dst[t] = Sₜ·y[t] for each token. That is the gradient at x of a read
+// Sₜᵀx[t] whose own gradient is y[t], and its share of the gates' gradient is
+// counted too. y must have room for a whole tile.
+func (t *Tile) Gradient(dst, x, y simd.Mat, when Moment) {
+	sum, w := t.keyResult.Top(t.Len), t.weights()
+	own := t.ownBuffer.Mat(len(t.writes), t.Len)
+	t.head.state.readTransposed(t, sum, y)
+	_, rows := t.gates.sinceStart(sum, sum)
+	for n, write := range t.writes {
+		simd.Scores(w, padded(y), padded(write.values))
+		for i := range t.Len {
+			own.Row(n)[i], w.Row(i)[i] = w.Row(i)[i], 0
+		}
+		t.gates.addKeys(sum, rows, w, write.keys.Mat)
+		rows = simd.Ones(t.Len)
 	}
-	if scratch != r.state {
-		simd.Copy(scratch, r.state)
+
+	// A token's own writes cross no gate, and under strong gates would swamp those that do.
+	t.addGateTerms(x, sum)
+	visible := t.writes[:len(t.writes)-int(when)]
+	if len(visible) == 0 {
+		simd.Copy(dst, sum)
 	}
-	r.Update(scratch, r.gates.owedDecay(), r.keys.Top(r.end), r.values.Top(r.end))
-	return scratch
+	for n, write := range visible {
+		simd.AddScaled(dst, sum, own.RowRange(n, 1).Column(), write.keys.Mat)
+		sum = dst
+	}
 }
 
-// finish stores the last state, unless dst is absent.
-func (r *recurrence) finish(dst simd.View) {
-	if !dst.Absent() {
-		dst.Store(0, r.current(r.state))
+// StoreGradient stores in the stream dx the [Tile.Gradient] at x, after all writes,
+// for scale times the stream y. It does nothing if no result depends on that.
+func (t *Tile) StoreGradient(dx Stream, x simd.Mat, y Stream, scale float32) {
+	if t.Wants(dx.first(), DG) {
+		dst, values := t.Target(&t.targetBuffer, dx), t.Scratch(&t.valueResultBuffer, V)
+		if scale == 1 && t.Len == TileSize {
+			values = t.Rows(&t.valueResultBuffer, y)
+		} else {
+			t.LoadScaled(values, y, scale)
+		}
+		t.Gradient(dst, x, values, AfterWrites)
+		t.Store(dx, dst)
 	}
-}
-
-func (r *recurrence) scaleKeys(rows int) {
-	if rows > 0 {
-		simd.Product(r.keys.Top(rows), r.keys.Top(rows), r.gates.repeated(acrossRow, rows))
-	}
-}
-
-func (r *recurrence) padded() int { return (r.n + simd.Quad - 1) &^ (simd.Quad - 1) }
-
-func (r *recurrence) weightsUpTo(row int) simd.Mat { return r.weights.Top(row).Columns(0, r.n) }
-
-// transposed moves whole tiles, which is faster, and returns the part in use.
-func (r *recurrence) transposed(tile simd.Mat) simd.Mat {
-	simd.Transpose(r.columns.Top(tile.Cols), tile.Top(tileSize))
-	return r.columns.Top(tile.Cols).Columns(0, r.n)
 }

@@ -1,131 +1,158 @@
-// Package scan is the engine that runs a recurrence over tiles of tokens.
+// Package scan is the engine that every rule runs on.
+//
+// It runs one recurrence, in tiles of up to 16 tokens:
+//
+//	Sₜ = diag(aₜ)·Sₜ₋₁ + Σ keyₜ·valueₜᵀ
+//
+// A rule is an [Operator]: passes that say, for one [Tile], what is written to the
+// state and what is read from it. The engine does the rest: checks, workers, gates,
+// chunks, groups of heads, pools of states and the gates' gradient.
+//
+// The gradient at the state obeys the same recurrence backwards in time, with the
+// forward pass's queries as its keys. So the backward pass is two more sweeps of it,
+// and keeps no state for each tile. docs/numerics.md has the derivation.
 package scan
 
 import (
-	"github.com/linattn/linattn/decay"
+	"cmp"
+	"fmt"
+	"sync"
+
 	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
 
-// Element is the set of types that Q, K, V and O can be stored in. Gates, states
-// and all arithmetic are float32 whatever it is.
-type Element interface {
-	tensor.Float16 | tensor.BFloat16 | float32
+// An Operator is the passes of one rule.
+type Operator struct {
+	Forward Pass
+
+	// The backward pass runs these in order.
+	Values  Pass // forwards, for a rule whose values must be solved for
+	Keys    Pass // backwards, on the gradient at the state
+	Queries Pass // forwards
+
+	// Lead puts a token of zeros before each sequence, and moves the rows of A and
+	// DA up by one, so that each token can read for the next.
+	Lead bool
+
+	// LongestChunk, if not 0, caps the chunk size. A rule that erases does so with writes
+	// that cancel earlier ones, and a chunk has to add them all up for every read.
+	LongestChunk int
+
+	// Memory bounds the backward pass's scratch, as a share of the size of Q, K and V.
+	Memory float64
+
+	jobs sync.Pool
 }
 
-// Inputs are the arguments of the operator. Q, K and V are required.
-type Inputs[E Element] struct {
-	Q *tensor.Tensor[E] // [B,T,Hq,K] queries
-	K *tensor.Tensor[E] // [B,T,Hk,K] keys
-	V *tensor.Tensor[E] // [B,T,H,V] values
-
-	Gamma *tensor.Tensor[float32] // [H] constant log decay, or nil
-	G     *tensor.Tensor[float32] // [B,T,H] or [B,T,H,K] log decay, or nil; adds to Gamma
-	State *tensor.Tensor[float32] // [N,H,K,V] initial state, or nil for zeros
-
-	// Offsets, if not nil, packs N = len(Offsets)-1 sequences along T: sequence n
-	// has the tokens from Offsets[n] up to Offsets[n+1], and may be empty. It runs
-	// from 0 to T, and B must be 1. Without it N is B.
-	Offsets []int
-
-	// Scale multiplies the output. 0 means 1/√K.
-	Scale float64
+// A Pass is one sweep through time.
+type Pass struct {
+	New  func() Tiler // is called once for each worker
+	Uses []Stream     // what to prefetch, apart from the gates
+	For  []Stream     // the gradients that need this sweep of the backward pass
 }
 
-// Outputs are the results of the operator, or the gradients of a loss at them.
-type Outputs[E Element] struct {
-	O     *tensor.Tensor[E]       // [B,T,max(Hq,H),V]
-	State *tensor.Tensor[float32] // [N,H,K,V] final state
-}
+// A Tiler does a pass's work on one tile of one head, and owns its scratch.
+type Tiler interface{ Tile(*Tile) }
 
-// Gradients are the gradients of a loss at the inputs. Each has the shape of its input.
-type Gradients[E Element] struct {
-	Q, K, V         *tensor.Tensor[E]
-	Gamma, G, State *tensor.Tensor[float32]
-}
+// Options is gla.Options.
+type Options struct{ ChunkSize, Workers int }
 
-// Options tune how a call runs. The zero value is the fastest.
-type Options struct {
-	// ChunkSize is the number of tokens between updates of the state, from 1 to
-	// 1024. 0 picks the fastest. It changes results only by rounding.
-	ChunkSize int
+const maxChunk = 1024
 
-	// Workers is the most goroutines that a call runs on, up to GOMAXPROCS. 0 means
-	// GOMAXPROCS, or fewer if the call is too small to gain from them. It never
-	// changes a result.
-	Workers int
-}
-
-// Every error from this package and from package ref wraps one of these.
-var (
-	// ErrShape means a tensor that is missing, has the wrong shape or number of
-	// heads, or passes a limit.
-	ErrShape = call.ErrShape
-	// ErrOffsets means Offsets that do not divide the tokens into sequences.
-	ErrOffsets = call.ErrOffsets
-	// ErrGate means a positive or NaN element of Gamma or G. It is [decay.ErrGate].
-	ErrGate = decay.ErrGate
-	// ErrOption means a Scale, ChunkSize or Workers that is out of range.
-	ErrOption = call.ErrOption
-	// ErrOverlap means a destination that shares memory with another argument.
-	ErrOverlap = call.ErrOverlap
-)
-
-// Forward returns the output and the final state.
-func Forward[E Element](in Inputs[E], opt Options) (Outputs[E], error) {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return Outputs[E]{}, err
+func (opt Options) check() error {
+	if opt.ChunkSize < 0 || opt.ChunkSize > maxChunk {
+		return fmt.Errorf("%w: ChunkSize is %d, want 1 to %d, or 0 for the fastest", call.ErrOption, opt.ChunkSize, maxChunk)
 	}
-	out := Outputs[E]{tensor.New[E](j.B, j.T, j.Ho, j.V), tensor.New[float32](j.N, j.H, j.K, j.V)}
-	if err := forwardInto(j, out, in); err != nil {
-		return Outputs[E]{}, err
+	if opt.Workers < 0 {
+		return fmt.Errorf("%w: Workers is %d, want at least 1, or 0 for GOMAXPROCS", call.ErrOption, opt.Workers)
 	}
-	return out, nil
+	return nil
 }
 
-// ForwardInto is like [Forward], but overwrites dst and skips the work for its
-// nil fields. dst.State may be in.State itself; with T = 1 that is a decoding step.
-func ForwardInto[E Element](dst Outputs[E], in Inputs[E], opt Options) error {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return err
+// Forward allocates the outputs and calls [ForwardInto].
+func Forward[E tensor.Float](op *Operator, in call.Args[E, float32], opt Options) (out call.Results[E, float32], err error) {
+	var p call.Problem
+	call.BindInputs(&p, &in)
+	if err := cmp.Or(p.Check(), opt.check()); err != nil {
+		return out, named(in.Rule, err)
 	}
-	return forwardInto(j, dst, in)
-}
-
-// Backward returns the gradient of a loss at each input that is not nil. grad
-// holds the loss's gradients at the outputs, where nil means zeros. It needs
-// nothing from an earlier [Forward].
-func Backward[E Element](in Inputs[E], grad Outputs[E], opt Options) (Gradients[E], error) {
-	j := newJob()
-	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return Gradients[E]{}, err
-	}
-	dst := Gradients[E]{like(in.Q), like(in.K), like(in.V), like(in.Gamma), like(in.G), like(in.State)}
-	if err := backwardInto(j, dst, in, grad); err != nil {
-		return Gradients[E]{}, err
+	dst := call.NewResults[E, float32](&p)
+	if err := ForwardInto(op, dst, in, opt); err != nil {
+		return out, err
 	}
 	return dst, nil
 }
 
-// BackwardInto is like [Backward], but overwrites dst and skips the work for its
-// nil fields. A field must be nil if its input is. dst.State may be in.State itself.
-func BackwardInto[E Element](dst Gradients[E], in Inputs[E], grad Outputs[E], opt Options) error {
-	j := newJob()
+// ForwardInto computes the outputs that are not nil.
+func ForwardInto[E tensor.Float](op *Operator, dst call.Results[E, float32], in call.Args[E, float32], opt Options) error {
+	j := op.newJob(opt)
 	defer j.release()
-	if err := bindInputs(j, in, opt); err != nil {
-		return err
+	call.BindInputs(&j.Problem, &in)
+	call.BindOutputs(&j.Problem, dst)
+	if err := check(j, &in); err != nil {
+		return named(in.Rule, err)
 	}
-	return backwardInto(j, dst, in, grad)
+	j.forward()
+	return nil
 }
 
-func like[E tensor.Float](t *tensor.Tensor[E]) *tensor.Tensor[E] {
-	if t == nil {
-		return nil
+// Serve is the forward pass on a pool of states.
+func Serve[E tensor.Float](op *Operator, o *tensor.Tensor[E], in call.Args[E, float32], route pool.Route, opt Options) error {
+	j := op.newJob(opt)
+	defer j.release()
+	call.BindInputs(&j.Problem, &in)
+	call.Bind(&j.Values[call.O], "o", o)
+	j.Values[call.FinalState], j.Pooled = j.Values[call.State], true
+	err := check(j, &in)
+	if err == nil {
+		err = j.route.Make(route, j.Values[call.State].Dim(0), j.N, func(n int) int { return j.Sequence(n).Len })
 	}
-	return tensor.New[E](t.Shape()...)
+	if err != nil {
+		return named(in.Rule, err)
+	}
+	j.saveStates()
+	j.forward()
+	return nil
 }
+
+// Backward allocates a gradient for each input that is not nil, and calls [BackwardInto].
+func Backward[E tensor.Float](op *Operator, in call.Args[E, float32], grad call.Results[E, float32], opt Options) (call.Args[E, float32], error) {
+	dst := call.NewGradients(in)
+	if err := BackwardInto(op, dst, in, grad, opt); err != nil {
+		return call.Args[E, float32]{}, err
+	}
+	return dst, nil
+}
+
+// BackwardInto computes the gradients that are not nil.
+func BackwardInto[E tensor.Float](op *Operator, dst, in call.Args[E, float32], grad call.Results[E, float32], opt Options) error {
+	j := op.newJob(opt)
+	defer j.release()
+	call.BindInputs(&j.Problem, &in)
+	call.BindGradients(&j.Problem, &dst, grad)
+	if err := check(j, &in); err != nil {
+		return named(in.Rule, err)
+	}
+	j.backward()
+	for h := 0; dst.Gamma != nil && h < j.H; h++ {
+		dst.Gamma.Set(j.gammaGradient(h), h)
+	}
+	return nil
+}
+
+// check screens the values at the speed of memory, and looks for the position only
+// if one is illegal.
+func check[E tensor.Float](j *job, in *call.Args[E, float32]) error {
+	if err := cmp.Or(j.Check(), j.options.check()); err != nil {
+		return err
+	}
+	j.measureStreams()
+	if err := j.CheckOverlap(); err != nil || j.valuesAreLegal() {
+		return err
+	}
+	return call.CheckValues(&j.Problem, in)
+}
+
+func named(rule call.Rule, err error) error { return fmt.Errorf("%v: %w", rule, err) }

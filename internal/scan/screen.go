@@ -1,30 +1,39 @@
 package scan
 
-// screenBlock is the number of tokens whose gates one task screens.
+import "github.com/linattn/linattn/internal/call"
+
+// screenBlock is the number of tokens whose values one task screens.
 const screenBlock = 64
 
-// gatesAreLegal reports whether every element of Gamma and G lies in [-Inf, 0].
-func (j *job) gatesAreLegal() bool {
+// valuesAreLegal reports whether every gate lies in [-Inf, 0] and every β in [0, 2].
+func (j *job) valuesAreLegal() bool {
 	for h := range j.H {
-		if !(j.In.Gamma.Scalar(h) <= 0) {
+		if !(j.Values[call.Gamma].Scalar(h, 0, 0) <= 0) {
 			return false
 		}
 	}
-	if !j.In.G.Present() {
+	if !j.Values[call.G].Present() && !j.Values[call.Beta].Present() {
 		return true
 	}
 	const gatesPerWorker = 1 << 18
 	tokens := j.B * j.T
 	j.illegal.Store(false)
-	j.crew.Run((*screenPass)(j), (tokens+screenBlock-1)/screenBlock, min(j.plan.Workers, 1+tokens*j.H*j.GateWidth/gatesPerWorker))
+	j.runner.Run((*screening)(j), ceilDiv(tokens, screenBlock), min(j.workerCount(), 1+tokens*j.H*j.GateWidth/gatesPerWorker))
 	return !j.illegal.Load()
 }
 
-type screenPass job
+type screening job
 
-func (j *screenPass) Do(_, block int) {
+func (j *screening) Do(_, block int) {
+	betas := &j.Values[call.Beta]
 	for token := block * screenBlock; token < min((block+1)*screenBlock, j.B*j.T); token++ {
-		if gates := j.In.G.Matrix(token/j.T, token%j.T); !gates.NonPositive() {
+		batch, t := token/j.T, token%j.T
+		gates := j.Values[call.G].Matrix(batch, t)
+		legal := gates.NonPositive()
+		for h := 0; betas.Present() && h < j.H; h++ {
+			legal = legal && call.LegalBeta(betas.Scalar(batch, t, h))
+		}
+		if !legal {
 			j.illegal.Store(true)
 		}
 	}

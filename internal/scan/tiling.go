@@ -1,39 +1,39 @@
 package scan
 
-// tileSize is the most tokens that are related to each other by running products
-// of their decays. The tiles of a chunk are related by matrix products.
-const tileSize = 16
+// TileSize is the most tokens that are related to each other by cumulative products
+// of their decays, and the default chunk size. The tiles of a longer chunk are
+// related by matrix products.
+const TileSize = 16
 
-// A tiling cuts a sequence into chunks, and each chunk into tiles.
+// A tiling cuts a sequence into chunks, and each chunk into tiles. There may be a
+// lead token before them, which positions count, and a last one after them. Each of
+// those is a chunk of its own.
 type tiling struct {
-	count           int // tiles
-	tokens, regular int // any token past the regular ones is a chunk of its own
-	chunk, perChunk int // tokens and tiles in a whole chunk
+	count            int // tiles
+	lead, body, last int // tokens
+	chunk, perChunk  int // tokens and tiles in a whole chunk
 }
 
-func newTiling(tokens, regular, chunk int) tiling {
-	perChunk := ceilDiv(chunk, tileSize)
-	count := regular/chunk*perChunk + ceilDiv(regular%chunk, tileSize) + tokens - regular
-	return tiling{count, tokens, regular, chunk, perChunk}
+func newTiling(lead, body, last, chunk int) tiling {
+	perChunk := ceilDiv(chunk, TileSize)
+	return tiling{lead + body/chunk*perChunk + ceilDiv(body%chunk, TileSize) + last, lead, body, last, chunk, perChunk}
 }
 
-// start returns the first token of tile i, or the end if i is the count.
+// start returns the position of tile i, or the end if i is the count.
 func (t *tiling) start(i int) int {
-	if i == t.count {
-		return t.tokens
+	switch {
+	case i == t.count:
+		return t.lead + t.body + t.last
+	case i <= t.lead:
+		return i
 	}
-	return min(i/t.perChunk*t.chunk+i%t.perChunk*tileSize, t.regular)
+	i -= t.lead
+	return t.lead + min(i/t.perChunk*t.chunk+i%t.perChunk*TileSize, t.body)
 }
 
-// tile returns the first token of tile i, and its length.
-func (t *tiling) tile(i int) (start, n int) {
-	start = t.start(i)
-	return start, t.start(i+1) - start
+// startsChunk reports whether a chunk starts or ends just before tile i.
+func (t *tiling) startsChunk(i int) bool {
+	return i <= t.lead || i >= t.count-t.last || (i-t.lead)%t.perChunk == 0
 }
 
-// updateBefore reports whether the state is updated between tiles i-1 and i.
-func (t *tiling) updateBefore(i int) bool {
-	return 0 < i && i < t.count && (i%t.perChunk == 0 || t.start(i) == t.regular)
-}
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func (t *tiling) has(i int) bool { return 0 <= i && i < t.count }

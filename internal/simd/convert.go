@@ -43,13 +43,27 @@ func (f Format) Narrow(x float32) uint16 {
 	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
 }
 
-// negativeZero is the bias that changes nothing: adding +0 would turn -0 into +0.
-var negativeZero = math.Float32frombits(1 << 31)
+// NegativeZero is the bias that changes nothing: adding +0 would turn -0 into +0.
+var NegativeZero = math.Float32frombits(1 << 31)
 
 // Copy sets dst = src.
-func Copy(dst, src Mat) { copy32(dst, src, 1, negativeZero) }
+func Copy(dst, src Mat) { copy32(dst, src, 1, NegativeZero) }
+
+// Scale sets dst = scale·src. dst may be src.
+func Scale(dst, src Mat, scale float32) { copyAffine(dst, src, scale, NegativeZero) }
 
 // Each of these sets dst = src·scale + bias.
+
+// copyAffine moves a column without vectors, whose masks would cost more than the copy.
+func copyAffine(dst, src Mat, scale, bias float32) {
+	if dst.Cols > 1 {
+		copy32(dst, src, scale, bias)
+		return
+	}
+	for i := range dst.Rows {
+		*dst.at(i, 0) = *src.at(i, 0)*scale + bias
+	}
+}
 
 func copy32Go(dst, src Mat, scale, bias float32) {
 	for i := range dst.Rows {

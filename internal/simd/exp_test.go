@@ -17,23 +17,23 @@ func TestExpTails(t *testing.T) {
 		simd.Exp(dst.Row(0), x.Row(0))
 		dst.expect(clamped)
 
-		parts := r.poisoned(2, cols)
+		parts := r.poisoned(3, cols)
 		simd.ExpParts(parts.Mat, x.Row(0))
 		parts.expect(func(i, j int) float64 {
 			power := math.Exp2(math.Round(math.Log2(clamped(0, j))))
-			return []float64{power, clamped(0, j) - power}[i]
+			return []float64{power, clamped(0, j) - power, clamped(0, j)}[i]
 		})
 
-		owed, factors := r.filled(1, cols, func() float32 { return []float32{-1e-4, -0.5}[r.random.IntN(2)] }), r.poisoned(2, cols)
-		deferred := simd.Settle(factors.Mat, owed.Row(0))
+		pending, factors := r.filled(1, cols, func() float32 { return []float32{-1e-4, -0.5}[r.random.IntN(2)] }), r.poisoned(2, cols)
+		deferred := simd.TakeDecay(factors.Mat, pending.Row(0))
 		kept := func(_, j int) float64 {
-			if owed.was(0, j) < -0x1p-12 {
+			if pending.was(0, j) < -0x1p-12 {
 				return 0
 			}
-			return owed.was(0, j)
+			return pending.was(0, j)
 		}
-		owed.expect(kept)
-		factors.expect(func(i, j int) float64 { return []float64{math.Exp(owed.was(0, j) - kept(0, j)), 1 - kept(0, j)}[i] })
+		pending.expect(kept)
+		factors.expect(func(i, j int) float64 { return []float64{math.Exp(pending.was(0, j) - kept(0, j)), 1 - kept(0, j)}[i] })
 		require.Equal(r, sum(cols, func(j int) float64 { return kept(0, j) }) != 0, deferred)
 	})
 }
@@ -49,7 +49,7 @@ func gates() (x []float32) {
 func TestExpAccuracy(t *testing.T) {
 	testkit.EachSet(t, func(t *testing.T) {
 		x := gates()
-		got, parts := make([]float32, len(x)), new(simd.Buffer).Mat(2, len(x))
+		got, parts := make([]float32, len(x)), new(simd.Buffer).Mat(3, len(x))
 		simd.Exp(got, x)
 		simd.ExpParts(parts, x)
 		for i, g := range x {
@@ -72,16 +72,16 @@ func TestExpEdges(t *testing.T) {
 	})
 }
 
-// What is applied and what is still owed must add up to what was owed, to far
+// What is applied and what is still pending must add up to what was pending, to far
 // better than a float32 near 1 can say.
-func TestSettleLosesNothing(t *testing.T) {
+func TestTakeDecayLosesNothing(t *testing.T) {
 	testkit.EachSet(t, func(t *testing.T) {
-		owed := gates()
-		factors := new(simd.Buffer).Mat(2, len(owed))
-		simd.Settle(factors, owed)
+		pending := gates()
+		factors := new(simd.Buffer).Mat(2, len(pending))
+		simd.TakeDecay(factors, pending)
 		for i, g := range gates() {
 			if g > -0.3 {
-				require.InEpsilon(t, g, math.Log(float64(factors.Row(0)[i]))+float64(owed[i]), 1e-6)
+				require.InEpsilon(t, g, math.Log(float64(factors.Row(0)[i]))+float64(pending[i]), 1e-6)
 			}
 		}
 	})

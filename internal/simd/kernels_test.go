@@ -1,6 +1,7 @@
 package simd_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestProducts(t *testing.T) {
-	sweep(t, []int{1, 3, 6, 13, 16}, func(r *rig, rows, cols int) {
+	sweep(t, []int{1, 3, 6, 13, 21}, func(r *rig, rows, cols int) {
 		var m simd.Multiplier
 		depth := 1 + (rows+cols)%11
 		a, aT, b := r.values(rows, depth), r.values(depth, rows), r.values(depth, cols)
@@ -18,15 +19,26 @@ func TestProducts(t *testing.T) {
 		aTb := func(i, j int) float64 { return sum(depth, func(k int) float64 { return aT.was(k, i) * b.was(k, j) }) }
 
 		set := r.poisoned(rows, cols)
-		m.Prefetch(set.view(), 0, rows)
+		m.Prefetch(set.view().Footprint(), 0, rows)
 		m.Mul(set.Mat, a.Mat, b.Mat)
 		set.expect(ab)
 
-		added, addedT := r.values(rows, cols), r.values(rows, cols)
+		added := r.values(rows, cols)
 		m.AddMul(added.Mat, a.Mat, b.Mat)
 		added.expect(func(i, j int) float64 { return added.was(i, j) + ab(i, j) })
-		m.AddTMul(addedT.Mat, aT.Mat, b.Mat)
-		addedT.expect(func(i, j int) float64 { return addedT.was(i, j) + aTb(i, j) })
+
+		panel := r.strided(rows, depth, simd.PanelCols, r.random.Float32)
+		for _, add := range []bool{false, true} {
+			c := r.values(rows, cols)
+			m.MulPanel(c.Mat, panel.Mat, b.Mat, add)
+			c.expect(func(i, j int) float64 {
+				product := sum(depth, func(k int) float64 { return panel.was(i, k) * b.was(k, j) })
+				if add {
+					product += c.was(i, j)
+				}
+				return product
+			})
+		}
 
 		for _, width := range []int{1, rows} {
 			state, decay := r.values(rows, cols), r.decays(1, width)
@@ -36,35 +48,44 @@ func TestProducts(t *testing.T) {
 	})
 }
 
-// A product this large is cut into several calls.
+// A product this large is cut into several calls, by columns and then by rows.
 func TestLargeProduct(t *testing.T) {
-	const rows, depth, cols = 200, 500, 300
-	var buffers [3]simd.Buffer
-	a, b, c := buffers[0].Mat(rows, depth), buffers[1].Mat(depth, cols), buffers[2].Mat(rows, cols)
-	simd.Fill(a, 1)
-	simd.Fill(c, 7)
-	for k := range depth {
-		for j := range cols {
-			b.Row(k)[j] = float32(j)
-		}
+	const rows, depth, cols = 601, 500, 130
+	var buffers [5]simd.Buffer
+	a, aT, b := buffers[0].Mat(rows, depth), buffers[1].Mat(depth, rows), buffers[2].Mat(depth, cols)
+	c, decay := buffers[3].Mat(rows, cols), buffers[4].Mat(1, rows)
+	for i := range rows {
+		simd.Fill(a.RowRange(i, 1), float32(i%7))
+		decay.Row(0)[i] = float32(i % 3)
 	}
-	new(simd.Multiplier).AddMul(c, a, b)
-	for j, got := range c.Row(rows - 1) {
-		require.Equal(t, float32(7+depth*j), got)
+	for j := range cols {
+		simd.Fill(b.Columns(j, 1), float32(j%5))
+	}
+	simd.Transpose(aT, a)
+	var m simd.Multiplier
+	m.Mul(c, a, b)
+	m.Update(c, decay, aT, b)
+	for i := range rows {
+		for j, got := range c.Row(i) {
+			if want := float32((1 + i%3) * depth * (i % 7) * (j % 5)); got != want {
+				t.Fatalf("[%d %d] is %v, want %v", i, j, got, want)
+			}
+		}
 	}
 }
 
 func TestStep(t *testing.T) {
-	sweep(t, []int{1, 4, 7}, func(r *rig, rows, cols int) {
+	sweep(t, []int{1, 4, 30}, func(r *rig, rows, cols int) {
+		writes := 1 + r.random.IntN(2)
 		for _, width := range []int{1, rows} {
 			o, dst, src := r.poisoned(1, cols), r.poisoned(rows, cols), r.values(rows, cols)
 			if width == 1 {
 				dst = src
 			}
-			decay, q, k, v := r.decays(2, width), r.values(1, rows), r.values(1, rows), r.values(1, cols)
-			simd.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat)
+			decay, q, k, v := r.decays(2, width), r.values(1, rows), r.values(writes, rows), r.values(writes, cols)
+			simd.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat, rows)
 			state := func(i, j int) float64 {
-				return (decay.was(0, i%width)+decay.was(1, i%width))*src.was(i, j) + k.was(0, i)*v.was(0, j)
+				return (decay.was(0, i%width)+decay.was(1, i%width))*src.was(i, j) + sum(writes, func(w int) float64 { return k.was(w, i) * v.was(w, j) })
 			}
 			dst.expect(state)
 			o.expect(func(_, j int) float64 { return sum(rows, func(i int) float64 { return q.was(0, i) * state(i, j) }) })
@@ -83,54 +104,111 @@ func between(a *operand, j, i, c int) float64 {
 
 func TestScores(t *testing.T) {
 	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
-		w, x, k, a := r.poisoned(rows, rows), r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
-		simd.Scores(w.Mat, x.Mat, k.Mat, a.Mat)
-		w.expect(func(j, i int) float64 {
-			if j > i {
-				return 0
-			}
+		plain, decayed := r.poisoned(rows, rows), r.poisoned(rows, rows)
+		x, k, a := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
+		simd.Scores(plain.Mat, x.Mat, k.Mat)
+		plain.expectCausal(func(j, i int) float64 { return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) }) })
+		simd.DecayedScores(decayed.Mat, x.Mat, k.Mat, a.Mat)
+		decayed.expectCausal(func(j, i int) float64 {
 			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) * between(a, j, i, c) })
 		})
 		x.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
 	})
 }
 
-func TestMix(t *testing.T) {
+func TestCausal(t *testing.T) {
+	sweep(t, []int{1, 5, 15, 16}, func(r *rig, rows, cols int) {
+		w := r.filled(rows, rows, func() float32 { return (r.random.Float32() - 0.5) / 2 })
+		for j := 1; j < rows; j++ {
+			simd.Fill(w.RowRange(j, 1).Columns(0, j), nan)
+		}
+		copy(w.before, w.memory)
+		c, s, x, b := r.poisoned(rows, cols), r.values(rows, 1), r.values(rows, cols), r.values(rows, cols)
+		simd.Causal(c.Mat, s.Mat, x.Mat, w.Mat, b.Mat)
+		c.expect(func(i, n int) float64 {
+			return s.was(i, 0)*x.was(i, n) + sum(i+1, func(j int) float64 { return w.was(j, i) * b.was(j, n) })
+		})
+
+		solved := r.values(rows+1, cols)
+		simd.Substitute(solved.Mat, w.Mat)
+		solved.expect(func(i, n int) float64 {
+			return solved.was(i, n) + sum(i, func(j int) float64 { return w.was(j, i-1) * solved.want[j*solved.Stride+n] })
+		})
+	})
+}
+
+func TestAddDecayedKeys(t *testing.T) {
 	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
 		dst, w, k, a := r.values(rows, cols), r.values(rows, rows), r.values(rows, cols), r.decays(rows, cols)
-		simd.Mix(dst.Mat, w.Mat, k.Mat, a.Mat)
+		simd.AddDecayedKeys(dst.Mat, w.Mat, k.Mat, a.Mat)
 		dst.expect(func(i, c int) float64 {
 			return dst.was(i, c) + sum(i, func(j int) float64 { return w.was(j, i) * k.was(j, c) * between(a, j, i, c) })
 		})
 	})
 }
 
-func TestFade(t *testing.T) {
+func TestCumulativeProduct(t *testing.T) {
 	sweep(t, []int{1, 5}, func(r *rig, rows, cols int) {
-		x, reversed, a := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
-		simd.Fade(x.Mat, a.Mat)
-		x.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
-		simd.Fade(reversed.Reverse(), a.Reverse())
+		dst, x, reversed, a := r.poisoned(rows, cols), r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
+		simd.CumulativeProduct(dst.Mat, x.Mat, a.Mat)
+		dst.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
+		simd.CumulativeProduct(reversed.Reverse(), reversed.Reverse(), a.Reverse())
 		reversed.expect(func(i, c int) float64 { return reversed.was(i, c) * between(a, i-1, rows-1, c) })
 	})
 }
 
-func TestUnwind(t *testing.T) {
+func TestPairwiseDecays(t *testing.T) {
+	sweep(t, []int{2, 17}, func(r *rig, rows, _ int) {
+		table, a := r.poisoned(rows, simd.TableCols), r.decays(rows, 1)
+		simd.PairwiseDecays(table.Mat, a.Mat)
+		table.expect(func(j, i int) float64 { return between(a, j-1, min(i, rows-1), 0) })
+	})
+}
+
+func TestRunningSum(t *testing.T) {
 	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
-		x, a, carry := r.values(rows, cols), r.decays(rows, cols), r.values(1, cols)
-		simd.Unwind(x.Mat, a.Mat, carry.Mat)
-		var at func(i, c int) float64
-		at = func(i, c int) float64 {
-			switch {
-			case i < rows && a.was(i, c) == 0:
-				return 0
-			case i == 0:
-				return carry.was(0, c)
-			}
-			return at(i-1, c) - x.was(i-1, c)
+		x, y, a, carry, mass := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols), r.values(1, cols), r.values(1, cols)
+		simd.RunningSum(x.Mat, y.Mat, a.Mat, carry.Mat, mass.Mat)
+		upTo := func(i, c int) float64 {
+			return carry.was(0, c) + sum(i, func(j int) float64 { return x.was(j, c) - y.was(j, c) })
 		}
-		x.expect(at)
-		carry.expect(func(_, c int) float64 { return at(rows, c) })
+		written := func(i, c int) float64 { return math.Ceil(a.was(i, c)) * upTo(i, c) }
+		x.expect(written)
+		carry.expect(func(_, c int) float64 { return upTo(rows, c) })
+		mass.expect(func(_, c int) float64 {
+			return mass.was(0, c) + sum(rows, func(i int) float64 { return math.Abs(written(i, c)) })
+		})
+	})
+}
+
+func TestRemoveDrift(t *testing.T) {
+	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
+		x, rate, total := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(5)-2) / 4 }), r.values(1, cols), r.values(1, cols)
+		simd.RemoveDrift(x.Mat, rate.Mat, total.Mat)
+		corrected := func(i, c int) float64 {
+			if x.was(i, c) == 0 {
+				return 0
+			}
+			return x.was(i, c) + rate.was(0, c)*sum(i+1, func(j int) float64 { return math.Abs(x.was(j, c)) })
+		}
+		x.expect(corrected)
+		total.expect(func(_, c int) float64 {
+			return total.was(0, c) + sum(rows, func(i int) float64 { return corrected(i, c) })
+		})
+	})
+}
+
+func TestPanels(t *testing.T) {
+	sweep(t, []int{1, 5}, func(r *rig, rows, cols int) {
+		var p simd.Panels
+		src, dst := r.values(rows, cols), r.poisoned(rows, cols)
+		p.Resize(rows, cols)
+		p.Load(*src.view())
+		for col, panel := range p.All() {
+			require.Equal(r, src.Row(rows - 1)[col:][:panel.Cols], panel.Row(rows-1))
+		}
+		p.Store(*dst.view())
+		dst.expect(src.was)
 	})
 }
 
@@ -149,12 +227,14 @@ func TestRowKernels(t *testing.T) {
 		xy := func(i, j int) float64 { return x.was(i, j) * y.was(i, j) }
 
 		sets(func(dst simd.Mat) { simd.Fill(dst, 3) }, func(_, _ int) float64 { return 3 })
-		sets(func(dst simd.Mat) { simd.Spread(dst, s.Mat) }, func(i, _ int) float64 { return s.was(i, 0) })
+		sets(func(dst simd.Mat) { simd.ScaleRows(dst, s.Mat, x.Mat) }, func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
 		sets(func(dst simd.Mat) { simd.Copy(dst, x.Mat) }, x.was)
 		sets(func(dst simd.Mat) { simd.Product(dst, x.Mat, y.Mat) }, xy)
 		adds(r.values(rows, cols), func(dst simd.Mat) { simd.AddProduct(dst, x.Mat, y.Mat) }, xy)
-		adds(r.values(rows, cols), func(dst simd.Mat) { simd.Add(dst, x.Mat) }, x.was)
-		adds(r.values(rows, cols), func(dst simd.Mat) { simd.AddScaled(dst, s.Mat, x.Mat) },
+		adds(r.values(rows, cols), func(dst simd.Mat) { simd.Add(dst, dst, x.Mat) }, x.was)
+		sets(func(dst simd.Mat) { simd.Subtract(dst, x.Mat, y.Mat) }, func(i, j int) float64 { return x.was(i, j) - y.was(i, j) })
+		sets(func(dst simd.Mat) { simd.Scale(dst, x.Mat, 3) }, func(i, j int) float64 { return 3 * x.was(i, j) })
+		adds(r.values(rows, cols), func(dst simd.Mat) { simd.AddScaled(dst, dst, s.Mat, x.Mat) },
 			func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
 		adds(r.values(1, cols), func(dst simd.Mat) { simd.AddRows(dst, x.Mat) },
 			func(_, j int) float64 { return sum(rows, func(i int) float64 { return x.was(i, j) }) })
@@ -183,6 +263,7 @@ func TestSubnormalsAreFlushedOnlyInsideKernels(t *testing.T) {
 	})
 }
 
+// The kernel counts its own multiply-adds, so one that did fewer would show here.
 func TestSpinCountsLanes(t *testing.T) {
 	testkit.EachSet(t, func(t *testing.T) {
 		lanes := map[simd.Set]float64{simd.Go: 1, simd.NEON: 4, simd.AVX2: 8, simd.AVX512: 16}[simd.Active()]

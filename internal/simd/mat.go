@@ -1,6 +1,10 @@
 package simd
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
 
 // A matrix is a window on rows of contiguous elements. It has four words, so
 // the compiler keeps it in registers.
@@ -27,6 +31,9 @@ func MatOf(data []float32, rows, cols, stride int) Mat {
 // RowOf returns data as a matrix of one row.
 func RowOf(data []float32) Mat { return Mat{unsafe.SliceData(data), 1, len(data), len(data)} }
 
+// ColumnOf returns data as a matrix of one column.
+func ColumnOf(data []float32) Mat { return RowOf(data).Column() }
+
 func (m matrix[E]) at(i, j int) *E {
 	return (*E)(unsafe.Add(unsafe.Pointer(m.p), (i*m.Stride+j)*int(unsafe.Sizeof(*m.p))))
 }
@@ -34,8 +41,8 @@ func (m matrix[E]) at(i, j int) *E {
 // Row returns the elements of row i.
 func (m matrix[E]) Row(i int) []E { return unsafe.Slice(m.at(i, 0), m.Cols) }
 
-// Band returns n rows, from row i, which must exist.
-func (m matrix[E]) Band(i, n int) matrix[E] { return matrix[E]{m.at(i, 0), n, m.Cols, m.Stride} }
+// RowRange returns n rows, from row i, which must exist.
+func (m matrix[E]) RowRange(i, n int) matrix[E] { return matrix[E]{m.at(i, 0), n, m.Cols, m.Stride} }
 
 // Top returns the first n rows.
 func (m matrix[E]) Top(n int) matrix[E] { return matrix[E]{m.p, n, m.Cols, m.Stride} }
@@ -54,8 +61,19 @@ func (m matrix[E]) Repeat(n int) matrix[E] { return matrix[E]{m.p, n, m.Cols, 0}
 // Column returns the first row as a column.
 func (m matrix[E]) Column() matrix[E] { return matrix[E]{m.p, m.Cols, 1, 1} }
 
-// Diagonal returns the diagonal as a column.
-func (m matrix[E]) Diagonal() matrix[E] { return matrix[E]{m.p, m.Rows, 1, m.Stride + 1} }
+// longestCall is the most elements that one call of a kernel should visit.
+// Assembly cannot be preempted, so a longer call holds up the garbage collector.
+const longestCall = 1 << 18
+
+// tooLong reports whether the rows of m need more than one call.
+func (m matrix[E]) tooLong() bool {
+	return m.Rows > 1 && int64(m.Rows)*int64(m.Cols) > longestCall
+}
+
+// halve returns the upper and the lower half of the rows.
+func (m matrix[E]) halve() (upper, lower matrix[E]) {
+	return m.Top(m.Rows / 2), m.RowRange(m.Rows/2, m.Rows-m.Rows/2)
+}
 
 // A factor is a matrix that is read one element at a time, so both of its
 // strides are free.
@@ -69,7 +87,7 @@ func (f factor) at(i, j int) *float32 {
 }
 
 // line is the number of float32 values in a cache line.
-const line = 16
+const line = abi.CacheLine / 4
 
 // A Buffer is reusable scratch memory. The zero value is ready.
 type Buffer struct{ data []float32 }
@@ -78,15 +96,19 @@ type Buffer struct{ data []float32 }
 // It invalidates what b returned before.
 func (b *Buffer) Floats(n int) []float32 {
 	if len(b.data) < n {
-		data := make([]float32, n+line)
-		b.data = data[-uintptr(unsafe.Pointer(&data[0]))/4%line:]
+		b.grow(n)
 	}
 	return b.data[:n]
+}
+
+func (b *Buffer) grow(n int) {
+	data := make([]float32, n+line)
+	b.data = data[-uintptr(unsafe.Pointer(&data[0]))/4%line:]
 }
 
 // Mat is like Floats for a matrix. Rows are an odd number of cache lines apart,
 // so that a column spreads over every set of the cache.
 func (b *Buffer) Mat(rows, cols int) Mat {
 	stride := ((cols+line-1)/line | 1) * line
-	return MatOf(b.Floats(rows*stride), rows, cols, stride)
+	return Mat{unsafe.SliceData(b.Floats(rows * stride)), rows, cols, stride}
 }

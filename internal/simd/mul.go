@@ -5,7 +5,12 @@ package simd
 //
 // Each element's products are summed in order from zero, and only then combined
 // with c. No operand may overlap c.
-type Multiplier struct{ ahead queue }
+type Multiplier struct {
+	ahead  queue
+	pace   int   // bytes to prefetch in each round of the inner loop
+	queued int   // bytes
+	done   int64 // multiply-adds since then
+}
 
 // keep is the decay that leaves c as it is. With the zero factor, c is not read.
 var keep = factor{p: &one}
@@ -16,46 +21,82 @@ func (m *Multiplier) Mul(c, a, b Mat) { m.product(c, a, b, factor{}, false) }
 // AddMul sets c += a·b.
 func (m *Multiplier) AddMul(c, a, b Mat) { m.product(c, a, b, keep, false) }
 
-// AddTMul sets c += aᵀ·b.
-func (m *Multiplier) AddTMul(c, a, b Mat) { m.product(c, a, b, keep, true) }
-
 // Update sets c = diag(decay)·c + aᵀ·b. decay is a row with an element for each
 // row of c, or one for all.
 func (m *Multiplier) Update(c, decay, a, b Mat) { m.product(c, a, b, perRow(decay), true) }
 
+// MulPanel is Mul, or AddMul if add is set, for a panel a and a narrow b.
+func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
+	var decay factor
+	if add {
+		decay = keep
+	}
+	m.done += int64(c.Rows) * int64(c.Cols) * int64(b.Rows)
+	mulPanel(c, a, b, decay, &m.ahead, m.pace)
+}
+
 // perRow transposes decay into a factor with a row for each row of a state.
 func perRow(decay Mat) factor { return factor{decay.p, min(decay.Cols-1, 1), decay.Stride} }
 
-// product keeps each call to a few hundred microseconds, since assembly cannot be preempted.
+// product halves c until each call is short.
 func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
-	const budget = 1 << 24
-	cols := c.Cols
-	if depth := int64(c.Rows) * int64(b.Rows); depth*int64(cols) > budget {
-		cols = int(budget/depth)&^63 + 64
+	const granule = 64 // columns of the widest register tile
+	size := int64(c.Rows) * int64(c.Cols) * int64(b.Rows)
+	long := size > granule*longestCall
+	if !long {
+		m.done += size
 	}
-	for j := 0; j < c.Cols; j += cols {
-		n := min(cols, c.Cols-j)
-		if transposed {
-			mulT(c.Columns(j, n), a, b.Columns(j, n), decay, &m.ahead)
-		} else {
-			mul(c.Columns(j, n), a, b.Columns(j, n), decay, &m.ahead)
+	switch {
+	case long && c.Cols > granule:
+		left := (c.Cols/granule + 1) / 2 * granule
+		m.product(c.Columns(0, left), a, b.Columns(0, left), decay, transposed)
+		m.product(c.Columns(left, c.Cols-left), a, b.Columns(left, c.Cols-left), decay, transposed)
+	case long && c.Rows > 1:
+		upper, lower := c.halve()
+		m.product(upper, a, b, decay, transposed)
+		if a.p = a.start(upper.Rows, transposed); decay.p != nil {
+			decay.p = decay.at(upper.Rows, 0)
 		}
+		m.product(lower, a, b, decay, transposed)
+	case transposed:
+		mulT(c, a, b, decay, &m.ahead, m.pace)
+	case c.Rows == 1:
+		mulRow(c, a, b, decay, &m.ahead, m.pace)
+	default:
+		mul(c, a, b, decay, &m.ahead, m.pace)
 	}
 }
 
-func mulGo(c, a, b Mat, decay factor, _ *queue)  { tilesGo(c, factor{a.p, a.Stride, 1}, b, decay) }
-func mulTGo(c, a, b Mat, decay factor, _ *queue) { tilesGo(c, factor{a.p, 1, a.Stride}, b, decay) }
+// start returns the first element of row i of m, or of mᵀ.
+func (m matrix[E]) start(i int, transposed bool) *E {
+	if transposed {
+		return m.at(0, i)
+	}
+	return m.at(i, 0)
+}
 
-// goPanel is the number of columns that the plain Go product sums at once.
-const goPanel = 128
+func mulGo(c, a, b Mat, decay factor, _ *queue, _ int) {
+	tilesGo(c, factor{a.p, a.Stride, 1}, b, decay)
+}
+func mulRowGo(c, a, b Mat, decay factor, _ *queue, _ int) { mulGo(c, a, b, decay, nil, 0) }
+
+func mulTGo(c, a, b Mat, decay factor, _ *queue, _ int) {
+	tilesGo(c, factor{a.p, 1, a.Stride}, b, decay)
+}
+func mulPanelGo(c, a, b Mat, decay factor, _ *queue, _ int) {
+	tilesGo(c, factor{a.p, PanelCols, 1}, b, decay)
+}
+
+// goStrip is the number of columns that the plain Go product sums at once.
+const goStrip = 128
 
 // tilesGo works on two rows at a time; an odd last row is computed twice.
 func tilesGo(c Mat, a factor, b Mat, decay factor) {
-	for j := 0; j < c.Cols; j += goPanel {
-		cols := min(goPanel, c.Cols-j)
+	for j := 0; j < c.Cols; j += goStrip {
+		cols := min(goStrip, c.Cols-j)
 		for i := 0; i < c.Rows; i += 2 {
 			rows := min(2, c.Rows-i)
-			var sums [2][goPanel]float32
+			var sums [2][goStrip]float32
 			accumulateGo(&sums, factor{a.at(i, 0), (rows - 1) * a.down, a.across}, b.Columns(j, cols))
 			for r := range rows {
 				finishGo(c.Row(i + r)[j:j+cols], sums[r][:cols], decay, i+r)
@@ -66,10 +107,10 @@ func tilesGo(c Mat, a factor, b Mat, decay factor) {
 
 // accumulateGo keeps a block of a in registers. A block of sums would spill:
 // the compiler schedules every product before the first addition.
-func accumulateGo(sums *[2][goPanel]float32, a factor, b Mat) {
+func accumulateGo(sums *[2][goStrip]float32, a factor, b Mat) {
 	k := 0
 	for ; k+4 <= b.Rows; k += 4 {
-		addFourRowsGo(sums, factor{a.at(0, k), a.down, a.across}, b.Band(k, 4))
+		addFourRowsGo(sums, factor{a.at(0, k), a.down, a.across}, b.RowRange(k, 4))
 	}
 	for ; k < b.Rows; k++ {
 		x, y := *a.at(0, k), *a.at(1, k)
@@ -80,7 +121,7 @@ func accumulateGo(sums *[2][goPanel]float32, a factor, b Mat) {
 	}
 }
 
-func addFourRowsGo(sums *[2][goPanel]float32, a factor, b Mat) {
+func addFourRowsGo(sums *[2][goStrip]float32, a factor, b Mat) {
 	x0, x1, x2, x3 := *a.at(0, 0), *a.at(0, 1), *a.at(0, 2), *a.at(0, 3)
 	y0, y1, y2, y3 := *a.at(1, 0), *a.at(1, 1), *a.at(1, 2), *a.at(1, 3)
 	b0, b1, b2, b3 := b.Row(0), b.Row(1), b.Row(2), b.Row(3)

@@ -1,39 +1,80 @@
 package simd
 
-// The kernels here relate the tokens of one tile. Row t of the matrix a holds
-// token t's decay for each key dimension, so the decay from token j to a later
-// token i is the running product a[j+1]⊙…⊙a[i]: never above 1, and exactly 0
-// across a reset.
+import "github.com/linattn/linattn/internal/simd/abi"
 
-// Quad is the multiple of rows that [Scores] and [Mix] take. A row's results do
-// not depend on later rows, so the padding may hold anything.
-const Quad = 4
+// The kernels here relate the tokens of one tile. A matrix of weights has a row
+// for each token that writes and a column for each that reads: w[j][i] says how
+// much token j counts for token i. It holds nothing of use where j > i.
+//
+// Row t of the matrix a holds token t's decay for each key dimension, so the decay
+// from token j to a later token i is the cumulative product a[j+1]⊙…⊙a[i]: never
+// above 1, and exactly 0 across a reset.
 
-// Scores sets w[j][i] to the dot product of x[i] with k[j] decayed from j to i,
-// or to 0 if j > i. It leaves x as [Fade] would.
-func Scores(w, x, k, a Mat) { scores(w, x, k, a) }
+// Quad is the multiple of rows that [Scores], [DecayedScores] and [AddDecayedKeys]
+// take. A row's results do not depend on later rows, so the padding may hold anything.
+const Quad = abi.Quad
 
-func scoresGo(w, x, k, a Mat) {
+// Scores sets w[j][i] to the dot product of x[i] with k[j].
+func Scores(w, x, k Mat) { scores(w, x, k) }
+
+func scoresGo(w, x, k Mat) {
 	for i := range x.Rows {
-		for j := i + 1; j < x.Rows; j++ {
-			*w.at(j, i) = 0
-		}
-		for j := i; j >= 0; j-- {
-			var sum float32
-			query, key, decay := x.Row(i), k.Row(j)[:x.Cols], a.Row(j)[:x.Cols]
-			for c, q := range query {
-				sum += q * key[c]
-				query[c] = q * decay[c]
-			}
-			*w.at(j, i) = sum
+		for j := range i + 1 {
+			*w.at(j, i) = dotGo(x.Row(i), k.Row(j))
 		}
 	}
 }
 
-// Mix adds to dst[i] the sum, over j < i, of w[j][i] times k[j] decayed from j to i.
-func Mix(dst, w, k, a Mat) { mix(dst, w, k, a) }
+// DecayedScores sets w[j][i] to the dot product of x[i] with k[j] decayed from j
+// to i. It leaves in x what [CumulativeProduct] would.
+func DecayedScores(w, x, k, a Mat) { decayedScores(w, x, k, a) }
 
-func mixGo(dst, w, k, a Mat) {
+func decayedScoresGo(w, x, k, a Mat) {
+	for i := range x.Rows {
+		query := x.RowRange(i, 1)
+		for j := i; j >= 0; j-- {
+			*w.at(j, i) = dotGo(query.Row(0), k.Row(j))
+			productGo(query, query, a.RowRange(j, 1))
+		}
+	}
+}
+
+// Causal sets c[i] = s[i]·x[i] + Σ w[j][i]·b[j] over j ≤ i, where s is a column.
+// c may be x.
+func Causal(c, s, x, w, b Mat) { causal(c, s, x, w, b) }
+
+// Substitute adds Σ w[j][i]·c[j] over j ≤ i to c[i+1], for one i after another:
+// forward substitution in a triangular system with a unit diagonal.
+func Substitute(c, w Mat) {
+	if n := c.Rows - 1; n > 0 {
+		causal(c.RowRange(1, n), Ones(n), c.RowRange(1, n), w, c)
+	}
+}
+
+func causalGo(c, s, x, w, b Mat) {
+	for col := 0; col < c.Cols; col += goStrip {
+		cols := min(goStrip, c.Cols-col)
+		for i := range c.Rows {
+			var sums [goStrip]float32
+			for j := range i + 1 {
+				weight := *w.at(j, i)
+				for n, value := range b.Row(j)[col : col+cols] {
+					sums[n] += weight * value
+				}
+			}
+			out, scale := c.Row(i)[col:col+cols], *s.at(i, 0)
+			for n, value := range x.Row(i)[col : col+cols] {
+				out[n] = scale*value + sums[n]
+			}
+		}
+	}
+}
+
+// AddDecayedKeys adds to dst[i] the sum, over j < i, of w[j][i] times k[j] decayed
+// from j to i.
+func AddDecayedKeys(dst, w, k, a Mat) { addDecayedKeys(dst, w, k, a) }
+
+func addDecayedKeysGo(dst, w, k, a Mat) {
 	for i := 0; i < dst.Rows; i += Quad {
 		for c := range dst.Cols {
 			var sums [Quad]float32
@@ -46,35 +87,6 @@ func mixGo(dst, w, k, a Mat) {
 			for r, sum := range sums {
 				*dst.at(i+r, c) += sum
 			}
-		}
-	}
-}
-
-// Fade multiplies x[i] by a[0]⊙…⊙a[i].
-func Fade(x, a Mat) { fade(x, a) }
-
-func fadeGo(x, a Mat) {
-	for c := range x.Cols {
-		running := float32(1)
-		for i := range x.Rows {
-			running *= *a.at(i, c)
-			*x.at(i, c) *= running
-		}
-	}
-}
-
-// Unwind replaces each row of x with the row carry, and then subtracts that old
-// row from carry. Where a is 0, carry is first multiplied by 0.
-func Unwind(x, a, carry Mat) { unwind(x, a, carry) }
-
-func unwindGo(x, a, carry Mat) {
-	for i := range x.Rows {
-		row, decay, carry := x.Row(i), a.Row(i), carry.Row(0)
-		for c, term := range row {
-			if decay[c] == 0 {
-				carry[c] *= 0
-			}
-			row[c], carry[c] = carry[c], carry[c]-term
 		}
 	}
 }

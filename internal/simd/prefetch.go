@@ -1,5 +1,7 @@
 package simd
 
+import "github.com/linattn/linattn/internal/simd/abi"
+
 // A queue lists memory for the matrix product to prefetch. It holds addresses,
 // not pointers: they keep nothing alive, and prefetching a stale one is harmless.
 type queue struct {
@@ -10,22 +12,57 @@ type queue struct {
 
 type span struct{ at, end uintptr }
 
-// DropPrefetches forgets what is still queued.
-func (m *Multiplier) DropPrefetches() { m.ahead.current, m.ahead.left = span{}, 0 }
+// A Footprint is the memory under a view, or under several that lie side by side.
+type Footprint struct {
+	at, width, stride uintptr // in bytes
+	rows              int
+}
 
-// Prefetch queues up to n rows of v, from row i, to be fetched during the next
-// products. Rows of one head lie pages apart, where the hardware cannot follow.
-func (m *Multiplier) Prefetch(v *View, i, n int) {
-	n = min(n, v.Rows-i)
-	if n <= 0 || v.Absent() || v.across != 1 && v.Cols > 1 {
-		return
+// Footprint returns the memory under v. It is empty unless the rows are contiguous.
+func (v *View) Footprint() Footprint {
+	if v.Absent() || v.across != 1 {
+		return Footprint{}
 	}
 	size := v.format.size()
-	at, width, stride := uintptr(v.at(i, 0)), uintptr(v.Cols*size), uintptr(v.down*size)
+	return Footprint{uintptr(v.p), uintptr(v.Cols * size), uintptr(v.down * size), v.Rows}
+}
+
+// Absorb makes f cover the other too, if that lies within it or just to its right.
+func (f *Footprint) Absorb(other Footprint) bool {
+	if other.rows == 0 {
+		return true
+	}
+	if other.stride != f.stride || other.rows != f.rows || other.at-f.at > f.width {
+		return false
+	}
+	f.width = max(f.width, other.at-f.at+other.width)
+	return true
+}
+
+// DropPrefetches forgets what is still queued. It paces what is queued next so that,
+// with as much to fetch and as many products as last time, it is spread over all of them:
+// a burst would fill the queue of cache misses, and hold up the products' own loads.
+func (m *Multiplier) DropPrefetches() {
+	const fastest = abi.RoundLines * abi.CacheLine
+	rounds := m.done / sets[active].round
+	m.pace = int(min(int64(m.queued)*17/16/max(rounds, 1)+1, fastest))
+	m.ahead.current, m.ahead.left, m.queued, m.done = span{}, 0, 0, 0
+}
+
+// Prefetch queues up to n rows of f, from row i, to be fetched during the next
+// products. Rows of one head lie pages apart, where the hardware cannot follow.
+func (m *Multiplier) Prefetch(f Footprint, i, n int) {
+	if n = min(n, f.rows-i); n <= 0 {
+		return
+	}
+	at := f.at + uintptr(i)*f.stride
+	if f.width == f.stride {
+		f.width, n = f.width*uintptr(n), 1
+	}
 	// A prefetch that misses the TLB holds up everything behind it. Asking for the
 	// first line of every row at once lets those misses overlap.
-	touch(at, n, stride)
-	if width <= 64 {
+	touch(at, n, f.stride)
+	if f.width <= abi.CacheLine {
 		return
 	}
 	q := &m.ahead
@@ -33,10 +70,11 @@ func (m *Multiplier) Prefetch(v *View, i, n int) {
 		q.spans = append(q.spans, make([]span, need-len(q.spans))...)
 	}
 	for j := range q.spans[q.left:][:n] {
-		q.spans[q.left+j] = span{at&^63 + 64, at + width}
-		at += stride
+		q.spans[q.left+j] = span{at&^(abi.CacheLine-1) + abi.CacheLine, at + f.width}
+		at += f.stride
 	}
 	q.left += n
+	m.queued += n * int(f.width)
 }
 
 func touchGo(uintptr, int, uintptr) {}

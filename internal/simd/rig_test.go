@@ -31,7 +31,7 @@ type operand struct {
 
 // sweep runs a test for every tail length, with guards on either side.
 func sweep(t *testing.T, heights []int, test func(r *rig, rows, cols int)) {
-	widths := []int{47, 48, 63, 64, 65, 81, 128, 147}
+	widths := []int{47, 48, 63, 64, 65, 81, 128, 147, 200}
 	for cols := range 34 {
 		widths = append(widths, cols+1)
 	}
@@ -49,7 +49,10 @@ func sweep(t *testing.T, heights []int, test func(r *rig, rows, cols int)) {
 }
 
 func (r *rig) filled(rows, cols int, draw func() float32) *operand {
-	stride := cols + 3
+	return r.strided(rows, cols, cols+3, draw)
+}
+
+func (r *rig) strided(rows, cols, stride int, draw func() float32) *operand {
 	memory := testkit.Guarded[float32](r, (rows-1)*stride+cols, r.atEnd)
 	for i := range memory {
 		if memory[i] = nan; i%stride < cols {
@@ -83,6 +86,19 @@ func (o *operand) expect(element func(i, j int) float64) {
 			o.want[i*o.Stride+j] = element(i, j)
 		}
 	}
+}
+
+// expectCausal is expect for weights, which may hold anything where j > i.
+func (o *operand) expectCausal(element func(j, i int) float64) {
+	for j := range o.Rows {
+		clear(o.Row(j)[:j])
+	}
+	o.expect(func(j, i int) float64 {
+		if j > i {
+			return 0
+		}
+		return element(j, i)
+	})
 }
 
 func (o *operand) view() *simd.View {

@@ -1,16 +1,24 @@
 package simd
 
-var one float32 = 1
+import "math"
+
+var one, minusOne float32 = 1, -1
+
+// Ones returns a column of n ones.
+func Ones(n int) Mat { return Mat{&one, n, 1, 0} }
 
 // Fill sets every element of dst to value.
-func Fill(dst Mat, value float32) { spread(dst, Mat{&value, dst.Rows, 1, 0}) }
+func Fill(dst Mat, value float32) {
+	if dst.Cols == 1 {
+		fillGo(dst, value)
+		return
+	}
+	fill(dst, value)
+}
 
-// Spread fills each row of dst with that row's element of the column s.
-func Spread(dst, s Mat) { spread(dst, s) }
-
-func spreadGo(dst, s Mat) {
+func fillGo(dst Mat, value float32) {
 	for i := range dst.Rows {
-		row, value := dst.Row(i), *s.at(i, 0)
+		row := dst.Row(i)
 		for j := range row {
 			row[j] = value
 		}
@@ -41,23 +49,44 @@ func addProductGo(dst, x, y Mat) {
 	}
 }
 
-// Add sets dst += x.
-func Add(dst, x Mat) { addScaled(dst, Mat{&one, dst.Rows, 1, 0}, x) }
+// ScaleRows sets dst = diag(s)·x, where s is a column. dst may be x.
+func ScaleRows(dst, s, x Mat) { scaleRows(dst, s, x) }
 
-// AddScaled sets dst += diag(s)·x, where s is a column.
-func AddScaled(dst, s, x Mat) { addScaled(dst, s, x) }
-
-func addScaledGo(dst, s, x Mat) {
+func scaleRowsGo(dst, s, x Mat) {
 	for i := range dst.Rows {
 		out, scale, x := dst.Row(i), *s.at(i, 0), x.Row(i)
 		for j := range out {
-			out[j] += scale * x[j]
+			out[j] = scale * x[j]
+		}
+	}
+}
+
+// Add sets dst = x + y. dst may be x or y.
+func Add(dst, x, y Mat) { addScaled(dst, x, Ones(dst.Rows), y) }
+
+// Subtract sets dst = x - y. dst may be x or y.
+func Subtract(dst, x, y Mat) { addScaled(dst, x, Mat{&minusOne, dst.Rows, 1, 0}, y) }
+
+// AddScaled sets dst = x + diag(s)·y, where s is a column. dst may be x or y.
+func AddScaled(dst, x, s, y Mat) { addScaled(dst, x, s, y) }
+
+func addScaledGo(dst, x, s, y Mat) {
+	for i := range dst.Rows {
+		out, x, scale, y := dst.Row(i), x.Row(i), *s.at(i, 0), y.Row(i)
+		for j := range out {
+			out[j] = x[j] + scale*y[j]
 		}
 	}
 }
 
 // AddRows adds the sum of the rows of x to the row dst.
-func AddRows(dst, x Mat) { addRows(dst, x) }
+func AddRows(dst, x Mat) {
+	if x.Cols == 1 {
+		addRowsGo(dst, x)
+		return
+	}
+	addRows(dst, x)
+}
 
 func addRowsGo(dst, x Mat) {
 	for j := range x.Cols {
@@ -74,15 +103,20 @@ func AddDots(dst, x, y Mat) { addDots(dst, x, y) }
 
 func addDotsGo(dst, x, y Mat) {
 	for i := range x.Rows {
-		// One float32 chain would be less accurate than the vector forms' many.
-		var sum float64
-		y := y.Row(i)
-		for j, v := range x.Row(i) {
-			sum += float64(v) * float64(y[j])
-		}
-		*dst.at(i, 0) += float32(sum)
+		*dst.at(i, 0) += dotGo(x.Row(i), y.Row(i))
 	}
 }
+
+// dotGo sums in float64: one float32 chain would be less accurate than the vector forms' many.
+func dotGo(x, y []float32) float32 {
+	var sum float64
+	for j, v := range x {
+		sum += float64(v) * float64(y[j])
+	}
+	return float32(sum)
+}
+
+func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
 
 // excessGo adds max(x, 0) over all of x to sum, which is then nonzero if any
 // element is positive or NaN.
@@ -101,10 +135,10 @@ func Transpose(dst, src Mat) {
 	rows, cols := src.Rows&^(sets[active].lanes-1), src.Cols&^3
 	transpose(dst, src.Top(rows).Columns(0, cols))
 	if cols < src.Cols {
-		transposeGo(dst.Band(cols, src.Cols-cols), src.Top(rows).Columns(cols, src.Cols-cols))
+		transposeGo(dst.RowRange(cols, src.Cols-cols), src.Top(rows).Columns(cols, src.Cols-cols))
 	}
 	if rows < src.Rows {
-		transposeGo(dst.Columns(rows, src.Rows-rows), src.Band(rows, src.Rows-rows))
+		transposeGo(dst.Columns(rows, src.Rows-rows), src.RowRange(rows, src.Rows-rows))
 	}
 }
 

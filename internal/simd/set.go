@@ -32,7 +32,8 @@ const (
 var sets = [...]struct {
 	name  string
 	lanes int
-}{Go: {"Go", 1}, AVX2: {"AVX2", 8}, AVX512: {"AVX-512", 16}, NEON: {"NEON", 4}}
+	round int64 // about how many multiply-adds the matrix product does between prefetches
+}{Go: {"Go", 1, 1}, AVX2: {"AVX2", 8, 384}, AVX512: {"AVX-512", 16, 1024}, NEON: {"NEON", 4, 384}}
 
 // String returns the set's usual name.
 func (s Set) String() string { return sets[s].name }
@@ -42,7 +43,7 @@ var active = Available()[0]
 // Available lists the sets that this build can run on this machine, fastest first.
 func Available() []Set {
 	var found []Set
-	if x := &cpu.X86; assembly && runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA {
+	if x := &cpu.X86; assembly && runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA && x.HasF16C {
 		if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL {
 			found = append(found, AVX512)
 		}

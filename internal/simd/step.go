@@ -1,22 +1,42 @@
 package simd
 
 // Step sets dst = diag(decay)·src + kᵀ·v and then o = q·dst, in one pass over the
-// state. q, k, v and o are single rows, and dst may be src. The decay is in the
-// two parts that [ExpParts] gives, with a column for each row of dst or one for all.
-func Step(o, dst, src, decay, q, k, v Mat) {
+// state. q and o are single rows, k and v have one row or two, and dst may be src.
+// The decay is in the parts that [ExpParts] gives, with a column for each row of
+// dst or one for all. Step prefetches what lies so many rows ahead in src, or past it.
+func Step(o, dst, src, decay, q, k, v Mat, ahead int) {
 	raceRead(src)
 	raceWrite(dst)
 	clear(o.Row(0))
-	step(o, dst, src, perRow(decay), q, k, v)
+	// A block of rows stays in the L1 cache for all the kernel's strips, and keeps its calls short.
+	const blockFloats = 4 << 10
+	block, factors := max(blockFloats/dst.Cols, 8), perRow(decay)
+	for i := 0; i < dst.Rows; i += block {
+		n, decay := min(block, dst.Rows-i), factor{factors.at(i, 0), factors.down, factors.across}
+		if k.Rows == 1 {
+			step1(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*ahead*src.Stride)
+		} else {
+			step2(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*ahead*src.Stride)
+		}
+	}
 }
 
-func stepGo(o, dst, src Mat, decay factor, q, k, v Mat) {
+func step1Go(o, dst, src Mat, decay factor, q, k, v Mat, ahead int) {
+	step2Go(o, dst, src, decay, q, k, v, ahead)
+}
+
+func step2Go(o, dst, src Mat, decay factor, q, k, v Mat, _ int) {
+	out, first, last := o.Row(0), v.Row(0), v.Row(k.Rows-1)
 	for i := range dst.Rows {
-		high, low, q, k := *decay.at(i, 0), *decay.at(i, 1), *q.at(0, i), *k.at(0, i)
-		out, state, old, v := o.Row(0), dst.Row(i), src.Row(i), v.Row(0)
+		high, low, q, k0, k1 := *decay.at(i, 0), *decay.at(i, 1), *q.at(0, i), *k.at(0, i), *k.at(k.Rows-1, i)
+		state, old := dst.Row(i), src.Row(i)
 		for j := range state {
+			write := k0 * first[j]
+			if k.Rows > 1 {
+				write += k1 * last[j]
+			}
 			// The small terms meet first, so a decay too close to 1 for a float32 still counts.
-			state[j] = high*old[j] + (low*old[j] + k*v[j])
+			state[j] = high*old[j] + (low*old[j] + write)
 			out[j] += q * state[j]
 		}
 	}

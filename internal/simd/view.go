@@ -30,12 +30,11 @@ func (v *View) at(i, j int) unsafe.Pointer {
 	return unsafe.Add(v.p, (i*v.down+j*v.across)*v.format.size())
 }
 
-// Reverse returns the rows in reverse order.
-func (v View) Reverse() View {
+// Shift moves v by some elements, unless it is absent.
+func (v *View) Shift(elements int) {
 	if !v.Absent() {
-		v.p, v.down = v.at(v.Rows-1, 0), -v.down
+		v.p = unsafe.Add(v.p, elements*v.format.size())
 	}
-	return v
 }
 
 // Columns returns n columns, from column j.
@@ -52,32 +51,39 @@ func (v *View) Mat() (Mat, bool) {
 }
 
 // Load fills dst from the rows of v that start at i.
-func (v *View) Load(dst Mat, i int) {
-	if !v.Absent() && v.isTransposed() {
-		src := Mat{(*float32)(v.at(i, 0)), dst.Cols, dst.Rows, v.across}
-		raceRead(src)
-		Transpose(dst, src)
-		return
-	}
-	v.LoadAffine(dst, i, 1, negativeZero)
-}
+func (v *View) Load(dst Mat, i int) { v.LoadAffine(dst, i, 1, NegativeZero) }
 
 // LoadScaled is like Load, and multiplies by scale.
-func (v *View) LoadScaled(dst Mat, i int, scale float32) { v.LoadAffine(dst, i, scale, negativeZero) }
+func (v *View) LoadScaled(dst Mat, i int, scale float32) { v.LoadAffine(dst, i, scale, NegativeZero) }
 
 // LoadAffine is like Load, and sets dst = v·scale + bias.
 func (v *View) LoadAffine(dst Mat, i int, scale, bias float32) {
 	switch {
+	case dst.tooLong():
+		upper, lower := dst.halve()
+		v.LoadAffine(upper, i, scale, bias)
+		v.LoadAffine(lower, i+upper.Rows, scale, bias)
 	case v.Absent():
 		Fill(dst, bias+0) // the sum turns a bias of -0 into +0
+	case v.isTransposed() && scale == 1 && bias == 0:
+		src := Mat{(*float32)(v.at(i, 0)), dst.Cols, dst.Rows, v.across}
+		raceRead(src)
+		Transpose(dst, src)
 	case v.across != 1:
 		// A column is a matrix of its own, whose rows have one element.
 		for r := range dst.Rows {
 			column := View{v.at(i+r, 0), v.format, dst.Cols, 1, v.across, 1}
-			column.LoadAffine(dst.Band(r, 1).Column(), 0, scale, bias)
+			column.loadRows(dst.RowRange(r, 1).Column(), 0, scale, bias)
 		}
+	default:
+		v.loadRows(dst, i, scale, bias)
+	}
+}
+
+func (v *View) loadRows(dst Mat, i int, scale, bias float32) {
+	switch {
 	case v.format == Float32:
-		copy32(dst, reading[float32](v, i, dst), scale, bias)
+		copyAffine(dst, reading[float32](v, i, dst), scale, bias)
 	case v.format == BFloat16:
 		fromBF16(dst, reading[uint16](v, i, dst), scale, bias)
 	default:
@@ -89,6 +95,10 @@ func (v *View) LoadAffine(dst Mat, i int, scale, bias float32) {
 func (v *View) Store(i int, src Mat) {
 	switch {
 	case v.Absent():
+	case src.tooLong():
+		upper, lower := src.halve()
+		v.Store(i, upper)
+		v.Store(i+upper.Rows, lower)
 	case v.isTransposed():
 		dst := Mat{(*float32)(v.at(i, 0)), src.Cols, src.Rows, v.across}
 		raceWrite(dst)
@@ -96,14 +106,21 @@ func (v *View) Store(i int, src Mat) {
 	case v.across != 1:
 		for r := range src.Rows {
 			column := View{v.at(i+r, 0), v.format, src.Cols, 1, v.across, 1}
-			column.Store(0, src.Band(r, 1).Column())
+			column.storeRows(0, src.RowRange(r, 1).Column())
 		}
-	case v.format == Float32:
-		copy32(writing[float32](v, i, src), src, 1, negativeZero)
-	case v.format == BFloat16:
-		toBF16(writing[uint16](v, i, src), src, 1, negativeZero)
 	default:
-		toF16(writing[uint16](v, i, src), src, 1, negativeZero)
+		v.storeRows(i, src)
+	}
+}
+
+func (v *View) storeRows(i int, src Mat) {
+	switch {
+	case v.format == Float32:
+		copyAffine(writing[float32](v, i, src), src, 1, NegativeZero)
+	case v.format == BFloat16:
+		toBF16(writing[uint16](v, i, src), src, 1, NegativeZero)
+	default:
+		toF16(writing[uint16](v, i, src), src, 1, NegativeZero)
 	}
 }
 
@@ -123,17 +140,40 @@ func writing[E any](v *View, i int, like Mat) matrix[E] {
 
 // NonPositive reports whether every element of a float32 view lies in [-Inf, 0].
 func (v *View) NonPositive() bool {
-	var sum float32
-	scan := func(m Mat) {
-		raceRead(m)
-		excess(&sum, m)
-	}
 	if m, ok := v.Mat(); ok {
-		scan(m)
-	} else {
-		for i := range v.Rows {
-			scan(Mat{(*float32)(v.at(i, 0)), v.Cols, 1, v.across})
+		return nonPositive(m)
+	}
+	for i := range v.Rows {
+		if !nonPositive(Mat{(*float32)(v.at(i, 0)), v.Cols, 1, v.across}) {
+			return false
 		}
 	}
+	return true
+}
+
+func nonPositive(m Mat) bool {
+	if m.tooLong() {
+		upper, lower := m.halve()
+		return nonPositive(upper) && nonPositive(lower)
+	}
+	var sum float32
+	raceRead(m)
+	excess(&sum, m)
 	return sum == 0
+}
+
+// Readable returns n rows of v from row i, in place, if they are a float32 matrix.
+func (v *View) Readable(i, n int) (Mat, bool) {
+	if _, ok := v.Mat(); !ok {
+		return Mat{}, false
+	}
+	return reading[float32](v, i, Mat{Rows: n, Cols: v.Cols}), true
+}
+
+// Writable is like Readable, for rows that will be overwritten.
+func (v *View) Writable(i, n int) (Mat, bool) {
+	if _, ok := v.Mat(); !ok {
+		return Mat{}, false
+	}
+	return writing[float32](v, i, Mat{Rows: n, Cols: v.Cols}), true
 }

@@ -29,8 +29,7 @@ func TestViews(t *testing.T) {
 				plain, reversed := r.poisoned(rows, cols), r.poisoned(rows, cols)
 				view.Load(plain.Mat, 0)
 				plain.expect(src.was)
-				view = view.Reverse()
-				view.LoadAffine(reversed.Mat, 0, 2, 5)
+				view.LoadAffine(reversed.Reverse(), 0, 2, 5)
 				reversed.expect(func(i, j int) float64 { return 2*src.was(rows-1-i, j) + 5 })
 			}
 		}

@@ -6,124 +6,243 @@ package simd
 
 const assembly = true
 
-func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
+func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case AVX512:
-		mulAVX512(c, a, b, decay, ahead)
+		mulAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
-		mulAVX2(c, a, b, decay, ahead)
+		mulAVX2(c, a, b, decay, ahead, pace)
 	default:
-		mulGo(c, a, b, decay, ahead)
+		mulGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+func mulAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 //go:noescape
-func mulAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+func mulAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
+func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case AVX512:
-		mulTAVX512(c, a, b, decay, ahead)
+		mulTAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
-		mulTAVX2(c, a, b, decay, ahead)
+		mulTAVX2(c, a, b, decay, ahead, pace)
 	default:
-		mulTGo(c, a, b, decay, ahead)
+		mulTGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulTAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+func mulTAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 //go:noescape
-func mulTAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+func mulTAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func step(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat) {
+func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case AVX512:
-		stepAVX512(o, dst, src, decay, q, k, v)
+		mulPanelAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
-		stepAVX2(o, dst, src, decay, q, k, v)
+		mulPanelAVX2(c, a, b, decay, ahead, pace)
 	default:
-		stepGo(o, dst, src, decay, q, k, v)
+		mulPanelGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func stepAVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat)
+func mulPanelAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 //go:noescape
-func stepAVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat)
+func mulPanelAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func scores(w Mat, x Mat, k Mat, a Mat) {
+func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case AVX512:
-		scoresAVX512(w, x, k, a)
+		mulRowAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
-		scoresAVX2(w, x, k, a)
+		mulRowAVX2(c, a, b, decay, ahead, pace)
 	default:
-		scoresGo(w, x, k, a)
+		mulRowGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func scoresAVX512(w Mat, x Mat, k Mat, a Mat)
+func mulRowAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 //go:noescape
-func scoresAVX2(w Mat, x Mat, k Mat, a Mat)
+func mulRowAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mix(dst Mat, w Mat, k Mat, a Mat) {
+func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch active {
 	case AVX512:
-		mixAVX512(dst, w, k, a)
+		causalAVX512(c, s, x, w, b)
 	case AVX2:
-		mixAVX2(dst, w, k, a)
+		causalAVX2(c, s, x, w, b)
 	default:
-		mixGo(dst, w, k, a)
+		causalGo(c, s, x, w, b)
 	}
 }
 
 //go:noescape
-func mixAVX512(dst Mat, w Mat, k Mat, a Mat)
+func causalAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
 
 //go:noescape
-func mixAVX2(dst Mat, w Mat, k Mat, a Mat)
+func causalAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
 
-func fade(x Mat, a Mat) {
+func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch active {
 	case AVX512:
-		fadeAVX512(x, a)
+		step1AVX512(o, dst, src, decay, q, k, v, ahead)
 	case AVX2:
-		fadeAVX2(x, a)
+		step1AVX2(o, dst, src, decay, q, k, v, ahead)
 	default:
-		fadeGo(x, a)
+		step1Go(o, dst, src, decay, q, k, v, ahead)
 	}
 }
 
 //go:noescape
-func fadeAVX512(x Mat, a Mat)
+func step1AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
 //go:noescape
-func fadeAVX2(x Mat, a Mat)
+func step1AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
-func unwind(x Mat, a Mat, carry Mat) {
+func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch active {
 	case AVX512:
-		unwindAVX512(x, a, carry)
+		step2AVX512(o, dst, src, decay, q, k, v, ahead)
 	case AVX2:
-		unwindAVX2(x, a, carry)
+		step2AVX2(o, dst, src, decay, q, k, v, ahead)
 	default:
-		unwindGo(x, a, carry)
+		step2Go(o, dst, src, decay, q, k, v, ahead)
 	}
 }
 
 //go:noescape
-func unwindAVX512(x Mat, a Mat, carry Mat)
+func step2AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
 //go:noescape
-func unwindAVX2(x Mat, a Mat, carry Mat)
+func step2AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
+
+func scores(w Mat, x Mat, k Mat) {
+	switch active {
+	case AVX512:
+		scoresAVX512(w, x, k)
+	case AVX2:
+		scoresAVX2(w, x, k)
+	default:
+		scoresGo(w, x, k)
+	}
+}
+
+//go:noescape
+func scoresAVX512(w Mat, x Mat, k Mat)
+
+//go:noescape
+func scoresAVX2(w Mat, x Mat, k Mat)
+
+func decayedScores(w Mat, x Mat, k Mat, a Mat) {
+	switch active {
+	case AVX512:
+		decayedScoresAVX512(w, x, k, a)
+	case AVX2:
+		decayedScoresAVX2(w, x, k, a)
+	default:
+		decayedScoresGo(w, x, k, a)
+	}
+}
+
+//go:noescape
+func decayedScoresAVX512(w Mat, x Mat, k Mat, a Mat)
+
+//go:noescape
+func decayedScoresAVX2(w Mat, x Mat, k Mat, a Mat)
+
+func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
+	switch active {
+	case AVX512:
+		addDecayedKeysAVX512(dst, w, k, a)
+	case AVX2:
+		addDecayedKeysAVX2(dst, w, k, a)
+	default:
+		addDecayedKeysGo(dst, w, k, a)
+	}
+}
+
+//go:noescape
+func addDecayedKeysAVX512(dst Mat, w Mat, k Mat, a Mat)
+
+//go:noescape
+func addDecayedKeysAVX2(dst Mat, w Mat, k Mat, a Mat)
+
+func cumulativeProduct(dst Mat, x Mat, a Mat) {
+	switch active {
+	case AVX512:
+		cumulativeProductAVX512(dst, x, a)
+	case AVX2:
+		cumulativeProductAVX2(dst, x, a)
+	default:
+		cumulativeProductGo(dst, x, a)
+	}
+}
+
+//go:noescape
+func cumulativeProductAVX512(dst Mat, x Mat, a Mat)
+
+//go:noescape
+func cumulativeProductAVX2(dst Mat, x Mat, a Mat)
+
+func pairwiseDecays(dst Mat, a Mat, later Mat) {
+	switch active {
+	case AVX512:
+		pairwiseDecaysAVX512(dst, a, later)
+	case AVX2:
+		pairwiseDecaysAVX2(dst, a, later)
+	default:
+		pairwiseDecaysGo(dst, a, later)
+	}
+}
+
+//go:noescape
+func pairwiseDecaysAVX512(dst Mat, a Mat, later Mat)
+
+//go:noescape
+func pairwiseDecaysAVX2(dst Mat, a Mat, later Mat)
+
+func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
+	switch active {
+	case AVX512:
+		runningSumAVX512(x, y, a, carry, mass)
+	case AVX2:
+		runningSumAVX2(x, y, a, carry, mass)
+	default:
+		runningSumGo(x, y, a, carry, mass)
+	}
+}
+
+//go:noescape
+func runningSumAVX512(x Mat, y Mat, a Mat, carry Mat, mass Mat)
+
+//go:noescape
+func runningSumAVX2(x Mat, y Mat, a Mat, carry Mat, mass Mat)
+
+func removeDrift(x Mat, rate Mat, sum Mat) {
+	switch active {
+	case AVX512:
+		removeDriftAVX512(x, rate, sum)
+	case AVX2:
+		removeDriftAVX2(x, rate, sum)
+	default:
+		removeDriftGo(x, rate, sum)
+	}
+}
+
+//go:noescape
+func removeDriftAVX512(x Mat, rate Mat, sum Mat)
+
+//go:noescape
+func removeDriftAVX2(x Mat, rate Mat, sum Mat)
 
 func exp(dst Mat, x Mat, table *expTable) {
 	switch active {
@@ -159,22 +278,22 @@ func expPartsAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func expPartsAVX2(dst Mat, x Mat, table *expTable)
 
-func settle(dst Mat, x Mat, table *expTable, sum *float32) {
+func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
 	switch active {
 	case AVX512:
-		settleAVX512(dst, x, table, sum)
+		takeDecayAVX512(dst, x, table, sum)
 	case AVX2:
-		settleAVX2(dst, x, table, sum)
+		takeDecayAVX2(dst, x, table, sum)
 	default:
-		settleGo(dst, x, table, sum)
+		takeDecayGo(dst, x, table, sum)
 	}
 }
 
 //go:noescape
-func settleAVX512(dst Mat, x Mat, table *expTable, sum *float32)
+func takeDecayAVX512(dst Mat, x Mat, table *expTable, sum *float32)
 
 //go:noescape
-func settleAVX2(dst Mat, x Mat, table *expTable, sum *float32)
+func takeDecayAVX2(dst Mat, x Mat, table *expTable, sum *float32)
 
 func product(dst Mat, x Mat, y Mat) {
 	switch active {
@@ -210,39 +329,56 @@ func addProductAVX512(dst Mat, x Mat, y Mat)
 //go:noescape
 func addProductAVX2(dst Mat, x Mat, y Mat)
 
-func addScaled(dst Mat, s Mat, x Mat) {
+func scaleRows(dst Mat, s Mat, x Mat) {
 	switch active {
 	case AVX512:
-		addScaledAVX512(dst, s, x)
+		scaleRowsAVX512(dst, s, x)
 	case AVX2:
-		addScaledAVX2(dst, s, x)
+		scaleRowsAVX2(dst, s, x)
 	default:
-		addScaledGo(dst, s, x)
+		scaleRowsGo(dst, s, x)
 	}
 }
 
 //go:noescape
-func addScaledAVX512(dst Mat, s Mat, x Mat)
+func scaleRowsAVX512(dst Mat, s Mat, x Mat)
 
 //go:noescape
-func addScaledAVX2(dst Mat, s Mat, x Mat)
+func scaleRowsAVX2(dst Mat, s Mat, x Mat)
 
-func spread(dst Mat, s Mat) {
+func addScaled(dst Mat, x Mat, s Mat, y Mat) {
 	switch active {
 	case AVX512:
-		spreadAVX512(dst, s)
+		addScaledAVX512(dst, x, s, y)
 	case AVX2:
-		spreadAVX2(dst, s)
+		addScaledAVX2(dst, x, s, y)
 	default:
-		spreadGo(dst, s)
+		addScaledGo(dst, x, s, y)
 	}
 }
 
 //go:noescape
-func spreadAVX512(dst Mat, s Mat)
+func addScaledAVX512(dst Mat, x Mat, s Mat, y Mat)
 
 //go:noescape
-func spreadAVX2(dst Mat, s Mat)
+func addScaledAVX2(dst Mat, x Mat, s Mat, y Mat)
+
+func fill(dst Mat, value float32) {
+	switch active {
+	case AVX512:
+		fillAVX512(dst, value)
+	case AVX2:
+		fillAVX2(dst, value)
+	default:
+		fillGo(dst, value)
+	}
+}
+
+//go:noescape
+func fillAVX512(dst Mat, value float32)
+
+//go:noescape
+func fillAVX2(dst Mat, value float32)
 
 func addRows(dst Mat, x Mat) {
 	switch active {
@@ -311,6 +447,23 @@ func transposeAVX512(dst Mat, src Mat)
 
 //go:noescape
 func transposeAVX2(dst Mat, src Mat)
+
+func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+	switch active {
+	case AVX512:
+		copyPanelsAVX512(dst, src, dstStep, srcStep)
+	case AVX2:
+		copyPanelsAVX2(dst, src, dstStep, srcStep)
+	default:
+		copyPanelsGo(dst, src, dstStep, srcStep)
+	}
+}
+
+//go:noescape
+func copyPanelsAVX512(dst Mat, src Mat, dstStep int, srcStep int)
+
+//go:noescape
+func copyPanelsAVX2(dst Mat, src Mat, dstStep int, srcStep int)
 
 func copy32(dst Mat, src Mat, scale float32, bias float32) {
 	switch active {
@@ -414,19 +567,19 @@ func touchAVX512(at uintptr, rows int, stride uintptr)
 //go:noescape
 func touchAVX2(at uintptr, rows int, stride uintptr)
 
-func spin(rounds int) {
+func spin(rounds int, count *float32) {
 	switch active {
 	case AVX512:
-		spinAVX512(rounds)
+		spinAVX512(rounds, count)
 	case AVX2:
-		spinAVX2(rounds)
+		spinAVX2(rounds, count)
 	default:
-		spinGo(rounds)
+		spinGo(rounds, count)
 	}
 }
 
 //go:noescape
-func spinAVX512(rounds int)
+func spinAVX512(rounds int, count *float32)
 
 //go:noescape
-func spinAVX2(rounds int)
+func spinAVX2(rounds int, count *float32)

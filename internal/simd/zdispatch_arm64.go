@@ -6,89 +6,173 @@ package simd
 
 const assembly = true
 
-func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
+func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case NEON:
-		mulNEON(c, a, b, decay, ahead)
+		mulNEON(c, a, b, decay, ahead, pace)
 	default:
-		mulGo(c, a, b, decay, ahead)
+		mulGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue) {
+func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case NEON:
-		mulTNEON(c, a, b, decay, ahead)
+		mulTNEON(c, a, b, decay, ahead, pace)
 	default:
-		mulTGo(c, a, b, decay, ahead)
+		mulTGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
+func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func step(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat) {
+func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case NEON:
-		stepNEON(o, dst, src, decay, q, k, v)
+		mulPanelNEON(c, a, b, decay, ahead, pace)
 	default:
-		stepGo(o, dst, src, decay, q, k, v)
+		mulPanelGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func stepNEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat)
+func mulPanelNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func scores(w Mat, x Mat, k Mat, a Mat) {
+func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	switch active {
 	case NEON:
-		scoresNEON(w, x, k, a)
+		mulRowNEON(c, a, b, decay, ahead, pace)
 	default:
-		scoresGo(w, x, k, a)
+		mulRowGo(c, a, b, decay, ahead, pace)
 	}
 }
 
 //go:noescape
-func scoresNEON(w Mat, x Mat, k Mat, a Mat)
+func mulRowNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mix(dst Mat, w Mat, k Mat, a Mat) {
+func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch active {
 	case NEON:
-		mixNEON(dst, w, k, a)
+		causalNEON(c, s, x, w, b)
 	default:
-		mixGo(dst, w, k, a)
+		causalGo(c, s, x, w, b)
 	}
 }
 
 //go:noescape
-func mixNEON(dst Mat, w Mat, k Mat, a Mat)
+func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
 
-func fade(x Mat, a Mat) {
+func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch active {
 	case NEON:
-		fadeNEON(x, a)
+		step1NEON(o, dst, src, decay, q, k, v, ahead)
 	default:
-		fadeGo(x, a)
+		step1Go(o, dst, src, decay, q, k, v, ahead)
 	}
 }
 
 //go:noescape
-func fadeNEON(x Mat, a Mat)
+func step1NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
-func unwind(x Mat, a Mat, carry Mat) {
+func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch active {
 	case NEON:
-		unwindNEON(x, a, carry)
+		step2NEON(o, dst, src, decay, q, k, v, ahead)
 	default:
-		unwindGo(x, a, carry)
+		step2Go(o, dst, src, decay, q, k, v, ahead)
 	}
 }
 
 //go:noescape
-func unwindNEON(x Mat, a Mat, carry Mat)
+func step2NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
+
+func scores(w Mat, x Mat, k Mat) {
+	switch active {
+	case NEON:
+		scoresNEON(w, x, k)
+	default:
+		scoresGo(w, x, k)
+	}
+}
+
+//go:noescape
+func scoresNEON(w Mat, x Mat, k Mat)
+
+func decayedScores(w Mat, x Mat, k Mat, a Mat) {
+	switch active {
+	case NEON:
+		decayedScoresNEON(w, x, k, a)
+	default:
+		decayedScoresGo(w, x, k, a)
+	}
+}
+
+//go:noescape
+func decayedScoresNEON(w Mat, x Mat, k Mat, a Mat)
+
+func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
+	switch active {
+	case NEON:
+		addDecayedKeysNEON(dst, w, k, a)
+	default:
+		addDecayedKeysGo(dst, w, k, a)
+	}
+}
+
+//go:noescape
+func addDecayedKeysNEON(dst Mat, w Mat, k Mat, a Mat)
+
+func cumulativeProduct(dst Mat, x Mat, a Mat) {
+	switch active {
+	case NEON:
+		cumulativeProductNEON(dst, x, a)
+	default:
+		cumulativeProductGo(dst, x, a)
+	}
+}
+
+//go:noescape
+func cumulativeProductNEON(dst Mat, x Mat, a Mat)
+
+func pairwiseDecays(dst Mat, a Mat, later Mat) {
+	switch active {
+	case NEON:
+		pairwiseDecaysNEON(dst, a, later)
+	default:
+		pairwiseDecaysGo(dst, a, later)
+	}
+}
+
+//go:noescape
+func pairwiseDecaysNEON(dst Mat, a Mat, later Mat)
+
+func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
+	switch active {
+	case NEON:
+		runningSumNEON(x, y, a, carry, mass)
+	default:
+		runningSumGo(x, y, a, carry, mass)
+	}
+}
+
+//go:noescape
+func runningSumNEON(x Mat, y Mat, a Mat, carry Mat, mass Mat)
+
+func removeDrift(x Mat, rate Mat, sum Mat) {
+	switch active {
+	case NEON:
+		removeDriftNEON(x, rate, sum)
+	default:
+		removeDriftGo(x, rate, sum)
+	}
+}
+
+//go:noescape
+func removeDriftNEON(x Mat, rate Mat, sum Mat)
 
 func exp(dst Mat, x Mat, table *expTable) {
 	switch active {
@@ -114,17 +198,17 @@ func expParts(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func expPartsNEON(dst Mat, x Mat, table *expTable)
 
-func settle(dst Mat, x Mat, table *expTable, sum *float32) {
+func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
 	switch active {
 	case NEON:
-		settleNEON(dst, x, table, sum)
+		takeDecayNEON(dst, x, table, sum)
 	default:
-		settleGo(dst, x, table, sum)
+		takeDecayGo(dst, x, table, sum)
 	}
 }
 
 //go:noescape
-func settleNEON(dst Mat, x Mat, table *expTable, sum *float32)
+func takeDecayNEON(dst Mat, x Mat, table *expTable, sum *float32)
 
 func product(dst Mat, x Mat, y Mat) {
 	switch active {
@@ -150,29 +234,41 @@ func addProduct(dst Mat, x Mat, y Mat) {
 //go:noescape
 func addProductNEON(dst Mat, x Mat, y Mat)
 
-func addScaled(dst Mat, s Mat, x Mat) {
+func scaleRows(dst Mat, s Mat, x Mat) {
 	switch active {
 	case NEON:
-		addScaledNEON(dst, s, x)
+		scaleRowsNEON(dst, s, x)
 	default:
-		addScaledGo(dst, s, x)
+		scaleRowsGo(dst, s, x)
 	}
 }
 
 //go:noescape
-func addScaledNEON(dst Mat, s Mat, x Mat)
+func scaleRowsNEON(dst Mat, s Mat, x Mat)
 
-func spread(dst Mat, s Mat) {
+func addScaled(dst Mat, x Mat, s Mat, y Mat) {
 	switch active {
 	case NEON:
-		spreadNEON(dst, s)
+		addScaledNEON(dst, x, s, y)
 	default:
-		spreadGo(dst, s)
+		addScaledGo(dst, x, s, y)
 	}
 }
 
 //go:noescape
-func spreadNEON(dst Mat, s Mat)
+func addScaledNEON(dst Mat, x Mat, s Mat, y Mat)
+
+func fill(dst Mat, value float32) {
+	switch active {
+	case NEON:
+		fillNEON(dst, value)
+	default:
+		fillGo(dst, value)
+	}
+}
+
+//go:noescape
+func fillNEON(dst Mat, value float32)
 
 func addRows(dst Mat, x Mat) {
 	switch active {
@@ -221,6 +317,18 @@ func transpose(dst Mat, src Mat) {
 
 //go:noescape
 func transposeNEON(dst Mat, src Mat)
+
+func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+	switch active {
+	case NEON:
+		copyPanelsNEON(dst, src, dstStep, srcStep)
+	default:
+		copyPanelsGo(dst, src, dstStep, srcStep)
+	}
+}
+
+//go:noescape
+func copyPanelsNEON(dst Mat, src Mat, dstStep int, srcStep int)
 
 func copy32(dst Mat, src Mat, scale float32, bias float32) {
 	switch active {
@@ -294,14 +402,14 @@ func touch(at uintptr, rows int, stride uintptr) {
 //go:noescape
 func touchNEON(at uintptr, rows int, stride uintptr)
 
-func spin(rounds int) {
+func spin(rounds int, count *float32) {
 	switch active {
 	case NEON:
-		spinNEON(rounds)
+		spinNEON(rounds, count)
 	default:
-		spinGo(rounds)
+		spinGo(rounds, count)
 	}
 }
 
 //go:noescape
-func spinNEON(rounds int)
+func spinNEON(rounds int, count *float32)

@@ -6,35 +6,61 @@ package simd
 
 const assembly = false
 
-func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue) { mulGo(c, a, b, decay, ahead) }
-
-func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue) { mulTGo(c, a, b, decay, ahead) }
-
-func step(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat) {
-	stepGo(o, dst, src, decay, q, k, v)
+func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	mulGo(c, a, b, decay, ahead, pace)
 }
 
-func scores(w Mat, x Mat, k Mat, a Mat) { scoresGo(w, x, k, a) }
+func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	mulTGo(c, a, b, decay, ahead, pace)
+}
 
-func mix(dst Mat, w Mat, k Mat, a Mat) { mixGo(dst, w, k, a) }
+func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	mulPanelGo(c, a, b, decay, ahead, pace)
+}
 
-func fade(x Mat, a Mat) { fadeGo(x, a) }
+func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	mulRowGo(c, a, b, decay, ahead, pace)
+}
 
-func unwind(x Mat, a Mat, carry Mat) { unwindGo(x, a, carry) }
+func causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
+
+func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+	step1Go(o, dst, src, decay, q, k, v, ahead)
+}
+
+func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+	step2Go(o, dst, src, decay, q, k, v, ahead)
+}
+
+func scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
+
+func decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }
+
+func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
+
+func cumulativeProduct(dst Mat, x Mat, a Mat) { cumulativeProductGo(dst, x, a) }
+
+func pairwiseDecays(dst Mat, a Mat, later Mat) { pairwiseDecaysGo(dst, a, later) }
+
+func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) { runningSumGo(x, y, a, carry, mass) }
+
+func removeDrift(x Mat, rate Mat, sum Mat) { removeDriftGo(x, rate, sum) }
 
 func exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
 
 func expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
 
-func settle(dst Mat, x Mat, table *expTable, sum *float32) { settleGo(dst, x, table, sum) }
+func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) { takeDecayGo(dst, x, table, sum) }
 
 func product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
 func addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }
 
-func addScaled(dst Mat, s Mat, x Mat) { addScaledGo(dst, s, x) }
+func scaleRows(dst Mat, s Mat, x Mat) { scaleRowsGo(dst, s, x) }
 
-func spread(dst Mat, s Mat) { spreadGo(dst, s) }
+func addScaled(dst Mat, x Mat, s Mat, y Mat) { addScaledGo(dst, x, s, y) }
+
+func fill(dst Mat, value float32) { fillGo(dst, value) }
 
 func addRows(dst Mat, x Mat) { addRowsGo(dst, x) }
 
@@ -43,6 +69,8 @@ func addDots(dst Mat, x Mat, y Mat) { addDotsGo(dst, x, y) }
 func excess(sum *float32, x Mat) { excessGo(sum, x) }
 
 func transpose(dst Mat, src Mat) { transposeGo(dst, src) }
+
+func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) { copyPanelsGo(dst, src, dstStep, srcStep) }
 
 func copy32(dst Mat, src Mat, scale float32, bias float32) { copy32Go(dst, src, scale, bias) }
 
@@ -56,4 +84,4 @@ func toF16(dst halves, src Mat, scale float32, bias float32) { toF16Go(dst, src,
 
 func touch(at uintptr, rows int, stride uintptr) { touchGo(at, rows, stride) }
 
-func spin(rounds int) { spinGo(rounds) }
+func spin(rounds int, count *float32) { spinGo(rounds, count) }

@@ -5,8 +5,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
-TEXT ·mulNEON(SB), NOSPLIT, $0-128
+// func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+TEXT ·mulNEON(SB), NOSPLIT, $0-136
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -81,8 +81,11 @@ l6:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l8:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l9:
 	FMOVQ 0(R7), F24
 	FMOVQ 16(R7), F25
@@ -296,6 +299,9 @@ l10:
 	CMP $1, R9
 	BGE l10
 l11:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l12
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -304,9 +310,6 @@ l11:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l12
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -412,6 +415,14 @@ l11:
 	ADD R5<<0, R4, R4
 	JMP l13
 l12:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
@@ -501,8 +512,11 @@ l16:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l18:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l19:
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
@@ -658,6 +672,9 @@ l20:
 	CMP $1, R9
 	BGE l20
 l21:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l22
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -666,9 +683,6 @@ l21:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l22
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -742,6 +756,14 @@ l21:
 	ADD R5<<0, R4, R4
 	JMP l23
 l22:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
@@ -811,8 +833,11 @@ l26:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l28:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l29:
 	FMOVQ 0(R6), F8
 	FMOVQ 16(R6), F9
@@ -911,6 +936,9 @@ l30:
 	CMP $1, R8
 	BGE l30
 l31:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l32
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -919,9 +947,6 @@ l31:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l32
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -963,6 +988,14 @@ l31:
 	ADD R5<<0, R4, R4
 	JMP l33
 l32:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
@@ -1018,8 +1051,11 @@ l36:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l38:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l39:
 	FMOVQ 0(R6), F4
 	FMOVQ 16(R6), F5
@@ -1090,6 +1126,9 @@ l40:
 	CMP $1, R8
 	BGE l40
 l41:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l42
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -1098,9 +1137,6 @@ l41:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l42
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -1126,6 +1162,14 @@ l41:
 	ADD R5<<0, R4, R4
 	JMP l43
 l42:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
@@ -1199,8 +1243,11 @@ l48:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l50:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l51:
 	FMOVQ 0(R8), F8
 	FMOVS 0(R4), F9
@@ -1328,6 +1375,9 @@ l52:
 	CMP $1, R10
 	BGE l52
 l53:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l54
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -1336,9 +1386,6 @@ l53:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l54
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -1404,6 +1451,14 @@ l53:
 	ADD R5<<0, R4, R4
 	JMP l55
 l54:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F1, 0(R4)
@@ -1467,8 +1522,11 @@ l58:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l60:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l61:
 	FMOVQ 0(R7), F4
 	FMOVS 0(R4), F5
@@ -1543,6 +1601,9 @@ l62:
 	CMP $1, R9
 	BGE l62
 l63:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l64
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -1551,9 +1612,6 @@ l63:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l64
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -1591,6 +1649,14 @@ l63:
 	ADD R5<<0, R4, R4
 	JMP l65
 l64:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F1, 0(R4)
@@ -1641,8 +1707,11 @@ l68:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l70:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l71:
 	FMOVQ 0(R6), F1
 	FMOVS 0(R4), F2
@@ -1677,6 +1746,9 @@ l72:
 	CMP $1, R8
 	BGE l72
 l73:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l74
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -1685,9 +1757,6 @@ l73:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l74
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -1704,6 +1773,14 @@ l73:
 	ADD R5<<0, R4, R4
 	JMP l75
 l74:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
 l75:
@@ -1774,8 +1851,11 @@ l80:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l82:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l83:
 	FMOVS 0(R8), F8
 	FMOVS 0(R4), F9
@@ -1901,6 +1981,9 @@ l84:
 	CMP $1, R10
 	BGE l84
 l85:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l86
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -1909,9 +1992,6 @@ l85:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l86
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -1977,6 +2057,14 @@ l85:
 	ADD R5<<0, R4, R4
 	JMP l87
 l86:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F1, 0(R4)
@@ -2040,8 +2128,11 @@ l90:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l92:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l93:
 	FMOVS 0(R7), F4
 	FMOVS 0(R4), F5
@@ -2114,6 +2205,9 @@ l94:
 	CMP $1, R9
 	BGE l94
 l95:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l96
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2122,9 +2216,6 @@ l95:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l96
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -2162,6 +2253,14 @@ l95:
 	ADD R5<<0, R4, R4
 	JMP l97
 l96:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F1, 0(R4)
@@ -2212,8 +2311,11 @@ l100:
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
 l102:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l103:
 	FMOVS 0(R6), F1
 	FMOVS 0(R4), F2
@@ -2246,6 +2348,9 @@ l104:
 	CMP $1, R8
 	BGE l104
 l105:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l106
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2254,9 +2359,6 @@ l105:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l106
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -2273,6 +2375,14 @@ l105:
 	ADD R5<<0, R4, R4
 	JMP l107
 l106:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
 l107:
@@ -2295,8 +2405,8 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue)
-TEXT ·mulTNEON(SB), NOSPLIT, $0-128
+// func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+TEXT ·mulTNEON(SB), NOSPLIT, $0-136
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -2344,6 +2454,239 @@ l4:
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l10
+l9:
+	CMP R1, R0
+	BLT l11
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l12
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l11:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l12:
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F24
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F25
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F26
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F27
+	FMOVS (R4)(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F24
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F25
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F26
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F27
+	FMOVS (R4)(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l9
+l10:
+	CMP $1, R8
+	BLT l14
+l13:
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l13
+l14:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2352,389 +2695,109 @@ l4:
 	ADD R2<<2, R6, R6
 	MOVD c_Stride+24(FP), R7
 	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l7
-l6:
-	CMP R1, R0
-	BLT l8
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l9
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l8:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l9:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 16(R4), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 20(R4), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F24
-	ADD R9<<0, R8, R19
-	FMOVQ 16(R19), F25
-	ADD R9<<0, R8, R19
-	FMOVQ 32(R19), F26
-	ADD R9<<0, R8, R19
-	FMOVQ 48(R19), F27
-	FMOVS (R4)(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 16(R4), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 20(R4), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F24
-	ADD R9<<0, R8, R19
-	FMOVQ 16(R19), F25
-	ADD R9<<0, R8, R19
-	FMOVQ 32(R19), F26
-	ADD R9<<0, R8, R19
-	FMOVQ 48(R19), F27
-	FMOVS (R4)(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l6
-l7:
-	CMP $1, R10
-	BLT l11
-l10:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F24
-	FMOVQ 16(R8), F25
-	FMOVQ 32(R8), F26
-	FMOVQ 48(R8), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 16(R4), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 20(R4), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l10
-l11:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l12
-	MOVD decay_p+96(FP), R6
+	MOVD decay_p+96(FP), R8
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
 	VLD1R (R19), [V24.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F25
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
 	VFMLA V25.S4, V24.S4, V0.S4
-	FMOVQ 16(R4), F25
+	FMOVQ 16(R6), F25
 	VFMLA V25.S4, V24.S4, V1.S4
-	FMOVQ 32(R4), F25
+	FMOVQ 32(R6), F25
 	VFMLA V25.S4, V24.S4, V2.S4
-	FMOVQ 48(R4), F25
+	FMOVQ 48(R6), F25
 	VFMLA V25.S4, V24.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V24.S4]
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F25
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
 	VFMLA V25.S4, V24.S4, V4.S4
-	FMOVQ 16(R4), F25
+	FMOVQ 16(R6), F25
 	VFMLA V25.S4, V24.S4, V5.S4
-	FMOVQ 32(R4), F25
+	FMOVQ 32(R6), F25
 	VFMLA V25.S4, V24.S4, V6.S4
-	FMOVQ 48(R4), F25
+	FMOVQ 48(R6), F25
 	VFMLA V25.S4, V24.S4, V7.S4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V24.S4]
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F25
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
 	VFMLA V25.S4, V24.S4, V8.S4
-	FMOVQ 16(R4), F25
+	FMOVQ 16(R6), F25
 	VFMLA V25.S4, V24.S4, V9.S4
-	FMOVQ 32(R4), F25
+	FMOVQ 32(R6), F25
 	VFMLA V25.S4, V24.S4, V10.S4
-	FMOVQ 48(R4), F25
+	FMOVQ 48(R6), F25
 	VFMLA V25.S4, V24.S4, V11.S4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V24.S4]
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F25
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
 	VFMLA V25.S4, V24.S4, V12.S4
-	FMOVQ 16(R4), F25
+	FMOVQ 16(R6), F25
 	VFMLA V25.S4, V24.S4, V13.S4
-	FMOVQ 32(R4), F25
+	FMOVQ 32(R6), F25
 	VFMLA V25.S4, V24.S4, V14.S4
-	FMOVQ 48(R4), F25
+	FMOVQ 48(R6), F25
 	VFMLA V25.S4, V24.S4, V15.S4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V24.S4]
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F25
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
 	VFMLA V25.S4, V24.S4, V16.S4
-	FMOVQ 16(R4), F25
+	FMOVQ 16(R6), F25
 	VFMLA V25.S4, V24.S4, V17.S4
-	FMOVQ 32(R4), F25
+	FMOVQ 32(R6), F25
 	VFMLA V25.S4, V24.S4, V18.S4
-	FMOVQ 48(R4), F25
+	FMOVQ 48(R6), F25
 	VFMLA V25.S4, V24.S4, V19.S4
-	FMOVQ F16, 0(R4)
-	FMOVQ F17, 16(R4)
-	FMOVQ F18, 32(R4)
-	FMOVQ F19, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V24.S4]
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F25
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
 	VFMLA V25.S4, V24.S4, V20.S4
-	FMOVQ 16(R4), F25
+	FMOVQ 16(R6), F25
 	VFMLA V25.S4, V24.S4, V21.S4
-	FMOVQ 32(R4), F25
+	FMOVQ 32(R6), F25
 	VFMLA V25.S4, V24.S4, V22.S4
-	FMOVQ 48(R4), F25
+	FMOVQ 48(R6), F25
 	VFMLA V25.S4, V24.S4, V23.S4
-	FMOVQ F20, 0(R4)
-	FMOVQ F21, 16(R4)
-	FMOVQ F22, 32(R4)
-	FMOVQ F23, 48(R4)
-	ADD R5<<0, R4, R4
-	JMP l13
-l12:
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F16, 0(R4)
-	FMOVQ F17, 16(R4)
-	FMOVQ F18, 32(R4)
-	FMOVQ F19, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F20, 0(R4)
-	FMOVQ F21, 16(R4)
-	FMOVQ F22, 32(R4)
-	FMOVQ F23, 48(R4)
-	ADD R5<<0, R4, R4
-l13:
+	FMOVQ F20, 0(R6)
+	FMOVQ F21, 16(R6)
+	FMOVQ F22, 32(R6)
+	FMOVQ F23, 48(R6)
+	ADD R7<<0, R6, R6
 	ADD $6, R3, R3
 	ADD $6, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -2744,8 +2807,8 @@ l5:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BGT l16
+l15:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2766,6 +2829,377 @@ l14:
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
 	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $3, R8
+	BLT l17
+	ADD $-3, R8, R8
+l17:
+	CMP $4, R8
+	BLT l21
+l20:
+	CMP R1, R0
+	BLT l22
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l23
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l22:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l23:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F18
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F19
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F18
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F19
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l20
+l21:
+	CMP $1, R8
+	BLT l25
+l24:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l24
+l25:
+	MOVD b_Rows+72(FP), R8
+	CMP $3, R8
+	BLT l18
+	CMP R1, R0
+	BLT l26
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l27
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l26:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l27:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F20
+	FMOVQ 16(R6), F21
+	FMOVQ 32(R6), F22
+	FMOVQ 48(R6), F23
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	MOVD c_p+0(FP), R7
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD c_Stride+24(FP), R8
+	LSL $2, R8
+	MOVD decay_p+96(FP), R9
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD decay_down+104(FP), R10
+	LSL $2, R10
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	FMOVS (R4)(R6), F28
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1204 // fmla v4.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1225 // fmla v5.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1246 // fmla v6.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1267 // fmla v7.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1284 // fmla v4.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a5 // fmla v5.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c6 // fmla v6.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e7 // fmla v7.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1208 // fmla v8.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1229 // fmla v9.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124a // fmla v10.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126b // fmla v11.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1288 // fmla v8.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a9 // fmla v9.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ca // fmla v10.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12eb // fmla v11.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 12(R4), F28
+	WORD $0x4f9c120c // fmla v12.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c122d // fmla v13.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124e // fmla v14.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126f // fmla v15.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c128c // fmla v12.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12ad // fmla v13.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ce // fmla v14.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12ef // fmla v15.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V12.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V13.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V14.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V15.S4
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	JMP l19
+l18:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2774,20 +3208,119 @@ l14:
 	ADD R2<<2, R6, R6
 	MOVD c_Stride+24(FP), R7
 	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
 	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l17
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+l19:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l15
 l16:
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l30
+	ADD $-4, R8, R8
+l30:
+	CMP $4, R8
+	BLT l34
+l33:
 	CMP R1, R0
-	BLT l18
+	BLT l35
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l19
+	BEQ l36
 	ADD $-1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2795,167 +3328,2021 @@ l16:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l18:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l19:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F16
-	ADD R9<<0, R8, R19
-	FMOVQ 16(R19), F17
-	ADD R9<<0, R8, R19
-	FMOVQ 32(R19), F18
-	ADD R9<<0, R8, R19
-	FMOVQ 48(R19), F19
-	FMOVS (R4)(R5), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+l35:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l36:
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F10
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F11
+	FMOVS (R4)(R5), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R9<<1, R8, R8
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F16
-	ADD R9<<0, R8, R19
-	FMOVQ 16(R19), F17
-	ADD R9<<0, R8, R19
-	FMOVQ 32(R19), F18
-	ADD R9<<0, R8, R19
-	FMOVQ 48(R19), F19
-	FMOVS (R4)(R5), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F10
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F11
+	FMOVS (R4)(R5), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R9<<1, R8, R8
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l16
-l17:
-	CMP $1, R10
-	BLT l21
-l20:
-	PRFM 0(R6), PLDL1KEEP
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l33
+l34:
+	CMP $1, R8
+	BLT l38
+l37:
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R9<<0, R8, R8
 	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l20
-l21:
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l37
+l38:
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l31
+	CMP R1, R0
+	BLT l39
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l40
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l39:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l40:
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F20
+	FMOVQ 16(R6), F21
+	FMOVQ 32(R6), F22
+	FMOVQ 48(R6), F23
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R4, R7
+	ADD R6<<0, R7, R7
+	MOVD c_p+0(FP), R8
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD c_Stride+24(FP), R9
+	LSL $2, R9
+	MOVD decay_p+96(FP), R10
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	MOVD decay_down+104(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F24
+	WORD $0x4f981100 // fmla v0.4s, v8.4s, v24.s[0]
+	WORD $0x4f981121 // fmla v1.4s, v9.4s, v24.s[0]
+	WORD $0x4f981142 // fmla v2.4s, v10.4s, v24.s[0]
+	WORD $0x4f981163 // fmla v3.4s, v11.4s, v24.s[0]
+	FMOVS (R4)(R6), F24
+	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	FMOVS 0(R7), F24
+	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V24.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F25
+	VFMLA V25.S4, V24.S4, V0.S4
+	FMOVQ 16(R8), F25
+	VFMLA V25.S4, V24.S4, V1.S4
+	FMOVQ 32(R8), F25
+	VFMLA V25.S4, V24.S4, V2.S4
+	FMOVQ 48(R8), F25
+	VFMLA V25.S4, V24.S4, V3.S4
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 4(R4), F24
+	WORD $0x4f981104 // fmla v4.4s, v8.4s, v24.s[0]
+	WORD $0x4f981125 // fmla v5.4s, v9.4s, v24.s[0]
+	WORD $0x4f981146 // fmla v6.4s, v10.4s, v24.s[0]
+	WORD $0x4f981167 // fmla v7.4s, v11.4s, v24.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F24
+	WORD $0x4f981184 // fmla v4.4s, v12.4s, v24.s[0]
+	WORD $0x4f9811a5 // fmla v5.4s, v13.4s, v24.s[0]
+	WORD $0x4f9811c6 // fmla v6.4s, v14.4s, v24.s[0]
+	WORD $0x4f9811e7 // fmla v7.4s, v15.4s, v24.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F24
+	WORD $0x4f981204 // fmla v4.4s, v16.4s, v24.s[0]
+	WORD $0x4f981225 // fmla v5.4s, v17.4s, v24.s[0]
+	WORD $0x4f981246 // fmla v6.4s, v18.4s, v24.s[0]
+	WORD $0x4f981267 // fmla v7.4s, v19.4s, v24.s[0]
+	FMOVS 4(R7), F24
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V24.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F25
+	VFMLA V25.S4, V24.S4, V4.S4
+	FMOVQ 16(R8), F25
+	VFMLA V25.S4, V24.S4, V5.S4
+	FMOVQ 32(R8), F25
+	VFMLA V25.S4, V24.S4, V6.S4
+	FMOVQ 48(R8), F25
+	VFMLA V25.S4, V24.S4, V7.S4
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	JMP l32
+l31:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R6), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R6), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R6), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R6), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R6), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R6), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+l32:
+	ADD $2, R3, R3
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l42
+l41:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l47
+l46:
+	CMP R1, R0
+	BLT l48
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l49
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l48:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l49:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F5
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F7
+	FMOVS (R4)(R5), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F5
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F7
+	FMOVS (R4)(R5), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l46
+l47:
+	CMP $1, R8
+	BLT l51
+l50:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l50
+l51:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R6), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R6), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R6), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l41
+l42:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l55
+l54:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l56
+	ADD $-4, R8, R8
+l56:
+	CMP $4, R8
+	BLT l60
+l59:
+	CMP R1, R0
+	BLT l61
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l62
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l61:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l62:
+	FMOVQ 0(R6), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R6), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l59
+l60:
+	CMP $1, R8
+	BLT l64
+l63:
+	FMOVQ 0(R6), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l63
+l64:
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l57
+	CMP R1, R0
+	BLT l65
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l66
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l65:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l66:
+	FMOVQ 0(R6), F8
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F10
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F11
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R4, R7
+	ADD R6<<0, R7, R7
+	MOVD c_p+0(FP), R8
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD c_Stride+24(FP), R9
+	LSL $2, R9
+	MOVD decay_p+96(FP), R10
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	MOVD decay_down+104(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	FMOVS (R4)(R6), F12
+	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F12
+	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
+	FMOVS 0(R7), F12
+	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V0.S4
+	FMOVQ F0, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 4(R4), F12
+	WORD $0x4f8c1101 // fmla v1.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
+	FMOVS 4(R7), F12
+	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V1.S4
+	FMOVQ F1, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 8(R4), F12
+	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 8(R19), F12
+	WORD $0x4f8c1122 // fmla v2.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 8(R19), F12
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V2.S4
+	FMOVQ F2, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 12(R4), F12
+	WORD $0x4f8c1103 // fmla v3.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 12(R19), F12
+	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 12(R19), F12
+	WORD $0x4f8c1143 // fmla v3.4s, v10.4s, v12.s[0]
+	FMOVS 12(R7), F12
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V3.S4
+	FMOVQ F3, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 16(R4), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 16(R19), F12
+	WORD $0x4f8c1124 // fmla v4.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 16(R19), F12
+	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
+	FMOVS 16(R7), F12
+	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V4.S4
+	FMOVQ F4, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 20(R4), F12
+	WORD $0x4f8c1105 // fmla v5.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 20(R19), F12
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 20(R19), F12
+	WORD $0x4f8c1145 // fmla v5.4s, v10.4s, v12.s[0]
+	FMOVS 20(R7), F12
+	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V5.S4
+	FMOVQ F5, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 24(R4), F12
+	WORD $0x4f8c1106 // fmla v6.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 24(R19), F12
+	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 24(R19), F12
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	FMOVS 24(R7), F12
+	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V6.S4
+	FMOVQ F6, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 28(R4), F12
+	WORD $0x4f8c1107 // fmla v7.4s, v8.4s, v12.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 28(R19), F12
+	WORD $0x4f8c1127 // fmla v7.4s, v9.4s, v12.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 28(R19), F12
+	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
+	FMOVS 28(R7), F12
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V12.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F13
+	VFMLA V13.S4, V12.S4, V7.S4
+	FMOVQ F7, 0(R8)
+	ADD R9<<0, R8, R8
+	JMP l58
+l57:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ F4, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ F5, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ F6, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F7, 0(R6)
+	ADD R7<<0, R6, R6
+l58:
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l54
+l55:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l68
+l67:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l69
+	ADD $-4, R8, R8
+l69:
+	CMP $4, R8
+	BLT l73
+l72:
+	CMP R1, R0
+	BLT l74
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l75
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l74:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l75:
+	FMOVQ 0(R6), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R6), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l72
+l73:
+	CMP $1, R8
+	BLT l77
+l76:
+	FMOVQ 0(R6), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l76
+l77:
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l70
+	CMP R1, R0
+	BLT l78
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l79
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l78:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l79:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F5
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F6
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F7
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R4, R7
+	ADD R6<<0, R7, R7
+	MOVD c_p+0(FP), R8
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD c_Stride+24(FP), R9
+	LSL $2, R9
+	MOVD decay_p+96(FP), R10
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	MOVD decay_down+104(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	FMOVS (R4)(R6), F8
+	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F8
+	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
+	FMOVS 0(R7), F8
+	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V8.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ F0, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 4(R4), F8
+	WORD $0x4f881081 // fmla v1.4s, v4.4s, v8.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F8
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F8
+	WORD $0x4f8810c1 // fmla v1.4s, v6.4s, v8.s[0]
+	FMOVS 4(R7), F8
+	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V8.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ F1, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 8(R4), F8
+	WORD $0x4f881082 // fmla v2.4s, v4.4s, v8.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 8(R19), F8
+	WORD $0x4f8810a2 // fmla v2.4s, v5.4s, v8.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 8(R19), F8
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	FMOVS 8(R7), F8
+	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V8.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ F2, 0(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 12(R4), F8
+	WORD $0x4f881083 // fmla v3.4s, v4.4s, v8.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 12(R19), F8
+	WORD $0x4f8810a3 // fmla v3.4s, v5.4s, v8.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 12(R19), F8
+	WORD $0x4f8810c3 // fmla v3.4s, v6.4s, v8.s[0]
+	FMOVS 12(R7), F8
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V8.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F3, 0(R8)
+	ADD R9<<0, R8, R8
+	JMP l71
+l70:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F3, 0(R6)
+	ADD R7<<0, R6, R6
+l71:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l67
+l68:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l81
+l80:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l86
+l85:
+	CMP R1, R0
+	BLT l87
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l88
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l87:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l88:
+	FMOVQ 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l85
+l86:
+	CMP $1, R8
+	BLT l90
+l89:
+	FMOVQ 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l89
+l90:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V1.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l80
+l81:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l92
+l91:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l94
+l93:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l99
+l98:
+	CMP R1, R0
+	BLT l100
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l101
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l100:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l101:
+	FMOVS 0(R6), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS (R6)(R7), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R6), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS (R6)(R7), F8
+	FMOVS (R4)(R5), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 16(R19), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 20(R19), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 24(R19), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 28(R19), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l98
+l99:
+	CMP $1, R8
+	BLT l103
+l102:
+	FMOVS 0(R6), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l102
+l103:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVS F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVS F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVS F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVS F4, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVS F5, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVS F6, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVS F7, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l93
+l94:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l105
+l104:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l110
+l109:
+	CMP R1, R0
+	BLT l111
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l112
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l111:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l112:
+	FMOVS 0(R6), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVS (R6)(R7), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R6), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVS (R6)(R7), F4
+	FMOVS (R4)(R5), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l109
+l110:
+	CMP $1, R8
+	BLT l114
+l113:
+	FMOVS 0(R6), F4
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l113
+l114:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVS F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVS F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V4.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVS F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l104
+l105:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l116
+l115:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l121
+l120:
+	CMP R1, R0
+	BLT l122
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l123
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l122:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l123:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS (R4)(R5), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l120
+l121:
+	CMP $1, R8
+	BLT l125
+l124:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l124
+l125:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V1.S4]
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l115
+l116:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l91
+l92:
+l1:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func mulPanelNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+TEXT ·mulPanelNEON(SB), NOSPLIT, $0-136
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l7
+l6:
+	CMP R1, R0
+	BLT l8
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l9
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l8:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l9:
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 128(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 256(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 384(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F17
+	ADD R6<<0, R5, R19
+	FMOVQ 32(R19), F18
+	ADD R6<<0, R5, R19
+	FMOVQ 48(R19), F19
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 132(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 260(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 388(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R6<<1, R5, R5
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 136(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 264(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 392(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F17
+	ADD R6<<0, R5, R19
+	FMOVQ 32(R19), F18
+	ADD R6<<0, R5, R19
+	FMOVQ 48(R19), F19
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 140(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 268(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 396(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l6
+l7:
+	CMP $1, R7
+	BLT l11
+l10:
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 128(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 256(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 384(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l10
+l11:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l12
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2964,9 +5351,6 @@ l21:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l22
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -3038,8 +5422,16 @@ l21:
 	FMOVQ F14, 32(R4)
 	FMOVQ F15, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l23
-l22:
+	JMP l13
+l12:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
@@ -3060,270 +5452,41 @@ l22:
 	FMOVQ F14, 32(R4)
 	FMOVQ F15, 48(R4)
 	ADD R5<<0, R4, R4
-l23:
+l13:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
-	ADD $2, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l25
-l24:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l27
-l26:
-	CMP R1, R0
-	BLT l28
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l29
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l28:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l29:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R9<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R9<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R9<<0, R8, R19
-	FMOVQ 48(R19), F11
-	FMOVS (R4)(R5), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R9<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R9<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R9<<0, R8, R19
-	FMOVQ 48(R19), F11
-	FMOVS (R4)(R5), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l26
-l27:
-	CMP $1, R10
-	BLT l31
-l30:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l30
-l31:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l32
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ 16(R4), F9
-	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ 32(R4), F9
-	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ 48(R4), F9
-	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V4.S4
-	FMOVQ 16(R4), F9
-	VFMLA V9.S4, V8.S4, V5.S4
-	FMOVQ 32(R4), F9
-	VFMLA V9.S4, V8.S4, V6.S4
-	FMOVQ 48(R4), F9
-	VFMLA V9.S4, V8.S4, V7.S4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	JMP l33
-l32:
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-l33:
-	ADD $2, R3, R3
-	ADD $2, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l24
-l25:
+	BLE l4
+l5:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l35
-l34:
+	BGT l15
+l14:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l37
-l36:
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l17
+l16:
 	CMP R1, R0
-	BLT l38
+	BLT l18
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l39
+	BEQ l19
 	ADD $-1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3331,86 +5494,85 @@ l36:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l38:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l39:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
+l18:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l19:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
 	FMOVS 0(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F4
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F5
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F6
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F7
-	FMOVS (R4)(R5), F8
+	FMOVS 4(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	FMOVS 0(R4), F8
+	ADD R6<<1, R5, R5
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVS 8(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F4
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F5
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F6
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F7
-	FMOVS (R4)(R5), F8
+	FMOVS 12(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l36
-l37:
-	CMP $1, R10
-	BLT l41
-l40:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l16
+l17:
+	CMP $1, R7
+	BLT l21
+l20:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
 	FMOVS 0(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l40
-l41:
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l20
+l21:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l22
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -3419,9 +5581,6 @@ l41:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l42
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -3445,20 +5604,28 @@ l41:
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l43
-l42:
+	JMP l23
+l22:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-l43:
+l23:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l34
-l35:
+	BLE l14
+l15:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -3471,14 +5638,14 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l45
-l44:
+	BGT l25
+l24:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l47
-l46:
+	BGT l27
+l26:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3488,31 +5655,24 @@ l46:
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l49
-l48:
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l29
+l28:
 	CMP R1, R0
-	BLT l50
+	BLT l30
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l51
+	BEQ l31
 	ADD $-1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3520,134 +5680,119 @@ l48:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l50:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l51:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F8
+l30:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l31:
+	FMOVQ 0(R5), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
+	FMOVS 128(R4), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
+	FMOVS 256(R4), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
+	FMOVS 384(R4), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
+	FMOVS 512(R4), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
+	FMOVS 640(R4), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
+	FMOVS 768(R4), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
+	FMOVS 896(R4), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F8
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	FMOVS 4(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 132(R4), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
+	FMOVS 260(R4), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
+	FMOVS 388(R4), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
+	FMOVS 516(R4), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
+	FMOVS 644(R4), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
+	FMOVS 772(R4), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
+	FMOVS 900(R4), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<0, R8, R19
+	ADD R6<<1, R5, R5
+	FMOVQ 0(R5), F8
+	FMOVS 8(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 136(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 264(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 392(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 520(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 648(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 776(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 904(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F8
-	FMOVS (R4)(R5), F9
+	FMOVS 12(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
+	FMOVS 140(R4), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
+	FMOVS 268(R4), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
+	FMOVS 396(R4), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
+	FMOVS 524(R4), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
+	FMOVS 652(R4), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
+	FMOVS 780(R4), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
+	FMOVS 908(R4), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l48
-l49:
-	CMP $1, R10
-	BLT l53
-l52:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F8
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l28
+l29:
+	CMP $1, R7
+	BLT l33
+l32:
+	FMOVQ 0(R5), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
+	FMOVS 128(R4), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
+	FMOVS 256(R4), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
+	FMOVS 384(R4), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
+	FMOVS 512(R4), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
+	FMOVS 640(R4), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
+	FMOVS 768(R4), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
+	FMOVS 896(R4), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l52
-l53:
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l32
+l33:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l34
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -3656,9 +5801,6 @@ l53:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l54
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -3722,8 +5864,16 @@ l53:
 	VFMLA V9.S4, V8.S4, V7.S4
 	FMOVQ F7, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l55
-l54:
+	JMP l35
+l34:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F1, 0(R4)
@@ -3740,230 +5890,38 @@ l54:
 	ADD R5<<0, R4, R4
 	FMOVQ F7, 0(R4)
 	ADD R5<<0, R4, R4
-l55:
+l35:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l46
-l47:
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l57
-l56:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l59
-l58:
-	CMP R1, R0
-	BLT l60
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l61
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l60:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l61:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l58
-l59:
-	CMP $1, R10
-	BLT l63
-l62:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l62
-l63:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l64
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ F1, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ F2, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F3, 0(R4)
-	ADD R5<<0, R4, R4
-	JMP l65
-l64:
-	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F1, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F2, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F3, 0(R4)
-	ADD R5<<0, R4, R4
-l65:
-	ADD $4, R3, R3
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l56
-l57:
+	BLE l26
+l27:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l67
-l66:
+	BGT l37
+l36:
 	VMOVI $0, V0.B16
 	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l69
-l68:
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l39
+l38:
 	CMP R1, R0
-	BLT l70
+	BLT l40
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l71
+	BEQ l41
 	ADD $-1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3971,50 +5929,49 @@ l68:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l70:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l71:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F1
+l40:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l41:
+	FMOVQ 0(R5), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F1
-	FMOVS (R4)(R5), F2
+	FMOVS 4(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F1
-	FMOVS 0(R4), F2
+	ADD R6<<1, R5, R5
+	FMOVQ 0(R5), F1
+	FMOVS 8(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<0, R8, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F1
-	FMOVS (R4)(R5), F2
+	FMOVS 12(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l68
-l69:
-	CMP $1, R10
-	BLT l73
-l72:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R8), F1
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l38
+l39:
+	CMP $1, R7
+	BLT l43
+l42:
+	FMOVQ 0(R5), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l72
-l73:
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l42
+l43:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l44
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4023,9 +5980,6 @@ l73:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l74
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -4040,37 +5994,45 @@ l73:
 	VFMLA V2.S4, V1.S4, V0.S4
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l75
-l74:
+	JMP l45
+l44:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
-l75:
+l45:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l66
-l67:
+	BLE l36
+l37:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l44
-l45:
+	BLE l24
+l25:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l77
-l76:
+	BGT l47
+l46:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l79
-l78:
+	BGT l49
+l48:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4080,31 +6042,24 @@ l78:
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l81
-l80:
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l51
+l50:
 	CMP R1, R0
-	BLT l82
+	BLT l52
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l83
+	BEQ l53
 	ADD $-1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4112,132 +6067,117 @@ l80:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l82:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l83:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F8
+l52:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l53:
+	FMOVS 0(R5), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 128(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 256(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 384(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 512(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 640(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 768(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 896(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS (R5)(R6), F8
 	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R8)(R9), F8
-	FMOVS (R4)(R5), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
+	FMOVS 132(R4), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
+	FMOVS 260(R4), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
+	FMOVS 388(R4), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
+	FMOVS 516(R4), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
+	FMOVS 644(R4), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
+	FMOVS 772(R4), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
+	FMOVS 900(R4), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F8
+	ADD R6<<1, R5, R5
+	FMOVS 0(R5), F8
+	FMOVS 8(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 136(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 264(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 392(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 520(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 648(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 776(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 904(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS (R5)(R6), F8
+	FMOVS 12(R4), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 140(R4), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 268(R4), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 396(R4), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 524(R4), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 652(R4), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 780(R4), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 908(R4), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l50
+l51:
+	CMP $1, R7
+	BLT l55
+l54:
+	FMOVS 0(R5), F8
 	FMOVS 0(R4), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
+	FMOVS 128(R4), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
+	FMOVS 256(R4), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
+	FMOVS 384(R4), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
+	FMOVS 512(R4), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
+	FMOVS 640(R4), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
+	FMOVS 768(R4), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
+	FMOVS 896(R4), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R8)(R9), F8
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l80
-l81:
-	CMP $1, R10
-	BLT l85
-l84:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l84
-l85:
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l54
+l55:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l56
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4246,9 +6186,6 @@ l85:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l86
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -4312,8 +6249,16 @@ l85:
 	VFMLA V9.S4, V8.S4, V7.S4
 	FMOVS F7, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l87
-l86:
+	JMP l57
+l56:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F1, 0(R4)
@@ -4330,228 +6275,38 @@ l86:
 	ADD R5<<0, R4, R4
 	FMOVS F7, 0(R4)
 	ADD R5<<0, R4, R4
-l87:
+l57:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l78
-l79:
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l89
-l88:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l91
-l90:
-	CMP R1, R0
-	BLT l92
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l93
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l92:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l93:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS (R8)(R9), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS (R8)(R9), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l90
-l91:
-	CMP $1, R10
-	BLT l95
-l94:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l94
-l95:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l96
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVS F0, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVS F1, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVS F2, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVS F3, 0(R4)
-	ADD R5<<0, R4, R4
-	JMP l97
-l96:
-	FMOVS F0, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVS F1, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVS F2, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVS F3, 0(R4)
-	ADD R5<<0, R4, R4
-l97:
-	ADD $4, R3, R3
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l88
-l89:
+	BLE l48
+l49:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l99
-l98:
+	BGT l59
+l58:
 	VMOVI $0, V0.B16
 	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD b_p+64(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD b_Stride+88(FP), R9
-	LSL $2, R9
-	MOVD b_Rows+72(FP), R10
-	CMP $4, R10
-	BLT l101
-l100:
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l61
+l60:
 	CMP R1, R0
-	BLT l102
+	BLT l62
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l103
+	BEQ l63
 	ADD $-1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4559,48 +6314,47 @@ l100:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l102:
-	PRFM 0(R0), PLDL2KEEP
-	ADD $64, R0, R0
-l103:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F1
+l62:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l63:
+	FMOVS 0(R5), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R8)(R9), F1
-	FMOVS (R4)(R5), F2
+	FMOVS (R5)(R6), F1
+	FMOVS 4(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F1
+	ADD R6<<1, R5, R5
+	FMOVS 0(R5), F1
+	FMOVS 8(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R5)(R6), F1
+	FMOVS 12(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l60
+l61:
+	CMP $1, R7
+	BLT l65
+l64:
+	FMOVS 0(R5), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R8)(R9), F1
-	FMOVS (R4)(R5), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<1, R8, R8
-	ADD R5<<1, R4, R4
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l100
-l101:
-	CMP $1, R10
-	BLT l105
-l104:
-	PRFM 0(R6), PLDL1KEEP
-	ADD R7<<0, R6, R6
-	FMOVS 0(R8), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R9<<0, R8, R8
-	ADD R5<<0, R4, R4
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l104
-l105:
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l64
+l65:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l66
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4609,9 +6363,6 @@ l105:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l106
 	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
@@ -4626,23 +6377,31 @@ l105:
 	VFMLA V2.S4, V1.S4, V0.S4
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l107
-l106:
+	JMP l67
+l66:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
-l107:
+l67:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l98
-l99:
+	BLE l58
+l59:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l76
-l77:
+	BLE l46
+l47:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
@@ -4650,317 +6409,2331 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func stepNEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat)
-TEXT ·stepNEON(SB), NOSPLIT, $0-216
+// func mulRowNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+TEXT ·mulRowNEON(SB), NOSPLIT, $0-136
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $32, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l7
+l6:
+	CMP R1, R0
+	BLT l8
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l9
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l8:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l9:
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVQ 64(R6), F12
+	FMOVQ 80(R6), F13
+	FMOVQ 96(R6), F14
+	FMOVQ 112(R6), F15
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F10
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F11
+	ADD R7<<0, R6, R19
+	FMOVQ 64(R19), F12
+	ADD R7<<0, R6, R19
+	FMOVQ 80(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 96(R19), F14
+	ADD R7<<0, R6, R19
+	FMOVQ 112(R19), F15
+	FMOVS 4(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVQ 64(R6), F12
+	FMOVQ 80(R6), F13
+	FMOVQ 96(R6), F14
+	FMOVQ 112(R6), F15
+	FMOVS 8(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F10
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F11
+	ADD R7<<0, R6, R19
+	FMOVQ 64(R19), F12
+	ADD R7<<0, R6, R19
+	FMOVQ 80(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 96(R19), F14
+	ADD R7<<0, R6, R19
+	FMOVQ 112(R19), F15
+	FMOVS 12(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l6
+l7:
+	CMP $1, R8
+	BLT l11
+l10:
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVQ 64(R6), F12
+	FMOVQ 80(R6), F13
+	FMOVQ 96(R6), F14
+	FMOVQ 112(R6), F15
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l10
+l11:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l12
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ 64(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 80(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 96(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 112(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	FMOVQ F4, 64(R4)
+	FMOVQ F5, 80(R4)
+	FMOVQ F6, 96(R4)
+	FMOVQ F7, 112(R4)
+	ADD R5<<0, R4, R4
+	JMP l13
+l12:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	FMOVQ F4, 64(R4)
+	FMOVQ F5, 80(R4)
+	FMOVQ F6, 96(R4)
+	FMOVQ F7, 112(R4)
+	ADD R5<<0, R4, R4
+l13:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l15
+l14:
+	MOVD $0, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l17
+l16:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l19
+l18:
+	CMP R1, R0
+	BLT l20
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l21
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l20:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l21:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F5
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F7
+	FMOVS 4(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 8(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F5
+	ADD R7<<0, R6, R19
+	FMOVQ 32(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 48(R19), F7
+	FMOVS 12(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l18
+l19:
+	CMP $1, R8
+	BLT l23
+l22:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l22
+l23:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l24
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l25
+l24:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+l25:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l16
+l17:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l14
+l15:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l27
+l26:
+	MOVD $0, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l31
+l30:
+	CMP R1, R0
+	BLT l32
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l33
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l32:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l33:
+	FMOVQ 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
+	FMOVS 4(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F1
+	FMOVS 8(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
+	FMOVS 12(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l30
+l31:
+	CMP $1, R8
+	BLT l35
+l34:
+	FMOVQ 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l34
+l35:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l36
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l37
+l36:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+l37:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l26
+l27:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l39
+l38:
+	MOVD $0, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l41
+l40:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l43
+l42:
+	CMP R1, R0
+	BLT l44
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l45
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l44:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l45:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS 4(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	FMOVS 0(R6), F1
+	FMOVS 8(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS 12(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l42
+l43:
+	CMP $1, R8
+	BLT l47
+l46:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l46
+l47:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l48
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l49
+l48:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+l49:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l40
+l41:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l38
+l39:
+l1:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
+TEXT ·causalNEON(SB), NOSPLIT, $0-160
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l7
+l6:
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R2), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l6
+l7:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R2), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V1.S4
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V2.S4
+	FMOVQ F2, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V3.S4
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 4(R2), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V4.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V5.S4
+	FMOVQ F5, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V6.S4
+	FMOVQ F6, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V7.S4
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 8(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V8.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V9.S4
+	FMOVQ F9, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V10.S4
+	FMOVQ F10, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V11.S4
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V12.S4
+	FMOVQ F12, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V13.S4
+	FMOVQ F13, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V14.S4
+	FMOVQ F14, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V15.S4
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l11
+l10:
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l10
+l11:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V8.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R10), F5
+	VFMLA V5.S4, V8.S4, V1.S4
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R10), F6
+	VFMLA V6.S4, V8.S4, V2.S4
+	FMOVQ F2, 32(R6)
+	FMOVQ 48(R10), F7
+	VFMLA V7.S4, V8.S4, V3.S4
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l13
+l12:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l15
+l14:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l17
+l16:
+	FMOVQ 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l16
+l17:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R4), F4
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V1.S4
+	FMOVQ F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R4), F4
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V2.S4
+	FMOVQ F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R4), F4
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V3.S4
+	FMOVQ F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l14
+l15:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l19
+l18:
+	VMOVI $0, V0.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l21
+l20:
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l20
+l21:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V2.S4]
+	FMOVQ 0(R10), F1
+	VFMLA V1.S4, V2.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l18
+l19:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l25
+l24:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l27
+l26:
+	FMOVS 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l26
+l27:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F4
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V1.S4
+	FMOVS F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F4
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V2.S4
+	FMOVS F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F4
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V3.S4
+	FMOVS F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l24
+l25:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	VMOVI $0, V0.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l31
+l30:
+	FMOVS 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l30
+l31:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V2.S4]
+	FMOVS 0(R10), F1
+	VFMLA V1.S4, V2.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+l1:
+	MSR R20, FPCR
+	RET
+
+// func step1NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
+TEXT ·step1NEON(SB), NOSPLIT, $0-224
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD dst_Cols+48(FP), R0
 	MOVD $0, R0
-	ADD $4, R0, R15
-	MOVD dst_Rows+40(FP), R19
+	ADD $32, R0, R15
+	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l2
-l1:
-	MOVD decay_p+96(FP), R1
-	ADD $0, R0, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	MOVD decay_down+104(FP), R2
-	LSL $2, R2
-	MOVD decay_across+112(FP), R3
+	BGT l3
+l2:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F1
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F2
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F3
+	ADD R0<<2, R1, R19
+	FMOVQ 64(R19), F4
+	ADD R0<<2, R1, R19
+	FMOVQ 80(R19), F5
+	ADD R0<<2, R1, R19
+	FMOVQ 96(R19), F6
+	ADD R0<<2, R1, R19
+	FMOVQ 112(R19), F7
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
 	LSL $2, R3
-	MOVD q_p+120(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD k_p+152(FP), R5
-	ADD R0<<2, R5, R5
-	ADD $0, R1, R19
-	VLD1R (R19), [V0.S4]
-	ADD R3<<0, R1, R19
-	VLD1R (R19), [V4.S4]
-	ADD R2<<0, R1, R1
-	ADD $0, R4, R19
-	VLD1R (R19), [V8.S4]
-	ADD $0, R5, R19
-	VLD1R (R19), [V12.S4]
-	ADD $0, R1, R19
-	VLD1R (R19), [V1.S4]
-	ADD R3<<0, R1, R19
-	VLD1R (R19), [V5.S4]
-	ADD R2<<0, R1, R1
-	ADD $4, R4, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R5, R19
-	VLD1R (R19), [V13.S4]
-	ADD $0, R1, R19
-	VLD1R (R19), [V2.S4]
-	ADD R3<<0, R1, R19
-	VLD1R (R19), [V6.S4]
-	ADD R2<<0, R1, R1
-	ADD $8, R4, R19
-	VLD1R (R19), [V10.S4]
-	ADD $8, R5, R19
-	VLD1R (R19), [V14.S4]
-	ADD $0, R1, R19
-	VLD1R (R19), [V3.S4]
-	ADD R3<<0, R1, R19
-	VLD1R (R19), [V7.S4]
-	ADD R2<<0, R1, R1
-	ADD $12, R4, R19
-	VLD1R (R19), [V11.S4]
-	ADD $12, R5, R19
-	VLD1R (R19), [V15.S4]
-	MOVD dst_p+32(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	MOVD dst_Stride+56(FP), R2
-	LSL $2, R2
-	ADD R2<<1, R1, R3
-	ADD R2<<0, R3, R3
-	MOVD src_p+64(FP), R4
-	ADD $0, R0, R15
-	MOVD src_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD src_Stride+88(FP), R5
-	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD o_p+0(FP), R7
-	MOVD v_p+184(FP), R8
-	MOVD $0, R9
-	ADD $4, R9, R15
-	MOVD dst_Cols+48(FP), R19
-	CMP R19, R15
-	BGT l5
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	FMOVQ 64(R2), F12
+	FMOVQ 80(R2), F13
+	FMOVQ 96(R2), F14
+	FMOVQ 112(R2), F15
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l5
 l4:
-	ADD R9<<2, R7, R19
-	FMOVQ 0(R19), F16
-	ADD R9<<2, R8, R19
-	FMOVQ 0(R19), F17
-	PRFM 4096(R4), PLDL1KEEP
-	FMOVQ 0(R4), F18
-	WORD $0x6e31dd93 // fmul v19.4s, v12.4s, v17.4s
-	VFMLA V4.S4, V18.S4, V19.S4
-	VFMLA V0.S4, V18.S4, V19.S4
-	FMOVQ F19, 0(R1)
-	VFMLA V8.S4, V19.S4, V16.S4
-	ADD R5<<0, R4, R19
-	PRFM 4096(R19), PLDL1KEEP
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F18
-	WORD $0x6e31ddb3 // fmul v19.4s, v13.4s, v17.4s
-	VFMLA V5.S4, V18.S4, V19.S4
-	VFMLA V1.S4, V18.S4, V19.S4
-	ADD R2<<0, R1, R19
-	FMOVQ F19, 0(R19)
-	VFMLA V9.S4, V19.S4, V16.S4
-	ADD R5<<1, R4, R19
-	PRFM 4096(R19), PLDL1KEEP
-	ADD R5<<1, R4, R19
-	FMOVQ 0(R19), F18
-	WORD $0x6e31ddd3 // fmul v19.4s, v14.4s, v17.4s
-	VFMLA V6.S4, V18.S4, V19.S4
-	VFMLA V2.S4, V18.S4, V19.S4
-	ADD R2<<1, R1, R19
-	FMOVQ F19, 0(R19)
-	VFMLA V10.S4, V19.S4, V16.S4
-	PRFM 4096(R6), PLDL1KEEP
-	FMOVQ 0(R6), F18
-	WORD $0x6e31ddf3 // fmul v19.4s, v15.4s, v17.4s
-	VFMLA V7.S4, V18.S4, V19.S4
-	VFMLA V3.S4, V18.S4, V19.S4
-	FMOVQ F19, 0(R3)
-	VFMLA V11.S4, V19.S4, V16.S4
-	ADD R9<<2, R7, R19
-	FMOVQ F16, 0(R19)
-	ADD $16, R1, R1
-	ADD $16, R3, R3
-	ADD $16, R4, R4
-	ADD $16, R6, R6
-	ADD $4, R9, R9
-	ADD $4, R9, R15
+	ADD $0, R5, R19
+	VLD1R (R19), [V16.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V17.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V18.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V19.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVQ 0(R3), F20
+	WORD $0x6e28de75 // fmul v21.4s, v19.4s, v8.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 0(R2)
+	VFMLA V18.S4, V21.S4, V0.S4
+	FMOVQ 16(R3), F20
+	WORD $0x6e29de75 // fmul v21.4s, v19.4s, v9.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 16(R2)
+	VFMLA V18.S4, V21.S4, V1.S4
+	FMOVQ 32(R3), F20
+	WORD $0x6e2ade75 // fmul v21.4s, v19.4s, v10.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 32(R2)
+	VFMLA V18.S4, V21.S4, V2.S4
+	FMOVQ 48(R3), F20
+	WORD $0x6e2bde75 // fmul v21.4s, v19.4s, v11.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 48(R2)
+	VFMLA V18.S4, V21.S4, V3.S4
+	ADD R4<<0, R3, R19
+	PRFM 64(R19), PLDL2KEEP
+	FMOVQ 64(R3), F20
+	WORD $0x6e2cde75 // fmul v21.4s, v19.4s, v12.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 64(R2)
+	VFMLA V18.S4, V21.S4, V4.S4
+	FMOVQ 80(R3), F20
+	WORD $0x6e2dde75 // fmul v21.4s, v19.4s, v13.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 80(R2)
+	VFMLA V18.S4, V21.S4, V5.S4
+	FMOVQ 96(R3), F20
+	WORD $0x6e2ede75 // fmul v21.4s, v19.4s, v14.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 96(R2)
+	VFMLA V18.S4, V21.S4, V6.S4
+	FMOVQ 112(R3), F20
+	WORD $0x6e2fde75 // fmul v21.4s, v19.4s, v15.4s
+	VFMLA V17.S4, V20.S4, V21.S4
+	VFMLA V16.S4, V20.S4, V21.S4
+	FMOVQ F21, 112(R2)
+	VFMLA V18.S4, V21.S4, V7.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l4
+l5:
+	ADD R0<<2, R1, R19
+	FMOVQ F0, 0(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F1, 16(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F2, 32(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F3, 48(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F4, 64(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F5, 80(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F6, 96(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F7, 112(R19)
+	ADD $32, R0, R0
+	ADD $32, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l4
-l5:
+	BLE l2
+l3:
 	MOVD dst_Cols+48(FP), R19
-	CMP R19, R9
-	BGE l3
-	ADD $1, R9, R15
+	CMP R19, R0
+	BGE l1
+	ADD $16, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R9<<2, R7, R19
-	FMOVS 0(R19), F16
-	ADD R9<<2, R8, R19
-	FMOVS 0(R19), F17
-	PRFM 4096(R4), PLDL1KEEP
-	FMOVS 0(R4), F18
-	WORD $0x6e31dd93 // fmul v19.4s, v12.4s, v17.4s
-	VFMLA V4.S4, V18.S4, V19.S4
-	VFMLA V0.S4, V18.S4, V19.S4
-	FMOVS F19, 0(R1)
-	VFMLA V8.S4, V19.S4, V16.S4
-	ADD R5<<0, R4, R19
-	PRFM 4096(R19), PLDL1KEEP
-	FMOVS (R4)(R5), F18
-	WORD $0x6e31ddb3 // fmul v19.4s, v13.4s, v17.4s
-	VFMLA V5.S4, V18.S4, V19.S4
-	VFMLA V1.S4, V18.S4, V19.S4
-	FMOVS F19, (R1)(R2)
-	VFMLA V9.S4, V19.S4, V16.S4
-	ADD R5<<1, R4, R19
-	PRFM 4096(R19), PLDL1KEEP
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F18
-	WORD $0x6e31ddd3 // fmul v19.4s, v14.4s, v17.4s
-	VFMLA V6.S4, V18.S4, V19.S4
-	VFMLA V2.S4, V18.S4, V19.S4
-	ADD R2<<1, R1, R19
-	FMOVS F19, 0(R19)
-	VFMLA V10.S4, V19.S4, V16.S4
-	PRFM 4096(R6), PLDL1KEEP
-	FMOVS 0(R6), F18
-	WORD $0x6e31ddf3 // fmul v19.4s, v15.4s, v17.4s
-	VFMLA V7.S4, V18.S4, V19.S4
-	VFMLA V3.S4, V18.S4, V19.S4
-	FMOVS F19, 0(R3)
-	VFMLA V11.S4, V19.S4, V16.S4
-	ADD R9<<2, R7, R19
-	FMOVS F16, 0(R19)
-	ADD $4, R1, R1
-	ADD $4, R3, R3
-	ADD $4, R4, R4
-	ADD $4, R6, R6
-	ADD $1, R9, R9
-	ADD $1, R9, R15
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F1
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F2
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F3
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l9
+l8:
+	ADD $0, R5, R19
+	VLD1R (R19), [V8.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V9.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V10.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V11.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVQ 0(R3), F12
+	WORD $0x6e24dd6d // fmul v13.4s, v11.4s, v4.4s
+	VFMLA V9.S4, V12.S4, V13.S4
+	VFMLA V8.S4, V12.S4, V13.S4
+	FMOVQ F13, 0(R2)
+	VFMLA V10.S4, V13.S4, V0.S4
+	FMOVQ 16(R3), F12
+	WORD $0x6e25dd6d // fmul v13.4s, v11.4s, v5.4s
+	VFMLA V9.S4, V12.S4, V13.S4
+	VFMLA V8.S4, V12.S4, V13.S4
+	FMOVQ F13, 16(R2)
+	VFMLA V10.S4, V13.S4, V1.S4
+	FMOVQ 32(R3), F12
+	WORD $0x6e26dd6d // fmul v13.4s, v11.4s, v6.4s
+	VFMLA V9.S4, V12.S4, V13.S4
+	VFMLA V8.S4, V12.S4, V13.S4
+	FMOVQ F13, 32(R2)
+	VFMLA V10.S4, V13.S4, V2.S4
+	FMOVQ 48(R3), F12
+	WORD $0x6e27dd6d // fmul v13.4s, v11.4s, v7.4s
+	VFMLA V9.S4, V12.S4, V13.S4
+	VFMLA V8.S4, V12.S4, V13.S4
+	FMOVQ F13, 48(R2)
+	VFMLA V10.S4, V13.S4, V3.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l8
+l9:
+	ADD R0<<2, R1, R19
+	FMOVQ F0, 0(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F1, 16(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F2, 32(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F3, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
-l3:
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVQ 0(R2), F1
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l13
+l12:
+	ADD $0, R5, R19
+	VLD1R (R19), [V2.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V3.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVQ 0(R3), F6
+	WORD $0x6e21dca7 // fmul v7.4s, v5.4s, v1.4s
+	VFMLA V3.S4, V6.S4, V7.S4
+	VFMLA V2.S4, V6.S4, V7.S4
+	FMOVQ F7, 0(R2)
+	VFMLA V4.S4, V7.S4, V0.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l12
+l13:
+	ADD R0<<2, R1, R19
+	FMOVQ F0, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
-	MOVD dst_Rows+40(FP), R19
-	CMP R19, R15
-	BLE l1
-l2:
-	ADD $1, R0, R15
-	MOVD dst_Rows+40(FP), R19
-	CMP R19, R15
-	BGT l9
-l8:
-	MOVD decay_p+96(FP), R1
-	ADD $0, R0, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	MOVD decay_down+104(FP), R2
-	LSL $2, R2
-	MOVD decay_across+112(FP), R3
-	LSL $2, R3
-	MOVD q_p+120(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD k_p+152(FP), R5
-	ADD R0<<2, R5, R5
-	ADD $0, R1, R19
-	VLD1R (R19), [V0.S4]
-	ADD R3<<0, R1, R19
-	VLD1R (R19), [V1.S4]
-	ADD R2<<0, R1, R1
-	ADD $0, R4, R19
-	VLD1R (R19), [V2.S4]
-	ADD $0, R5, R19
-	VLD1R (R19), [V3.S4]
-	MOVD dst_p+32(FP), R1
-	ADD $0, R0, R15
-	MOVD dst_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R1, R1
-	MOVD dst_Stride+56(FP), R2
-	LSL $2, R2
-	MOVD src_p+64(FP), R3
-	ADD $0, R0, R15
-	MOVD src_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R3, R3
-	MOVD src_Stride+88(FP), R4
-	LSL $2, R4
-	MOVD o_p+0(FP), R5
-	MOVD v_p+184(FP), R6
-	MOVD $0, R7
-	ADD $4, R7, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l12
+	BLE l10
 l11:
-	ADD R7<<2, R5, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<2, R6, R19
-	FMOVQ 0(R19), F5
-	PRFM 4096(R3), PLDL1KEEP
-	FMOVQ 0(R3), F6
-	WORD $0x6e25dc67 // fmul v7.4s, v3.4s, v5.4s
-	VFMLA V1.S4, V6.S4, V7.S4
-	VFMLA V0.S4, V6.S4, V7.S4
-	FMOVQ F7, 0(R1)
-	VFMLA V2.S4, V7.S4, V4.S4
-	ADD R7<<2, R5, R19
-	FMOVQ F4, 0(R19)
-	ADD $16, R1, R1
-	ADD $16, R3, R3
-	ADD $4, R7, R7
-	ADD $4, R7, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
-	MOVD dst_Cols+48(FP), R19
-	CMP R19, R7
-	BGE l10
-	ADD $1, R7, R15
-	MOVD dst_Cols+48(FP), R19
-	CMP R19, R15
-	BGT l14
-l13:
-	ADD R7<<2, R5, R19
-	FMOVS 0(R19), F4
-	ADD R7<<2, R6, R19
-	FMOVS 0(R19), F5
-	PRFM 4096(R3), PLDL1KEEP
-	FMOVS 0(R3), F6
-	WORD $0x6e25dc67 // fmul v7.4s, v3.4s, v5.4s
-	VFMLA V1.S4, V6.S4, V7.S4
-	VFMLA V0.S4, V6.S4, V7.S4
-	FMOVS F7, 0(R1)
-	VFMLA V2.S4, V7.S4, V4.S4
-	ADD R7<<2, R5, R19
-	FMOVS F4, 0(R19)
-	ADD $4, R1, R1
-	ADD $4, R3, R3
-	ADD $1, R7, R7
-	ADD $1, R7, R15
-	MOVD dst_Cols+48(FP), R19
-	CMP R19, R15
-	BLE l13
+	BGT l15
 l14:
-l10:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F0
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVS 0(R2), F1
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l17
+l16:
+	ADD $0, R5, R19
+	VLD1R (R19), [V2.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V3.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVS 0(R3), F6
+	WORD $0x6e21dca7 // fmul v7.4s, v5.4s, v1.4s
+	VFMLA V3.S4, V6.S4, V7.S4
+	VFMLA V2.S4, V6.S4, V7.S4
+	FMOVS F7, 0(R2)
+	VFMLA V4.S4, V7.S4, V0.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l16
+l17:
+	ADD R0<<2, R1, R19
+	FMOVS F0, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15
-	MOVD dst_Rows+40(FP), R19
+	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l8
-l9:
+	BLE l14
+l15:
+l1:
 	MSR R20, FPCR
 	RET
 
-// func scoresNEON(w Mat, x Mat, k Mat, a Mat)
-TEXT ·scoresNEON(SB), NOSPLIT, $0-128
+// func step2NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
+TEXT ·step2NEON(SB), NOSPLIT, $0-224
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD dst_Cols+48(FP), R0
+	MOVD $0, R0
+	ADD $32, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F1
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F2
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F3
+	ADD R0<<2, R1, R19
+	FMOVQ 64(R19), F4
+	ADD R0<<2, R1, R19
+	FMOVQ 80(R19), F5
+	ADD R0<<2, R1, R19
+	FMOVQ 96(R19), F6
+	ADD R0<<2, R1, R19
+	FMOVQ 112(R19), F7
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	FMOVQ 64(R2), F12
+	FMOVQ 80(R2), F13
+	FMOVQ 96(R2), F14
+	FMOVQ 112(R2), F15
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F16
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F17
+	ADD R3<<0, R2, R19
+	FMOVQ 32(R19), F18
+	ADD R3<<0, R2, R19
+	FMOVQ 48(R19), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 64(R19), F20
+	ADD R3<<0, R2, R19
+	FMOVQ 80(R19), F21
+	ADD R3<<0, R2, R19
+	FMOVQ 96(R19), F22
+	ADD R3<<0, R2, R19
+	FMOVQ 112(R19), F23
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l5
+l4:
+	ADD $0, R5, R19
+	VLD1R (R19), [V24.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V25.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V26.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V27.S4]
+	ADD R9<<0, R8, R19
+	VLD1R (R19), [V28.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVQ 0(R3), F29
+	WORD $0x6e28df7e // fmul v30.4s, v27.4s, v8.4s
+	VFMLA V16.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 0(R2)
+	VFMLA V26.S4, V30.S4, V0.S4
+	FMOVQ 16(R3), F29
+	WORD $0x6e29df7e // fmul v30.4s, v27.4s, v9.4s
+	VFMLA V17.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 16(R2)
+	VFMLA V26.S4, V30.S4, V1.S4
+	FMOVQ 32(R3), F29
+	WORD $0x6e2adf7e // fmul v30.4s, v27.4s, v10.4s
+	VFMLA V18.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 32(R2)
+	VFMLA V26.S4, V30.S4, V2.S4
+	FMOVQ 48(R3), F29
+	WORD $0x6e2bdf7e // fmul v30.4s, v27.4s, v11.4s
+	VFMLA V19.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 48(R2)
+	VFMLA V26.S4, V30.S4, V3.S4
+	ADD R4<<0, R3, R19
+	PRFM 64(R19), PLDL2KEEP
+	FMOVQ 64(R3), F29
+	WORD $0x6e2cdf7e // fmul v30.4s, v27.4s, v12.4s
+	VFMLA V20.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 64(R2)
+	VFMLA V26.S4, V30.S4, V4.S4
+	FMOVQ 80(R3), F29
+	WORD $0x6e2ddf7e // fmul v30.4s, v27.4s, v13.4s
+	VFMLA V21.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 80(R2)
+	VFMLA V26.S4, V30.S4, V5.S4
+	FMOVQ 96(R3), F29
+	WORD $0x6e2edf7e // fmul v30.4s, v27.4s, v14.4s
+	VFMLA V22.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 96(R2)
+	VFMLA V26.S4, V30.S4, V6.S4
+	FMOVQ 112(R3), F29
+	WORD $0x6e2fdf7e // fmul v30.4s, v27.4s, v15.4s
+	VFMLA V23.S4, V28.S4, V30.S4
+	VFMLA V25.S4, V29.S4, V30.S4
+	VFMLA V24.S4, V29.S4, V30.S4
+	FMOVQ F30, 112(R2)
+	VFMLA V26.S4, V30.S4, V7.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l4
+l5:
+	ADD R0<<2, R1, R19
+	FMOVQ F0, 0(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F1, 16(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F2, 32(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F3, 48(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F4, 64(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F5, 80(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F6, 96(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F7, 112(R19)
+	ADD $32, R0, R0
+	ADD $32, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $16, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F1
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F2
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F3
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F8
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F9
+	ADD R3<<0, R2, R19
+	FMOVQ 32(R19), F10
+	ADD R3<<0, R2, R19
+	FMOVQ 48(R19), F11
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l9
+l8:
+	ADD $0, R5, R19
+	VLD1R (R19), [V12.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V13.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V14.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V15.S4]
+	ADD R9<<0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVQ 0(R3), F17
+	WORD $0x6e24ddf2 // fmul v18.4s, v15.4s, v4.4s
+	VFMLA V8.S4, V16.S4, V18.S4
+	VFMLA V13.S4, V17.S4, V18.S4
+	VFMLA V12.S4, V17.S4, V18.S4
+	FMOVQ F18, 0(R2)
+	VFMLA V14.S4, V18.S4, V0.S4
+	FMOVQ 16(R3), F17
+	WORD $0x6e25ddf2 // fmul v18.4s, v15.4s, v5.4s
+	VFMLA V9.S4, V16.S4, V18.S4
+	VFMLA V13.S4, V17.S4, V18.S4
+	VFMLA V12.S4, V17.S4, V18.S4
+	FMOVQ F18, 16(R2)
+	VFMLA V14.S4, V18.S4, V1.S4
+	FMOVQ 32(R3), F17
+	WORD $0x6e26ddf2 // fmul v18.4s, v15.4s, v6.4s
+	VFMLA V10.S4, V16.S4, V18.S4
+	VFMLA V13.S4, V17.S4, V18.S4
+	VFMLA V12.S4, V17.S4, V18.S4
+	FMOVQ F18, 32(R2)
+	VFMLA V14.S4, V18.S4, V2.S4
+	FMOVQ 48(R3), F17
+	WORD $0x6e27ddf2 // fmul v18.4s, v15.4s, v7.4s
+	VFMLA V11.S4, V16.S4, V18.S4
+	VFMLA V13.S4, V17.S4, V18.S4
+	VFMLA V12.S4, V17.S4, V18.S4
+	FMOVQ F18, 48(R2)
+	VFMLA V14.S4, V18.S4, V3.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l8
+l9:
+	ADD R0<<2, R1, R19
+	FMOVQ F0, 0(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F1, 16(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F2, 32(R19)
+	ADD R0<<2, R1, R19
+	FMOVQ F3, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVQ 0(R2), F1
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F2
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l13
+l12:
+	ADD $0, R5, R19
+	VLD1R (R19), [V3.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V4.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V6.S4]
+	ADD R9<<0, R8, R19
+	VLD1R (R19), [V7.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVQ 0(R3), F8
+	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s
+	VFMLA V2.S4, V7.S4, V9.S4
+	VFMLA V4.S4, V8.S4, V9.S4
+	VFMLA V3.S4, V8.S4, V9.S4
+	FMOVQ F9, 0(R2)
+	VFMLA V5.S4, V9.S4, V0.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l12
+l13:
+	ADD R0<<2, R1, R19
+	FMOVQ F0, 0(R19)
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l15
+l14:
+	MOVD o_p+0(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F0
+	MOVD v_p+184(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD v_Stride+208(FP), R3
+	LSL $2, R3
+	FMOVS 0(R2), F1
+	FMOVS (R2)(R3), F2
+	MOVD dst_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD src_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD ahead+216(FP), R4
+	MOVD decay_p+96(FP), R5
+	MOVD decay_across+112(FP), R6
+	LSL $2, R6
+	MOVD q_p+120(FP), R7
+	MOVD k_p+152(FP), R8
+	MOVD k_Stride+176(FP), R9
+	LSL $2, R9
+	MOVD dst_Rows+40(FP), R10
+	CMP $1, R10
+	BLT l17
+l16:
+	ADD $0, R5, R19
+	VLD1R (R19), [V3.S4]
+	ADD R6<<0, R5, R19
+	VLD1R (R19), [V4.S4]
+	ADD $0, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V6.S4]
+	ADD R9<<0, R8, R19
+	VLD1R (R19), [V7.S4]
+	ADD R4<<0, R3, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVS 0(R3), F8
+	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s
+	VFMLA V2.S4, V7.S4, V9.S4
+	VFMLA V4.S4, V8.S4, V9.S4
+	VFMLA V3.S4, V8.S4, V9.S4
+	FMOVS F9, 0(R2)
+	VFMLA V5.S4, V9.S4, V0.S4
+	MOVD dst_Stride+56(FP), R15
+	ADD R15<<2, R2, R2
+	MOVD src_Stride+88(FP), R15
+	ADD R15<<2, R3, R3
+	MOVD decay_down+104(FP), R15
+	ADD R15<<2, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l16
+l17:
+	ADD R0<<2, R1, R19
+	FMOVS F0, 0(R19)
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD dst_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l14
+l15:
+l1:
+	MSR R20, FPCR
+	RET
+
+// func scoresNEON(w Mat, x Mat, k Mat)
+TEXT ·scoresNEON(SB), NOSPLIT, $0-96
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -4972,10 +8745,117 @@ TEXT ·scoresNEON(SB), NOSPLIT, $0-128
 	BGT l2
 l1:
 	ADD $4, R0, R1
-	ADD $1, R1, R15
-	MOVD x_Rows+40(FP), R19
+	ADD $-4, R1, R1
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_p+32(FP), R2
+	ADD $0, R0, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD k_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD k_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD k_Stride+88(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R5, R7
+	ADD R6<<0, R7, R7
+	MOVD $0, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l4
+	BGT l5
+l4:
+	FMOVQ 0(R2), F16
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F17
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R4), F19
+	FMOVQ 0(R7), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVQ 0(R5), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l3
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	FMOVS 0(R2), F16
+	FMOVS (R2)(R3), F17
+	ADD R3<<1, R2, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R4), F19
+	FMOVS 0(R7), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R6<<1, R5, R19
+	FMOVS 0(R19), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVS (R5)(R6), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVS 0(R5), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
+	ADD $1, R8, R8
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
 l3:
 	MOVD w_p+0(FP), R2
 	ADD $0, R1, R15
@@ -4983,14 +8863,254 @@ l3:
 	MUL R19, R15
 	ADD R15<<2, R2, R2
 	ADD R0<<2, R2, R2
-	VMOVI $0, V0.B16
+	MOVD w_Stride+24(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	VZIP1 V1.S4, V0.S4, V16.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V3.S4, V2.S4, V16.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VZIP1 V2.D2, V0.D2, V16.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVQ F0, 0(R2)
-	ADD $1, R1, R1
-	ADD $1, R1, R15
+	VZIP1 V5.S4, V4.S4, V16.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VZIP1 V7.S4, V6.S4, V16.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VZIP1 V6.D2, V4.D2, V16.D2
+	VZIP2 V6.D2, V4.D2, V4.D2
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R3<<0, R2, R19
+	FMOVQ F4, 0(R19)
+	VZIP1 V9.S4, V8.S4, V16.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VZIP1 V11.S4, V10.S4, V16.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VZIP1 V10.D2, V8.D2, V16.D2
+	VZIP2 V10.D2, V8.D2, V8.D2
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R3<<1, R2, R19
+	FMOVQ F8, 0(R19)
+	VZIP1 V13.S4, V12.S4, V16.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VZIP1 V15.S4, V14.S4, V16.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VZIP1 V14.D2, V12.D2, V16.D2
+	VZIP2 V14.D2, V12.D2, V12.D2
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ F12, 0(R4)
+l8:
+	ADD $-4, R1, R1
+	CMP $0, R1
+	BLT l9
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_p+32(FP), R2
+	ADD $0, R0, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD k_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD k_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD k_Stride+88(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R5, R7
+	ADD R6<<0, R7, R7
+	MOVD $0, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	FMOVQ 0(R2), F16
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F17
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R4), F19
+	FMOVQ 0(R7), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVQ 0(R5), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l10
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	FMOVS 0(R2), F16
+	FMOVS (R2)(R3), F17
+	ADD R3<<1, R2, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R4), F19
+	FMOVS 0(R7), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R6<<1, R5, R19
+	FMOVS 0(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVS (R5)(R6), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVS 0(R5), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
+	ADD $1, R8, R8
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+l10:
+	MOVD w_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD w_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD w_Stride+24(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	VZIP1 V1.S4, V0.S4, V16.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V3.S4, V2.S4, V16.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VZIP1 V2.D2, V0.D2, V16.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, 0(R2)
+	VZIP1 V5.S4, V4.S4, V16.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VZIP1 V7.S4, V6.S4, V16.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VZIP1 V6.D2, V4.D2, V16.D2
+	VZIP2 V6.D2, V4.D2, V4.D2
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R3<<0, R2, R19
+	FMOVQ F4, 0(R19)
+	VZIP1 V9.S4, V8.S4, V16.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VZIP1 V11.S4, V10.S4, V16.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VZIP1 V10.D2, V8.D2, V16.D2
+	VZIP2 V10.D2, V8.D2, V8.D2
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R3<<1, R2, R19
+	FMOVQ F8, 0(R19)
+	VZIP1 V13.S4, V12.S4, V16.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VZIP1 V15.S4, V14.S4, V16.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VZIP1 V14.D2, V12.D2, V16.D2
+	VZIP2 V14.D2, V12.D2, V12.D2
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ F12, 0(R4)
+	JMP l8
+l9:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
 	MOVD x_Rows+40(FP), R19
 	CMP R19, R15
-	BLE l3
-l4:
+	BLE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func decayedScoresNEON(w Mat, x Mat, k Mat, a Mat)
+TEXT ·decayedScoresNEON(SB), NOSPLIT, $0-128
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+48(FP), R0
+	MOVD $0, R0
+	ADD $4, R0, R15
+	MOVD x_Rows+40(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
 	ADD $4, R0, R1
 	ADD $-4, R1, R1
 	VMOVI $0, V0.B16
@@ -5040,8 +9160,8 @@ l4:
 	ADD $4, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l7
-l6:
+	BGT l5
+l4:
 	FMOVQ 0(R2), F16
 	ADD R3<<0, R2, R19
 	FMOVQ 0(R19), F17
@@ -5096,16 +9216,16 @@ l6:
 	ADD $4, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l6
-l7:
+	BLE l4
+l5:
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R11
-	BGE l5
+	BGE l3
 	ADD $1, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l9
-l8:
+	BGT l7
+l6:
 	FMOVS 0(R2), F16
 	FMOVS (R2)(R3), F17
 	ADD R3<<1, R2, R19
@@ -5156,9 +9276,9 @@ l8:
 	ADD $1, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l8
-l9:
-l5:
+	BLE l6
+l7:
+l3:
 	MOVD w_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD w_Stride+24(FP), R19
@@ -5211,10 +9331,10 @@ l5:
 	VZIP2 V14.D2, V12.D2, V12.D2
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
+l8:
 	ADD $-4, R1, R1
-l10:
 	CMP $0, R1
-	BLT l11
+	BLT l9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -5262,8 +9382,8 @@ l10:
 	ADD $4, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l12
+l11:
 	FMOVQ 0(R2), F16
 	ADD R3<<0, R2, R19
 	FMOVQ 0(R19), F17
@@ -5330,16 +9450,16 @@ l13:
 	ADD $4, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
+	BLE l11
+l12:
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R11
-	BGE l12
+	BGE l10
 	ADD $1, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l16
-l15:
+	BGT l14
+l13:
 	FMOVS 0(R2), F16
 	FMOVS (R2)(R3), F17
 	ADD R3<<1, R2, R19
@@ -5402,9 +9522,9 @@ l15:
 	ADD $1, R11, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l15
-l16:
-l12:
+	BLE l13
+l14:
+l10:
 	MOVD w_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD w_Stride+24(FP), R19
@@ -5457,9 +9577,8 @@ l12:
 	VZIP2 V14.D2, V12.D2, V12.D2
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
-	ADD $-4, R1, R1
-	JMP l10
-l11:
+	JMP l8
+l9:
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD x_Rows+40(FP), R19
@@ -5469,8 +9588,8 @@ l2:
 	MSR R20, FPCR
 	RET
 
-// func mixNEON(dst Mat, w Mat, k Mat, a Mat)
-TEXT ·mixNEON(SB), NOSPLIT, $0-128
+// func addDecayedKeysNEON(dst Mat, w Mat, k Mat, a Mat)
+TEXT ·addDecayedKeysNEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -6023,15 +10142,15 @@ l2:
 	MSR R20, FPCR
 	RET
 
-// func fadeNEON(x Mat, a Mat)
-TEXT ·fadeNEON(SB), NOSPLIT, $0-64
+// func cumulativeProductNEON(dst Mat, x Mat, a Mat)
+TEXT ·cumulativeProductNEON(SB), NOSPLIT, $0-96
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD x_Cols+16(FP), R0
+	MOVD dst_Cols+16(FP), R0
 	MOVD $0, R0
 	ADD $32, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l3
 l2:
@@ -6051,75 +10170,80 @@ l2:
 	VDUP R19, V6.S4
 	MOVD $0x3f800000, R19
 	VDUP R19, V7.S4
-	MOVD x_p+0(FP), R1
+	MOVD dst_p+0(FP), R1
 	ADD R0<<2, R1, R1
-	MOVD x_Stride+24(FP), R2
+	MOVD dst_Stride+24(FP), R2
 	LSL $2, R2
-	MOVD a_p+32(FP), R3
+	MOVD x_p+32(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD a_Stride+56(FP), R4
+	MOVD x_Stride+56(FP), R4
 	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD dst_Rows+8(FP), R7
+	CMP $1, R7
 	BLT l5
 l4:
-	FMOVQ 0(R1), F8
-	FMOVQ 0(R3), F9
+	FMOVQ 0(R5), F9
 	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	FMOVQ 0(R3), F9
+	WORD $0x6e29dc08 // fmul v8.4s, v0.4s, v9.4s
 	FMOVQ F8, 0(R1)
-	FMOVQ 16(R1), F8
-	FMOVQ 16(R3), F9
+	FMOVQ 16(R5), F9
 	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVQ 16(R3), F9
+	WORD $0x6e29dc28 // fmul v8.4s, v1.4s, v9.4s
 	FMOVQ F8, 16(R1)
-	FMOVQ 32(R1), F8
-	FMOVQ 32(R3), F9
+	FMOVQ 32(R5), F9
 	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	FMOVQ 32(R3), F9
+	WORD $0x6e29dc48 // fmul v8.4s, v2.4s, v9.4s
 	FMOVQ F8, 32(R1)
-	FMOVQ 48(R1), F8
-	FMOVQ 48(R3), F9
+	FMOVQ 48(R5), F9
 	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	FMOVQ 48(R3), F9
+	WORD $0x6e29dc68 // fmul v8.4s, v3.4s, v9.4s
 	FMOVQ F8, 48(R1)
-	FMOVQ 64(R1), F8
-	FMOVQ 64(R3), F9
+	FMOVQ 64(R5), F9
 	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	FMOVQ 64(R3), F9
+	WORD $0x6e29dc88 // fmul v8.4s, v4.4s, v9.4s
 	FMOVQ F8, 64(R1)
-	FMOVQ 80(R1), F8
-	FMOVQ 80(R3), F9
+	FMOVQ 80(R5), F9
 	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	FMOVQ 80(R3), F9
+	WORD $0x6e29dca8 // fmul v8.4s, v5.4s, v9.4s
 	FMOVQ F8, 80(R1)
-	FMOVQ 96(R1), F8
-	FMOVQ 96(R3), F9
+	FMOVQ 96(R5), F9
 	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
-	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	FMOVQ 96(R3), F9
+	WORD $0x6e29dcc8 // fmul v8.4s, v6.4s, v9.4s
 	FMOVQ F8, 96(R1)
-	FMOVQ 112(R1), F8
-	FMOVQ 112(R3), F9
+	FMOVQ 112(R5), F9
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	FMOVQ 112(R3), F9
+	WORD $0x6e29dce8 // fmul v8.4s, v7.4s, v9.4s
 	FMOVQ F8, 112(R1)
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
 	BGE l4
 l5:
 	ADD $32, R0, R0
 	ADD $32, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l2
 l3:
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $16, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
@@ -6131,125 +10255,140 @@ l6:
 	VDUP R19, V2.S4
 	MOVD $0x3f800000, R19
 	VDUP R19, V3.S4
-	MOVD x_p+0(FP), R1
+	MOVD dst_p+0(FP), R1
 	ADD R0<<2, R1, R1
-	MOVD x_Stride+24(FP), R2
+	MOVD dst_Stride+24(FP), R2
 	LSL $2, R2
-	MOVD a_p+32(FP), R3
+	MOVD x_p+32(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD a_Stride+56(FP), R4
+	MOVD x_Stride+56(FP), R4
 	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD dst_Rows+8(FP), R7
+	CMP $1, R7
 	BLT l9
 l8:
-	FMOVQ 0(R1), F4
-	FMOVQ 0(R3), F5
+	FMOVQ 0(R5), F5
 	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
-	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVQ 0(R3), F5
+	WORD $0x6e25dc04 // fmul v4.4s, v0.4s, v5.4s
 	FMOVQ F4, 0(R1)
-	FMOVQ 16(R1), F4
-	FMOVQ 16(R3), F5
+	FMOVQ 16(R5), F5
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVQ 16(R3), F5
+	WORD $0x6e25dc24 // fmul v4.4s, v1.4s, v5.4s
 	FMOVQ F4, 16(R1)
-	FMOVQ 32(R1), F4
-	FMOVQ 32(R3), F5
+	FMOVQ 32(R5), F5
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	FMOVQ 32(R3), F5
+	WORD $0x6e25dc44 // fmul v4.4s, v2.4s, v5.4s
 	FMOVQ F4, 32(R1)
-	FMOVQ 48(R1), F4
-	FMOVQ 48(R3), F5
+	FMOVQ 48(R5), F5
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	FMOVQ 48(R3), F5
+	WORD $0x6e25dc64 // fmul v4.4s, v3.4s, v5.4s
 	FMOVQ F4, 48(R1)
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
 	BGE l8
 l9:
 	ADD $16, R0, R0
 	ADD $16, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $4, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l11
 l10:
 	MOVD $0x3f800000, R19
 	VDUP R19, V0.S4
-	MOVD x_p+0(FP), R1
+	MOVD dst_p+0(FP), R1
 	ADD R0<<2, R1, R1
-	MOVD x_Stride+24(FP), R2
+	MOVD dst_Stride+24(FP), R2
 	LSL $2, R2
-	MOVD a_p+32(FP), R3
+	MOVD x_p+32(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD a_Stride+56(FP), R4
+	MOVD x_Stride+56(FP), R4
 	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD dst_Rows+8(FP), R7
+	CMP $1, R7
 	BLT l13
 l12:
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R3), F2
+	FMOVQ 0(R5), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 0(R3), F2
+	WORD $0x6e22dc01 // fmul v1.4s, v0.4s, v2.4s
 	FMOVQ F1, 0(R1)
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
 	BGE l12
 l13:
 	ADD $4, R0, R0
 	ADD $4, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l10
 l11:
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $1, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l15
 l14:
 	MOVD $0x3f800000, R19
 	VDUP R19, V0.S4
-	MOVD x_p+0(FP), R1
+	MOVD dst_p+0(FP), R1
 	ADD R0<<2, R1, R1
-	MOVD x_Stride+24(FP), R2
+	MOVD dst_Stride+24(FP), R2
 	LSL $2, R2
-	MOVD a_p+32(FP), R3
+	MOVD x_p+32(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD a_Stride+56(FP), R4
+	MOVD x_Stride+56(FP), R4
 	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD dst_Rows+8(FP), R7
+	CMP $1, R7
 	BLT l17
 l16:
-	FMOVS 0(R1), F1
-	FMOVS 0(R3), F2
+	FMOVS 0(R5), F2
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVS 0(R3), F2
+	WORD $0x6e22dc01 // fmul v1.4s, v0.4s, v2.4s
 	FMOVS F1, 0(R1)
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
 	BGE l16
 l17:
 	ADD $1, R0, R0
 	ADD $1, R0, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l14
 l15:
@@ -6257,133 +10396,207 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func unwindNEON(x Mat, a Mat, carry Mat)
-TEXT ·unwindNEON(SB), NOSPLIT, $0-96
+// func pairwiseDecaysNEON(dst Mat, a Mat, later Mat)
+TEXT ·pairwiseDecaysNEON(SB), NOSPLIT, $0-96
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD $0x3f800000, R19
+	VDUP R19, V0.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V1.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V2.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V3.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V4.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V5.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V6.S4
+	MOVD $0x3f800000, R19
+	VDUP R19, V7.S4
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD a_p+32(FP), R2
+	MOVD a_Stride+56(FP), R3
+	MOVD later_p+64(FP), R4
+	MOVD later_Stride+88(FP), R5
+	MOVD dst_Rows+8(FP), R6
+	CMP $1, R6
+	BLT l2
+l1:
+	ADD $0, R2, R19
+	VLD1R (R19), [V8.S4]
+	FMOVQ 0(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ 16(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVQ F1, 16(R0)
+	FMOVQ 32(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	FMOVQ F2, 32(R0)
+	FMOVQ 48(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVQ F3, 48(R0)
+	FMOVQ 64(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 64(R0)
+	FMOVQ 80(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVQ F5, 80(R0)
+	FMOVQ 96(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 96(R0)
+	FMOVQ 112(R4), F10
+	WORD $0x4e2af509 // fmax v9.4s, v8.4s, v10.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 112(R0)
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func runningSumNEON(x Mat, y Mat, a Mat, carry Mat, mass Mat)
+TEXT ·runningSumNEON(SB), NOSPLIT, $0-160
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD x_Cols+16(FP), R0
+	VMOVI $0, V0.B16
 	MOVD $0x3f800000, R19
-	VDUP R19, V0.S4
-	MOVD $0xbf800000, R19
 	VDUP R19, V1.S4
-	MOVD $0x7e800000, R19
+	MOVD $0xbf800000, R19
 	VDUP R19, V2.S4
+	MOVD $0x7fffffff, R19
+	VDUP R19, V3.S4
 	MOVD $0, R0
-	ADD $32, R0, R15
+	ADD $16, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l3
 l2:
-	MOVD carry_p+64(FP), R1
+	MOVD carry_p+96(FP), R1
 	ADD R0<<2, R1, R19
-	FMOVQ 0(R19), F3
+	FMOVQ 0(R19), F4
 	ADD R0<<2, R1, R19
-	FMOVQ 16(R19), F4
+	FMOVQ 16(R19), F5
 	ADD R0<<2, R1, R19
-	FMOVQ 32(R19), F5
+	FMOVQ 32(R19), F6
 	ADD R0<<2, R1, R19
-	FMOVQ 48(R19), F6
-	ADD R0<<2, R1, R19
-	FMOVQ 64(R19), F7
-	ADD R0<<2, R1, R19
-	FMOVQ 80(R19), F8
-	ADD R0<<2, R1, R19
-	FMOVQ 96(R19), F9
-	ADD R0<<2, R1, R19
-	FMOVQ 112(R19), F10
-	MOVD x_p+0(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD x_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD a_p+32(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD x_Rows+8(FP), R6
-	CMP $1, R6
+	FMOVQ 48(R19), F7
+	MOVD mass_p+128(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVQ 0(R19), F8
+	ADD R0<<2, R2, R19
+	FMOVQ 16(R19), F9
+	ADD R0<<2, R2, R19
+	FMOVQ 32(R19), F10
+	ADD R0<<2, R2, R19
+	FMOVQ 48(R19), F11
+	MOVD x_p+0(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD y_p+32(FP), R7
+	ADD R0<<2, R7, R7
+	MOVD y_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD x_Rows+8(FP), R9
+	CMP $1, R9
 	BLT l5
 l4:
-	FMOVQ 0(R2), F11
-	FMOVQ 0(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FMOVQ F3, 0(R2)
-	VFMLA V1.S4, V11.S4, V3.S4
-	FMOVQ 16(R2), F11
-	FMOVQ 16(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	FMOVQ F4, 16(R2)
-	VFMLA V1.S4, V11.S4, V4.S4
-	FMOVQ 32(R2), F11
-	FMOVQ 32(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	FMOVQ F5, 32(R2)
-	VFMLA V1.S4, V11.S4, V5.S4
-	FMOVQ 48(R2), F11
-	FMOVQ 48(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	FMOVQ F6, 48(R2)
-	VFMLA V1.S4, V11.S4, V6.S4
-	FMOVQ 64(R2), F11
-	FMOVQ 64(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVQ F7, 64(R2)
-	VFMLA V1.S4, V11.S4, V7.S4
-	FMOVQ 80(R2), F11
-	FMOVQ 80(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	FMOVQ F8, 80(R2)
-	VFMLA V1.S4, V11.S4, V8.S4
-	FMOVQ 96(R2), F11
-	FMOVQ 96(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	FMOVQ F9, 96(R2)
-	VFMLA V1.S4, V11.S4, V9.S4
-	FMOVQ 112(R2), F11
-	FMOVQ 112(R4), F12
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	FMOVQ F10, 112(R2)
-	VFMLA V1.S4, V11.S4, V10.S4
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
+	FMOVQ 0(R3), F12
+	VMOV V1.B16, V13.B16
+	FMOVQ 0(R5), F14
+	WORD $0x6ea0e5cf // fcmgt v15.4s, v14.4s, v0.4s
+	VAND V15.B16, V13.B16, V13.B16
+	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	FMOVQ F13, 0(R3)
+	VAND V3.B16, V13.B16, V13.B16
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	FMOVQ 0(R7), F15
+	VFMLA V15.S4, V2.S4, V12.S4
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R3), F12
+	VMOV V1.B16, V13.B16
+	FMOVQ 16(R5), F14
+	WORD $0x6ea0e5cf // fcmgt v15.4s, v14.4s, v0.4s
+	VAND V15.B16, V13.B16, V13.B16
+	WORD $0x6e25ddad // fmul v13.4s, v13.4s, v5.4s
+	FMOVQ F13, 16(R3)
+	VAND V3.B16, V13.B16, V13.B16
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	FMOVQ 16(R7), F15
+	VFMLA V15.S4, V2.S4, V12.S4
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R3), F12
+	VMOV V1.B16, V13.B16
+	FMOVQ 32(R5), F14
+	WORD $0x6ea0e5cf // fcmgt v15.4s, v14.4s, v0.4s
+	VAND V15.B16, V13.B16, V13.B16
+	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
+	FMOVQ F13, 32(R3)
+	VAND V3.B16, V13.B16, V13.B16
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	FMOVQ 32(R7), F15
+	VFMLA V15.S4, V2.S4, V12.S4
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 48(R3), F12
+	VMOV V1.B16, V13.B16
+	FMOVQ 48(R5), F14
+	WORD $0x6ea0e5cf // fcmgt v15.4s, v14.4s, v0.4s
+	VAND V15.B16, V13.B16, V13.B16
+	WORD $0x6e27ddad // fmul v13.4s, v13.4s, v7.4s
+	FMOVQ F13, 48(R3)
+	VAND V3.B16, V13.B16, V13.B16
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	FMOVQ 48(R7), F15
+	VFMLA V15.S4, V2.S4, V12.S4
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD R8<<0, R7, R7
+	ADD $-1, R9, R9
+	CMP $1, R9
 	BGE l4
 l5:
 	ADD R0<<2, R1, R19
-	FMOVQ F3, 0(R19)
+	FMOVQ F4, 0(R19)
 	ADD R0<<2, R1, R19
-	FMOVQ F4, 16(R19)
+	FMOVQ F5, 16(R19)
 	ADD R0<<2, R1, R19
-	FMOVQ F5, 32(R19)
+	FMOVQ F6, 32(R19)
 	ADD R0<<2, R1, R19
-	FMOVQ F6, 48(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F7, 64(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F8, 80(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F9, 96(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F10, 112(R19)
-	ADD $32, R0, R0
-	ADD $32, R0, R15
+	FMOVQ F7, 48(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F8, 0(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F9, 16(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F10, 32(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F11, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l2
@@ -6391,76 +10604,58 @@ l3:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
-	ADD $16, R0, R15
+	ADD $4, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	MOVD carry_p+64(FP), R1
+	MOVD carry_p+96(FP), R1
 	ADD R0<<2, R1, R19
-	FMOVQ 0(R19), F3
-	ADD R0<<2, R1, R19
-	FMOVQ 16(R19), F4
-	ADD R0<<2, R1, R19
-	FMOVQ 32(R19), F5
-	ADD R0<<2, R1, R19
-	FMOVQ 48(R19), F6
-	MOVD x_p+0(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD x_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD a_p+32(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD x_Rows+8(FP), R6
-	CMP $1, R6
+	FMOVQ 0(R19), F4
+	MOVD mass_p+128(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVQ 0(R19), F5
+	MOVD x_p+0(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD y_p+32(FP), R7
+	ADD R0<<2, R7, R7
+	MOVD y_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD x_Rows+8(FP), R9
+	CMP $1, R9
 	BLT l9
 l8:
-	FMOVQ 0(R2), F7
-	FMOVQ 0(R4), F8
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FMOVQ F3, 0(R2)
-	VFMLA V1.S4, V7.S4, V3.S4
-	FMOVQ 16(R2), F7
-	FMOVQ 16(R4), F8
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	FMOVQ F4, 16(R2)
-	VFMLA V1.S4, V7.S4, V4.S4
-	FMOVQ 32(R2), F7
-	FMOVQ 32(R4), F8
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	FMOVQ F5, 32(R2)
-	VFMLA V1.S4, V7.S4, V5.S4
-	FMOVQ 48(R2), F7
-	FMOVQ 48(R4), F8
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	FMOVQ F6, 48(R2)
-	VFMLA V1.S4, V7.S4, V6.S4
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
+	FMOVQ 0(R3), F6
+	VMOV V1.B16, V7.B16
+	FMOVQ 0(R5), F8
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	VAND V9.B16, V7.B16, V7.B16
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVQ F7, 0(R3)
+	VAND V3.B16, V7.B16, V7.B16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	FMOVQ 0(R7), F9
+	VFMLA V9.S4, V2.S4, V6.S4
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD R8<<0, R7, R7
+	ADD $-1, R9, R9
+	CMP $1, R9
 	BGE l8
 l9:
 	ADD R0<<2, R1, R19
-	FMOVQ F3, 0(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F4, 16(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F5, 32(R19)
-	ADD R0<<2, R1, R19
-	FMOVQ F6, 48(R19)
-	ADD $16, R0, R0
-	ADD $16, R0, R15
+	FMOVQ F4, 0(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F5, 0(R19)
+	ADD $4, R0, R0
+	ADD $4, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
@@ -6468,91 +10663,256 @@ l7:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
-	ADD $4, R0, R15
+	ADD $1, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l11
 l10:
-	MOVD carry_p+64(FP), R1
+	MOVD carry_p+96(FP), R1
 	ADD R0<<2, R1, R19
-	FMOVQ 0(R19), F3
-	MOVD x_p+0(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD x_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD a_p+32(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD x_Rows+8(FP), R6
-	CMP $1, R6
+	FMOVS 0(R19), F4
+	MOVD mass_p+128(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVS 0(R19), F5
+	MOVD x_p+0(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD a_p+64(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD a_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD y_p+32(FP), R7
+	ADD R0<<2, R7, R7
+	MOVD y_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD x_Rows+8(FP), R9
+	CMP $1, R9
 	BLT l13
 l12:
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R4), F5
-	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	WORD $0x4ea5f405 // fmin v5.4s, v0.4s, v5.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVQ F3, 0(R2)
-	VFMLA V1.S4, V4.S4, V3.S4
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
+	FMOVS 0(R3), F6
+	VMOV V1.B16, V7.B16
+	FMOVS 0(R5), F8
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	VAND V9.B16, V7.B16, V7.B16
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVS F7, 0(R3)
+	VAND V3.B16, V7.B16, V7.B16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	FMOVS 0(R7), F9
+	VFMLA V9.S4, V2.S4, V6.S4
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD R8<<0, R7, R7
+	ADD $-1, R9, R9
+	CMP $1, R9
 	BGE l12
 l13:
 	ADD R0<<2, R1, R19
+	FMOVS F4, 0(R19)
+	ADD R0<<2, R2, R19
+	FMOVS F5, 0(R19)
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+l1:
+	MSR R20, FPCR
+	RET
+
+// func removeDriftNEON(x Mat, rate Mat, sum Mat)
+TEXT ·removeDriftNEON(SB), NOSPLIT, $0-96
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+16(FP), R0
+	VMOVI $0, V0.B16
+	MOVD $0x7fffffff, R19
+	VDUP R19, V1.S4
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD rate_p+32(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F2
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F3
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F4
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F5
+	MOVD sum_p+64(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVQ 0(R19), F6
+	ADD R0<<2, R2, R19
+	FMOVQ 16(R19), F7
+	ADD R0<<2, R2, R19
+	FMOVQ 32(R19), F8
+	ADD R0<<2, R2, R19
+	FMOVQ 48(R19), F9
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	MOVD x_p+0(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l5
+l4:
+	FMOVQ 0(R3), F14
+	VAND V1.B16, V14.B16, V15.B16
+	VFMLA V2.S4, V15.S4, V10.S4
+	VMOV V10.B16, V16.B16
+	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
+	VAND V17.B16, V16.B16, V16.B16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ F14, 0(R3)
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	FMOVQ 16(R3), F14
+	VAND V1.B16, V14.B16, V15.B16
+	VFMLA V3.S4, V15.S4, V11.S4
+	VMOV V11.B16, V16.B16
+	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
+	VAND V17.B16, V16.B16, V16.B16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ F14, 16(R3)
+	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
+	FMOVQ 32(R3), F14
+	VAND V1.B16, V14.B16, V15.B16
+	VFMLA V4.S4, V15.S4, V12.S4
+	VMOV V12.B16, V16.B16
+	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
+	VAND V17.B16, V16.B16, V16.B16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ F14, 32(R3)
+	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	FMOVQ 48(R3), F14
+	VAND V1.B16, V14.B16, V15.B16
+	VFMLA V5.S4, V15.S4, V13.S4
+	VMOV V13.B16, V16.B16
+	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
+	VAND V17.B16, V16.B16, V16.B16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ F14, 48(R3)
+	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l4
+l5:
+	ADD R0<<2, R2, R19
+	FMOVQ F6, 0(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F7, 16(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F8, 32(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F9, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	MOVD rate_p+32(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F2
+	MOVD sum_p+64(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVQ 0(R19), F3
+	VMOVI $0, V4.B16
+	MOVD x_p+0(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l9
+l8:
+	FMOVQ 0(R3), F5
+	VAND V1.B16, V5.B16, V6.B16
+	VFMLA V2.S4, V6.S4, V4.S4
+	VMOV V4.B16, V7.B16
+	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
+	VAND V8.B16, V7.B16, V7.B16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	FMOVQ F5, 0(R3)
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l8
+l9:
+	ADD R0<<2, R2, R19
 	FMOVQ F3, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l6
+l7:
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $1, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
-	MOVD carry_p+64(FP), R1
+	BGT l11
+l10:
+	MOVD rate_p+32(FP), R1
 	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F2
+	MOVD sum_p+64(FP), R2
+	ADD R0<<2, R2, R19
 	FMOVS 0(R19), F3
-	MOVD x_p+0(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD x_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD a_p+32(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD x_Rows+8(FP), R6
-	CMP $1, R6
-	BLT l17
-l16:
-	FMOVS 0(R2), F4
-	FMOVS 0(R4), F5
-	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	WORD $0x4ea5f405 // fmin v5.4s, v0.4s, v5.4s
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVS F3, 0(R2)
-	VFMLA V1.S4, V4.S4, V3.S4
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
-	BGE l16
-l17:
-	ADD R0<<2, R1, R19
+	VMOVI $0, V4.B16
+	MOVD x_p+0(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l13
+l12:
+	FMOVS 0(R3), F5
+	VAND V1.B16, V5.B16, V6.B16
+	VFMLA V2.S4, V6.S4, V4.S4
+	VMOV V4.B16, V7.B16
+	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
+	VAND V8.B16, V7.B16, V7.B16
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	FMOVS F5, 0(R3)
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l12
+l13:
+	ADD R0<<2, R2, R19
 	FMOVS F3, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD x_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
+	BLE l10
+l11:
 l1:
 	MSR R20, FPCR
 	RET
@@ -6596,8 +10956,14 @@ l2:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
+	ADD $28, R0, R19
+	VLD1R (R19), [V9.S4]
+	ADD $32, R0, R19
+	VLD1R (R19), [V8.S4]
+	VFMLA V6.S4, V9.S4, V8.S4
 	ADD $36, R0, R19
 	VLD1R (R19), [V9.S4]
+	VFMLA V6.S4, V8.S4, V9.S4
 	ADD $40, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
@@ -6605,12 +10971,6 @@ l2:
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
 	ADD $48, R0, R19
-	VLD1R (R19), [V8.S4]
-	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $52, R0, R19
-	VLD1R (R19), [V9.S4]
-	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $56, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
@@ -6643,8 +11003,14 @@ l4:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
+	ADD $28, R0, R19
+	VLD1R (R19), [V9.S4]
+	ADD $32, R0, R19
+	VLD1R (R19), [V8.S4]
+	VFMLA V6.S4, V9.S4, V8.S4
 	ADD $36, R0, R19
 	VLD1R (R19), [V9.S4]
+	VFMLA V6.S4, V8.S4, V9.S4
 	ADD $40, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
@@ -6652,12 +11018,6 @@ l4:
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
 	ADD $48, R0, R19
-	VLD1R (R19), [V8.S4]
-	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $52, R0, R19
-	VLD1R (R19), [V9.S4]
-	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $56, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
@@ -6714,8 +11074,14 @@ l2:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
+	ADD $28, R0, R19
+	VLD1R (R19), [V9.S4]
+	ADD $32, R0, R19
+	VLD1R (R19), [V8.S4]
+	VFMLA V6.S4, V9.S4, V8.S4
 	ADD $36, R0, R19
 	VLD1R (R19), [V9.S4]
+	VFMLA V6.S4, V8.S4, V9.S4
 	ADD $40, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
@@ -6725,17 +11091,14 @@ l2:
 	ADD $48, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $52, R0, R19
-	VLD1R (R19), [V9.S4]
-	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $56, R0, R19
-	VLD1R (R19), [V8.S4]
-	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	VFMLA V8.S4, V9.S4, V6.S4
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
 	FMOVQ F7, 0(R2)
 	ADD R3<<0, R2, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R3<<1, R2, R19
 	FMOVQ F6, 0(R19)
 	ADD $16, R2, R2
 	ADD $4, R4, R4
@@ -6763,8 +11126,14 @@ l4:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
+	ADD $28, R0, R19
+	VLD1R (R19), [V9.S4]
+	ADD $32, R0, R19
+	VLD1R (R19), [V8.S4]
+	VFMLA V6.S4, V9.S4, V8.S4
 	ADD $36, R0, R19
 	VLD1R (R19), [V9.S4]
+	VFMLA V6.S4, V8.S4, V9.S4
 	ADD $40, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
@@ -6774,17 +11143,14 @@ l4:
 	ADD $48, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $52, R0, R19
-	VLD1R (R19), [V9.S4]
-	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $56, R0, R19
-	VLD1R (R19), [V8.S4]
-	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	VFMLA V8.S4, V9.S4, V6.S4
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
 	FMOVS F7, 0(R2)
 	FMOVS F6, (R2)(R3)
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R3<<1, R2, R19
+	FMOVS F6, 0(R19)
 	ADD $4, R2, R2
 	ADD $1, R4, R4
 	ADD $1, R4, R15
@@ -6796,8 +11162,8 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func settleNEON(dst Mat, x Mat, table *expTable, sum *float32)
-TEXT ·settleNEON(SB), NOSPLIT, $0-80
+// func takeDecayNEON(dst Mat, x Mat, table *expTable, sum *float32)
+TEXT ·takeDecayNEON(SB), NOSPLIT, $0-80
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -6829,18 +11195,11 @@ TEXT ·settleNEON(SB), NOSPLIT, $0-80
 l2:
 	ADD R4<<2, R1, R19
 	FMOVQ 0(R19), F8
+	WORD $0x4ea8f409 // fmin v9.4s, v0.4s, v8.4s
 	ADD $24, R0, R19
-	VLD1R (R19), [V9.S4]
-	ADD $32, R0, R19
 	VLD1R (R19), [V10.S4]
-	ADD $28, R0, R19
-	VLD1R (R19), [V11.S4]
-	VFMLA V11.S4, V8.S4, V10.S4
-	WORD $0x4e2af4ca // fmax v10.4s, v6.4s, v10.4s
-	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x4ea9f409 // fmin v9.4s, v0.4s, v9.4s
-	VFMLA V10.S4, V9.S4, V9.S4
+	WORD $0x6eaae50b // fcmgt v11.4s, v8.4s, v10.4s
+	VAND V11.B16, V9.B16, V9.B16
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x4e26d52a // fadd v10.4s, v9.4s, v6.4s
@@ -6856,8 +11215,14 @@ l2:
 	VSHL $23, V10.S4, V10.S4
 	VFMLA V4.S4, V11.S4, V8.S4
 	VFMLA V5.S4, V11.S4, V8.S4
+	ADD $28, R0, R19
+	VLD1R (R19), [V12.S4]
+	ADD $32, R0, R19
+	VLD1R (R19), [V11.S4]
+	VFMLA V8.S4, V12.S4, V11.S4
 	ADD $36, R0, R19
 	VLD1R (R19), [V12.S4]
+	VFMLA V8.S4, V11.S4, V12.S4
 	ADD $40, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
@@ -6865,12 +11230,6 @@ l2:
 	VLD1R (R19), [V12.S4]
 	VFMLA V8.S4, V11.S4, V12.S4
 	ADD $48, R0, R19
-	VLD1R (R19), [V11.S4]
-	VFMLA V8.S4, V12.S4, V11.S4
-	ADD $52, R0, R19
-	VLD1R (R19), [V12.S4]
-	VFMLA V8.S4, V11.S4, V12.S4
-	ADD $56, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
 	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
@@ -6900,18 +11259,11 @@ l3:
 l4:
 	ADD R4<<2, R1, R19
 	FMOVS 0(R19), F8
+	WORD $0x4ea8f409 // fmin v9.4s, v0.4s, v8.4s
 	ADD $24, R0, R19
-	VLD1R (R19), [V9.S4]
-	ADD $32, R0, R19
 	VLD1R (R19), [V10.S4]
-	ADD $28, R0, R19
-	VLD1R (R19), [V11.S4]
-	VFMLA V11.S4, V8.S4, V10.S4
-	WORD $0x4e2af4ca // fmax v10.4s, v6.4s, v10.4s
-	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
-	WORD $0x4e28f529 // fmax v9.4s, v9.4s, v8.4s
-	WORD $0x4ea9f409 // fmin v9.4s, v0.4s, v9.4s
-	VFMLA V10.S4, V9.S4, V9.S4
+	WORD $0x6eaae50b // fcmgt v11.4s, v8.4s, v10.4s
+	VAND V11.B16, V9.B16, V9.B16
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x4e26d52a // fadd v10.4s, v9.4s, v6.4s
@@ -6926,8 +11278,14 @@ l4:
 	VSHL $23, V10.S4, V10.S4
 	VFMLA V4.S4, V11.S4, V8.S4
 	VFMLA V5.S4, V11.S4, V8.S4
+	ADD $28, R0, R19
+	VLD1R (R19), [V12.S4]
+	ADD $32, R0, R19
+	VLD1R (R19), [V11.S4]
+	VFMLA V8.S4, V12.S4, V11.S4
 	ADD $36, R0, R19
 	VLD1R (R19), [V12.S4]
+	VFMLA V8.S4, V11.S4, V12.S4
 	ADD $40, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
@@ -6935,12 +11293,6 @@ l4:
 	VLD1R (R19), [V12.S4]
 	VFMLA V8.S4, V11.S4, V12.S4
 	ADD $48, R0, R19
-	VLD1R (R19), [V11.S4]
-	VFMLA V8.S4, V12.S4, V11.S4
-	ADD $52, R0, R19
-	VLD1R (R19), [V12.S4]
-	VFMLA V8.S4, V11.S4, V12.S4
-	ADD $56, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
 	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
@@ -7210,8 +11562,8 @@ l2:
 	MSR R20, FPCR
 	RET
 
-// func addScaledNEON(dst Mat, s Mat, x Mat)
-TEXT ·addScaledNEON(SB), NOSPLIT, $0-96
+// func scaleRowsNEON(dst Mat, s Mat, x Mat)
+TEXT ·scaleRowsNEON(SB), NOSPLIT, $0-96
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -7234,32 +11586,24 @@ l1:
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R7<<2, R0, R19
-	FMOVQ 0(R19), F1
 	ADD R7<<2, R4, R19
-	FMOVQ 0(R19), F2
-	VFMLA V2.S4, V0.S4, V1.S4
+	FMOVQ 0(R19), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R7<<2, R0, R19
 	FMOVQ F1, 0(R19)
-	ADD R7<<2, R0, R19
-	FMOVQ 16(R19), F1
 	ADD R7<<2, R4, R19
-	FMOVQ 16(R19), F2
-	VFMLA V2.S4, V0.S4, V1.S4
+	FMOVQ 16(R19), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R7<<2, R0, R19
 	FMOVQ F1, 16(R19)
-	ADD R7<<2, R0, R19
-	FMOVQ 32(R19), F1
 	ADD R7<<2, R4, R19
-	FMOVQ 32(R19), F2
-	VFMLA V2.S4, V0.S4, V1.S4
+	FMOVQ 32(R19), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R7<<2, R0, R19
 	FMOVQ F1, 32(R19)
-	ADD R7<<2, R0, R19
-	FMOVQ 48(R19), F1
 	ADD R7<<2, R4, R19
-	FMOVQ 48(R19), F2
-	VFMLA V2.S4, V0.S4, V1.S4
+	FMOVQ 48(R19), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R7<<2, R0, R19
 	FMOVQ F1, 48(R19)
 	ADD $16, R7, R7
@@ -7276,11 +11620,9 @@ l5:
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R7<<2, R0, R19
-	FMOVQ 0(R19), F1
 	ADD R7<<2, R4, R19
-	FMOVQ 0(R19), F2
-	VFMLA V2.S4, V0.S4, V1.S4
+	FMOVQ 0(R19), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R7<<2, R0, R19
 	FMOVQ F1, 0(R19)
 	ADD $4, R7, R7
@@ -7297,11 +11639,9 @@ l7:
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R7<<2, R0, R19
-	FMOVS 0(R19), F1
 	ADD R7<<2, R4, R19
-	FMOVS 0(R19), F2
-	VFMLA V2.S4, V0.S4, V1.S4
+	FMOVS 0(R19), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	ADD R7<<2, R0, R19
 	FMOVS F1, 0(R19)
 	ADD $1, R7, R7
@@ -7321,67 +11661,104 @@ l2:
 	MSR R20, FPCR
 	RET
 
-// func spreadNEON(dst Mat, s Mat)
-TEXT ·spreadNEON(SB), NOSPLIT, $0-64
-	MOVD dst_Cols+16(FP), R0
-	MOVD dst_p+0(FP), R0
-	MOVD dst_Stride+24(FP), R1
-	MOVD s_p+32(FP), R2
-	MOVD s_Stride+56(FP), R3
-	MOVD dst_Rows+8(FP), R4
-	CMP $1, R4
+// func addScaledNEON(dst Mat, x Mat, s Mat, y Mat)
+TEXT ·addScaledNEON(SB), NOSPLIT, $0-128
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD y_p+96(FP), R0
+	MOVD y_Stride+120(FP), R1
+	MOVD dst_Cols+16(FP), R2
+	MOVD dst_p+0(FP), R2
+	MOVD dst_Stride+24(FP), R3
+	MOVD s_p+64(FP), R4
+	MOVD s_Stride+88(FP), R5
+	MOVD x_p+32(FP), R6
+	MOVD x_Stride+56(FP), R7
+	MOVD dst_Rows+8(FP), R8
+	CMP $1, R8
 	BLT l2
 l1:
-	ADD $0, R2, R19
+	ADD $0, R4, R19
 	VLD1R (R19), [V0.S4]
-	MOVD $0, R5
-	ADD $16, R5, R15
+	MOVD $0, R9
+	ADD $16, R9, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
-	ADD R5<<2, R0, R19
-	FMOVQ F0, 0(R19)
-	ADD R5<<2, R0, R19
-	FMOVQ F0, 16(R19)
-	ADD R5<<2, R0, R19
-	FMOVQ F0, 32(R19)
-	ADD R5<<2, R0, R19
-	FMOVQ F0, 48(R19)
-	ADD $16, R5, R5
-	ADD $16, R5, R15
+	ADD R9<<2, R6, R19
+	FMOVQ 0(R19), F1
+	ADD R9<<2, R0, R19
+	FMOVQ 0(R19), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R2, R19
+	FMOVQ F1, 0(R19)
+	ADD R9<<2, R6, R19
+	FMOVQ 16(R19), F1
+	ADD R9<<2, R0, R19
+	FMOVQ 16(R19), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R2, R19
+	FMOVQ F1, 16(R19)
+	ADD R9<<2, R6, R19
+	FMOVQ 32(R19), F1
+	ADD R9<<2, R0, R19
+	FMOVQ 32(R19), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R2, R19
+	FMOVQ F1, 32(R19)
+	ADD R9<<2, R6, R19
+	FMOVQ 48(R19), F1
+	ADD R9<<2, R0, R19
+	FMOVQ 48(R19), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R2, R19
+	FMOVQ F1, 48(R19)
+	ADD $16, R9, R9
+	ADD $16, R9, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R5
+	CMP R19, R9
 	BGE l3
-	ADD $4, R5, R15
+	ADD $4, R9, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
-	ADD R5<<2, R0, R19
-	FMOVQ F0, 0(R19)
-	ADD $4, R5, R5
-	ADD $4, R5, R15
+	ADD R9<<2, R6, R19
+	FMOVQ 0(R19), F1
+	ADD R9<<2, R0, R19
+	FMOVQ 0(R19), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R2, R19
+	FMOVQ F1, 0(R19)
+	ADD $4, R9, R9
+	ADD $4, R9, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l6
 l7:
 	MOVD dst_Cols+16(FP), R19
-	CMP R19, R5
+	CMP R19, R9
 	BGE l3
-	ADD $1, R5, R15
+	ADD $1, R9, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l9
 l8:
-	ADD R5<<2, R0, R19
-	FMOVS F0, 0(R19)
-	ADD $1, R5, R5
-	ADD $1, R5, R15
+	ADD R9<<2, R6, R19
+	FMOVS 0(R19), F1
+	ADD R9<<2, R0, R19
+	FMOVS 0(R19), F2
+	VFMLA V2.S4, V0.S4, V1.S4
+	ADD R9<<2, R2, R19
+	FMOVS F1, 0(R19)
+	ADD $1, R9, R9
+	ADD $1, R9, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l8
@@ -7389,8 +11766,82 @@ l9:
 l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
-	CMP $1, R4
+	ADD R5<<2, R4, R4
+	ADD R7<<2, R6, R6
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func fillNEON(dst Mat, value float32)
+TEXT ·fillNEON(SB), NOSPLIT, $0-36
+	MOVD dst_Cols+16(FP), R0
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	FMOVS value+32(FP), F0
+	VDUP V0.S[0], V0.S4
+	MOVD dst_Rows+8(FP), R2
+	CMP $1, R2
+	BLT l2
+l1:
+	MOVD $0, R3
+	ADD $16, R3, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R3<<2, R0, R19
+	FMOVQ F0, 0(R19)
+	ADD R3<<2, R0, R19
+	FMOVQ F0, 16(R19)
+	ADD R3<<2, R0, R19
+	FMOVQ F0, 32(R19)
+	ADD R3<<2, R0, R19
+	FMOVQ F0, 48(R19)
+	ADD $16, R3, R3
+	ADD $16, R3, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R3
+	BGE l3
+	ADD $4, R3, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R3<<2, R0, R19
+	FMOVQ F0, 0(R19)
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R3
+	BGE l3
+	ADD $1, R3, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	ADD R3<<2, R0, R19
+	FMOVS F0, 0(R19)
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+l3:
+	ADD R1<<2, R0, R0
+	ADD $-1, R2, R2
+	CMP $1, R2
 	BGE l1
 l2:
 	RET
@@ -7815,6 +12266,54 @@ l4:
 	MOVD src_Rows+40(FP), R19
 	CMP R19, R15
 	BLE l1
+l2:
+	RET
+
+// func copyPanelsNEON(dst Mat, src Mat, dstStep int, srcStep int)
+TEXT ·copyPanelsNEON(SB), NOSPLIT, $0-80
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD src_p+32(FP), R2
+	MOVD src_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R0, R5
+	ADD $0, R2, R6
+	MOVD dst_Cols+16(FP), R7
+	CMP $32, R7
+	BLT l4
+l3:
+	FMOVQ 0(R6), F0
+	FMOVQ F0, 0(R5)
+	FMOVQ 16(R6), F1
+	FMOVQ F1, 16(R5)
+	FMOVQ 32(R6), F2
+	FMOVQ F2, 32(R5)
+	FMOVQ 48(R6), F3
+	FMOVQ F3, 48(R5)
+	FMOVQ 64(R6), F4
+	FMOVQ F4, 64(R5)
+	FMOVQ 80(R6), F5
+	FMOVQ F5, 80(R5)
+	FMOVQ 96(R6), F6
+	FMOVQ F6, 96(R5)
+	FMOVQ 112(R6), F7
+	FMOVQ F7, 112(R5)
+	MOVD dstStep+64(FP), R15
+	ADD R15<<2, R5, R5
+	MOVD srcStep+72(FP), R15
+	ADD R15<<2, R6, R6
+	ADD $-32, R7, R7
+	CMP $32, R7
+	BGE l3
+l4:
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
 l2:
 	RET
 
@@ -8392,7 +12891,7 @@ TEXT ·touchNEON(SB), NOSPLIT, $0-24
 	CMP $1, R2
 	BLT l2
 l1:
-	PRFM 0(R0), PLDL2KEEP
+	PRFM 0(R0), PLDL1KEEP
 	ADD R1<<0, R0, R0
 	ADD $-1, R2, R2
 	CMP $1, R2
@@ -8400,8 +12899,8 @@ l1:
 l2:
 	RET
 
-// func spinNEON(rounds int)
-TEXT ·spinNEON(SB), NOSPLIT, $0-8
+// func spinNEON(rounds int, count *float32)
+TEXT ·spinNEON(SB), NOSPLIT, $0-16
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8414,26 +12913,55 @@ TEXT ·spinNEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	MOVD $0x3a83126f, R19
-	VDUP R19, V12.S4
+	VMOVI $0, V12.B16
+	MOVD $0x3f800000, R19
+	VDUP R19, V13.S4
 	MOVD rounds+0(FP), R0
 	CMP $1, R0
 	BLT l2
 l1:
-	VFMLA V12.S4, V12.S4, V0.S4
-	VFMLA V12.S4, V12.S4, V1.S4
-	VFMLA V12.S4, V12.S4, V2.S4
-	VFMLA V12.S4, V12.S4, V3.S4
-	VFMLA V12.S4, V12.S4, V4.S4
-	VFMLA V12.S4, V12.S4, V5.S4
-	VFMLA V12.S4, V12.S4, V6.S4
-	VFMLA V12.S4, V12.S4, V7.S4
-	VFMLA V12.S4, V12.S4, V8.S4
-	VFMLA V12.S4, V12.S4, V9.S4
-	VFMLA V12.S4, V12.S4, V10.S4
-	VFMLA V12.S4, V12.S4, V11.S4
+	VFMLA V13.S4, V13.S4, V1.S4
+	VFMLA V13.S4, V13.S4, V2.S4
+	VFMLA V13.S4, V13.S4, V3.S4
+	VFMLA V13.S4, V13.S4, V4.S4
+	VFMLA V13.S4, V13.S4, V5.S4
+	VFMLA V13.S4, V13.S4, V6.S4
+	VFMLA V13.S4, V13.S4, V7.S4
+	VFMLA V13.S4, V13.S4, V8.S4
+	VFMLA V13.S4, V13.S4, V9.S4
+	VFMLA V13.S4, V13.S4, V10.S4
+	VFMLA V13.S4, V13.S4, V11.S4
+	VFMLA V13.S4, V13.S4, V12.S4
 	ADD $-1, R0, R0
 	CMP $1, R0
 	BGE l1
 l2:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	MOVD count+8(FP), R0
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VZIP1 V1.S4, V0.S4, V4.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VZIP1 V3.S4, V2.S4, V4.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VZIP1 V2.D2, V0.D2, V4.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVS 0(R0), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 0(R0)
 	RET

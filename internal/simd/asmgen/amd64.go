@@ -4,6 +4,12 @@ import "fmt"
 
 var amd64GPRs = []gpr{"BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
 
+// Predicates of VCMPPS.
+const (
+	cmpOrdered = 7
+	cmpGreater = 30
+)
+
 // amd64 has the instructions that AVX2 and AVX-512 share.
 type amd64 struct {
 	a      *asm
@@ -52,6 +58,7 @@ func (m amd64) loadWord(dst gpr, src string, b gpr) { m.a.emit("MOVQ %s(%s), %s"
 func (m amd64) storeWord(dst string, b, src gpr)    { m.a.emit("MOVQ %s, %s(%s)", src, dst, b) }
 func (m amd64) set(dst gpr, value int)              { m.a.emit("MOVQ $%d, %s", value, dst) }
 func (m amd64) lea(dst gpr, at address)             { m.a.emit("LEAQ %s, %s", m.mem(at), dst) }
+func (m amd64) addArg(dst gpr, slot string)         { m.a.emit("ADDQ %s, %s", slot, dst) }
 func (m amd64) mulArg(dst gpr, slot string)         { m.a.emit("IMULQ %s, %s", slot, dst) }
 func (m amd64) shift(dst gpr, left int)             { m.a.emit("SHLQ $%d, %s", left, dst) }
 

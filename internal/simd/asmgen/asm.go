@@ -150,6 +150,13 @@ func (a *asm) counter() gpr {
 	return r
 }
 
+// copyOf returns a new register that holds the same value as r.
+func (a *asm) copyOf(r gpr) gpr {
+	c := a.gpr()
+	a.lea(c, address{base: r})
+	return c
+}
+
 func (a *asm) addConst(r gpr, n int) { a.lea(r, address{base: r, offset: n}) }
 
 // transposeQuads transposes the 4×4 matrix in each 128 bits of v.

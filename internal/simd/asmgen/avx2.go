@@ -4,9 +4,11 @@ import "fmt"
 
 var avx2 = &target{
 	name: "AVX2", lanes: 8, vectors: 15, gprs: amd64GPRs, scratch: "AX",
-	panels: []panel{{2, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
-	block:  2, lines: 1,
-	newISA: func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
+	tiles:    []tile{{2, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
+	narrow:   []tile{{2, []int{6, 4, 1}}, {1, []int{8, 1}}},
+	triangle: tile{2, []int{6, 4, 1}},
+	block:    2,
+	newISA:   func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
 }
 
 // avx2ISA keeps the tail's mask in Y15. It cannot mask 16-bit elements.
@@ -70,11 +72,14 @@ func (m avx2ISA) loadQuads(dst vec, at []address) {
 	m.a.emit("VINSERTF128 $1, %s, Y%d, Y%[2]d", m.mem(at[1]), dst)
 }
 
-func (m avx2ISA) zeroWhereNaN(dst, x vec) {
+func (m avx2ISA) zeroWhereNaN(dst, x vec)        { m.keepWhere(cmpOrdered, dst, x, x) }
+func (m avx2ISA) keepWhereGreater(dst, x, y vec) { m.keepWhere(cmpGreater, dst, x, y) }
+
+func (m avx2ISA) keepWhere(predicate int, dst, x, y vec) {
 	defer m.a.scope()()
-	ordered := m.a.vec()
-	m.a.emit("VCMPPS $7, Y%d, Y%[1]d, Y%d", x, ordered)
-	m.do(and, dst, dst, ordered)
+	mask := m.a.vec()
+	m.a.emit("VCMPPS $%d, Y%d, Y%d, Y%d", predicate, y, x, mask)
+	m.do(and, dst, dst, mask)
 }
 
 func (m avx2ISA) foldQuads(v, spare vec) {

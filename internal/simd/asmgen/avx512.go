@@ -2,9 +2,11 @@ package main
 
 var avx512 = &target{
 	name: "AVX512", lanes: 16, vectors: 32, gprs: amd64GPRs, scratch: "AX",
-	panels: []panel{{4, []int{6, 4, 2, 1}}, {2, []int{8, 4, 1}}, {1, []int{8, 4, 1}}},
-	block:  4, lines: 2,
-	newISA: func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
+	tiles:    []tile{{4, []int{6, 4, 2, 1}}, {2, []int{8, 4, 1}}, {1, []int{8, 4, 1}}},
+	narrow:   []tile{{1, []int{16, 4, 1}}},
+	triangle: tile{2, []int{8, 4, 1}},
+	block:    4,
+	newISA:   func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
 }
 
 // avx512ISA keeps the tail's mask in K1.
@@ -48,12 +50,16 @@ func (m avx512ISA) store(at address, src vec, e element, x extent) {
 	}
 }
 
+// fmaScalar folds the broadcast into a pair of multiply-adds where the address has no
+// index. That saves instructions, and about half of them keeps within two loads a cycle.
 func (m avx512ISA) fmaScalar(dst, x []vec, scalar address, spare vec) {
-	if len(dst) > 1 {
+	if len(dst) > 2 || len(dst) == 2 && scalar.index != "" {
 		m.amd64.fmaScalar(dst, x, scalar, spare)
 		return
 	}
-	m.a.emit("VFMADD231PS.BCST %s, Z%d, Z%d", m.mem(scalar), x[0], dst[0])
+	for i := range dst {
+		m.a.emit("VFMADD231PS.BCST %s, Z%d, Z%d", m.mem(scalar), x[i], dst[i])
+	}
 }
 
 func (m avx512ISA) loadQuads(dst vec, at []address) {
@@ -63,8 +69,11 @@ func (m avx512ISA) loadQuads(dst vec, at []address) {
 	}
 }
 
-func (m avx512ISA) zeroWhereNaN(dst, x vec) {
-	m.a.emit("VCMPPS $7, Z%d, Z%[1]d, K2", x)
+func (m avx512ISA) zeroWhereNaN(dst, x vec)        { m.keepWhere(cmpOrdered, dst, x, x) }
+func (m avx512ISA) keepWhereGreater(dst, x, y vec) { m.keepWhere(cmpGreater, dst, x, y) }
+
+func (m avx512ISA) keepWhere(predicate int, dst, x, y vec) {
+	m.a.emit("VCMPPS $%d, Z%d, Z%d, K2", predicate, y, x)
 	m.a.emit("VMOVAPS.Z Z%d, K2, Z%[1]d", dst)
 }
 

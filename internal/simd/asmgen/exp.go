@@ -1,19 +1,6 @@
 package main
 
-// Positions in simd.expTable.
-const (
-	expFloor = iota
-	expLog2e
-	expShifter
-	expUnshifter
-	expLn2High
-	expLn2Low
-	expSmallest
-	expSteep
-	expSteepSmallest
-	expSeries
-	expTableLen = expSeries + 6
-)
+import "github.com/linattn/linattn/internal/simd/abi"
 
 func exp(a *asm) {
 	e := a.exponential()
@@ -31,27 +18,24 @@ func expParts(a *asm) {
 		a.do(multiply, x, x, power)
 		e.store(0, power, s)
 		e.store(1, x, s)
+		a.do(add, x, x, power)
+		e.store(2, x, s)
 	})
 }
 
-func settle(a *asm) {
+func takeDecay(a *asm) {
 	e, minusOne, sum := a.exponential(), a.splat(-1), a.splat(0)
 	e.each(func(s strip, x vec) {
-		// due is -1 where x is below the smallest sum and 0 elsewhere, with no branch.
-		kept := e.entry(a.vec(), expSmallest)
+		kept := a.vec()
 		release := a.scope()
-		due := e.entry(a.vec(), expSteepSmallest)
-		a.do(fma, due, x, e.entry(a.vec(), expSteep))
-		a.do(maximum, due, minusOne, due)
-		a.do(minimum, due, e.zero, due)
-		a.do(maximum, kept, kept, x)
-		a.do(minimum, kept, e.zero, kept)
-		a.do(fma, kept, kept, due)
+		limit := a.vec()
+		a.do(minimum, kept, e.zero, x)
+		a.keepWhereGreater(kept, x, e.entry(limit, abi.ExpFaint))
 		a.do(add, sum, sum, kept)
 		a.do(fma, x, kept, minusOne)
-		a.do(add, due, kept, minusOne)
-		a.do(multiply, due, due, minusOne)
-		e.store(1, due, s)
+		a.do(add, limit, kept, minusOne)
+		a.do(multiply, limit, limit, minusOne)
+		e.store(1, limit, s)
 		release()
 
 		power, decay := e.split(x), a.vec()
@@ -76,10 +60,10 @@ type exponential struct {
 
 func (a *asm) exponential() exponential {
 	a.prepareTail("x", f32)
-	e := exponential{a: a, table: a.arg("table"), xs: a.arg("x_p"), dst: a.cursor("dst", "", "", 2), zero: a.splat(0)}
-	e.floor, e.log2e = e.entry(a.vec(), expFloor), e.entry(a.vec(), expLog2e)
-	e.unshifter = e.entry(a.vec(), expUnshifter)
-	e.ln2High, e.ln2Low = e.entry(a.vec(), expLn2High), e.entry(a.vec(), expLn2Low)
+	e := exponential{a: a, table: a.arg("table"), xs: a.arg("x_p"), dst: a.cursor("dst", "", "", 3), zero: a.splat(0)}
+	e.floor, e.log2e = e.entry(a.vec(), abi.ExpFloor), e.entry(a.vec(), abi.ExpLog2e)
+	e.unshifter = e.entry(a.vec(), abi.ExpUnshifter)
+	e.ln2High, e.ln2Low = e.entry(a.vec(), abi.ExpLn2High), e.entry(a.vec(), abi.ExpLn2Low)
 	return e
 }
 
@@ -103,7 +87,7 @@ func (e exponential) store(row int, v vec, s strip) { e.a.store(e.dst.at(row, 0)
 // the exponential of what it was, clamped to 1.
 func (e exponential) split(x vec) (power vec) {
 	a := e.a
-	power = e.entry(a.vec(), expShifter)
+	power = e.entry(a.vec(), abi.ExpShifter)
 	defer a.scope()()
 	n := a.vec()
 	a.do(minimum, x, e.zero, x)
@@ -114,8 +98,8 @@ func (e exponential) split(x vec) (power vec) {
 	a.do(fma, x, n, e.ln2High)
 	a.do(fma, x, n, e.ln2Low)
 
-	series, next := e.entry(a.vec(), expSeries), n
-	for i := expSeries + 1; i < expTableLen; i++ {
+	series, next := e.entry(a.vec(), abi.ExpSeries), n
+	for i := abi.ExpSeries + 1; i < abi.ExpTableLen; i++ {
 		a.do(fma, e.entry(next, i), series, x)
 		series, next = next, series
 	}

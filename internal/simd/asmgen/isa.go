@@ -3,20 +3,21 @@ package main
 // A target is an instruction set: its registers, the tile shapes that suit
 // them, and its instructions.
 type target struct {
-	name    string
-	lanes   int     // float32 values in a vector
-	vectors int     // vector registers that kernels may allocate
-	gprs    []gpr   // general registers that kernels may allocate
-	scratch gpr     // a general register that any helper may overwrite
-	panels  []panel // tiles of the matrix product, widest first, ending in one vector
-	block   int     // how many rows or vectors the other kernels hold at once
-	lines   int     // cache lines that one round of the matrix product prefetches
-	newISA  func(*asm) isa
+	name     string
+	lanes    int    // float32 values in a vector
+	vectors  int    // vector registers that kernels may allocate
+	gprs     []gpr  // general registers that kernels may allocate
+	scratch  gpr    // a general register that any helper may overwrite
+	tiles    []tile // of the matrix product, widest first, ending in one vector
+	narrow   []tile // the same, where the result is 16 columns wide at most
+	triangle tile   // of the causal product
+	block    int    // how many rows or vectors the other kernels hold at once
+	newISA   func(*asm) isa
 }
 
-// A panel is a column strip of the matrix product and the tile heights that
-// cover it, tallest first, ending in 1.
-type panel struct {
+// A tile is a column strip of a matrix product and the heights of the register
+// tiles that cover it, tallest first, ending in 1.
+type tile struct {
 	vectors int
 	heights []int
 }
@@ -97,6 +98,7 @@ type isa interface {
 	storeWord(dst string, base, src gpr)
 	set(dst gpr, value int)
 	lea(dst gpr, at address)
+	addArg(dst gpr, slot string)
 	mulArg(dst gpr, slot string)
 	shift(dst gpr, left int)
 	branch(x gpr, c condition, y gpr, label string)
@@ -120,5 +122,6 @@ type isa interface {
 	move(dst, src vec)
 	shiftLanes(dst, src vec, left int) // logical, and to the right if negative
 	zeroWhereNaN(dst, x vec)
-	foldQuads(v, spare vec) // adds every group of four lanes into the first
+	keepWhereGreater(dst, x, y vec) // zeroes dst where x > y is false
+	foldQuads(v, spare vec)         // adds every group of four lanes into the first
 }

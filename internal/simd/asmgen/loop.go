@@ -103,6 +103,12 @@ func (a *asm) advance(p, n gpr, stride string) {
 	}
 }
 
+// stride moves p by the argument stride, for a kernel with no register to keep that in.
+func (a *asm) stride(p gpr, stride string) {
+	a.loadArg(a.scratch, a.slot(stride))
+	a.lea(p, address{p, a.scratch, 4, 0})
+}
+
 // bytes returns a new register that holds a stride argument in bytes.
 func (a *asm) bytes(stride string) gpr {
 	r := a.arg(stride)
@@ -115,6 +121,7 @@ type cursor struct {
 	a      *asm
 	bases  []gpr
 	stride gpr
+	fixed  int // the stride in elements if it is a constant; one base is then enough
 }
 
 // cursor addresses n rows of the matrix argument m, from (row, col).
@@ -123,7 +130,7 @@ func (a *asm) cursor(m string, row, col gpr, n int) cursor {
 }
 
 func (a *asm) cursorAt(p gpr, stride string, n int) cursor {
-	c := cursor{a, []gpr{p}, a.bytes(stride)}
+	c := cursor{a, []gpr{p}, a.bytes(stride), 0}
 	for len(c.bases)*3 < n {
 		next := a.gpr()
 		a.lea(next, address{p, c.stride, 2, 0})
@@ -137,6 +144,9 @@ func (a *asm) cursorAt(p gpr, stride string, n int) cursor {
 func (c cursor) at(row, vector int) address { return c.element(row, vector*c.a.lanes) }
 
 func (c cursor) element(row, col int) address {
+	if c.fixed != 0 {
+		return address{base: c.bases[0], offset: 4 * (row*c.fixed + col)}
+	}
 	at := address{base: c.bases[row/3], offset: 4 * col}
 	if row%3 != 0 {
 		at.index, at.scale = c.stride, row%3

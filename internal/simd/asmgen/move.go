@@ -1,5 +1,7 @@
 package main
 
+import "github.com/linattn/linattn/internal/simd/abi"
+
 // convert describes dst = src·scale + bias between two storage formats.
 func convert(to, from element) func(*asm) {
 	return func(a *asm) {
@@ -23,6 +25,21 @@ func convert(to, from element) func(*asm) {
 			})
 		})
 	}
+}
+
+// copyPanels goes along each row in turn, a panel's width at a time.
+func copyPanels(a *asm) {
+	dst, src := a.walk("dst", f32), a.walk("src", f32)
+	a.eachRow("dst", []walker{dst, src}, func() {
+		to, from := a.copyOf(dst.row), a.copyOf(src.row)
+		a.countDown(a.arg("dst_Cols"), abi.PanelCols, func() {
+			for offset := 0; offset < 4*abi.PanelCols; offset += 4 * a.lanes {
+				a.store(address{base: to, offset: offset}, a.loaded(address{base: from, offset: offset}, strip{}), f32, whole)
+			}
+			a.stride(to, "dstStep")
+			a.stride(from, "srcStep")
+		})
+	})
 }
 
 // bfloat16Rounder returns code that makes truncation round to nearest even. A

@@ -1,117 +1,204 @@
 package main
 
+import (
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
 // unroll is the number of products in one round of a tile's inner loop.
 const unroll = 4
 
-// cacheLine is the number of float32 values in a cache line.
-const cacheLine = 16
-
-// mul describes c = diag(decay)·c + a·b, or the same with aᵀ. Knowing which keeps
+// A leftLayout says how the left factor of a product lies. Knowing it keeps
 // pointer arithmetic out of the inner loop, which older cores can barely decode in time.
-func mul(transposed bool) func(*asm) {
+type leftLayout int
+
+const (
+	byRows    leftLayout = iota
+	byColumns            // the product is aᵀ·b
+	asPanel              // by rows, with a constant stride
+	oneRow               // and so the tile can be wide
+)
+
+// mul describes c = diag(decay)·c + a·b.
+func mul(layout leftLayout) func(*asm) {
 	return func(a *asm) {
 		a.prepareTail("c", f32)
-		ahead := a.openQueue()
+		ahead, tiles := a.openQueue(), a.tiles
+		switch layout {
+		case asPanel:
+			tiles = a.narrow
+		case oneRow:
+			tiles = []tile{{2 * a.block, []int{1}}, {a.block, []int{1}}, {1, []int{1}}}
+		}
 		heights := map[int][]int{}
 		var widths []int
-		for _, p := range a.panels {
-			heights[p.vectors] = p.heights
-			widths = append(widths, p.vectors)
+		for _, t := range tiles {
+			heights[t.vectors] = t.heights
+			widths = append(widths, t.vectors)
 		}
 		a.eachStrip("c", widths[:len(widths)-1], func(s strip) {
-			defer a.scope()()
-			row := a.counter()
-			for _, h := range heights[s.vectors] {
-				a.blocks(row, h, "c_Rows", func() {
-					acc := a.zeros(h, s.vectors)
-					a.accumulate(acc, row, s, transposed, ahead)
-					a.finishTile(acc, row, s)
-				})
-			}
+			a.eachHeight("c", heights[s.vectors], func(row gpr, height int) {
+				t := registerTile{a, a.zeros(height, s.vectors), row, s, layout}
+				if layout == byColumns {
+					t.update(ahead)
+				} else {
+					t.multiply(ahead)
+				}
+			})
 		})
 		ahead.close()
 	}
 }
 
-// accumulate sums the products of one register tile.
-func (a *asm) accumulate(acc [][]vec, row gpr, s strip, transposed bool, ahead queue) {
+// eachHeight covers the rows of m with blocks of the given heights.
+func (a *asm) eachHeight(m string, heights []int, body func(row gpr, height int)) {
 	defer a.scope()()
-	var left, c cursor
-	if transposed {
-		left, c = a.cursor("a", "", row, 2), a.cursor("c", row, s.col, 1)
-	} else {
-		left = a.cursor("a", row, "", len(acc))
+	row := a.counter()
+	for _, height := range heights {
+		a.blocks(row, height, m+"_Rows", func() { body(row, height) })
 	}
-	right, depth := a.cursor("b", "", s.col, 2), a.arg("b_Rows")
-	b, x := a.vecs(s.vectors), a.vec()
-	// products adds one or two outer products, after done others of this round.
+}
+
+// A registerTile is the part of c that is being summed.
+type registerTile struct {
+	*asm
+	acc    [][]vec
+	row    gpr
+	strip  strip
+	layout leftLayout
+}
+
+// multiply computes a tile of a·b, and adds the decayed c if there is a decay.
+func (t registerTile) multiply(ahead queue) {
+	release := t.scope()
+	left := cursor{a: t.asm, fixed: abi.PanelCols}
+	if t.layout == asPanel {
+		left.bases = []gpr{t.pointer("a", t.row, "")}
+	} else {
+		left = t.cursor("a", t.row, "", len(t.acc))
+	}
+	t.accumulate(left, t.cursor("b", "", t.strip.col, 2), t.arg("b_Rows"), ahead)
+	release()
+
+	plain, done := t.newLabel(), t.newLabel()
+	t.loadArg(t.scratch, t.slot("decay_p"))
+	t.branchConst(t.scratch, equal, 0, plain)
+	t.finish(true, func(int, vec) {})
+	t.jump(done)
+	t.mark(plain)
+	t.finish(false, func(int, vec) {})
+	t.mark(done)
+}
+
+// update computes a tile of diag(decay)·c + aᵀ·b. The sum is only a chunk long, so a
+// burst of stores at its end would idle the multipliers for a tenth of the time. It
+// takes its last few products row by row instead, and stores each row as it is done.
+func (t registerTile) update(ahead queue) {
+	vectors := t.strip.vectors
+	last := min((t.vectors-len(t.acc)*vectors-2)/vectors, unroll)
+	if t.strip.extent != whole || len(t.acc) == 1 || last < 2 {
+		last = 0
+	}
+	left, release := t.cursor("a", "", t.row, 2), t.scope()
+	right, depth := t.cursor("b", "", t.strip.col, 2), t.arg("b_Rows")
+	sum, short, done := t.newLabel(), t.newLabel(), t.newLabel()
+	if last > 0 {
+		t.branchConst(depth, less, last, sum)
+		t.addConst(depth, -last)
+		t.mark(sum)
+	}
+	t.accumulate(left, right, depth, ahead)
+	if last == 0 {
+		release()
+		t.finish(true, func(int, vec) {})
+		return
+	}
+
+	t.loadArg(depth, t.slot("b_Rows"))
+	t.branchConst(depth, less, last, short)
+	ahead.prefetchNext()
+	release() // right stays intact until the next general register is taken
+	release = t.scope()
+	b := slices.Collect(slices.Chunk(t.vecs(last*vectors), vectors))
+	for k := range b {
+		for v := range b[k] {
+			t.load(b[k][v], right.at(0, v), f32, whole)
+		}
+		right.down()
+	}
+	left = t.cursorAt(left.bases[0], "a_Stride", last)
+	t.finish(true, func(i int, spare vec) {
+		for k := range b {
+			t.fmaScalar(t.acc[i], b[k], left.element(k, i), spare)
+		}
+	})
+	release()
+	t.jump(done)
+	t.mark(short)
+	t.finish(true, func(int, vec) {})
+	t.mark(done)
+}
+
+// accumulate adds depth outer products to the tile, and moves the cursors past them.
+func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
+	defer t.scope()()
+	b, x := t.vecs(t.strip.vectors), t.vec()
+	// products adds one or two of them, after done others of this round.
 	products := func(done, n int) {
 		for k := range n {
 			for v := range b {
-				a.load(b[v], right.at(k, v), f32, s.extent)
+				t.load(b[v], right.at(k, v), f32, t.strip.extent)
 			}
-			for i := range acc {
-				if transposed {
-					a.fmaScalar(acc[i], b, left.element(k, i), x)
+			for i, sums := range t.acc {
+				if t.layout == byColumns {
+					t.fmaScalar(sums, b, left.element(k, i), x)
 				} else {
-					a.fmaScalar(acc[i], b, left.element(i, done+k), x)
+					t.fmaScalar(sums, b, left.element(i, done+k), x)
 				}
 			}
 		}
 		right.downBy(n)
-		if transposed {
+		if t.layout == byColumns {
 			left.downBy(n)
 		}
 	}
 	for _, round := range []int{unroll, 1} {
-		a.countDown(depth, round, func() {
+		t.countDown(depth, round, func() {
 			if round == unroll {
 				ahead.prefetchNext()
 			}
 			for done := 0; done < round; done += 2 {
-				if transposed {
-					// c is a state, too large to have stayed in L1, and the sum is short.
-					for col := 0; col < s.cols; col += cacheLine {
-						a.prefetch(c.element(0, col), 1)
-					}
-					c.down()
-				}
 				products(done, min(round, 2))
 			}
-			if !transposed {
+			if t.layout != byColumns {
 				left.right(round)
 			}
 		})
 	}
 }
 
-// finishTile stores a register tile, after adding the decayed c if there is a decay.
-func (a *asm) finishTile(acc [][]vec, row gpr, s strip) {
-	defer a.scope()()
-	c, plain, done := a.cursor("c", row, s.col, 1), a.newLabel(), a.newLabel()
-	storeRows := func(first func(sums []vec)) {
-		for _, sums := range acc {
-			first(sums)
-			for v, sum := range sums {
-				a.store(c.at(0, v), sum, f32, s.extent)
-			}
-			c.down()
-		}
+// finish stores the tile row by row, after complete has had each row and a spare register.
+func (t registerTile) finish(decayed bool, complete func(row int, spare vec)) {
+	defer t.scope()()
+	c, scalar := t.cursor("c", t.row, t.strip.col, 1), t.vec()
+	var decays cursor
+	if decayed {
+		decays = t.decays(t.row)
 	}
-	a.loadArg(a.scratch, a.slot("decay_p"))
-	a.branchConst(a.scratch, equal, 0, plain)
-	decays, decay := a.decays(row), a.vec()
-	storeRows(func(sums []vec) {
-		a.broadcast(decay, decays.at(0, 0))
-		decays.down()
-		for v, sum := range sums {
-			a.doAt(fma, sum, decay, c.at(0, v), s.extent)
+	for i, sums := range t.acc {
+		if complete(i, scalar); decayed {
+			t.broadcast(scalar, decays.at(0, 0))
+			decays.down()
+			for v, sum := range sums {
+				t.doAt(fma, sum, scalar, c.at(0, v), t.strip.extent)
+			}
 		}
-	})
-	a.jump(done)
-	a.mark(plain)
-	storeRows(func([]vec) {})
-	a.mark(done)
+		for v, sum := range sums {
+			t.store(c.at(0, v), sum, f32, t.strip.extent)
+		}
+		c.down()
+	}
 }
 
 // decays addresses the argument decay, from a row of the state.
@@ -121,68 +208,58 @@ func (a *asm) decays(row gpr) cursor {
 	return a.cursorAt(p, "decay_down", 1)
 }
 
-// A queue holds in registers the range that simd.queue is prefetching.
-type queue struct {
-	a       *asm
-	at, end gpr
-}
+// causal describes c[i] = s[i]·x[i] + Σ w[j][i]·b[j] over j ≤ i. Row i of c is
+// stored before row i+1 of b is loaded, so the two may be the same memory.
+func causal(a *asm) {
+	a.prepareTail("c", f32)
+	a.eachStrip("c", []int{a.triangle.vectors}, func(s strip) {
+		a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
+			acc, b, scalar := a.zeros(height, s.vectors), a.vecs(s.vectors), a.vec()
+			ws, bs := a.cursor("w", "", row, 1), a.cursor("b", "", s.col, 1)
+			addRow := func(first int) {
+				for v := range b {
+					a.load(b[v], bs.at(0, v), f32, s.extent)
+				}
+				for i := first; i < height; i++ {
+					a.fmaScalar(acc[i], b, ws.element(0, i), scalar)
+				}
+				ws.down()
+				bs.down()
+			}
+			release := a.scope()
+			a.countDown(a.copyOf(row), 1, func() { addRow(0) })
+			release()
 
-func (a *asm) openQueue() queue {
-	q := queue{a, a.gpr(), a.gpr()}
-	a.loadArg(a.scratch, a.slot("ahead"))
-	a.loadWord(q.at, "queue_current+span_at", a.scratch)
-	a.loadWord(q.end, "queue_current+span_end", a.scratch)
-	return q
-}
-
-func (q queue) close() {
-	q.a.loadArg(q.a.scratch, q.a.slot("ahead"))
-	q.a.storeWord("queue_current+span_at", q.a.scratch, q.at)
-	q.a.storeWord("queue_current+span_end", q.a.scratch, q.end)
-}
-
-// prefetchNext asks for a few more cache lines, if any are queued.
-func (q queue) prefetchNext() {
-	a, header := q.a, q.a.scratch
-	ready, done := a.newLabel(), a.newLabel()
-	a.branch(q.at, less, q.end, ready)
-
-	// The range is spent. Until a new one is popped, at ≥ end must still hold.
-	a.loadArg(header, a.slot("ahead"))
-	a.loadWord(q.end, "queue_left", header)
-	a.branchConst(q.end, equal, 0, done)
-	a.addConst(q.end, -1)
-	a.storeWord("queue_left", header, q.end)
-	a.loadWord(q.at, "queue_spans", header)
-	a.shift(q.end, 4)
-	a.lea(header, address{q.at, q.end, 1, 0})
-	a.loadWord(q.at, "span_at", header)
-	a.loadWord(q.end, "span_end", header)
-
-	a.mark(ready)
-	for line := range a.lines {
-		a.prefetch(address{base: q.at, offset: 64 * line}, 2)
-	}
-	a.addConst(q.at, 64*a.lines)
-	a.mark(done)
-}
-
-func touch(a *asm) {
-	at, stride := a.arg("at"), a.arg("stride")
-	a.countDown(a.arg("rows"), 1, func() {
-		a.prefetch(address{base: at}, 2)
-		a.lea(at, address{at, stride, 1, 0})
+			cs, scales, xs := a.cursor("c", row, s.col, 1), a.cursor("s", row, "", 1), a.cursor("x", row, s.col, 1)
+			for i := range height {
+				addRow(i)
+				a.broadcast(scalar, scales.at(0, 0))
+				for v, sum := range acc[i] {
+					a.load(b[v], xs.at(0, v), f32, s.extent)
+					a.do(fma, sum, scalar, b[v])
+					a.store(cs.at(0, v), sum, f32, s.extent)
+				}
+				cs.down()
+				scales.down()
+				xs.down()
+			}
+		})
 	})
 }
 
-// spinChains is simd.spinChains: enough independent sums to hide the latency of an FMA.
-const spinChains = 12
-
+// spin adds 1 in every lane of every multiply-add, so the total counts them.
 func spin(a *asm) {
-	acc, x := a.zeros(1, spinChains)[0], a.splat(0.001)
+	const chains = 12 // enough to hide the latency
+	total, release := a.splat(0), a.scope()
+	acc, one := a.zeros(1, chains)[0], a.splat(1)
 	a.countDown(a.arg("rounds"), 1, func() {
 		for _, sum := range acc {
-			a.do(fma, sum, x, x)
+			a.do(fma, sum, one, one)
 		}
 	})
+	for _, sum := range acc {
+		a.do(add, total, total, sum)
+	}
+	release()
+	a.addTotal(a.arg("count"), []vec{total})
 }

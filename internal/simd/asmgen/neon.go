@@ -7,10 +7,12 @@ import (
 
 var neon = &target{
 	name: "NEON", lanes: 4, vectors: 32, scratch: "R15",
-	gprs:   []gpr{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"},
-	panels: []panel{{4, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
-	block:  4, lines: 1,
-	newISA: func(a *asm) isa { return neonISA{a} },
+	gprs:     []gpr{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"},
+	tiles:    []tile{{4, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
+	narrow:   []tile{{4, []int{4, 1}}, {1, []int{8, 1}}},
+	triangle: tile{4, []int{4, 1}},
+	block:    4,
+	newISA:   func(a *asm) isa { return neonISA{a} },
 }
 
 // neonISA has no masks. It forms addresses and reads arguments in R19, and
@@ -75,6 +77,11 @@ func (m neonISA) lea(dst gpr, at address) {
 	if at.offset != 0 || at.base != dst {
 		m.a.emit("ADD $%d, %s, %s", at.offset, at.base, dst)
 	}
+}
+
+func (m neonISA) addArg(dst gpr, slot string) {
+	m.loadArg("R19", slot)
+	m.a.emit("ADD R19, %s", dst)
 }
 
 func (m neonISA) mulArg(dst gpr, slot string) {
@@ -205,9 +212,12 @@ func (m neonISA) shiftLanes(dst, src vec, left int) {
 	}
 }
 
-func (m neonISA) zeroWhereNaN(dst, x vec) {
+func (m neonISA) zeroWhereNaN(dst, x vec)        { m.keepWhere(0x4e20e400, "fcmeq", dst, x, x) }
+func (m neonISA) keepWhereGreater(dst, x, y vec) { m.keepWhere(0x6ea0e400, "fcmgt", dst, x, y) }
+
+func (m neonISA) keepWhere(encoding uint32, mnemonic string, dst, x, y vec) {
 	defer m.a.scope()()
-	ordered := m.a.vec()
-	m.word(0x4e20e400, ordered, x, x, "fcmeq v%d.4s, v%d.4s, v%[2]d.4s", ordered, x)
-	m.do(and, dst, dst, ordered)
+	mask := m.a.vec()
+	m.word(encoding, mask, x, y, "%s v%d.4s, v%d.4s, v%d.4s", mnemonic, mask, x, y)
+	m.do(and, dst, dst, mask)
 }

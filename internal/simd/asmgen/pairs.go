@@ -1,41 +1,44 @@
 package main
 
-// quad is simd.Quad: scores and mix take rows four at a time.
-const quad = 4
+import "github.com/linattn/linattn/internal/simd/abi"
 
-func scores(a *asm) {
-	a.prepareTail("x", f32)
-	row, key := a.counter(), a.gpr()
-	a.blocks(row, quad, "x_Rows", func() {
-		a.lea(key, address{base: row, offset: quad})
-		a.blocks(key, 1, "x_Rows", func() {
-			a.storeQuad(address{base: a.pointer("w", key, row)}, a.splat(0))
-		})
+const quad = abi.Quad
 
-		// Keys run backwards in time, so that x gathers one more decay for each.
-		a.lea(key, address{base: row, offset: quad})
-		for first := quad - a.block; first >= 0; first -= a.block {
+// scores describes the dot products of each row of x with the keys up to it,
+// with or without a decay for each key dimension.
+func scores(decayed bool) func(*asm) {
+	return func(a *asm) {
+		a.prepareTail("x", f32)
+		row, key := a.counter(), a.gpr()
+		a.blocks(row, quad, "x_Rows", func() {
+			// Keys run backwards in time, so that x gathers one more decay for each.
+			a.lea(key, address{base: row, offset: quad})
+			for first := quad - a.block; first >= 0; first -= a.block {
+				a.addConst(key, -a.block)
+				a.scoreBlock(row, key, first, decayed)
+			}
+			top, done := a.newLabel(), a.newLabel()
+			a.mark(top)
 			a.addConst(key, -a.block)
-			a.scoreBlock(row, key, first)
-		}
-		a.addConst(key, -a.block)
-		top, done := a.newLabel(), a.newLabel()
-		a.mark(top)
-		a.branchConst(key, less, 0, done)
-		a.scoreBlock(row, key, -a.block)
-		a.addConst(key, -a.block)
-		a.jump(top)
-		a.mark(done)
-	})
+			a.branchConst(key, less, 0, done)
+			a.scoreBlock(row, key, -a.block, decayed)
+			a.jump(top)
+			a.mark(done)
+		})
+	}
 }
 
 // scoreBlock scores four rows of x against one block of keys. first is
 // key - row on the diagonal, where later keys are left out, and negative elsewhere.
-func (a *asm) scoreBlock(row, key gpr, first int) {
+func (a *asm) scoreBlock(row, key gpr, first int, decayed bool) {
 	defer a.scope()()
 	acc := a.zeros(a.block, quad)
 	release := a.scope()
-	xs, ks, as := a.cursor("x", row, "", quad), a.cursor("k", key, "", a.block), a.cursor("a", key, "", a.block)
+	cursors := []cursor{a.cursor("x", row, "", quad), a.cursor("k", key, "", a.block)}
+	if decayed {
+		cursors = append(cursors, a.cursor("a", key, "", a.block))
+	}
+	xs, ks, as := cursors[0], cursors[1], cursors[len(cursors)-1]
 	a.eachStrip("x", nil, func(s strip) {
 		defer a.scope()()
 		x := a.vecs(quad)
@@ -45,16 +48,20 @@ func (a *asm) scoreBlock(row, key gpr, first int) {
 		k, decay := a.vec(), a.vec()
 		for j := a.block - 1; j >= 0; j-- {
 			a.load(k, ks.at(j, 0), f32, s.extent)
-			a.load(decay, as.at(j, 0), f32, s.extent)
+			if decayed {
+				a.load(decay, as.at(j, 0), f32, s.extent)
+			}
 			for i := max(first+j, 0); i < quad; i++ {
 				a.do(fma, acc[j][i], x[i], k)
-				a.do(multiply, x[i], x[i], decay)
+				if decayed {
+					a.do(multiply, x[i], x[i], decay)
+				}
 			}
 		}
-		for i := max(first, 0); i < quad; i++ {
+		for i := max(first, 0); decayed && i < quad; i++ {
 			a.store(xs.at(i, 0), x[i], f32, s.extent)
 		}
-		for _, c := range []cursor{xs, ks, as} {
+		for _, c := range cursors {
 			c.right(s.cols)
 		}
 	})
@@ -66,7 +73,7 @@ func (a *asm) scoreBlock(row, key gpr, first int) {
 	}
 }
 
-func mix(a *asm) {
+func addDecayedKeys(a *asm) {
 	a.prepareTail("dst", f32)
 	row := a.counter()
 	a.blocks(row, quad, "dst_Rows", func() {
@@ -92,9 +99,7 @@ func mix(a *asm) {
 				ks.down()
 				as.down()
 			}
-			earlier := a.gpr()
-			a.lea(earlier, address{base: row})
-			a.countDown(earlier, 1, func() { addKey(0) })
+			a.countDown(a.copyOf(row), 1, func() { addKey(0) })
 			for first := 1; first < quad; first++ {
 				addKey(first)
 			}
@@ -108,55 +113,5 @@ func mix(a *asm) {
 				}
 			}
 		})
-	})
-}
-
-func fade(a *asm) {
-	a.prepareTail("x", f32)
-	a.eachStrip("x", []int{2 * a.block, a.block}, func(s strip) {
-		defer a.scope()()
-		running := a.vecs(s.vectors)
-		for _, p := range running {
-			a.constant(p, 0x3f800000)
-		}
-		a.downStrip(s, func(v int, at address, x, decay vec) {
-			a.do(multiply, running[v], running[v], decay)
-			a.do(multiply, x, x, running[v])
-			a.store(at, x, f32, s.extent)
-		})
-	})
-}
-
-func unwind(a *asm) {
-	a.prepareTail("x", f32)
-	// A decay is zero or normal, so min(1, decay·2^126) is 0 or 1.
-	one, minusOne, huge := a.splat(1), a.splat(-1), a.splat(0x1p126)
-	a.eachStrip("x", []int{2 * a.block, a.block}, func(s strip) {
-		defer a.scope()()
-		p, carry := a.arg("carry_p"), a.vecs(s.vectors)
-		for v := range carry {
-			a.load(carry[v], a.in(p, s, v, f32), f32, s.extent)
-		}
-		a.downStrip(s, func(v int, at address, x, decay vec) {
-			a.do(multiply, decay, decay, huge)
-			a.do(minimum, decay, one, decay)
-			a.do(multiply, carry[v], carry[v], decay)
-			a.store(at, carry[v], f32, s.extent)
-			a.do(fma, carry[v], x, minusOne)
-		})
-		for v := range carry {
-			a.store(a.in(p, s, v, f32), carry[v], f32, s.extent)
-		}
-	})
-}
-
-// downStrip walks down a strip of the arguments x and a.
-func (a *asm) downStrip(s strip, body func(vector int, at address, x, decay vec)) {
-	defer a.scope()()
-	xs, as := a.cursor("x", "", s.col, 1), a.cursor("a", "", s.col, 1)
-	a.countDown(a.arg("x_Rows"), 1, func() {
-		a.each(s, func(v int) { body(v, xs.at(0, v), a.loaded(xs.at(0, v), s), a.loaded(as.at(0, v), s)) })
-		xs.down()
-		as.down()
 	})
 }

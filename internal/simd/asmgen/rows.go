@@ -38,26 +38,37 @@ func addProduct(a *asm) {
 	})
 }
 
-func spread(a *asm) {
+func fill(a *asm) {
 	a.prepareTail("dst", f32)
-	dst, ss, scalar := a.walk("dst", f32), a.walk("s", f32), a.vec()
-	a.eachRow("dst", []walker{dst, ss}, func() {
-		a.broadcast(scalar, address{base: ss.row})
-		a.eachVector(func(s strip, v int) { a.store(a.in(dst.row, s, v, f32), scalar, f32, s.extent) })
+	dst, value := a.walk("dst", f32), a.vec()
+	a.broadcastArg(value, a.slot("value"))
+	a.eachRow("dst", []walker{dst}, func() {
+		a.eachVector(func(s strip, v int) { a.store(a.in(dst.row, s, v, f32), value, f32, s.extent) })
 	})
 }
 
-func addScaled(a *asm) {
+// scaled runs body on each vector of x with its row's element of the column s,
+// and stores what it leaves in x. The other walkers move along.
+func (a *asm) scaled(body func(s strip, vector int, x, scalar vec), others ...walker) {
 	a.prepareTail("dst", f32)
 	dst, ss, xs, scalar := a.walk("dst", f32), a.walk("s", f32), a.walk("x", f32), a.vec()
-	a.eachRow("dst", []walker{dst, ss, xs}, func() {
+	a.eachRow("dst", append(others, dst, ss, xs), func() {
 		a.broadcast(scalar, address{base: ss.row})
 		a.eachVector(func(s strip, v int) {
-			sum := a.loaded(a.in(dst.row, s, v, f32), s)
-			a.doAt(fma, sum, scalar, a.in(xs.row, s, v, f32), s.extent)
-			a.store(a.in(dst.row, s, v, f32), sum, f32, s.extent)
+			x := a.loaded(a.in(xs.row, s, v, f32), s)
+			body(s, v, x, scalar)
+			a.store(a.in(dst.row, s, v, f32), x, f32, s.extent)
 		})
 	})
+}
+
+func scaleRows(a *asm) {
+	a.scaled(func(_ strip, _ int, x, scalar vec) { a.do(multiply, x, x, scalar) })
+}
+
+func addScaled(a *asm) {
+	ys := a.walk("y", f32)
+	a.scaled(func(s strip, v int, x, scalar vec) { a.doAt(fma, x, scalar, a.in(ys.row, s, v, f32), s.extent) }, ys)
 }
 
 func addRows(a *asm) {

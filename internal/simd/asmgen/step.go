@@ -1,50 +1,66 @@
 package main
 
-// stepAhead is how many bytes ahead a step prefetches the state.
-const stepAhead = 4096
+import (
+	"math/bits"
+	"slices"
 
-func step(a *asm) {
-	a.prepareTail("dst", f32)
-	row := a.counter()
-	for _, height := range []int{a.block, 1} {
-		a.blocks(row, height, "dst_Rows", func() { a.stepRows(row, height) })
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// step describes one token's update and read of some rows of a state, with so many
+// writes. Its strips are as wide as the registers allow, so that the usual state
+// goes by in the order that it lies, which the hardware prefetches best.
+func step(writes int) func(*asm) {
+	return func(a *asm) {
+		a.prepareTail("dst", f32)
+		widest := 1 << (bits.Len(uint((a.vectors-5-writes)/(1+writes))) - 1)
+		a.eachStrip("dst", slices.Compact([]int{widest, max(widest/2, 2)}), func(s strip) { a.stepStrip(s, writes) })
 	}
 }
 
-// stepRows updates some rows of the state and adds their share to o.
-func (a *asm) stepRows(row gpr, height int) {
-	high, low, q, k := a.vecs(height), a.vecs(height), a.vecs(height), a.vecs(height)
+func (a *asm) stepStrip(s strip, writes int) {
+	defer a.scope()()
+	o, storeO := a.hold("o", s)
 	release := a.scope()
-	decays, toLow := a.decays(row), a.bytes("decay_across")
-	qs, ks := a.pointer("q", "", row), a.pointer("k", "", row)
-	for i := range height {
-		a.broadcast(high[i], decays.at(0, 0))
-		a.broadcast(low[i], address{decays.bases[0], toLow, 1, 0})
-		decays.down()
-		a.broadcast(q[i], address{base: qs, offset: 4 * i})
-		a.broadcast(k[i], address{base: ks, offset: 4 * i})
-	}
-	release()
-
-	dst, src := a.cursor("dst", row, "", height), a.cursor("src", row, "", height)
-	os, vs := a.arg("o_p"), a.arg("v_p")
-	a.eachStrip("dst", nil, func(s strip) {
-		defer a.scope()()
-		o, v := a.loaded(a.in(os, s, 0, f32), s), a.loaded(a.in(vs, s, 0, f32), s)
-		old, state := a.vec(), a.vec()
-		for i := range height {
-			ahead := src.at(i, 0)
-			ahead.offset += stepAhead
-			a.prefetch(ahead, 1)
-			a.load(old, src.at(i, 0), f32, s.extent)
-			a.do(multiply, state, k[i], v)
-			a.do(fma, state, old, low[i])
-			a.do(fma, state, old, high[i])
-			a.store(dst.at(i, 0), state, f32, s.extent)
-			a.do(fma, o, state, q[i])
+	vs := a.cursor("v", "", s.col, writes)
+	release() // of the cursor's registers, which stay intact until the next are taken
+	v := slices.Collect(slices.Chunk(a.vecs(writes*s.vectors), s.vectors))
+	for w := range v {
+		for i := range v[w] {
+			a.load(v[w][i], vs.at(w, i), f32, s.extent)
 		}
-		a.store(a.in(os, s, 0, f32), o, f32, s.extent)
-		dst.right(s.cols)
-		src.right(s.cols)
+	}
+
+	high, low, q, k, old, state := a.vec(), a.vec(), a.vec(), a.vecs(writes), a.vec(), a.vec()
+	dst, src, ahead := a.pointer("dst", "", s.col), a.pointer("src", "", s.col), a.arg("ahead")
+	decays, toLow, qs, ks := a.arg("decay_p"), a.bytes("decay_across"), a.arg("q_p"), a.cursor("k", "", "", writes)
+	a.countDown(a.arg("dst_Rows"), 1, func() {
+		a.broadcast(high, address{base: decays})
+		a.broadcast(low, address{decays, toLow, 1, 0})
+		a.broadcast(q, address{base: qs})
+		for w := range k {
+			a.broadcast(k[w], ks.element(w, 0))
+		}
+		for i := range s.vectors {
+			offset := 4 * a.lanes * i
+			if offset%abi.CacheLine == 0 {
+				a.prefetch(address{src, ahead, 1, offset}, 2)
+			}
+			a.load(old, address{base: src, offset: offset}, f32, s.extent)
+			a.do(multiply, state, k[0], v[0][i])
+			for w := 1; w < writes; w++ {
+				a.do(fma, state, k[w], v[w][i])
+			}
+			a.do(fma, state, old, low)
+			a.do(fma, state, old, high)
+			a.store(address{base: dst, offset: offset}, state, f32, s.extent)
+			a.do(fma, o[i], state, q)
+		}
+		a.stride(dst, "dst_Stride")
+		a.stride(src, "src_Stride")
+		a.stride(decays, "decay_down")
+		a.addConst(qs, 4)
+		ks.right(1)
 	})
+	storeO()
 }

@@ -1,0 +1,18 @@
+// Package delta runs the gated delta rule on a CPU, forward and backward.
+//
+// Each sequence and head has a state S of shape [K,V]. For each token t:
+//
+//	S′ = diag(exp(gₜ))·Sₜ₋₁
+//	uₜ = βₜ(vₜ - S′ᵀkₜ)
+//	Sₜ = S′ + kₜuₜᵀ
+//	oₜ = scale·Sₜᵀqₜ
+//
+// With no gate this is DeltaNet. One gate for each token gives Gated DeltaNet, as in
+// Qwen3-Next, Qwen3.5 and OLMo Hybrid, and one for each key gives KDA, as in Kimi
+// Linear. docs/porting.md has a recipe for each, and for DeltaProduct.
+//
+// Shapes, groups of heads, views, aliasing and guarantees are those of package gla,
+// and the gradient of Beta is as accurate as the others. There is one more limit: with
+// no gate, β exactly 2 and keys that stay parallel, each token reflects the state and
+// no rounding error is ever forgotten. docs/numerics.md has the figures.
+package delta

@@ -1,0 +1,30 @@
+// Package abi has the constants that package simd and its generated assembly
+// must agree on. Both import them, so neither has a copy.
+package abi
+
+const (
+	// Quad is the number of rows that the kernels for pairs of tokens take at once.
+	Quad = 4
+	// PanelCols is the width, and the stride, of a panel of a state.
+	PanelCols = 32
+	// TableCols is the width of a table of pairwise decays: whole vectors on every set.
+	TableCols = 32
+	// RoundLines is the most cache lines that a round of a matrix product prefetches.
+	RoundLines = 3
+	// CacheLine is the size of a cache line in bytes.
+	CacheLine = 64
+)
+
+// Positions in the table of constants for exp(x) = 2ⁿ·(1 + r + r²·series(r)),
+// where r = x - n·ln 2.
+const (
+	ExpFloor     = iota // gives n = -127, whose exponent field makes 2ⁿ zero
+	ExpLog2e            // log₂ e
+	ExpShifter          // adding it leaves n + 127 in the low bits
+	ExpUnshifter        // and adding this then leaves n
+	ExpLn2High          // negated, and short enough that n times it is exact
+	ExpLn2Low           // the rest of -ln 2
+	ExpFaint            // a pending decay above this is not applied yet
+	ExpSeries           // the coefficients, highest power first
+	ExpTableLen  = ExpSeries + 6
+)

@@ -1,0 +1,97 @@
+package simd
+
+import (
+	"iter"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// PanelCols is the width of a panel, and of a register tile.
+const PanelCols = abi.PanelCols
+
+// Panels is a matrix that is stored as strips of columns, one after another. A
+// product streams through a panel while its other factor stays in the L1 cache.
+type Panels struct {
+	data       []float32
+	rows, cols int
+	buffer     Buffer
+}
+
+// PanelFloats returns the memory that a matrix takes as panels.
+func PanelFloats(rows, cols int) int { return rows * ((cols + PanelCols - 1) / PanelCols) * PanelCols }
+
+// PanelsOf returns a matrix over data.
+func PanelsOf(data []float32, rows, cols int) Panels {
+	return Panels{data: data, rows: rows, cols: cols}
+}
+
+// Resize gives p memory of its own, with unspecified content.
+func (p *Panels) Resize(rows, cols int) {
+	p.data, p.rows, p.cols = p.buffer.Floats(PanelFloats(rows, cols)), rows, cols
+}
+
+// At returns the panel that starts at a column.
+func (p *Panels) At(col int) Mat {
+	return MatOf(p.data[col*p.rows:], p.rows, min(PanelCols, p.cols-col), PanelCols)
+}
+
+// All yields each panel and its first column.
+func (p *Panels) All() iter.Seq2[int, Mat] {
+	return func(yield func(int, Mat) bool) {
+		for col := 0; col < p.cols && yield(col, p.At(col)); col += PanelCols {
+		}
+	}
+}
+
+// Update sets p = diag(decay)·p + aᵀ·b.
+func (p *Panels) Update(m *Multiplier, decay, a, b Mat) {
+	for col, panel := range p.All() {
+		m.Update(panel, decay, a, b.Columns(col, panel.Cols))
+	}
+}
+
+// Load fills p from a view of its shape.
+func (p *Panels) Load(src View) {
+	done := 0
+	if m, ok := src.Readable(0, p.rows); ok {
+		done = p.cols / PanelCols * PanelCols
+		movePanels(Mat{&p.data[0], p.rows, done, PanelCols}, m, p.rows*PanelCols, PanelCols)
+	}
+	for col := done; col < p.cols; col += PanelCols {
+		part := src.Columns(col, p.At(col).Cols)
+		part.Load(p.At(col), 0)
+	}
+}
+
+// Store writes p to a view of its shape, unless that is absent.
+func (p *Panels) Store(dst View) {
+	done := 0
+	if m, ok := dst.Writable(0, p.rows); ok {
+		done = p.cols / PanelCols * PanelCols
+		movePanels(m.Columns(0, done), p.At(0), PanelCols, p.rows*PanelCols)
+	}
+	for col := done; col < p.cols && !dst.Absent(); col += PanelCols {
+		part := dst.Columns(col, p.At(col).Cols)
+		part.Store(0, p.At(col))
+	}
+}
+
+// movePanels copies whole panels row by row, which is the order that a matrix out of
+// the cache comes in fastest. The steps are from one panel to the next on either side.
+func movePanels(dst, src Mat, dstStep, srcStep int) {
+	if dst.tooLong() {
+		upper, lower := dst.halve()
+		movePanels(upper, src, dstStep, srcStep)
+		movePanels(lower, src.RowRange(upper.Rows, lower.Rows), dstStep, srcStep)
+		return
+	}
+	copyPanels(dst, src, dstStep, srcStep)
+}
+
+func copyPanelsGo(dst, src Mat, dstStep, srcStep int) {
+	for i := range dst.Rows {
+		for n := range dst.Cols / PanelCols {
+			copy(dst.Columns(n*dstStep, PanelCols).Row(i), src.Columns(n*srcStep, PanelCols).Row(i))
+		}
+	}
+}

@@ -1,0 +1,3 @@
+// Package suite is one set of tests that runs over every rule and instruction set,
+// through the public packages.
+package suite

@@ -1,0 +1,45 @@
+package ref
+
+import (
+	"github.com/linattn/linattn/delta"
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/oracle"
+	"github.com/linattn/linattn/tensor"
+)
+
+// DeltaInputs is [delta.Inputs] in float64.
+type DeltaInputs struct {
+	Q, K, V            *tensor.Tensor[float64]
+	Beta, G, State     *tensor.Tensor[float64]
+	Offsets            []int
+	Scale, NormEpsilon float64
+}
+
+// DeltaGradients is [delta.Gradients] in float64.
+type DeltaGradients struct {
+	Q, K, V        *tensor.Tensor[float64]
+	Beta, G, State *tensor.Tensor[float64]
+}
+
+// DeltaWiden is [Widen] for package delta.
+func DeltaWiden[E gla.Element](in delta.Inputs[E]) DeltaInputs {
+	stored, other := tensor.Convert[float64, E], tensor.Convert[float64, float32]
+	return DeltaInputs{stored(in.Q), stored(in.K), stored(in.V), other(in.Beta), other(in.G), other(in.State), in.Offsets, in.Scale, in.NormEpsilon}
+}
+
+// DeltaForward is [Forward] for package delta.
+func DeltaForward(in DeltaInputs) (Outputs, error) { return new(Meter).forward(in.args()) }
+
+// DeltaBackward is [Backward] for package delta.
+func DeltaBackward(in DeltaInputs, grad Outputs) (DeltaGradients, error) {
+	d, err := new(Meter).backward(in.args(), grad)
+	return DeltaGradients{d.Q, d.K, d.V, d.Beta, d.G, d.State}, err
+}
+
+func (in *DeltaInputs) args() oracle.Args {
+	return oracle.Args{
+		Rule: call.Delta, Q: in.Q, K: in.K, V: in.V, Beta: in.Beta, G: in.G, State: in.State,
+		Offsets: in.Offsets, Scale: in.Scale, NormEpsilon: in.NormEpsilon,
+	}
+}
