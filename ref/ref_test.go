@@ -17,7 +17,11 @@ import (
 
 // eachProblem covers every gate with plain, grouped and packed inputs.
 func eachProblem(t *testing.T, test func(*testing.T, ref.Inputs, ref.Outputs)) {
-	for _, gate := range synth.Gates(call.GLA) {
+	eachProblemOf(t, call.GLA, func(t *testing.T, in rules.Args[float32], grad ref.Outputs) { test(t, ref.Widen(rules.GLA(in)), grad) })
+}
+
+func eachProblemOf(t *testing.T, rule call.Rule, test func(*testing.T, rules.Args[float32], ref.Outputs)) {
+	for _, gate := range synth.Gates(rule) {
 		for name, s := range map[string]synth.Spec{
 			"batch":        {B: 2, T: 7, H: 2, K: 3, V: 2},
 			"more queries": {T: 5, Hq: 4, Hk: 1, H: 2, K: 2, V: 3, State: true},
@@ -25,10 +29,10 @@ func eachProblem(t *testing.T, test func(*testing.T, ref.Inputs, ref.Outputs)) {
 			"packed":       {T: 9, H: 1, K: 2, V: 2, Offsets: []int{0, 0, 4, 4, 9}, State: true},
 		} {
 			t.Run(string(gate)+"/"+name, func(t *testing.T) {
-				s.Gate, s.Regime = gate, synth.Uniform(-1, -0.01)
+				s.Rule, s.Norm, s.Gate, s.Regime = rule, gate != synth.Token, gate, synth.Uniform(-1, -0.01)
 				in, grad := s.Make()
 				in.Scale = 0.7
-				test(t, ref.Widen(rules.GLA(in)), ref.Outputs{O: tensor.Convert[float64](grad.O), State: tensor.Convert[float64](grad.State)})
+				test(t, in, ref.Outputs{O: tensor.Convert[float64](grad.O), State: tensor.Convert[float64](grad.State)})
 			})
 		}
 	}
@@ -87,36 +91,42 @@ func TestForwardMatchesQuadraticForm(t *testing.T) {
 
 func TestBackwardMatchesFiniteDifferences(t *testing.T) {
 	eachProblem(t, func(t *testing.T, in ref.Inputs, grad ref.Outputs) {
-		loss := func() float64 {
-			out, err := ref.Forward(in)
-			require.NoError(t, err)
-			sum := floats.Dot(out.O.Data(), grad.O.Data())
-			if grad.State != nil {
-				sum += floats.Dot(out.State.Data(), grad.State.Data())
-			}
-			return sum
-		}
 		d, err := ref.Backward(in, grad)
 		require.NoError(t, err)
-		for name, pair := range map[string][2]*tensor.Tensor[float64]{
-			"Q": {in.Q, d.Q}, "K": {in.K, d.K}, "V": {in.V, d.V}, "Gamma": {in.Gamma, d.Gamma}, "G": {in.G, d.G}, "State": {in.State, d.State},
-		} {
-			if pair[0] == nil {
-				require.Nil(t, pair[1], name)
-				continue
-			}
-			const step = 1e-5
-			values := pair[0].Data()
-			for i, x := range values {
-				values[i] = x + step
-				above := loss()
-				values[i] = x - step
-				below := loss()
-				values[i] = x
-				require.InDelta(t, (above-below)/(2*step), pair[1].Data()[i], 1e-6, "%s[%d]", name, i)
-			}
-		}
+		requireDerivatives(t, grad, func() (ref.Outputs, error) { return ref.Forward(in) },
+			[]*wide{in.Q, in.K, in.V, in.Gamma, in.G, in.State}, []*wide{d.Q, d.K, d.V, d.Gamma, d.G, d.State})
 	})
+}
+
+type wide = tensor.Tensor[float64]
+
+// requireDerivatives holds each gradient to finite differences in its input.
+func requireDerivatives(t *testing.T, grad ref.Outputs, forward func() (ref.Outputs, error), inputs, gradients []*wide) {
+	loss := func() float64 {
+		out, err := forward()
+		require.NoError(t, err)
+		sum := floats.Dot(out.O.Data(), grad.O.Data())
+		if grad.State != nil {
+			sum += floats.Dot(out.State.Data(), grad.State.Data())
+		}
+		return sum
+	}
+	for n, input := range inputs {
+		if input == nil {
+			require.Nil(t, gradients[n], n)
+			continue
+		}
+		const step = 1e-6
+		values := input.Data()
+		for i, x := range values {
+			values[i] = x + step
+			above := loss()
+			values[i] = x - step
+			below := loss()
+			values[i] = x
+			require.InDelta(t, (above-below)/(2*step), gradients[n].Data()[i], 1e-6, "input %d at %d", n, i)
+		}
+	}
 }
 
 func TestViewsAndCoresChangeNothing(t *testing.T) {

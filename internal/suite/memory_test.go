@@ -16,6 +16,7 @@ import (
 	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/rules"
 	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -80,6 +81,18 @@ func TestScratchIsSmall(t *testing.T) {
 				t.Logf("T = %d, gates %v: %.1f%% of Q, K and V", length, gates[3:], 100*share)
 				require.Less(t, share, map[call.Rule]float64{call.GLA: 0.05, call.Delta: 1. / 3, call.DPLR: 1. / 3}[rule])
 			}
+		}
+	})
+}
+
+func TestWarmServeDoesNotAllocate(t *testing.T) {
+	route := pool.Route{From: []int{3, 0, 3, pool.None}, To: []int{0, 3, 1, 2}, Snapshots: []pool.Snapshot{{Sequence: 2, Tokens: 7, To: 4}}}
+	eachRule(t, func(t *testing.T, rule call.Rule) {
+		in, grad := synth.Spec{Rule: rule, T: 42, H: 2, K: 8, V: 40, Gate: synth.Token, Norm: true, Offsets: []int{0, 1, 2, 42, 42}}.Make()
+		for _, in.State = range []*floats{zeros(5, 2, 8, 40), zeros(5, 2, 40, 8).Permute(0, 1, 3, 2), zeros(40, 8, 2, 5).Permute(3, 2, 1, 0)} {
+			var err error
+			require.Zero(t, testing.AllocsPerRun(20, func() { err = rules.Serve(grad.O, in, route, gla.Options{Workers: 1}) }))
+			require.NoError(t, err)
 		}
 	})
 }

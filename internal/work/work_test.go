@@ -1,0 +1,55 @@
+package work_test
+
+import (
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/work"
+)
+
+// synctest.Wait returns only once the other goroutine is asleep, so spinning would hang this.
+func TestAwaitSleeps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			p    work.Progress
+			woke atomic.Bool
+		)
+		p.Reset(2)
+		p.Report(0, 2)
+		p.Await(0, 2)
+		go func() {
+			p.Await(0, 3)
+			woke.Store(true)
+		}()
+		synctest.Wait()
+		require.False(t, woke.Load())
+		p.Finish(0)
+		synctest.Wait()
+		require.True(t, woke.Load())
+	})
+}
+
+func TestTasksStayInOrder(t *testing.T) {
+	const tasks, steps = 8, 500
+	var (
+		p     work.Progress
+		turns [steps][]int
+	)
+	p.Reset(tasks)
+	new(work.Runner).Run(work.Func(func(_, task int) {
+		for step := range steps {
+			if task > 0 {
+				p.Await(task-1, step+1)
+			}
+			turns[step] = append(turns[step], task)
+			p.Report(task, step+1)
+		}
+		p.Finish(task)
+	}), tasks, 5)
+	for _, order := range turns {
+		require.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, order)
+	}
+}
