@@ -176,7 +176,7 @@ func TestLightning(t *testing.T) {
 			in, grad := synth.Spec{T: c.tokens, H: 16, K: 128, V: 128, State: true}.Make()
 			in.Gamma = decay.Lightning(16, c.layer, 20)
 			want, worst := expect(t, in, grad), worstErrors{}
-			for _, set := range simd.Available() {
+			for _, set := range testkit.Sets() {
 				chunks := []int{0, 64, 128, 256}
 				// The slower sets would take minutes, so they get the case that first failed.
 				if set != simd.Active() {

@@ -1,35 +1,67 @@
 package suite
 
 import (
+	"bytes"
+	"cmp"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/dump"
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/safetensors"
 	"github.com/linattn/linattn/internal/testkit"
 	"github.com/linattn/linattn/internal/verify"
+	"github.com/linattn/linattn/tensor"
 )
 
-// The fixtures come from PyTorch, by testdata/fixtures.py. They hold ref to account too.
+// readFixture returns a file's tensors by name, and its offsets.
+func readFixture(t *testing.T, path string) (tensors verify.Expected, offsets []int) {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	file, err := safetensors.Read(bytes.NewReader(data), int64(len(data)))
+	require.NoError(t, err)
+	tensors = verify.Expected{}
+	for name, entry := range file.Tensors {
+		if name == "cu_seqlens" {
+			offsets, err = safetensors.LoadInts(entry)
+		} else {
+			tensors[name], err = safetensors.Load[float64](entry)
+		}
+		require.NoError(t, err)
+	}
+	return tensors, offsets
+}
+
+// The fixtures come from PyTorch, by testdata/fixtures.py. They hold the oracle to account too.
 func TestPyTorchFixtures(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.safetensors")
 	require.NoError(t, err)
-	require.Len(t, paths, 4)
+	require.Len(t, paths, 7)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			file, err := dump.Read(path, dump.Layout{})
-			require.NoError(t, err)
-			p, err := file.Problem(0)
-			require.NoError(t, err)
-			in, grad := p.Float32()
+			torch, offsets := readFixture(t, path)
+			in, grad := inputs{Offsets: offsets}, outputs{O: tensor.Convert[float32](torch["do"]), State: tensor.Convert[float32](torch["dfinal_state"])}
+			for id, field := range call.Each(&in) {
+				*field = tensor.Convert[float32](torch[id.String()])
+			}
+			switch {
+			case in.A != nil:
+				in.Rule = call.DPLR
+			case in.Beta != nil:
+				in.Rule = call.Delta
+			}
+			if strings.Contains(path, "normed") {
+				in.NormEpsilon = 1e-6
+			}
 
-			oracle := expect(t, in, grad)
-			torch := verify.Expected{verify.DG: oracle[verify.DG]} // Gamma's terms, if there is no G
+			exact := expect(t, in, grad)
+			torch[verify.DG] = cmp.Or(torch[verify.DG], exact[verify.DG]) // Gamma's terms, if there is no G
 			for name := range run(t, in, grad, gla.Options{}) {
-				torch[name] = file.Tensors[name].Values
-				diff, err := verify.Compare(torch, name, oracle[name])
+				diff, err := verify.Compare(torch, name, exact[name])
 				require.NoError(t, err)
 				require.Less(t, diff.Max(), 1e-13, name)
 			}

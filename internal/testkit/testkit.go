@@ -2,16 +2,26 @@
 package testkit
 
 import (
+	"os"
 	"testing"
 
 	"github.com/linattn/linattn/internal/simd"
 )
 
-// EachSet runs a subtest on every instruction set that the machine has. The set
-// is global, so no test that computes may run in parallel with it.
+// Sets returns the instruction sets to test: all that the machine has or, with
+// LINATTN_ONE_SET in the environment as under an emulator, only the fastest.
+func Sets() []simd.Set {
+	if os.Getenv("LINATTN_ONE_SET") != "" {
+		return simd.Available()[:1]
+	}
+	return simd.Available()
+}
+
+// EachSet runs a subtest on each of them. The set is global, so no other test that
+// computes may run in parallel with it.
 func EachSet(t *testing.T, test func(*testing.T)) {
 	t.Helper()
-	for _, set := range simd.Available() {
+	for _, set := range Sets() {
 		t.Run(set.String(), func(t *testing.T) {
 			t.Cleanup(simd.Use(set))
 			test(t)
