@@ -28,12 +28,12 @@ type server struct {
 
 func eachServer(b *testing.B, run func(s *server, opt gla.Options)) {
 	const slots = 512
-	random := rand.New(rand.NewPCG(1, 1))
-	states := synth.Fill(random, synth.Uniform(-1, 1), slots, 16, 128, 128)
+	r := rand.New(rand.NewPCG(1, 1))
+	states := synth.Fill(r, synth.Uniform(-1, 1), slots, 16, 128, 128)
 	for _, rule := range call.Rules {
 		for _, workers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
 			b.Run(fmt.Sprintf("rule=%v/workers=%d", rule, workers), func(b *testing.B) {
-				run(&server{B: b, rule: rule, states: states, slots: random.Perm(slots)}, gla.Options{Workers: workers})
+				run(&server{B: b, rule: rule, states: states, slots: r.Perm(slots)}, gla.Options{Workers: workers})
 			})
 		}
 	}

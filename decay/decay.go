@@ -2,20 +2,19 @@
 //
 // A gate is the logarithm of a decay, so it lies in [-Inf, 0]: 0 keeps the state
 // and -Inf forgets it. [ALiBi], [Lightning] and [RetNet] give one constant gate
-// for each head. [LogSigmoid] turns a model's activations into gates.
+// for each head. [LogSigmoid] and [Softplus] turn a model's activations into gates.
 package decay
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
 )
 
 // ErrGate is wrapped by the error for a gate that is positive or NaN.
-var ErrGate = errors.New("illegal gate")
+var ErrGate = call.ErrGate
 
 // Pairwise sets dst[n] to the clamped pairwise decay exp(min(gᵢ - gⱼ, 0)), where
 // g is the running sum of the gates and spans[n] is gᵢ - gⱼ for some pair of tokens.
@@ -36,17 +35,6 @@ func Pairwise(dst, spans []float32) {
 // Validate returns an error that wraps [ErrGate] and gives the position of the
 // first gate that is positive or NaN. A nil tensor has no gates and is valid.
 func Validate[E float32 | float64](gates *tensor.Tensor[E]) error {
-	if gates == nil {
-		return nil
-	}
-	values := gates.Contiguous().Data()
-	bad := slices.IndexFunc(values, func(g E) bool { return !(g <= 0) })
-	if bad < 0 {
-		return nil
-	}
-	position, rest := gates.Shape(), bad
-	for axis, d := range slices.Backward(position) {
-		position[axis], rest = rest%d, rest/d
-	}
-	return fmt.Errorf("%w: got %v at %v, want a log decay in [-Inf, 0]", ErrGate, values[bad], position)
+	_, err := call.CheckGates(gates)
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -11,7 +12,7 @@ import (
 // tau = 16. They are legal for every x but NaN. It panics unless tau is positive
 // and finite.
 func LogSigmoid(x *tensor.Tensor[float32], tau float64) *tensor.Tensor[float32] {
-	return tempered(x, tau, func(x float64) float64 { return min(x, 0) - math.Log1p(math.Exp(-math.Abs(x))) })
+	return tempered(x, tau, func(x float64) float64 { return -simd.WideSoftplus(-x) })
 }
 
 // LogSigmoidDerivative returns the derivative of [LogSigmoid] at each element,

@@ -1,8 +1,6 @@
 package delta
 
 import (
-	"math"
-
 	"github.com/linattn/linattn/internal/scan"
 	"github.com/linattn/linattn/internal/simd"
 )
@@ -25,26 +23,10 @@ func (n *normed) load(t *scan.Tile, s scan.Stream) *scan.Keys {
 	if !t.Claim(&n.Keys, s) {
 		return &n.Keys
 	}
-	x, squares := t.Rows(&n.buffer, s), n.dots[:t.Len]
-	clear(squares)
-	simd.AddDots(simd.ColumnOf(squares), x, x)
-	for i, square := range squares {
-		sum := float64(square) + t.NormEpsilon()
-		if !(0x1p-80 < sum && sum <= math.MaxFloat32) {
-			sum = wideSquare(x.Row(i)) + t.NormEpsilon()
-		}
-		n.inverse[i] = float32(min(1/math.Sqrt(sum), math.MaxFloat32))
-	}
+	x := t.Rows(&n.buffer, s)
+	simd.InverseNorms(n.inverse[:t.Len], x, 1, t.NormEpsilon())
 	simd.ScaleRows(n.Mat, simd.ColumnOf(n.inverse[:t.Len]), x)
 	return &n.Keys
-}
-
-// wideSquare returns Σx² where the squares overflow a float32, or vanish in it.
-func wideSquare(x []float32) (sum float64) {
-	for _, v := range x {
-		sum += float64(v) * float64(v)
-	}
-	return sum
 }
 
 // store takes the gradient at x̂, and stores that at x in a stream. It overwrites d.

@@ -3,7 +3,6 @@ package tensor
 import (
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/linattn/linattn/internal/simd"
 )
@@ -15,44 +14,6 @@ import (
 //
 // The vector kernels flush arithmetic results below 2⁻¹²⁶ to zero. [Convert] does not.
 func InstructionSet() string { return simd.Active().String() }
-
-// MatMul returns the product of a, of shape [M,K], and b, of shape [K,N]. Either
-// may be any view, a transposed one included. It runs on the calling goroutine.
-func MatMul(a, b *Tensor[float32]) (*Tensor[float32], error) {
-	if a == nil || b == nil || a.Rank() != 2 || b.Rank() != 2 || a.shape[1] != b.shape[0] {
-		return nil, fmt.Errorf("tensor: MatMul got %s and %s, want shapes [M K] and [K N]", describe(a), describe(b))
-	}
-	m, k, n := a.shape[0], a.shape[1], b.shape[1]
-	if _, err := size([]int{m, n}); err != nil {
-		return nil, err
-	}
-	c := New[float32](m, n)
-
-	// A column panel of one block of b stays in L1, and both blocks in L2.
-	const blockM, blockK, blockN = 96, 128, 512
-	var (
-		mul              simd.Multiplier
-		bufferA, bufferB simd.Buffer
-	)
-	for j := 0; j < n && m > 0; j += blockN {
-		for p := 0; p < k; p += blockK {
-			right := bufferB.Mat(min(blockK, k-p), min(blockN, n-j))
-			loadBlock(right, b, p, j)
-			for i := 0; i < m; i += blockM {
-				left := bufferA.Mat(min(blockM, m-i), right.Rows)
-				loadBlock(left, a, i, p)
-				mul.AddMul(simd.MatOf(c.data[i*n+j:], left.Rows, right.Cols, n), left, right)
-			}
-		}
-	}
-	return c, nil
-}
-
-func loadBlock(dst simd.Mat, t *Tensor[float32], row, col int) {
-	first := unsafe.Pointer(&t.data[row*t.strides[0]+col*t.strides[1]])
-	view := simd.ViewOf(first, simd.Float32, dst.Rows, dst.Cols, t.strides[0], t.strides[1])
-	view.Load(dst, 0)
-}
 
 // Mul returns the element-wise product of two tensors of the same shape.
 func Mul(a, b *Tensor[float32]) (*Tensor[float32], error) {

@@ -19,7 +19,7 @@ func digits(shape ...int) *tensor.Tensor[float32] {
 }
 
 func TestMatMul(t *testing.T) {
-	for _, size := range [][3]int{{1, 1, 1}, {0, 3, 2}, {2, 0, 3}, {7, 5, 33}, {99, 131, 5}, {3, 20, 530}} {
+	for _, size := range [][3]int{{1, 1, 1}, {0, 3, 2}, {2, 0, 3}, {7, 5, 33}, {99, 131, 5}, {3, 20, 530}, {5, 20, 530}, {1, 16500, 17}} {
 		m, k, n := size[0], size[1], size[2]
 		for _, pair := range [][2]*tensor.Tensor[float32]{
 			{digits(m, k), digits(k, n)},

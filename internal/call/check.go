@@ -14,6 +14,7 @@ var (
 	ErrOffsets = errors.New("bad offsets")
 	ErrOption  = errors.New("option out of range")
 	ErrOverlap = errors.New("overlapping tensors")
+	ErrGate    = errors.New("illegal gate")
 	ErrBeta    = errors.New("illegal β")
 )
 
@@ -73,25 +74,37 @@ func checkDimensions(p *Problem) error {
 }
 
 func checkOffsets(p *Problem) error {
-	p.N = p.B
-	if p.Offsets == nil {
+	if p.N = p.B; p.Offsets == nil {
 		return nil
 	}
-	p.N = len(p.Offsets) - 1
-	switch {
-	case p.B != 1:
+	if p.N = len(p.Offsets) - 1; p.B != 1 {
 		return fmt.Errorf("%w: Offsets is set and B is %d, want 1", ErrOffsets, p.B)
-	case p.N < 0:
-		return fmt.Errorf("%w: Offsets is empty, want nil or 0 … T", ErrOffsets)
-	case p.Offsets[0] != 0:
-		return fmt.Errorf("%w: Offsets[0] is %d, want 0", ErrOffsets, p.Offsets[0])
-	case p.Offsets[p.N] != p.T:
-		return fmt.Errorf("%w: Offsets[%d] is %d, want the last to be T = %d", ErrOffsets, p.N, p.Offsets[p.N], p.T)
 	}
-	for i, next := range p.Offsets[1:] {
-		if next < p.Offsets[i] {
-			return fmt.Errorf("%w: Offsets[%d] is %d, want at least the %d before it", ErrOffsets, i+1, next, p.Offsets[i])
+	return CheckOffsets(p.Offsets, p.T)
+}
+
+// CheckOffsets checks that offsets divide so many tokens into sequences.
+func CheckOffsets(offsets []int, tokens int) error {
+	switch last := len(offsets) - 1; {
+	case last < 0:
+		return fmt.Errorf("%w: Offsets is empty, want nil or 0 … T", ErrOffsets)
+	case offsets[0] != 0:
+		return fmt.Errorf("%w: Offsets[0] is %d, want 0", ErrOffsets, offsets[0])
+	case offsets[last] != tokens:
+		return fmt.Errorf("%w: Offsets[%d] is %d, want the last to be T = %d", ErrOffsets, last, offsets[last], tokens)
+	}
+	for i, next := range offsets[1:] {
+		if next < offsets[i] {
+			return fmt.Errorf("%w: Offsets[%d] is %d, want at least the %d before it", ErrOffsets, i+1, next, offsets[i])
 		}
+	}
+	return nil
+}
+
+// CheckWorkers checks a number of workers.
+func CheckWorkers(workers int) error {
+	if workers < 0 {
+		return fmt.Errorf("%w: Workers is %d, want at least 1, or 0 for GOMAXPROCS", ErrOption, workers)
 	}
 	return nil
 }
@@ -180,6 +193,24 @@ func checkOptions(p *Problem) error {
 func (o *Operand) is(shape ...int) bool {
 	return o.rank == len(shape) && slices.Equal(o.shape[:o.rank], shape)
 }
+
+// Require returns an error unless o is present with this shape, in which Any stands
+// for any length. axes says what they mean.
+func (o *Operand) Require(axes string, shape ...int) error {
+	var want [maxRank]int
+	for axis, n := range shape {
+		if want[axis] = n; n == Any {
+			want[axis] = o.shape[axis]
+		}
+	}
+	if o.rank != len(shape) {
+		return o.mismatch(axes)
+	}
+	return o.want(axes, want[:len(shape)]...)
+}
+
+// Any is a length for [Operand.Require].
+const Any = -1
 
 // want returns an error if o is present with another shape.
 func (o *Operand) want(meaning string, shape ...int) error {

@@ -94,6 +94,15 @@ func (o *Operand) Matrix(i, j int) simd.View {
 	return simd.ViewOf(o.at(i, j, 0), o.format, o.shape[2], o.shape[3], o.stride[2], o.stride[3])
 }
 
+// Last returns the last two axes of an operand with two, or with three at an index of the first.
+func (o *Operand) Last(i int) simd.View {
+	if o.bytes == 0 {
+		return simd.View{}
+	}
+	axis := o.rank - 2
+	return simd.ViewOf(o.at(i, 0, 0), o.format, o.shape[axis], o.shape[axis+1], o.stride[axis], o.stride[axis+1])
+}
+
 // Scalar returns an element of a float32 operand of up to three axes, or 0 if o is nil.
 func (o *Operand) Scalar(i, j, k int) float32 {
 	if !o.present {

@@ -18,13 +18,21 @@ func (p *Problem) CheckOverlap() error {
 			isState := i == len(destinations)-1
 			for _, others := range [...][]Operand{p.Values[:Inputs], p.Gradients[Inputs:], destinations[:i]} {
 				for j := range others {
-					o := &others[j]
-					if d.Overlaps(o) && !(isState && o == &p.Values[State] && d.SameView(o)) {
-						return fmt.Errorf("%w: %s shares memory with %s, want them apart", ErrOverlap, d.name, o.name)
+					if err := d.Apart(&others[j], isState && &others[j] == &p.Values[State]); err != nil {
+						return err
 					}
 				}
 			}
 		}
+	}
+	return nil
+}
+
+// Apart returns an error if the destination o shares memory with another operand. If
+// it may be computed in place, it may also be that very operand.
+func (o *Operand) Apart(other *Operand, inPlace bool) error {
+	if o.overlaps(other) && !(inPlace && o.SameView(other)) {
+		return fmt.Errorf("%w: %s shares memory with %s, want them apart", ErrOverlap, o.name, other.name)
 	}
 	return nil
 }
@@ -42,12 +50,12 @@ func (o *Operand) SameView(other *Operand) bool {
 // A term is step·x for a whole x from 0 to last.
 type term struct{ step, last int64 }
 
-// Overlaps reports, exactly, whether two operands have a byte in common.
+// overlaps reports, exactly, whether two operands have a byte in common.
 //
 // Counting forwards from o's first byte and backwards from the other's last, a
 // common byte is a choice of indices whose steps add up to the distance between
 // the two.
-func (o *Operand) Overlaps(other *Operand) bool {
+func (o *Operand) overlaps(other *Operand) bool {
 	first, end := uintptr(o.p), uintptr(other.p)+other.bytes
 	if o.bytes == 0 || other.bytes == 0 || end <= first || first+o.bytes <= uintptr(other.p) {
 		return false

@@ -36,7 +36,7 @@ func TestOverlapIsExact(t *testing.T) {
 				Bind(&b, "y", y)
 				inY := y.Contiguous().Data()
 				want := slices.ContainsFunc(x.Contiguous().Data(), func(place float32) bool { return slices.Contains(inY, place) })
-				require.Equal(t, want, a.Overlaps(&b))
+				require.Equal(t, want, a.overlaps(&b))
 			}
 		}
 	})

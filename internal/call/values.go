@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -15,17 +14,26 @@ func LegalBeta[F float32 | float64](beta F) bool { return 0 <= beta && beta <= 2
 // CheckValues returns an error with the position of the first illegal gate or β
 // among the inputs of a checked problem.
 func CheckValues[E tensor.Float, F float32 | float64](p *Problem, in *Args[E, F]) error {
-	if err := decay.Validate(in.Gamma); err != nil {
-		return fmt.Errorf("Gamma: %w", err)
+	if _, err := CheckGates(in.Gamma); err != nil {
+		return fmt.Errorf("%s: %w", table[Gamma].name, err)
 	}
-	if at := find(in.G, func(g F) bool { return !(g <= 0) }); at != nil {
-		return p.inSequence(at, fmt.Errorf("G: %w", decay.Validate(in.G)))
+	if at, err := CheckGates(in.G); err != nil {
+		return p.inSequence(at, fmt.Errorf("%s: %w", table[G].name, err))
 	}
 	if at := find(in.Beta, func(beta F) bool { return !LegalBeta(beta) }); at != nil {
-		return p.inSequence(at, fmt.Errorf("Beta: %w: got %v at %v, want a number in [0, 2]; if it is a logit, apply the sigmoid first",
-			ErrBeta, in.Beta.At(at...), at))
+		return p.inSequence(at, fmt.Errorf("%s: %w: got %v at %v, want a number in [0, 2]; if it is a logit, apply the sigmoid first",
+			table[Beta].name, ErrBeta, in.Beta.At(at...), at))
 	}
 	return nil
+}
+
+// CheckGates returns the index of the first gate that is positive or NaN, and an error about it.
+func CheckGates[F float32 | float64](gates *tensor.Tensor[F]) ([]int, error) {
+	at := find(gates, func(g F) bool { return !(g <= 0) })
+	if at == nil {
+		return nil, nil
+	}
+	return at, fmt.Errorf("%w: got %v at %v, want a log decay in [-Inf, 0]", ErrGate, gates.At(at...), at)
 }
 
 // find returns the index of the first element that is illegal, or nil.

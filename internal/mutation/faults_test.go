@@ -28,7 +28,7 @@ var faults = []fault{
 	{"packed sequence starts at 0", suite + "TestArrangements", "internal/call/problem.go", "Sequence{0, p.Offsets[n], ", "Sequence{0, 0, "},
 	{"gate check removed", suite + "TestBadInputs", "internal/scan/scan.go", "err != nil || j.valuesAreLegal()", "true"},
 	{"helpers skip their gates", suite + "TestParallelScreening", "internal/scan/screen.go", "Do(_, block int) {", "Do(worker, block int) {\nif worker > 0 { return }"},
-	{"offsets may decrease", suite + "TestBadInputs", "internal/call/check.go", "if next < p.Offsets[i] {", "if next < 0 {"},
+	{"offsets may decrease", suite + "TestBadInputs", "internal/call/check.go", "if next < offsets[i] {", "if next < 0 {"},
 	{"scale dropped on whole tiles of do", suite + "TestBenchmarkedShapes/gla", "internal/scan/recurrence.go", "scale == 1 && t.Len == TileSize", "t.Len == TileSize"},
 
 	// The delta rule and DPLR.

@@ -65,10 +65,7 @@ func (opt Options) check() error {
 	if opt.ChunkSize < 0 || opt.ChunkSize > maxChunk {
 		return fmt.Errorf("%w: ChunkSize is %d, want 1 to %d, or 0 for the fastest", call.ErrOption, opt.ChunkSize, maxChunk)
 	}
-	if opt.Workers < 0 {
-		return fmt.Errorf("%w: Workers is %d, want at least 1, or 0 for GOMAXPROCS", call.ErrOption, opt.Workers)
-	}
-	return nil
+	return call.CheckWorkers(opt.Workers)
 }
 
 // Forward allocates the outputs and calls [ForwardInto].

@@ -13,6 +13,8 @@ var expConstants = expTable{
 	abi.ExpShifter: 0x1.8p23 + 127, abi.ExpUnshifter: -(0x1.8p23 + 127),
 	abi.ExpLn2High: -0x1.62ep-1, abi.ExpLn2Low: 0x1.62ep-1 - math.Ln2,
 	abi.ExpFaint:  -0x1p-12,
+	abi.SiLUFloor: -256,
+	abi.LogSeries: 0x1p-14 / 15, 0x1p-12 / 13, 0x1p-10 / 11, 0x1p-8 / 9, 0x1p-6 / 7, 0x1p-4 / 5, 0x1p-2 / 3, 1,
 	abi.ExpSeries: 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2,
 }
 

@@ -61,6 +61,11 @@ func (m matrix[E]) Repeat(n int) matrix[E] { return matrix[E]{m.p, n, m.Cols, 0}
 // Column returns the first row as a column.
 func (m matrix[E]) Column() matrix[E] { return matrix[E]{m.p, m.Cols, 1, 1} }
 
+// Split returns row i as a matrix with rows of so many columns.
+func (m matrix[E]) Split(i, cols int) matrix[E] {
+	return matrix[E]{m.at(i, 0), m.Cols / cols, cols, cols}
+}
+
 // longestCall is the most elements that one call of a kernel should visit.
 // Assembly cannot be preempted, so a longer call holds up the garbage collector.
 const longestCall = 1 << 18

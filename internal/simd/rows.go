@@ -107,13 +107,27 @@ func addDotsGo(dst, x, y Mat) {
 	}
 }
 
+// InverseNorms sets dst[i] = 1/√(scale·Σx[i]² + ε), or the largest float32 if that is less.
+func InverseNorms(dst []float32, x Mat, scale, epsilon float64) {
+	clear(dst)
+	AddDots(ColumnOf(dst), x, x)
+	for i, square := range dst {
+		sum := scale*float64(square) + epsilon
+		if !(0x1p-80 < sum && sum <= math.MaxFloat32) { // the squares may have overflowed or vanished
+			sum = scale*wideDot(x.Row(i), x.Row(i)) + epsilon
+		}
+		dst[i] = float32(min(1/math.Sqrt(sum), math.MaxFloat32))
+	}
+}
+
 // dotGo sums in float64: one float32 chain would be less accurate than the vector forms' many.
-func dotGo(x, y []float32) float32 {
-	var sum float64
+func dotGo(x, y []float32) float32 { return float32(wideDot(x, y)) }
+
+func wideDot(x, y []float32) (sum float64) {
 	for j, v := range x {
 		sum += float64(v) * float64(y[j])
 	}
-	return float32(sum)
+	return sum
 }
 
 func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }

@@ -30,6 +30,9 @@ func (v *View) at(i, j int) unsafe.Pointer {
 	return unsafe.Add(v.p, (i*v.down+j*v.across)*v.format.size())
 }
 
+// Transposed returns the view with its rows as columns.
+func (v View) Transposed() View { return ViewOf(v.p, v.format, v.Cols, v.Rows, v.across, v.down) }
+
 // Shift moves v by some elements, unless it is absent.
 func (v *View) Shift(elements int) {
 	if !v.Absent() {

@@ -74,6 +74,40 @@ func mulRowAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 //go:noescape
 func mulRowAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
+func mulBF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	switch active {
+	case AVX512:
+		mulBF16AVX512(c, a, b, decay, ahead, pace)
+	case AVX2:
+		mulBF16AVX2(c, a, b, decay, ahead, pace)
+	default:
+		mulBF16Go(c, a, b, decay, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulBF16AVX512(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
+//go:noescape
+func mulBF16AVX2(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
+func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	switch active {
+	case AVX512:
+		mulF16AVX512(c, a, b, decay, ahead, pace)
+	case AVX2:
+		mulF16AVX2(c, a, b, decay, ahead, pace)
+	default:
+		mulF16Go(c, a, b, decay, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulF16AVX512(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
+//go:noescape
+func mulF16AVX2(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch active {
 	case AVX512:
@@ -294,6 +328,57 @@ func takeDecayAVX512(dst Mat, x Mat, table *expTable, sum *float32)
 
 //go:noescape
 func takeDecayAVX2(dst Mat, x Mat, table *expTable, sum *float32)
+
+func sigmoid(dst Mat, x Mat, table *expTable) {
+	switch active {
+	case AVX512:
+		sigmoidAVX512(dst, x, table)
+	case AVX2:
+		sigmoidAVX2(dst, x, table)
+	default:
+		sigmoidGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func sigmoidAVX512(dst Mat, x Mat, table *expTable)
+
+//go:noescape
+func sigmoidAVX2(dst Mat, x Mat, table *expTable)
+
+func silu(dst Mat, x Mat, table *expTable) {
+	switch active {
+	case AVX512:
+		siluAVX512(dst, x, table)
+	case AVX2:
+		siluAVX2(dst, x, table)
+	default:
+		siluGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func siluAVX512(dst Mat, x Mat, table *expTable)
+
+//go:noescape
+func siluAVX2(dst Mat, x Mat, table *expTable)
+
+func softplus(dst Mat, x Mat, table *expTable) {
+	switch active {
+	case AVX512:
+		softplusAVX512(dst, x, table)
+	case AVX2:
+		softplusAVX2(dst, x, table)
+	default:
+		softplusGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func softplusAVX512(dst Mat, x Mat, table *expTable)
+
+//go:noescape
+func softplusAVX2(dst Mat, x Mat, table *expTable)
 
 func product(dst Mat, x Mat, y Mat) {
 	switch active {

@@ -54,6 +54,30 @@ func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 //go:noescape
 func mulRowNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
+func mulBF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	switch active {
+	case NEON:
+		mulBF16NEON(c, a, b, decay, ahead, pace)
+	default:
+		mulBF16Go(c, a, b, decay, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
+func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	switch active {
+	case NEON:
+		mulF16NEON(c, a, b, decay, ahead, pace)
+	default:
+		mulF16Go(c, a, b, decay, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch active {
 	case NEON:
@@ -209,6 +233,42 @@ func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
 
 //go:noescape
 func takeDecayNEON(dst Mat, x Mat, table *expTable, sum *float32)
+
+func sigmoid(dst Mat, x Mat, table *expTable) {
+	switch active {
+	case NEON:
+		sigmoidNEON(dst, x, table)
+	default:
+		sigmoidGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func sigmoidNEON(dst Mat, x Mat, table *expTable)
+
+func silu(dst Mat, x Mat, table *expTable) {
+	switch active {
+	case NEON:
+		siluNEON(dst, x, table)
+	default:
+		siluGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func siluNEON(dst Mat, x Mat, table *expTable)
+
+func softplus(dst Mat, x Mat, table *expTable) {
+	switch active {
+	case NEON:
+		softplusNEON(dst, x, table)
+	default:
+		softplusGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func softplusNEON(dst Mat, x Mat, table *expTable)
 
 func product(dst Mat, x Mat, y Mat) {
 	switch active {

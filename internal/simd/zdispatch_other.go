@@ -22,6 +22,14 @@ func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulRowGo(c, a, b, decay, ahead, pace)
 }
 
+func mulBF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	mulBF16Go(c, a, b, decay, ahead, pace)
+}
+
+func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	mulF16Go(c, a, b, decay, ahead, pace)
+}
+
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
 
 func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
@@ -51,6 +59,12 @@ func exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
 func expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
 
 func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) { takeDecayGo(dst, x, table, sum) }
+
+func sigmoid(dst Mat, x Mat, table *expTable) { sigmoidGo(dst, x, table) }
+
+func silu(dst Mat, x Mat, table *expTable) { siluGo(dst, x, table) }
+
+func softplus(dst Mat, x Mat, table *expTable) { softplusGo(dst, x, table) }
 
 func product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 

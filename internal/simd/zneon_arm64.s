@@ -6855,7 +6855,7 @@ l15:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
-	ADD $4, R2, R15
+	ADD $8, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l27
@@ -6867,6 +6867,7 @@ l26:
 	BGT l29
 l28:
 	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -6902,21 +6903,31 @@ l32:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l33:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVS 0(R4), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F3
+	FMOVS 4(R4), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVS 8(R4), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F3
+	FMOVS 12(R4), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R7<<1, R6, R6
 	ADD $16, R4, R4
 	ADD $-4, R8, R8
@@ -6926,9 +6937,11 @@ l31:
 	CMP $1, R8
 	BLT l35
 l34:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVS 0(R4), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R7<<0, R6, R6
 	ADD $4, R4, R4
 	ADD $-1, R8, R8
@@ -6954,11 +6967,14 @@ l35:
 	MOVD decay_down+104(FP), R7
 	LSL $2, R7
 	ADD $0, R6, R19
-	VLD1R (R19), [V1.S4]
+	VLD1R (R19), [V2.S4]
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F2
-	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ 0(R4), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	FMOVQ 16(R4), F3
+	VFMLA V3.S4, V2.S4, V1.S4
 	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R4
 	JMP l37
 l36:
@@ -6971,6 +6987,7 @@ l36:
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
 	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R4
 l37:
 	ADD $1, R3, R3
@@ -6979,8 +6996,8 @@ l37:
 	CMP R19, R15
 	BLE l28
 l29:
-	ADD $4, R2, R2
-	ADD $4, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l26
@@ -6988,7 +7005,7 @@ l27:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
-	ADD $1, R2, R15
+	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l39
@@ -7035,17 +7052,19 @@ l44:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l45:
-	FMOVS 0(R6), F1
+	FMOVQ 0(R6), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
 	FMOVS 4(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R7<<1, R6, R6
-	FMOVS 0(R6), F1
+	FMOVQ 0(R6), F1
 	FMOVS 8(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F1
 	FMOVS 12(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R7<<1, R6, R6
@@ -7057,7 +7076,7 @@ l43:
 	CMP $1, R8
 	BLT l47
 l46:
-	FMOVS 0(R6), F1
+	FMOVQ 0(R6), F1
 	FMOVS 0(R4), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R7<<0, R6, R6
@@ -7087,9 +7106,9 @@ l47:
 	ADD $0, R6, R19
 	VLD1R (R19), [V1.S4]
 	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F2
+	FMOVQ 0(R4), F2
 	VFMLA V2.S4, V1.S4, V0.S4
-	FMOVS F0, 0(R4)
+	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
 	JMP l49
 l48:
@@ -7101,7 +7120,7 @@ l48:
 	ADD R2<<2, R4, R4
 	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	FMOVS F0, 0(R4)
+	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
 l49:
 	ADD $1, R3, R3
@@ -7110,13 +7129,1238 @@ l49:
 	CMP R19, R15
 	BLE l40
 l41:
-	ADD $1, R2, R2
-	ADD $1, R2, R15
+	ADD $4, R2, R2
+	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l38
 l39:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l51
+l50:
+	MOVD $0, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l55
+l54:
+	CMP R1, R0
+	BLT l56
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l57
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l56:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l57:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS 4(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	FMOVS 0(R6), F1
+	FMOVS 8(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS (R6)(R7), F1
+	FMOVS 12(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l54
+l55:
+	CMP $1, R8
+	BLT l59
+l58:
+	FMOVS 0(R6), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l58
+l59:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l60
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l61
+l60:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+l61:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l50
+l51:
 l1:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+TEXT ·mulBF16NEON(SB), NOSPLIT, $0-136
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	MOVD b_p+64(FP), R7
+	ADD R2<<1, R7, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l6
+l5:
+	CMP R1, R0
+	BLT l7
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l8
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l7:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l8:
+	FMOVD 0(R7), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R7), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R7), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R7), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 64(R7), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 72(R7), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 80(R7), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 88(R7), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R7, R7
+	FMOVD 0(R7), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R7), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R7), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R7), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 64(R7), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 72(R7), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 80(R7), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 88(R7), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l5
+l6:
+	CMP $1, R8
+	BLT l10
+l9:
+	FMOVD 0(R7), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R7), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R7), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R7), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $64, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l9
+l10:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l11
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l12
+l11:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+l12:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l16
+l15:
+	CMP R1, R0
+	BLT l17
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l18
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l17:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l18:
+	FMOVD 0(R6), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 8(R6), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 16(R6), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 24(R6), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 64(R6), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 72(R6), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 80(R6), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 88(R6), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 4(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R6, R6
+	FMOVD 0(R6), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 8(R6), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 16(R6), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 24(R6), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 8(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 64(R6), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 72(R6), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 80(R6), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 88(R6), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 12(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l15
+l16:
+	CMP $1, R7
+	BLT l20
+l19:
+	FMOVD 0(R6), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 8(R6), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 16(R6), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 24(R6), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $64, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l19
+l20:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l21
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l22
+l21:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+l22:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+TEXT ·mulF16NEON(SB), NOSPLIT, $0-136
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	MOVD b_p+64(FP), R7
+	ADD R2<<1, R7, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l6
+l5:
+	CMP R1, R0
+	BLT l7
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l8
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l7:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l8:
+	FMOVD 0(R7), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R7), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R7), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R7), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 64(R7), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 72(R7), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 80(R7), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 88(R7), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R7, R7
+	FMOVD 0(R7), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R7), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R7), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R7), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 64(R7), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 72(R7), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 80(R7), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 88(R7), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 12(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $-4, R8, R8
+	CMP $4, R8
+	BGE l5
+l6:
+	CMP $1, R8
+	BLT l10
+l9:
+	FMOVD 0(R7), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R7), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R7), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R7), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS (R4)(R5), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $64, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $-1, R8, R8
+	CMP $1, R8
+	BGE l9
+l10:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l11
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V16.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R4), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R4), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R4), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l12
+l11:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+l12:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l16
+l15:
+	CMP R1, R0
+	BLT l17
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l18
+	ADD $-1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l17:
+	PRFM 0(R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l18:
+	FMOVD 0(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R6), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R6), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 64(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 72(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 80(R6), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 88(R6), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 4(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R6, R6
+	FMOVD 0(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R6), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R6), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 8(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVD 64(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 72(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 80(R6), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 88(R6), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 12(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R6, R6
+	ADD $16, R4, R4
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l15
+l16:
+	CMP $1, R7
+	BLT l20
+l19:
+	FMOVD 0(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R6), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R6), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $64, R6, R6
+	ADD $4, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l19
+l20:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l21
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	JMP l22
+l21:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+l22:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
 	MOVD R1, queue_current+span_end(R15)
@@ -10924,10 +12168,6 @@ TEXT ·expNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
 	MOVD table+64(FP), R0
-	MOVD x_p+32(FP), R1
-	MOVD dst_p+0(FP), R2
-	MOVD dst_Stride+24(FP), R3
-	LSL $2, R3
 	VMOVI $0, V0.B16
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
@@ -10939,6 +12179,10 @@ TEXT ·expNEON(SB), NOSPLIT, $0-72
 	VLD1R (R19), [V4.S4]
 	ADD $20, R0, R19
 	VLD1R (R19), [V5.S4]
+	MOVD x_p+32(FP), R1
+	MOVD dst_p+0(FP), R2
+	MOVD dst_Stride+24(FP), R3
+	LSL $2, R3
 	MOVD $0, R4
 	ADD $4, R4, R15
 	MOVD x_Cols+48(FP), R19
@@ -10956,21 +12200,21 @@ l2:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
-	ADD $28, R0, R19
+	ADD $64, R0, R19
 	VLD1R (R19), [V9.S4]
-	ADD $32, R0, R19
+	ADD $68, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $36, R0, R19
+	ADD $72, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $40, R0, R19
+	ADD $76, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $44, R0, R19
+	ADD $80, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $48, R0, R19
+	ADD $84, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
@@ -11003,21 +12247,21 @@ l4:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
-	ADD $28, R0, R19
+	ADD $64, R0, R19
 	VLD1R (R19), [V9.S4]
-	ADD $32, R0, R19
+	ADD $68, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $36, R0, R19
+	ADD $72, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $40, R0, R19
+	ADD $76, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $44, R0, R19
+	ADD $80, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $48, R0, R19
+	ADD $84, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
@@ -11042,10 +12286,6 @@ TEXT ·expPartsNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
 	MOVD table+64(FP), R0
-	MOVD x_p+32(FP), R1
-	MOVD dst_p+0(FP), R2
-	MOVD dst_Stride+24(FP), R3
-	LSL $2, R3
 	VMOVI $0, V0.B16
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
@@ -11057,6 +12297,10 @@ TEXT ·expPartsNEON(SB), NOSPLIT, $0-72
 	VLD1R (R19), [V4.S4]
 	ADD $20, R0, R19
 	VLD1R (R19), [V5.S4]
+	MOVD x_p+32(FP), R1
+	MOVD dst_p+0(FP), R2
+	MOVD dst_Stride+24(FP), R3
+	LSL $2, R3
 	MOVD $0, R4
 	ADD $4, R4, R15
 	MOVD x_Cols+48(FP), R19
@@ -11074,21 +12318,21 @@ l2:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
-	ADD $28, R0, R19
+	ADD $64, R0, R19
 	VLD1R (R19), [V9.S4]
-	ADD $32, R0, R19
+	ADD $68, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $36, R0, R19
+	ADD $72, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $40, R0, R19
+	ADD $76, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $44, R0, R19
+	ADD $80, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $48, R0, R19
+	ADD $84, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
@@ -11126,21 +12370,21 @@ l4:
 	VSHL $23, V7.S4, V7.S4
 	VFMLA V4.S4, V8.S4, V6.S4
 	VFMLA V5.S4, V8.S4, V6.S4
-	ADD $28, R0, R19
+	ADD $64, R0, R19
 	VLD1R (R19), [V9.S4]
-	ADD $32, R0, R19
+	ADD $68, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $36, R0, R19
+	ADD $72, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $40, R0, R19
+	ADD $76, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
-	ADD $44, R0, R19
+	ADD $80, R0, R19
 	VLD1R (R19), [V9.S4]
 	VFMLA V6.S4, V8.S4, V9.S4
-	ADD $48, R0, R19
+	ADD $84, R0, R19
 	VLD1R (R19), [V8.S4]
 	VFMLA V6.S4, V9.S4, V8.S4
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
@@ -11169,10 +12413,6 @@ TEXT ·takeDecayNEON(SB), NOSPLIT, $0-80
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
 	MOVD table+64(FP), R0
-	MOVD x_p+32(FP), R1
-	MOVD dst_p+0(FP), R2
-	MOVD dst_Stride+24(FP), R3
-	LSL $2, R3
 	VMOVI $0, V0.B16
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
@@ -11184,6 +12424,10 @@ TEXT ·takeDecayNEON(SB), NOSPLIT, $0-80
 	VLD1R (R19), [V4.S4]
 	ADD $20, R0, R19
 	VLD1R (R19), [V5.S4]
+	MOVD x_p+32(FP), R1
+	MOVD dst_p+0(FP), R2
+	MOVD dst_Stride+24(FP), R3
+	LSL $2, R3
 	MOVD $0xbf800000, R19
 	VDUP R19, V6.S4
 	VMOVI $0, V7.B16
@@ -11215,21 +12459,21 @@ l2:
 	VSHL $23, V10.S4, V10.S4
 	VFMLA V4.S4, V11.S4, V8.S4
 	VFMLA V5.S4, V11.S4, V8.S4
-	ADD $28, R0, R19
+	ADD $64, R0, R19
 	VLD1R (R19), [V12.S4]
-	ADD $32, R0, R19
+	ADD $68, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
-	ADD $36, R0, R19
+	ADD $72, R0, R19
 	VLD1R (R19), [V12.S4]
 	VFMLA V8.S4, V11.S4, V12.S4
-	ADD $40, R0, R19
+	ADD $76, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
-	ADD $44, R0, R19
+	ADD $80, R0, R19
 	VLD1R (R19), [V12.S4]
 	VFMLA V8.S4, V11.S4, V12.S4
-	ADD $48, R0, R19
+	ADD $84, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
 	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
@@ -11278,21 +12522,21 @@ l4:
 	VSHL $23, V10.S4, V10.S4
 	VFMLA V4.S4, V11.S4, V8.S4
 	VFMLA V5.S4, V11.S4, V8.S4
-	ADD $28, R0, R19
+	ADD $64, R0, R19
 	VLD1R (R19), [V12.S4]
-	ADD $32, R0, R19
+	ADD $68, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
-	ADD $36, R0, R19
+	ADD $72, R0, R19
 	VLD1R (R19), [V12.S4]
 	VFMLA V8.S4, V11.S4, V12.S4
-	ADD $40, R0, R19
+	ADD $76, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
-	ADD $44, R0, R19
+	ADD $80, R0, R19
 	VLD1R (R19), [V12.S4]
 	VFMLA V8.S4, V11.S4, V12.S4
-	ADD $48, R0, R19
+	ADD $84, R0, R19
 	VLD1R (R19), [V11.S4]
 	VFMLA V8.S4, V12.S4, V11.S4
 	WORD $0x6e28dd0c // fmul v12.4s, v8.4s, v8.4s
@@ -11329,6 +12573,532 @@ l1:
 	FMOVS 0(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	FMOVS F7, 0(R4)
+	MSR R20, FPCR
+	RET
+
+// func sigmoidNEON(dst Mat, x Mat, table *expTable)
+TEXT ·sigmoidNEON(SB), NOSPLIT, $0-72
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD dst_Cols+16(FP), R0
+	MOVD table+64(FP), R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0x3f800000, R19
+	VDUP R19, V6.S4
+	MOVD $0xbf000000, R19
+	VDUP R19, V7.S4
+	MOVD $0x7fffffff, R19
+	VDUP R19, V8.S4
+	MOVD dst_p+0(FP), R1
+	MOVD dst_Stride+24(FP), R2
+	MOVD x_p+32(FP), R3
+	MOVD x_Stride+56(FP), R4
+	MOVD dst_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l2
+l1:
+	MOVD $0, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R6<<2, R3, R19
+	FMOVQ 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	VMOV V6.B16, V11.B16
+	WORD $0x6ea0e52d // fcmgt v13.4s, v9.4s, v0.4s
+	VAND V13.B16, V11.B16, V11.B16
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	VMOV V11.B16, V9.B16
+	VMOV V6.B16, V12.B16
+	VFMLA V10.S4, V10.S4, V12.S4
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	ADD R6<<2, R1, R19
+	FMOVQ F9, 0(R19)
+	ADD $4, R6, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R6
+	BGE l3
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R6<<2, R3, R19
+	FMOVS 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	VMOV V6.B16, V11.B16
+	WORD $0x6ea0e52d // fcmgt v13.4s, v9.4s, v0.4s
+	VAND V13.B16, V11.B16, V11.B16
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	VMOV V11.B16, V9.B16
+	VMOV V6.B16, V12.B16
+	VFMLA V10.S4, V10.S4, V12.S4
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	ADD R6<<2, R1, R19
+	FMOVS F9, 0(R19)
+	ADD $1, R6, R6
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+l3:
+	ADD R2<<2, R1, R1
+	ADD R4<<2, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func siluNEON(dst Mat, x Mat, table *expTable)
+TEXT ·siluNEON(SB), NOSPLIT, $0-72
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD dst_Cols+16(FP), R0
+	MOVD table+64(FP), R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0x3f800000, R19
+	VDUP R19, V6.S4
+	MOVD $0xbf000000, R19
+	VDUP R19, V7.S4
+	MOVD $0x7fffffff, R19
+	VDUP R19, V8.S4
+	MOVD dst_p+0(FP), R1
+	MOVD dst_Stride+24(FP), R2
+	MOVD x_p+32(FP), R3
+	MOVD x_Stride+56(FP), R4
+	MOVD dst_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l2
+l1:
+	MOVD $0, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R6<<2, R3, R19
+	FMOVQ 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	VMOV V6.B16, V11.B16
+	WORD $0x6ea0e52d // fcmgt v13.4s, v9.4s, v0.4s
+	VAND V13.B16, V11.B16, V11.B16
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	ADD $28, R0, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	VMOV V6.B16, V12.B16
+	VFMLA V10.S4, V10.S4, V12.S4
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	ADD R6<<2, R1, R19
+	FMOVQ F9, 0(R19)
+	ADD $4, R6, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R6
+	BGE l3
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R6<<2, R3, R19
+	FMOVS 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	VMOV V6.B16, V11.B16
+	WORD $0x6ea0e52d // fcmgt v13.4s, v9.4s, v0.4s
+	VAND V13.B16, V11.B16, V11.B16
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	ADD $28, R0, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	VMOV V6.B16, V12.B16
+	VFMLA V10.S4, V10.S4, V12.S4
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	ADD R6<<2, R1, R19
+	FMOVS F9, 0(R19)
+	ADD $1, R6, R6
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+l3:
+	ADD R2<<2, R1, R1
+	ADD R4<<2, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func softplusNEON(dst Mat, x Mat, table *expTable)
+TEXT ·softplusNEON(SB), NOSPLIT, $0-72
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD dst_Cols+16(FP), R0
+	MOVD table+64(FP), R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0x3f800000, R19
+	VDUP R19, V6.S4
+	MOVD $0xbf000000, R19
+	VDUP R19, V7.S4
+	MOVD $0x7fffffff, R19
+	VDUP R19, V8.S4
+	MOVD dst_p+0(FP), R1
+	MOVD dst_Stride+24(FP), R2
+	MOVD x_p+32(FP), R3
+	MOVD x_Stride+56(FP), R4
+	MOVD dst_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l2
+l1:
+	MOVD $0, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R6<<2, R3, R19
+	FMOVQ 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	MOVD $0x3f000000, R19
+	VDUP R19, V12.S4
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	VMOV V6.B16, V11.B16
+	VFMLA V12.S4, V10.S4, V11.S4
+	WORD $0x6e2bfd4a // fdiv v10.4s, v10.4s, v11.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	ADD $32, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $36, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	ADD $40, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V11.S4, V12.S4, V13.S4
+	ADD $44, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	ADD $48, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V11.S4, V12.S4, V13.S4
+	ADD $52, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	ADD $56, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V11.S4, V12.S4, V13.S4
+	ADD $60, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	VFMLA V12.S4, V10.S4, V9.S4
+	ADD R6<<2, R1, R19
+	FMOVQ F9, 0(R19)
+	ADD $4, R6, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R6
+	BGE l3
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R6<<2, R3, R19
+	FMOVS 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	MOVD $0x3f000000, R19
+	VDUP R19, V12.S4
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	VMOV V6.B16, V11.B16
+	VFMLA V12.S4, V10.S4, V11.S4
+	WORD $0x6e2bfd4a // fdiv v10.4s, v10.4s, v11.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	ADD $32, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $36, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	ADD $40, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V11.S4, V12.S4, V13.S4
+	ADD $44, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	ADD $48, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V11.S4, V12.S4, V13.S4
+	ADD $52, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	ADD $56, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V11.S4, V12.S4, V13.S4
+	ADD $60, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V11.S4, V13.S4, V12.S4
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	VFMLA V12.S4, V10.S4, V9.S4
+	ADD R6<<2, R1, R19
+	FMOVS F9, 0(R19)
+	ADD $1, R6, R6
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+l3:
+	ADD R2<<2, R1, R1
+	ADD R4<<2, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
 	MSR R20, FPCR
 	RET
 

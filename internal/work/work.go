@@ -54,3 +54,8 @@ func (r *Runner) drain(job Job, tasks, worker int) {
 		job.Do(worker, int(task))
 	}
 }
+
+// Grown returns scratch with an element for each worker, and keeps those that it had.
+func Grown[T any](scratch []T, workers int) []T {
+	return append(scratch, make([]T, max(workers-len(scratch), 0))...)
+}

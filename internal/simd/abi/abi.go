@@ -16,15 +16,17 @@ const (
 )
 
 // Positions in the table of constants for exp(x) = 2ⁿ·(1 + r + r²·series(r)),
-// where r = x - n·ln 2.
+// where r = x - n·ln 2, and for the logarithm in softplus.
 const (
-	ExpFloor     = iota // gives n = -127, whose exponent field makes 2ⁿ zero
-	ExpLog2e            // log₂ e
-	ExpShifter          // adding it leaves n + 127 in the low bits
-	ExpUnshifter        // and adding this then leaves n
-	ExpLn2High          // negated, and short enough that n times it is exact
-	ExpLn2Low           // the rest of -ln 2
-	ExpFaint            // a pending decay above this is not applied yet
-	ExpSeries           // the coefficients, highest power first
+	ExpFloor     = iota          // gives n = -127, whose exponent field makes 2ⁿ zero
+	ExpLog2e                     // log₂ e
+	ExpShifter                   // adding it leaves n + 127 in the low bits
+	ExpUnshifter                 // and adding this then leaves n
+	ExpLn2High                   // negated, and short enough that n times it is exact
+	ExpLn2Low                    // the rest of -ln 2
+	ExpFaint                     // a pending decay above this is not applied yet
+	SiLUFloor                    // below this SiLU is 0
+	LogSeries                    // the coefficients of atanh(s)/s in (2s)², highest power first
+	ExpSeries    = LogSeries + 8 // those of exp, likewise
 	ExpTableLen  = ExpSeries + 6
 )

@@ -100,7 +100,7 @@ func (m amd64) fmaScalar(dst, x []vec, scalar address, spare vec) {
 }
 
 var amd64Ops = map[op]string{
-	add: "VADDPS", multiply: "VMULPS", fma: "VFMADD231PS", minimum: "VMINPS", maximum: "VMAXPS",
+	add: "VADDPS", multiply: "VMULPS", divide: "VDIVPS", fma: "VFMADD231PS", minimum: "VMINPS", maximum: "VMAXPS",
 	addInt: "VPADDD", and: "VANDPS",
 	zipLow32: "VUNPCKLPS", zipHigh32: "VUNPCKHPS", zipLow64: "VUNPCKLPD", zipHigh64: "VUNPCKHPD",
 }

@@ -3,7 +3,7 @@ package main
 import "github.com/linattn/linattn/internal/simd/abi"
 
 func exp(a *asm) {
-	e := a.exponential()
+	e := a.rowExponential()
 	e.each(func(s strip, x vec) {
 		power := e.split(x)
 		a.do(fma, power, power, x)
@@ -12,7 +12,7 @@ func exp(a *asm) {
 }
 
 func expParts(a *asm) {
-	e := a.exponential()
+	e := a.rowExponential()
 	e.each(func(s strip, x vec) {
 		power := e.split(x)
 		a.do(multiply, x, x, power)
@@ -24,7 +24,7 @@ func expParts(a *asm) {
 }
 
 func takeDecay(a *asm) {
-	e, minusOne, sum := a.exponential(), a.splat(-1), a.splat(0)
+	e, minusOne, sum := a.rowExponential(), a.splat(-1), a.splat(0)
 	e.each(func(s strip, x vec) {
 		kept := a.vec()
 		release := a.scope()
@@ -50,21 +50,31 @@ func takeDecay(a *asm) {
 	a.addTotal(a.arg("sum"), []vec{sum})
 }
 
-// An exponential holds what the kernels above keep in registers.
+// An exponential holds the constants that the kernels keep in registers.
 type exponential struct {
 	a                                              *asm
-	table, xs                                      gpr
-	dst                                            cursor
+	table                                          gpr
 	zero, floor, log2e, unshifter, ln2High, ln2Low vec
 }
 
 func (a *asm) exponential() exponential {
-	a.prepareTail("x", f32)
-	e := exponential{a: a, table: a.arg("table"), xs: a.arg("x_p"), dst: a.cursor("dst", "", "", 3), zero: a.splat(0)}
+	e := exponential{a: a, table: a.arg("table"), zero: a.splat(0)}
 	e.floor, e.log2e = e.entry(a.vec(), abi.ExpFloor), e.entry(a.vec(), abi.ExpLog2e)
 	e.unshifter = e.entry(a.vec(), abi.ExpUnshifter)
 	e.ln2High, e.ln2Low = e.entry(a.vec(), abi.ExpLn2High), e.entry(a.vec(), abi.ExpLn2Low)
 	return e
+}
+
+// A rowExponential goes along the row x, and writes up to three rows of dst.
+type rowExponential struct {
+	exponential
+	xs  gpr
+	dst cursor
+}
+
+func (a *asm) rowExponential() rowExponential {
+	a.prepareTail("x", f32)
+	return rowExponential{a.exponential(), a.arg("x_p"), a.cursor("dst", "", "", 3)}
 }
 
 func (e exponential) entry(dst vec, i int) vec {
@@ -73,7 +83,7 @@ func (e exponential) entry(dst vec, i int) vec {
 }
 
 // each runs body for each vector of the argument x.
-func (e exponential) each(body func(s strip, x vec)) {
+func (e rowExponential) each(body func(s strip, x vec)) {
 	e.a.eachStrip("x", nil, func(s strip) {
 		defer e.a.scope()()
 		body(s, e.a.loaded(e.a.in(e.xs, s, 0, f32), s))
@@ -81,7 +91,7 @@ func (e exponential) each(body func(s strip, x vec)) {
 	})
 }
 
-func (e exponential) store(row int, v vec, s strip) { e.a.store(e.dst.at(row, 0), v, f32, s.extent) }
+func (e rowExponential) store(row int, v vec, s strip) { e.a.store(e.dst.at(row, 0), v, f32, s.extent) }
 
 // split returns a power of two, or zero, and changes x so that power·(1 + x) is
 // the exponential of what it was, clamped to 1.
@@ -98,12 +108,19 @@ func (e exponential) split(x vec) (power vec) {
 	a.do(fma, x, n, e.ln2High)
 	a.do(fma, x, n, e.ln2Low)
 
-	series, next := e.entry(a.vec(), abi.ExpSeries), n
-	for i := abi.ExpSeries + 1; i < abi.ExpTableLen; i++ {
-		a.do(fma, e.entry(next, i), series, x)
-		series, next = next, series
-	}
+	series, next := e.horner(x, abi.ExpSeries, abi.ExpTableLen, a.vec(), n)
 	a.do(multiply, next, x, x)
 	a.do(fma, x, next, series)
 	return power
+}
+
+// horner evaluates the polynomial whose coefficients lie from first up to end in the
+// table. It works in two registers, and returns the one with the value first.
+func (e exponential) horner(x vec, first, end int, sum, spare vec) (vec, vec) {
+	e.entry(sum, first)
+	for i := first + 1; i < end; i++ {
+		e.a.do(fma, e.entry(spare, i), sum, x)
+		sum, spare = spare, sum
+	}
+	return sum, spare
 }

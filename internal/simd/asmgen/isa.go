@@ -10,7 +10,7 @@ type target struct {
 	scratch  gpr    // a general register that any helper may overwrite
 	tiles    []tile // of the matrix product, widest first, ending in one vector
 	narrow   []tile // the same, where the result is 16 columns wide at most
-	triangle tile   // of the causal product
+	triangle tile   // of the causal product, and of one with a panel of 16-bit weights
 	block    int    // how many rows or vectors the other kernels hold at once
 	newISA   func(*asm) isa
 }
@@ -65,6 +65,7 @@ type op int
 const (
 	add op = iota
 	multiply
+	divide
 	fma     // dst += x·y, rounded once
 	minimum // NaN if y is NaN
 	maximum // NaN if y is NaN

@@ -164,6 +164,10 @@ func (c cursor) down() { c.downBy(1) }
 
 // downBy moves by 1, 2, 4 or 8 rows.
 func (c cursor) downBy(rows int) {
+	if c.fixed != 0 {
+		c.right(rows * c.fixed)
+		return
+	}
 	for _, p := range c.bases {
 		c.a.lea(p, address{p, c.stride, rows, 0})
 	}

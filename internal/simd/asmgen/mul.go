@@ -29,7 +29,10 @@ func mul(layout leftLayout) func(*asm) {
 		case asPanel:
 			tiles = a.narrow
 		case oneRow:
-			tiles = []tile{{2 * a.block, []int{1}}, {a.block, []int{1}}, {1, []int{1}}}
+			tiles = nil
+			for vectors := 2 * a.block; vectors >= 1; vectors /= 2 {
+				tiles = append(tiles, tile{vectors, []int{1}})
+			}
 		}
 		heights := map[int][]int{}
 		var widths []int
@@ -39,12 +42,25 @@ func mul(layout leftLayout) func(*asm) {
 		}
 		a.eachStrip("c", widths[:len(widths)-1], func(s strip) {
 			a.eachHeight("c", heights[s.vectors], func(row gpr, height int) {
-				t := registerTile{a, a.zeros(height, s.vectors), row, s, layout}
+				t := registerTile{a, a.zeros(height, s.vectors), row, s, layout, f32}
 				if layout == byColumns {
 					t.update(ahead)
 				} else {
 					t.multiply(ahead)
 				}
+			})
+		})
+		ahead.close()
+	}
+}
+
+// mulHalves is mul for one whole panel b, which is widened as it is loaded.
+func mulHalves(e element) func(*asm) {
+	return func(a *asm) {
+		ahead, col, vectors := a.openQueue(), a.counter(), a.triangle.vectors
+		a.blocks(col, vectors*a.lanes, "c_Cols", func() {
+			a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
+				registerTile{a, a.zeros(height, vectors), row, strip{col, vectors * a.lanes, vectors, whole}, byRows, e}.multiply(ahead)
 			})
 		})
 		ahead.close()
@@ -67,6 +83,7 @@ type registerTile struct {
 	row    gpr
 	strip  strip
 	layout leftLayout
+	right  element // how b is stored
 }
 
 // multiply computes a tile of a·b, and adds the decayed c if there is a decay.
@@ -78,7 +95,15 @@ func (t registerTile) multiply(ahead queue) {
 	} else {
 		left = t.cursor("a", t.row, "", len(t.acc))
 	}
-	t.accumulate(left, t.cursor("b", "", t.strip.col, 2), t.arg("b_Rows"), ahead)
+	var right cursor
+	if t.right == f32 {
+		right = t.cursor("b", "", t.strip.col, 2)
+	} else {
+		// A cursor counts in float32 values, which are two of these.
+		right = cursor{a: t.asm, bases: []gpr{t.arg("b_p")}, fixed: abi.PanelCols / 2}
+		t.lea(right.bases[0], address{right.bases[0], t.strip.col, 2, 0})
+	}
+	t.accumulate(left, right, t.arg("b_Rows"), ahead)
 	release()
 
 	plain, done := t.newLabel(), t.newLabel()
@@ -148,7 +173,7 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	products := func(done, n int) {
 		for k := range n {
 			for v := range b {
-				t.load(b[v], right.at(k, v), f32, t.strip.extent)
+				t.load(b[v], right.element(k, v*t.lanes*t.right.size()/4), t.right, t.strip.extent)
 			}
 			for i, sums := range t.acc {
 				if t.layout == byColumns {

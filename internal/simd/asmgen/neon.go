@@ -183,6 +183,7 @@ var neonOps = map[op]struct {
 }{
 	add:       {"fadd", "", 0x4e20d400},
 	multiply:  {"fmul", "", 0x6e20dc00},
+	divide:    {"fdiv", "", 0x6e20fc00},
 	minimum:   {"fmin", "", 0x4ea0f400},
 	maximum:   {"fmax", "", 0x4e20f400},
 	fma:       {"VFMLA", "S4", 0},

@@ -1,0 +1,32 @@
+package simd
+
+import "math"
+
+// These set dst to a function of each element of x, to a few units in the last place
+// at any magnitude. NaN stays NaN, and dst may be x.
+
+// Sigmoid is 1/(1 + exp(-x)).
+func Sigmoid(dst, x Mat) { sigmoid(dst, x, &expConstants) }
+
+func sigmoidGo(dst, x Mat, _ *expTable) {
+	mapGo(dst, x, func(x float32) float32 { return float32(1 / (1 + math.Exp(-float64(x)))) })
+}
+
+// SiLU is x times its sigmoid.
+func SiLU(dst, x Mat) { silu(dst, x, &expConstants) }
+
+func siluGo(dst, x Mat, _ *expTable) {
+	mapGo(dst, x, func(x float32) float32 {
+		return float32(float64(max(x, -math.MaxFloat32)) / (1 + math.Exp(-float64(x))))
+	})
+}
+
+// Softplus is log(1 + exp(x)).
+func Softplus(dst, x Mat) { softplus(dst, x, &expConstants) }
+
+func softplusGo(dst, x Mat, _ *expTable) {
+	mapGo(dst, x, func(x float32) float32 { return float32(WideSoftplus(float64(x))) })
+}
+
+// WideSoftplus is [Softplus] of one number, in float64.
+func WideSoftplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
