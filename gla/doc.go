@@ -20,7 +20,7 @@
 //
 // B and T may be 0. K, V and the head counts run from 1 to 65,536. One state has
 // at most 2²⁶ elements, all of them 2³¹, and O 2⁴⁰. With a 32-bit int the last two
-// limits are just under 2²⁷.
+// limits are just under 2²⁷. The pool of [Serve] may have any size.
 //
 // # Views and aliasing
 //
@@ -36,7 +36,8 @@
 // For any legal gates, each head of each float32 result is within a relative L2
 // error of 1e-5 of package ref's. Gamma's gradient is within 1e-4 of the larger of
 // its own size and the norm of its terms. A 16-bit result is the float32 one,
-// rounded once. docs/numerics.md has the measured errors and their limits.
+// rounded once. docs/numerics.md has the measured errors, and the limits: heads that
+// cancel by chance, thousands of equal writes, and products outside float32's range.
 //
 // The bits of a sequence's results depend on its own inputs, the chunk size and
 // the instruction set, but not on Workers, on strides or on the rest of the batch.

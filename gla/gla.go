@@ -48,7 +48,8 @@ type Gradients[E Element] struct {
 // Options tune how a call runs. The zero value is the fastest.
 type Options struct {
 	// ChunkSize is the number of tokens between updates of the state, from 1 to
-	// 1024. 0 picks the fastest. It changes results only by rounding.
+	// 1024. 0 picks the fastest. It changes results only by rounding. Packages
+	// delta and dplr take more than 256 as 256, which keeps their promised accuracy.
 	ChunkSize int
 
 	// Workers is the most goroutines that a call runs on, up to GOMAXPROCS. 0 means

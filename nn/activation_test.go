@@ -49,7 +49,7 @@ func TestActivations(t *testing.T) {
 			x, inPlace := everyMagnitude(t), everyMagnitude(t)
 			require.NoError(t, c.apply(inPlace, inPlace, 0))
 			requireElements(t, x, inPlace, c.exact)
-			for _, x := range []*floats{normal(1, 3, 1), normal(1, 1900, 37)} {
+			for _, x := range []*floats{normal(1, 3, 1), normal(1, 1900, 37), normal(1, 1, 70000)} {
 				requireElements(t, x, requireAnyLayout(t, x, x.Dim(1), c.apply), c.exact)
 			}
 		}

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,20 @@ from safetensors.numpy import save_file
 
 TOKENS, HEADS, WIDTH = 4096, 16, 128
 THREADS = len(os.sched_getaffinity(0))
-INPUTS = ("q", "k", "v", "g")
-GRADIENTS = ("dq", "dk", "dv", "dg")
+INPUTS = ("q", "k", "v", "g", "beta")
+RUNS = 15  # of each case, shared among its tunings
 
-# Arrays are [1,T,H,·], and named as `linattn check` names them. "do" asks for gradients.
+# Arrays are [1,T,H,·], and named as `linattn check` names them. "do" asks for gradients,
+# and "beta" for the delta rule.
 Arrays = dict[str, NDArray[np.float32]]
 Call = Callable[[], Mapping[str, Any]]
 
 
-def arguments(gate: str, backward: bool) -> Arrays:
+def inputs_in(arrays: Mapping[str, Any]) -> list[str]:
+    return [name for name in INPUTS if name in arrays]
+
+
+def arguments(rule: str, gate: str, backward: bool) -> Arrays:
     rng = np.random.default_rng(0)
 
     def normal(width: int) -> NDArray[np.float32]:
@@ -31,6 +37,9 @@ def arguments(gate: str, backward: bool) -> Arrays:
 
     arrays = {name: normal(WIDTH) for name in ("q", "k", "v", "do")[: 3 + backward]}
     gates = np.log1p(np.exp(normal(WIDTH if gate == "key" else 1))) / -16
+    if rule == "delta":  # the peers get their keys normalised, while linattn does that itself
+        arrays["k"] /= np.linalg.norm(arrays["k"], axis=-1, keepdims=True)
+        arrays["beta"] = rng.random((1, TOKENS, HEADS, 1), dtype=np.float32)
     return arrays | {"g": gates.astype(np.float32)}
 
 
@@ -44,21 +53,26 @@ def check(arrays: Mapping[str, Any]) -> None:
         sys.exit("the peer computes something else:\n" + verdict.stdout + verdict.stderr)
 
 
-def linattn_ms(case: str, runs: int) -> float:
-    command = ["bench.test", "-test.bench", f"AllCores/{re.escape(case)}$", "-test.benchtime", f"{runs}x"]
+def linattn_ms(benchmark: str, runs: int) -> float:
+    command = ["bench.test", "-test.bench", re.escape(benchmark) + "$", "-test.benchtime", f"{runs}x"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     (best,) = re.findall(r"(\S+) best-ms", report)
     return float(best)
 
 
-def race(peer: str, tunings: Callable[[Arrays], Sequence[Call]], has_backward: bool = True) -> None:
-    """Prints a line in Go's benchmark format for each case, from the fastest of a peer's tunings."""
-    for gate in ("token", "key"):
-        for name in ("forward", "forward+backward")[: 1 + has_backward]:
-            case, arrays, times = f"gate={gate}/pass={name}", arguments(gate, name != "forward"), []
-            for call in tunings(arrays):
-                check({**arrays, **call()})
-                times += timeit.repeat(call, number=1, repeat=10)
-            theirs, ours = 1e3 * min(times), linattn_ms(case, len(times))
-            figures = f"{theirs:.1f} best-ms\t{ours:.1f} linattn-ms\t{theirs / ours:.2f} ratio"
-            print(f"BenchmarkPeer/peer={peer}/{case}\t{len(times)}\t{figures}", flush=True)
+def report(peer: str, case: str, times: Sequence[float], benchmark: str) -> None:
+    """Prints a peer's best time beside linattn's, in Go's benchmark format."""
+    theirs, ours = 1e3 * min(times), linattn_ms(benchmark, len(times))
+    figures = f"{theirs:.2f} best-ms\t{ours:.2f} linattn-ms\t{theirs / ours:.2f} ratio"
+    print(f"BenchmarkPeer/peer={peer}/{case}\t{len(times)}\t{figures}", flush=True)
+
+
+def race(peer: str, tunings: Callable[[Arrays], Sequence[Call]], rules: Sequence[str], passes: int = 2) -> None:
+    """Reports each case of some rules, from the fastest of a peer's tunings."""
+    for rule, gate, name in product(rules, ("token", "key"), ("forward", "forward+backward")[:passes]):
+        case, arrays, times = f"rule={rule}/gate={gate}/pass={name}", arguments(rule, gate, name != "forward"), []
+        calls = tunings(arrays)
+        for call in calls:
+            check({**arrays, **call()})
+            times += timeit.repeat(call, number=1, repeat=RUNS // len(calls))
+        report(peer, case, times, "AllCores/" + case)

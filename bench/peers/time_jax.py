@@ -6,7 +6,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from chunk_form import advance
-from harness import GRADIENTS, HEADS, INPUTS, TOKENS, WIDTH, Arrays, Call, race
+from harness import HEADS, TOKENS, WIDTH, Arrays, Call, inputs_in, race
 
 
 def output(chunk: int, *inputs: jax.Array) -> jax.Array:
@@ -17,11 +17,12 @@ def output(chunk: int, *inputs: jax.Array) -> jax.Array:
 
 
 def attend(chunk: int, arrays: dict[str, jax.Array]) -> dict[str, jax.Array]:
-    inputs = [arrays[name] for name in INPUTS]
+    names = inputs_in(arrays)
+    inputs = [arrays[name] for name in names]
     if "do" not in arrays:
         return {"o": output(chunk, *inputs)}
     o, backward = jax.vjp(partial(output, chunk), *inputs)
-    return {"o": o, **dict(zip(GRADIENTS, backward(arrays["do"])))}
+    return {"o": o, **{"d" + name: d for name, d in zip(names, backward(arrays["do"]))}}
 
 
 def tunings(arrays: Arrays) -> Sequence[Call]:
@@ -30,4 +31,4 @@ def tunings(arrays: Arrays) -> Sequence[Call]:
 
 
 if __name__ == "__main__":
-    race(f"JAX-{jax.__version__}", tunings)
+    race(f"JAX-{jax.__version__}", tunings, ["gla"])

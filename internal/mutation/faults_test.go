@@ -10,8 +10,8 @@ var faults = []fault{
 	{"keys decayed by their own gate", suite + "TestStrongGatesAtTileEdges", "internal/scan/gates.go", "g.between.RowRange(1, n).Reverse()", "g.between.RowRange(0, n).Reverse()"},
 	{"partial chunk decays as a whole one", suite + "TestPartialLastChunk", "internal/scan/gates.go", "simd.AddRows(s.logDecay, tokens)", "simd.AddRows(s.logDecay, tokens.Top(TileSize))"},
 	{"state not carried between chunks", suite + "TestStateIsCarriedBetweenChunks", "internal/scan/state.go", "\ts.stored.Update(&t.mul, factors", "\ts.stored.Load(simd.View{})\n\ts.stored.Update(&t.mul, factors"},
-	{"initial state dropped", suite + "TestInitialStateCounts", "internal/scan/forward.go", "w.start(h, w.initial(piece, h))", "w.start(h, simd.View{})"},
-	{"final state's gradient dropped", suite + "TestFinalStateGradientReachesGates", "internal/scan/backward.go", "w.startAll(&j.Gradients[call.FinalState])", "w.startAll(new(call.Operand))"},
+	{"initial state dropped", suite + "TestInitialStateCounts", "internal/scan/forward.go", "w.start(h, forwards, w.initial(piece, h))", "w.start(h, forwards, simd.View{})"},
+	{"final state's gradient dropped", suite + "TestFinalStateGradientReachesGates", "internal/scan/backward.go", "w.startAll(backwards, &j.Gradients[call.FinalState])", "w.startAll(backwards, new(call.Operand))"},
 	{"gates near zero rounded away", suite + "TestPureDecayNearZero", "internal/scan/state.go", "\t\tscaleKeys(keys, keys, factors.RowRange(1, 1))", "\t\tclear(s.logDecay.Row(0))"},
 
 	// The gates' gradient.
@@ -34,16 +34,22 @@ var faults = []fault{
 	// The delta rule and DPLR.
 	{"no substitution", suite + "TestRepeatedKeysDoNotBlowUp", "delta/forward.go", "simd.Substitute(r, w.Columns(1, t.Len-1))", ""},
 	{"correction before decay", suite + "TestDecayComesBeforeTheCorrection", "internal/scan/step.go", "t.mul.Mul(dst, t.spareKeys.Top(1), s.current)", "t.mul.Mul(dst, x, s.current)"},
-	{"epsilon outside the root", suite + "TestEpsilonIsInsideTheRoot", "delta/norm.go", "1/math.Sqrt(sum)", "1/(math.Sqrt(sum-t.NormEpsilon())+t.NormEpsilon())"},
+	{"epsilon outside the root", suite + "TestEpsilonIsInsideTheRoot", "internal/simd/rows.go", "1/math.Sqrt(sum)", "1/(math.Sqrt(sum-epsilon)+epsilon)"},
 	{"gradient skips the norm", suite + "TestPyTorchFixtures", "delta/norm.go", "simd.AddScaled(d, d, simd.ColumnOf(factors), n.Mat)", ""},
 	{"key reads its own write", suite + "TestPyTorchFixtures", "delta/backward.go", "y, scan.BeforeLastWrite)", "y, scan.AfterWrites)"},
 	{"beta check removed", suite + "TestBadInputsOfOneRule", "internal/scan/screen.go", "legal && call.LegalBeta(", "legal || call.LegalBeta("},
 	{"removal lost between tiles", suite + "TestRWKV7RemovesBeforeTheDecay", "dplr/passes.go", "simd.Copy(t.Carry(), reads.RowRange(t.Len, 1))", ""},
 
 	// Pools.
-	{"a swap reads what it wrote", suite + "TestSimulatedEngine", "internal/route/route.go", "saved := written && writer != n", "saved := written && writer < 0"},
+	{"a swap reads what it wrote", suite + "TestSimulatedEngine", "internal/route/route.go", "saved := written && writer != n", "saved := written && writer < 0*n"},
 	{"snapshot falls on the chunk grid", suite + "TestSnapshotsOnAndOffTheChunkGrid", "internal/route/route.go", "= end.Tokens-piece.Start, end.To", "= (end.Tokens-piece.Start)&^15, end.To"},
 	{"slot may be written twice", suite + "TestBadRoutes", "internal/route/route.go", "a.To == b.To {", "a == b {"},
+
+	// Layers.
+	{"short chunk loses the history", "nn TestChunkShorterThanTheConvolution", "nn/conv.go", "window.RowRange(n, past))", "window.RowRange(past, past))"},
+	{"norm ignores its groups", "nn TestGatedNormKeepsToItsGroups", "nn/norm.go", "channels / groups, epsilon", "channels, epsilon"},
+	{"convolution moves on after an error", "layer TestErrorsLeaveTheStates", "layer/pass.go", "return rules.ForwardInto(gla.Outputs[float32]{}, next, p.opt)", "return nil"},
+	{"time step not clamped", "layer TestPrefillPiecesAndSteps", "layer/mamba2.go", "max(value, float32(m.Limit[0]))", "value"},
 
 	// Kernels and the oracle.
 	{"bfloat16 truncated", "internal/simd TestConversionsMatchScalar", "internal/simd/convert.go", "(bits + 0x7fff + bits>>16&1) >> 16", "bits >> 16"},

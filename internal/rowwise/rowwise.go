@@ -17,11 +17,17 @@ type Kernel interface {
 	Rows(dst, x, y simd.Mat, scratch *simd.Buffer)
 }
 
-// A Func is a Kernel of x alone.
+// A Func is a Kernel of each element of x alone.
 type Func func(dst, x simd.Mat)
 
-// Rows calls f.
-func (f Func) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) { f(dst, x) }
+// Rows calls f, on pieces of a row that is too long for one call of assembly.
+func (f Func) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {
+	const longest = 1 << 16
+	for col := 0; col < x.Cols; col += longest {
+		n := min(longest, x.Cols-col)
+		f(dst.Columns(col, n), x.Columns(col, n))
+	}
+}
 
 // A Second is a kernel's optional second input.
 type Second struct {

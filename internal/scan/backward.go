@@ -59,7 +59,7 @@ func (tasks *backwardTasks) Do(worker, i int) {
 
 	if j.needs(&op.Values) {
 		w.withTerms = false
-		w.startAll(&j.Values[call.State])
+		w.startAll(forwards, &j.Values[call.State])
 		for tile := range w.sweep(&op.Values, forwards) {
 			w.visit(tile, false)
 		}
@@ -67,7 +67,7 @@ func (tasks *backwardTasks) Do(worker, i int) {
 
 	w.withTerms = j.wants(DG) && w.tokens.Len > 0
 	if j.needs(&op.Keys) || dState.Present() {
-		w.startAll(&j.Gradients[call.FinalState])
+		w.startAll(backwards, &j.Gradients[call.FinalState])
 		for tile := range w.sweep(&op.Keys, backwards) {
 			turn.await()
 			w.visit(tile, true)
@@ -82,7 +82,7 @@ func (tasks *backwardTasks) Do(worker, i int) {
 	}
 
 	if j.needs(&op.Queries) {
-		w.startAll(&j.Values[call.State])
+		w.startAll(forwards, &j.Values[call.State])
 		for tile := range w.sweep(&op.Queries, forwards) {
 			w.passCheckpoint(tile)
 			turn.await()
@@ -98,9 +98,9 @@ func (tasks *backwardTasks) Do(worker, i int) {
 	}
 }
 
-func (w *worker) startAll(initial *call.Operand) {
+func (w *worker) startAll(dir direction, initial *call.Operand) {
 	for _, h := range w.heads {
-		w.start(h, w.stateIn(initial, w.sequence, h))
+		w.start(h, dir, w.stateIn(initial, w.sequence, h))
 	}
 }
 

@@ -48,7 +48,7 @@ func (w *worker) forward(piece route.Piece) {
 	}
 
 	for _, h := range w.heads {
-		w.start(h, w.initial(piece, h))
+		w.start(h, forwards, w.initial(piece, h))
 	}
 	for i := range w.sweep(&j.op.Forward, forwards) {
 		w.visit(i, keepsState)

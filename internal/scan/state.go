@@ -24,10 +24,9 @@ type state struct {
 // writeBuffers is the memory of a chunk's keys and values.
 type writeBuffers struct{ keys, values simd.Buffer }
 
-func (s *state) start(t *Tile, b *writeBuffers, initial simd.View) {
+func (s *state) start(t *Tile, b *writeBuffers, writes int, initial simd.View) {
 	j := t.job
-	// Backwards, each reader writes; and a rule may add a write of its own.
-	rows := min(j.chunk, j.plan.longest)*(j.Readers()+1) + simd.Quad
+	rows := min(j.chunk, j.plan.longest)*writes + simd.Quad
 	s.keys, s.values = b.keys.Mat(rows, j.K), b.values.Mat(rows, t.widths[V])
 	s.stored.Resize(j.K, t.widths[V])
 	s.stored.Load(initial)

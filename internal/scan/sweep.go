@@ -12,13 +12,18 @@ type direction bool
 const forwards, backwards direction = false, true
 
 // start loads a head's state, at the start of a sweep.
-func (w *worker) start(h *head, initial simd.View) {
-	// A chunk of one tile is flushed before the next head's turn, so all can write to one place.
-	writes := &w.sharedWrites
-	if w.job.chunk > TileSize {
-		writes = &h.state.ownWrites
+func (w *worker) start(h *head, dir direction, initial simd.View) {
+	// The keys write, or backwards each reader does; and a rule may add a write of its own.
+	writes := 2
+	if dir == backwards {
+		writes = w.readers + 1
 	}
-	h.state.start(&w.Tile, writes, initial)
+	// A chunk of one tile is flushed before the next head's turn, so all can write to one place.
+	buffers := &w.sharedWrites
+	if w.job.chunk > TileSize {
+		buffers = &h.state.ownWrites
+	}
+	h.state.start(&w.Tile, buffers, writes, initial)
 	h.carry = h.carryBuffer.Mat(1, w.cols)
 	clear(h.carry.Row(0))
 }

@@ -13,6 +13,8 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
+Model = transformers.PreTrainedModel
+
 HIDDEN, TOKENS = 24, 37
 COMMON: dict[str, Any] = {
     "hidden_size": HIDDEN,
@@ -39,7 +41,7 @@ EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 
 MAMBA = COMMON | {"num_heads": 4, "head_dim": 12, "state_size": 7, "chunk_size": 16, "n_groups": 1}
 
 
-def normalise_by_group(mixer: Any) -> None:
+def normalise_by_group(mixer: torch.nn.Module) -> None:
     """Gives Mamba-2 the norm of its authors' code, which transformers' plain form lacks."""
 
     def forward(x: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
@@ -50,7 +52,7 @@ def normalise_by_group(mixer: Any) -> None:
     mixer.norm.forward = forward
 
 
-def write(name: str, model: Any, block: str, dtype: torch.dtype, shard_size: str = "1GB") -> Path:
+def write(name: str, model: Model, block: str, dtype: torch.dtype, shard_size: str = "1GB") -> Path:
     """Saves a model with random weights, and returns its folder. The model keeps them, in float32."""
     for weight in model.parameters():
         weight.copy_((torch.randn_like(weight) * (0.3 if weight.dim() == 2 else 1)).to(dtype))
@@ -70,7 +72,7 @@ def write(name: str, model: Any, block: str, dtype: torch.dtype, shard_size: str
     return folder
 
 
-def write_greedy_tokens(folder: Path, model: Any) -> None:
+def write_greedy_tokens(folder: Path, model: Model) -> None:
     """Saves a prompt and its continuation, for examples/generate."""
     prompt = [3, 1, 4, 1, 5, 9, 2, 6]
     tokens = list(prompt)
