@@ -65,3 +65,20 @@ func TestRangeOfInputs(t *testing.T) {
 		require.Less(t, worstError(t, in, forward(t, in, gla.Options{})), 1e-5, sizes)
 	}
 }
+
+// dv reads the gradient at the state along the keys. When they all point one way and
+// nothing decays, that is a hundredth of what lies across them, and the sum cancels.
+func TestLimitOfReadingAlongOneDirection(t *testing.T) {
+	in, grad := synth.Spec{Rule: call.Delta, T: unlessShort(2048, 200), H: 1, K: 128, V: 32, State: true, Norm: true}.Make()
+	in = withParallelKeys(in, 0.001, synth.Uniform(0, 2))
+	for limit, grad := range map[float64]outputs{2e-5: grad, 1e-5: {O: grad.O}} {
+		want, worst := expect(t, in, grad), worstErrors{}
+		for name, got := range run(t, in, grad, gla.Options{}) {
+			diff, err := verify.Compare(want, name, got)
+			require.NoError(t, err)
+			require.Less(t, diff.Max(), limit, name)
+			worst[name] = diff.Max()
+		}
+		t.Log(worst)
+	}
+}
