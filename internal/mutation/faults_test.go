@@ -16,7 +16,7 @@ var faults = []fault{
 
 	// The gates' gradient.
 	{"gate gradient cancels", suite + "TestLossOnOneToken/gla", "internal/scan/recurrence.go", "\tt.addGateTerms(x, sum)\n", "\tdefer t.addGateTerms(x, dst)\n"},
-	{"gate gradient drifts", suite + "TestGateGradientDoesNotDrift", "internal/scan/gategrad.go", "checkpointTiles = 32", "checkpointTiles = 1 << 20"},
+	{"gate gradient drifts", suite + "TestGateGradientDoesNotDrift", "internal/scan/gategrad.go", "return 16", "return 1 << 20"},
 	{"drift left in", suite + "TestOneLargeValue", "internal/scan/gategrad.go", "float32((exact - sum) /", "float32(0 * (exact - sum) /"},
 	{"final state's gradient swamps dg", suite + "TestGateRegimes/gla/-60_to_-40", "internal/scan/backward.go", "min(tokens.Len, 1))", "0)"},
 

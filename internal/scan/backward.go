@@ -24,7 +24,7 @@ func (j *job) headsInMemory(workers int) int {
 	tokens := float64(j.T)
 	floats := float64(2 * simd.PanelFloats(j.K, j.V))
 	if j.wants(DG) {
-		floats += (tokens/checkpointTiles/float64(min(j.chunk, TileSize)) + 1) * float64(simd.PanelFloats(j.K, j.V))
+		floats += (tokens/float64(j.checkpointTiles()*min(j.chunk, TileSize)) + 1) * float64(simd.PanelFloats(j.K, j.V))
 	}
 	for s := Solved; s < gateTerms; s++ {
 		if j.keeps(s) {

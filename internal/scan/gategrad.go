@@ -3,11 +3,18 @@ package scan
 import (
 	"math"
 
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/simd"
 )
 
-// checkpointTiles is the number of tiles from one checkpoint to the next.
-const checkpointTiles = 32
+// checkpointTiles returns the number of tiles from one checkpoint to the next. Gamma's
+// gradient adds up the errors in between, so it needs them closer.
+func (j *job) checkpointTiles() int {
+	if j.Values[call.Gamma].Present() {
+		return 16
+	}
+	return 32
+}
 
 // A gateGradient computes dgₜ = Σᵥ Sₜ₋₁⊙dSₜ₋₁ without having both states at every
 // token. Neighbours differ by terms that the sweeps have at hand:
@@ -53,17 +60,16 @@ func (w *worker) bindGateGradient(h *head) {
 	h.rows[gateTerms] = simd.AsView(g.rows)
 	m := g.buffer.Mat(3, j.GateWidth)
 	g.sum, g.mass, g.exact = m.Top(1), m.RowRange(1, 1), m.RowRange(2, 1)
-	g.checkpoints = g.checkpointBuffer.Floats((ceilDiv(w.tiles.count-w.tiles.last-w.lead, checkpointTiles) + w.tiles.last) * simd.PanelFloats(j.K, j.V))
+	g.checkpoints = g.checkpointBuffer.Floats((ceilDiv(w.tiles.count-w.tiles.last-w.lead, j.checkpointTiles()) + w.tiles.last) * simd.PanelFloats(j.K, j.V))
 }
 
 // checkpoint returns a head's saved dS from before a tile, if there is one.
 func (w *worker) checkpoint(h *head, tile int) (saved simd.Panels, ok bool) {
-	i := tile - w.lead
-	if !w.withTerms || i < 0 || i%checkpointTiles != 0 && tile != w.tiles.count-w.tiles.last {
+	j, i := w.job, tile-w.lead
+	if !w.withTerms || i < 0 || i%j.checkpointTiles() != 0 && tile != w.tiles.count-w.tiles.last {
 		return simd.Panels{}, false
 	}
-	j := w.job
-	return simd.PanelsOf(h.gateGrads.checkpoints[ceilDiv(i, checkpointTiles)*simd.PanelFloats(j.K, j.V):], j.K, j.V), true
+	return simd.PanelsOf(h.gateGrads.checkpoints[ceilDiv(i, j.checkpointTiles())*simd.PanelFloats(j.K, j.V):], j.K, j.V), true
 }
 
 // saveCheckpoint is called by the Keys pass at the boundary before each tile.

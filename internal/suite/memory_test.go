@@ -70,6 +70,9 @@ func TestScratchIsSmall(t *testing.T) {
 	eachRule(t, func(t *testing.T, rule call.Rule) {
 		for _, gates := range [][]int{x.Shape()[:3], x.Shape()} {
 			in, d := inputs{Rule: rule, Q: x, K: x, V: x, A: x, B: x, G: zeros(gates...)}, gradients{G: zeros(gates...)}
+			if len(gates) == 3 {
+				in.Gamma = zeros(16) // which gla checkpoints more often for
+			}
 			forward := func(length int) float64 {
 				return scratch(t, func() error { return rules.ForwardInto(outputs{State: state}, tokens(in, 0, length), opt) })
 			}
