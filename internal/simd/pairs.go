@@ -47,9 +47,11 @@ func Causal(c, s, x, w, b Mat) { causal(c, s, x, w, b) }
 // forward substitution in a triangular system with a unit diagonal.
 func Substitute(c, w Mat) {
 	if n := c.Rows - 1; n > 0 {
-		causal(c.RowRange(1, n), Ones(n), c.RowRange(1, n), w, c)
+		substitute(c.RowRange(1, n), Ones(n), c.RowRange(1, n), w, c)
 	}
 }
+
+func substituteGo(c, s, x, w, b Mat) { causalGo(c, s, x, w, b) }
 
 func causalGo(c, s, x, w, b Mat) {
 	for col := 0; col < c.Cols; col += goStrip {

@@ -125,6 +125,23 @@ func causalAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
 //go:noescape
 func causalAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
 
+func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
+	switch active {
+	case AVX512:
+		substituteAVX512(c, s, x, w, b)
+	case AVX2:
+		substituteAVX2(c, s, x, w, b)
+	default:
+		substituteGo(c, s, x, w, b)
+	}
+}
+
+//go:noescape
+func substituteAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
+
+//go:noescape
+func substituteAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
+
 func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch active {
 	case AVX512:

@@ -90,6 +90,18 @@ func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 //go:noescape
 func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
 
+func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
+	switch active {
+	case NEON:
+		substituteNEON(c, s, x, w, b)
+	default:
+		substituteGo(c, s, x, w, b)
+	}
+}
+
+//go:noescape
+func substituteNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
+
 func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch active {
 	case NEON:

@@ -32,6 +32,8 @@ func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
 
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
 
+func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) { substituteGo(c, s, x, w, b) }
+
 func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	step1Go(o, dst, src, decay, q, k, v, ahead)
 }

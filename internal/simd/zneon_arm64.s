@@ -9143,6 +9143,764 @@ l1:
 	MSR R20, FPCR
 	RET
 
+// func substituteNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
+TEXT ·substituteNEON(SB), NOSPLIT, $0-160
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l7
+l6:
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R2), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l6
+l7:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R2), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V1.S4
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V2.S4
+	FMOVQ F2, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V3.S4
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 4(R2), F20
+	WORD $0x4f941004 // fmla v4.4s, v0.4s, v20.s[0]
+	WORD $0x4f941025 // fmla v5.4s, v1.4s, v20.s[0]
+	WORD $0x4f941046 // fmla v6.4s, v2.4s, v20.s[0]
+	WORD $0x4f941067 // fmla v7.4s, v3.4s, v20.s[0]
+	FMOVS 8(R2), F20
+	WORD $0x4f941008 // fmla v8.4s, v0.4s, v20.s[0]
+	WORD $0x4f941029 // fmla v9.4s, v1.4s, v20.s[0]
+	WORD $0x4f94104a // fmla v10.4s, v2.4s, v20.s[0]
+	WORD $0x4f94106b // fmla v11.4s, v3.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94100c // fmla v12.4s, v0.4s, v20.s[0]
+	WORD $0x4f94102d // fmla v13.4s, v1.4s, v20.s[0]
+	WORD $0x4f94104e // fmla v14.4s, v2.4s, v20.s[0]
+	WORD $0x4f94106f // fmla v15.4s, v3.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V4.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V5.S4
+	FMOVQ F5, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V6.S4
+	FMOVQ F6, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V7.S4
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 8(R2), F20
+	WORD $0x4f941088 // fmla v8.4s, v4.4s, v20.s[0]
+	WORD $0x4f9410a9 // fmla v9.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410ca // fmla v10.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410eb // fmla v11.4s, v7.4s, v20.s[0]
+	FMOVS 12(R2), F20
+	WORD $0x4f94108c // fmla v12.4s, v4.4s, v20.s[0]
+	WORD $0x4f9410ad // fmla v13.4s, v5.4s, v20.s[0]
+	WORD $0x4f9410ce // fmla v14.4s, v6.4s, v20.s[0]
+	WORD $0x4f9410ef // fmla v15.4s, v7.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V8.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V9.S4
+	FMOVQ F9, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V10.S4
+	FMOVQ F10, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V11.S4
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 12(R2), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	FMOVQ 0(R10), F16
+	VFMLA V16.S4, V20.S4, V12.S4
+	FMOVQ F12, 0(R6)
+	FMOVQ 16(R10), F17
+	VFMLA V17.S4, V20.S4, V13.S4
+	FMOVQ F13, 16(R6)
+	FMOVQ 32(R10), F18
+	VFMLA V18.S4, V20.S4, V14.S4
+	FMOVQ F14, 32(R6)
+	FMOVQ 48(R10), F19
+	VFMLA V19.S4, V20.S4, V15.S4
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l11
+l10:
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l10
+l11:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V8.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V8.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R10), F5
+	VFMLA V5.S4, V8.S4, V1.S4
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R10), F6
+	VFMLA V6.S4, V8.S4, V2.S4
+	FMOVQ F2, 32(R6)
+	FMOVQ 48(R10), F7
+	VFMLA V7.S4, V8.S4, V3.S4
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l13
+l12:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l15
+l14:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l17
+l16:
+	FMOVQ 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l16
+l17:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 4(R2), F5
+	WORD $0x4f851001 // fmla v1.4s, v0.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851002 // fmla v2.4s, v0.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851003 // fmla v3.4s, v0.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V1.S4
+	FMOVQ F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 8(R2), F5
+	WORD $0x4f851022 // fmla v2.4s, v1.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851023 // fmla v3.4s, v1.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V2.S4
+	FMOVQ F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 12(R2), F5
+	WORD $0x4f851043 // fmla v3.4s, v2.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVQ 0(R10), F4
+	VFMLA V4.S4, V5.S4, V3.S4
+	FMOVQ F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l14
+l15:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l19
+l18:
+	VMOVI $0, V0.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l21
+l20:
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l20
+l21:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V2.S4]
+	FMOVQ 0(R10), F1
+	VFMLA V1.S4, V2.S4, V0.S4
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l18
+l19:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l25
+l24:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l27
+l26:
+	FMOVS 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l26
+l27:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 4(R2), F5
+	WORD $0x4f851001 // fmla v1.4s, v0.4s, v5.s[0]
+	FMOVS 8(R2), F5
+	WORD $0x4f851002 // fmla v2.4s, v0.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851003 // fmla v3.4s, v0.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V1.S4
+	FMOVS F1, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 8(R2), F5
+	WORD $0x4f851022 // fmla v2.4s, v1.4s, v5.s[0]
+	FMOVS 12(R2), F5
+	WORD $0x4f851023 // fmla v3.4s, v1.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V2.S4
+	FMOVS F2, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	FMOVS 12(R2), F5
+	WORD $0x4f851043 // fmla v3.4s, v2.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V5.S4]
+	FMOVS 0(R10), F4
+	VFMLA V4.S4, V5.S4, V3.S4
+	FMOVS F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l24
+l25:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	VMOVI $0, V0.B16
+	MOVD w_p+96(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	MOVD b_p+128(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+152(FP), R5
+	LSL $2, R5
+	ADD $0, R1, R6
+	CMP $1, R6
+	BLT l31
+l30:
+	FMOVS 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l30
+l31:
+	MOVD c_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD s_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD s_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD x_p+64(FP), R10
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD x_Stride+88(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	ADD $0, R8, R19
+	VLD1R (R19), [V2.S4]
+	FMOVS 0(R10), F1
+	VFMLA V1.S4, V2.S4, V0.S4
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD R9<<0, R8, R8
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+l1:
+	MSR R20, FPCR
+	RET
+
 // func step1NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 TEXT ·step1NEON(SB), NOSPLIT, $0-224
 	MRS FPCR, R20
