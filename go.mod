@@ -3,8 +3,7 @@ module github.com/linattn/linattn
 go 1.26.0
 
 require (
-	github.com/google/renameio/v2 v2.0.2
-	github.com/nlpodyssey/safetensors v0.0.0-20250209183917-bfb01cc25f7c
+	github.com/natefinch/atomic v1.0.1
 	github.com/stretchr/testify v1.12.1
 	github.com/x448/float16 v0.8.4
 	golang.org/x/arch v0.33.0

@@ -5,7 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/measure"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -37,7 +40,31 @@ func (d Diff) Max() float64 {
 // for each element instead (2⁻¹⁴ for Float16, 1e-150 for float64). It is an error
 // if a tensor is nil or empty, or the shapes differ.
 func Compare[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int) (Diff, error) {
-	return compare(got, want, headAxis, nil)
+	t, err := tabulate(got, want, headAxis)
+	if err != nil {
+		return Diff{}, err
+	}
+	return summarise(t), nil
+}
+
+// CompareRows finds a fault at one token, which a long head dilutes in [Compare].
+// It measures each row, that is each token of a head or each key of a state, and
+// returns the largest error with the index of that row's first element. For a result
+// of shape [B,T,H,·], worst[1] is the token.
+//
+// A row's error is relative to the larger of its own norm and the typical one. That
+// is the root mean square over its head, or over the 33 rows around it where they are
+// smaller, down to 1/16 of the head's. Allow a row four times the error of a head.
+//
+// The error is +Inf for a NaN or Inf on either side, and whenever err is not nil.
+// The arguments are those of Compare.
+func CompareRows[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int) (largest float64, worst []int, err error) {
+	t, err := tabulate(got, want, headAxis)
+	if err != nil {
+		return math.Inf(1), nil, err
+	}
+	largest, worst = t.WorstRow()
+	return largest, worst, nil
 }
 
 // CompareGamma is [Compare] for the gradient of Gamma. That is a sum that cancels,
@@ -49,103 +76,38 @@ func CompareGamma[E tensor.Float](got *tensor.Tensor[E], want, terms *tensor.Ten
 		return Diff{}, fmt.Errorf("ref: %w: want has %s and terms %s, want [H] and the gradient of G",
 			gla.ErrShape, describe(want), describe(terms))
 	}
-	squares, run := make([]float64, want.Dim(0)), runLength(terms, 2)
-	for i, term := range terms.Contiguous().Data() {
-		squares[i/run%len(squares)] += term * term
+	t, err := tabulate(got, want, 0)
+	if err != nil {
+		return Diff{}, err
 	}
-	return compare(got, want, 0, squares)
+	for head := range t.Rows {
+		values := terms.Slice(2, head, head+1).Contiguous().Data()
+		t.Rows[head].Floor = floats.Dot(values, values)
+	}
+	return summarise(t), nil
 }
 
-// compare measures each head against a squared norm of at least floors, if given.
-func compare[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int, floors []float64) (Diff, error) {
+func tabulate[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int) (*measure.Table, error) {
 	switch {
 	case got == nil || want == nil || !slices.Equal(got.Shape(), want.Shape()):
-		return Diff{}, fmt.Errorf("ref: %w: got has %s, want %s", gla.ErrShape, describe(got), describe(want))
+		return nil, fmt.Errorf("ref: %w: got has %s, want %s", gla.ErrShape, describe(got), describe(want))
 	case len(want.Raw()) == 0:
-		return Diff{}, fmt.Errorf("ref: %w: %s has nothing to compare", gla.ErrShape, describe(want))
+		return nil, fmt.Errorf("ref: %w: %s has nothing to compare", gla.ErrShape, describe(want))
 	case headAxis < 0 || headAxis >= want.Rank():
-		return Diff{}, fmt.Errorf("ref: %w: headAxis is %d, want an axis of %s", gla.ErrShape, headAxis, describe(want))
+		return nil, fmt.Errorf("ref: %w: headAxis is %d, want an axis of %s", gla.ErrShape, headAxis, describe(want))
 	}
-
-	var d Diff
-	truths, heads := want.Contiguous().Data(), make([]tally, want.Dim(headAxis))
+	t := measure.New(want.Shape(), headAxis, measure.Smallest[E]())
 	if wide, ok := any(got).(*tensor.Tensor[float64]); ok {
-		measure(&d, heads, wide.Contiguous().Data(), truths, runLength(want, headAxis))
+		measure.Add(t, 0, wide.Contiguous().Data(), want.Contiguous().Data())
 	} else {
-		measure(&d, heads, tensor.Convert[float32](got).Data(), truths, runLength(want, headAxis))
+		measure.Add(t, 0, tensor.Convert[float32](got).Data(), want.Contiguous().Data())
 	}
-
-	floor := smallest[E]() * smallest[E]() * float64(len(truths)/len(heads))
-	for i, h := range heads {
-		norm := max(h.norm, floor)
-		if floors != nil {
-			norm = max(norm, floors[i])
-		}
-		relative := math.Sqrt(h.errors) / math.Sqrt(norm)
-		if math.IsNaN(relative) {
-			relative = math.Inf(1)
-		}
-		d.Heads = append(d.Heads, relative)
-	}
-	d.Worst = want.Shape()
-	rest := heads[slices.Index(d.Heads, d.Max())].worst
-	for axis, n := range slices.Backward(d.Worst) {
-		d.Worst[axis], rest = rest%n, rest/n
-	}
-	return d, nil
+	return t, nil
 }
 
-// A tally has one head's sums of squares, and its largest difference.
-type tally struct {
-	errors, norm, largest float64
-	worst                 int
-}
-
-func measure[F float32 | float64](d *Diff, heads []tally, values []F, truths []float64, run int) {
-	for start := 0; start < len(truths); start += run {
-		h := heads[start/run%len(heads)]
-		for i := start; i < start+run; i++ {
-			difference := float64(values[i]) - truths[i]
-			square := difference * difference
-			if !(square <= math.MaxFloat64) {
-				square = math.Inf(1)
-				d.GotNonFinite += countNonFinite(float64(values[i]))
-				d.WantNonFinite += countNonFinite(truths[i])
-			}
-			h.errors += square
-			h.norm += truths[i] * truths[i]
-			if square > h.largest {
-				h.largest, h.worst = square, i
-			}
-		}
-		heads[start/run%len(heads)] = h
-	}
-}
-
-// runLength returns how many elements in a row belong to one index of an axis.
-func runLength(t *tensor.Tensor[float64], axis int) int {
-	run := 1
-	for _, n := range t.Shape()[axis+1:] {
-		run *= n
-	}
-	return run
-}
-
-func smallest[E tensor.Float]() float64 {
-	switch any(*new(E)).(type) {
-	case tensor.Float16:
-		return 0x1p-14
-	case float64:
-		return 1e-150
-	}
-	return 1e-30
-}
-
-func countNonFinite(x float64) int {
-	if math.IsNaN(x) || math.IsInf(x, 0) {
-		return 1
-	}
-	return 0
+func summarise(t *measure.Table) Diff {
+	heads, worst := t.HeadErrors()
+	return Diff{heads, worst, t.GotNonFinite, t.WantNonFinite}
 }
 
 func describe[E tensor.Float](t *tensor.Tensor[E]) string {

@@ -69,3 +69,40 @@ func TestCompareGammaAllowsForCancellation(t *testing.T) {
 	_, err = ref.CompareGamma(terms, terms, nil)
 	require.ErrorIs(t, err, gla.ErrShape)
 }
+
+func TestCompareRowsFindsOneToken(t *testing.T) {
+	const tokens = 8192
+	want := tensor.New[float64](1, tokens, 2, 3)
+	for i := range want.Data() {
+		want.Data()[i] = math.Sqrt(float64(i/6 + 1)) // as a state grows with no decay
+	}
+	for token, least := range map[int]float64{0: 0.2, 5000: 1, tokens - 1: 1} {
+		got := tensor.Convert[float64](want)
+		clear(got.Slice(1, token, token+1).Slice(2, 1, 2).Data())
+		diff, err := ref.Compare(got, want, 2)
+		require.NoError(t, err)
+		require.Less(t, diff.Max(), 2e-2)
+		largest, worst, err := ref.CompareRows(got, want, 2)
+		require.NoError(t, err)
+		require.GreaterOrEqual(t, largest, least)
+		require.Equal(t, []int{0, token, 1, 0}, worst)
+	}
+}
+
+func TestCompareRows(t *testing.T) {
+	state := []int{1, 2, 2, 1}
+	want := of(t, state, 100, 100, 0, math.Sqrt(8))
+	largest, worst, err := ref.CompareRows(of(t, state, 110, 100, 1, math.Sqrt(8)), want, 1)
+	require.NoError(t, err)
+	require.InDelta(t, 0.5, largest, 1e-12, "a row of zeros is measured against the typical one")
+	require.Equal(t, []int{0, 1, 0, 0}, worst)
+
+	largest, worst, err = ref.CompareRows(of(t, state, 100, math.NaN(), 0, 0), want, 1)
+	require.NoError(t, err)
+	require.Equal(t, math.Inf(1), largest)
+	require.Equal(t, []int{0, 0, 1, 0}, worst)
+
+	largest, _, err = ref.CompareRows[float32](nil, want, 1)
+	require.ErrorIs(t, err, gla.ErrShape)
+	require.Equal(t, math.Inf(1), largest)
+}

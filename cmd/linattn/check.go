@@ -6,13 +6,11 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/linattn/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/judge"
-	"github.com/linattn/linattn/internal/oracle"
 )
 
 const checkHelp = `Usage: linattn check FILE [flags]
@@ -20,9 +18,10 @@ const checkHelp = `Usage: linattn check FILE [flags]
 check recomputes the results in a safetensors file in float64, and says whether they
 are right, and if not, where and why.
 
-Inputs:   q, k, v, and any of g (gk), g_gamma, initial_state (h0), cu_seqlens,
-          do and dfinal_state (dht)
-Results:  any of o, final_state (ht), dq, dk, dv, dg, dg_gamma, dinitial_state (dh0)
+Inputs:   q, k, v, and any of g (gk), g_gamma, initial_state (h0), cu_seqlens, scale,
+          do and dfinal_state (dht); beta for the delta rule; a and b for DPLR
+Results:  any of o, final_state (ht), dq, dk, dv, dbeta, da, db, dg, dg_gamma and
+          dinitial_state (dh0)
 
 Examples:
   linattn check dump.safetensors
@@ -35,28 +34,28 @@ func (c console) check(args []string) error {
 		subject judge.Case
 		flags   = flag.NewFlagSet("check", flag.ContinueOnError)
 	)
-	file.define(flags)
+	file.define(flags, "the `rule`: gla, delta or dplr (default: delta if the file has beta, dplr if it has a and b)")
 	flags.IntVar(&subject.Chunk, "chunk", 0, "the chunk size of the checked kernel (default: try 16 to 256)")
-	flags.Float64Var(&subject.Tolerance, "tol", 0, "the relative L2 error allowed in each head (default: to suit the element types)")
+	flags.Float64Var(&subject.Tolerance, "tol", 0, "the relative L2 error allowed in each head; a row gets four times as much (default: to suit the element types)")
 	asJSON := flags.Bool("json", false, "print the report as JSON")
 	files, err := c.parse(flags, checkHelp, args)
-	var verdicts []*judge.Verdict
+	var report *judge.Report
 	if err == nil {
-		verdicts, err = c.judgeFile(files, file, &subject)
+		report, err = c.judgeFile(files, file, subject)
 	}
-	if err == nil && slices.ContainsFunc(verdicts, func(v *judge.Verdict) bool { return !v.Right() }) {
+	if err == nil && !report.Right() {
 		err = errWrong
 	}
 	switch {
 	case *asJSON && !errors.Is(err, flag.ErrHelp):
-		return cmp.Or(printJSON(c.out, &subject, verdicts, err), err)
-	case verdicts != nil:
-		printReport(c.out, &subject, verdicts)
+		return cmp.Or(printJSON(c.out, report, err), err)
+	case report != nil:
+		printReport(c.out, report)
 	}
 	return err
 }
 
-func (c console) judgeFile(files []string, flags fileFlags, subject *judge.Case) (verdicts []*judge.Verdict, err error) {
+func (c console) judgeFile(files []string, flags fileFlags, subject judge.Case) (report *judge.Report, err error) {
 	switch {
 	case len(files) != 1:
 		return nil, fmt.Errorf("check got %d files, want one", len(files))
@@ -65,20 +64,25 @@ func (c console) judgeFile(files []string, flags fileFlags, subject *judge.Case)
 	case !(0 <= subject.Tolerance && subject.Tolerance <= math.MaxFloat64):
 		return nil, fmt.Errorf("-tol is %v, want a positive finite number", subject.Tolerance)
 	}
-	if subject.File, err = dump.Read(files[0], flags.Layout); err != nil {
+	if err := flags.check(); err != nil {
 		return nil, err
 	}
-	if subject.Problem, err = subject.File.Problem(flags.scale); err == nil {
-		verdicts, err = subject.Judge(c.showProgress)
+	if subject.File, err = dump.Open(files[0]); err != nil {
+		return nil, err
+	}
+	defer subject.File.Close()
+	subject.Options, subject.Watch = flags.Options, c.showProgress
+	if report, err = subject.Judge(); err == nil {
+		err = flags.checkUnused(report.Problem)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", files[0], err)
 	}
-	return verdicts, nil
+	return report, nil
 }
 
 // showProgress keeps one line of a terminal up to date, and erases it when stopped.
-func (c console) showProgress(pass string, meter *oracle.Meter) (stop func()) {
+func (c console) showProgress(pass string, fraction func() float64) (stop func()) {
 	if !c.interactive {
 		return func() {}
 	}
@@ -86,7 +90,7 @@ func (c console) showProgress(pass string, meter *oracle.Meter) (stop func()) {
 	var painter sync.WaitGroup
 	painter.Go(func() {
 		for tick := time.Tick(200 * time.Millisecond); ; {
-			fmt.Fprintf(c.err, "\r%-8s %3.0f%%", pass, 100*meter.Fraction())
+			fmt.Fprintf(c.err, "\r%-8s %3.0f%%", pass, 100*fraction())
 			select {
 			case <-tick:
 			case <-done:

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/safetensors"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
@@ -52,13 +52,7 @@ func TestToleranceSuitsTheTypes(t *testing.T) {
 func TestOtherNamesAndLayouts(t *testing.T) {
 	s := sound(t, everything)
 	s.tensors["o"].Set(100, 0, 70, 3, 1)
-	for name, x := range s.tensors {
-		if strings.HasSuffix(name, "state") {
-			s.tensors[name] = x.Permute(0, 1, 3, 2)
-		} else if x.Rank() == 4 {
-			s.tensors[name] = x.Permute(0, 2, 1, 3)
-		}
-	}
+	s.relayout(true, true)
 	for name, alias := range map[string]string{"initial_state": "h0", "final_state": "ht", "dfinal_state": "dht", "dinitial_state": "dh0", "g": "gk"} {
 		s.tensors[alias] = s.tensors[name]
 		s.drop(name)
@@ -83,25 +77,25 @@ func TestMapShowsWhere(t *testing.T) {
 o by token, 1 to a column
   head 0   ···!············
   head 1   ··············█·
+Wrong in heads 0, 1; tokens 3, 14.
 `)
 }
 
 func TestUnusableDumps(t *testing.T) {
 	for message, spoil := range map[string]func(*sample){
-		`has no v; the names not used are ["value"]`:                func(s *sample) { s.tensors["value"], s.tensors["v"] = s.tensors["v"], nil },
+		`has no v; the names not used are ["value"]`:                func(s *sample) { s.tensors["value"] = s.tensors["v"]; s.drop("v") },
 		"k has shape [1 89 2 6], want [1 90 2 6]":                   func(s *sample) { s.tensors["k"] = s.tensors["k"].Slice(1, 1, 90) },
 		"dv has shape [1 90 2 6], want [1 90 4 5]":                  func(s *sample) { s.tensors["dv"] = s.tensors["dq"] },
 		"o has shape [4]":                                           func(s *sample) { s.tensors["o"] = s.tensors["g_gamma"] },
 		"nothing to check":                                          func(s *sample) { s.drop(verify.Names...) },
 		"neither do nor dfinal_state":                               func(s *sample) { s.drop("do", "dfinal_state") },
 		"both g and gk":                                             func(s *sample) { s.tensors["gk"] = s.tensors["g"] },
-		"q has type I16":                                            func(s *sample) { s.types["q"] = safetensors.I16 },
+		"q has type I16":                                            func(s *sample) { s.extras["q"] = safetensors.FromBytes("I16", nil, []byte{0, 0}) },
 		"want a vector of I32 or I64":                               func(s *sample) { s.types["cu_seqlens"] = safetensors.F32 },
-		"want the last to be T = 90":                                func(s *sample) { s.offsets = []int{0, 20, 20, 80} },
+		"want the last to be T = 90":                                func(s *sample) { s.Offsets = []int{0, 20, 20, 80} },
 		"want at least one element":                                 func(s *sample) { s.tensors["q"] = tensor.New[float64](1<<30, 0, 1, 1) },
 		"the input do has a NaN":                                    func(s *sample) { s.tensors["do"].Data()[7] = math.NaN() },
 		"got 0.5 at [0 0 1 1], want a log decay in [-Inf, 0]\n\x00": func(s *sample) { s.tensors["g"].Data()[7] = 0.5 },
-		"saved as exp(g)":                                           func(s *sample) { s.change("g", 0, 90, func(_ int, g float64) float64 { return math.Exp(g) }) },
 	} {
 		s := sound(t, everything)
 		spoil(s)
@@ -122,6 +116,7 @@ func TestUnusableFiles(t *testing.T) {
 	} {
 		require.Contains(t, linattn(t, 2, "check", writeTemp(t, data)), "is truncated or is not a safetensors file")
 	}
+	require.Contains(t, linattn(t, 2, "check", writeTemp(t, []byte("version https://git-lfs.github.com/spec/v1\n"))), "not safetensors but a Git LFS pointer")
 	require.Contains(t, linattn(t, 2, "check", "-json", "absent"), `"error": "open absent`)
 }
 

@@ -3,14 +3,18 @@ package main
 import (
 	"encoding/binary"
 	"encoding/json"
+	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/oracle"
+	"github.com/linattn/linattn/internal/safetensors"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
@@ -20,25 +24,65 @@ type wide = tensor.Tensor[float64]
 
 // A sample is a dump that a test is making.
 type sample struct {
-	tensors map[string]*wide
-	types   map[string]safetensors.DType // F32 unless listed, and I64 for offsets
-	offsets []int
+	synth.Spec
+	tensors  map[string]*wide
+	types    map[string]safetensors.Type // F32 unless listed, and I64 for offsets
+	extras   map[string]safetensors.Entry
+	metadata map[string]string
 }
 
-// sound returns a spec's inputs with the oracle's results.
-func sound(t *testing.T, s synth.Spec) *sample {
-	in, grad := s.Make()
-	results, err := verify.Expect(in, grad)
-	require.NoError(t, err)
+// inputs returns a spec's arguments, with no results.
+func inputs(spec synth.Spec) *sample {
+	in, grad := spec.Make()
+	s := &sample{
+		spec, map[string]*wide{"do": tensor.Convert[float64](grad.O), "dfinal_state": tensor.Convert[float64](grad.State)},
+		map[string]safetensors.Type{"cu_seqlens": safetensors.I64}, map[string]safetensors.Entry{}, map[string]string{},
+	}
+	for id, x := range call.Each(new(oracle.Widen(in))) {
+		s.tensors[id.String()] = *x
+	}
+	maps.DeleteFunc(s.tensors, func(_ string, x *wide) bool { return x == nil })
+	return s
+}
+
+// sound returns a spec's arguments with the oracle's results.
+func sound(t *testing.T, spec synth.Spec) *sample {
+	s := inputs(spec)
+	s.compute(t, func(*oracle.Args) {})
+	return s
+}
+
+// args returns a copy of the inputs.
+func (s *sample) args() oracle.Args {
+	in := oracle.Args{Rule: s.Rule, Offsets: s.Offsets}
+	if s.Norm {
+		in.NormEpsilon = 1e-6
+	}
+	for id, x := range call.Each(&in) {
+		*x = tensor.Convert[float64](s.tensors[id.String()])
+	}
+	return in
+}
+
+// compute sets the results to those of a kernel that changes its inputs first.
+func (s *sample) compute(t *testing.T, change func(*oracle.Args)) {
+	in, results := s.args(), verify.Expected{}
+	change(&in)
+	require.NoError(t, results.AddForward(new(oracle.Meter), in))
+	require.NoError(t, results.AddBackward(new(oracle.Meter), in, oracle.Results{O: s.tensors["do"], State: s.tensors["dfinal_state"]}))
 	if in.G == nil {
 		delete(results, verify.DG)
 	}
-	for name, x := range map[string]*tensor.Tensor[float32]{
-		"q": in.Q, "k": in.K, "v": in.V, "g": in.G, "g_gamma": in.Gamma, "initial_state": in.State, "do": grad.O, "dfinal_state": grad.State,
-	} {
-		results[name] = tensor.Convert[float64](x)
+	maps.Copy(s.tensors, results)
+}
+
+func (s *sample) clone() *sample {
+	c := *s
+	c.tensors = map[string]*wide{}
+	for name, x := range s.tensors {
+		c.tensors[name] = tensor.Convert[float64](x)
 	}
-	return &sample{results, map[string]safetensors.DType{"cu_seqlens": safetensors.I64}, s.Offsets}
+	return &c
 }
 
 func (s *sample) drop(names ...string) {
@@ -47,52 +91,65 @@ func (s *sample) drop(names ...string) {
 	}
 }
 
-// change edits the part of a result from one token up to another.
+// change edits the part of a tensor from one token up to another, or for a state from
+// one head up to another, in the first row of the batch.
 func (s *sample) change(name string, lo, hi int, edit func(i int, x float64) float64) {
-	values := s.tensors[name].Slice(1, lo, hi).Data()
+	values := s.tensors[name].Slice(0, 0, 1).Slice(1, lo, hi).Data()
 	for i, x := range values {
 		values[i] = edit(i, x)
 	}
 }
 
-func (s *sample) save(t *testing.T) string {
-	views := map[string]safetensors.TensorView{}
-	add := func(name string, dtype safetensors.DType, shape []int, values any) {
-		data, err := binary.Append(nil, binary.LittleEndian, values)
-		require.NoError(t, err)
-		var dims []uint64
-		for _, n := range shape {
-			dims = append(dims, uint64(n))
-		}
-		views[name], err = safetensors.NewTensorView(dtype, dims, data)
-		require.NoError(t, err)
+func apply(x *wide, f func(float64) float64) {
+	for i := 0; x != nil && i < len(x.Data()); i++ {
+		x.Data()[i] = f(x.Data()[i])
 	}
+}
+
+func times(factor float64) func(float64) float64 {
+	return func(x float64) float64 { return factor * x }
+}
+
+// relayout stores the tokens' tensors head first, or the states value first.
+func (s *sample) relayout(headFirst, valueFirst bool) {
 	for name, x := range s.tensors {
-		if x == nil {
-			continue
-		}
-		switch dtype := s.types[name]; dtype {
-		case safetensors.F64:
-			add(name, dtype, x.Shape(), x.Contiguous().Data())
-		case safetensors.F16, safetensors.I16:
-			add(name, dtype, x.Shape(), tensor.Convert[tensor.Float16](x).Data())
-		case safetensors.BF16:
-			add(name, dtype, x.Shape(), tensor.Convert[tensor.BFloat16](x).Data())
-		default:
-			add(name, safetensors.F32, x.Shape(), tensor.Convert[float32](x).Data())
+		switch isState := strings.HasSuffix(name, "state"); {
+		case isState && valueFirst:
+			s.tensors[name] = x.Permute(0, 1, 3, 2)
+		case !isState && headFirst && x.Rank() >= 3:
+			s.tensors[name] = x.Permute([]int{0, 2, 1, 3}[:x.Rank()]...)
 		}
 	}
-	var short []int32
-	var long []int64
-	for _, offset := range s.offsets {
-		short, long = append(short, int32(offset)), append(long, int64(offset))
+}
+
+func entry(dtype safetensors.Type, x *wide) safetensors.Entry {
+	switch dtype {
+	case safetensors.F64:
+		return safetensors.FromTensor(x)
+	case safetensors.F16:
+		return safetensors.FromTensor(tensor.Convert[tensor.Float16](x))
+	case safetensors.BF16:
+		return safetensors.FromTensor(tensor.Convert[tensor.BFloat16](x))
 	}
-	if dtype := s.types["cu_seqlens"]; dtype == safetensors.I64 && long != nil {
-		add("cu_seqlens", dtype, []int{len(long)}, long)
-	} else if short != nil {
-		add("cu_seqlens", dtype, []int{len(short)}, short)
+	return safetensors.FromTensor(tensor.Convert[float32](x))
+}
+
+func (s *sample) save(t *testing.T) string {
+	file := safetensors.File{Tensors: map[string]safetensors.Entry{}, Metadata: s.metadata}
+	for name, x := range s.tensors {
+		file.Tensors[name] = entry(s.types[name], x)
 	}
-	data, err := safetensors.Serialize(views, nil)
+	if dtype := s.types["cu_seqlens"]; s.Offsets != nil {
+		var data []byte
+		for _, offset := range s.Offsets {
+			if data = binary.LittleEndian.AppendUint32(data, uint32(offset)); dtype == safetensors.I64 {
+				data = append(data, 0, 0, 0, 0)
+			}
+		}
+		file.Tensors["cu_seqlens"] = safetensors.FromBytes(dtype, []int{len(s.Offsets)}, data)
+	}
+	maps.Copy(file.Tensors, s.extras)
+	data, err := io.ReadAll(file.Reader())
 	require.NoError(t, err)
 	return writeTemp(t, data)
 }

@@ -10,41 +10,53 @@ import (
 
 // jsonReport is documented in docs/checking.md. Scripts depend on its names.
 type jsonReport struct {
-	OK      bool         `json:"ok"`
-	Error   string       `json:"error,omitempty"`
-	Scale   float64      `json:"scale,omitempty"`
-	Results []jsonResult `json:"results,omitempty"`
-	Unused  []string     `json:"unused,omitempty"`
+	OK          bool         `json:"ok"`
+	Error       string       `json:"error,omitempty"`
+	Rule        string       `json:"rule,omitempty"`
+	Scale       float64      `json:"scale,omitempty"`
+	ScaleSource string       `json:"scale_source,omitempty"`
+	NormEpsilon float64      `json:"norm_eps,omitempty"`
+	Results     []jsonResult `json:"results,omitempty"`
+	Unused      []string     `json:"unused,omitempty"`
 }
 
 type jsonResult struct {
-	Name      string     `json:"name"`
-	Type      string     `json:"type"`
-	OK        bool       `json:"ok"`
-	Error     *float64   `json:"error"`
-	Tolerance float64    `json:"tolerance"`
-	Worst     []int      `json:"worst"`
-	NonFinite int        `json:"non_finite"`
-	Heads     []*float64 `json:"heads"`
-	Cause     string     `json:"cause,omitempty"`
+	Name         string     `json:"name"`
+	Type         string     `json:"type"`
+	OK           bool       `json:"ok"`
+	Error        *float64   `json:"error"`
+	Tolerance    float64    `json:"tolerance"`
+	Worst        []int      `json:"worst"`
+	NonFinite    int        `json:"non_finite"`
+	Heads        []*float64 `json:"heads"`
+	RowError     *float64   `json:"row_error"`
+	RowTolerance float64    `json:"row_tolerance"`
+	WorstToken   *int       `json:"worst_token,omitempty"`
+	Where        string     `json:"where,omitempty"`
+	Cause        string     `json:"cause,omitempty"`
 }
 
-func printJSON(w io.Writer, subject *judge.Case, verdicts []*judge.Verdict, outcome error) error {
-	report := jsonReport{OK: outcome == nil}
-	if verdicts == nil {
-		report.Error = outcome.Error()
-	} else {
-		report.Scale, report.Unused = subject.Problem.Scale, subject.File.Unused
+// printJSON prints a report, or else the reason why there is none.
+func printJSON(w io.Writer, r *judge.Report, outcome error) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	if r == nil {
+		return encoder.Encode(jsonReport{Error: outcome.Error()})
 	}
-	for _, v := range verdicts {
-		result := jsonResult{v.Name, v.Type.String(), v.Right(), orNull(v.Max()), v.Tolerance, v.Worst, v.GotNonFinite, nil, v.Cause}
+	report := jsonReport{OK: r.Right(), Rule: r.Rule.String(), Scale: r.Scale, ScaleSource: r.ScaleSource, NormEpsilon: r.NormEpsilon, Unused: r.Unused}
+	for _, v := range r.Verdicts {
+		result := jsonResult{
+			Name: v.Name, Type: string(v.Type), OK: v.Right(), Error: orNull(v.Max()), Tolerance: v.Tolerance, Worst: v.Worst,
+			NonFinite: v.GotNonFinite, RowError: orNull(v.RowError), RowTolerance: v.RowTolerance(), Where: v.Where, Cause: v.Cause,
+		}
 		for _, relative := range v.Heads {
 			result.Heads = append(result.Heads, orNull(relative))
 		}
+		if token, ok := v.WorstToken(); ok {
+			result.WorstToken = &token
+		}
 		report.Results = append(report.Results, result)
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
 	return encoder.Encode(report)
 }
 

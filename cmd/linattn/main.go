@@ -1,4 +1,4 @@
-// Linattn runs gated linear attention, and checks other kernels' results against
+// Linattn runs linear attention, and checks other kernels' results against
 // a float64 oracle.
 //
 // Usage:
@@ -20,17 +20,20 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"golang.org/x/term"
 
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/dump"
 	"github.com/linattn/linattn/tensor"
 )
 
-const usage = `linattn runs gated linear attention, and checks other kernels against float64.
+const usage = `linattn runs linear attention, and checks other kernels against float64.
 
 Examples:
   linattn run                                     time and check a Lightning layer
@@ -54,6 +57,9 @@ type console struct {
 }
 
 func main() {
+	// A file's tensors are most of the heap and have no pointers, so collecting often
+	// is cheap, and keeps the memory near their size.
+	debug.SetGCPercent(25)
 	os.Exit(console{os.Stdout, os.Stderr, term.IsTerminal(int(os.Stderr.Fd()))}.execute(os.Args[1:]))
 }
 
@@ -103,12 +109,36 @@ func (c console) parse(flags *flag.FlagSet, help string, args []string) (files [
 
 // fileFlags say how to read a file.
 type fileFlags struct {
-	dump.Layout
-	scale float64
+	dump.Options
+	strict bool
 }
 
-func (f *fileFlags) define(flags *flag.FlagSet) {
-	flags.Float64Var(&f.scale, "scale", 0, "the factor on the file's output (default 1/√K)")
+func (f *fileFlags) define(flags *flag.FlagSet, ruleHelp string) {
+	flags.Float64Var(&f.Scale, "scale", 0, "the factor on the file's output (default: the file's own, or 1/√K)")
+	flags.Float64Var(&f.NormEpsilon, "norm-eps", 0, "divide the file's q and k by √(Σx² + `E`) first")
 	flags.BoolVar(&f.HeadFirst, "head-first", false, "the file's tensors are [B,H,T,·]")
 	flags.BoolVar(&f.ValueFirst, "v-first", false, "the file's states are [N,H,V,K]")
+	flags.BoolVar(&f.strict, "strict", false, "refuse a file that has a name which is not used")
+	flags.Func("rule", ruleHelp, func(name string) error {
+		i := slices.IndexFunc(call.Rules, func(r call.Rule) bool { return r.String() == name })
+		if i < 0 {
+			return fmt.Errorf("want one of %v", call.Rules)
+		}
+		f.Rule = new(call.Rules[i])
+		return nil
+	})
+}
+
+func (f *fileFlags) check() error {
+	if !(0 <= f.NormEpsilon && f.NormEpsilon <= math.MaxFloat64) {
+		return fmt.Errorf("-norm-eps is %v, want a positive finite number", f.NormEpsilon)
+	}
+	return nil
+}
+
+func (f *fileFlags) checkUnused(p *dump.Problem) error {
+	if f.strict && len(p.Unused) > 0 {
+		return fmt.Errorf("-strict is set, and these names are not used: %q", p.Unused)
+	}
+	return nil
 }

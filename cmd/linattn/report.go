@@ -8,18 +8,16 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/linattn/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/judge"
 )
 
-func printReport(w io.Writer, subject *judge.Case, verdicts []*judge.Verdict) {
-	p := subject.Problem
-	fmt.Fprintf(w, "B=%d T=%d Hq=%d Hk=%d H=%d K=%d V=%d N=%d, scale %.6g\n", p.B, p.T, p.Hq, p.Hk, p.H, p.K, p.V, p.N, p.Scale)
-	printUnused(w, subject.File.Unused)
-
+func printReport(w io.Writer, r *judge.Report) {
+	printProblem(w, r.Problem)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nresult\ttype\tverdict\terror\ttolerance\tworst at")
+	fmt.Fprintln(table, "\nresult\ttype\tverdict\terror\ttolerance\tworst at\tworst row")
 	var wrong []*judge.Verdict
-	for _, v := range verdicts {
+	for _, v := range r.Verdicts {
 		verdict, size := "right", fmt.Sprintf("%.1e", v.Max())
 		if !v.Right() {
 			verdict, wrong = "WRONG", append(wrong, v)
@@ -27,28 +25,44 @@ func printReport(w io.Writer, subject *judge.Case, verdicts []*judge.Verdict) {
 		if v.GotNonFinite > 0 {
 			size = fmt.Sprint(v.GotNonFinite, " NaN or Inf")
 		}
-		fmt.Fprintf(table, "%s\t%v\t%s\t%s\t%.2g\t%v\n", v.Name, v.Type, verdict, size, v.Tolerance, v.Worst)
+		fmt.Fprintf(table, "%s\t%v\t%s\t%s\t%.2g\t%v\t%s\n", v.Name, v.Type, verdict, size, v.Tolerance, v.Worst, worstRow(v))
 	}
 	table.Flush()
 
 	for _, v := range wrong {
 		printMap(w, v.Name, v.Map)
+		fmt.Fprintf(w, "Wrong in %s.\n", v.Where)
 		if v.Cause != "" {
 			fmt.Fprintf(w, "Likely cause: %s.\n", v.Cause)
 		}
 	}
 	if len(wrong) == 0 {
-		fmt.Fprintln(w, "\nRight: every head of every result is within its tolerance (relative L2 error).")
+		fmt.Fprintln(w, "\nRight: every head and row of every result is within its tolerance (relative L2 error).")
 		return
 	}
-	fmt.Fprintf(w, "\n%s\nWrong: %d of %d results.\n", legend, len(wrong), len(verdicts))
+	fmt.Fprintf(w, "\n%s\nWrong: %d of %d results.\n", legend, len(wrong), len(r.Verdicts))
 }
 
-// printUnused quotes the names, which come from the file and may hold anything.
-func printUnused(w io.Writer, names []string) {
-	if len(names) > 0 {
-		fmt.Fprintf(w, "Not used: %q\n", names)
+func printProblem(w io.Writer, p *dump.Problem) {
+	fmt.Fprintf(w, "B=%d T=%d Hq=%d Hk=%d H=%d K=%d V=%d N=%d, rule %v, scale %.6g", p.B, p.T, p.Hq, p.Hk, p.H, p.K, p.V, p.N, p.Rule, p.Scale)
+	if p.ScaleSource != "" {
+		fmt.Fprintf(w, " (%s)", p.ScaleSource)
 	}
+	if p.NormEpsilon > 0 {
+		fmt.Fprintf(w, ", q and k normalised with ε = %g", p.NormEpsilon)
+	}
+	fmt.Fprintln(w)
+	if len(p.Unused) > 0 {
+		fmt.Fprintf(w, "Not used: %q\n", p.Unused) // quoted, since the names may hold anything
+	}
+}
+
+func worstRow(v *judge.Verdict) string {
+	text := fmt.Sprintf("%.1e", v.RowError)
+	if token, ok := v.WorstToken(); ok {
+		text += fmt.Sprint(" at token ", token)
+	}
+	return text
 }
 
 const (

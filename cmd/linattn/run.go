@@ -15,7 +15,8 @@ import (
 )
 
 const runHelp = `Usage: linattn run [flags]
-       linattn run FILE -o OUT [-scale S] [-head-first] [-v-first] [-chunks N] [-workers N]
+       linattn run FILE -o OUT [-rule R] [-scale S] [-norm-eps E] [-head-first] [-v-first]
+                               [-strict] [-chunks N] [-workers N]
 
 Without a file, run times forward and backward on a generated layer, and holds each
 result against the float64 oracle. With one, it writes a copy that has the results
@@ -42,20 +43,12 @@ func (c console) run(args []string) error {
 	flags.IntVar(&l.H, "heads", 16, "heads")
 	flags.IntVar(&l.K, "k", 128, "width of the queries and keys")
 	flags.IntVar(&l.V, "v", 128, "width of the values")
-	flags.Func("rule", "the `rule`: gla, delta with the norm on, or dplr (default gla)", func(name string) error {
-		i := slices.IndexFunc(call.Rules, func(r call.Rule) bool { return r.String() == name })
-		if i < 0 {
-			return fmt.Errorf("want one of %v", call.Rules)
-		}
-		l.Rule = call.Rules[i]
-		return nil
-	})
 	flags.StringVar((*string)(&l.Gate), "gate", "",
 		fmt.Sprintf("`kind` of gate, one of %v; gamma is Lightning's (default gamma for gla, token for delta, key for dplr)", synth.Gates(call.GLA)))
 	flags.IntVar(&l.index, "layer", 0, "the Lightning layer, from 0")
 	flags.IntVar(&l.count, "layers", 20, "layers in the Lightning model")
 	output := flags.String("o", "", "the `file` to write")
-	file.define(flags)
+	file.define(flags, "the `rule`: gla, delta or dplr (default gla, or what a file's names imply); a generated delta layer has the norm on")
 	workers := flags.Int("workers", 0, "the most goroutines to run on (default all cores)")
 	flags.Func("chunks", "chunk `sizes`, with commas between; 0 is the fastest (default 0,64,128,256, or 0 with a file)", func(list string) error {
 		for item := range strings.SplitSeq(list, ",") {
@@ -73,16 +66,19 @@ func (c console) run(args []string) error {
 	}
 
 	if len(files) == 0 {
-		if name := anySet(flags, "o", "scale", "head-first", "v-first"); name != "" {
+		if name := anySet(flags, "o", "scale", "norm-eps", "head-first", "v-first", "strict"); name != "" {
 			return fmt.Errorf("-%s needs a file to read", name)
 		}
 		if chunks == nil {
 			chunks = []int{0, 64, 128, 256}
 		}
+		if file.Rule != nil {
+			l.Rule = *file.Rule
+		}
 		l.Gate = cmp.Or(l.Gate, usualGates[l.Rule])
 		return c.runLayer(l, chunks, *workers)
 	}
-	if name := anySet(flags, "batch", "tokens", "heads", "k", "v", "rule", "gate", "layer", "layers"); name != "" {
+	if name := anySet(flags, "batch", "tokens", "heads", "k", "v", "gate", "layer", "layers"); name != "" {
 		return fmt.Errorf("-%s describes a generated layer, and cannot go with a file", name)
 	}
 	if len(files) > 1 || len(chunks) > 1 || *output == "" {

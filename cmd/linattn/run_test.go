@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -29,11 +29,7 @@ func TestRunFileThenCheck(t *testing.T) {
 	s.drop("dq", "dk")
 	s.tensors["ht"], s.tensors["notes"], s.types["v"] = s.tensors["q"], s.tensors["q"], safetensors.BF16
 	s.drop("final_state")
-	for name, x := range s.tensors {
-		if strings.HasSuffix(name, "state") {
-			s.tensors[name] = x.Permute(0, 1, 3, 2)
-		}
-	}
+	s.relayout(false, true)
 	out := filepath.Join(t.TempDir(), "out.safetensors")
 	linattn(t, 0, "run", s.save(t), "-o", out, "-v-first", "-scale", "3")
 
@@ -53,6 +49,10 @@ func TestFailedRunKeepsOutput(t *testing.T) {
 	linattn(t, 2, "run", s.save(t), "-o", out, "-chunks", "2000")
 	s.tensors["g"].Data()[0] = 1
 	linattn(t, 2, "run", s.save(t), "-o", out)
+	requireOnlyPrecious(t, out)
+}
+
+func requireOnlyPrecious(t *testing.T, out string) {
 	data, err := os.ReadFile(out)
 	require.NoError(t, err)
 	require.Equal(t, "precious", string(data))
@@ -69,6 +69,7 @@ func TestBadCommandLines(t *testing.T) {
 		"check a b":                   "got 2 files",
 		"check a -tol NaN":            "-tol is NaN",
 		"check a -chunk -1":           "-chunk is -1",
+		"check a -norm-eps -1":        "-norm-eps is -1",
 		"check a -nope":               "-nope",
 		"run -heads 0":                "want each at least 1",
 		"run -tokens 2000000000":      "too large",

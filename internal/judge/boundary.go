@@ -1,101 +1,147 @@
 package judge
 
+// The causes in this file are read from where a result is wrong. A fault in a kernel's
+// structure recurs, so each must show everywhere that it would, and nowhere else.
+
 import (
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/measure"
 	"github.com/linattn/linattn/internal/verify"
 )
 
-// A span is the wrong part of one sequence, from first up to end.
-type span struct{ sequence, length, first, end int }
-
-func (s span) right() bool { return s.first == s.end }
-
-// spans returns a span for each sequence that has tokens, if the result has too.
-func (e *evidence) spans() (spans []span) {
-	for n := 0; n < e.Problem.N && e.result.Map.Axis == "token"; n++ {
-		if s := e.Problem.Sequence(n); s.Len > 0 {
-			lo := s.Batch*e.Problem.T + s.Start
-			first, end := e.result.Map.wrongColumns(lo, lo+s.Len)
-			spans = append(spans, span{n, s.Len, first, end})
-		}
+// tokenStretches returns the sequences that have tokens, if the result has too.
+func (e *evidence) tokenStretches(v *Verdict) []stretch {
+	if v.Map.Axis != "token" {
+		return nil
 	}
-	return spans
+	return slices.DeleteFunc(e.stretches(v), func(s stretch) bool { return s.length == 0 })
 }
 
-// allWrongSpans returns the first wrong span, if there is one and they all fit.
-func (e *evidence) allWrongSpans(fit func(span) bool) (span, bool) {
-	wrong := slices.DeleteFunc(e.spans(), span.right)
-	if len(wrong) == 0 || slices.ContainsFunc(wrong, func(s span) bool { return !fit(s) }) {
-		return span{}, false
-	}
-	return wrong[0], true
+func every[T any](items []T, test func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
 }
 
-// runsBackwards reports whether an error in the result spreads to earlier tokens.
-func (e *evidence) runsBackwards() bool {
-	return e.result.name != verify.O && e.result.name != verify.DQ
+func (s stretch) right() bool { return len(s.wrong) == 0 }
+
+func (s stretch) wrongAt(column int) bool {
+	_, found := slices.BinarySearch(s.wrong, column)
+	return found
 }
 
-func (e *evidence) partialChunk() string {
-	for _, chunk := range slices.Backward(e.chunks()) {
-		// Some whole chunk must be right, or any error would fit.
-		if !slices.ContainsFunc(e.spans(), func(s span) bool { return !s.right() && s.length > chunk }) {
-			continue
-		}
-		if s, ok := e.allWrongSpans(func(s span) bool {
-			start := s.length / chunk * chunk
-			// A chunk size that is a guess needs more evidence.
-			return s.first == start || s.first > start && e.Chunk > 0
-		}); ok {
-			return fmt.Sprintf("the error lies in the last partial chunk of %d, from token %d of sequence %d", chunk, s.first, s.sequence)
-		}
-	}
-	return ""
+// runsBackwards reports whether an error in a result spreads to earlier tokens.
+func runsBackwards(v *Verdict) bool {
+	return v.name != verify.O && v.name != verify.DQ && v.name != verify.DA
 }
 
-// lastUpdate fits if only final states are wrong, and their sequences end inside a
-// chunk. A right output shows that the state was right until then.
-func (e *evidence) lastUpdate() string {
-	if e.result.name != verify.FinalState || len(e.wrong) > 1 || e.File.Tensors[verify.O].Values == nil {
-		return ""
+// neverWritten fits if every wrong row is 0, which makes its error its norm exactly.
+func neverWritten(v *Verdict) string {
+	if v.table.Squares == 0 {
+		return "every element is 0, as if the result was never written"
 	}
-	for n := range e.Problem.N {
-		if first, end := e.result.Map.wrongColumns(n, n+1); first < end && e.Problem.Sequence(n).Len%e.chunks()[0] == 0 {
-			return ""
-		}
-	}
-	return "o is right, so the error lies in the state's update by the last partial chunk"
-}
-
-// sequenceBoundary fits if the sequence that comes first is right, and the wrong
-// ones are wrong from where they meet their neighbour.
-func (e *evidence) sequenceBoundary() string {
-	spans, backwards := e.spans(), e.runsBackwards()
-	if backwards {
-		slices.Reverse(spans)
-	}
-	s, ok := e.allWrongSpans(func(s span) bool { return backwards && s.end == s.length || !backwards && s.first == 0 })
-	if !ok || !spans[0].right() {
-		return ""
-	}
-	edge := map[bool]string{false: "first", true: "last"}[backwards]
-	return fmt.Sprintf("the error starts at a sequence boundary, the %s token of sequence %d, as if a state crossed it", edge, s.sequence)
-}
-
-func (e *evidence) chunkBoundary() string {
-	edges := []func(span) int{func(s span) int { return s.first }}
-	if e.runsBackwards() {
-		edges = append(edges, func(s span) int { return s.end })
-	}
-	for _, chunk := range slices.Backward(e.chunks()) {
-		for _, edge := range edges {
-			if s, ok := e.allWrongSpans(func(s span) bool { return edge(s)%chunk == 0 && 0 < edge(s) && edge(s) < s.length }); ok {
-				return fmt.Sprintf("the error starts at a chunk boundary, before token %d of sequence %d (a multiple of %d), as if the state was carried wrongly",
-					edge(s), s.sequence, chunk)
+	for h, head := range v.Map.Excess {
+		for column, excess := range head {
+			if row := v.table.Row(h, column); excess > 1 && (row.Error != row.Norm || !measure.Finite(excess)) {
+				return ""
 			}
 		}
 	}
+	return "the wrong part is all 0, as if it was never written"
+}
+
+// partialChunk fits if every whole chunk is right, and every partial one wrong from its start.
+func (e *evidence) partialChunk(v *Verdict) string {
+	stretches := e.tokenStretches(v)
+	for _, chunk := range slices.Backward(e.chunks()) {
+		fits := func(s stretch) bool {
+			if s.right() {
+				return s.length%chunk == 0
+			}
+			return s.wrong[0] == s.length/chunk*chunk && 2*len(s.wrong) > s.length%chunk
+		}
+		// Some whole chunk must be right, or any error would fit.
+		if every(stretches, fits) && slices.ContainsFunc(stretches, func(s stretch) bool { return !s.right() && s.length > chunk }) {
+			return fmt.Sprintf("the error lies in the last partial chunk of %d, and whole chunks are right", chunk)
+		}
+	}
 	return ""
+}
+
+// paddedTail fits a final state that took Gamma for the padding of its last chunk too.
+// Each row is then short by that decay, or is NaN where the decay's inverse is too large.
+func (e *evidence) paddedTail(v *Verdict) string {
+	if v.name != verify.FinalState || e.p.Input(call.Gamma) == nil || v.table.Squares == 0 {
+		return ""
+	}
+	gammas := e.p.Input(call.Gamma).Wide().Data()
+	fits := func(chunk int) bool {
+		for n, span := range e.columns(v) {
+			for h, gamma := range gammas {
+				padding := gamma * float64((chunk-e.p.Sequence(n).Len%chunk)%chunk)
+				for column := span.lo; column < span.hi; column++ {
+					row := v.table.Row(h, column)
+					shortfall := math.Abs(math.Sqrt(row.Error)+math.Expm1(padding)*math.Sqrt(row.Norm)) <= v.RowTolerance()*math.Sqrt(row.Norm)
+					overflow := !measure.Finite(row.Error) && padding < -nearRange || v.Map.Excess[h][column] <= 1 && padding > -expRange
+					if v.GotNonFinite == 0 && !shortfall || v.GotNonFinite > 0 && !overflow {
+						return false
+					}
+				}
+			}
+		}
+		return true
+	}
+	i := slices.IndexFunc(e.chunks(), fits)
+	switch {
+	case i < 0:
+		return ""
+	case v.GotNonFinite > 0:
+		return fmt.Sprintf("overflow in the last partial chunk of %d: the gates of its padding sum past float32's exp(%v)", e.chunks()[i], expRange)
+	}
+	return fmt.Sprintf("the state decays through the padding of the last partial chunk of %d", e.chunks()[i])
+}
+
+// sequenceBoundary fits if the sequence that comes first is right, and every other is
+// wrong from where it meets its neighbour.
+func (e *evidence) sequenceBoundary(v *Verdict) string {
+	stretches, which, edge := e.tokenStretches(v), "first", func(stretch) int { return 0 }
+	if runsBackwards(v) {
+		slices.Reverse(stretches)
+		which, edge = "last", func(s stretch) int { return s.length - 1 }
+	}
+	if len(stretches) < 2 || !stretches[0].right() || !every(stretches[1:], func(s stretch) bool { return s.length > 1 && s.wrongAt(edge(s)) }) {
+		return ""
+	}
+	return fmt.Sprintf("the error starts at each sequence boundary: all but the %s sequence are wrong at their %[1]s token, as if a state crossed over", which)
+}
+
+// chunkBoundary fits if the chunk that needs no state from another is right, and the
+// token that takes over the state is wrong at every boundary.
+func (e *evidence) chunkBoundary(v *Verdict) string {
+	stretches := e.tokenStretches(v)
+	if every(stretches, func(s stretch) bool { return len(s.wrong) < 2 }) {
+		return "" // one token can lie at a boundary by chance
+	}
+	for _, chunk := range slices.Backward(e.chunks()) {
+		forwards := func(s stretch) bool { return s.wrongAtEach(chunk, 0) && (s.right() || s.wrong[0] == chunk) }
+		backwards := func(s stretch) bool {
+			return s.wrongAtEach(chunk, -1) && (s.right() || s.wrong[len(s.wrong)-1]+1 == (s.length-1)/chunk*chunk)
+		}
+		if every(stretches, forwards) || runsBackwards(v) && every(stretches, backwards) {
+			return fmt.Sprintf("the error starts at each chunk boundary (a multiple of %d), as if the state was carried wrongly", chunk)
+		}
+	}
+	return ""
+}
+
+// wrongAtEach reports whether the token at an offset from every boundary is wrong.
+func (s stretch) wrongAtEach(chunk, offset int) bool {
+	for i := range (s.length - 1) / chunk {
+		if !s.wrongAt((i+1)*chunk + offset) {
+			return false
+		}
+	}
+	return true
 }

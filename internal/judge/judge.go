@@ -1,132 +1,136 @@
 // Package judge decides whether the results in a dump are right, and if not,
 // where they are wrong and why.
+//
+// A replay runs the oracle over the file in pieces, and a trial holds results against
+// it. A cause is either a hypothesis, under which a second trial finds the results
+// right, or a pattern of errors that fits nothing else.
 package judge
 
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/oracle"
+	"github.com/linattn/linattn/internal/measure"
+	"github.com/linattn/linattn/internal/safetensors"
 	"github.com/linattn/linattn/internal/verify"
-	"github.com/linattn/linattn/ref"
-	"github.com/linattn/linattn/tensor"
 )
 
 // tolerances leave a sound kernel several times its usual error.
-var tolerances = map[safetensors.DType]float64{
+var tolerances = map[safetensors.Type]float64{
 	safetensors.F64: 1e-10, safetensors.F32: 5e-5, safetensors.F16: 4e-3, safetensors.BF16: 2e-2,
+}
+
+// A Watcher is called before each pass over the file, and stop after it. In between,
+// any goroutine may ask what fraction is done.
+type Watcher func(pass string, fraction func() float64) (stop func())
+
+// relabel returns a watcher that gives all passes one name.
+func relabel(watch Watcher, name string) Watcher {
+	return func(_ string, fraction func() float64) func() { return watch(name, fraction) }
 }
 
 // A Case is a dump and what its author says about it.
 type Case struct {
-	File      *dump.File
-	Problem   *dump.Problem
+	File *dump.File
+	dump.Options
 	Chunk     int     // of the kernel under test, or 0 if unknown
 	Tolerance float64 // 0 to suit the element types
+	Watch     Watcher
 }
 
-// A Verdict is the judgement of one result.
-type Verdict struct {
-	dump.Tensor
-	ref.Diff  // Worst is in the file's order of axes
-	Tolerance float64
-	Map       *Map   // of a wrong result
-	Cause     string // of a wrong result, if the evidence fits one
-
-	name string
-	want *tensor.Tensor[float64]
+// A Report has a verdict on each of a file's results.
+type Report struct {
+	*dump.Problem
+	Verdicts []*Verdict
 }
 
-// Right reports whether every head is within the tolerance.
-func (v *Verdict) Right() bool { return v.Max() <= v.Tolerance }
+// Right reports whether every result is.
+func (r *Report) Right() bool {
+	return !slices.ContainsFunc(r.Verdicts, func(v *Verdict) bool { return !v.Right() })
+}
 
-// Judge recomputes the results that the file has. Before each pass it calls watch,
-// and afterwards the function that watch returned.
-func (c *Case) Judge(watch func(pass string, m *oracle.Meter) (stop func())) ([]*Verdict, error) {
-	names := slices.DeleteFunc(slices.Clone(verify.Names), func(name string) bool { return c.File.Tensors[name].Values == nil })
-	if err := c.checkUsable(names); err != nil {
+// Judge recomputes the results that the file has.
+func (c *Case) Judge() (*Report, error) {
+	t, err := c.try(c.Options)
+	if err != nil {
+		return c.salvage(err)
+	}
+	if len(t.wrong()) > 0 {
+		c.explain(t)
+	}
+	return &Report{t.Problem, t.verdicts}, nil
+}
+
+func (c *Case) try(opt dump.Options) (*trial, error) {
+	p, results, err := c.read(opt)
+	if err != nil {
 		return nil, err
 	}
-	want := verify.Expected{}
-	run := func(pass string, add func(*oracle.Meter) error) error {
-		meter := new(oracle.Meter)
-		defer watch(pass, meter)()
-		return add(meter)
+	if err := checkInputs(p); err != nil {
+		return nil, err
 	}
-	if !verify.IsGradient(names[0]) {
-		if err := run("forward", func(m *oracle.Meter) error { return want.AddForward(m, c.Problem.Inputs) }); err != nil {
-			return nil, err
-		}
-	}
-	if slices.ContainsFunc(names, verify.IsGradient) {
-		if err := run("backward", func(m *oracle.Meter) error { return want.AddBackward(m, c.Problem.Inputs, c.Problem.Grad) }); err != nil {
-			return nil, err
-		}
-	}
-
-	var verdicts, wrong []*Verdict
-	for _, name := range names {
-		v, err := c.measure(want, name)
-		if err != nil {
-			return nil, err
-		}
-		if verdicts = append(verdicts, v); !v.Right() {
-			wrong = append(wrong, v)
-		}
-	}
-	for _, v := range wrong {
-		v.Map = newMap(v)
-		v.Cause = (&evidence{c, v, wrong, want}).cause()
-	}
-	return verdicts, nil
+	t := c.newTrial(p, variation{}, results, c.Watch)
+	return t, t.run()
 }
 
-func (c *Case) checkUsable(results []string) error {
+// salvage looks for the reason why a file cannot be used.
+func (c *Case) salvage(failure error) (*Report, error) {
+	// Tensors called beta, a or b that make no other rule may be there for other reasons.
+	if opt := c.Options; opt.Rule == nil {
+		opt.Rule = new(call.GLA)
+		if t, err := c.try(opt); err == nil && len(t.wrong()) == 0 {
+			return &Report{t.Problem, t.verdicts}, nil
+		}
+	}
+	for _, h := range slices.Concat(c.layouts(), c.illegalGates()) {
+		if len(c.test(h, nil)) > 0 {
+			return nil, fmt.Errorf("%w\nLikely cause: %s", failure, h.cause)
+		}
+	}
+	return nil, failure
+}
+
+// read returns the file's problem and the names of its results.
+func (c *Case) read(opt dump.Options) (p *dump.Problem, results []string, err error) {
+	if p, err = c.File.Problem(opt); err != nil {
+		return nil, nil, err
+	}
+	results = slices.DeleteFunc(slices.Clone(verify.Names), func(name string) bool { return p.Tensors[name].Values == nil })
 	if len(results) == 0 {
-		return fmt.Errorf("nothing to check: the file has none of %q; the names not used are %q", verify.Names, c.File.Unused)
+		return nil, nil, fmt.Errorf("nothing to check: the file has none of %q; the names not used are %q", verify.Names, p.Unused)
 	}
-	if slices.ContainsFunc(results, verify.IsGradient) && !c.Problem.HasGrad() {
-		return errors.New("the file has gradients, but neither do nor dfinal_state to compute them from")
+	if slices.ContainsFunc(results, verify.IsGradient) && !p.HasGrad() {
+		return nil, nil, errors.New("the file has gradients, but neither do nor dfinal_state to compute them from")
 	}
-	for _, name := range dump.Arguments {
-		t, ok := c.File.Tensors[name]
-		if ok && name != dump.G && name != dump.Gamma && slices.ContainsFunc(t.Values.Raw(), isNonFinite) {
+	return p, results, nil
+}
+
+func checkInputs(p *dump.Problem) error {
+	if err := p.CheckValues(); err != nil {
+		return err
+	}
+	for id := range call.IDs {
+		name := id.String()
+		if id >= call.Inputs {
+			name = "d" + name
+		}
+		if t := p.Tensors[name]; t.Values != nil && id != call.G && id != call.Gamma && !t.Values.All(measure.Finite) {
 			return fmt.Errorf("the input %s has a NaN or Inf, so no result can be called right", t.Name)
 		}
 	}
 	return nil
 }
 
-func (c *Case) measure(want verify.Expected, name string) (v *Verdict, err error) {
-	v = &Verdict{Tensor: c.File.Tensors[name], Tolerance: c.tolerance(name), name: name, want: want[name]}
-	// The element type tells Compare how small a head it can hold.
-	switch v.Type {
-	case safetensors.F64:
-		v.Diff, err = verify.Compare(want, name, v.Values)
-	case safetensors.F16:
-		v.Diff, err = verify.Compare(want, name, tensor.Convert[tensor.Float16](v.Values))
-	default:
-		v.Diff, err = verify.Compare(want, name, tensor.Convert[float32](v.Values))
-	}
-	index := slices.Clone(v.Worst)
-	for i, axis := range c.File.Axes(name, len(index)) {
-		v.Worst[i] = index[axis]
-	}
-	return v, err
-}
-
-// tolerance suits the narrowest type among the inputs and one result.
-func (c *Case) tolerance(result string) (tolerance float64) {
+// tolerance suits the narrowest type among the arguments and one result.
+func (c *Case) tolerance(p *dump.Problem, result string) (tolerance float64) {
 	if c.Tolerance > 0 {
 		return c.Tolerance
 	}
-	for _, name := range append([]string{result}, dump.Arguments...) {
-		if t, ok := c.File.Tensors[name]; ok {
+	for name, t := range p.Tensors {
+		if name == result || !dump.IsResult(name) {
 			tolerance = max(tolerance, tolerances[t.Type])
 		}
 	}
@@ -136,4 +140,10 @@ func (c *Case) tolerance(result string) (tolerance float64) {
 	return tolerance
 }
 
-func isNonFinite(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
+// chunks returns the sizes that the kernel may have used, smallest first.
+func (c *Case) chunks() []int {
+	if c.Chunk > 0 {
+		return []int{c.Chunk}
+	}
+	return []int{16, 32, 64, 128, 256}
+}

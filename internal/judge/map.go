@@ -1,10 +1,9 @@
 package judge
 
 import (
-	"math"
+	"fmt"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
+	"strings"
 
 	"github.com/linattn/linattn/internal/verify"
 )
@@ -12,55 +11,111 @@ import (
 // A Map says where a result is wrong.
 type Map struct {
 	// Axis is what the columns count: "token", with the rows of a batch end to end,
-	// or "sequence" for a state. It is empty for the one column of Gamma's gradient.
+	// or "row" for states, with the sequences end to end. It is empty for the one
+	// column of Gamma's gradient.
 	Axis string
-	// Excess has, for each head and column, the error over what the tolerance allows
-	// a column of average size. It is +Inf where the result is not finite.
+	// Excess has each row's error over its tolerance, by head and column. In a head that
+	// is wrong as a whole, that is the head's tolerance. It is +Inf for a NaN or Inf.
 	Excess [][]float64
 }
 
 func newMap(v *Verdict) *Map {
+	m := &Map{Axis: "token"}
 	if v.name == verify.DGamma {
-		m := new(Map)
-		for _, relative := range v.Heads {
-			m.Excess = append(m.Excess, []float64{relative / v.Tolerance})
-		}
-		return m
+		m.Axis = ""
+	} else if verify.IsState(v.name) {
+		m.Axis = "row"
 	}
-	m, columns := &Map{Axis: "token"}, v.want.Dim(0)*v.want.Dim(1)
-	if verify.IsState(v.name) {
-		m.Axis, columns = "sequence", v.want.Dim(0)
-	}
-	got, want, heads := v.Values.Contiguous().Data(), v.want.Data(), len(v.Heads)
-	width := len(want) / columns / heads
-	for h := range heads {
-		row, squares := make([]float64, columns), 0.0
-		for c := range row {
-			lo := (c*heads + h) * width
-			truth := want[lo : lo+width]
-			row[c], squares = floats.Distance(got[lo:lo+width], truth, 2), squares+floats.Dot(truth, truth)
+	for h, relative := range v.Heads {
+		excess, tolerance := v.table.RowErrors(h), v.RowTolerance()
+		if relative > v.Tolerance {
+			tolerance = v.Tolerance
 		}
-		allowed := v.Tolerance * max(math.Sqrt(squares/float64(columns)), 1e-30)
-		for c, distance := range row {
-			if row[c] = distance / allowed; isNonFinite(distance) {
-				row[c] = math.Inf(1)
-			}
+		for i := range excess {
+			excess[i] /= tolerance
 		}
-		m.Excess = append(m.Excess, row)
+		m.Excess = append(m.Excess, excess)
 	}
 	return m
 }
 
-// wrongColumns returns the first wrong column from lo up to hi, and the one after
-// the last, both counted from lo. They are equal if none is wrong.
-func (m *Map) wrongColumns(lo, hi int) (first, end int) {
-	for c := range hi - lo {
-		if slices.ContainsFunc(m.Excess, func(row []float64) bool { return row[lo+c] > 1 }) {
-			if first == end {
-				first = c
+// A span is the columns from lo up to hi.
+type span struct{ lo, hi int }
+
+// columns returns each sequence's columns in a result.
+func (e *evidence) columns(v *Verdict) (spans []span) {
+	if v.name == verify.DGamma {
+		return []span{{0, 1}}
+	}
+	for n := range e.p.N {
+		s := e.p.Sequence(n)
+		lo, length := s.Batch*e.p.T+s.Start, s.Len
+		if verify.IsState(v.name) {
+			lo, length = n*e.p.K, e.p.K
+		}
+		spans = append(spans, span{lo, lo + length})
+	}
+	return spans
+}
+
+// A stretch is one sequence of a result, with the columns that are wrong in any head.
+type stretch struct {
+	length int
+	wrong  []int // counted from its start
+}
+
+func (e *evidence) stretches(v *Verdict) (all []stretch) {
+	for _, span := range e.columns(v) {
+		s := stretch{length: span.hi - span.lo}
+		for i := range s.length {
+			if slices.ContainsFunc(v.Map.Excess, func(head []float64) bool { return head[span.lo+i] > 1 }) {
+				s.wrong = append(s.wrong, i)
 			}
-			end = c + 1
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// where describes the wrong part of a result.
+func (e *evidence) where(v *Verdict) string {
+	text := list("head", v.wrongHeads())
+	var sequences, columns []int
+	for n, s := range e.stretches(v) {
+		if len(s.wrong) > 0 {
+			sequences, columns = append(sequences, n), append(columns, s.wrong...)
 		}
 	}
-	return first, end
+	if slices.Sort(columns); v.Map.Axis != "" && len(columns) > 0 {
+		if e.p.N > 1 {
+			text += "; " + list("sequence", sequences)
+		}
+		text += "; " + list(v.Map.Axis, slices.Compact(columns))
+	}
+	if v.WantNonFinite > 0 {
+		text += "; float64 itself gives NaN or Inf for these inputs"
+	}
+	return text
+}
+
+// list names sorted numbers, such as "tokens 3, 16 to 47".
+func list(noun string, numbers []int) string {
+	if len(numbers) == 1 {
+		return fmt.Sprint(noun, " ", numbers[0])
+	}
+	var runs []string
+	for first, last := 0, 0; first < len(numbers); first = last + 1 {
+		for last = first; last+1 < len(numbers) && numbers[last+1] == numbers[last]+1; {
+			last++
+		}
+		if runs = append(runs, fmt.Sprint(numbers[first])); last > first+1 {
+			runs[len(runs)-1] += fmt.Sprint(" to ", numbers[last])
+		} else {
+			last = first
+		}
+	}
+	if len(runs) > 4 {
+		return fmt.Sprintf("%d %ss from %d to %d", len(numbers), noun, numbers[0], numbers[len(numbers)-1])
+	}
+	return noun + "s " + strings.Join(runs, ", ")
 }

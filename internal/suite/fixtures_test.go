@@ -19,16 +19,17 @@ func TestPyTorchFixtures(t *testing.T) {
 	require.Len(t, paths, 4)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			file, err := dump.Read(path, dump.Layout{})
+			file, err := dump.Open(path)
 			require.NoError(t, err)
-			p, err := file.Problem(0)
+			defer file.Close()
+			p, err := file.Problem(dump.Options{})
 			require.NoError(t, err)
-			in, grad := p.Float32()
+			in, grad := dump.Arguments[float32](p)
 
 			oracle := expect(t, in, grad)
 			torch := verify.Expected{verify.DG: oracle[verify.DG]} // Gamma's terms, if there is no G
 			for name := range run(t, in, grad, gla.Options{}) {
-				torch[name] = file.Tensors[name].Values
+				torch[name] = p.Tensors[name].Values.Wide()
 				diff, err := verify.Compare(torch, name, oracle[name])
 				require.NoError(t, err)
 				require.Less(t, diff.Max(), 1e-13, name)
