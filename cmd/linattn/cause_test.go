@@ -176,8 +176,10 @@ func TestRoundingCauses(t *testing.T) {
 		linattn(t, 0, "check", s.save(t), "-tol", "0.004")
 
 		s.compute(t, func(in *oracle.Args) { apply(in.V, func(v float64) float64 { return v + 0.05*v*v }) })
-		s.drop("dv")
 		requireCause(t, s, "")
+
+		s.compute(t, func(in *oracle.Args) { apply(in.G, toBits(8)) })
+		requireCause(t, s, "rounds the gates to bfloat16")
 	}
 	steep := synth.Spec{T: 100, H: 2, K: 16, V: 16, Gate: synth.Key, Regime: synth.Uniform(-12, -8)}
 	for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {

@@ -27,6 +27,17 @@ func TestCheckPassesSoundResults(t *testing.T) {
 	require.Len(t, report(t, 0, s.save(t)), 3)
 }
 
+// With so many heads, the oracle takes them a few groups at a time.
+func TestManyHeads(t *testing.T) {
+	for _, spec := range []synth.Spec{{Hq: 30, Hk: 50}, {Hq: 300, Hk: 75}} {
+		spec.B, spec.T, spec.H, spec.K, spec.V, spec.Gate, spec.State = 2, 35, 150, 3, 2, synth.GammaToken, true
+		s := sound(t, spec)
+		report(t, 0, s.save(t))
+		s.tensors["dk"].Set(1e3, 1, 34, 49, 2)
+		require.Equal(t, "head 49; sequence 1; token 34", report(t, 1, s.save(t))["dk"].Where)
+	}
+}
+
 func TestCheckSuppliesZerosForGradientsWithoutInputs(t *testing.T) {
 	s := sound(t, synth.Spec{T: 9, H: 2, K: 3, V: 4, Gate: synth.Token, Regime: synth.Constant(0)})
 	s.drop("g")

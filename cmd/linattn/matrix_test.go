@@ -129,6 +129,14 @@ func TestChanceIsNotAFault(t *testing.T) {
 	}
 }
 
+func TestFloat16Underflows(t *testing.T) {
+	s := inputs(synth.Spec{T: 8, H: 2, K: 8, V: 8, Gate: synth.Token, Regime: synth.Constant(-25), State: true})
+	s.store(safetensors.F16)
+	s.kernel(t, func(*oracle.Args) {})
+	clear(s.tensors["dinitial_state"].Data())
+	report(t, 0, s.save(t))
+}
+
 func TestGateGradientThatIsZeroButForRounding(t *testing.T) {
 	s := inputs(synth.Spec{T: 1, H: 8, K: 16, V: 16, Gate: synth.GammaKey})
 	s.store(safetensors.BF16)

@@ -41,9 +41,9 @@ func (t *trial) allowForChance() error {
 		return err
 	}
 	for i, v := range doubted {
-		for j, row := range moved[i].Rows {
+		for j, square := range moved[i] {
 			// A term has up to four factors, and each was nudged.
-			if terms := row.Error / (4 * nudge * nudge); measure.Finite(terms) {
+			if terms := square / (4 * nudge * nudge); measure.Finite(terms) {
 				v.table.Rows[j].Floor = max(v.table.Rows[j].Floor, terms)
 			}
 		}
@@ -68,31 +68,33 @@ func (v *Verdict) mayBeChance() bool {
 	return true
 }
 
-// sensitivity returns a table for each result, whose rows have the mean square of how
+// sensitivity returns for each row of each result the mean square of how
 // far the truth moves when every element of the inputs is disturbed, but for the gates.
-func (t *trial) sensitivity(verdicts []*Verdict, samples int, disturb func(*rand.Rand, float64) float64) ([]*measure.Table, error) {
+func (t *trial) sensitivity(verdicts []*Verdict, samples int, disturb func(*rand.Rand, float64) float64) ([][]float64, error) {
 	truth := &trial{Problem: t.Problem, watch: relabel(t.watch, "rounding"), verdicts: verdicts}
-	kept, means := make([]*tensor.Tensor[float32], len(verdicts)), make([]*measure.Table, len(verdicts))
+	kept, means := make([]*tensor.Tensor[float32], len(verdicts)), make([][]float64, len(verdicts))
 	for i, v := range verdicts {
-		kept[i], means[i] = tensor.New[float32](v.Values.Shape()...), newTable(v.name, v.Values)
+		kept[i], means[i] = tensor.New[float32](v.Values.Shape()...), make([]float64, len(v.table.Rows))
 	}
 	err := truth.replay(t.variation, func(p *piece) {
 		for i, v := range verdicts {
 			if want := p.want[v.name]; want != nil {
-				copy(kept[i].Data()[p.offset(v.name):], tensor.Convert[float32](want).Data())
+				narrow := tensor.Convert[float32](want).Data()
+				for offset, run := range p.runs(v) {
+					copy(kept[i].Data()[offset:], narrow[run.lo:run.hi])
+				}
 			}
 		}
 	})
 	for sample := 0; err == nil && sample < samples; sample++ {
 		disturbed := &trial{Problem: t.Problem, watch: truth.watch, variation: disturbance(t.variation, sample, disturb)}
 		for i, v := range verdicts {
-			disturbed.verdicts = append(disturbed.verdicts, newVerdict(v.name, dump.Tensor{Values: dump.ValuesOf(kept[i])}, 0))
+			disturbed.verdicts = append(disturbed.verdicts, newVerdict(t.Problem, v.name, dump.Tensor{Values: dump.ValuesOf(kept[i])}, 0))
 		}
 		err = disturbed.tally()
 		for i, v := range disturbed.verdicts {
 			for j, row := range v.table.Rows {
-				means[i].Rows[j].Error += row.Error / float64(samples)
-				means[i].Rows[j].Norm = row.Norm
+				means[i][j] += row.Error / float64(samples)
 			}
 		}
 	}
@@ -100,7 +102,7 @@ func (t *trial) sensitivity(verdicts []*Verdict, samples int, disturb func(*rand
 }
 
 func disturbance(base variation, sample int, disturb func(*rand.Rand, float64) float64) variation {
-	return variation{amend: base.amend, edit: func(p *piece) {
+	return variation{amend: base.amend, mixesHeads: base.mixesHeads, edit: func(p *piece) {
 		apply(base.edit, p)
 		var tensors []*wide
 		for id, input := range call.Each(&p.in) {
@@ -111,7 +113,7 @@ func disturbance(base variation, sample int, disturb func(*rand.Rand, float64) f
 		if tensors = append(tensors, p.grad.O); p.last {
 			tensors = append(tensors, p.grad.State)
 		}
-		r := rand.New(rand.NewPCG(uint64(sample), uint64(p.sequence)<<32|uint64(p.before)))
+		r := rand.New(rand.NewPCG(uint64(p.heads.lo)<<32|uint64(sample), uint64(p.sequence)<<32|uint64(p.before)))
 		for _, x := range tensors {
 			update(x, func(x float64) float64 { return disturb(r, x) })
 		}

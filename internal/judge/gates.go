@@ -10,6 +10,7 @@ import (
 
 	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/safetensors"
+	"github.com/linattn/linattn/tensor"
 )
 
 func (c *Case) gateForm(cause string, edit func(*piece)) hypothesis {
@@ -50,6 +51,10 @@ func (e *evidence) gateForms() (all []hypothesis) {
 	g := e.p.Tensors[call.G.String()]
 	if g.Values != nil || e.p.Input(call.Gamma) != nil {
 		all = append(all, e.gateForm("the kernel takes the gates in base 2. Save them times ln 2", fromBase2))
+		// That cannot be what puts a bfloat16 kernel past its tolerance.
+		if e.p.Tensors[call.V.String()].Type != safetensors.BF16 {
+			all = append(all, e.gateForm("the kernel rounds the gates to bfloat16. Save them in that type", toBFloat16))
+		}
 	}
 	if g.Values == nil {
 		return all
@@ -88,10 +93,15 @@ var roundoff = map[safetensors.Type]float64{
 	safetensors.F64: 0x1p-53, safetensors.F32: 0x1p-24, safetensors.F16: 0x1p-11, safetensors.BF16: 0x1p-8,
 }
 
-func fromBase2(p *piece) {
-	for _, gates := range []*wide{p.in.G, p.in.Gamma} {
-		update(gates, func(g float64) float64 { return g * math.Ln2 })
-	}
+func updateGates(p *piece, f func(float64) float64) {
+	update(p.in.G, f)
+	update(p.in.Gamma, f)
+}
+
+func fromBase2(p *piece) { updateGates(p, func(g float64) float64 { return g * math.Ln2 }) }
+
+func toBFloat16(p *piece) {
+	updateGates(p, func(g float64) float64 { return float64(tensor.NewBFloat16(float32(g)).Float32()) })
 }
 
 // fromRunningSum takes differences. Gates that were not a running sum give a positive

@@ -39,9 +39,6 @@ func newMap(v *Verdict) *Map {
 	return m
 }
 
-// A span is the columns from lo up to hi.
-type span struct{ lo, hi int }
-
 // columns returns each sequence's columns in a result.
 func (e *evidence) columns(v *Verdict) (spans []span) {
 	if v.name == verify.DGamma {

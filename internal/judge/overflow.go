@@ -34,7 +34,7 @@ func (e *evidence) slopes(chunk int) iter.Seq[*slope] {
 			whole := e.p.Sequence(s.sequence)
 			for s.lo = 0; s.lo < whole.Len; s.lo = s.hi {
 				s.hi = s.lo + min(chunk, whole.Len-s.lo)
-				p := piece{Sequence: call.Sequence{Batch: whole.Batch, Start: whole.Start + s.lo, Len: s.hi - s.lo}, problem: e.p}
+				p := piece{Sequence: call.Sequence{Batch: whole.Batch, Start: whole.Start + s.lo, Len: s.hi - s.lo}, problem: e.p, heads: span{0, e.p.H}}
 				g, gamma := p.load(call.G.String()), p.load(call.Gamma.String())
 				for s.head = range e.p.H {
 					if s.sum(g, gamma); !yield(&s) {

@@ -17,64 +17,11 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-type wide = tensor.Tensor[float64]
-
-// A piece is a run of one sequence's tokens, as a call of its own. Only the pieces
-// in hand are ever float64, which bounds the memory for any number of heads.
-type piece struct {
-	call.Sequence
-	problem  *dump.Problem
-	sequence int
-	before   int  // the sequence's tokens that come before it
-	last     bool // none come after it
-
-	in   oracle.Args
-	grad oracle.Results
-	want verify.Expected // the results that this piece completes
-}
-
-// part returns the piece's part of a tensor that has the shape of the one so named.
-func (p *piece) part(name string, v dump.Values) *wide {
-	switch {
-	case v == nil:
-		return nil
-	case dump.IsState(name):
-		v = v.Slice(0, p.sequence, p.sequence+1)
-	case len(v.Shape()) > 1:
-		v = v.Slice(0, p.Batch, p.Batch+1).Slice(1, p.Start, p.Start+p.Len)
-	}
-	return v.Wide()
-}
-
-// load returns the piece's part of one of the file's tensors.
-func (p *piece) load(name string) *wide { return p.part(name, p.problem.Tensors[name].Values) }
-
-// offset returns where the piece's part of a result starts.
-func (p *piece) offset(name string) int {
-	part := p.want[name]
-	switch {
-	case dump.IsState(name):
-		return p.sequence * len(part.Data())
-	case part.Rank() > 1:
-		return (p.Batch*p.problem.T + p.Start) * part.Stride(1)
-	}
-	return 0
-}
-
-// loadInputs starts from a state, or from the file's if the piece comes first.
-func (p *piece) loadInputs(state *wide) {
-	p.in = oracle.Args{Rule: p.problem.Rule, Scale: p.problem.Scale, NormEpsilon: p.problem.NormEpsilon, State: state}
-	for id, input := range call.Each(&p.in) {
-		if id != call.State || p.before == 0 {
-			*input = p.load(id.String())
-		}
-	}
-}
-
 // A variation changes what the oracle computes. Either function may be nil.
 type variation struct {
-	edit  func(*piece) // changes the arguments, in the same way in both passes
-	amend func(*piece) // changes the results
+	edit       func(*piece) // changes the arguments, in the same way in both passes
+	amend      func(*piece) // changes the results
+	mixesHeads bool         // so a piece must have them all
 }
 
 // A replay runs the oracle over a file, a piece at a time.
@@ -89,73 +36,86 @@ type replay struct {
 
 	mutex sync.Mutex
 	err   error
-	done  atomic.Int64 // tokens, in this pass
+	done  atomic.Int64 // tokens times heads, in this pass
 }
 
-// A cut is where a piece starts, and the state there if it is needed again.
-type cut struct {
-	token int
-	state *wide
+// A lane is the pieces that hand their states on to each other.
+type lane struct {
+	sequence int
+	heads    span
+	cuts     []int     // where each piece starts in the sequence, and the last ends
+	states   []*wide   // before each piece, if the backward pass will need them
+	dgamma   []float64 // the lane's terms of Gamma's gradient
 }
 
-// probe is the length of the very first piece, where most false hypotheses fail.
-const probe = 32
+const (
+	// probe is the length of the very first piece, where most false hypotheses fail.
+	probe = 32
+	// laneSize is about the most elements that a lane's states have.
+	laneSize = 1 << 19
+)
 
-// cuts balances the memory of one piece against that of the states between them all.
-func (r *replay) cuts(sequence int) []cut {
-	length := max(2*probe, int(math.Sqrt(float64(r.B*r.T)*float64(r.K*r.V)/float64(r.K+r.V))/2))
-	cuts, next, end := []cut{{}}, length, r.Sequence(sequence).Len
-	if sequence == 0 {
-		next = probe
+func (r *replay) lanes() (lanes []*lane) {
+	heads := min(max(laneSize/(r.K*r.V), 1), 64)
+	for heads < r.H && (r.mixesHeads || heads%(r.H/r.Hk) != 0 || heads%(r.Ho/r.Hq) != 0) {
+		heads++
 	}
-	for ; next < end; next += length {
-		cuts = append(cuts, cut{token: next})
+	// This balances the memory of one piece against that of the states between them all.
+	stateTokens := float64(r.K*r.V) / float64(r.K+r.V)
+	length := int(max(2*probe, 2*stateTokens, math.Sqrt(float64(r.B*r.T)*stateTokens)/2))
+	for n := range r.N {
+		for h := 0; h < r.H; h += heads {
+			l, next, end := &lane{sequence: n, heads: span{h, min(h+heads, r.H)}, cuts: []int{0}}, length, r.Sequence(n).Len
+			if lanes == nil {
+				next = probe
+			}
+			for ; next < end; next += length {
+				l.cuts = append(l.cuts, next)
+			}
+			l.cuts, l.states = append(l.cuts, end), make([]*wide, len(l.cuts))
+			lanes = append(lanes, l)
+		}
 	}
-	return append(cuts, cut{token: end})
+	return lanes
 }
 
-func (r *replay) piece(sequence int, cuts []cut, i int) *piece {
-	s, lo, hi := r.Sequence(sequence), cuts[i].token, cuts[i+1].token
+func (r *replay) piece(l *lane, i int) *piece {
+	s, lo, hi := r.Sequence(l.sequence), l.cuts[i], l.cuts[i+1]
 	return &piece{
 		Sequence: call.Sequence{Batch: s.Batch, Start: s.Start + lo, Len: hi - lo},
-		problem:  r.Problem, sequence: sequence, before: lo, last: hi == s.Len, want: verify.Expected{},
+		problem:  r.Problem, sequence: l.sequence, heads: l.heads, before: lo, last: hi == s.Len, want: verify.Expected{},
 	}
 }
 
 func (r *replay) run() error {
-	cuts := make([][]cut, r.N)
-	r.pass("forward", func(n int) {
-		cuts[n] = r.cuts(n)
-		r.forward(n, cuts[n])
-	})
-	if !r.wanted(true) {
-		return r.err
+	lanes := r.lanes()
+	if r.pass("forward", lanes, r.forward); r.wanted(true) {
+		r.pass("backward", lanes, r.backward)
 	}
-	dgamma := make([][]float64, r.N)
-	r.pass("backward", func(n int) { dgamma[n] = r.backward(n, cuts[n]) })
 	if r.wanted(true) && r.Input(call.Gamma) != nil {
 		sum := tensor.New[float64](r.H)
-		for _, part := range dgamma {
-			floats.Add(sum.Data(), part)
+		for _, l := range lanes {
+			floats.Add(sum.Data()[l.heads.lo:l.heads.hi], l.dgamma)
 		}
-		r.finish(&piece{problem: r.Problem, want: verify.Expected{verify.DGamma: sum}}, nil)
+		r.finish(&piece{problem: r.Problem, heads: span{0, r.H}, want: verify.Expected{verify.DGamma: sum}}, nil)
 	}
 	return r.err
 }
 
-// pass runs sequences side by side only where the oracle's heads cannot fill the cores.
-func (r *replay) pass(name string, do func(sequence int)) {
+// pass runs lanes side by side only where the heads of one cannot fill the cores.
+func (r *replay) pass(name string, lanes []*lane, do func(*lane)) {
 	r.done.Store(0)
-	defer r.watch(name, func() float64 { return float64(r.done.Load()) / float64(r.B*r.T) })()
-	new(work.Runner).Run(work.Func(func(_, n int) { do(n) }), r.N, (runtime.GOMAXPROCS(0)+r.H-1)/r.H)
+	defer r.watch(name, func() float64 { return float64(r.done.Load()) / float64(r.B*r.T) / float64(r.H) })()
+	heads := lanes[0].heads.hi
+	new(work.Runner).Run(work.Func(func(_, i int) { do(lanes[i]) }), len(lanes), (runtime.GOMAXPROCS(0)+heads-1)/heads)
 }
 
-func (r *replay) forward(sequence int, cuts []cut) {
+func (r *replay) forward(l *lane) {
 	var state *wide
-	for i := range len(cuts) - 1 {
-		p, gradients := r.piece(sequence, cuts, i), r.wanted(true)
+	for i := range l.states {
+		p, gradients := r.piece(l, i), r.wanted(true)
 		if gradients {
-			cuts[i].state = state
+			l.states[i] = state
 		}
 		if !r.wanted(false) && (!gradients || p.last) {
 			return
@@ -170,20 +130,19 @@ func (r *replay) forward(sequence int, cuts []cut) {
 	}
 }
 
-// backward returns the sequence's part of Gamma's gradient.
-func (r *replay) backward(sequence int, cuts []cut) (dgamma []float64) {
+func (r *replay) backward(l *lane) {
 	var dstate *wide
-	dgamma = make([]float64, r.H)
-	for i := len(cuts) - 2; i >= 0 && r.wanted(true); i-- {
-		p := r.piece(sequence, cuts, i)
-		p.loadInputs(cuts[i].state)
+	l.dgamma = make([]float64, l.heads.hi-l.heads.lo)
+	for i := len(l.states) - 1; i >= 0 && r.wanted(true); i-- {
+		p := r.piece(l, i)
+		p.loadInputs(l.states[i])
 		if p.grad = (oracle.Results{O: p.load(dump.DO), State: dstate}); p.last {
 			p.grad.State = p.load(dump.DFinalState)
 		}
 		apply(r.edit, p)
 		err := p.want.AddBackward(new(oracle.Meter), p.in, p.grad)
 		if part := p.want[verify.DGamma]; part != nil {
-			floats.Add(dgamma, part.Data())
+			floats.Add(l.dgamma, part.Data())
 			delete(p.want, verify.DGamma)
 		}
 		if dstate = p.want[verify.DState]; i > 0 {
@@ -191,7 +150,6 @@ func (r *replay) backward(sequence int, cuts []cut) (dgamma []float64) {
 		}
 		r.finish(p, err)
 	}
-	return dgamma
 }
 
 func (r *replay) wanted(gradients bool) bool {
@@ -204,7 +162,7 @@ func (r *replay) finish(p *piece, err error) {
 	if err == nil {
 		apply(r.amend, p)
 	}
-	r.done.Add(int64(p.Len))
+	r.done.Add(int64(p.Len) * int64(p.heads.hi-p.heads.lo))
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.err = cmp.Or(r.err, err); r.err == nil {

@@ -21,13 +21,14 @@ func toTF32(x float64) float64 {
 	return math.Ldexp(math.RoundToEven(fraction*0x1p11), exponent-11)
 }
 
-// blameTF32 recomputes with the inputs rounded to TF32. That is the cause if every head
-// of every result is off by about as much as it then moves, with no row standing out.
+// blameTF32 recomputes with the inputs rounded to TF32. That is the cause if every
+// result is off by about as much as it then moves, with no head or row standing out.
 // The gates' gradients cancel, so they only have to be small.
 func (e *evidence) blameTF32() bool {
 	limit := tolerances[safetensors.F16] // which has as many bits
 	plain := slices.DeleteFunc(slices.Clone(e.first.verdicts), func(v *Verdict) bool { return isGateGradient(v.name) })
-	if len(plain) == 0 || slices.ContainsFunc(plain, func(v *Verdict) bool { return v.Right() || v.error() > limit || v.RowError > 12*v.Max() }) {
+	even := func(v *Verdict) bool { return v.RowError <= 12*v.Max() && v.Max() <= 12*slices.Min(v.Heads) }
+	if len(plain) == 0 || !every(plain, func(v *Verdict) bool { return !v.Right() && v.error() <= limit && even(v) }) {
 		return false
 	}
 	// A running sum of huge gates rounds by as much.
@@ -39,11 +40,9 @@ func (e *evidence) blameTF32() bool {
 		return false
 	}
 	for i, v := range plain {
-		for h, relative := range v.Heads {
-			// A kernel also rounds what it computes, and may truncate.
-			if ratio := relative / moved[i].Head(h).Relative(); !(1.0/4 <= ratio && ratio <= 10) {
-				return false
-			}
+		// A kernel also rounds what it computes, and may truncate.
+		if ratio := math.Sqrt(v.table.Total.Error / floats.Sum(moved[i])); !(1.0/4 <= ratio && ratio <= 10) {
+			return false
 		}
 	}
 	blamed := slices.DeleteFunc(e.first.wrong(), func(v *Verdict) bool { return v.error() > tolerances[safetensors.BF16] })

@@ -53,6 +53,7 @@ func tiled(p *call.Problem) variation {
 		}
 	}
 	return variation{
+		mixesHeads: true,
 		edit: func(piece *piece) {
 			in := &piece.in
 			in.Q, piece.grad.O = gather(in.Q, queries), gather(piece.grad.O, outputs)

@@ -31,7 +31,7 @@ type trial struct {
 func (c *Case) newTrial(p *dump.Problem, v variation, results []string, watch Watcher) *trial {
 	t := &trial{Problem: p, variation: v, watch: watch}
 	for _, name := range results {
-		t.verdicts = append(t.verdicts, newVerdict(name, p.Tensors[name], c.tolerance(p, name)))
+		t.verdicts = append(t.verdicts, newVerdict(p, name, p.Tensors[name], c.tolerance(p, name)))
 	}
 	return t
 }
@@ -73,7 +73,10 @@ func (t *trial) tally() error {
 	return t.replay(t.variation, func(p *piece) {
 		for _, v := range t.verdicts {
 			if want := p.want[v.name]; want != nil {
-				measure.Add(v.table, p.offset(v.name), p.part(v.name, v.Values).Data(), want.Data())
+				got := p.part(v.name, v.Values).Data()
+				for offset, run := range p.runs(v) {
+					measure.Add(v.table, offset, got[run.lo:run.hi], want.Data()[run.lo:run.hi])
+				}
 			}
 		}
 		if t.terms != nil && p.want[verify.DG] != nil {
@@ -97,18 +100,13 @@ func isGateGradient(name string) bool { return name == verify.DG || name == veri
 func (t *trial) addTerms(p *piece) {
 	q, k := p.load(call.Q.String()), p.load(call.K.String())
 	for token := range p.Len {
-		for h := range t.H {
+		for h := range p.heads.hi - p.heads.lo {
 			query, key := t.QueryHead(h*t.Readers()), t.KeyHead(h)
 			products := square(q, token, query)*square(p.want[verify.DQ], token, query) + square(k, token, key)*square(p.want[verify.DK], token, key)
-			t.terms[(p.Batch*t.T+p.Start+token)*t.H+h] = products / float64(t.K)
-			t.gammaTerms[h] += square(p.want[verify.DG], token, h)
+			t.terms[(p.Batch*t.T+p.Start+token)*t.H+p.heads.lo+h] = products / float64(t.K)
+			t.gammaTerms[p.heads.lo+h] += square(p.want[verify.DG], token, h)
 		}
 	}
-}
-
-// row returns one head of one token, in a piece's part of a tensor.
-func row(x *wide, token, head int) []float64 {
-	return x.Data()[token*x.Stride(1)+head*x.Stride(2):][:x.Stride(2)]
 }
 
 func square(x *wide, token, head int) float64 {

@@ -4,8 +4,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/measure"
+	"github.com/linattn/linattn/internal/safetensors"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/ref"
 )
@@ -31,18 +33,13 @@ type Verdict struct {
 	table *measure.Table
 }
 
-func newVerdict(name string, t dump.Tensor, tolerance float64) *Verdict {
-	return &Verdict{Tensor: t, Tolerance: tolerance, name: name, table: newTable(name, t.Values)}
-}
-
-func newTable(name string, v dump.Values) *measure.Table {
-	headAxis := 2
-	if name == verify.DGamma {
-		headAxis = 0
-	} else if verify.IsState(name) {
-		headAxis = 1
+func newVerdict(p *dump.Problem, name string, t dump.Tensor, tolerance float64) *Verdict {
+	// A float16 kernel's products underflow, even on their way to a wider result.
+	shape, smallest := t.Values.Shape(), t.Values.Smallest()
+	if v := p.Tensors[call.V.String()]; v.Type == safetensors.F16 {
+		smallest = v.Values.Smallest()
 	}
-	return measure.New(v.Shape(), headAxis, v.Smallest())
+	return &Verdict{Tensor: t, Tolerance: tolerance, name: name, table: measure.New(shape, headAxis(name, shape), smallest)}
 }
 
 // RowTolerance returns the error allowed in one row.
