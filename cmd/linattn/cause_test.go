@@ -94,6 +94,9 @@ func TestRecomputedCauses(t *testing.T) {
 	}
 	for _, rule := range call.Rules {
 		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
+			if testing.Short() && (rule == call.Delta) != (dtype == safetensors.BF16) {
+				continue
+			}
 			right := inputs(synth.Spec{Rule: rule, T: 150, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Gate: synth.Key, State: true, Offsets: []int{0, 37, 150}})
 			right.store(dtype)
 			right.kernel(t, func(*oracle.Args) {})

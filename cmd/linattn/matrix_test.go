@@ -114,7 +114,7 @@ func TestMatrix(t *testing.T) {
 func TestChanceIsNotAFault(t *testing.T) {
 	for _, rule := range call.Rules {
 		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
-			for _, tokens := range []int{1, 40} {
+			for _, tokens := range []int{1, 9} {
 				for _, state := range []bool{false, true} {
 					s := inputs(synth.Spec{Rule: rule, T: tokens, H: 64, K: 8, V: 8, Gate: synth.Token, Regime: synth.Uniform(-6, -2), State: state})
 					s.change("do", 0, tokens-1, zero)

@@ -13,9 +13,9 @@ import (
 const (
 	// fewRows is the most rows that are at all likely to cancel together.
 	fewRows = 8
-	// cheap is the most products, in one read of every state at every token, at which
-	// a replay takes no time that anyone would notice.
-	cheap = 1 << 21
+	// cheap is the most elements of state, over all tokens, at which a replay takes no
+	// time that anyone would notice.
+	cheap = 1 << 20
 	// nudge is the relative change in each input that shows the size of a result's terms.
 	nudge = 0x1p-8
 )
@@ -27,29 +27,28 @@ const (
 func (t *trial) allowForChance() error {
 	wrong := t.wrong()
 	doubted := slices.DeleteFunc(slices.Clone(wrong), func(v *Verdict) bool { return !v.mayBeChance() })
-	samples := 8
-	if float64(t.B*t.T)*float64(t.H)*float64(t.K*t.V) > cheap {
-		if samples = 2; len(doubted) < len(wrong) {
-			return nil // the kernel is wrong either way
-		}
-	}
-	if len(doubted) == 0 {
+	wrongAnyway := len(doubted) < len(wrong)
+	if len(doubted) == 0 || wrongAnyway && float64(t.B*t.T)*float64(t.H)*float64(t.K*t.V) > cheap {
 		return nil
 	}
-	moved, err := t.sensitivity(doubted, samples, func(r *rand.Rand, x float64) float64 { return x * (1 + nudge*r.NormFloat64()) })
-	if err != nil {
-		return err
-	}
-	for i, v := range doubted {
-		for j, square := range moved[i] {
-			// A term has up to four factors, and each was nudged.
-			if terms := square / (4 * nudge * nudge); measure.Finite(terms) {
-				v.table.Rows[j].Floor = max(v.table.Rows[j].Floor, terms)
-			}
+	disturb := func(r *rand.Rand, x float64) float64 { return x * (1 + nudge*r.NormFloat64()) }
+	return t.sensitivity(doubted, disturb, func(samples int, moved [][]float64) (more bool) {
+		if samples < 2 {
+			return true
 		}
-		v.summarise(t.Layout)
-	}
-	return nil
+		for i, v := range doubted {
+			for j, square := range moved[i] {
+				// A term has up to four factors, and each was nudged.
+				if terms := square / float64(samples) / (4 * nudge * nudge); measure.Finite(terms) {
+					v.table.Rows[j].Floor = max(v.table.Rows[j].Floor, terms)
+				}
+			}
+			v.summarise(t.Layout)
+			// The samples can cancel too, so a near miss gets more of them.
+			more = more || !v.Right() && v.error() < 8*v.Tolerance
+		}
+		return more && samples < 8
+	})
 }
 
 // mayBeChance reports whether every wrong head is finite and rests on a few rows.
@@ -68,13 +67,14 @@ func (v *Verdict) mayBeChance() bool {
 	return true
 }
 
-// sensitivity returns for each row of each result the mean square of how
-// far the truth moves when every element of the inputs is disturbed, but for the gates.
-func (t *trial) sensitivity(verdicts []*Verdict, samples int, disturb func(*rand.Rand, float64) float64) ([][]float64, error) {
+// sensitivity disturbs every element of the inputs, but for the gates, for as many
+// samples as more asks. It passes that the squares of how far each row of each result
+// has moved, summed over the samples.
+func (t *trial) sensitivity(verdicts []*Verdict, disturb func(*rand.Rand, float64) float64, more func(samples int, moved [][]float64) bool) error {
 	truth := &trial{Problem: t.Problem, watch: relabel(t.watch, "rounding"), verdicts: verdicts}
-	kept, means := make([]*tensor.Tensor[float32], len(verdicts)), make([][]float64, len(verdicts))
+	kept, moved := make([]*tensor.Tensor[float32], len(verdicts)), make([][]float64, len(verdicts))
 	for i, v := range verdicts {
-		kept[i], means[i] = tensor.New[float32](v.Values.Shape()...), make([]float64, len(v.table.Rows))
+		kept[i], moved[i] = tensor.New[float32](v.Values.Shape()...), make([]float64, len(v.table.Rows))
 	}
 	err := truth.replay(t.variation, func(p *piece) {
 		for i, v := range verdicts {
@@ -86,7 +86,7 @@ func (t *trial) sensitivity(verdicts []*Verdict, samples int, disturb func(*rand
 			}
 		}
 	})
-	for sample := 0; err == nil && sample < samples; sample++ {
+	for sample := 0; err == nil && more(sample, moved); sample++ {
 		disturbed := &trial{Problem: t.Problem, watch: truth.watch, variation: disturbance(t.variation, sample, disturb)}
 		for i, v := range verdicts {
 			disturbed.verdicts = append(disturbed.verdicts, newVerdict(t.Problem, v.name, dump.Tensor{Values: dump.ValuesOf(kept[i])}, 0))
@@ -94,11 +94,11 @@ func (t *trial) sensitivity(verdicts []*Verdict, samples int, disturb func(*rand
 		err = disturbed.tally()
 		for i, v := range disturbed.verdicts {
 			for j, row := range v.table.Rows {
-				means[i][j] += row.Error / float64(samples)
+				moved[i][j] += row.Error
 			}
 		}
 	}
-	return means, err
+	return err
 }
 
 func disturbance(base variation, sample int, disturb func(*rand.Rand, float64) float64) variation {

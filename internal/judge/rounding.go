@@ -35,15 +35,17 @@ func (e *evidence) blameTF32() bool {
 	if e.steepest()*roundoff[safetensors.F32] > plain[0].Max()/4 {
 		return false
 	}
-	moved, err := e.first.sensitivity(plain, 1, func(_ *rand.Rand, x float64) float64 { return toTF32(x) })
-	if err != nil {
-		return false
-	}
-	for i, v := range plain {
-		// A kernel also rounds what it computes, and may truncate.
-		if ratio := math.Sqrt(v.table.Total.Error / floats.Sum(moved[i])); !(1.0/4 <= ratio && ratio <= 10) {
-			return false
+	fits := true
+	err := e.first.sensitivity(plain, func(_ *rand.Rand, x float64) float64 { return toTF32(x) }, func(samples int, moved [][]float64) bool {
+		for i := 0; samples > 0 && i < len(plain); i++ {
+			// A kernel also rounds what it computes, and may truncate.
+			ratio := math.Sqrt(plain[i].table.Total.Error / floats.Sum(moved[i]))
+			fits = fits && 1.0/4 <= ratio && ratio <= 10
 		}
+		return samples == 0
+	})
+	if err != nil || !fits {
+		return false
 	}
 	blamed := slices.DeleteFunc(e.first.wrong(), func(v *Verdict) bool { return v.error() > tolerances[safetensors.BF16] })
 	for _, v := range blamed {
