@@ -119,6 +119,15 @@ func TestTiledReaders(t *testing.T) {
 	requireCause(t, s, "tiled")
 }
 
+func TestRunningSumThatRoundsUpwards(t *testing.T) {
+	s := inputs(synth.Spec{T: 40, H: 1, K: 8, V: 8, Gate: synth.Token})
+	s.change("g", 30, 31, zero)
+	s.compute(t, func(*oracle.Args) {})
+	s.runningSum(func(int) bool { return false })
+	s.change("g", 30, 31, func(_ int, sum float64) float64 { return float64(math.Nextafter32(float32(sum), 0)) })
+	requireCause(t, s, "running sum")
+}
+
 func TestHeadFirst(t *testing.T) {
 	s := sound(t, synth.Spec{T: 40, H: 3, K: 8, V: 6, Gate: synth.Token})
 	s.relayout(true, false)

@@ -68,7 +68,7 @@ func (v *Verdict) mayBeChance() bool {
 }
 
 // sensitivity disturbs every element of the inputs, but for the gates, for as many
-// samples as more asks. It passes that the squares of how far each row of each result
+// samples as more asks. more gets the squares of how far each row of each result
 // has moved, summed over the samples.
 func (t *trial) sensitivity(verdicts []*Verdict, disturb func(*rand.Rand, float64) float64, more func(samples int, moved [][]float64) bool) error {
 	truth := &trial{Problem: t.Problem, watch: relabel(t.watch, "rounding"), verdicts: verdicts}

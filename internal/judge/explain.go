@@ -94,8 +94,11 @@ func only(name string) claims {
 // first has the verdicts without it, or is nil if the file could not be used.
 func (c *Case) test(h hypothesis, first *trial) []string {
 	p, results, err := c.read(h.options)
-	if err != nil || p.ValueFirst != c.ValueFirst && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Tensors)), dump.IsState) {
-		return nil // or there is no state for -v-first to change
+	if err != nil {
+		return nil
+	}
+	if p.ValueFirst != c.ValueFirst && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Tensors)), dump.IsState) {
+		return nil // there is no state for the flag to change
 	}
 	sets := slices.DeleteFunc(h.claims(results), func(set []string) bool { return first != nil && !first.couldMend(set) })
 	t := c.newTrial(p, h.variation, slices.Concat(sets...), relabel(c.Watch, "causes"))

@@ -68,9 +68,9 @@ func (e *evidence) gateForms() (all []hypothesis) {
 	slack := min(largest*roundoff[g.Type], tolerances[safetensors.BF16])
 	add := func(extent string, restarts func(p *piece, token int) bool) {
 		const advice = ". Save each token's own log decay"
-		natural := e.gateForm(g.Name+" was saved as a running sum"+extent+advice, func(p *piece) { fromRunningSum(p, restarts) })
+		natural := e.gateForm(g.Name+" was saved as a running sum"+extent+advice, func(p *piece) { fromRunningSum(p, restarts, slack) })
 		binary := e.gateForm(g.Name+" was saved as a running sum"+extent+", in base 2"+advice, func(p *piece) {
-			fromRunningSum(p, restarts)
+			fromRunningSum(p, restarts, slack)
 			fromBase2(p)
 		})
 		natural.slack, binary.slack = slack, slack
@@ -106,7 +106,7 @@ func toBFloat16(p *piece) {
 
 // fromRunningSum takes differences. Gates that were not a running sum give a positive
 // one at once, which the oracle refuses before it does any work.
-func fromRunningSum(p *piece, restarts func(p *piece, token int) bool) {
+func fromRunningSum(p *piece, restarts func(p *piece, token int) bool, slack float64) {
 	gates, width := p.in.G.Data(), p.in.G.Stride(1)
 	for token := p.Len - 1; token >= 0; token-- {
 		switch own := gates[token*width:][:width]; {
@@ -119,4 +119,11 @@ func fromRunningSum(p *piece, restarts func(p *piece, token int) bool) {
 			floats.Sub(own, previous.load(call.G.String()).Data())
 		}
 	}
+	// A parallel scan can round a sum upwards.
+	update(p.in.G, func(g float64) float64 {
+		if g <= 4*slack {
+			return min(g, 0)
+		}
+		return g
+	})
 }

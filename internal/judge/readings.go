@@ -69,7 +69,7 @@ func (e *evidence) factors() []hypothesis {
 			scale = append(scale, e.reading(cause, func(o *dump.Options) { o.Scale = guess }))
 		}
 		each = append(each, hypothesis{
-			cause:   fmt.Sprintf("a constant factor of %.6g, which the other results do not all share", shortest(factor, v.Tolerance)),
+			cause:   fmt.Sprintf("a constant factor of %.6g, which no scale accounts for", shortest(factor, v.Tolerance)),
 			options: e.Options, claims: only(v.name),
 			variation: variation{amend: func(p *piece) {
 				if want := p.want[v.name]; want != nil {

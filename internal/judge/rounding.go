@@ -27,7 +27,7 @@ func toTF32(x float64) float64 {
 func (e *evidence) blameTF32() bool {
 	limit := tolerances[safetensors.F16] // which has as many bits
 	plain := slices.DeleteFunc(slices.Clone(e.first.verdicts), func(v *Verdict) bool { return isGateGradient(v.name) })
-	even := func(v *Verdict) bool { return v.RowError <= 12*v.Max() && v.Max() <= 12*slices.Min(v.Heads) }
+	even := func(v *Verdict) bool { return v.RowError <= 12*v.Max() && v.Max() <= 100*slices.Min(v.Heads) }
 	if len(plain) == 0 || !every(plain, func(v *Verdict) bool { return !v.Right() && v.error() <= limit && even(v) }) {
 		return false
 	}
