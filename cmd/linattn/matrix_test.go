@@ -110,6 +110,18 @@ func TestMatrix(t *testing.T) {
 	}
 }
 
+func TestOneTokenOfMany(t *testing.T) {
+	s := inputs(synth.Spec{T: 8192, H: 1, K: 8, V: 8, Gate: synth.Token})
+	s.store(safetensors.BF16)
+	s.kernel(t, func(*oracle.Args) {})
+	s.drop("dq", "dk", "dv", "dg")
+	s.change("o", 8191, 8192, zero)
+	o := report(t, 1, s.save(t))["o"]
+	require.Less(t, *o.Error, o.Tolerance, "the head alone would pass")
+	require.Greater(t, *o.RowError, 0.2)
+	require.Equal(t, new(8191), o.WorstToken)
+}
+
 // Of many heads that rest on one token each, some cancel by chance.
 func TestChanceIsNotAFault(t *testing.T) {
 	for _, rule := range call.Rules {
