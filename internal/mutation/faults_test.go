@@ -1,6 +1,6 @@
 package mutation
 
-const suite = "internal/suite "
+const suite, command = "internal/suite ", "cmd/linattn "
 
 var faults = []fault{
 	// Gates and tiles.
@@ -50,6 +50,16 @@ var faults = []fault{
 	{"norm ignores its groups", "nn TestGatedNormKeepsToItsGroups", "nn/norm.go", "channels / groups, epsilon", "channels, epsilon"},
 	{"convolution moves on after an error", "layer TestErrorsLeaveTheStates", "layer/pass.go", "return rules.ForwardInto(gla.Outputs[float32]{}, next, p.opt)", "return nil"},
 	{"time step not clamped", "layer TestPrefillPiecesAndSteps", "layer/mamba2.go", "max(value, float32(m.Limit[0]))", "value"},
+
+	// The check.
+	{"early tokens diluted", "ref TestCompareRowsFindsOneToken", "internal/measure/measure.go", "min(nearby, mean)", "min(nearby+mean, mean)"},
+	{"rows ignored", command + "TestOneTokenOfMany", "internal/judge/verdict.go", "return max(v.Max(), v.RowError/rowAllowance)", "return v.Max()"},
+	{"chance is a fault", command + "TestChanceIsNotAFault", "internal/judge/trial.go", "return t.allowForChance()", "return nil"},
+	{"search for causes never stops early", command + "TestSearchForCausesIsCheap", "internal/judge/explain.go", "> 2*v.Tolerance", "> 2e9*v.Tolerance"},
+	{"link replaced", command + "TestOutputThroughALink", "internal/dump/write.go", "filepath.EvalSymlinks(path)", "filepath.Abs(path)"},
+	{"file's scale wins", command + "TestScaleInTheFile", "internal/dump/scale.go", "cmp.Or(flag, own)", "cmp.Or(own, flag)"},
+	{"old beta misread", command + "TestDumpOfTheFirstRelease", "internal/dump/names.go", "len(e.Shape) >= axes", "len(e.Shape) >= 0"},
+	{"header has no limit", "internal/safetensors TestUnusableFiles", "internal/safetensors/read.go", "length > maxHeader", "length > 2*maxHeader"},
 
 	// Kernels and the oracle.
 	{"bfloat16 truncated", "internal/simd TestConversionsMatchScalar", "internal/simd/convert.go", "(bits + 0x7fff + bits>>16&1) >> 16", "bits >> 16"},
