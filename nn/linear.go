@@ -77,7 +77,7 @@ func (l *Linear) Forward(dst, x *tensor.Tensor[float32], workers int) error {
 	j.Linear, j.scratch = l, work.Grown(j.scratch, workers)
 	j.rows = ceilDiv(ceilDiv(rows, ceilDiv(rows, taskRows)), 8) * 8
 	rowBlocks, panels := ceilDiv(rows, j.rows), ceilDiv(l.Out(), simd.PanelCols)
-	j.cols = simd.PanelCols * min(ceilDiv(panels*rowBlocks, 4*workers), taskPanels)
+	j.cols = simd.PanelCols * min(ceilDiv(panels*rowBlocks, 8*workers), taskPanels)
 	j.runner.Run(j, rowBlocks*ceilDiv(l.Out(), j.cols), workers)
 	return nil
 }

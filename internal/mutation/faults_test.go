@@ -65,5 +65,5 @@ var faults = []fault{
 	{"bfloat16 truncated", "internal/simd TestConversionsMatchScalar", "internal/simd/convert.go", "(bits + 0x7fff + bits>>16&1) >> 16", "bits >> 16"},
 	{"F16C not tested for", "internal/simd TestSetsNeedEveryFeatureThatTheyUse", "internal/simd/set.go", " && x.HasF16C", ""},
 	{"peak misstated", "internal/simd TestSpinCountsLanes", "internal/simd/peak.go", "g, h, i, j, k, l = g*x+x, h*x+x, i*x+x, j*x+x, k*x+x, l*x+x", ""},
-	{"comparison ignores NaN", "ref TestCompare.*", "ref/compare.go", "square = math.Inf(1)", "square = 0"},
+	{"comparison ignores NaN", "ref TestCompare.*", "internal/measure/measure.go", "square = math.Inf(1)", "square = 0"},
 }

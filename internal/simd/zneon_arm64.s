@@ -7344,6 +7344,7 @@ l7:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l8:
+	PRFM 4096(R7), PLDL2KEEP
 	FMOVD 0(R7), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 8(R7), F17
@@ -7373,6 +7374,7 @@ l8:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	PRFM 4160(R7), PLDL2KEEP
 	FMOVD 64(R7), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 72(R7), F17
@@ -7404,6 +7406,7 @@ l8:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R7, R7
+	PRFM 4096(R7), PLDL2KEEP
 	FMOVD 0(R7), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 8(R7), F17
@@ -7434,6 +7437,7 @@ l8:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	PRFM 4160(R7), PLDL2KEEP
 	FMOVD 64(R7), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 72(R7), F17
@@ -7474,6 +7478,7 @@ l6:
 	CMP $1, R8
 	BLT l10
 l9:
+	PRFM 4096(R7), PLDL2KEEP
 	FMOVD 0(R7), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 8(R7), F17
@@ -7671,6 +7676,7 @@ l17:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l18:
+	PRFM 4096(R6), PLDL2KEEP
 	FMOVD 0(R6), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 8(R6), F5
@@ -7684,6 +7690,7 @@ l18:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 4160(R6), PLDL2KEEP
 	FMOVD 64(R6), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 72(R6), F5
@@ -7698,6 +7705,7 @@ l18:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R6, R6
+	PRFM 4096(R6), PLDL2KEEP
 	FMOVD 0(R6), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 8(R6), F5
@@ -7711,6 +7719,7 @@ l18:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 4160(R6), PLDL2KEEP
 	FMOVD 64(R6), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 72(R6), F5
@@ -7733,6 +7742,7 @@ l16:
 	CMP $1, R7
 	BLT l20
 l19:
+	PRFM 4096(R6), PLDL2KEEP
 	FMOVD 0(R6), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 8(R6), F5
@@ -7891,6 +7901,7 @@ l7:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l8:
+	PRFM 4096(R7), PLDL2KEEP
 	FMOVD 0(R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R7), F17
@@ -7920,6 +7931,7 @@ l8:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	PRFM 4160(R7), PLDL2KEEP
 	FMOVD 64(R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 72(R7), F17
@@ -7951,6 +7963,7 @@ l8:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R7, R7
+	PRFM 4096(R7), PLDL2KEEP
 	FMOVD 0(R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R7), F17
@@ -7981,6 +7994,7 @@ l8:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	PRFM 4160(R7), PLDL2KEEP
 	FMOVD 64(R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 72(R7), F17
@@ -8021,6 +8035,7 @@ l6:
 	CMP $1, R8
 	BLT l10
 l9:
+	PRFM 4096(R7), PLDL2KEEP
 	FMOVD 0(R7), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R7), F17
@@ -8218,6 +8233,7 @@ l17:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l18:
+	PRFM 4096(R6), PLDL2KEEP
 	FMOVD 0(R6), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R6), F5
@@ -8231,6 +8247,7 @@ l18:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 4160(R6), PLDL2KEEP
 	FMOVD 64(R6), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 72(R6), F5
@@ -8245,6 +8262,7 @@ l18:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R6, R6
+	PRFM 4096(R6), PLDL2KEEP
 	FMOVD 0(R6), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R6), F5
@@ -8258,6 +8276,7 @@ l18:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 4160(R6), PLDL2KEEP
 	FMOVD 64(R6), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 72(R6), F5
@@ -8280,6 +8299,7 @@ l16:
 	CMP $1, R7
 	BLT l20
 l19:
+	PRFM 4096(R6), PLDL2KEEP
 	FMOVD 0(R6), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R6), F5

@@ -9,6 +9,8 @@ import (
 // unroll is the number of products in one round of a tile's inner loop.
 const unroll = 4
 
+const pageFloats = 1024
+
 // A leftLayout says how the left factor of a product lies. Knowing it keeps
 // pointer arithmetic out of the inner loop, which older cores can barely decode in time.
 type leftLayout int
@@ -172,6 +174,9 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	// products adds one or two of them, after done others of this round.
 	products := func(done, n int) {
 		for k := range n {
+			if t.right != f32 { // weights for a few rows stream from memory
+				t.prefetch(right.element(k, pageFloats), 2)
+			}
 			for v := range b {
 				t.load(b[v], right.element(k, v*t.lanes*t.right.size()/4), t.right, t.strip.extent)
 			}
