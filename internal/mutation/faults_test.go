@@ -18,7 +18,7 @@ var faults = []fault{
 	{"gate gradient cancels", suite + "TestLossOnOneToken/gla", "internal/scan/recurrence.go", "\tt.addGateTerms(x, sum)\n", "\tdefer t.addGateTerms(x, dst)\n"},
 	{"gate gradient drifts", suite + "TestGateGradientDoesNotDrift", "internal/scan/gategrad.go", "return 16", "return 1 << 20"},
 	{"drift left in", suite + "TestOneLargeValue", "internal/scan/gategrad.go", "float32((exact - sum) /", "float32(0 * (exact - sum) /"},
-	{"final state's gradient swamps dg", suite + "TestGateRegimes/gla/-60_to_-40", "internal/scan/backward.go", "min(tokens.Len, 1))", "0)"},
+	{"final state's gradient swamps dg", suite + "TestGateRegimes/gla/-60_to_-40", "internal/scan/backward.go", "min(tokens.Len, j.lastTokens()))", "0)"},
 
 	// Groups, packing and checks.
 	{"groups tiled", suite + "TestGroupsAreContiguous", "internal/scan/head.go", "if place++; place == group {", "if place++; place == group || place == 1 && group > 2 {"},

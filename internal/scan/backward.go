@@ -24,7 +24,7 @@ func (j *job) headsInMemory(workers int) int {
 	tokens := float64(j.T)
 	floats := float64(2 * simd.PanelFloats(j.K, j.V))
 	if j.wants(DG) {
-		floats += (tokens/float64(j.checkpointTiles()*min(j.chunk, TileSize)) + 1) * float64(simd.PanelFloats(j.K, j.V))
+		floats += float64(ceilDiv(j.T, j.checkpointTiles()*min(j.chunk, TileSize))+j.lastTokens()) * float64(simd.PanelFloats(j.K, j.V))
 	}
 	for s := Solved; s < gateTerms; s++ {
 		if j.keeps(s) {
@@ -33,6 +33,14 @@ func (j *job) headsInMemory(workers int) int {
 	}
 	inputs := float64(j.B) * tokens * (float64(j.Hq+j.Hk)*float64(j.K) + float64(j.H)*float64(j.V))
 	return int(min(max(j.op.Memory*inputs/float64(workers), leastFloats)/floats, 1<<20))
+}
+
+// lastTokens returns how many tokens at the end of a sequence need a chunk of their own: see gateGradient.
+func (j *job) lastTokens() int {
+	if j.Gradients[call.FinalState].Present() {
+		return 1
+	}
+	return 0
 }
 
 // keeps reports whether the backward pass uses a stream of scratch.
@@ -48,11 +56,7 @@ func (tasks *backwardTasks) Do(worker, i int) {
 	w, op, dState := j.workers[worker], j.op, &j.Gradients[call.State]
 	w.task, w.readers = j.plan.task(&j.Problem, i), j.Readers()
 	tokens := j.Sequence(w.sequence)
-	if j.Gradients[call.FinalState].Present() {
-		w.bind(tokens, min(tokens.Len, 1)) // see gateGradient
-	} else {
-		w.bind(tokens, 0)
-	}
+	w.bind(tokens, min(tokens.Len, j.lastTokens()))
 	w.bindScratch()
 	turn := w.bindGroups(i)
 	defer j.progress.Finish(i)

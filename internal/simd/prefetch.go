@@ -43,8 +43,8 @@ func (f *Footprint) Absorb(other Footprint) bool {
 // with as much to fetch and as many products as last time, it is spread over all of them:
 // a burst would fill the queue of cache misses, and hold up the products' own loads.
 func (m *Multiplier) DropPrefetches() {
-	const fastest = abi.RoundLines * abi.CacheLine
-	rounds := m.done / sets[active].round
+	set := &sets[active]
+	rounds, fastest := m.done/set.round, int64(abi.RoundLines(set.lanes)*abi.CacheLine)
 	m.pace = int(min(int64(m.queued)*17/16/max(rounds, 1)+1, fastest))
 	m.ahead.current, m.ahead.left, m.queued, m.done = span{}, 0, 0, 0
 }

@@ -9,11 +9,13 @@ const (
 	PanelCols = 32
 	// TableCols is the width of a table of pairwise decays: whole vectors on every set.
 	TableCols = 32
-	// RoundLines is the most cache lines that a round of a matrix product prefetches.
-	RoundLines = 3
 	// CacheLine is the size of a cache line in bytes.
 	CacheLine = 64
 )
+
+// RoundLines returns the most cache lines that a round of a matrix product prefetches.
+// Wider vectors get through more memory in a round.
+func RoundLines(lanes int) int { return max(3*lanes/16, 1) }
 
 // Positions in the table of constants for exp(x) = 2ⁿ·(1 + r + r²·series(r)),
 // where r = x - n·ln 2, and for the logarithm in softplus.

@@ -41,7 +41,7 @@ func (q queue) prefetchNext() {
 	a.loadWord(q.end, "span_end", header)
 
 	a.mark(ready)
-	for line := range abi.RoundLines {
+	for line := range abi.RoundLines(a.lanes) {
 		a.prefetch(address{base: q.at, offset: abi.CacheLine * line}, 1)
 	}
 	a.addArg(q.at, a.slot("pace"))
