@@ -20,7 +20,7 @@ var operator = scan.Operator{
 		Uses: []scan.Stream{scan.DQ, scan.Q, scan.DO, scan.V, scan.K},
 		For:  []scan.Stream{scan.DQ, scan.DG},
 	},
-	Memory: 0.047,
+	Memory: 0.04,
 }
 
 // forward computes
