@@ -52,7 +52,7 @@ func TestLossOnOneToken(t *testing.T) {
 		for name, regime := range regimes {
 			// The last token, the first of a tile, and one inside a tile.
 			for i, token := range []int{255, 128, 70} {
-				heads := unlessShort(16, 6)
+				heads := 16
 				if *manyHeads {
 					heads = 160
 				}
