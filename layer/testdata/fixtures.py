@@ -12,8 +12,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import save_file
-
-Model = transformers.PreTrainedModel
+from transformers import PreTrainedModel
 
 HIDDEN, TOKENS = 24, 37
 COMMON: dict[str, Any] = {
@@ -52,7 +51,7 @@ def normalise_by_group(mixer: torch.nn.Module) -> None:
     mixer.norm.forward = forward
 
 
-def write(name: str, model: Model, block: str, dtype: torch.dtype, shard_size: str = "1GB") -> Path:
+def write(name: str, model: PreTrainedModel, block: str, dtype: torch.dtype, shard_size: str = "1GB") -> Path:
     """Saves a model with random weights, and returns its folder. The model keeps them, in float32."""
     for weight in model.parameters():
         weight.copy_((torch.randn_like(weight) * (0.3 if weight.dim() == 2 else 1)).to(dtype))
@@ -72,7 +71,7 @@ def write(name: str, model: Model, block: str, dtype: torch.dtype, shard_size: s
     return folder
 
 
-def write_greedy_tokens(folder: Path, model: Model) -> None:
+def write_greedy_tokens(folder: Path, model: PreTrainedModel) -> None:
     """Saves a prompt and its continuation, for examples/generate."""
     prompt = [3, 1, 4, 1, 5, 9, 2, 6]
     tokens = list(prompt)
