@@ -79,7 +79,7 @@ func Add[F float32 | float64](t *Table, offset int, got []F, want []float64) {
 		for i := start; i < start+t.Width; i++ {
 			x, truth := float64(got[i]), want[i]
 			square := (x - truth) * (x - truth)
-			if !Finite(square) {
+			if !(square <= math.MaxFloat64) {
 				square = math.Inf(1)
 				t.countNonFinite(x, truth)
 			}

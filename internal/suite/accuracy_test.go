@@ -95,10 +95,10 @@ func unlessShort(full, short int) int {
 }
 
 func TestGateRegimes(t *testing.T) {
-	eachRegime(t, synth.Spec{T: unlessShort(8192, 600), H: 1, K: 24, V: 24}, func(t *testing.T, in inputs, grad outputs, worst worstErrors) {
+	eachRegime(t, synth.Spec{T: unlessShort(8192, 300), H: 1, K: 24, V: 24}, func(t *testing.T, in inputs, grad outputs, worst worstErrors) {
 		want := expect(t, in, grad)
 		testkit.EachSet(t, func(t *testing.T) {
-			for _, chunk := range []int{0, 1, 64, 256, 1024} {
+			for _, chunk := range []int{0, 64, 1, 256, 1024}[:unlessShort(5, 2)] {
 				if chunk == 0 || simd.Active() == simd.Available()[0] {
 					worst.add(requireAgrees(t, want, run(t, in, grad, gla.Options{ChunkSize: chunk}), in.G.Shape(), chunk))
 				}
@@ -126,7 +126,7 @@ func TestChangingRegimes(t *testing.T) {
 
 // With nothing written to it, only the decay changes the state, and rounding has nothing to average over.
 func TestPureDecayNearZero(t *testing.T) {
-	for _, g := range []float64{-1e-9, -3e-9, -1e-8, -1e-7, -1e-6, -1e-5, -1e-3, -5e-3} {
+	for _, g := range []float64{-1e-8, -1e-6, -1e-9, -3e-9, -1e-7, -1e-5, -1e-3, -5e-3}[:unlessShort(8, 2)] {
 		in, grad := regimeSpec(synth.Spec{T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: synth.Constant(g), State: true})
 		in.K, grad.O = filled(0, in.K.Shape()...), nil
 		want, worst := expect(t, in, grad), worstErrors{}

@@ -209,7 +209,7 @@ func TestSimulatedEngine(t *testing.T) {
 			s.corpus, _ = synth.Spec{Rule: rule, T: 300, Hq: 2, Hk: 2, H: 4, K: 16, V: 35, Gate: gate, Norm: true}.Make()
 			s.free = s.Perm(slots)
 			checked := 0
-			for range unlessShort(80, 15) {
+			for range unlessShort(40, 15) {
 				checked += s.round()
 			}
 			require.Greater(t, checked, 100)

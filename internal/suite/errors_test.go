@@ -208,7 +208,7 @@ func TestEveryGateIsScreened(t *testing.T) {
 func TestParallelScreening(t *testing.T) {
 	withProcs(t, 4)
 	in, _ := synth.Spec{T: 2048, H: 4, K: 128, V: 1, Gate: synth.Key}.Make()
-	for token := 0; token < 2048; token += 7 {
+	for token := 0; token < 2048; token += unlessShort(7, 31) {
 		in.G.Set(1, 0, token, 3, 127)
 		require.ErrorIs(t, rules.ForwardInto(outputs{}, in, gla.Options{Workers: 4}), gla.ErrGate, token)
 		in.G.Set(0, 0, token, 3, 127)

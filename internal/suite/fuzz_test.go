@@ -16,9 +16,9 @@ import (
 	"github.com/linattn/linattn/internal/synth"
 )
 
-// FuzzArguments edits a good call, three bytes for each edit; what is left over picks the rule.
-// It must then work,
-// or be refused with nothing written, and the oracle must take the same inputs.
+// FuzzArguments edits a good call, three bytes for each edit; what is left over picks
+// the rule. It must then work, or be refused with nothing written, and the oracle must
+// take the same inputs.
 func FuzzArguments(f *testing.F) {
 	for _, edits := range []string{"", "\x00\x00\x00", "\x01\x01\x00", "\x04\x02\x07", "\x08\x03\x02", "\x03\x04\x01", "\x05\x05\x09", "\x00\x06\x10\x05\x00\x00\x09\x00\x00", "\x00\x07\xff"} {
 		for _, rule := range []string{"", "-", "--"} {

@@ -36,7 +36,7 @@ func TestLimitOfConstantInputs(t *testing.T) {
 }
 
 func TestLimitOfDecodingWithNoWrites(t *testing.T) {
-	for _, g := range []float64{-1e-8, -1e-7, -1e-6, -1e-5, -1e-4, -1e-3} {
+	for _, g := range []float64{-1e-6, -1e-8, -1e-7, -1e-5, -1e-4, -1e-3}[:unlessShort(6, 1)] {
 		in, _ := synth.Spec{T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: synth.Constant(g), State: true}.Make()
 		in.K = zeros(in.K.Shape()...)
 		require.Less(t, worstError(t, in, decode(t, in, 0)), 8192*6e-8, g)

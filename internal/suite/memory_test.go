@@ -73,8 +73,11 @@ func TestScratchIsSmall(t *testing.T) {
 			if len(gates) == 3 {
 				in.Gamma = zeros(16) // which gla checkpoints more often for
 			}
+			// On one worker, since a second makes its scratch only if it is in time for a task.
 			forward := func(length int) float64 {
-				return scratch(t, func() error { return rules.ForwardInto(outputs{State: state}, tokens(in, 0, length), opt) })
+				return scratch(t, func() error {
+					return rules.ForwardInto(outputs{State: state}, tokens(in, 0, length), gla.Options{Workers: 1})
+				})
 			}
 			require.InEpsilon(t, forward(256), forward(8192), 0.02)
 

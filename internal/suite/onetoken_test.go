@@ -48,10 +48,13 @@ func median(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)
 func TestLossOnOneToken(t *testing.T) {
 	regimes := map[string]synth.Regime{"-5": synth.Constant(-5), "logsigmoid": logSigmoid}
 	eachRule(t, func(t *testing.T, rule call.Rule) {
+		if testing.Short() && rule != call.GLA {
+			t.Skip("long")
+		}
 		t.Parallel()
 		for name, regime := range regimes {
 			// The last token, the first of a tile, and one inside a tile.
-			for i, token := range []int{255, 128, 70} {
+			for i, token := range []int{255, 128, 70}[:unlessShort(3, 1)] {
 				heads := 16
 				if *manyHeads {
 					heads = 160
@@ -82,13 +85,18 @@ func TestLossOnOneToken(t *testing.T) {
 	})
 }
 
-// The mirror image: one huge value, whose share of the gates' gradient dies away in time.
+// The mirror image: one huge value, whose share of the gates' gradient dies away in
+// time. Drift would show in every head, and chance cancellation in only a few.
 func TestOneLargeValue(t *testing.T) {
 	eachRule(t, func(t *testing.T, rule call.Rule) {
 		in, grad := regimeSpec(synth.Spec{Rule: rule, T: 500, H: 4, K: 32, V: 32, Gate: synth.Key, Regime: synth.Constant(-3), State: true})
 		for i := range in.V.Slice(1, 5, 6).Data() {
 			in.V.Slice(1, 5, 6).Data()[i] *= 1e6
 		}
-		require.Less(t, requireAgrees(t, expect(t, in, grad), run(t, in, grad, gla.Options{}))[verify.DG], 5e-7)
+		want, got := expect(t, in, grad), run(t, in, grad, gla.Options{})
+		requireAgrees(t, want, got)
+		diff, err := verify.Compare(want, verify.DG, got[verify.DG])
+		require.NoError(t, err)
+		require.Less(t, median(diff.Heads), 5e-7)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
@@ -27,14 +28,17 @@ type trial struct {
 // sweep tries every chunk size from 64 to 256 and a few others, each with T
 // below, at and past a boundary, and with the kinds of gate in turn.
 func sweep(t *testing.T, property func(*testing.T, trial)) {
-	chunks, stride := []int{1, 16, 17, 1024}, 1
-	if testing.Short() {
-		chunks, stride = chunks[:3], 47
-	}
-	for chunk := 64; chunk <= 256; chunk += stride {
-		chunks = append(chunks, chunk)
-	}
 	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+		// The sets share the code that cuts chunks, so the slower ones need only a sample.
+		chunks, stride := []int{1, 16, 17, 1024}, 1
+		if testing.Short() {
+			chunks, stride = chunks[:3], 47
+		} else if simd.Active() != simd.Available()[0] {
+			stride = 7
+		}
+		for chunk := 64; chunk <= 256; chunk += stride {
+			chunks = append(chunks, chunk)
+		}
 		for _, c := range trials(rule, chunks) {
 			if !t.Run(fmt.Sprintf("chunk=%d,T=%d", c.opt.ChunkSize, c.in.Q.Dim(1)), func(t *testing.T) { property(t, c) }) {
 				return
