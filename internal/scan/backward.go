@@ -104,7 +104,8 @@ func (tasks *backwardTasks) Do(worker, i int) {
 
 func (w *worker) startAll(dir direction, initial *call.Operand) {
 	for _, h := range w.heads {
-		w.start(h, dir, w.stateIn(initial, w.sequence, h))
+		w.start(h, dir)
+		h.state.load(&w.Tile, w.stateIn(initial, w.sequence, h))
 	}
 }
 

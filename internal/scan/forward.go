@@ -47,8 +47,12 @@ func (w *worker) forward(piece route.Piece) {
 		return
 	}
 
+	borrowed := false
 	for _, h := range w.heads {
-		w.start(h, forwards, w.initial(piece, h))
+		w.start(h, forwards)
+		if borrowed = w.borrowState(piece, h); !borrowed {
+			h.state.load(&w.Tile, w.initial(piece, h))
+		}
 	}
 	for i := range w.sweep(&j.op.Forward, forwards) {
 		w.visit(i, keepsState)
@@ -56,9 +60,29 @@ func (w *worker) forward(piece route.Piece) {
 	for _, h := range w.heads {
 		if keepsState {
 			h.state.copyTo(&w.Tile, &h.state.stored)
+		}
+		if !borrowed {
 			h.state.stored.Store(w.final(piece, h))
 		}
 	}
+}
+
+// borrowState lets a piece of one tile, such as a draft, work on the state where it lies.
+// Moving it to panels and back would take longer than the tile. The answer is the
+// same for every head.
+func (w *worker) borrowState(piece route.Piece, h *head) bool {
+	if piece.Len > min(w.job.chunk, TileSize) {
+		return false
+	}
+	from, to := w.initial(piece, h), w.final(piece, h)
+	state, ok := from.Readable(0, w.job.K) // a last tile that is dropped updates nothing
+	if !to.Absent() {
+		if state, ok = to.Writable(0, w.job.K); ok && from != to {
+			from.Load(state, 0)
+		}
+	}
+	h.state.stored.Borrow(state)
+	return ok
 }
 
 func (w *worker) forwardSteps(piece route.Piece) {

@@ -58,6 +58,7 @@ func (w *worker) forget() {
 	for _, h := range w.all {
 		clear(h.rows)
 		clear(h.sums)
+		h.state.stored.Borrow(simd.Mat{})
 		h.sums, h.gateGrads.rows = h.sums[:0], simd.Mat{}
 	}
 	for _, k := range w.borrowers {

@@ -60,10 +60,11 @@ func (t *Tile) Read(dst simd.Mat, x *Keys, scale float32) {
 	}
 
 	s := &t.head.state
-	reading := s.prepare(t, queries)
-	for col := 0; col < dst.Cols; col += simd.PanelCols {
-		sum := s.read(t, &reading, col)
-		dst, rows := dst.Columns(col, sum.Cols), decays
+	reading, width := s.prepare(t, queries), s.stored.Width()
+	result := simd.MatOf(t.panelBuffer.Floats(TileSize*width), t.Len, width, width)
+	for col, panel := range s.stored.All() {
+		dst, sum, rows := dst.Columns(col, panel.Cols), result.Columns(0, panel.Cols), decays
+		s.read(t, sum, &reading, col)
 		if len(t.writes) == 0 {
 			simd.ScaleRows(dst, rows, sum)
 		}

@@ -24,14 +24,18 @@ type state struct {
 // writeBuffers is the memory of a chunk's keys and values.
 type writeBuffers struct{ keys, values simd.Buffer }
 
-func (s *state) start(t *Tile, b *writeBuffers, writes int, initial simd.View) {
+func (s *state) start(t *Tile, b *writeBuffers, writes int) {
 	j := t.job
 	rows := min(j.chunk, j.plan.longest)*writes + simd.Quad
 	s.keys, s.values = b.keys.Mat(rows, j.K), b.values.Mat(rows, t.widths[V])
-	s.stored.Resize(j.K, t.widths[V])
-	s.stored.Load(initial)
 	s.logDecay, s.decayPending, s.past = s.buffer.Mat(1, j.GateWidth), false, 0
 	clear(s.logDecay.Row(0))
+}
+
+// load makes the stored matrix a copy of a view.
+func (s *state) load(t *Tile, initial simd.View) {
+	s.stored.Resize(t.job.K, t.widths[V])
+	s.stored.Load(initial)
 }
 
 // A reading is x·S in preparation, to be taken a panel at a time.
@@ -53,14 +57,11 @@ func (s *state) prepare(t *Tile, x simd.Mat) reading {
 	return r
 }
 
-// read returns the columns of x·S that lie in one panel.
-func (s *state) read(t *Tile, r *reading, col int) simd.Mat {
-	panel := s.stored.At(col)
-	sum := t.panelResult.Top(t.Len).Columns(0, panel.Cols)
-	if t.mul.Mul(sum, r.queries, panel); s.past > 0 {
-		t.mul.Update(sum, simd.Ones(1), r.weights, s.values.Top(s.past).Columns(col, panel.Cols))
+// read sets dst to the columns of x·S that lie in one panel.
+func (s *state) read(t *Tile, dst simd.Mat, r *reading, col int) {
+	if t.mul.Mul(dst, r.queries, s.stored.At(col)); s.past > 0 {
+		t.mul.Update(dst, simd.Ones(1), r.weights, s.values.Top(s.past).Columns(col, dst.Cols))
 	}
-	return sum
 }
 
 // readTransposed sets dst = y·Sᵀ. Both have room for a whole tile.

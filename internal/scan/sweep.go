@@ -2,8 +2,6 @@ package scan
 
 import (
 	"iter"
-
-	"github.com/linattn/linattn/internal/simd"
 )
 
 // A direction is the way that a sweep runs through time.
@@ -11,8 +9,8 @@ type direction bool
 
 const forwards, backwards direction = false, true
 
-// start loads a head's state, at the start of a sweep.
-func (w *worker) start(h *head, dir direction, initial simd.View) {
+// start readies a head for a sweep, all but its stored state.
+func (w *worker) start(h *head, dir direction) {
 	// The keys write, or backwards each reader does; and a rule may add a write of its own.
 	writes := 2
 	if dir == backwards {
@@ -23,7 +21,7 @@ func (w *worker) start(h *head, dir direction, initial simd.View) {
 	if w.job.chunk > TileSize {
 		buffers = &h.state.ownWrites
 	}
-	h.state.start(&w.Tile, buffers, writes, initial)
+	h.state.start(&w.Tile, buffers, writes)
 	h.carry = h.carryBuffer.Mat(1, w.cols)
 	clear(h.carry.Row(0))
 }

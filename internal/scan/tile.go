@@ -36,7 +36,6 @@ type Tile struct {
 // scratch holds nothing from one tile to the next, so a worker's heads share it.
 type scratch struct {
 	spareKeys, keyResult simd.Mat // [tile,K]
-	panelResult          simd.Mat // [tile,panel]
 	scaledRows           [TileSize]float32
 	sharedWrites         writeBuffers
 	wholeState           simd.Panels // S at a checkpoint
@@ -49,7 +48,6 @@ type scratch struct {
 func (t *Tile) resize() {
 	j := t.job
 	t.spareKeys, t.keyResult = t.spareBuffer.Mat(TileSize, j.K), t.keyResultBuffer.Mat(TileSize, j.K)
-	t.panelResult = simd.MatOf(t.panelBuffer.Floats(TileSize*simd.PanelCols), TileSize, simd.PanelCols, simd.PanelCols)
 	t.gates.resize(j.GateWidth)
 }
 

@@ -12,9 +12,9 @@ const PanelCols = abi.PanelCols
 // Panels is a matrix that is stored as strips of columns, one after another. A
 // product streams through a panel while its other factor stays in the L1 cache.
 type Panels struct {
-	data       []float32
-	rows, cols int
-	buffer     Buffer
+	first  Mat // panel
+	cols   int
+	buffer Buffer
 }
 
 // PanelFloats returns the memory that a matrix takes as panels.
@@ -22,23 +22,30 @@ func PanelFloats(rows, cols int) int { return rows * ((cols + PanelCols - 1) / P
 
 // PanelsOf returns a matrix over data.
 func PanelsOf(data []float32, rows, cols int) Panels {
-	return Panels{data: data, rows: rows, cols: cols}
+	return Panels{first: MatOf(data[:PanelFloats(rows, cols)], rows, PanelCols, PanelCols), cols: cols}
 }
 
 // Resize gives p memory of its own, with unspecified content.
 func (p *Panels) Resize(rows, cols int) {
-	p.data, p.rows, p.cols = p.buffer.Floats(PanelFloats(rows, cols)), rows, cols
+	p.first, p.cols = PanelsOf(p.buffer.Floats(PanelFloats(rows, cols)), rows, cols).first, cols
 }
+
+// Borrow makes p stand for m where it lies, as one wide panel, until the next Resize.
+// It then needs no Load or Store.
+func (p *Panels) Borrow(m Mat) { p.first, p.cols = m, m.Cols }
+
+// Width returns the columns of the widest panel.
+func (p *Panels) Width() int { return p.first.Cols }
 
 // At returns the panel that starts at a column.
 func (p *Panels) At(col int) Mat {
-	return MatOf(p.data[col*p.rows:], p.rows, min(PanelCols, p.cols-col), PanelCols)
+	return p.first.Columns(col*p.first.Rows, min(p.Width(), p.cols-col))
 }
 
 // All yields each panel and its first column.
 func (p *Panels) All() iter.Seq2[int, Mat] {
 	return func(yield func(int, Mat) bool) {
-		for col := 0; col < p.cols && yield(col, p.At(col)); col += PanelCols {
+		for col := 0; col < p.cols && yield(col, p.At(col)); col += p.Width() {
 		}
 	}
 }
@@ -53,9 +60,9 @@ func (p *Panels) Update(m *Multiplier, decay, a, b Mat) {
 // Load fills p from a view of its shape.
 func (p *Panels) Load(src View) {
 	done := 0
-	if m, ok := src.Readable(0, p.rows); ok {
+	if m, ok := src.Readable(0, p.first.Rows); ok {
 		done = p.cols / PanelCols * PanelCols
-		movePanels(Mat{&p.data[0], p.rows, done, PanelCols}, m, p.rows*PanelCols, PanelCols)
+		movePanels(p.first.Columns(0, done), m, p.first.Rows*PanelCols, PanelCols)
 	}
 	for col := done; col < p.cols; col += PanelCols {
 		part := src.Columns(col, p.At(col).Cols)
@@ -66,9 +73,9 @@ func (p *Panels) Load(src View) {
 // Store writes p to a view of its shape, unless that is absent.
 func (p *Panels) Store(dst View) {
 	done := 0
-	if m, ok := dst.Writable(0, p.rows); ok {
+	if m, ok := dst.Writable(0, p.first.Rows); ok {
 		done = p.cols / PanelCols * PanelCols
-		movePanels(m.Columns(0, done), p.At(0), PanelCols, p.rows*PanelCols)
+		movePanels(m.Columns(0, done), p.At(0), PanelCols, p.first.Rows*PanelCols)
 	}
 	for col := done; col < p.cols && !dst.Absent(); col += PanelCols {
 		part := dst.Columns(col, p.At(col).Cols)

@@ -43,7 +43,7 @@ func (a *asm) stepStrip(s strip, writes int) {
 		}
 		for i := range s.vectors {
 			offset := 4 * a.lanes * i
-			if offset%abi.CacheLine == 0 {
+			if offset%(2*abi.CacheLine) == 0 { // the hardware adds the line between, and asking for both is slower
 				a.prefetch(address{src, ahead, 1, offset}, 2)
 			}
 			a.load(old, address{base: src, offset: offset}, f32, s.extent)
