@@ -38,6 +38,10 @@ func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
 // perRow transposes decay into a factor with a row for each row of a state.
 func perRow(decay Mat) factor { return factor{decay.p, min(decay.Cols-1, 1), decay.Stride} }
 
+// With so few rows, a product runs as fast as b can be read. It prefetches the matrix that
+// follows b, such as the next head's state, and leaves the queue alone.
+const fewRows = 4
+
 // product halves c until each call is short.
 func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
 	const granule = 64 // columns of the widest register tile
@@ -60,8 +64,8 @@ func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
 		m.product(lower, a, b, decay, transposed)
 	case transposed:
 		mulT(c, a, b, decay, &m.ahead, m.pace)
-	case c.Rows == 1:
-		mulRow(c, a, b, decay, &m.ahead, m.pace)
+	case c.Rows <= fewRows:
+		mulFew(c, a, b, decay, 4*b.Rows*b.Stride)
 	default:
 		mul(c, a, b, decay, &m.ahead, m.pace)
 	}
@@ -78,7 +82,8 @@ func (m matrix[E]) start(i int, transposed bool) *E {
 func mulGo(c, a, b Mat, decay factor, _ *queue, _ int) {
 	tilesGo(c, factor{a.p, a.Stride, 1}, b, decay)
 }
-func mulRowGo(c, a, b Mat, decay factor, _ *queue, _ int) { mulGo(c, a, b, decay, nil, 0) }
+
+func mulFewGo(c, a, b Mat, decay factor, _ int) { mulGo(c, a, b, decay, nil, 0) }
 
 func mulTGo(c, a, b Mat, decay factor, _ *queue, _ int) {
 	tilesGo(c, factor{a.p, 1, a.Stride}, b, decay)

@@ -52,7 +52,7 @@ func (w *Weights) block(row, col int) View {
 // [WeightRows]. The bits of a result do not depend on how many rows c has.
 func (m *Multiplier) AddMulWeights(c, a Mat, w *Weights, row, col int, scratch *Buffer) {
 	// Below this many rows, widening the weights for each register tile costs less than storing them.
-	const manyRows = 32
+	const manyRows, page = 32, 4096
 	for i := 0; i < a.Cols; i += WeightRows {
 		block := w.block(row+i, col)
 		left, packed := a.Columns(i, block.Rows), halves{(*uint16)(block.p), block.Rows, PanelCols, PanelCols}
@@ -64,19 +64,15 @@ func (m *Multiplier) AddMulWeights(c, a Mat, w *Weights, row, col int, scratch *
 			block.Load(right, 0)
 			m.AddMul(c, left, right)
 		case w.format == BFloat16:
-			mulBF16(c, left, packed, keep, &m.ahead, m.pace)
+			mulBF16(c, left, packed, keep, page)
 		default:
-			mulF16(c, left, packed, keep, &m.ahead, m.pace)
+			mulF16(c, left, packed, keep, page)
 		}
 	}
 }
 
-func mulBF16Go(c, a Mat, b halves, decay factor, _ *queue, _ int) {
-	mulHalvesGo(c, a, b, decay, BFloat16)
-}
-func mulF16Go(c, a Mat, b halves, decay factor, _ *queue, _ int) {
-	mulHalvesGo(c, a, b, decay, Float16)
-}
+func mulBF16Go(c, a Mat, b halves, decay factor, _ int) { mulHalvesGo(c, a, b, decay, BFloat16) }
+func mulF16Go(c, a Mat, b halves, decay factor, _ int)  { mulHalvesGo(c, a, b, decay, Float16) }
 
 func mulHalvesGo(c, a Mat, b halves, decay factor, format Format) {
 	var wide [WeightRows * PanelCols]float32

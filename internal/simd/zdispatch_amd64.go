@@ -57,56 +57,56 @@ func mulPanelAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 //go:noescape
 func mulPanelAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 	switch active {
 	case AVX512:
-		mulRowAVX512(c, a, b, decay, ahead, pace)
+		mulFewAVX512(c, a, b, decay, ahead)
 	case AVX2:
-		mulRowAVX2(c, a, b, decay, ahead, pace)
+		mulFewAVX2(c, a, b, decay, ahead)
 	default:
-		mulRowGo(c, a, b, decay, ahead, pace)
+		mulFewGo(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulRowAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+func mulFewAVX512(c Mat, a Mat, b Mat, decay factor, ahead int)
 
 //go:noescape
-func mulRowAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+func mulFewAVX2(c Mat, a Mat, b Mat, decay factor, ahead int)
 
-func mulBF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
 	switch active {
 	case AVX512:
-		mulBF16AVX512(c, a, b, decay, ahead, pace)
+		mulBF16AVX512(c, a, b, decay, ahead)
 	case AVX2:
-		mulBF16AVX2(c, a, b, decay, ahead, pace)
+		mulBF16AVX2(c, a, b, decay, ahead)
 	default:
-		mulBF16Go(c, a, b, decay, ahead, pace)
+		mulBF16Go(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulBF16AVX512(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+func mulBF16AVX512(c Mat, a Mat, b halves, decay factor, ahead int)
 
 //go:noescape
-func mulBF16AVX2(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+func mulBF16AVX2(c Mat, a Mat, b halves, decay factor, ahead int)
 
-func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
 	switch active {
 	case AVX512:
-		mulF16AVX512(c, a, b, decay, ahead, pace)
+		mulF16AVX512(c, a, b, decay, ahead)
 	case AVX2:
-		mulF16AVX2(c, a, b, decay, ahead, pace)
+		mulF16AVX2(c, a, b, decay, ahead)
 	default:
-		mulF16Go(c, a, b, decay, ahead, pace)
+		mulF16Go(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulF16AVX512(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+func mulF16AVX512(c Mat, a Mat, b halves, decay factor, ahead int)
 
 //go:noescape
-func mulF16AVX2(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+func mulF16AVX2(c Mat, a Mat, b halves, decay factor, ahead int)
 
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch active {

@@ -42,41 +42,41 @@ func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 //go:noescape
 func mulPanelNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 	switch active {
 	case NEON:
-		mulRowNEON(c, a, b, decay, ahead, pace)
+		mulFewNEON(c, a, b, decay, ahead)
 	default:
-		mulRowGo(c, a, b, decay, ahead, pace)
+		mulFewGo(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulRowNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
+func mulFewNEON(c Mat, a Mat, b Mat, decay factor, ahead int)
 
-func mulBF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
 	switch active {
 	case NEON:
-		mulBF16NEON(c, a, b, decay, ahead, pace)
+		mulBF16NEON(c, a, b, decay, ahead)
 	default:
-		mulBF16Go(c, a, b, decay, ahead, pace)
+		mulBF16Go(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
 
-func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
 	switch active {
 	case NEON:
-		mulF16NEON(c, a, b, decay, ahead, pace)
+		mulF16NEON(c, a, b, decay, ahead)
 	default:
-		mulF16Go(c, a, b, decay, ahead, pace)
+		mulF16Go(c, a, b, decay, ahead)
 	}
 }
 
 //go:noescape
-func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
 
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch active {

@@ -18,17 +18,11 @@ func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulPanelGo(c, a, b, decay, ahead, pace)
 }
 
-func mulRow(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	mulRowGo(c, a, b, decay, ahead, pace)
-}
+func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
 
-func mulBF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
-	mulBF16Go(c, a, b, decay, ahead, pace)
-}
+func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulBF16Go(c, a, b, decay, ahead) }
 
-func mulF16(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
-	mulF16Go(c, a, b, decay, ahead, pace)
-}
+func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulF16Go(c, a, b, decay, ahead) }
 
 func causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
 

@@ -6349,23 +6349,20 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func mulRowNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
-TEXT ·mulRowNEON(SB), NOSPLIT, $0-136
+// func mulFewNEON(c Mat, a Mat, b Mat, decay factor, ahead int)
+TEXT ·mulFewNEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD c_Cols+16(FP), R0
-	MOVD ahead+120(FP), R15
-	MOVD queue_current+span_at(R15), R0
-	MOVD queue_current+span_end(R15), R1
-	MOVD $0, R2
-	ADD $32, R2, R15
+	MOVD $0, R0
+	ADD $32, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l3
 l2:
-	MOVD $0, R3
-	ADD $1, R3, R15
+	MOVD $0, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l5
@@ -6378,847 +6375,1781 @@ l4:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
 	BLT l7
 l6:
-	CMP R1, R0
-	BLT l8
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l9
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l8:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l9:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVQ 64(R6), F12
-	FMOVQ 80(R6), F13
-	FMOVQ 96(R6), F14
-	FMOVQ 112(R6), F15
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F8
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F9
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F10
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F11
-	ADD R7<<0, R6, R19
-	FMOVQ 64(R19), F12
-	ADD R7<<0, R6, R19
-	FMOVQ 80(R19), F13
-	ADD R7<<0, R6, R19
-	FMOVQ 96(R19), F14
-	ADD R7<<0, R6, R19
-	FMOVQ 112(R19), F15
-	FMOVS 4(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVQ 64(R6), F12
-	FMOVQ 80(R6), F13
-	FMOVQ 96(R6), F14
-	FMOVQ 112(R6), F15
-	FMOVS 8(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F8
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F9
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F10
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F11
-	ADD R7<<0, R6, R19
-	FMOVQ 64(R19), F12
-	ADD R7<<0, R6, R19
-	FMOVQ 80(R19), F13
-	ADD R7<<0, R6, R19
-	FMOVQ 96(R19), F14
-	ADD R7<<0, R6, R19
-	FMOVQ 112(R19), F15
-	FMOVS 12(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R7<<1, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R8, R8
-	CMP $4, R8
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVQ 64(R4), F20
+	FMOVQ 80(R4), F21
+	FMOVQ 96(R4), F22
+	FMOVQ 112(R4), F23
+	FMOVS 0(R2), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS (R2)(R3), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F17
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F18
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F19
+	ADD R5<<0, R4, R19
+	FMOVQ 64(R19), F20
+	ADD R5<<0, R4, R19
+	FMOVQ 80(R19), F21
+	ADD R5<<0, R4, R19
+	FMOVQ 96(R19), F22
+	ADD R5<<0, R4, R19
+	FMOVQ 112(R19), F23
+	FMOVS 4(R2), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVQ 64(R4), F20
+	FMOVQ 80(R4), F21
+	FMOVQ 96(R4), F22
+	FMOVQ 112(R4), F23
+	FMOVS 8(R2), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F17
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F18
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F19
+	ADD R5<<0, R4, R19
+	FMOVQ 64(R19), F20
+	ADD R5<<0, R4, R19
+	FMOVQ 80(R19), F21
+	ADD R5<<0, R4, R19
+	FMOVQ 96(R19), F22
+	ADD R5<<0, R4, R19
+	FMOVQ 112(R19), F23
+	FMOVS 12(R2), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 12(R19), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
 	BGE l6
 l7:
-	CMP $1, R8
-	BLT l11
-l10:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVQ 64(R6), F12
-	FMOVQ 80(R6), F13
-	FMOVQ 96(R6), F14
-	FMOVQ 112(R6), F15
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R7<<0, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l10
-l11:
+	CMP $1, R6
+	BLT l9
+l8:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVQ 64(R4), F20
+	FMOVQ 80(R4), F21
+	FMOVQ 96(R4), F22
+	FMOVQ 112(R4), F23
+	FMOVS 0(R2), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS (R2)(R3), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l8
+l9:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l12
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l10
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ 16(R4), F9
-	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ 32(R4), F9
-	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ 48(R4), F9
-	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVQ 64(R4), F9
-	VFMLA V9.S4, V8.S4, V4.S4
-	FMOVQ 80(R4), F9
-	VFMLA V9.S4, V8.S4, V5.S4
-	FMOVQ 96(R4), F9
-	VFMLA V9.S4, V8.S4, V6.S4
-	FMOVQ 112(R4), F9
-	VFMLA V9.S4, V8.S4, V7.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	FMOVQ F4, 64(R4)
-	FMOVQ F5, 80(R4)
-	FMOVQ F6, 96(R4)
-	FMOVQ F7, 112(R4)
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V16.S4]
 	ADD R5<<0, R4, R4
-	JMP l13
-l12:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R2), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R2), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R2), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ 64(R2), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 80(R2), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 96(R2), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 112(R2), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	FMOVQ F5, 80(R2)
+	FMOVQ F6, 96(R2)
+	FMOVQ F7, 112(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
+	VLD1R (R19), [V16.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R2), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R2), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R2), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ 64(R2), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 80(R2), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 96(R2), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 112(R2), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	FMOVQ F12, 64(R2)
+	FMOVQ F13, 80(R2)
+	FMOVQ F14, 96(R2)
+	FMOVQ F15, 112(R2)
+	ADD R3<<0, R2, R2
+	JMP l11
+l10:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	FMOVQ F4, 64(R4)
-	FMOVQ F5, 80(R4)
-	FMOVQ F6, 96(R4)
-	FMOVQ F7, 112(R4)
-	ADD R5<<0, R4, R4
-l13:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	FMOVQ F5, 80(R2)
+	FMOVQ F6, 96(R2)
+	FMOVQ F7, 112(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	FMOVQ F12, 64(R2)
+	FMOVQ F13, 80(R2)
+	FMOVQ F14, 96(R2)
+	FMOVQ F15, 112(R2)
+	ADD R3<<0, R2, R2
+l11:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
-	ADD $32, R2, R2
-	ADD $32, R2, R15
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l13
+l12:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l15
+l14:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVQ 64(R4), F12
+	FMOVQ 80(R4), F13
+	FMOVQ 96(R4), F14
+	FMOVQ 112(R4), F15
+	FMOVS 0(R2), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F10
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F11
+	ADD R5<<0, R4, R19
+	FMOVQ 64(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVQ 80(R19), F13
+	ADD R5<<0, R4, R19
+	FMOVQ 96(R19), F14
+	ADD R5<<0, R4, R19
+	FMOVQ 112(R19), F15
+	FMOVS 4(R2), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVQ 64(R4), F12
+	FMOVQ 80(R4), F13
+	FMOVQ 96(R4), F14
+	FMOVQ 112(R4), F15
+	FMOVS 8(R2), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F10
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F11
+	ADD R5<<0, R4, R19
+	FMOVQ 64(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVQ 80(R19), F13
+	ADD R5<<0, R4, R19
+	FMOVQ 96(R19), F14
+	ADD R5<<0, R4, R19
+	FMOVQ 112(R19), F15
+	FMOVS 12(R2), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l14
+l15:
+	CMP $1, R6
+	BLT l17
+l16:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVQ 64(R4), F12
+	FMOVQ 80(R4), F13
+	FMOVQ 96(R4), F14
+	FMOVQ 112(R4), F15
+	FMOVS 0(R2), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l16
+l17:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l18
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V8.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R2), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R2), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R2), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ 64(R2), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 80(R2), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 96(R2), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 112(R2), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	FMOVQ F5, 80(R2)
+	FMOVQ F6, 96(R2)
+	FMOVQ F7, 112(R2)
+	ADD R3<<0, R2, R2
+	JMP l19
+l18:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	FMOVQ F4, 64(R2)
+	FMOVQ F5, 80(R2)
+	FMOVQ F6, 96(R2)
+	FMOVQ F7, 112(R2)
+	ADD R3<<0, R2, R2
+l19:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	ADD $32, R0, R0
+	ADD $32, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l2
 l3:
 	MOVD c_Cols+16(FP), R19
-	CMP R19, R2
+	CMP R19, R0
 	BGE l1
-	ADD $16, R2, R15
+	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
-	MOVD $0, R3
-	ADD $1, R3, R15
+	BGT l21
+l20:
+	MOVD $0, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l17
-l16:
+	BGT l23
+l22:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l19
-l18:
-	CMP R1, R0
-	BLT l20
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l21
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l20:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l21:
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F5
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F6
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F7
-	FMOVS 4(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 8(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F5
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F6
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F7
-	FMOVS 12(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R7<<1, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R8, R8
-	CMP $4, R8
-	BGE l18
-l19:
-	CMP $1, R8
-	BLT l23
-l22:
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R7<<0, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l22
-l23:
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l25
+l24:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVS 0(R2), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS (R2)(R3), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F10
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F11
+	FMOVS 4(R2), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVS 8(R2), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F10
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F11
+	FMOVS 12(R2), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 12(R19), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l24
+l25:
+	CMP $1, R6
+	BLT l27
+l26:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVS 0(R2), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS (R2)(R3), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l26
+l27:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l24
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l28
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R4), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R4), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R4), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V8.S4]
 	ADD R5<<0, R4, R4
-	JMP l25
-l24:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R2), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R2), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R2), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
+	VLD1R (R19), [V8.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R2), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R2), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R2), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+	JMP l29
+l28:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-l25:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+l29:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l16
-l17:
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l14
-l15:
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R2
-	BGE l1
-	ADD $8, R2, R15
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l27
-l26:
-	MOVD $0, R3
-	ADD $1, R3, R15
+	BLE l22
+l23:
+	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l29
-l28:
+	BGT l31
+l30:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l31
-l30:
-	CMP R1, R0
-	BLT l32
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l33
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l33
 l32:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F5
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F6
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F7
+	FMOVS 4(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 8(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F5
+	ADD R5<<0, R4, R19
+	FMOVQ 32(R19), F6
+	ADD R5<<0, R4, R19
+	FMOVQ 48(R19), F7
+	FMOVS 12(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l32
 l33:
-	FMOVQ 0(R6), F2
-	FMOVQ 16(R6), F3
-	FMOVS 0(R4), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F2
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F3
-	FMOVS 4(R4), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F2
-	FMOVQ 16(R6), F3
-	FMOVS 8(R4), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F2
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F3
-	FMOVS 12(R4), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R7<<1, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R8, R8
-	CMP $4, R8
-	BGE l30
-l31:
-	CMP $1, R8
+	CMP $1, R6
 	BLT l35
 l34:
-	FMOVQ 0(R6), F2
-	FMOVQ 16(R6), F3
-	FMOVS 0(R4), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R7<<0, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R8, R8
-	CMP $1, R8
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
 	BGE l34
 l35:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
 	BEQ l36
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V2.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F3
-	VFMLA V3.S4, V2.S4, V0.S4
-	FMOVQ 16(R4), F3
-	VFMLA V3.S4, V2.S4, V1.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V4.S4]
 	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R2), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R2), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R2), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
 	JMP l37
 l36:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	ADD R5<<0, R4, R4
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
 l37:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $1, R1, R1
+	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l28
-l29:
-	ADD $8, R2, R2
-	ADD $8, R2, R15
+	BLE l30
+l31:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l26
-l27:
+	BLE l20
+l21:
 	MOVD c_Cols+16(FP), R19
-	CMP R19, R2
+	CMP R19, R0
 	BGE l1
-	ADD $4, R2, R15
+	ADD $8, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l39
 l38:
-	MOVD $0, R3
-	ADD $1, R3, R15
+	MOVD $0, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l41
 l40:
 	VMOVI $0, V0.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
 	BLT l43
 l42:
-	CMP R1, R0
-	BLT l44
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l45
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l44:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l45:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<1, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R8, R8
-	CMP $4, R8
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVS 0(R2), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS (R2)(R3), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F5
+	FMOVS 4(R2), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVS 8(R2), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F5
+	FMOVS 12(R2), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 12(R19), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
 	BGE l42
 l43:
-	CMP $1, R8
-	BLT l47
-l46:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<0, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l46
-l47:
+	CMP $1, R6
+	BLT l45
+l44:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVS 0(R2), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS (R2)(R3), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l44
+l45:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l48
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l46
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V1.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F2
-	VFMLA V2.S4, V1.S4, V0.S4
-	FMOVQ F0, 0(R4)
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V4.S4]
 	ADD R5<<0, R4, R4
-	JMP l49
-l48:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R2), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
+	VLD1R (R19), [V4.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 16(R2), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	ADD R3<<0, R2, R2
+	JMP l47
+l46:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R4
-l49:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	ADD R3<<0, R2, R2
+l47:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l40
 l41:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l49
+l48:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l51
+l50:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
+	FMOVS 0(R2), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F2
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F3
+	FMOVS 4(R2), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
+	FMOVS 8(R2), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F2
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F3
+	FMOVS 12(R2), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l50
+l51:
+	CMP $1, R6
+	BLT l53
+l52:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
+	FMOVS 0(R2), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
 	ADD $4, R2, R2
-	ADD $4, R2, R15
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l52
+l53:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l54
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	FMOVQ 16(R2), F3
+	VFMLA V3.S4, V2.S4, V1.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	ADD R3<<0, R2, R2
+	JMP l55
+l54:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	ADD R3<<0, R2, R2
+l55:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l48
+l49:
+	ADD $8, R0, R0
+	ADD $8, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l38
 l39:
 	MOVD c_Cols+16(FP), R19
-	CMP R19, R2
+	CMP R19, R0
 	BGE l1
-	ADD $1, R2, R15
+	ADD $4, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l51
-l50:
-	MOVD $0, R3
-	ADD $1, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l53
-l52:
-	VMOVI $0, V0.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l55
-l54:
-	CMP R1, R0
-	BLT l56
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l57
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
+	BGT l57
 l56:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l57:
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<1, R6, R6
-	FMOVS 0(R6), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<1, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R8, R8
-	CMP $4, R8
-	BGE l54
-l55:
-	CMP $1, R8
-	BLT l59
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l59
 l58:
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7<<0, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l58
-l59:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l60
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V1.S4]
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F2
-	VFMLA V2.S4, V1.S4, V0.S4
-	FMOVS F0, 0(R4)
-	ADD R5<<0, R4, R4
-	JMP l61
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l61
 l60:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVS F0, 0(R4)
-	ADD R5<<0, R4, R4
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F2
+	FMOVS 0(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS (R2)(R3), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F2
+	FMOVS 4(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F2
+	FMOVS 8(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F2
+	FMOVS 12(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 12(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l60
 l61:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	CMP $1, R6
+	BLT l63
+l62:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F2
+	FMOVS 0(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS (R2)(R3), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l62
+l63:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l64
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F3
+	VFMLA V3.S4, V2.S4, V1.S4
+	FMOVQ F1, 0(R2)
+	ADD R3<<0, R2, R2
+	JMP l65
+l64:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F1, 0(R2)
+	ADD R3<<0, R2, R2
+l65:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l52
-l53:
-	ADD $1, R2, R2
-	ADD $1, R2, R15
+	BLE l58
+l59:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l67
+l66:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l69
+l68:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F1
+	FMOVS 4(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F1
+	FMOVS 8(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F1
+	FMOVS 12(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l68
+l69:
+	CMP $1, R6
+	BLT l71
+l70:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l70
+l71:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l72
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V1.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	JMP l73
+l72:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+l73:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l66
+l67:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l50
-l51:
+	BLE l56
+l57:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l75
+l74:
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l77
+l76:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l79
+l78:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVS 0(R4), F2
+	FMOVS 0(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS (R2)(R3), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVS (R4)(R5), F2
+	FMOVS 4(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVS 0(R4), F2
+	FMOVS 8(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVS (R4)(R5), F2
+	FMOVS 12(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 12(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l78
+l79:
+	CMP $1, R6
+	BLT l81
+l80:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVS 0(R4), F2
+	FMOVS 0(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS (R2)(R3), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l80
+l81:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l82
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	FMOVS F0, 0(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F3
+	VFMLA V3.S4, V2.S4, V1.S4
+	FMOVS F1, 0(R2)
+	ADD R3<<0, R2, R2
+	JMP l83
+l82:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVS F0, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS F1, 0(R2)
+	ADD R3<<0, R2, R2
+l83:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l76
+l77:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l85
+l84:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R4, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
+	BLT l87
+l86:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVS 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVS (R4)(R5), F1
+	FMOVS 4(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	FMOVS 0(R4), F1
+	FMOVS 8(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R7, R19
+	PRFM 0(R19), PLDL2KEEP
+	FMOVS (R4)(R5), F1
+	FMOVS 12(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<1, R4, R4
+	ADD R5<<1, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l86
+l87:
+	CMP $1, R6
+	BLT l89
+l88:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVS 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	ADD R5<<0, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l88
+l89:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l90
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V1.S4]
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R2)
+	ADD R3<<0, R2, R2
+	JMP l91
+l90:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVS F0, 0(R2)
+	ADD R3<<0, R2, R2
+l91:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l84
+l85:
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l74
+l75:
 l1:
-	MOVD ahead+120(FP), R15
-	MOVD R0, queue_current+span_at(R15)
-	MOVD R1, queue_current+span_end(R15)
 	MSR R20, FPCR
 	RET
 
-// func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
-TEXT ·mulBF16NEON(SB), NOSPLIT, $0-136
+// func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
+TEXT ·mulBF16NEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD ahead+120(FP), R15
-	MOVD queue_current+span_at(R15), R0
-	MOVD queue_current+span_end(R15), R1
-	MOVD $0, R2
-	ADD $16, R2, R15
+	MOVD $0, R0
+	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
-	MOVD $0, R3
-	ADD $4, R3, R15
+	MOVD $0, R1
+	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -7239,539 +8170,509 @@ l3:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD b_p+64(FP), R7
-	ADD R2<<1, R7, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R0<<1, R5, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R5, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
 	BLT l6
 l5:
-	CMP R1, R0
-	BLT l7
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l8
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l7:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l8:
-	PRFM 4096(R7), PLDL2KEEP
-	FMOVD 0(R7), F16
+	PRFM 0(R7), PLDL2KEEP
+	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R7), F17
+	FMOVD 8(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R7), F18
+	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R7), F19
+	FMOVD 24(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 0(R4), F20
+	FMOVS 0(R2), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	FMOVS (R2)(R3), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
+	ADD R3<<1, R2, R19
 	FMOVS 0(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 0(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 4160(R7), PLDL2KEEP
-	FMOVD 64(R7), F16
+	PRFM 64(R7), PLDL2KEEP
+	FMOVD 64(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 72(R7), F17
+	FMOVD 72(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 80(R7), F18
+	FMOVD 80(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 88(R7), F19
+	FMOVD 88(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 4(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R3<<1, R2, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 4(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R5, R5
 	ADD $128, R7, R7
-	PRFM 4096(R7), PLDL2KEEP
-	FMOVD 0(R7), F16
+	PRFM 0(R7), PLDL2KEEP
+	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R7), F17
+	FMOVD 8(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R7), F18
+	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R7), F19
+	FMOVD 24(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 8(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R3<<1, R2, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 4160(R7), PLDL2KEEP
-	FMOVD 64(R7), F16
+	PRFM 64(R7), PLDL2KEEP
+	FMOVD 64(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 72(R7), F17
+	FMOVD 72(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 80(R7), F18
+	FMOVD 80(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 88(R7), F19
+	FMOVD 88(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 12(R4), F20
+	FMOVS 12(R2), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
+	ADD R3<<0, R2, R19
 	FMOVS 12(R19), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
+	ADD R3<<1, R2, R19
 	FMOVS 12(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R6), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R5, R5
 	ADD $128, R7, R7
+	ADD $16, R2, R2
 	ADD $16, R4, R4
-	ADD $16, R6, R6
-	ADD $-4, R8, R8
-	CMP $4, R8
+	ADD $-4, R6, R6
+	CMP $4, R6
 	BGE l5
 l6:
-	CMP $1, R8
-	BLT l10
-l9:
-	PRFM 4096(R7), PLDL2KEEP
-	FMOVD 0(R7), F16
+	CMP $1, R6
+	BLT l8
+l7:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R7), F17
+	FMOVD 8(R5), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R7), F18
+	FMOVD 16(R5), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R7), F19
+	FMOVD 24(R5), F19
 	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 0(R4), F20
+	FMOVS 0(R2), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	FMOVS (R2)(R3), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
+	ADD R3<<1, R2, R19
 	FMOVS 0(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 0(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $64, R5, R5
 	ADD $64, R7, R7
+	ADD $4, R2, R2
 	ADD $4, R4, R4
-	ADD $4, R6, R6
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l9
-l10:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l7
+l8:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l11
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l9
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
 	VFMLA V17.S4, V16.S4, V0.S4
-	FMOVQ 16(R4), F17
+	FMOVQ 16(R2), F17
 	VFMLA V17.S4, V16.S4, V1.S4
-	FMOVQ 32(R4), F17
+	FMOVQ 32(R2), F17
 	VFMLA V17.S4, V16.S4, V2.S4
-	FMOVQ 48(R4), F17
+	FMOVQ 48(R2), F17
 	VFMLA V17.S4, V16.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
 	VFMLA V17.S4, V16.S4, V4.S4
-	FMOVQ 16(R4), F17
+	FMOVQ 16(R2), F17
 	VFMLA V17.S4, V16.S4, V5.S4
-	FMOVQ 32(R4), F17
+	FMOVQ 32(R2), F17
 	VFMLA V17.S4, V16.S4, V6.S4
-	FMOVQ 48(R4), F17
+	FMOVQ 48(R2), F17
 	VFMLA V17.S4, V16.S4, V7.S4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
 	VFMLA V17.S4, V16.S4, V8.S4
-	FMOVQ 16(R4), F17
+	FMOVQ 16(R2), F17
 	VFMLA V17.S4, V16.S4, V9.S4
-	FMOVQ 32(R4), F17
+	FMOVQ 32(R2), F17
 	VFMLA V17.S4, V16.S4, V10.S4
-	FMOVQ 48(R4), F17
+	FMOVQ 48(R2), F17
 	VFMLA V17.S4, V16.S4, V11.S4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
-	VFMLA V17.S4, V16.S4, V12.S4
-	FMOVQ 16(R4), F17
-	VFMLA V17.S4, V16.S4, V13.S4
-	FMOVQ 32(R4), F17
-	VFMLA V17.S4, V16.S4, V14.S4
-	FMOVQ 48(R4), F17
-	VFMLA V17.S4, V16.S4, V15.S4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l12
-l11:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R2), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R2), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R2), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD R3<<0, R2, R2
+	JMP l10
+l9:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
-	ADD R5<<0, R4, R4
-l12:
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD R3<<0, R2, R2
+l10:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $1, R3, R15
+	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l12
+l11:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<1, R6, R6
-	MOVD b_Rows+72(FP), R7
-	CMP $4, R7
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<1, R4, R4
+	MOVD b_Rows+72(FP), R5
+	ADD $0, R4, R6
+	MOVD ahead+120(FP), R19
+	ADD R19, R6
+	CMP $4, R5
+	BLT l14
+l13:
+	PRFM 0(R6), PLDL2KEEP
+	FMOVD 0(R4), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 8(R4), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 16(R4), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 24(R4), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 64(R6), PLDL2KEEP
+	FMOVD 64(R4), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 72(R4), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 80(R4), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 88(R4), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 4(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R4, R4
+	ADD $128, R6, R6
+	PRFM 0(R6), PLDL2KEEP
+	FMOVD 0(R4), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 8(R4), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 16(R4), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 24(R4), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 8(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 64(R6), PLDL2KEEP
+	FMOVD 64(R4), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVD 72(R4), F5
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	FMOVD 80(R4), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVD 88(R4), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVS 12(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R4, R4
+	ADD $128, R6, R6
+	ADD $16, R2, R2
+	ADD $-4, R5, R5
+	CMP $4, R5
+	BGE l13
+l14:
+	CMP $1, R5
 	BLT l16
 l15:
-	CMP R1, R0
-	BLT l17
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l18
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l17:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l18:
-	PRFM 4096(R6), PLDL2KEEP
-	FMOVD 0(R6), F4
+	PRFM 0(R6), PLDL2KEEP
+	FMOVD 0(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 8(R6), F5
+	FMOVD 8(R4), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 16(R6), F6
+	FMOVD 16(R4), F6
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 24(R6), F7
+	FMOVD 24(R4), F7
 	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 0(R4), F8
+	FMOVS 0(R2), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 4160(R6), PLDL2KEEP
-	FMOVD 64(R6), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 72(R6), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 80(R6), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 88(R6), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 4(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R6, R6
-	PRFM 4096(R6), PLDL2KEEP
-	FMOVD 0(R6), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 8(R6), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 16(R6), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 24(R6), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 8(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 4160(R6), PLDL2KEEP
-	FMOVD 64(R6), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 72(R6), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 80(R6), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 88(R6), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 12(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R7, R7
-	CMP $4, R7
+	ADD $64, R4, R4
+	ADD $64, R6, R6
+	ADD $4, R2, R2
+	ADD $-1, R5, R5
+	CMP $1, R5
 	BGE l15
 l16:
-	CMP $1, R7
-	BLT l20
-l19:
-	PRFM 4096(R6), PLDL2KEEP
-	FMOVD 0(R6), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 8(R6), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 16(R6), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 24(R6), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $64, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R7, R7
-	CMP $1, R7
-	BGE l19
-l20:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l21
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l17
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
 	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R4), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R4), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R4), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l22
-l21:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R2), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R2), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R2), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	JMP l18
+l17:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-l22:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+l18:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	BLE l11
+l12:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
-	MOVD ahead+120(FP), R15
-	MOVD R0, queue_current+span_at(R15)
-	MOVD R1, queue_current+span_end(R15)
 	MSR R20, FPCR
 	RET
 
-// func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
-TEXT ·mulF16NEON(SB), NOSPLIT, $0-136
+// func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
+TEXT ·mulF16NEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD ahead+120(FP), R15
-	MOVD queue_current+span_at(R15), R0
-	MOVD queue_current+span_end(R15), R1
-	MOVD $0, R2
-	ADD $16, R2, R15
+	MOVD $0, R0
+	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
-	MOVD $0, R3
-	ADD $4, R3, R15
+	MOVD $0, R1
+	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -7792,520 +8693,493 @@ l3:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	ADD R5<<1, R4, R6
-	ADD R5<<0, R6, R6
-	MOVD b_p+64(FP), R7
-	ADD R2<<1, R7, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R0<<1, R5, R5
+	MOVD b_Rows+72(FP), R6
+	ADD $0, R5, R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	CMP $4, R6
 	BLT l6
 l5:
-	CMP R1, R0
-	BLT l7
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l8
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l7:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l8:
-	PRFM 4096(R7), PLDL2KEEP
-	FMOVD 0(R7), F16
+	PRFM 0(R7), PLDL2KEEP
+	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R7), F17
+	FMOVD 8(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R7), F18
+	FMOVD 16(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R7), F19
+	FMOVD 24(R5), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R4), F20
+	FMOVS 0(R2), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	FMOVS (R2)(R3), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
+	ADD R3<<1, R2, R19
 	FMOVS 0(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 0(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 4160(R7), PLDL2KEEP
-	FMOVD 64(R7), F16
+	PRFM 64(R7), PLDL2KEEP
+	FMOVD 64(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 72(R7), F17
+	FMOVD 72(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 80(R7), F18
+	FMOVD 80(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 88(R7), F19
+	FMOVD 88(R5), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 4(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R3<<1, R2, R19
+	FMOVS 4(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 4(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R5, R5
 	ADD $128, R7, R7
-	PRFM 4096(R7), PLDL2KEEP
-	FMOVD 0(R7), F16
+	PRFM 0(R7), PLDL2KEEP
+	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R7), F17
+	FMOVD 8(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R7), F18
+	FMOVD 16(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R7), F19
+	FMOVD 24(R5), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 8(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R3<<1, R2, R19
+	FMOVS 8(R19), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R6), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 4160(R7), PLDL2KEEP
-	FMOVD 64(R7), F16
+	PRFM 64(R7), PLDL2KEEP
+	FMOVD 64(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 72(R7), F17
+	FMOVD 72(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 80(R7), F18
+	FMOVD 80(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 88(R7), F19
+	FMOVD 88(R5), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 12(R4), F20
+	FMOVS 12(R2), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
+	ADD R3<<0, R2, R19
 	FMOVS 12(R19), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
+	ADD R3<<1, R2, R19
 	FMOVS 12(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R6), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $128, R5, R5
 	ADD $128, R7, R7
+	ADD $16, R2, R2
 	ADD $16, R4, R4
-	ADD $16, R6, R6
-	ADD $-4, R8, R8
-	CMP $4, R8
+	ADD $-4, R6, R6
+	CMP $4, R6
 	BGE l5
 l6:
-	CMP $1, R8
-	BLT l10
-l9:
-	PRFM 4096(R7), PLDL2KEEP
-	FMOVD 0(R7), F16
+	CMP $1, R6
+	BLT l8
+l7:
+	PRFM 0(R7), PLDL2KEEP
+	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R7), F17
+	FMOVD 8(R5), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R7), F18
+	FMOVD 16(R5), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R7), F19
+	FMOVD 24(R5), F19
 	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R4), F20
+	FMOVS 0(R2), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
+	FMOVS (R2)(R3), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
+	ADD R3<<1, R2, R19
 	FMOVS 0(R19), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
+	FMOVS 0(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $64, R5, R5
 	ADD $64, R7, R7
+	ADD $4, R2, R2
 	ADD $4, R4, R4
-	ADD $4, R6, R6
-	ADD $-1, R8, R8
-	CMP $1, R8
-	BGE l9
-l10:
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l7
+l8:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l11
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l9
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
 	VFMLA V17.S4, V16.S4, V0.S4
-	FMOVQ 16(R4), F17
+	FMOVQ 16(R2), F17
 	VFMLA V17.S4, V16.S4, V1.S4
-	FMOVQ 32(R4), F17
+	FMOVQ 32(R2), F17
 	VFMLA V17.S4, V16.S4, V2.S4
-	FMOVQ 48(R4), F17
+	FMOVQ 48(R2), F17
 	VFMLA V17.S4, V16.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
 	VFMLA V17.S4, V16.S4, V4.S4
-	FMOVQ 16(R4), F17
+	FMOVQ 16(R2), F17
 	VFMLA V17.S4, V16.S4, V5.S4
-	FMOVQ 32(R4), F17
+	FMOVQ 32(R2), F17
 	VFMLA V17.S4, V16.S4, V6.S4
-	FMOVQ 48(R4), F17
+	FMOVQ 48(R2), F17
 	VFMLA V17.S4, V16.S4, V7.S4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F17
 	VFMLA V17.S4, V16.S4, V8.S4
-	FMOVQ 16(R4), F17
+	FMOVQ 16(R2), F17
 	VFMLA V17.S4, V16.S4, V9.S4
-	FMOVQ 32(R4), F17
+	FMOVQ 32(R2), F17
 	VFMLA V17.S4, V16.S4, V10.S4
-	FMOVQ 48(R4), F17
+	FMOVQ 48(R2), F17
 	VFMLA V17.S4, V16.S4, V11.S4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
 	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
-	VFMLA V17.S4, V16.S4, V12.S4
-	FMOVQ 16(R4), F17
-	VFMLA V17.S4, V16.S4, V13.S4
-	FMOVQ 32(R4), F17
-	VFMLA V17.S4, V16.S4, V14.S4
-	FMOVQ 48(R4), F17
-	VFMLA V17.S4, V16.S4, V15.S4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l12
-l11:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R2), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R2), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R2), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD R3<<0, R2, R2
+	JMP l10
+l9:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
-	ADD R5<<0, R4, R4
-l12:
-	ADD $4, R3, R3
-	ADD $4, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD R3<<0, R2, R2
+l10:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $1, R3, R15
+	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l12
+l11:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<1, R6, R6
-	MOVD b_Rows+72(FP), R7
-	CMP $4, R7
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<1, R4, R4
+	MOVD b_Rows+72(FP), R5
+	ADD $0, R4, R6
+	MOVD ahead+120(FP), R19
+	ADD R19, R6
+	CMP $4, R5
+	BLT l14
+l13:
+	PRFM 0(R6), PLDL2KEEP
+	FMOVD 0(R4), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R4), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R4), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R4), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 64(R6), PLDL2KEEP
+	FMOVD 64(R4), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 72(R4), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 80(R4), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 88(R4), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 4(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R4, R4
+	ADD $128, R6, R6
+	PRFM 0(R6), PLDL2KEEP
+	FMOVD 0(R4), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 8(R4), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 16(R4), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 24(R4), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 8(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	PRFM 64(R6), PLDL2KEEP
+	FMOVD 64(R4), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 72(R4), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 80(R4), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 88(R4), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 12(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $128, R4, R4
+	ADD $128, R6, R6
+	ADD $16, R2, R2
+	ADD $-4, R5, R5
+	CMP $4, R5
+	BGE l13
+l14:
+	CMP $1, R5
 	BLT l16
 l15:
-	CMP R1, R0
-	BLT l17
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l18
-	ADD $-1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l17:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l18:
-	PRFM 4096(R6), PLDL2KEEP
-	FMOVD 0(R6), F4
+	PRFM 0(R6), PLDL2KEEP
+	FMOVD 0(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R6), F5
+	FMOVD 8(R4), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R6), F6
+	FMOVD 16(R4), F6
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R6), F7
+	FMOVD 24(R4), F7
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 0(R4), F8
+	FMOVS 0(R2), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 4160(R6), PLDL2KEEP
-	FMOVD 64(R6), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 72(R6), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 80(R6), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 88(R6), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 4(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R6, R6
-	PRFM 4096(R6), PLDL2KEEP
-	FMOVD 0(R6), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R6), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R6), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R6), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 8(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 4160(R6), PLDL2KEEP
-	FMOVD 64(R6), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 72(R6), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 80(R6), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 88(R6), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 12(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R6, R6
-	ADD $16, R4, R4
-	ADD $-4, R7, R7
-	CMP $4, R7
+	ADD $64, R4, R4
+	ADD $64, R6, R6
+	ADD $4, R2, R2
+	ADD $-1, R5, R5
+	CMP $1, R5
 	BGE l15
 l16:
-	CMP $1, R7
-	BLT l20
-l19:
-	PRFM 4096(R6), PLDL2KEEP
-	FMOVD 0(R6), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R6), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R6), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R6), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $64, R6, R6
-	ADD $4, R4, R4
-	ADD $-1, R7, R7
-	CMP $1, R7
-	BGE l19
-l20:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l21
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	BEQ l17
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
 	VLD1R (R19), [V4.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R4), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R4), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R4), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l22
-l21:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
+	FMOVQ 0(R2), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R2), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R2), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R2), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	JMP l18
+l17:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-l22:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+l18:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	BLE l11
+l12:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
-	MOVD ahead+120(FP), R15
-	MOVD R0, queue_current+span_at(R15)
-	MOVD R1, queue_current+span_end(R15)
 	MSR R20, FPCR
 	RET
 

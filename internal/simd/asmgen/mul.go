@@ -9,8 +9,6 @@ import (
 // unroll is the number of products in one round of a tile's inner loop.
 const unroll = 4
 
-const pageFloats = 1024
-
 // A leftLayout says how the left factor of a product lies. Knowing it keeps
 // pointer arithmetic out of the inner loop, which older cores can barely decode in time.
 type leftLayout int
@@ -19,21 +17,25 @@ const (
 	byRows    leftLayout = iota
 	byColumns            // the product is aᵀ·b
 	asPanel              // by rows, with a constant stride
-	oneRow               // and so the tile can be wide
+	fewRows              // so b streams from memory, and a wide tile takes it in order
 )
 
 // mul describes c = diag(decay)·c + a·b.
 func mul(layout leftLayout) func(*asm) {
 	return func(a *asm) {
 		a.prepareTail("c", f32)
-		ahead, tiles := a.openQueue(), a.tiles
+		ahead, tiles := queue{}, a.tiles
+		if layout != fewRows {
+			ahead = a.openQueue()
+			defer ahead.close()
+		}
 		switch layout {
 		case asPanel:
 			tiles = a.narrow
-		case oneRow:
+		case fewRows:
 			tiles = nil
 			for vectors := 2 * a.block; vectors >= 1; vectors /= 2 {
-				tiles = append(tiles, tile{vectors, []int{1}})
+				tiles = append(tiles, tile{vectors, []int{2, 1}})
 			}
 		}
 		heights := map[int][]int{}
@@ -52,20 +54,18 @@ func mul(layout leftLayout) func(*asm) {
 				}
 			})
 		})
-		ahead.close()
 	}
 }
 
 // mulHalves is mul for one whole panel b, which is widened as it is loaded.
 func mulHalves(e element) func(*asm) {
 	return func(a *asm) {
-		ahead, col, vectors := a.openQueue(), a.counter(), a.triangle.vectors
+		col, vectors := a.counter(), a.triangle.vectors
 		a.blocks(col, vectors*a.lanes, "c_Cols", func() {
 			a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
-				registerTile{a, a.zeros(height, vectors), row, strip{col, vectors * a.lanes, vectors, whole}, byRows, e}.multiply(ahead)
+				registerTile{a, a.zeros(height, vectors), row, strip{col, vectors * a.lanes, vectors, whole}, fewRows, e}.multiply(queue{})
 			})
 		})
-		ahead.close()
 	}
 }
 
@@ -171,11 +171,16 @@ func (t registerTile) update(ahead queue) {
 func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	defer t.scope()()
 	b, x := t.vecs(t.strip.vectors), t.vec()
+	next := right // what is prefetched if b streams
+	if t.layout == fewRows {
+		next.bases = []gpr{t.copyOf(right.bases[0])}
+		t.addArg(next.bases[0], t.slot("ahead"))
+	}
 	// products adds one or two of them, after done others of this round.
 	products := func(done, n int) {
 		for k := range n {
-			if t.right != f32 { // weights for a few rows stream from memory
-				t.prefetch(right.element(k, pageFloats), 2)
+			for at := 0; t.layout == fewRows && at < t.strip.cols*t.right.size(); at += 2 * abi.CacheLine {
+				t.prefetch(next.element(k, at/4), 2)
 			}
 			for v := range b {
 				t.load(b[v], right.element(k, v*t.lanes*t.right.size()/4), t.right, t.strip.extent)
@@ -189,13 +194,16 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 			}
 		}
 		right.downBy(n)
-		if t.layout == byColumns {
+		switch t.layout {
+		case byColumns:
 			left.downBy(n)
+		case fewRows:
+			next.downBy(n)
 		}
 	}
 	for _, round := range []int{unroll, 1} {
 		t.countDown(depth, round, func() {
-			if round == unroll {
+			if round == unroll && t.layout != fewRows {
 				ahead.prefetchNext()
 			}
 			for done := 0; done < round; done += 2 {
