@@ -10,7 +10,7 @@ import (
 func (j *job) forward() {
 	// An empty sequence has nothing to do unless its state moves.
 	moves := j.Pooled || j.Values[call.FinalState].Present() && !j.Values[call.State].SameView(&j.Values[call.FinalState])
-	j.run((*forwardTasks)(j), limits{workers: j.workerCount(), heads: j.headsPerTask(), columns: true, skipEmpty: !moves})
+	j.run((*forwardTasks)(j), limits{workers: j.workerCount(), heads: j.headsPerTask(), columns: true, steps: true, skipEmpty: !moves})
 }
 
 type forwardTasks job
@@ -86,7 +86,8 @@ func (w *worker) borrowState(piece route.Piece, h *head) bool {
 }
 
 func (w *worker) forwardSteps(piece route.Piece) {
-	j, tiler, s := w.job, w.tiler(&w.job.op.Forward), &w.step
+	j, pass, s := w.job, &w.job.op.Forward, &w.step
+	tiler := w.tiler(pass)
 	s.values, s.decay = s.valueBuffer.Mat(2, w.cols), w.gates.between.Top(3)
 	w.direction, w.lead, s.active = forwards, 0, true
 	w.moveTo(0, 1)
@@ -96,6 +97,9 @@ func (w *worker) forwardSteps(piece route.Piece) {
 		fromStride = j.K * j.V
 	}
 	for n, h := range w.heads {
+		for i := 0; n+1 < len(w.heads) && i < len(pass.Uses); i++ {
+			w.heads[n+1].rows[pass.Uses[i]].Footprint().Touch()
+		}
 		if n > 0 {
 			s.from.Shift(fromStride)
 			s.to.Shift(toStride)

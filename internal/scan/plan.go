@@ -32,6 +32,7 @@ type limits struct {
 	workers   int
 	heads     int  // in one task
 	columns   bool // whether a state may be cut by columns
+	steps     bool // whether a sequence of one token is a step, whose states need not stay in the cache
 	skipEmpty bool // whether sequences with no tokens need no task
 }
 
@@ -43,7 +44,7 @@ func (j *job) workerCount() int {
 	return work.Workers(j.options.Workers, float64(j.B*j.T+2*min(j.N, j.B*j.T))*float64(j.Ho)*float64(j.K*j.V)/elementsPerWorker)
 }
 
-const floatsInPage = 1 << 10
+const floatsInPage, headsPerStep = 1 << 10, 32
 
 // headsPerTask returns how many heads should go through time side by side.
 // Neighbours may share Q and K, and they share pages: finding a page can cost a
@@ -71,6 +72,9 @@ func (pl *plan) divide(p *call.Problem, limits limits) {
 		pl.longest = p.Sequence(pl.order[0]).Len
 	}
 
+	if limits.steps && pl.longest == 1 {
+		limits.heads = headsPerStep
+	}
 	// A power of two splits the fewest groups of heads between tasks.
 	pl.heads, pl.cols = min(1<<(bits.Len(uint(max(limits.heads, 1)))-1), p.H), p.V
 	if limits.workers > 1 && pl.longest > 0 {

@@ -75,9 +75,9 @@ func (t *Tile) Read(dst simd.Mat, x *Keys, scale float32) {
 	}
 }
 
-// StoreRead stores a [Tile.Read] in a stream, if the call has it.
+// StoreRead stores a [Tile.Read] in a stream, if the call has it and this is no lead token.
 func (t *Tile) StoreRead(s Stream, x *Keys, scale float32) {
-	if t.Has(s.first()) {
+	if t.Has(s.first()) && t.position >= t.lead {
 		dst := t.Target(&t.targetBuffer, s)
 		t.Read(dst, x, scale)
 		t.Store(s, dst)

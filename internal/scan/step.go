@@ -8,7 +8,6 @@ import "github.com/linattn/linattn/internal/simd"
 type step struct {
 	active   bool
 	from, to simd.View
-	seen     bool // the state has been read, and is in the cache
 	current  simd.Mat
 	updated  bool     // current has had the token's decay and writes
 	decay    simd.Mat // as simd.ExpParts gives it
@@ -23,15 +22,12 @@ type step struct {
 func (t *Tile) Single() bool { return t.step.active }
 
 // ReadInitial sets dst = Sᵀx for the state before a single token's decay.
-func (t *Tile) ReadInitial(dst simd.Mat, x *Keys) {
-	t.mul.Mul(dst, x.Mat, t.step.current)
-	t.step.seen = true
-}
+func (t *Tile) ReadInitial(dst simd.Mat, x *Keys) { t.mul.Mul(dst, x.Mat, t.step.current) }
 
 // runStep takes one head through a single token.
 func (w *worker) runStep(tiler Tiler, h *head) {
 	t, s := &w.Tile, &w.step
-	t.head, t.writes, s.updated, s.seen = h, t.writes[:0], false, false
+	t.head, t.writes, s.updated = h, t.writes[:0], false
 
 	gate := t.gates.between.RowRange(3, 1)
 	t.load(gate, G, &h.rows[G], 1, h.gamma)
@@ -61,7 +57,6 @@ func (s *step) read(t *Tile, dst, x simd.Mat, scale float32) {
 	case len(t.writes) == 0:
 		scaleKeys(t.spareKeys, x, s.decay.RowRange(2, 1))
 		t.mul.Mul(dst, t.spareKeys.Top(1), s.current)
-		s.seen = true
 	default:
 		keys := t.writes[0].keys.Mat
 		if len(t.writes) > 1 {
@@ -74,11 +69,7 @@ func (s *step) read(t *Tile, dst, x simd.Mat, scale float32) {
 		if !direct {
 			state = s.stateBuffer.Mat(s.current.Rows, s.current.Cols)
 		}
-		ahead := ceilDiv(floatsInPage, state.Cols)
-		if s.seen {
-			ahead = state.Rows // to the next head
-		}
-		simd.Step(dst, state, s.current, s.decay, x, keys, s.values, ahead)
+		simd.Step(dst, state, s.current, s.decay, x, keys, s.values)
 		s.current, s.updated = state, true
 	}
 	if scale != 1 {

@@ -83,7 +83,7 @@ func TestStep(t *testing.T) {
 				dst = src
 			}
 			decay, q, k, v := r.decays(2, width), r.values(1, rows), r.values(writes, rows), r.values(writes, cols)
-			simd.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat, rows)
+			simd.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat)
 			state := func(i, j int) float64 {
 				return (decay.was(0, i%width)+decay.was(1, i%width))*src.was(i, j) + sum(writes, func(w int) float64 { return k.was(w, i) * v.was(w, j) })
 			}

@@ -39,8 +39,8 @@ func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
 func perRow(decay Mat) factor { return factor{decay.p, min(decay.Cols-1, 1), decay.Stride} }
 
 // With so few rows, a product runs as fast as b can be read. It prefetches the matrix that
-// follows b, such as the next head's state, and leaves the queue alone.
-const fewRows = 4
+// follows b, such as the next head's state, up to so many bytes ahead.
+const fewRows, farthest = 4, 128 << 10
 
 // product halves c until each call is short.
 func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
@@ -65,7 +65,7 @@ func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
 	case transposed:
 		mulT(c, a, b, decay, &m.ahead, m.pace)
 	case c.Rows <= fewRows:
-		mulFew(c, a, b, decay, 4*b.Rows*b.Stride)
+		mulFew(c, a, b, decay, min(4*b.Rows*b.Stride, farthest))
 	default:
 		mul(c, a, b, decay, &m.ahead, m.pace)
 	}

@@ -39,6 +39,9 @@ func (f *Footprint) Absorb(other Footprint) bool {
 	return true
 }
 
+// Touch prefetches the first row of f at once.
+func (f Footprint) Touch() { touch(f.at, int(f.width+abi.CacheLine-1)/abi.CacheLine, abi.CacheLine) }
+
 // DropPrefetches forgets what is still queued. It paces what is queued next so that,
 // with as much to fetch and as many products as last time, it is spread over all of them:
 // a burst would fill the queue of cache misses, and hold up the products' own loads.

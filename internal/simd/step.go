@@ -3,20 +3,20 @@ package simd
 // Step sets dst = diag(decay)·src + kᵀ·v and then o = q·dst, in one pass over the
 // state. q and o are single rows, k and v have one row or two, and dst may be src.
 // The decay is in the parts that [ExpParts] gives, with a column for each row of
-// dst or one for all. Step prefetches what lies so many rows ahead in src, or past it.
-func Step(o, dst, src, decay, q, k, v Mat, ahead int) {
+// dst or one for all.
+func Step(o, dst, src, decay, q, k, v Mat) {
 	raceRead(src)
 	raceWrite(dst)
 	clear(o.Row(0))
-	// A block of rows stays in the L1 cache for all the kernel's strips, and keeps its calls short.
-	const blockFloats = 4 << 10
+	// Each block prefetches the next, which after the last is the next head's.
+	const blockFloats = 16 << 10
 	block, factors := max(blockFloats/dst.Cols, 8), perRow(decay)
 	for i := 0; i < dst.Rows; i += block {
 		n, decay := min(block, dst.Rows-i), factor{factors.at(i, 0), factors.down, factors.across}
 		if k.Rows == 1 {
-			step1(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*ahead*src.Stride)
+			step1(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*n*src.Stride)
 		} else {
-			step2(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*ahead*src.Stride)
+			step2(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*n*src.Stride)
 		}
 	}
 }

@@ -6395,13 +6395,16 @@ l4:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
 	BLT l7
 l6:
-	PRFM 0(R7), PLDL2KEEP
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -6428,8 +6431,6 @@ l6:
 	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F16
 	ADD R5<<0, R4, R19
@@ -6466,8 +6467,15 @@ l6:
 	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	PRFM 128(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l8
+	PRFM 64(R7), PLDL2KEEP
+	PRFM 192(R7), PLDL2KEEP
+l8:
+	ADD $256, R7, R7
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -6495,8 +6503,6 @@ l6:
 	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
 	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F16
 	ADD R5<<0, R4, R19
@@ -6533,16 +6539,23 @@ l6:
 	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	PRFM 128(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l9
+	PRFM 64(R7), PLDL2KEEP
+	PRFM 192(R7), PLDL2KEEP
+l9:
+	ADD $256, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
 	BGE l6
 l7:
 	CMP $1, R6
-	BLT l9
-l8:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l11
+l10:
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -6570,15 +6583,21 @@ l8:
 	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
 	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l12
+	PRFM 64(R7), PLDL2KEEP
+l12:
+	ADD $128, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l8
-l9:
+	BGE l10
+l11:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l10
+	BEQ l13
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -6650,8 +6669,8 @@ l9:
 	FMOVQ F14, 96(R2)
 	FMOVQ F15, 112(R2)
 	ADD R3<<0, R2, R2
-	JMP l11
-l10:
+	JMP l14
+l13:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -6678,7 +6697,7 @@ l10:
 	FMOVQ F14, 96(R2)
 	FMOVQ F15, 112(R2)
 	ADD R3<<0, R2, R2
-l11:
+l14:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -6688,8 +6707,8 @@ l5:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l13
-l12:
+	BGT l16
+l15:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -6710,13 +6729,16 @@ l12:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
-	BLT l15
-l14:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l18
+l17:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -6734,8 +6756,6 @@ l14:
 	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F8
 	ADD R5<<0, R4, R19
@@ -6762,8 +6782,15 @@ l14:
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	PRFM 128(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l19
+	PRFM 64(R7), PLDL2KEEP
+	PRFM 192(R7), PLDL2KEEP
+l19:
+	ADD $256, R7, R7
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -6781,8 +6808,6 @@ l14:
 	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F8
 	ADD R5<<0, R4, R19
@@ -6809,16 +6834,23 @@ l14:
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	PRFM 128(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l20
+	PRFM 64(R7), PLDL2KEEP
+	PRFM 192(R7), PLDL2KEEP
+l20:
+	ADD $256, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l14
-l15:
+	BGE l17
+l18:
 	CMP $1, R6
-	BLT l17
-l16:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l22
+l21:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -6837,15 +6869,21 @@ l16:
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l23
+	PRFM 64(R7), PLDL2KEEP
+l23:
+	ADD $128, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l16
-l17:
+	BGE l21
+l22:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l18
+	BEQ l24
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -6889,8 +6927,8 @@ l17:
 	FMOVQ F6, 96(R2)
 	FMOVQ F7, 112(R2)
 	ADD R3<<0, R2, R2
-	JMP l19
-l18:
+	JMP l25
+l24:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -6908,13 +6946,13 @@ l18:
 	FMOVQ F6, 96(R2)
 	FMOVQ F7, 112(R2)
 	ADD R3<<0, R2, R2
-l19:
+l25:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l12
-l13:
+	BLE l15
+l16:
 	ADD $32, R0, R0
 	ADD $32, R0, R15
 	MOVD c_Cols+16(FP), R19
@@ -6927,14 +6965,14 @@ l3:
 	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l21
-l20:
+	BGT l27
+l26:
 	MOVD $0, R1
 	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l23
-l22:
+	BGT l29
+l28:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -6955,13 +6993,16 @@ l22:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
-	BLT l25
-l24:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l31
+l30:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -6976,8 +7017,6 @@ l24:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F8
 	ADD R5<<0, R4, R19
@@ -6998,8 +7037,13 @@ l24:
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $16, R15
+	BEQ l32
+	PRFM 64(R7), PLDL2KEEP
+l32:
+	ADD $128, R7, R7
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -7015,8 +7059,6 @@ l24:
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F8
 	ADD R5<<0, R4, R19
@@ -7037,16 +7079,21 @@ l24:
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $16, R15
+	BEQ l33
+	PRFM 64(R7), PLDL2KEEP
+l33:
+	ADD $128, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l24
-l25:
+	BGE l30
+l31:
 	CMP $1, R6
-	BLT l27
-l26:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l35
+l34:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -7062,15 +7109,16 @@ l26:
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l26
-l27:
+	BGE l34
+l35:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l28
+	BEQ l37
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7118,8 +7166,8 @@ l27:
 	FMOVQ F6, 32(R2)
 	FMOVQ F7, 48(R2)
 	ADD R3<<0, R2, R2
-	JMP l29
-l28:
+	JMP l38
+l37:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7138,18 +7186,18 @@ l28:
 	FMOVQ F6, 32(R2)
 	FMOVQ F7, 48(R2)
 	ADD R3<<0, R2, R2
-l29:
+l38:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l22
-l23:
+	BLE l28
+l29:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l31
-l30:
+	BGT l40
+l39:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -7166,13 +7214,16 @@ l30:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
-	BLT l33
-l32:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l42
+l41:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -7182,8 +7233,6 @@ l32:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F4
 	ADD R5<<0, R4, R19
@@ -7198,8 +7247,13 @@ l32:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $16, R15
+	BEQ l43
+	PRFM 64(R7), PLDL2KEEP
+l43:
+	ADD $128, R7, R7
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -7209,8 +7263,6 @@ l32:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F4
 	ADD R5<<0, R4, R19
@@ -7225,16 +7277,21 @@ l32:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD b_Stride+88(FP), R15
+	CMP $16, R15
+	BEQ l44
+	PRFM 64(R7), PLDL2KEEP
+l44:
+	ADD $128, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l32
-l33:
+	BGE l41
+l42:
 	CMP $1, R6
-	BLT l35
-l34:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l46
+l45:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -7245,15 +7302,16 @@ l34:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l34
-l35:
+	BGE l45
+l46:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l36
+	BEQ l48
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7285,8 +7343,8 @@ l35:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD R3<<0, R2, R2
-	JMP l37
-l36:
+	JMP l49
+l48:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7300,33 +7358,33 @@ l36:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD R3<<0, R2, R2
-l37:
+l49:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l30
-l31:
+	BLE l39
+l40:
 	ADD $16, R0, R0
 	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l20
-l21:
+	BLE l26
+l27:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $8, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l39
-l38:
+	BGT l51
+l50:
 	MOVD $0, R1
 	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l41
-l40:
+	BGT l53
+l52:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -7343,13 +7401,16 @@ l40:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
-	BLT l43
-l42:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l55
+l54:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVS 0(R2), F6
@@ -7358,8 +7419,6 @@ l42:
 	FMOVS (R2)(R3), F6
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F4
 	ADD R5<<0, R4, R19
@@ -7372,8 +7431,8 @@ l42:
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVS 8(R2), F6
@@ -7383,8 +7442,6 @@ l42:
 	FMOVS 8(R19), F6
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F4
 	ADD R5<<0, R4, R19
@@ -7397,16 +7454,16 @@ l42:
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l42
-l43:
+	BGE l54
+l55:
 	CMP $1, R6
-	BLT l45
-l44:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l59
+l58:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVS 0(R2), F6
@@ -7416,15 +7473,16 @@ l44:
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l44
-l45:
+	BGE l58
+l59:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l46
+	BEQ l61
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7460,8 +7518,8 @@ l45:
 	FMOVQ F2, 0(R2)
 	FMOVQ F3, 16(R2)
 	ADD R3<<0, R2, R2
-	JMP l47
-l46:
+	JMP l62
+l61:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7476,18 +7534,18 @@ l46:
 	FMOVQ F2, 0(R2)
 	FMOVQ F3, 16(R2)
 	ADD R3<<0, R2, R2
-l47:
+l62:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l40
-l41:
+	BLE l52
+l53:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l49
-l48:
+	BGT l64
+l63:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD a_p+32(FP), R2
@@ -7502,20 +7560,21 @@ l48:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
-	BLT l51
-l50:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l66
+l65:
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	FMOVS 0(R2), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F2
 	ADD R5<<0, R4, R19
@@ -7524,15 +7583,13 @@ l50:
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	FMOVS 8(R2), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F2
 	ADD R5<<0, R4, R19
@@ -7541,31 +7598,32 @@ l50:
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l50
-l51:
+	BGE l65
+l66:
 	CMP $1, R6
-	BLT l53
-l52:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l70
+l69:
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	FMOVS 0(R2), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l52
-l53:
+	BGE l69
+l70:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l54
+	BEQ l72
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7591,267 +7649,6 @@ l53:
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
 	ADD R3<<0, R2, R2
-	JMP l55
-l54:
-	MOVD c_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	ADD R3<<0, R2, R2
-l55:
-	ADD $1, R1, R1
-	ADD $1, R1, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l48
-l49:
-	ADD $8, R0, R0
-	ADD $8, R0, R15
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l38
-l39:
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R0
-	BGE l1
-	ADD $4, R0, R15
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l57
-l56:
-	MOVD $0, R1
-	ADD $2, R1, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l59
-l58:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD a_p+32(FP), R2
-	ADD $0, R1, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD a_Stride+56(FP), R3
-	LSL $2, R3
-	MOVD b_p+64(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+88(FP), R5
-	LSL $2, R5
-	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
-	MOVD ahead+120(FP), R19
-	ADD R19, R7
-	CMP $4, R6
-	BLT l61
-l60:
-	PRFM 0(R7), PLDL2KEEP
-	FMOVQ 0(R4), F2
-	FMOVS 0(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R2)(R3), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F2
-	FMOVS 4(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
-	PRFM 0(R7), PLDL2KEEP
-	FMOVQ 0(R4), F2
-	FMOVS 8(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F2
-	FMOVS 12(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
-	ADD $16, R2, R2
-	ADD $-4, R6, R6
-	CMP $4, R6
-	BGE l60
-l61:
-	CMP $1, R6
-	BLT l63
-l62:
-	PRFM 0(R7), PLDL2KEEP
-	FMOVQ 0(R4), F2
-	FMOVS 0(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R2)(R3), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
-	ADD $4, R2, R2
-	ADD $-1, R6, R6
-	CMP $1, R6
-	BGE l62
-l63:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l64
-	MOVD c_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD decay_p+96(FP), R4
-	ADD $0, R1, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD decay_down+104(FP), R5
-	LSL $2, R5
-	ADD $0, R4, R19
-	VLD1R (R19), [V2.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F3
-	VFMLA V3.S4, V2.S4, V0.S4
-	FMOVQ F0, 0(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V2.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F3
-	VFMLA V3.S4, V2.S4, V1.S4
-	FMOVQ F1, 0(R2)
-	ADD R3<<0, R2, R2
-	JMP l65
-l64:
-	MOVD c_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	FMOVQ F0, 0(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F1, 0(R2)
-	ADD R3<<0, R2, R2
-l65:
-	ADD $2, R1, R1
-	ADD $2, R1, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l58
-l59:
-	ADD $1, R1, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l67
-l66:
-	VMOVI $0, V0.B16
-	MOVD a_p+32(FP), R2
-	ADD $0, R1, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD a_Stride+56(FP), R3
-	LSL $2, R3
-	MOVD b_p+64(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+88(FP), R5
-	LSL $2, R5
-	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
-	MOVD ahead+120(FP), R19
-	ADD R19, R7
-	CMP $4, R6
-	BLT l69
-l68:
-	PRFM 0(R7), PLDL2KEEP
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F1
-	FMOVS 4(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
-	PRFM 0(R7), PLDL2KEEP
-	FMOVQ 0(R4), F1
-	FMOVS 8(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F1
-	FMOVS 12(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
-	ADD $16, R2, R2
-	ADD $-4, R6, R6
-	CMP $4, R6
-	BGE l68
-l69:
-	CMP $1, R6
-	BLT l71
-l70:
-	PRFM 0(R7), PLDL2KEEP
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
-	ADD $4, R2, R2
-	ADD $-1, R6, R6
-	CMP $1, R6
-	BGE l70
-l71:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l72
-	MOVD c_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD decay_p+96(FP), R4
-	ADD $0, R1, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD decay_down+104(FP), R5
-	LSL $2, R5
-	ADD $0, R4, R19
-	VLD1R (R19), [V1.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F2
-	VFMLA V2.S4, V1.S4, V0.S4
-	FMOVQ F0, 0(R2)
-	ADD R3<<0, R2, R2
 	JMP l73
 l72:
 	MOVD c_p+0(FP), R2
@@ -7863,24 +7660,25 @@ l72:
 	MOVD c_Stride+24(FP), R3
 	LSL $2, R3
 	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
 	ADD R3<<0, R2, R2
 l73:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l66
-l67:
-	ADD $4, R0, R0
-	ADD $4, R0, R15
+	BLE l63
+l64:
+	ADD $8, R0, R0
+	ADD $8, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l56
-l57:
+	BLE l50
+l51:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
-	ADD $1, R0, R15
+	ADD $4, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l75
@@ -7905,20 +7703,281 @@ l76:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
 	BLT l79
 l78:
+	FMOVQ 0(R4), F2
+	FMOVS 0(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS (R2)(R3), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F2
+	FMOVS 4(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 4(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
+	FMOVQ 0(R4), F2
+	FMOVS 8(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 8(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F2
+	FMOVS 12(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	ADD R3<<0, R2, R19
+	FMOVS 12(R19), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<1, R4, R4
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l78
+l79:
+	CMP $1, R6
+	BLT l83
+l82:
+	FMOVQ 0(R4), F2
+	FMOVS 0(R2), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVS (R2)(R3), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	ADD R5<<0, R4, R4
+	PRFM 0(R7), PLDL2KEEP
+	ADD $16, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l82
+l83:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l85
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	ADD $0, R4, R19
+	VLD1R (R19), [V2.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F3
+	VFMLA V3.S4, V2.S4, V1.S4
+	FMOVQ F1, 0(R2)
+	ADD R3<<0, R2, R2
+	JMP l86
+l85:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVQ F1, 0(R2)
+	ADD R3<<0, R2, R2
+l86:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l76
+l77:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l88
+l87:
+	VMOVI $0, V0.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	MOVD b_p+64(FP), R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	CMP $4, R6
+	BLT l90
+l89:
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F1
+	FMOVS 4(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<1, R4, R4
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
+	FMOVQ 0(R4), F1
+	FMOVS 8(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F1
+	FMOVS 12(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<1, R4, R4
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
+	ADD $16, R2, R2
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l89
+l90:
+	CMP $1, R6
+	BLT l94
+l93:
+	FMOVQ 0(R4), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	PRFM 0(R7), PLDL2KEEP
+	ADD $16, R7, R7
+	ADD $4, R2, R2
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l93
+l94:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l96
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD decay_p+96(FP), R4
+	ADD $0, R1, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD decay_down+104(FP), R5
+	LSL $2, R5
+	ADD $0, R4, R19
+	VLD1R (R19), [V1.S4]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	JMP l97
+l96:
+	MOVD c_p+0(FP), R2
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+l97:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l87
+l88:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l74
+l75:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l99
+l98:
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l101
+l100:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD a_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD b_p+64(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD b_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD b_Rows+72(FP), R6
+	MOVD b_p+64(FP), R7
+	MOVD ahead+120(FP), R19
+	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	CMP $4, R6
+	BLT l103
+l102:
 	FMOVS 0(R4), F2
 	FMOVS 0(R2), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
 	FMOVS (R2)(R3), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	FMOVS (R4)(R5), F2
 	FMOVS 4(R2), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
@@ -7926,16 +7985,14 @@ l78:
 	FMOVS 4(R19), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	ADD $8, R7, R7
 	FMOVS 0(R4), F2
 	FMOVS 8(R2), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
 	ADD R3<<0, R2, R19
 	FMOVS 8(R19), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	FMOVS (R4)(R5), F2
 	FMOVS 12(R2), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
@@ -7943,31 +8000,32 @@ l78:
 	FMOVS 12(R19), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $8, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l78
-l79:
+	BGE l102
+l103:
 	CMP $1, R6
-	BLT l81
-l80:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l107
+l106:
 	FMOVS 0(R4), F2
 	FMOVS 0(R2), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
 	FMOVS (R2)(R3), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l80
-l81:
+	BGE l106
+l107:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l82
+	BEQ l109
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -7997,8 +8055,8 @@ l81:
 	VFMLA V3.S4, V2.S4, V1.S4
 	FMOVS F1, 0(R2)
 	ADD R3<<0, R2, R2
-	JMP l83
-l82:
+	JMP l110
+l109:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8011,18 +8069,18 @@ l82:
 	ADD R3<<0, R2, R2
 	FMOVS F1, 0(R2)
 	ADD R3<<0, R2, R2
-l83:
+l110:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l76
-l77:
+	BLE l100
+l101:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l85
-l84:
+	BGT l112
+l111:
 	VMOVI $0, V0.B16
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
@@ -8036,56 +8094,56 @@ l84:
 	MOVD b_Stride+88(FP), R5
 	LSL $2, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R4, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
 	CMP $4, R6
-	BLT l87
-l86:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l114
+l113:
 	FMOVS 0(R4), F1
 	FMOVS 0(R2), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	FMOVS (R4)(R5), F1
 	FMOVS 4(R2), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	ADD $8, R7, R7
 	FMOVS 0(R4), F1
 	FMOVS 8(R2), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5<<0, R7, R19
-	PRFM 0(R19), PLDL2KEEP
 	FMOVS (R4)(R5), F1
 	FMOVS 12(R2), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<1, R4, R4
-	ADD R5<<1, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $8, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
 	CMP $4, R6
-	BGE l86
-l87:
+	BGE l113
+l114:
 	CMP $1, R6
-	BLT l89
-l88:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l118
+l117:
 	FMOVS 0(R4), F1
 	FMOVS 0(R2), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<0, R4, R4
-	ADD R5<<0, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l88
-l89:
+	BGE l117
+l118:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l90
+	BEQ l120
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8108,8 +8166,8 @@ l89:
 	VFMLA V2.S4, V1.S4, V0.S4
 	FMOVS F0, 0(R2)
 	ADD R3<<0, R2, R2
-	JMP l91
-l90:
+	JMP l121
+l120:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8120,19 +8178,19 @@ l90:
 	LSL $2, R3
 	FMOVS F0, 0(R2)
 	ADD R3<<0, R2, R2
-l91:
+l121:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l84
-l85:
+	BLE l111
+l112:
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l74
-l75:
+	BLE l98
+l99:
 l1:
 	MSR R20, FPCR
 	RET
@@ -8182,13 +8240,16 @@ l3:
 	MOVD b_p+64(FP), R5
 	ADD R0<<1, R5, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R5, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<1, R7, R7
 	CMP $4, R6
 	BLT l6
 l5:
-	PRFM 0(R7), PLDL2KEEP
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 8(R5), F17
@@ -8218,7 +8279,6 @@ l5:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 64(R7), PLDL2KEEP
 	FMOVD 64(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 72(R5), F17
@@ -8250,8 +8310,8 @@ l5:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
-	ADD $128, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 8(R5), F17
@@ -8282,7 +8342,6 @@ l5:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 64(R7), PLDL2KEEP
 	FMOVD 64(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 72(R5), F17
@@ -8314,7 +8373,8 @@ l5:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
-	ADD $128, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $16, R4, R4
 	ADD $-4, R6, R6
@@ -8322,9 +8382,8 @@ l5:
 	BGE l5
 l6:
 	CMP $1, R6
-	BLT l8
-l7:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l10
+l9:
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
 	FMOVD 8(R5), F17
@@ -8355,16 +8414,17 @@ l7:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $64, R5, R5
-	ADD $64, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l7
-l8:
+	BGE l9
+l10:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l9
+	BEQ l12
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8444,8 +8504,8 @@ l8:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3<<0, R2, R2
-	JMP l10
-l9:
+	JMP l13
+l12:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8474,7 +8534,7 @@ l9:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3<<0, R2, R2
-l10:
+l13:
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -8484,8 +8544,8 @@ l4:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l12
-l11:
+	BGT l15
+l14:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8500,13 +8560,16 @@ l11:
 	MOVD b_p+64(FP), R4
 	ADD R0<<1, R4, R4
 	MOVD b_Rows+72(FP), R5
-	ADD $0, R4, R6
+	MOVD b_p+64(FP), R6
 	MOVD ahead+120(FP), R19
 	ADD R19, R6
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<1, R6, R6
 	CMP $4, R5
-	BLT l14
-l13:
-	PRFM 0(R6), PLDL2KEEP
+	BLT l17
+l16:
 	FMOVD 0(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 8(R4), F5
@@ -8520,7 +8583,6 @@ l13:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 64(R6), PLDL2KEEP
 	FMOVD 64(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 72(R4), F5
@@ -8535,8 +8597,8 @@ l13:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
-	ADD $128, R6, R6
 	PRFM 0(R6), PLDL2KEEP
+	ADD $64, R6, R6
 	FMOVD 0(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 8(R4), F5
@@ -8550,7 +8612,6 @@ l13:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 64(R6), PLDL2KEEP
 	FMOVD 64(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 72(R4), F5
@@ -8565,16 +8626,16 @@ l13:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
-	ADD $128, R6, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD $64, R6, R6
 	ADD $16, R2, R2
 	ADD $-4, R5, R5
 	CMP $4, R5
-	BGE l13
-l14:
+	BGE l16
+l17:
 	CMP $1, R5
-	BLT l16
-l15:
-	PRFM 0(R6), PLDL2KEEP
+	BLT l21
+l20:
 	FMOVD 0(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVD 8(R4), F5
@@ -8589,15 +8650,16 @@ l15:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $64, R4, R4
-	ADD $64, R6, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD $32, R6, R6
 	ADD $4, R2, R2
 	ADD $-1, R5, R5
 	CMP $1, R5
-	BGE l15
-l16:
+	BGE l20
+l21:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l17
+	BEQ l23
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8629,8 +8691,8 @@ l16:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD R3<<0, R2, R2
-	JMP l18
-l17:
+	JMP l24
+l23:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8644,13 +8706,13 @@ l17:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD R3<<0, R2, R2
-l18:
+l24:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
+	BLE l14
+l15:
 	ADD $16, R0, R0
 	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
@@ -8705,13 +8767,16 @@ l3:
 	MOVD b_p+64(FP), R5
 	ADD R0<<1, R5, R5
 	MOVD b_Rows+72(FP), R6
-	ADD $0, R5, R7
+	MOVD b_p+64(FP), R7
 	MOVD ahead+120(FP), R19
 	ADD R19, R7
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<1, R7, R7
 	CMP $4, R6
 	BLT l6
 l5:
-	PRFM 0(R7), PLDL2KEEP
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R5), F17
@@ -8741,7 +8806,6 @@ l5:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 64(R7), PLDL2KEEP
 	FMOVD 64(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 72(R5), F17
@@ -8773,8 +8837,8 @@ l5:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
-	ADD $128, R7, R7
 	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R5), F17
@@ -8805,7 +8869,6 @@ l5:
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	PRFM 64(R7), PLDL2KEEP
 	FMOVD 64(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 72(R5), F17
@@ -8837,7 +8900,8 @@ l5:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
-	ADD $128, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $16, R4, R4
 	ADD $-4, R6, R6
@@ -8845,9 +8909,8 @@ l5:
 	BGE l5
 l6:
 	CMP $1, R6
-	BLT l8
-l7:
-	PRFM 0(R7), PLDL2KEEP
+	BLT l10
+l9:
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
 	FMOVD 8(R5), F17
@@ -8878,16 +8941,17 @@ l7:
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $64, R5, R5
-	ADD $64, R7, R7
+	PRFM 0(R7), PLDL2KEEP
+	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
 	ADD $-1, R6, R6
 	CMP $1, R6
-	BGE l7
-l8:
+	BGE l9
+l10:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l9
+	BEQ l12
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8967,8 +9031,8 @@ l8:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3<<0, R2, R2
-	JMP l10
-l9:
+	JMP l13
+l12:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -8997,7 +9061,7 @@ l9:
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
 	ADD R3<<0, R2, R2
-l10:
+l13:
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -9007,8 +9071,8 @@ l4:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l12
-l11:
+	BGT l15
+l14:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -9023,13 +9087,16 @@ l11:
 	MOVD b_p+64(FP), R4
 	ADD R0<<1, R4, R4
 	MOVD b_Rows+72(FP), R5
-	ADD $0, R4, R6
+	MOVD b_p+64(FP), R6
 	MOVD ahead+120(FP), R19
 	ADD R19, R6
+	ADD $0, R0, R15
+	MOVD b_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<1, R6, R6
 	CMP $4, R5
-	BLT l14
-l13:
-	PRFM 0(R6), PLDL2KEEP
+	BLT l17
+l16:
 	FMOVD 0(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R4), F5
@@ -9043,7 +9110,6 @@ l13:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 64(R6), PLDL2KEEP
 	FMOVD 64(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 72(R4), F5
@@ -9058,8 +9124,8 @@ l13:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
-	ADD $128, R6, R6
 	PRFM 0(R6), PLDL2KEEP
+	ADD $64, R6, R6
 	FMOVD 0(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R4), F5
@@ -9073,7 +9139,6 @@ l13:
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	PRFM 64(R6), PLDL2KEEP
 	FMOVD 64(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 72(R4), F5
@@ -9088,16 +9153,16 @@ l13:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
-	ADD $128, R6, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD $64, R6, R6
 	ADD $16, R2, R2
 	ADD $-4, R5, R5
 	CMP $4, R5
-	BGE l13
-l14:
+	BGE l16
+l17:
 	CMP $1, R5
-	BLT l16
-l15:
-	PRFM 0(R6), PLDL2KEEP
+	BLT l21
+l20:
 	FMOVD 0(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVD 8(R4), F5
@@ -9112,15 +9177,16 @@ l15:
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $64, R4, R4
-	ADD $64, R6, R6
+	PRFM 0(R6), PLDL2KEEP
+	ADD $32, R6, R6
 	ADD $4, R2, R2
 	ADD $-1, R5, R5
 	CMP $1, R5
-	BGE l15
-l16:
+	BGE l20
+l21:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l17
+	BEQ l23
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -9152,8 +9218,8 @@ l16:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD R3<<0, R2, R2
-	JMP l18
-l17:
+	JMP l24
+l23:
 	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
@@ -9167,13 +9233,13 @@ l17:
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
 	ADD R3<<0, R2, R2
-l18:
+l24:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
+	BLE l14
+l15:
 	ADD $16, R0, R0
 	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
@@ -10762,7 +10828,13 @@ l2:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -10782,8 +10854,13 @@ l4:
 	VLD1R (R19), [V18.S4]
 	ADD $0, R8, R19
 	VLD1R (R19), [V19.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	MOVD src_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l6
+	PRFM 64(R4), PLDL2KEEP
+l6:
+	ADD $128, R4, R4
 	FMOVQ 0(R3), F20
 	WORD $0x6e28de75 // fmul v21.4s, v19.4s, v8.4s
 	VFMLA V17.S4, V20.S4, V21.S4
@@ -10872,8 +10949,8 @@ l3:
 	ADD $16, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l7
-l6:
+	BGT l8
+l7:
 	MOVD o_p+0(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F0
@@ -10895,7 +10972,13 @@ l6:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -10905,8 +10988,8 @@ l6:
 	LSL $2, R9
 	MOVD dst_Rows+40(FP), R10
 	CMP $1, R10
-	BLT l9
-l8:
+	BLT l10
+l9:
 	ADD $0, R5, R19
 	VLD1R (R19), [V8.S4]
 	ADD R6<<0, R5, R19
@@ -10915,8 +10998,8 @@ l8:
 	VLD1R (R19), [V10.S4]
 	ADD $0, R8, R19
 	VLD1R (R19), [V11.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	ADD $64, R4, R4
 	FMOVQ 0(R3), F12
 	WORD $0x6e24dd6d // fmul v13.4s, v11.4s, v4.4s
 	VFMLA V9.S4, V12.S4, V13.S4
@@ -10951,8 +11034,8 @@ l8:
 	ADD $4, R8, R8
 	ADD $-1, R10, R10
 	CMP $1, R10
-	BGE l8
-l9:
+	BGE l9
+l10:
 	ADD R0<<2, R1, R19
 	FMOVQ F0, 0(R19)
 	ADD R0<<2, R1, R19
@@ -10965,16 +11048,16 @@ l9:
 	ADD $16, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l6
-l7:
+	BLE l7
+l8:
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $4, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l11
-l10:
+	BGT l13
+l12:
 	MOVD o_p+0(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F0
@@ -10987,7 +11070,13 @@ l10:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -10997,8 +11086,8 @@ l10:
 	LSL $2, R9
 	MOVD dst_Rows+40(FP), R10
 	CMP $1, R10
-	BLT l13
-l12:
+	BLT l15
+l14:
 	ADD $0, R5, R19
 	VLD1R (R19), [V2.S4]
 	ADD R6<<0, R5, R19
@@ -11007,8 +11096,8 @@ l12:
 	VLD1R (R19), [V4.S4]
 	ADD $0, R8, R19
 	VLD1R (R19), [V5.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	ADD $16, R4, R4
 	FMOVQ 0(R3), F6
 	WORD $0x6e21dca7 // fmul v7.4s, v5.4s, v1.4s
 	VFMLA V3.S4, V6.S4, V7.S4
@@ -11025,24 +11114,24 @@ l12:
 	ADD $4, R8, R8
 	ADD $-1, R10, R10
 	CMP $1, R10
-	BGE l12
-l13:
+	BGE l14
+l15:
 	ADD R0<<2, R1, R19
 	FMOVQ F0, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l12
+l13:
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $1, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BGT l18
+l17:
 	MOVD o_p+0(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVS 0(R19), F0
@@ -11055,7 +11144,13 @@ l14:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -11065,8 +11160,8 @@ l14:
 	LSL $2, R9
 	MOVD dst_Rows+40(FP), R10
 	CMP $1, R10
-	BLT l17
-l16:
+	BLT l20
+l19:
 	ADD $0, R5, R19
 	VLD1R (R19), [V2.S4]
 	ADD R6<<0, R5, R19
@@ -11075,8 +11170,8 @@ l16:
 	VLD1R (R19), [V4.S4]
 	ADD $0, R8, R19
 	VLD1R (R19), [V5.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	ADD $4, R4, R4
 	FMOVS 0(R3), F6
 	WORD $0x6e21dca7 // fmul v7.4s, v5.4s, v1.4s
 	VFMLA V3.S4, V6.S4, V7.S4
@@ -11093,16 +11188,16 @@ l16:
 	ADD $4, R8, R8
 	ADD $-1, R10, R10
 	CMP $1, R10
-	BGE l16
-l17:
+	BGE l19
+l20:
 	ADD R0<<2, R1, R19
 	FMOVS F0, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
+	BLE l17
+l18:
 l1:
 	MSR R20, FPCR
 	RET
@@ -11168,7 +11263,13 @@ l2:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -11190,8 +11291,13 @@ l4:
 	VLD1R (R19), [V27.S4]
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V28.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	MOVD src_Stride+88(FP), R15
+	CMP $32, R15
+	BEQ l6
+	PRFM 64(R4), PLDL2KEEP
+l6:
+	ADD $128, R4, R4
 	FMOVQ 0(R3), F29
 	WORD $0x6e28df7e // fmul v30.4s, v27.4s, v8.4s
 	VFMLA V16.S4, V28.S4, V30.S4
@@ -11288,8 +11394,8 @@ l3:
 	ADD $16, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l7
-l6:
+	BGT l8
+l7:
 	MOVD o_p+0(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F0
@@ -11319,7 +11425,13 @@ l6:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -11329,8 +11441,8 @@ l6:
 	LSL $2, R9
 	MOVD dst_Rows+40(FP), R10
 	CMP $1, R10
-	BLT l9
-l8:
+	BLT l10
+l9:
 	ADD $0, R5, R19
 	VLD1R (R19), [V12.S4]
 	ADD R6<<0, R5, R19
@@ -11341,8 +11453,8 @@ l8:
 	VLD1R (R19), [V15.S4]
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V16.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	ADD $64, R4, R4
 	FMOVQ 0(R3), F17
 	WORD $0x6e24ddf2 // fmul v18.4s, v15.4s, v4.4s
 	VFMLA V8.S4, V16.S4, V18.S4
@@ -11381,8 +11493,8 @@ l8:
 	ADD $4, R8, R8
 	ADD $-1, R10, R10
 	CMP $1, R10
-	BGE l8
-l9:
+	BGE l9
+l10:
 	ADD R0<<2, R1, R19
 	FMOVQ F0, 0(R19)
 	ADD R0<<2, R1, R19
@@ -11395,16 +11507,16 @@ l9:
 	ADD $16, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l6
-l7:
+	BLE l7
+l8:
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $4, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l11
-l10:
+	BGT l13
+l12:
 	MOVD o_p+0(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F0
@@ -11419,7 +11531,13 @@ l10:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -11429,8 +11547,8 @@ l10:
 	LSL $2, R9
 	MOVD dst_Rows+40(FP), R10
 	CMP $1, R10
-	BLT l13
-l12:
+	BLT l15
+l14:
 	ADD $0, R5, R19
 	VLD1R (R19), [V3.S4]
 	ADD R6<<0, R5, R19
@@ -11441,8 +11559,8 @@ l12:
 	VLD1R (R19), [V6.S4]
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V7.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	ADD $16, R4, R4
 	FMOVQ 0(R3), F8
 	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s
 	VFMLA V2.S4, V7.S4, V9.S4
@@ -11460,24 +11578,24 @@ l12:
 	ADD $4, R8, R8
 	ADD $-1, R10, R10
 	CMP $1, R10
-	BGE l12
-l13:
+	BGE l14
+l15:
 	ADD R0<<2, R1, R19
 	FMOVQ F0, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l12
+l13:
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $1, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BGT l18
+l17:
 	MOVD o_p+0(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVS 0(R19), F0
@@ -11491,7 +11609,13 @@ l14:
 	ADD R0<<2, R2, R2
 	MOVD src_p+64(FP), R3
 	ADD R0<<2, R3, R3
-	MOVD ahead+216(FP), R4
+	MOVD src_p+64(FP), R4
+	MOVD ahead+216(FP), R19
+	ADD R19, R4
+	ADD $0, R0, R15
+	MOVD src_Rows+72(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
 	MOVD decay_p+96(FP), R5
 	MOVD decay_across+112(FP), R6
 	LSL $2, R6
@@ -11501,8 +11625,8 @@ l14:
 	LSL $2, R9
 	MOVD dst_Rows+40(FP), R10
 	CMP $1, R10
-	BLT l17
-l16:
+	BLT l20
+l19:
 	ADD $0, R5, R19
 	VLD1R (R19), [V3.S4]
 	ADD R6<<0, R5, R19
@@ -11513,8 +11637,8 @@ l16:
 	VLD1R (R19), [V6.S4]
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V7.S4]
-	ADD R4<<0, R3, R19
-	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R4), PLDL2KEEP
+	ADD $4, R4, R4
 	FMOVS 0(R3), F8
 	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s
 	VFMLA V2.S4, V7.S4, V9.S4
@@ -11532,16 +11656,16 @@ l16:
 	ADD $4, R8, R8
 	ADD $-1, R10, R10
 	CMP $1, R10
-	BGE l16
-l17:
+	BGE l19
+l20:
 	ADD R0<<2, R1, R19
 	FMOVS F0, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD dst_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
+	BLE l17
+l18:
 l1:
 	MSR R20, FPCR
 	RET

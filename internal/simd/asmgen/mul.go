@@ -171,17 +171,13 @@ func (t registerTile) update(ahead queue) {
 func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	defer t.scope()()
 	b, x := t.vecs(t.strip.vectors), t.vec()
-	next := right // what is prefetched if b streams
+	var next stream
 	if t.layout == fewRows {
-		next.bases = []gpr{t.copyOf(right.bases[0])}
-		t.addArg(next.bases[0], t.slot("ahead"))
+		next = t.openStream("b", t.strip, t.right)
 	}
 	// products adds one or two of them, after done others of this round.
 	products := func(done, n int) {
 		for k := range n {
-			for at := 0; t.layout == fewRows && at < t.strip.cols*t.right.size(); at += 2 * abi.CacheLine {
-				t.prefetch(next.element(k, at/4), 2)
-			}
 			for v := range b {
 				t.load(b[v], right.element(k, v*t.lanes*t.right.size()/4), t.right, t.strip.extent)
 			}
@@ -198,7 +194,7 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 		case byColumns:
 			left.downBy(n)
 		case fewRows:
-			next.downBy(n)
+			next.prefetchRows(n)
 		}
 	}
 	for _, round := range []int{unroll, 1} {

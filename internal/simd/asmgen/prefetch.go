@@ -55,3 +55,39 @@ func touch(a *asm) {
 		a.lea(at, address{at, stride, 1, 0})
 	})
 }
+
+// A stream prefetches as much memory as a kernel reads of a matrix, so many bytes further
+// on as the argument ahead says. It goes in order, although the kernel goes by strips.
+type stream struct {
+	a          *asm
+	matrix     string
+	at         gpr
+	cols, size int // of the strip, and of an element
+}
+
+func (a *asm) openStream(m string, s strip, e element) stream {
+	at := a.arg(m + "_p")
+	a.addArg(at, a.slot("ahead"))
+	a.lea(a.scratch, address{base: s.col})
+	a.mulArg(a.scratch, a.slot(m+"_Rows"))
+	a.lea(at, address{at, a.scratch, e.size(), 0})
+	return stream{a, m, at, s.cols, e.size()}
+}
+
+// prefetchRows asks for only the even lines if the strip is the whole matrix. The hardware
+// then follows the kernel and fetches the others, which is faster than asking for them.
+func (s stream) prefetchRows(n int) {
+	a, bytes, done := s.a, n*s.cols*s.size, s.a.newLabel()
+	everyOtherLine := func(first int) {
+		for offset := first * abi.CacheLine; offset < bytes; offset += 2 * abi.CacheLine {
+			a.prefetch(address{base: s.at, offset: offset}, 2)
+		}
+	}
+	if everyOtherLine(0); bytes > abi.CacheLine {
+		a.loadArg(a.scratch, a.slot(s.matrix+"_Stride"))
+		a.branchConst(a.scratch, equal, s.cols, done)
+		everyOtherLine(1)
+		a.mark(done)
+	}
+	a.addConst(s.at, bytes)
+}

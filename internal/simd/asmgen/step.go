@@ -3,8 +3,6 @@ package main
 import (
 	"math/bits"
 	"slices"
-
-	"github.com/linattn/linattn/internal/simd/abi"
 )
 
 // step describes one token's update and read of some rows of a state, with so many
@@ -32,7 +30,7 @@ func (a *asm) stepStrip(s strip, writes int) {
 	}
 
 	high, low, q, k, old, state := a.vec(), a.vec(), a.vec(), a.vecs(writes), a.vec(), a.vec()
-	dst, src, ahead := a.pointer("dst", "", s.col), a.pointer("src", "", s.col), a.arg("ahead")
+	dst, src, ahead := a.pointer("dst", "", s.col), a.pointer("src", "", s.col), a.openStream("src", s, f32)
 	decays, toLow, qs, ks := a.arg("decay_p"), a.bytes("decay_across"), a.arg("q_p"), a.cursor("k", "", "", writes)
 	a.countDown(a.arg("dst_Rows"), 1, func() {
 		a.broadcast(high, address{base: decays})
@@ -41,11 +39,9 @@ func (a *asm) stepStrip(s strip, writes int) {
 		for w := range k {
 			a.broadcast(k[w], ks.element(w, 0))
 		}
+		ahead.prefetchRows(1)
 		for i := range s.vectors {
 			offset := 4 * a.lanes * i
-			if offset%(2*abi.CacheLine) == 0 { // the hardware adds the line between, and asking for both is slower
-				a.prefetch(address{src, ahead, 1, offset}, 2)
-			}
 			a.load(old, address{base: src, offset: offset}, f32, s.extent)
 			a.do(multiply, state, k[0], v[0][i])
 			for w := 1; w < writes; w++ {
