@@ -52,7 +52,8 @@ func (w *Weights) block(row, col int) View {
 // [WeightRows]. The bits of a result do not depend on how many rows c has.
 func (m *Multiplier) AddMulWeights(c, a Mat, w *Weights, row, col int, scratch *Buffer) {
 	// Below this many rows, widening the weights for each register tile costs less than storing them.
-	const manyRows, page = 32, 4096
+	const manyRows = 32
+	const ahead = 16 << 10 // bytes of weights to prefetch
 	for i := 0; i < a.Cols; i += WeightRows {
 		block := w.block(row+i, col)
 		left, packed := a.Columns(i, block.Rows), halves{(*uint16)(block.p), block.Rows, PanelCols, PanelCols}
@@ -64,9 +65,9 @@ func (m *Multiplier) AddMulWeights(c, a Mat, w *Weights, row, col int, scratch *
 			block.Load(right, 0)
 			m.AddMul(c, left, right)
 		case w.format == BFloat16:
-			mulBF16(c, left, packed, keep, page)
+			mulBF16(c, left, packed, keep, ahead)
 		default:
-			mulF16(c, left, packed, keep, page)
+			mulF16(c, left, packed, keep, ahead)
 		}
 	}
 }

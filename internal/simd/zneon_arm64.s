@@ -6469,9 +6469,6 @@ l6:
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
 	PRFM 128(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l8
 	PRFM 64(R7), PLDL2KEEP
 	PRFM 192(R7), PLDL2KEEP
 l8:
@@ -6541,9 +6538,6 @@ l8:
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
 	PRFM 128(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l9
 	PRFM 64(R7), PLDL2KEEP
 	PRFM 192(R7), PLDL2KEEP
 l9:
@@ -6584,9 +6578,6 @@ l10:
 	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l12
 	PRFM 64(R7), PLDL2KEEP
 l12:
 	ADD $128, R7, R7
@@ -6784,9 +6775,6 @@ l17:
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
 	PRFM 128(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l19
 	PRFM 64(R7), PLDL2KEEP
 	PRFM 192(R7), PLDL2KEEP
 l19:
@@ -6836,9 +6824,6 @@ l19:
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
 	PRFM 128(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l20
 	PRFM 64(R7), PLDL2KEEP
 	PRFM 192(R7), PLDL2KEEP
 l20:
@@ -6870,9 +6855,6 @@ l21:
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l23
 	PRFM 64(R7), PLDL2KEEP
 l23:
 	ADD $128, R7, R7
@@ -7038,9 +7020,6 @@ l30:
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $16, R15
-	BEQ l32
 	PRFM 64(R7), PLDL2KEEP
 l32:
 	ADD $128, R7, R7
@@ -7080,9 +7059,6 @@ l32:
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $16, R15
-	BEQ l33
 	PRFM 64(R7), PLDL2KEEP
 l33:
 	ADD $128, R7, R7
@@ -7110,6 +7086,7 @@ l34:
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l36:
 	ADD $64, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -7248,9 +7225,6 @@ l41:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $16, R15
-	BEQ l43
 	PRFM 64(R7), PLDL2KEEP
 l43:
 	ADD $128, R7, R7
@@ -7278,9 +7252,6 @@ l43:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
-	MOVD b_Stride+88(FP), R15
-	CMP $16, R15
-	BEQ l44
 	PRFM 64(R7), PLDL2KEEP
 l44:
 	ADD $128, R7, R7
@@ -7303,6 +7274,7 @@ l45:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l47:
 	ADD $64, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -7432,6 +7404,7 @@ l54:
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l56:
 	ADD $64, R7, R7
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
@@ -7455,6 +7428,7 @@ l54:
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l57:
 	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
@@ -7474,6 +7448,7 @@ l58:
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l60:
 	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -7584,6 +7559,7 @@ l65:
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l67:
 	ADD $64, R7, R7
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
@@ -7599,6 +7575,7 @@ l65:
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l68:
 	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
@@ -7615,6 +7592,7 @@ l69:
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l71:
 	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -7727,6 +7705,7 @@ l78:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l80:
 	ADD $32, R7, R7
 	FMOVQ 0(R4), F2
 	FMOVS 8(R2), F3
@@ -7743,6 +7722,7 @@ l78:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l81:
 	ADD $32, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
@@ -7759,6 +7739,7 @@ l82:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l84:
 	ADD $16, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -7855,6 +7836,7 @@ l89:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l91:
 	ADD $32, R7, R7
 	FMOVQ 0(R4), F1
 	FMOVS 8(R2), F2
@@ -7865,6 +7847,7 @@ l89:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l92:
 	ADD $32, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
@@ -7879,6 +7862,7 @@ l93:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l95:
 	ADD $16, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -7986,6 +7970,7 @@ l102:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l104:
 	ADD $8, R7, R7
 	FMOVS 0(R4), F2
 	FMOVS 8(R2), F3
@@ -8001,6 +7986,7 @@ l102:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l105:
 	ADD $8, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
@@ -8017,6 +8003,7 @@ l106:
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l108:
 	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -8112,6 +8099,7 @@ l113:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l115:
 	ADD $8, R7, R7
 	FMOVS 0(R4), F1
 	FMOVS 8(R2), F2
@@ -8121,6 +8109,7 @@ l113:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<1, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l116:
 	ADD $8, R7, R7
 	ADD $16, R2, R2
 	ADD $-4, R6, R6
@@ -8135,6 +8124,7 @@ l117:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R5<<0, R4, R4
 	PRFM 0(R7), PLDL2KEEP
+l119:
 	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $-1, R6, R6
@@ -8311,6 +8301,7 @@ l5:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
 	PRFM 0(R7), PLDL2KEEP
+l7:
 	ADD $64, R7, R7
 	FMOVD 0(R5), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
@@ -8374,6 +8365,7 @@ l5:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
 	PRFM 0(R7), PLDL2KEEP
+l8:
 	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $16, R4, R4
@@ -8415,6 +8407,7 @@ l9:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $64, R5, R5
 	PRFM 0(R7), PLDL2KEEP
+l11:
 	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
@@ -8598,6 +8591,7 @@ l16:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
 	PRFM 0(R6), PLDL2KEEP
+l18:
 	ADD $64, R6, R6
 	FMOVD 0(R4), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
@@ -8627,6 +8621,7 @@ l16:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
 	PRFM 0(R6), PLDL2KEEP
+l19:
 	ADD $64, R6, R6
 	ADD $16, R2, R2
 	ADD $-4, R5, R5
@@ -8651,6 +8646,7 @@ l20:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $64, R4, R4
 	PRFM 0(R6), PLDL2KEEP
+l22:
 	ADD $32, R6, R6
 	ADD $4, R2, R2
 	ADD $-1, R5, R5
@@ -8838,6 +8834,7 @@ l5:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
 	PRFM 0(R7), PLDL2KEEP
+l7:
 	ADD $64, R7, R7
 	FMOVD 0(R5), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
@@ -8901,6 +8898,7 @@ l5:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $128, R5, R5
 	PRFM 0(R7), PLDL2KEEP
+l8:
 	ADD $64, R7, R7
 	ADD $16, R2, R2
 	ADD $16, R4, R4
@@ -8942,6 +8940,7 @@ l9:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $64, R5, R5
 	PRFM 0(R7), PLDL2KEEP
+l11:
 	ADD $32, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
@@ -9125,6 +9124,7 @@ l16:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
 	PRFM 0(R6), PLDL2KEEP
+l18:
 	ADD $64, R6, R6
 	FMOVD 0(R4), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -9154,6 +9154,7 @@ l16:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $128, R4, R4
 	PRFM 0(R6), PLDL2KEEP
+l19:
 	ADD $64, R6, R6
 	ADD $16, R2, R2
 	ADD $-4, R5, R5
@@ -9178,6 +9179,7 @@ l20:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $64, R4, R4
 	PRFM 0(R6), PLDL2KEEP
+l22:
 	ADD $32, R6, R6
 	ADD $4, R2, R2
 	ADD $-1, R5, R5
@@ -10855,9 +10857,6 @@ l4:
 	ADD $0, R8, R19
 	VLD1R (R19), [V19.S4]
 	PRFM 0(R4), PLDL2KEEP
-	MOVD src_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l6
 	PRFM 64(R4), PLDL2KEEP
 l6:
 	ADD $128, R4, R4
@@ -10999,6 +10998,7 @@ l9:
 	ADD $0, R8, R19
 	VLD1R (R19), [V11.S4]
 	PRFM 0(R4), PLDL2KEEP
+l11:
 	ADD $64, R4, R4
 	FMOVQ 0(R3), F12
 	WORD $0x6e24dd6d // fmul v13.4s, v11.4s, v4.4s
@@ -11097,6 +11097,7 @@ l14:
 	ADD $0, R8, R19
 	VLD1R (R19), [V5.S4]
 	PRFM 0(R4), PLDL2KEEP
+l16:
 	ADD $16, R4, R4
 	FMOVQ 0(R3), F6
 	WORD $0x6e21dca7 // fmul v7.4s, v5.4s, v1.4s
@@ -11171,6 +11172,7 @@ l19:
 	ADD $0, R8, R19
 	VLD1R (R19), [V5.S4]
 	PRFM 0(R4), PLDL2KEEP
+l21:
 	ADD $4, R4, R4
 	FMOVS 0(R3), F6
 	WORD $0x6e21dca7 // fmul v7.4s, v5.4s, v1.4s
@@ -11292,9 +11294,6 @@ l4:
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V28.S4]
 	PRFM 0(R4), PLDL2KEEP
-	MOVD src_Stride+88(FP), R15
-	CMP $32, R15
-	BEQ l6
 	PRFM 64(R4), PLDL2KEEP
 l6:
 	ADD $128, R4, R4
@@ -11454,6 +11453,7 @@ l9:
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V16.S4]
 	PRFM 0(R4), PLDL2KEEP
+l11:
 	ADD $64, R4, R4
 	FMOVQ 0(R3), F17
 	WORD $0x6e24ddf2 // fmul v18.4s, v15.4s, v4.4s
@@ -11560,6 +11560,7 @@ l14:
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V7.S4]
 	PRFM 0(R4), PLDL2KEEP
+l16:
 	ADD $16, R4, R4
 	FMOVQ 0(R3), F8
 	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s
@@ -11638,6 +11639,7 @@ l19:
 	ADD R9<<0, R8, R19
 	VLD1R (R19), [V7.S4]
 	PRFM 0(R4), PLDL2KEEP
+l21:
 	ADD $4, R4, R4
 	FMOVS 0(R3), F8
 	WORD $0x6e21dcc9 // fmul v9.4s, v6.4s, v1.4s

@@ -74,20 +74,21 @@ func (a *asm) openStream(m string, s strip, e element) stream {
 	return stream{a, m, at, s.cols, e.size()}
 }
 
-// prefetchRows asks for only the even lines if the strip is the whole matrix. The hardware
-// then follows the kernel and fetches the others, which is faster than asking for them.
+// prefetchRows asks for only the even lines if a wide strip is the whole matrix. The
+// hardware then follows the kernel and fetches the others, which is faster.
 func (s stream) prefetchRows(n int) {
+	const wide = 8 * abi.CacheLine
 	a, bytes, done := s.a, n*s.cols*s.size, s.a.newLabel()
 	everyOtherLine := func(first int) {
 		for offset := first * abi.CacheLine; offset < bytes; offset += 2 * abi.CacheLine {
 			a.prefetch(address{base: s.at, offset: offset}, 2)
 		}
 	}
-	if everyOtherLine(0); bytes > abi.CacheLine {
+	if everyOtherLine(0); s.cols*s.size >= wide {
 		a.loadArg(a.scratch, a.slot(s.matrix+"_Stride"))
 		a.branchConst(a.scratch, equal, s.cols, done)
-		everyOtherLine(1)
-		a.mark(done)
 	}
+	everyOtherLine(1)
+	a.mark(done)
 	a.addConst(s.at, bytes)
 }
