@@ -10,7 +10,7 @@ var faults = []fault{
 	{"keys decayed by their own gate", suite + "TestStrongGatesAtTileEdges", "internal/scan/gates.go", "g.between.RowRange(1, n).Reverse()", "g.between.RowRange(0, n).Reverse()"},
 	{"partial chunk decays as a whole one", suite + "TestPartialLastChunk", "internal/scan/gates.go", "simd.AddRows(s.logDecay, tokens)", "simd.AddRows(s.logDecay, tokens.Top(TileSize))"},
 	{"state not carried between chunks", suite + "TestStateIsCarriedBetweenChunks", "internal/scan/state.go", "\ts.stored.Update(&t.mul, factors", "\ts.stored.Load(simd.View{})\n\ts.stored.Update(&t.mul, factors"},
-	{"initial state dropped", suite + "TestInitialStateCounts", "internal/scan/forward.go", "load(&w.Tile, w.initial(piece, h))", "load(&w.Tile, simd.View{})"},
+	{"initial state dropped", suite + "TestOptionalArguments", "internal/scan/forward.go", "load(&w.Tile, w.initial(piece, h))", "load(&w.Tile, simd.View{})"},
 	{"final state's gradient dropped", suite + "TestFinalStateGradientReachesGates", "internal/scan/backward.go", "w.startAll(backwards, &j.Gradients[call.FinalState])", "w.startAll(backwards, new(call.Operand))"},
 	{"gates near zero rounded away", suite + "TestPureDecayNearZero", "internal/scan/state.go", "\t\tscaleKeys(keys, keys, factors.RowRange(1, 1))", "\t\tclear(s.logDecay.Row(0))"},
 
@@ -43,6 +43,9 @@ var faults = []fault{
 	// Pools.
 	{"a swap reads what it wrote", suite + "TestSimulatedEngine", "internal/route/route.go", "saved := written && writer != n", "saved := written && writer < 0*n"},
 	{"snapshot falls on the chunk grid", suite + "TestSnapshotsOnAndOffTheChunkGrid", "internal/route/route.go", "= end.Tokens-piece.Start, end.To", "= (end.Tokens-piece.Start)&^15, end.To"},
+	{"short fork starts from its new slot", suite + "TestSimulatedEngine", "internal/scan/forward.go", "ok && from != to", "ok && from.Absent()"},
+	{"long draft updates the pool", suite + "TestDroppedDraft.*", "internal/scan/forward.go", "piece.Len > min(w.job.chunk, TileSize)", "piece.Len > TileSize"},
+	{"pool kept after the call", suite + "TestCallsLeaveNothingBehind", "internal/scan/head.go", "h.state.stored.Borrow(simd.Mat{})", ""},
 	{"slot may be written twice", suite + "TestBadRoutes", "internal/route/route.go", "a.To == b.To {", "a == b {"},
 
 	// Layers.

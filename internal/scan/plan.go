@@ -75,6 +75,7 @@ func (pl *plan) divide(p *call.Problem, limits limits) {
 	if limits.steps && pl.longest == 1 {
 		limits.heads = headsPerStep
 	}
+
 	// A power of two splits the fewest groups of heads between tasks.
 	pl.heads, pl.cols = min(1<<(bits.Len(uint(max(limits.heads, 1)))-1), p.H), p.V
 	if limits.workers > 1 && pl.longest > 0 {

@@ -23,9 +23,9 @@ func packed(heads, width int, lengths ...int) *call.Problem {
 func TestPlanCoversEveryColumnOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		upTo := func(lo, hi int) int { return rapid.IntRange(lo, hi).Draw(t, "n") }
-		p := packed(upTo(1, 9), upTo(1, 200), rapid.SliceOfN(rapid.IntRange(0, 5000), 1, 4).Draw(t, "lengths")...)
+		p := packed(upTo(1, 9), upTo(1, 200), rapid.SliceOfN(rapid.IntRange(0, []int{1, 5000}[upTo(0, 1)]), 1, 4).Draw(t, "lengths")...)
 		var pl plan
-		pl.divide(p, limits{workers: upTo(1, 16), heads: upTo(0, 8), columns: upTo(0, 1) == 1})
+		pl.divide(p, limits{workers: upTo(1, 16), heads: upTo(0, 8), columns: upTo(0, 1) == 1, steps: true})
 		visits := make([]int, p.N*p.H*p.V)
 		for i := range pl.tasks {
 			task := pl.task(p, i)
@@ -48,10 +48,11 @@ func TestPlanKeepsWorkersBusy(t *testing.T) {
 		"standard":       {packed(16, 128, 4096), 16},
 		"longest last":   {packed(8, 64, 3, 40, 1, 300, 500, 7000), 4},
 		"prefill, steps": {packed(16, 128, append(slices.Repeat([]int{1}, 64), 4096)...), 16},
+		"steps":          {packed(16, 128, 1, 1), 8},
 		"one long, many": {packed(1, 128, append(slices.Repeat([]int{10}, 100), 9000)...), 2},
 	} {
 		var pl plan
-		pl.divide(c.Problem, limits{workers: c.workers, heads: 8, columns: true})
+		pl.divide(c.Problem, limits{workers: c.workers, heads: 8, columns: true, steps: true})
 		loads := make([]int, pl.workers)
 		for i := range pl.tasks {
 			task := pl.task(c.Problem, i)

@@ -139,14 +139,14 @@ func testCallsLeaveNothingBehind(t *testing.T, rule call.Rule) {
 	goroutines := runtime.NumGoroutine()
 
 	var memory []weak.Pointer[float32]
-	in, grad := synth.Spec{Rule: rule, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Offsets: []int{0, 1, 40}, Gate: synth.GammaKey, State: true}.Make()
+	in, grad := synth.Spec{Rule: rule, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Offsets: []int{0, 1, 35, 40}, Gate: synth.GammaKey, State: true}.Make()
 	out, d := destinations(in)
 	for _, x := range slices.Concat(inputFields(&in), inputFields(&d), []**floats{&grad.O, &grad.State, &out.O, &out.State}) {
 		memory = append(memory, weak.Make(&(*x).Raw()[0]))
 	}
 	offsets := weak.Make(&in.Offsets[0])
 	runInto(t, out, d, in, grad, gla.Options{Workers: 4})
-	require.NoError(t, rules.Serve(out.O, in, pool.Route{From: []int{0, 1}, To: []int{1, 0}}, gla.Options{Workers: 4}))
+	require.NoError(t, rules.Serve(out.O, in, pool.Route{From: []int{0, 1, 2}, To: []int{1, 0, 2}}, gla.Options{Workers: 4}))
 	in, grad, out, d = inputs{}, outputs{}, outputs{}, gradients{}
 
 	require.NotZero(t, smallest/2)

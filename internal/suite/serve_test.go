@@ -58,6 +58,22 @@ func TestRejectedDraftLeavesTheState(t *testing.T) {
 	})
 }
 
+// Short drafts read the pool where it lies, so none may reach the end of a chunk there.
+func TestDroppedDraftOfAnyLengthLeavesThePool(t *testing.T) {
+	eachRule(t, func(t *testing.T, rule call.Rule) {
+		for length := 1; length <= 18; length++ {
+			in, grad := synth.Spec{Rule: rule, T: length, H: 2, K: 8, V: 40, Gate: bothWidths[length%2], State: true}.Make()
+			before := tensor.Convert[float32](in.State)
+			for _, chunk := range []int{0, 3, 64} {
+				opt := gla.Options{ChunkSize: chunk}
+				require.NoError(t, rules.Serve(grad.O, in, pool.Route{From: []int{0}, To: []int{pool.None}}, opt))
+				requireSameBits(t, before, in.State, length, chunk)
+				requireSameBits(t, forward(t, in, opt).O, grad.O, length, chunk)
+			}
+		}
+	})
+}
+
 func TestSnapshotsOnAndOffTheChunkGrid(t *testing.T) {
 	eachSmall(t, func(s small) {
 		in := s.delta(200, 0.01)

@@ -5,7 +5,7 @@ import "fmt"
 var avx2 = &target{
 	name: "AVX2", lanes: 8, vectors: 15, gprs: amd64GPRs, scratch: "AX",
 	tiles:    []tile{{2, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
-	narrow:   []tile{{2, []int{6, 4, 1}}, {1, []int{8, 1}}},
+	narrow:   []tile{{2, []int{6, 4, 2, 1}}, {1, []int{8, 1}}},
 	triangle: tile{2, []int{6, 4, 1}},
 	block:    2,
 	newISA:   func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
