@@ -97,8 +97,8 @@ func (w *worker) forwardSteps(piece route.Piece) {
 		fromStride = j.K * j.V
 	}
 	for n, h := range w.heads {
-		for i := 0; n+1 < len(w.heads) && i < len(pass.Uses); i++ {
-			w.heads[n+1].rows[pass.Uses[i]].Footprint().Touch()
+		if n+1 < len(w.heads) {
+			w.heads[n+1].prefetchToken(pass)
 		}
 		if n > 0 {
 			s.from.Shift(fromStride)

@@ -44,14 +44,12 @@ func (j *job) workerCount() int {
 	return work.Workers(j.options.Workers, float64(j.B*j.T+2*min(j.N, j.B*j.T))*float64(j.Ho)*float64(j.K*j.V)/elementsPerWorker)
 }
 
-const floatsInPage, headsPerStep = 1 << 10, 32
-
 // headsPerTask returns how many heads should go through time side by side.
 // Neighbours may share Q and K, and they share pages: finding a page can cost a
 // third as much as the arithmetic on one head's row of it. All their states must
 // stay in the L2 cache.
 func (j *job) headsPerTask() int {
-	const floatsInL2 = 80 << 10
+	const floatsInL2, floatsInPage = 80 << 10, 1 << 10
 	floats := j.K * j.V
 	if j.chunk > TileSize {
 		floats += j.chunk * (j.K + j.V)
@@ -73,7 +71,7 @@ func (pl *plan) divide(p *call.Problem, limits limits) {
 	}
 
 	if limits.steps && pl.longest == 1 {
-		limits.heads = headsPerStep
+		limits.heads = 32 // enough to make a task's own cost small
 	}
 
 	// A power of two splits the fewest groups of heads between tasks.

@@ -76,3 +76,10 @@ func (s *step) read(t *Tile, dst, x simd.Mat, scale float32) {
 		simd.Scale(dst, dst, scale)
 	}
 }
+
+// prefetchToken asks for a step's operands, which the states before it will have pushed out of the cache.
+func (h *head) prefetchToken(p *Pass) {
+	for _, s := range p.Uses {
+		h.rows[s].Footprint().Touch()
+	}
+}

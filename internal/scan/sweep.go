@@ -1,8 +1,6 @@
 package scan
 
-import (
-	"iter"
-)
+import "iter"
 
 // A direction is the way that a sweep runs through time.
 type direction bool
