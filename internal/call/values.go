@@ -45,8 +45,13 @@ func find[F tensor.Float](t *tensor.Tensor[F], illegal func(F) bool) []int {
 	if offset < 0 {
 		return nil
 	}
-	index := t.Shape()
-	for axis, n := range slices.Backward(index) {
+	return Index(t.Shape(), offset)
+}
+
+// Index returns the index of the element at an offset in a contiguous tensor of some shape.
+func Index(shape []int, offset int) []int {
+	index := make([]int, len(shape))
+	for axis, n := range slices.Backward(shape) {
 		index[axis], offset = offset%n, offset/n
 	}
 	return index

@@ -140,10 +140,15 @@ func (p *Problem) HasGrad() bool {
 	return p.Tensors[DO].Values != nil || p.Tensors[DFinalState].Values != nil
 }
 
+// HasIllegalGate reports whether G or Gamma is present, with an element that is positive or NaN.
+func (p *Problem) HasIllegalGate(id call.ID) bool {
+	return p.Input(id) != nil && !p.Input(id).All(func(g float64) bool { return g <= 0 })
+}
+
 // CheckValues returns an error with the position of the first illegal gate or β.
 func (p *Problem) CheckValues() error {
 	for _, id := range []call.ID{call.Gamma, call.G} {
-		if t := p.Tensors[id.String()]; t.Values != nil && !t.Values.All(func(g float64) bool { return g <= 0 }) {
+		if t := p.Tensors[id.String()]; p.HasIllegalGate(id) {
 			return fmt.Errorf("%s: %w", t.Name, decay.Validate(t.Values.permute(p.Axes(id.String(), len(t.Values.Shape()))).Wide()))
 		}
 	}

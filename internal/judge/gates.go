@@ -23,10 +23,7 @@ func (c *Case) illegalGates() []hypothesis {
 	if err != nil {
 		return nil
 	}
-	illegal := func(id call.ID) bool {
-		return p.Input(id) != nil && !p.Input(id).All(func(g float64) bool { return g <= 0 })
-	}
-	g, gamma := illegal(call.G), illegal(call.Gamma)
+	g, gamma := p.HasIllegalGate(call.G), p.HasIllegalGate(call.Gamma)
 	if !g && !gamma {
 		return nil
 	}

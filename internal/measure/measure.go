@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -79,7 +80,7 @@ func Add[F float32 | float64](t *Table, offset int, got []F, want []float64) {
 		for i := start; i < start+t.Width; i++ {
 			x, truth := float64(got[i]), want[i]
 			square := (x - truth) * (x - truth)
-			if !(square <= math.MaxFloat64) {
+			if !(square <= math.MaxFloat64) { // a call of Finite is not inlined here
 				square = math.Inf(1)
 				t.countNonFinite(x, truth)
 			}
@@ -136,7 +137,7 @@ func (t *Table) HeadErrors() (errors []float64, worst []int) {
 	for head := range t.Heads {
 		errors = append(errors, t.Head(head).Relative())
 	}
-	return errors, t.index(t.peaks[slices.Index(errors, slices.Max(errors))].offset)
+	return errors, call.Index(t.shape, t.peaks[slices.Index(errors, slices.Max(errors))].offset)
 }
 
 const (
@@ -179,13 +180,5 @@ func (t *Table) WorstRow() (largest float64, index []int) {
 			}
 		}
 	}
-	return largest, t.index(worst * t.Width)
-}
-
-func (t *Table) index(offset int) []int {
-	index := slices.Clone(t.shape)
-	for axis, n := range slices.Backward(t.shape) {
-		index[axis], offset = offset%n, offset/n
-	}
-	return index
+	return largest, call.Index(t.shape, worst*t.Width)
 }
