@@ -7,8 +7,8 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/synth"
 )
 
 var oneWorker = gla.Options{Workers: 1}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/internal/check/synth"
 )
 
 // BenchmarkOversubscribed is the CPU time of a training step on 32 workers over that on

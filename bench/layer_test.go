@@ -13,8 +13,8 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/nn"

@@ -9,9 +9,9 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/synth"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rowwise"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/tensor"
 )
 

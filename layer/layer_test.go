@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/testkit"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"

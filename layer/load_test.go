@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/safetensors"
-	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/tensor"
 )

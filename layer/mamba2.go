@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/nn"
 )

@@ -5,10 +5,10 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rowwise"
-	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
+	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"

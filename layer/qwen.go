@@ -5,7 +5,7 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/nn"
 )
 

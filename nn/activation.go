@@ -2,8 +2,8 @@ package nn
 
 import (
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rowwise"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/tensor"
 )
 

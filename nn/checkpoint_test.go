@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/safetensors"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )

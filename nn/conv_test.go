@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/testkit"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/synth"
-	"github.com/linattn/linattn/internal/testkit"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rowwise"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/measure"
+	"github.com/linattn/linattn/internal/check/measure"
 	"github.com/linattn/linattn/tensor"
 )
 

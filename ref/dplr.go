@@ -4,7 +4,7 @@ import (
 	"github.com/linattn/linattn/dplr"
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/oracle"
+	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/tensor"
 )
 

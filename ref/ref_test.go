@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rules"
-	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
 )

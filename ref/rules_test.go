@@ -7,7 +7,7 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/ref"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/linattn/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/judge"
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
+	"github.com/linattn/linattn/cmd/linattn/internal/judge"
 )
 
 const checkHelp = `Usage: linattn check FILE [flags]

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/rules"
-	"github.com/linattn/linattn/internal/safetensors"
-	"github.com/linattn/linattn/internal/verify"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 

@@ -10,12 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
+	"github.com/linattn/linattn/cmd/linattn/internal/judge"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/judge"
-	"github.com/linattn/linattn/internal/oracle"
-	"github.com/linattn/linattn/internal/safetensors"
-	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 

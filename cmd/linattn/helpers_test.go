@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/oracle"
-	"github.com/linattn/linattn/internal/safetensors"
-	"github.com/linattn/linattn/internal/synth"
-	"github.com/linattn/linattn/internal/verify"
+	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/linattn/linattn/internal/judge"
+	"github.com/linattn/linattn/cmd/linattn/internal/judge"
 )
 
 // jsonReport is documented in docs/checking.md. Scripts depend on its names.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/oracle"
-	"github.com/linattn/linattn/internal/rules"
-	"github.com/linattn/linattn/internal/safetensors"
-	"github.com/linattn/linattn/internal/verify"
+	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 

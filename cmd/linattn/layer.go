@@ -11,10 +11,10 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/rules"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/scan"
-	"github.com/linattn/linattn/internal/synth"
-	"github.com/linattn/linattn/internal/verify"
 	"github.com/linattn/linattn/tensor"
 )
 

@@ -28,8 +28,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/dump"
 	"github.com/linattn/linattn/tensor"
 )
 

@@ -13,9 +13,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/oracle"
-	"github.com/linattn/linattn/internal/safetensors"
-	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 )
 
 var wholeMatrix = flag.Bool("matrix", false, "run every cell of TestMatrix, for the rates in docs/checking.md")

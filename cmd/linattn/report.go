@@ -8,8 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/linattn/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/judge"
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
+	"github.com/linattn/linattn/cmd/linattn/internal/judge"
 )
 
 func printReport(w io.Writer, r *judge.Report) {

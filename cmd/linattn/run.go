@@ -11,7 +11,7 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/synth"
+	"github.com/linattn/linattn/internal/check/synth"
 )
 
 const runHelp = `Usage: linattn run [flags]

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/safetensors"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 

@@ -2,7 +2,7 @@ package scan
 
 import (
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/route"
+	"github.com/linattn/linattn/internal/operand/route"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 )

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/route"
+	"github.com/linattn/linattn/internal/operand/route"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 )

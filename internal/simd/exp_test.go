@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/testkit"
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 func TestExpTails(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/testkit"
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 var nan = float32(math.NaN())

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/testkit"
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 var halfFormats = []simd.Format{simd.BFloat16, simd.Float16}

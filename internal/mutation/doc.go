@@ -1,3 +1,0 @@
-// Package mutation tests the tests. It brings back real faults one at a time, and
-// fails if one gets through: go test ./internal/mutation -mutate
-package mutation

@@ -1,0 +1,57 @@
+//go:build !race
+
+// These tests watch memory that another goroutine is writing.
+
+package suite
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/decay"
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/rules"
+)
+
+// stopsMidway reports whether the world can be stopped after a call has written the
+// start of dst and before it has written the end. One long call of assembly
+// would hold up the collector until it was done.
+func stopsMidway(dst []float32, run func()) bool {
+	written := func(p *float32) bool { return atomic.LoadUint32((*uint32)(unsafe.Pointer(p))) != 0 }
+	for range 20 { // this goroutine may be kept waiting for a core
+		clear(dst)
+		var running sync.WaitGroup
+		running.Go(run)
+		for !written(&dst[len(dst)/64]) {
+			runtime.Gosched()
+		}
+		runtime.ReadMemStats(new(runtime.MemStats))
+		midway := !written(&dst[len(dst)-1])
+		if running.Wait(); midway {
+			return true
+		}
+	}
+	return false
+}
+
+func TestLongCallsCanBePreempted(t *testing.T) {
+	if runtime.NumCPU() < 2 {
+		t.Skip("needs two cores")
+	}
+	withProcs(t, 2)
+	const keys, values = 1 << 16, 1 << 8
+	state, ones := zeros(1, 1, keys, values), filled(1, 1, 1, keys, values)
+	require.True(t, stopsMidway(state.Data(), func() { decay.Pairwise(state.Data(), ones.Data()) }), "Pairwise")
+	for name, length := range map[string]int{"a step": 1, "a copy of the state": 0} {
+		in := inputs{Q: zeros(1, length, 1, keys), K: zeros(1, length, 1, keys), V: zeros(1, length, 1, values), State: ones}
+		require.True(t, stopsMidway(state.Data(), func() {
+			assert.NoError(t, rules.ForwardInto(outputs{State: state}, in, gla.Options{Workers: 1}))
+		}), name)
+	}
+}
