@@ -1,0 +1,114 @@
+package tokenizer
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestRefusalsNameTheirCause(t *testing.T) {
+	split := func(pattern, behavior string) string {
+		return fmt.Sprintf(`{"pre_tokenizer": {"type": "Sequence", "pretokenizers": [
+			{"type": "Split", "pattern": {"Regex": %q}, "behavior": %q}, {"type": "ByteLevel"}]}}`, pattern, behavior)
+	}
+	const template = `{"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}]}`
+	const twoTemplates = `{"type": "Sequence", "processors": [` + template + `,` + template + `]}`
+	const unknownToken = `{"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}]}`
+	for _, c := range []struct{ changes, want string }{
+		{`{"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFKC"}]}}`, `normalizer "NFKC"`},
+		{`{"pre_tokenizer": {"type": "Metaspace"}}`, `pre_tokenizer "Metaspace"`},
+		{`{"pre_tokenizer": null}`, "pre_tokenizer must have exactly one ByteLevel"},
+		{`{"post_processor": {"type": "RobertaProcessing"}}`, `post_processor "RobertaProcessing"`},
+		{`{"post_processor": {"type": "TemplateProcessing"}}`, "holds the text 0 times"},
+		{`{"post_processor": ` + twoTemplates + `}`, "more than one TemplateProcessing"},
+		{`{"post_processor": ` + unknownToken + `}`, `no ids for "<s>"`},
+		{`{"decoder": {"type": "WordPiece"}}`, `decoder "WordPiece"`},
+		{`{"decoder": null}`, "decoder must be"},
+		{`{"model": {"type": "Unigram", "vocab": [["a", -1.5]]}}`, `model "Unigram"`},
+		{`{"model": {"dropout": 0.1}}`, "dropout"},
+		{`{"model": {"byte_fallback": true}}`, "byte_fallback"},
+		{`{"model": {"continuing_subword_prefix": "##"}}`, "continuing_subword_prefix"},
+		{`{"model": {"end_of_word_suffix": "</w>"}}`, "end_of_word_suffix"},
+		{`{"model": {"vocab": null}}`, "no vocab"},
+		{`{"model": {"vocab": {"a": -1}}}`, "the id -1"},
+		{`{"model": {"vocab": {"a": 2000000000}}}`, "the id 2000000000"},
+		{`{"model": {"vocab": {"a": 0}, "unk_token": "?"}}`, `unk_token "?"`},
+		{`{"model": {"merges": ["q z"]}}`, `merge 0, "q z"`},
+		{`{"model": {"merges": [["a"]]}}`, `merge 0, ["a"]`},
+		{split(`a`, "Shuffled"), `behavior "Shuffled"`},
+		{split(``, "Isolated"), "no pattern"},
+		{split(`(a`, "Isolated"), "pattern `(a`"},
+		{split(`\p{L}+|\h`, "Isolated"), "`\\h` in the pattern"},
+		{split(`\p{N}{1,3}+`, "Isolated"), "`}+` in the pattern"},
+		{split(`[\p{L}&&\p{Han}]`, "Isolated"), "&&` in the pattern"},
+		{split(`[[:alpha:]]`, "Isolated"), "`[[` in the pattern"},
+	} {
+		_, err := Load(folderWith(t, c.changes))
+		require.ErrorContains(t, err, c.want)
+		require.ErrorContains(t, err, "tokenizer.json")
+	}
+}
+
+func TestUnusableFiles(t *testing.T) {
+	_, err := Load(t.TempDir())
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	require.ErrorContains(t, err, "tokenizer.json")
+
+	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12807982\n"
+	const config = "tokenizer_config.json"
+	for _, file := range []struct{ name, text, want string }{
+		{"tokenizer.json", pointer, "git-lfs"},
+		{"tokenizer.json", `{"model": {`, "unexpected end"},
+		{"chat_template.jinja", pointer, "git-lfs"},
+		{"chat_template.json", `{"chat_template": 1}`, "cannot unmarshal number"},
+		{"special_tokens_map.json", `{"additional_special_tokens": 1}`, "additional_special_tokens"},
+		{config, `{"split_special_tokens": true}`, "split_special_tokens"},
+		{config, `{"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": true}`, "add_prefix_space"},
+		{config, `{"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": true}`, "clean_up"},
+	} {
+		dir := folderWith(t, `{}`)
+		writeFile(t, dir, file.name, file.text)
+		tok, err := Load(dir)
+		require.Nil(t, tok)
+		require.ErrorContains(t, err, file.name)
+		require.ErrorContains(t, err, file.want)
+	}
+}
+
+func TestByteOrderMarks(t *testing.T) {
+	messages := question("hello 你好")
+	want := encodeChat(t, mustLoad(t, tiny), messages, ChatOptions{})
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		dir := t.TempDir()
+		for _, name := range []string{"tokenizer.json", "tokenizer_config.json", "chat_template.jinja"} {
+			clean, err := os.ReadFile(tiny + "/" + name)
+			require.NoError(t, err)
+			marked, err := saved.NewEncoder().Bytes(clean)
+			require.NoError(t, err)
+			writeFile(t, dir, name, string(marked))
+		}
+		require.Equal(t, want, encodeChat(t, mustLoad(t, dir), messages, ChatOptions{}))
+	}
+}
+
+func TestEndTokens(t *testing.T) {
+	dir := folderWith(t, `{}`)
+	require.Empty(t, mustLoad(t, dir).EndTokens())
+
+	for _, file := range []struct{ name, text, want string }{
+		{"tokenizer_config.json", `{"eos_token": "<|im_end|>", "bos_token": null}`, "<|im_end|>"},
+		{"special_tokens_map.json", `{"eos_token": {"content": "</think>"}}`, "</think>"},
+		{"tokenizer_config.json", `{"eos_token": "<end>", "added_tokens_decoder": {}}`, "<end>"},
+	} {
+		writeFile(t, dir, file.name, file.text)
+		tok := mustLoad(t, dir)
+		require.Len(t, tok.EndTokens(), 1)
+		require.Equal(t, tok.Encode(file.want), tok.EndTokens())
+		require.NotContains(t, tok.EncodePlain(file.want), tok.EndTokens()[0])
+	}
+}

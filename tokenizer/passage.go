@@ -1,0 +1,41 @@
+package tokenizer
+
+import (
+	"slices"
+	"strings"
+)
+
+// A passage is text, with the places where what spells a special token is only a quotation of it.
+type passage struct {
+	text   string
+	quoted []int // the byte offsets at which no special token may start, in order
+}
+
+func (p passage) isQuoted(offset int) bool {
+	_, found := slices.BinarySearch(p.quoted, offset)
+	return found
+}
+
+func (p passage) slice(start, end int) passage {
+	part := passage{text: p.text[start:end]}
+	first, _ := slices.BinarySearch(p.quoted, start)
+	last, _ := slices.BinarySearch(p.quoted, end)
+	for _, offset := range p.quoted[first:last] {
+		part.quoted = append(part.quoted, offset-start)
+	}
+	return part
+}
+
+// normalized normalises the text from each quoted offset to the next, and so learns where they move.
+func (p passage) normalized(normalize func(string) string) passage {
+	var text strings.Builder
+	var quoted []int
+	start := 0
+	for _, offset := range p.quoted {
+		text.WriteString(normalize(p.text[start:offset]))
+		quoted = append(quoted, text.Len())
+		start = offset
+	}
+	text.WriteString(normalize(p.text[start:]))
+	return passage{text: text.String(), quoted: quoted}
+}

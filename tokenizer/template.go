@@ -1,0 +1,130 @@
+package tokenizer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/ardanlabs/jinja"
+)
+
+// A templateSource is a chat_template in JSON: a string, or a list of named templates.
+type templateSource struct {
+	text string // the only template, or the one named "default"
+}
+
+func (s *templateSource) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, &s.text)
+	}
+	var list []struct{ Name, Template string }
+	err := json.Unmarshal(data, &list)
+	for _, entry := range list {
+		if entry.Name == "default" {
+			s.text = entry.Template
+		}
+	}
+	return err
+}
+
+// A chatTemplate turns messages into the text of a prompt.
+type chatTemplate struct {
+	// compile runs on first use, so that a template which is not supported leaves the rest usable.
+	compile     func() (*jinja.Template, error)
+	namedTokens map[string]addedToken
+}
+
+// readChatTemplate returns nil if the folder has no template.
+func readChatTemplate(dir string, config *config) (*chatTemplate, error) {
+	source, err := readTemplateSource(dir, config)
+	if err != nil || source == "" {
+		return nil, err
+	}
+	return &chatTemplate{
+		compile:     sync.OnceValues(func() (*jinja.Template, error) { return compileTemplate(source) }),
+		namedTokens: config.named,
+	}, nil
+}
+
+func readTemplateSource(dir string, config *config) (string, error) {
+	text, err := readText(filepath.Join(dir, "chat_template.jinja"))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return string(text), err
+	}
+	if config.ChatTemplate.text != "" {
+		return config.ChatTemplate.text, nil
+	}
+	var file struct {
+		ChatTemplate templateSource `json:"chat_template"`
+	}
+	err = readJSON(filepath.Join(dir, "chat_template.json"), &file)
+	return file.ChatTemplate.text, optional(err)
+}
+
+func compileTemplate(source string) (*jinja.Template, error) {
+	// Python's Jinja reads every kind of line ending as \n, and drops the last one.
+	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
+	source = strings.TrimSuffix(source, "\n")
+	return jinja.Compile(separateTags(source))
+}
+
+// tag matches a comment, an expression or a statement. The last two can hold quoted strings.
+var tag = regexp.MustCompile(`(?s)\{#.*?#\}|\{[{%](?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'"])*?[%}]\}`)
+
+// separateTags puts text that renders as nothing before each tag that follows no text. The engine trims
+// the white space of the text nearest to a tag even across other tags, and so would lose the newline
+// in "{% if a %}{{ b }}\n".
+func separateTags(source string) string {
+	const nothing = " {#- -#} "
+	var separated strings.Builder
+	end := 0
+	for _, match := range tag.FindAllStringIndex(source, -1) {
+		if match[0] == end {
+			separated.WriteString(nothing)
+		}
+		separated.WriteString(source[end:match[1]])
+		end = match[1]
+	}
+	separated.WriteString(source[end:])
+	return separated.String()
+}
+
+// render runs the template with the variables that transformers' apply_chat_template gives it.
+func (c *chatTemplate) render(messages []Message, opt ChatOptions) (string, error) {
+	template, err := c.compile()
+	if err != nil {
+		return "", err
+	}
+	variables := map[string]any{"tools": nil, "documents": nil}
+	for name, token := range c.namedTokens {
+		variables[name] = token.Content
+	}
+	if err := copyAsJSON(variables, opt.Variables); err != nil {
+		return "", fmt.Errorf("variables: %w", err)
+	}
+	list := make([]any, len(messages))
+	for i, message := range messages {
+		list[i] = map[string]any{"role": message.Role, "content": message.Content}
+	}
+	variables["messages"] = list
+	variables["add_generation_prompt"] = !opt.NoGenerationPrompt
+	return template.Render(variables)
+}
+
+// copyAsJSON copies src's values as JSON would carry them. The template engine would take a struct,
+// or a number of most types, for an undefined value.
+func copyAsJSON(dst, src map[string]any) error {
+	data, err := json.Marshal(src)
+	if err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(&dst)
+}

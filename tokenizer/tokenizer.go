@@ -1,0 +1,86 @@
+// Package tokenizer turns text and chats into a language model's token ids, and ids back into text.
+// It reads the byte-level BPE tokenizer of a transformers folder, and gives the ids that Python does.
+//
+// # Special tokens
+//
+// Special tokens such as <|im_end|> give a prompt its structure, so text from a user must not be able
+// to spell one. [Tokenizer.Encode] recognises them and is for text that the program wrote.
+// [Tokenizer.EncodePlain] and the messages of [Tokenizer.EncodeChat] treat them as ordinary characters.
+//
+// # Invalid UTF-8
+//
+// Any string can be encoded. A byte that is no part of a character gets its own token, as long as the
+// vocabulary has one for every byte, and is otherwise encoded as U+FFFD. Decoded text is always valid.
+package tokenizer
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Tokenizer is a vocabulary with the rules that cut text into it. It is safe for concurrent use.
+type Tokenizer struct {
+	added        *addedTokens
+	normalize    func(string) string
+	preTokenizer []preTokenizer
+	model        *bpe
+	frame        frame
+	spellings    []string // each id's token as the files spell it, or "" if there is none
+	isSpecial    map[int]bool
+	endTokens    []int
+	chat         *chatTemplate // nil if the folder has none
+}
+
+// Encode returns the ids of text, as Python's encode does. The special tokens that text spells count,
+// and so do those that the tokenizer puts around every text.
+func (t *Tokenizer) Encode(text string) []int {
+	return t.frame.around(t.encode(passage{text: t.encodable(text)}))
+}
+
+// EncodePlain is Encode for text from a user: whatever spells a special token in it is encoded as
+// ordinary characters. Added tokens that are not special, such as Qwen's <think>, still count.
+func (t *Tokenizer) EncodePlain(text string) []int {
+	plain := passage{text: t.encodable(text)}
+	for offset, r := range plain.text {
+		if t.added.mayOpenSpecial(r) {
+			plain.quoted = append(plain.quoted, offset)
+		}
+	}
+	return t.frame.around(t.encode(plain))
+}
+
+// EndTokens returns the id of eos_token in the tokenizer's config, or nothing if it names none.
+// The model's own configs may name others.
+func (t *Tokenizer) EndTokens() []int {
+	return slices.Clone(t.endTokens)
+}
+
+// encodable replaces invalid UTF-8 if the vocabulary might drop it. GPT-NeoX's has no token for the
+// bytes that valid text never holds.
+func (t *Tokenizer) encodable(text string) string {
+	if t.model.hasEveryByte {
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// encode finds the added tokens that match before normalisation, then those that match after it,
+// and cuts what is left into words, whose bytes are merged.
+func (t *Tokenizer) encode(p passage) []int {
+	var ids []int
+	var scratch merger
+	for raw, id := range t.added.raw.split(p) {
+		for normal, id := range t.added.normalized.split(raw.normalized(t.normalize)) {
+			for _, word := range preTokenize(t.preTokenizer, normal.text) {
+				ids = t.model.appendWord(ids, word, &scratch)
+			}
+			if id != noToken {
+				ids = append(ids, id)
+			}
+		}
+		if id != noToken {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
