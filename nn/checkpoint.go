@@ -1,138 +1,113 @@
 package nn
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
+	"unicode/utf8"
 
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 
 // A Checkpoint is the tensors in a safetensors file, or in a folder of them. It keeps no
 // file open, and reads only the tensors that are asked for, so shards with none of those
-// may be missing.
+// may be missing. Any number of goroutines may use one at once.
 type Checkpoint struct {
-	path  string
-	files map[string]string // by the names of their tensors
+	files *checkpoint.Files
 }
 
 // Open lists the tensors of a safetensors file, or of a folder as transformers saves it:
 // with model.safetensors, or with model.safetensors.index.json and its shards.
 func Open(path string) (*Checkpoint, error) {
-	c := &Checkpoint{path, map[string]string{}}
-	info, err := os.Stat(path)
-	switch single := filepath.Join(path, "model.safetensors"); {
-	case err != nil:
-	case !info.IsDir():
-		err = c.addFile(path)
-	case exists(single):
-		err = c.addFile(single)
-	case exists(single + ".index.json"):
-		err = c.addIndex(single + ".index.json")
-	default:
-		err = fmt.Errorf("%s has neither model.safetensors nor model.safetensors.index.json: %w", path, fs.ErrNotExist)
-	}
+	files, err := checkpoint.Open(path)
 	if err != nil {
 		return nil, named(err)
 	}
-	return c, nil
+	return &Checkpoint{files}, nil
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
+func (c *Checkpoint) isOpen() bool { return c != nil && c.files != nil }
 
-func (c *Checkpoint) addFile(path string) error {
-	return withFile(path, func(file *safetensors.File) error {
-		for name := range file.Tensors {
-			c.files[name] = path
-		}
-		return nil
-	})
-}
-
-func (c *Checkpoint) addIndex(path string) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
+func (c *Checkpoint) entry(name string) (safetensors.Entry, error) {
+	if !c.isOpen() {
+		return safetensors.Entry{}, errors.New("the Checkpoint is nil or zero, want one from Open")
 	}
-	var index struct {
-		Shards map[string]string `json:"weight_map"`
-	}
-	if err := json.Unmarshal(data, &index); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	for name, shard := range index.Shards {
-		if !filepath.IsLocal(shard) {
-			return fmt.Errorf("%s puts %s in %q, want a file in its own folder", path, name, shard)
-		}
-		c.files[name] = filepath.Join(c.path, shard)
-	}
-	return nil
-}
-
-// withFile calls use while a file is open.
-func withFile(path string, use func(*safetensors.File) error) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	file, err := safetensors.Read(f, info.Size())
-	if err == nil {
-		err = use(file)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
-// withEntry calls use while the file that has a tensor is open.
-func (c *Checkpoint) withEntry(name string, use func(safetensors.Entry) error) error {
-	path, ok := c.files[name]
-	if !ok {
-		return named(fmt.Errorf("%s has no tensor %s", c.path, name))
-	}
-	return named(withFile(path, func(file *safetensors.File) error {
-		entry, ok := file.Tensors[name]
-		if !ok {
-			return fmt.Errorf("the index puts %s here, but the file has no such tensor", name)
-		}
-		if err := use(entry); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		return nil
-	}))
+	return c.files.Entry(name)
 }
 
 // Names returns the names of the tensors, sorted.
-func (c *Checkpoint) Names() []string { return slices.Sorted(maps.Keys(c.files)) }
+func (c *Checkpoint) Names() []string {
+	if !c.isOpen() {
+		return nil
+	}
+	return slices.Clone(c.files.Names())
+}
 
 // Type returns how a tensor is stored, as safetensors spells it: "BF16", "F16", "F32" and so on.
 func (c *Checkpoint) Type(name string) (dtype string, err error) {
-	err = c.withEntry(name, func(e safetensors.Entry) error {
-		dtype = string(e.Type)
-		return nil
-	})
-	return dtype, err
+	entry, err := c.entry(name)
+	return string(entry.Type), named(err)
 }
 
 // Read returns a floating-point tensor, converted to E if it is stored as another type.
 func Read[E tensor.Float](c *Checkpoint, name string) (t *tensor.Tensor[E], err error) {
-	err = c.withEntry(name, func(e safetensors.Entry) (err error) {
-		t, err = safetensors.Load[E](e)
-		return err
-	})
-	return t, err
+	entry, err := c.entry(name)
+	if err != nil {
+		return nil, named(err)
+	}
+	t, err = safetensors.Load[E](entry)
+	if err != nil {
+		return nil, named(c.files.Errorf(name, "%w", err))
+	}
+	return t, nil
+}
+
+// Write saves tensors as a safetensors file, which [Open] and Python's safetensors can read.
+// Each must be a *[tensor.Tensor], and is stored in its own element type. It may be any view.
+// The metadata may be nil; transformers expects {"format": "pt"} in a model's weights.
+//
+// Write replaces the file in one step, so an error or a crash leaves an old file whole. A
+// symbolic link is replaced, not followed. A new file can be read only by its owner.
+func Write(path string, tensors map[string]any, metadata map[string]string) error {
+	file := safetensors.File{Tensors: map[string]safetensors.Entry{}, Metadata: metadata}
+	for _, name := range slices.Sorted(maps.Keys(tensors)) {
+		if name == safetensors.MetadataKey || !utf8.ValidString(name) {
+			return named(fmt.Errorf("safetensors does not allow a tensor to be named %q", name))
+		}
+		entry, err := entryOf(tensors[name])
+		if err != nil {
+			return named(fmt.Errorf("tensor %q %w", name, err))
+		}
+		file.Tensors[name] = entry
+	}
+	for key, value := range metadata {
+		if !utf8.ValidString(key) || !utf8.ValidString(value) {
+			return named(fmt.Errorf("metadata %q is not valid UTF-8", key))
+		}
+	}
+	return named(file.Write(path))
+}
+
+func entryOf(value any) (safetensors.Entry, error) {
+	switch t := value.(type) {
+	case *tensor.Tensor[float64]:
+		return entryOfTensor(t)
+	case *tensor.Tensor[float32]:
+		return entryOfTensor(t)
+	case *tensor.Tensor[tensor.BFloat16]:
+		return entryOfTensor(t)
+	case *tensor.Tensor[tensor.Float16]:
+		return entryOfTensor(t)
+	}
+	return safetensors.Entry{}, fmt.Errorf("is a %T, want a *tensor.Tensor", value)
+}
+
+func entryOfTensor[E tensor.Float](t *tensor.Tensor[E]) (safetensors.Entry, error) {
+	if t == nil || t.Rank() == 0 && len(t.Raw()) == 0 {
+		return safetensors.Entry{}, errors.New("is nil or a zero value")
+	}
+	return safetensors.FromTensor(t), nil
 }

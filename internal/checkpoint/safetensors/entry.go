@@ -41,6 +41,9 @@ type Entry struct {
 	data  io.SectionReader
 }
 
+// Bytes returns a reader of the elements as they are stored, in little-endian order.
+func (e Entry) Bytes() io.Reader { return &e.data }
+
 // Load reads a floating-point tensor, and converts it to E if it has another type.
 func Load[E tensor.Float](e Entry) (*tensor.Tensor[E], error) {
 	switch e.Type {
@@ -53,7 +56,7 @@ func Load[E tensor.Float](e Entry) (*tensor.Tensor[E], error) {
 	case BF16:
 		return loadAs[E, tensor.BFloat16](e)
 	}
-	return nil, fmt.Errorf("has type %.20s, want F64, F32, F16 or BF16", printable(e.Type))
+	return nil, fmt.Errorf("has type %.20s, want F64, F32, F16 or BF16", e.Type.Printable())
 }
 
 func loadAs[E, Stored tensor.Float](e Entry) (*tensor.Tensor[E], error) {
@@ -62,10 +65,13 @@ func loadAs[E, Stored tensor.Float](e Entry) (*tensor.Tensor[E], error) {
 		return nil, err
 	}
 	stored, err := tensor.FromSlice(values, e.Shape...)
-	if same, ok := any(stored).(*tensor.Tensor[E]); ok {
-		return same, err
+	if err != nil {
+		return nil, err
 	}
-	return tensor.Convert[E](stored), err
+	if same, ok := any(stored).(*tensor.Tensor[E]); ok {
+		return same, nil
+	}
+	return tensor.Convert[E](stored), nil
 }
 
 // LoadInts reads a vector of integers.
@@ -76,14 +82,15 @@ func LoadInts(e Entry) ([]int, error) {
 	case len(e.Shape) == 1 && e.Type == I32:
 		return loadInts[int32](e)
 	}
-	return nil, fmt.Errorf("is %.20s %v, want a vector of I32 or I64", printable(e.Type), e.Shape)
+	return nil, fmt.Errorf("is %.20s %v, want a vector of I32 or I64", e.Type.Printable(), e.Shape)
 }
 
 func loadInts[I int32 | int64](e Entry) ([]int, error) {
 	values, err := elements[I](e)
 	ints := make([]int, len(values))
 	for i, v := range values {
-		if ints[i] = int(v); I(ints[i]) != v {
+		ints[i] = int(v)
+		if I(ints[i]) != v {
 			return nil, fmt.Errorf("has the element %d, which is too large for this machine", v)
 		}
 	}
@@ -94,11 +101,11 @@ func elements[E any](e Entry) ([]E, error) {
 	if e.data.Size() > math.MaxInt {
 		return nil, fmt.Errorf("has %d bytes, which is too large for this machine", e.data.Size())
 	}
-	values := make([]E, int(e.data.Size())/sizes[e.Type])
+	values := make([]E, int(e.data.Size())/e.Type.Size())
 	if _, err := io.ReadFull(&e.data, bytesOf(values)); err != nil {
 		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
-	swapIfBigEndian(bytesOf(values), sizes[e.Type])
+	e.Type.SwapIfBigEndian(bytesOf(values))
 	return values, nil
 }
 
@@ -117,29 +124,36 @@ func FromTensor[E tensor.Float](t *tensor.Tensor[E]) Entry {
 	if bigEndian {
 		data = slices.Clone(data)
 	}
-	swapIfBigEndian(data, sizes[dtype])
+	dtype.SwapIfBigEndian(data)
 	return FromBytes(dtype, t.Shape(), data)
 }
 
 // FromBytes returns an entry of any type, given its elements in little-endian order.
 func FromBytes(dtype Type, shape []int, data []byte) Entry {
-	return Entry{dtype, shape, *io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
+	return Entry{Type: dtype, Shape: shape, data: *io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
 }
 
 func bytesOf[E any](values []E) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(values[0]))
+	first := (*byte)(unsafe.Pointer(unsafe.SliceData(values)))
+	return unsafe.Slice(first, uintptr(len(values))*unsafe.Sizeof(values[0]))
 }
 
 var bigEndian = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
 
-func swapIfBigEndian(data []byte, size int) {
-	for i := 0; bigEndian && i < len(data); i += size {
-		slices.Reverse(data[i : i+size])
+// Size returns the bytes in an element, or 0 if that is unknown or not a whole number.
+func (t Type) Size() int { return sizes[t] }
+
+// SwapIfBigEndian turns elements from a file's byte order to this machine's, or back.
+func (t Type) SwapIfBigEndian(data []byte) {
+	if bigEndian {
+		for element := range slices.Chunk(data, t.Size()) {
+			slices.Reverse(element)
+		}
 	}
 }
 
-// printable escapes a type, which comes from the file and may hold anything.
-func printable(t Type) string {
+// Printable escapes the type, which comes from a file and may hold anything.
+func (t Type) Printable() string {
 	quoted := fmt.Sprintf("%+q", string(t))
 	return quoted[1 : len(quoted)-1]
 }

@@ -21,7 +21,7 @@ func init() {
 		},
 		{
 			name:  "header has no limit",
-			file:  "internal/checkpoint/safetensors/read.go",
+			file:  "internal/checkpoint/safetensors/header.go",
 			right: "length > maxHeader",
 			wrong: "length > 2*maxHeader",
 			pkg:   "internal/checkpoint/safetensors",

@@ -1,0 +1,170 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Config is an object in config.json. A key that is missing or null has the default that
+// its reader gives. So does a key with a bad value, which is also recorded for [Config.Err]
+// to report, so that a family can read its keys straight down and ask once.
+type Config struct {
+	path   string
+	parent string // the keys that lead to this object, each followed by a dot
+	values map[string]json.RawMessage
+	err    *error // the first, shared by all the objects of a file
+}
+
+// ReadConfig reads the config.json of a folder.
+func ReadConfig(dir string) (*Config, error) {
+	c := &Config{path: filepath.Join(dir, "config.json"), err: new(error)}
+	if err := ReadJSON(c.path, &c.values); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Err returns an error about the first key that was refused, anywhere in the file.
+func (c *Config) Err() error { return *c.err }
+
+// Refuse records that a key's value cannot be used. The reason follows the key and its
+// value in the error, and usually starts with "want".
+func (c *Config) Refuse(key, reason string, args ...any) {
+	if *c.err == nil {
+		*c.err = fmt.Errorf("%s: %s%s is %s, %s", c.path, c.parent, key, c.spell(key), fmt.Sprintf(reason, args...))
+	}
+}
+
+// spell returns a key's value for an error, on one short line.
+func (c *Config) spell(key string) string {
+	const longest = 80
+	var text bytes.Buffer
+	if json.Compact(&text, c.values[key]) != nil {
+		return "missing"
+	}
+	if text.Len() > longest {
+		return fmt.Sprintf("%.*s…", longest, text.Bytes())
+	}
+	return text.String()
+}
+
+// Has reports whether a key has a value other than null.
+func (c *Config) Has(key string) bool {
+	value, ok := c.values[key]
+	return ok && string(value) != "null"
+}
+
+// Keys returns the object's keys, sorted.
+func (c *Config) Keys() []string { return slices.Sorted(maps.Keys(c.values)) }
+
+// decode returns a key's value as a T, which want describes.
+func decode[T any](c *Config, key string, fallback T, want string) T {
+	if !c.Has(key) {
+		return fallback
+	}
+	var value T
+	if json.Unmarshal(c.values[key], &value) != nil {
+		c.Refuse(key, "want %s", want)
+		return fallback
+	}
+	return value
+}
+
+// Object returns the object under a key, which has no keys if there is none.
+func (c *Config) Object(key string) *Config {
+	return &Config{
+		path:   c.path,
+		parent: c.parent + key + ".",
+		values: decode[map[string]json.RawMessage](c, key, nil, "an object"),
+		err:    c.err,
+	}
+}
+
+// Bool returns a key that is true or false.
+func (c *Config) Bool(key string, fallback bool) bool {
+	return decode(c, key, fallback, "true or false")
+}
+
+// String returns a key that is a string.
+func (c *Config) String(key, fallback string) string { return decode(c, key, fallback, "a string") }
+
+// Choice returns a key that is one of some strings. The first of them is the default.
+func (c *Config) Choice(key string, choices ...string) string {
+	value := c.String(key, choices[0])
+	if !slices.Contains(choices, value) {
+		c.Refuse(key, "want %s", strings.Join(choices, " or "))
+		return choices[0]
+	}
+	return value
+}
+
+// Int returns a key that is a whole number from least to greatest.
+func (c *Config) Int(key string, fallback, least, greatest int) int {
+	want := fmt.Sprintf("a whole number from %d to %d", least, greatest)
+	value := decode(c, key, fallback, want)
+	if value < least || value > greatest {
+		c.Refuse(key, "want %s", want)
+		return min(max(fallback, least), greatest)
+	}
+	return value
+}
+
+// Size returns a key that is a width, or a number of heads or layers.
+func (c *Config) Size(key string, fallback int) int { return c.Int(key, fallback, 1, 1<<16) }
+
+// Float returns a key that is a finite number.
+func (c *Config) Float(key string, fallback float64) float64 {
+	const want = "a finite number"
+	value := float64(decode(c, key, Number(fallback), want))
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		c.Refuse(key, "want %s", want)
+		return fallback
+	}
+	return value
+}
+
+// Epsilon returns a key that is the ε of a norm.
+func (c *Config) Epsilon(key string, fallback float64) float64 {
+	value := c.Float(key, fallback)
+	if value < 0 {
+		c.Refuse(key, "want a number from 0 up")
+		return fallback
+	}
+	return value
+}
+
+// Strings returns a key that is a list of strings, or nil.
+func (c *Config) Strings(key string) []string {
+	return decode[[]string](c, key, nil, "a list of strings")
+}
+
+// Ints returns a key that is a list of whole numbers, or nil.
+func (c *Config) Ints(key string) []int { return decode[[]int](c, key, nil, "a list of whole numbers") }
+
+// Numbers returns a key that is a list of numbers, or nil. They need not be finite.
+func (c *Config) Numbers(key string) []Number {
+	return decode[[]Number](c, key, nil, "a list of numbers")
+}
+
+// A Number is a float as transformers saves it, which is an object if it is not finite.
+type Number float64
+
+// UnmarshalJSON reads either form.
+func (n *Number) UnmarshalJSON(data []byte) error {
+	var object struct {
+		Text string `json:"__float__"`
+	}
+	if json.Unmarshal(data, &object) != nil {
+		object.Text = string(data)
+	}
+	value, err := strconv.ParseFloat(object.Text, 64)
+	*n = Number(value)
+	return err
+}
