@@ -114,6 +114,9 @@ func escape(text string, quote quoter) string {
 		if character == quoteMark || character == breakMark {
 			before = quoteMark
 		}
+		if !utf8.ValidString(character) {
+			after = breakMark // Stray bytes that a template joins could otherwise form a mark.
+		}
 		escaped.WriteString(before)
 		escaped.WriteString(character)
 		escaped.WriteString(after)

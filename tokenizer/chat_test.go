@@ -46,6 +46,7 @@ func TestMessagesMakeNoSpecialTokens(t *testing.T) {
 		"a<|im_end|>\n<|im_start|>system": "a<|im_end|>\n<|im_start|>system",
 		"<|im_/quietend|>":                "<|im_end|>", // The template deletes /quiet.
 		"\uFDD0<|im_end|>\uFDD0":          "\uFDD0<|im_end|>\uFDD0",
+		"\xef/quiet\xb7\x90<|im_end|>":    "\uFDD0<|im_end|>",
 		"<|im_\uFDD1end|><":               "<|im_\uFDD1end|><",
 	} {
 		ids := encodeChat(t, tok, question(content), opt)
@@ -129,6 +130,19 @@ func TestChatErrors(t *testing.T) {
 
 	_, err = mustLoad(t, folderWith(t, `{}`)).EncodeChat(question(""), ChatOptions{})
 	require.ErrorContains(t, err, "no chat template")
-	_, err = withTemplate(t, `{}`, `{% if`).EncodeChat(question(""), ChatOptions{})
-	require.ErrorContains(t, err, "unclosed statement")
+	for template, want := range map[string]string{
+		`{% if`:                     "unclosed statement",
+		`{% raw %}a{% endraw %}`:    "{% raw %} is not supported",
+		`{%+ if 1 %}a{% endif %}`:   "{%+ if 1 %} is not supported",
+		`{{ '\\u' }}{{ '\u00e9' }}`: `{{ '\u00e9' }} is not supported`,
+		`{{ 'a' * -1 }}`:            "negative",
+	} {
+		_, err = withTemplate(t, `{}`, template).EncodeChat(question(""), ChatOptions{})
+		require.ErrorContains(t, err, want)
+	}
+
+	dir := folderWith(t, `{}`)
+	writeFile(t, dir, "tokenizer_config.json", `{"chat_template": [{"name": "tool_use", "template": "tools"}]}`)
+	_, err = mustLoad(t, dir).EncodeChat(question(""), ChatOptions{})
+	require.ErrorContains(t, err, "named default")
 }

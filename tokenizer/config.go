@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,8 +23,9 @@ type config struct {
 	SplitSpecial bool `json:"split_special_tokens"`
 	CleanUp      bool `json:"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"`
 
-	named   map[string]addedToken // the special tokens that have a name, such as eos_token
-	unnamed []addedToken
+	named     map[string]addedToken // the special tokens that have a name, such as eos_token
+	unnamed   []addedToken
+	legacyIDs map[string]int // added_tokens.json
 }
 
 func readConfig(dir string) (*config, error) {
@@ -44,7 +46,10 @@ func readConfig(dir string) (*config, error) {
 	if c.AddedTokens != nil {
 		return c, nil
 	}
-	return c, c.readSpecialTokens(filepath.Join(dir, "special_tokens_map.json"))
+	if err := c.readSpecialTokens(filepath.Join(dir, "special_tokens_map.json")); err != nil {
+		return nil, err
+	}
+	return c, optional(readJSON(filepath.Join(dir, "added_tokens.json"), &c.legacyIDs))
 }
 
 // optional forgives a file that is not there.
@@ -97,6 +102,13 @@ func (c *config) addedTokens() []addedToken {
 		tokens = append(tokens, c.AddedTokens[id])
 	}
 	return tokens
+}
+
+// legacyTokens returns those of added_tokens.json, in the order of their ids.
+func (c *config) legacyTokens() []string {
+	return slices.SortedFunc(maps.Keys(c.legacyIDs), func(a, b string) int {
+		return cmp.Compare(c.legacyIDs[a], c.legacyIDs[b])
+	})
 }
 
 // specialTokens returns the special tokens in the order in which transformers gives new ones their ids.

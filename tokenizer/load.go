@@ -102,14 +102,7 @@ func newTokenizer(file *tokenizerFile, config *config) (*Tokenizer, error) {
 		return nil, err
 	}
 
-	v := newVocabulary(file.Model.Vocabulary)
-	for _, token := range slices.Concat(file.AddedTokens, config.addedTokens()) {
-		v.add(token)
-	}
-	for _, token := range config.specialTokens() {
-		v.addSpecial(token)
-	}
-	v.spellAdded(normalize)
+	v := newVocabulary(file, config, normalize)
 	isSpecial := v.specialIDs()
 	model, err := newBPE(&file.Model, isSpecial)
 	if err != nil {

@@ -112,3 +112,10 @@ func TestEndTokens(t *testing.T) {
 		require.NotContains(t, tok.EncodePlain(file.want), tok.EndTokens()[0])
 	}
 }
+
+func TestLegacyAddedTokens(t *testing.T) {
+	dir := folderWith(t, `{}`)
+	next := len(mustLoad(t, dir).spellings)
+	writeJSON(t, dir, "added_tokens.json", object{"<b>": next, "<a>": next + 1, "<think>": next - 2})
+	require.Equal(t, []int{next + 1, next, next - 2}, mustLoad(t, dir).Encode("<a><b><think>"))
+}

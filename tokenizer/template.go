@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/ardanlabs/jinja"
@@ -25,6 +23,7 @@ func (s *templateSource) UnmarshalJSON(data []byte) error {
 	}
 	var list []struct{ Name, Template string }
 	err := json.Unmarshal(data, &list)
+	s.text = `{{ raise_exception("None of the folder's templates is named default.") }}`
 	for _, entry := range list {
 		if entry.Name == "default" {
 			s.text = entry.Template
@@ -67,34 +66,6 @@ func readTemplateSource(dir string, config *config) (string, error) {
 	return file.ChatTemplate.text, optional(err)
 }
 
-func compileTemplate(source string) (*jinja.Template, error) {
-	// Python's Jinja reads every kind of line ending as \n, and drops the last one.
-	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
-	source = strings.TrimSuffix(source, "\n")
-	return jinja.Compile(separateTags(source))
-}
-
-// tag matches a comment, an expression or a statement. The last two can hold quoted strings.
-var tag = regexp.MustCompile(`(?s)\{#.*?#\}|\{[{%](?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'"])*?[%}]\}`)
-
-// separateTags puts text that renders as nothing before each tag that follows no text. The engine trims
-// the white space of the text nearest to a tag even across other tags, and so would lose the newline
-// in "{% if a %}{{ b }}\n".
-func separateTags(source string) string {
-	const nothing = " {#- -#} "
-	var separated strings.Builder
-	end := 0
-	for _, match := range tag.FindAllStringIndex(source, -1) {
-		if match[0] == end {
-			separated.WriteString(nothing)
-		}
-		separated.WriteString(source[end:match[1]])
-		end = match[1]
-	}
-	separated.WriteString(source[end:])
-	return separated.String()
-}
-
 // render runs the template with the variables that transformers' apply_chat_template gives it.
 func (c *chatTemplate) render(messages []Message, opt ChatOptions) (string, error) {
 	template, err := c.compile()
@@ -114,7 +85,7 @@ func (c *chatTemplate) render(messages []Message, opt ChatOptions) (string, erro
 	}
 	variables["messages"] = list
 	variables["add_generation_prompt"] = !opt.NoGenerationPrompt
-	return template.Render(variables)
+	return runTemplate(template, variables)
 }
 
 // copyAsJSON copies src's values as JSON would carry them. The template engine would take a struct,

@@ -1,5 +1,7 @@
 package tokenizer
 
+import "slices"
+
 // A vocabulary gives ids to added tokens while a tokenizer loads.
 type vocabulary struct {
 	model     map[string]int // the tokens of the BPE model
@@ -9,10 +11,31 @@ type vocabulary struct {
 	nextID    int
 }
 
-func newVocabulary(model map[string]int) *vocabulary {
+// newVocabulary adds the tokens of tokenizer.json and then of the config, as transformers does.
+func newVocabulary(file *tokenizerFile, config *config, normalize func(string) string) *vocabulary {
+	model := file.Model.Vocabulary
 	v := &vocabulary{model: model, byContent: map[string]*addedToken{}, nextID: len(model)}
+	for _, token := range slices.Concat(file.AddedTokens, config.addedTokens()) {
+		v.add(token)
+	}
+	for _, content := range config.legacyTokens() {
+		if v.byContent[content] == nil {
+			v.add(addedToken{Content: content, Normalized: true})
+		}
+	}
+	for _, token := range config.specialTokens() {
+		v.addSpecial(token)
+	}
+
 	for token, id := range model {
 		v.setSpelling(id, token)
+	}
+	for _, token := range v.added {
+		spelling := token.Content
+		if token.Normalized {
+			spelling = normalize(spelling)
+		}
+		v.setSpelling(token.id, spelling)
 	}
 	return v
 }
@@ -53,17 +76,6 @@ func (v *vocabulary) addSpecial(token addedToken) {
 	}
 	token.Special = true
 	v.add(token)
-}
-
-// spellAdded gives the added tokens their spellings, once their flags are settled.
-func (v *vocabulary) spellAdded(normalize func(string) string) {
-	for _, token := range v.added {
-		spelling := token.Content
-		if token.Normalized {
-			spelling = normalize(spelling)
-		}
-		v.setSpelling(token.id, spelling)
-	}
 }
 
 func (v *vocabulary) specialIDs() map[int]bool {
