@@ -92,7 +92,7 @@ func newBPE(f *bpeFile, isSpecial map[int]bool) (*bpe, error) {
 		rightID, hasRight := f.Vocabulary[right]
 		id, hasWhole := f.Vocabulary[left+right]
 		if !hasLeft || !hasRight || !hasWhole {
-			return nil, fmt.Errorf("merge %d, %q, does not join two tokens of the vocab into a third", rank, entry)
+			return nil, fmt.Errorf("merge %d, %q, is not two tokens that join into a third", rank, entry)
 		}
 		if !isSpecial[id] {
 			b.merges[pair{int32(leftID), int32(rightID)}] = merge{rank: int32(rank), id: int32(id)}

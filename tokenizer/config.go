@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/linattn/linattn/internal/checkpoint"
 )
 
 // A config is tokenizer_config.json, with what older folders keep in files beside it.
@@ -31,7 +34,7 @@ type config struct {
 func readConfig(dir string) (*config, error) {
 	c := &config{named: map[string]addedToken{}}
 	path := filepath.Join(dir, "tokenizer_config.json")
-	if err := optional(readJSON(path, c)); err != nil {
+	if err := readOptionalJSON(path, c); err != nil {
 		return nil, err
 	}
 	if c.SplitSpecial {
@@ -49,21 +52,26 @@ func readConfig(dir string) (*config, error) {
 	if err := c.readSpecialTokens(filepath.Join(dir, "special_tokens_map.json")); err != nil {
 		return nil, err
 	}
-	return c, optional(readJSON(filepath.Join(dir, "added_tokens.json"), &c.legacyIDs))
+	return c, readOptionalJSON(filepath.Join(dir, "added_tokens.json"), &c.legacyIDs)
 }
 
-// optional forgives a file that is not there.
-func optional(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
+// isAbsent is false for a link that leads nowhere, since the folder is then meant to have the file.
+func isAbsent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func readOptionalJSON(path string, into any) error {
+	if isAbsent(path) {
 		return nil
 	}
-	return err
+	return checkpoint.ReadJSON(path, into)
 }
 
 // readSpecialTokens takes the special tokens from a file's keys, which differ from model to model.
 func (c *config) readSpecialTokens(path string) error {
 	var settings map[string]json.RawMessage
-	if err := optional(readJSON(path, &settings)); err != nil {
+	if err := readOptionalJSON(path, &settings); err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
@@ -114,7 +122,7 @@ func (c *config) legacyTokens() []string {
 // specialTokens returns the special tokens in the order in which transformers gives new ones their ids.
 // A token may come twice.
 func (c *config) specialTokens() []addedToken {
-	standard := []string{"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}
+	standard := strings.Fields("bos_token eos_token unk_token sep_token pad_token cls_token mask_token")
 	var tokens []addedToken
 	for _, name := range slices.Concat(standard, slices.Sorted(maps.Keys(c.named))) {
 		if token, ok := c.named[name]; ok {

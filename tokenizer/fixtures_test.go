@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/checkpoint"
 )
 
 // tiny is a folder in Qwen's style. testdata/fixtures.py writes it, and the results of transformers.
@@ -27,7 +29,7 @@ type variant struct {
 
 func fixture[T any](t testing.TB, name string) T {
 	var value T
-	require.NoError(t, readJSON(filepath.Join("testdata", name), &value))
+	require.NoError(t, checkpoint.ReadJSON(filepath.Join("testdata", name), &value))
 	return value
 }
 

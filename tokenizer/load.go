@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+
+	"github.com/linattn/linattn/internal/checkpoint"
 )
 
 // Load reads tokenizer.json in dir. If dir also has tokenizer_config.json or a chat template, it reads
@@ -21,7 +23,7 @@ func Load(dir string) (*Tokenizer, error) {
 func load(dir string) (*Tokenizer, error) {
 	path := filepath.Join(dir, "tokenizer.json")
 	var file tokenizerFile
-	err := readJSON(path, &file)
+	err := checkpoint.ReadJSON(path, &file)
 	// Another kind of model does not fit the fields of BPE, and its name says more than that error.
 	if kind := file.Model.Type; kind != "BPE" && kind != "" {
 		return nil, fmt.Errorf("%s: the model %q is not supported", path, kind)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,8 @@ import (
 func TestRefusalsNameTheirCause(t *testing.T) {
 	split := func(pattern, behavior string) string {
 		return fmt.Sprintf(`{"pre_tokenizer": {"type": "Sequence", "pretokenizers": [
-			{"type": "Split", "pattern": {"Regex": %q}, "behavior": %q}, {"type": "ByteLevel"}]}}`, pattern, behavior)
+			{"type": "Split", "pattern": {"Regex": %q}, "behavior": %q},
+			{"type": "ByteLevel"}]}}`, pattern, behavior)
 	}
 	const template = `{"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}]}`
 	const twoTemplates = `{"type": "Sequence", "processors": [` + template + `,` + template + `]}`
@@ -62,9 +64,9 @@ func TestUnusableFiles(t *testing.T) {
 	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12807982\n"
 	const config = "tokenizer_config.json"
 	for _, file := range []struct{ name, text, want string }{
-		{"tokenizer.json", pointer, "git-lfs"},
+		{"tokenizer.json", pointer, "LFS pointer"},
 		{"tokenizer.json", `{"model": {`, "unexpected end"},
-		{"chat_template.jinja", pointer, "git-lfs"},
+		{"chat_template.jinja", pointer, "LFS pointer"},
 		{"chat_template.json", `{"chat_template": 1}`, "cannot unmarshal number"},
 		{"special_tokens_map.json", `{"additional_special_tokens": 1}`, "additional_special_tokens"},
 		{config, `{"split_special_tokens": true}`, "split_special_tokens"},
@@ -80,10 +82,22 @@ func TestUnusableFiles(t *testing.T) {
 	}
 }
 
+func TestDanglingLinkIsNotAnAbsentFile(t *testing.T) {
+	for _, name := range []string{"tokenizer_config.json", "chat_template.jinja"} {
+		dir := folderWith(t, `{}`)
+		if err := os.Symlink("../blobs/0", filepath.Join(dir, name)); err != nil {
+			t.Skip(err)
+		}
+		_, err := Load(dir)
+		require.ErrorContains(t, err, name+" is a dangling symbolic link")
+	}
+}
+
 func TestByteOrderMarks(t *testing.T) {
 	messages := question("hello 你好")
 	want := encodeChat(t, mustLoad(t, tiny), messages, ChatOptions{})
-	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, utf16} {
 		dir := t.TempDir()
 		for _, name := range []string{"tokenizer.json", "tokenizer_config.json", "chat_template.jinja"} {
 			clean, err := os.ReadFile(tiny + "/" + name)

@@ -83,12 +83,13 @@ func decompose(text string) iter.Seq[character] {
 
 // compose sorts each run of marks by class, and joins to each base what it can. It works in place.
 func compose(cluster []character) []character {
+	byClass := func(a, b character) int { return cmp.Compare(a.class, b.class) }
 	for start := 0; start < len(cluster); {
 		end := start
 		for end < len(cluster) && cluster[end].class != 0 {
 			end++
 		}
-		slices.SortStableFunc(cluster[start:end], func(a, b character) int { return cmp.Compare(a.class, b.class) })
+		slices.SortStableFunc(cluster[start:end], byClass)
 		start = end + 1
 	}
 

@@ -3,13 +3,13 @@ package tokenizer
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"sync"
 
 	"github.com/ardanlabs/jinja"
+
+	"github.com/linattn/linattn/internal/checkpoint"
 )
 
 // A templateSource is a chat_template in JSON: a string, or a list of named templates.
@@ -52,8 +52,9 @@ func readChatTemplate(dir string, config *config) (*chatTemplate, error) {
 }
 
 func readTemplateSource(dir string, config *config) (string, error) {
-	text, err := readText(filepath.Join(dir, "chat_template.jinja"))
-	if !errors.Is(err, fs.ErrNotExist) {
+	path := filepath.Join(dir, "chat_template.jinja")
+	if !isAbsent(path) {
+		text, err := checkpoint.ReadText(path)
 		return string(text), err
 	}
 	if config.ChatTemplate.text != "" {
@@ -62,8 +63,8 @@ func readTemplateSource(dir string, config *config) (string, error) {
 	var file struct {
 		ChatTemplate templateSource `json:"chat_template"`
 	}
-	err = readJSON(filepath.Join(dir, "chat_template.json"), &file)
-	return file.ChatTemplate.text, optional(err)
+	err := readOptionalJSON(filepath.Join(dir, "chat_template.json"), &file)
+	return file.ChatTemplate.text, err
 }
 
 // render runs the template with the variables that transformers' apply_chat_template gives it.

@@ -34,20 +34,29 @@ func open(path string) (*os.File, error) {
 	return file, err
 }
 
-// ReadJSON decodes a JSON file of a checkpoint. The file may have a byte-order mark, and
-// Python's Infinity and NaN, which a [Number] can hold.
-func ReadJSON(path string, into any) error {
+// ReadText returns a text file of a checkpoint in UTF-8, without any byte-order mark.
+func ReadText(path string) ([]byte, error) {
 	file, err := open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if bytes.HasPrefix(text, []byte(safetensors.LFSMagic)) {
-		return fmt.Errorf(`%s is a Git LFS pointer; fetch the file itself with "git lfs pull"`, path)
+		return nil, fmt.Errorf(`%s is a Git LFS pointer; fetch the file itself with "git lfs pull"`, path)
+	}
+	return text, nil
+}
+
+// ReadJSON decodes a JSON file of a checkpoint. The file may have a byte-order mark, and
+// Python's Infinity and NaN, which a [Number] can hold.
+func ReadJSON(path string, into any) error {
+	text, err := ReadText(path)
+	if err != nil {
+		return err
 	}
 	if !json.Valid(text) {
 		text = quotePythonFloats(text)
