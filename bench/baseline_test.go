@@ -10,9 +10,11 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
@@ -77,7 +79,7 @@ func chunkedBLAS(o, q, k, v, g blas32.General, scale float32) {
 	}
 }
 
-func (f baseline) forward(o *tensor.Tensor[float32], in rules.Args[float32]) {
+func (f baseline) forward(o *tensor.Tensor[float32], in rule.Args[float32, float32]) {
 	for h := range o.Dim(2) {
 		head := func(x *tensor.Tensor[float32]) blas32.General {
 			return blas32.General{Rows: x.Dim(1), Cols: x.Stride(2), Stride: x.Stride(1), Data: x.Slice(2, h, h+1).Raw()}
@@ -96,7 +98,7 @@ func exp32(x float32) float32 { return float32(math.Exp(float64(x))) }
 
 func TestBaselinesComputeTheOperator(t *testing.T) {
 	in, grad := synth.Spec{T: 48, H: 2, K: 5, V: 7, Gate: synth.Token}.Make()
-	want, err := ref.Forward(ref.Widen(rules.GLA(in)))
+	want, err := ref.Forward(ref.Widen(gla.Inputs[float32]{Q: in.Q, K: in.K, V: in.V, G: in.G}))
 	require.NoError(t, err)
 	for _, c := range baselines {
 		o := tensor.Convert[float32](grad.O)
@@ -109,14 +111,13 @@ func TestBaselinesComputeTheOperator(t *testing.T) {
 
 // BenchmarkBaseline is a baseline's time over that of each instruction set, on one core.
 func BenchmarkBaseline(b *testing.B) {
-	s := synth.Standard(call.GLA, synth.Token)
+	s := synth.Standard(rules.GLA, synth.Token)
 	s.T = 512
 	for _, c := range baselines {
 		for _, set := range simd.Available() {
 			b.Run(fmt.Sprintf("baseline=%s/set=%s", c.name, set), func(b *testing.B) {
-				defer simd.Use(set)()
 				in, grad := s.Make()
-				compare(b, credit(s, forward, 1, func() { c.forward(grad.O, in) }), prepare[float32](b, s, forward, oneWorker))
+				compare(b, credit(s, forward, 1, func() { c.forward(grad.O, in) }), prepare[float32](b, s, forward, rule.Options{Workers: 1, Kernels: set}))
 			})
 		}
 	}
@@ -125,7 +126,7 @@ func BenchmarkBaseline(b *testing.B) {
 // BenchmarkMatMul is the tensor core's product beside gonum's Sgemm, on one core.
 func BenchmarkMatMul(b *testing.B) {
 	for _, n := range []int{128, 512} {
-		x := synth.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, n, n)
+		x := random.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, n, n)
 		general, product := blas32.General{Rows: n, Cols: n, Stride: n, Data: x.Data()}, dense(n, n)
 		time := func(name string, run func()) {
 			b.Run(fmt.Sprintf("n=%d/by=%s", n, name), func(b *testing.B) {

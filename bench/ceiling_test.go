@@ -5,13 +5,13 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 )
 
-var oneWorker = gla.Options{Workers: 1}
+var oneWorker = rule.Options{Workers: 1}
 
 // eachCase runs a benchmark for some kinds of gate, forward and with backward.
 func eachCase(b *testing.B, gates []synth.Gate, prefix string, run func(*testing.B, synth.Gate, pass)) {
@@ -27,8 +27,8 @@ var tokenAndKey = []synth.Gate{synth.Token, synth.Key}
 // BenchmarkChunk is the standard shape on one worker, for every gate and chunk size.
 func BenchmarkChunk(b *testing.B) {
 	for _, chunk := range []int{16, 32, 64, 128, 256} {
-		eachCase(b, synth.Gates(call.GLA), fmt.Sprintf("chunk=%d/", chunk), func(b *testing.B, gate synth.Gate, p pass) {
-			measure(b, prepare[float32](b, synth.Standard(call.GLA, gate), p, gla.Options{ChunkSize: chunk, Workers: 1}))
+		eachCase(b, synth.Gates(rules.GLA), fmt.Sprintf("chunk=%d/", chunk), func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(rules.GLA, gate), p, rule.Options{ChunkSize: chunk, Workers: 1}))
 		})
 	}
 }
@@ -38,8 +38,7 @@ func BenchmarkSet(b *testing.B) {
 	for _, set := range simd.Available() {
 		gates := []synth.Gate{synth.Gamma, synth.Token, synth.Key}
 		eachCase(b, gates, fmt.Sprintf("set=%s/", set), func(b *testing.B, gate synth.Gate, p pass) {
-			defer simd.Use(set)()
-			measure(b, prepare[float32](b, synth.Standard(call.GLA, gate), p, oneWorker))
+			measure(b, prepare[float32](b, synth.Standard(rules.GLA, gate), p, rule.Options{Workers: 1, Kernels: set}))
 		})
 	}
 }
@@ -56,9 +55,9 @@ func BenchmarkShape(b *testing.B) {
 
 // BenchmarkAllCores is the call that bench/peers holds the frameworks against.
 func BenchmarkAllCores(b *testing.B) {
-	for _, rule := range []call.Rule{call.GLA, call.Delta} {
-		eachCase(b, tokenAndKey, fmt.Sprintf("rule=%v/", rule), func(b *testing.B, gate synth.Gate, p pass) {
-			measure(b, prepare[float32](b, synth.Standard(rule, gate), p, gla.Options{Workers: runtime.GOMAXPROCS(0)}))
+	for _, op := range []*rule.Rule{rules.GLA, rules.Delta} {
+		eachCase(b, tokenAndKey, fmt.Sprintf("rule=%v/", op), func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(op, gate), p, rule.Options{Workers: runtime.GOMAXPROCS(0)}))
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
@@ -42,8 +43,8 @@ func newQwen(b *testing.B) qwen {
 	return qwen{b, l, size}
 }
 
-func random(shape ...int) *tensor.Tensor[float32] {
-	return synth.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, shape...)
+func normal(shape ...int) *tensor.Tensor[float32] {
+	return random.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, shape...)
 }
 
 // serving returns calls on all cores for some requests of so many tokens each. It credits
@@ -53,11 +54,13 @@ func (q qwen) serving(requests, length int) workload {
 	for n := range slots {
 		slots[n], offsets[n+1] = n, (n+1)*length
 	}
-	x, y, states := random(tokens, q.Hidden()), random(tokens, q.Hidden()), q.NewStates(requests)
+	x, y, states := normal(tokens, q.Hidden()), normal(tokens, q.Hidden()), q.NewStates(requests)
 	const perToken = 2*synth.QwenHidden*(5*inner+2*synth.QwenHeads) + 6*stateFloats
 	return workload{
-		func() { must(q.B, q.Serve(y, x, offsets, states, inPlace(slots), gla.Options{})) },
-		float64(tokens), perToken * float64(tokens), runtime.GOMAXPROCS(0),
+		run:     func() { must(q.B, q.Serve(y, x, offsets, states, inPlace(slots), gla.Options{})) },
+		tokens:  float64(tokens),
+		flops:   perToken * float64(tokens),
+		workers: runtime.GOMAXPROCS(0),
 	}
 }
 
@@ -80,7 +83,7 @@ func BenchmarkLayerStep(b *testing.B) {
 	compare(b, step, step.beside(func() {
 		runner.Run(work.Func(func(_, task int) {
 			block := simd.AsView(memory.RowRange(task*taskRows, taskRows))
-			block.NonPositive()
+			block.NonPositive(simd.Fastest())
 		}), rows/taskRows, step.workers)
 	}))
 }
@@ -94,15 +97,15 @@ func BenchmarkLayerBatch(b *testing.B) {
 // BenchmarkLayerRest is the convolution, the norm and the activations of a prefill, over all of it.
 func BenchmarkLayerRest(b *testing.B) {
 	const tokens = 1024
-	conv, err := nn.NewConv(random(3*inner, 4), nil, true)
+	conv, err := nn.NewConv(normal(3*inner, 4), nil, true)
 	must(b, err)
-	norm, err := nn.NewRMSNorm(random(synth.QwenWidth), inner, synth.QwenHeads, 1e-6, nn.SiLUAfter)
+	norm, err := nn.NewRMSNorm(normal(synth.QwenWidth), inner, synth.QwenHeads, 1e-6, nn.SiLUAfter)
 	must(b, err)
-	gate, err := decay.NewSoftplus(random(synth.QwenHeads), random(synth.QwenHeads))
+	gate, err := decay.NewSoftplus(normal(synth.QwenHeads), normal(synth.QwenHeads))
 	must(b, err)
-	projected, o, history := random(tokens, 4*inner+synth.QwenHeads), random(tokens, inner), conv.NewHistory(1)
+	projected, o, history := normal(tokens, 4*inner+synth.QwenHeads), normal(tokens, inner), conv.NewHistory(1)
 	qkv, z, logits := projected.Slice(1, 0, 3*inner), projected.Slice(1, 3*inner, 4*inner), projected.Slice(1, 4*inner, projected.Dim(1))
-	convolved, gates, prefill := random(qkv.Shape()...), random(logits.Shape()...), newQwen(b).serving(1, tokens)
+	convolved, gates, prefill := normal(qkv.Shape()...), normal(logits.Shape()...), newQwen(b).serving(1, tokens)
 	compare(b, prefill.beside(func() {
 		must(b, errors.Join(conv.Serve(convolved, qkv, nil, history, inPlace([]int{0}), 0), norm.Forward(o, o, z, 0),
 			nn.Sigmoid(gates, logits, 0), gate.Apply(gates, logits, 0)))
@@ -112,12 +115,12 @@ func BenchmarkLayerRest(b *testing.B) {
 // BenchmarkLinear is a projection from 1,024 to 4,096 on one worker.
 func BenchmarkLinear(b *testing.B) {
 	const in, out = 1024, 4096
-	l, err := nn.NewLinear(tensor.Convert[tensor.BFloat16](random(out, in)), nil)
+	l, err := nn.NewLinear(tensor.Convert[tensor.BFloat16](normal(out, in)), nil)
 	must(b, err)
 	for _, rows := range []int{1, 16, 64, 2048} {
-		x, y := random(rows, in), random(rows, out)
+		x, y := normal(rows, in), normal(rows, out)
 		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
-			measure(b, workload{func() { must(b, l.Forward(y, x, 1)) }, float64(rows), 2 * in * out * float64(rows), 1})
+			measure(b, workload{run: func() { must(b, l.Forward(y, x, 1)) }, tokens: float64(rows), flops: 2 * in * out * float64(rows), workers: 1})
 		})
 	}
 }
@@ -125,7 +128,7 @@ func BenchmarkLinear(b *testing.B) {
 // BenchmarkMatMulRow is tensor.MatMul of one row over gonum's Gemv, with weights either way round.
 func BenchmarkMatMulRow(b *testing.B) {
 	const n = 2048
-	x, w, y := random(1, n), random(n, n), make([]float32, n)
+	x, w, y := normal(1, n), normal(n, n), make([]float32, n)
 	for name, c := range map[string]struct {
 		weights *tensor.Tensor[float32]
 		blas.Transpose

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 )
 
@@ -32,34 +32,38 @@ type workload struct {
 	run           func()
 	tokens, flops float64
 	workers       int
+	kernels       simd.Set // whose ceiling it is held against, or zero for the fastest
 }
 
 // credit counts the state's matrix products alone. Work within a chunk is overhead.
 func credit(s synth.Spec, p pass, workers int, run func()) workload {
 	tokens := float64(cmp.Or(s.B, 1) * s.T)
-	perElement := map[pass][]float64{
-		forward: {call.GLA: 4, call.Delta: 6, call.DPLR: 8},
-		both:    {call.GLA: 14, call.Delta: 22, call.DPLR: 28},
-	}[p][s.Rule]
-	return workload{run, tokens, perElement * tokens * float64(s.H*s.K*s.V), workers}
+	entry := rules.Of(cmp.Or(s.Rule, rules.GLA))
+	products := entry.Products[0]
+	if p == both {
+		products = entry.Products[1]
+	}
+	return workload{run: run, tokens: tokens, flops: 2 * tokens * float64(products*s.H*s.K*s.V), workers: workers}
 }
 
 // prepare returns the Into calls for a spec, with Q, K and V stored as E.
-func prepare[E gla.Element](b *testing.B, s synth.Spec, p pass, opt gla.Options) workload {
+func prepare[E gla.Element](b *testing.B, s synth.Spec, p pass, opt rule.Options) workload {
 	in, grad := synth.As[E](s.Make())
-	out, err := rules.Forward(in, opt)
+	out, err := rule.Forward(in, opt)
 	require.NoError(b, err)
-	var d rules.Args[E]
+	var d rule.Args[E, float32]
 	if p == both {
-		d, err = rules.Backward(in, grad, opt)
+		d, err = rule.Backward(in, grad, opt)
 		require.NoError(b, err)
 	}
-	return credit(s, p, opt.Workers, func() {
-		must(b, rules.ForwardInto(out, in, opt))
+	w := credit(s, p, opt.Workers, func() {
+		must(b, rule.ForwardInto(out, in, opt))
 		if p == both {
-			must(b, rules.BackwardInto(d, in, grad, opt))
+			must(b, rule.BackwardInto(d, in, grad, opt))
 		}
 	})
+	w.kernels = opt.Kernels
+	return w
 }
 
 // must is cheap enough to be timed.
@@ -107,7 +111,7 @@ func measureAnd(b *testing.B, w workload, cores int, after func(time.Duration)) 
 		elapsed := timed.time(w.run)
 		b.StopTimer()
 		after(elapsed)
-		probe.time(func() { probeFlops = simd.Spin(1 << 18) })
+		probe.time(func() { probeFlops = cmp.Or(w.kernels, simd.Fastest()).Spin(1 << 18) })
 		b.StartTimer()
 	}
 	rate, peak := w.flops/timed.best.Seconds(), probeFlops/probe.best.Seconds()

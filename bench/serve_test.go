@@ -7,10 +7,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/pool"
@@ -20,20 +20,20 @@ import (
 // A server has a pool of 512 states of 16 heads of 128×128: far more than any cache holds.
 type server struct {
 	*testing.B
-	rule   call.Rule
+	op     *rule.Rule
 	states *tensor.Tensor[float32]
 	slots  []int // all of them, shuffled
 	next   int
 }
 
-func eachServer(b *testing.B, run func(s *server, opt gla.Options)) {
+func eachServer(b *testing.B, run func(s *server, opt rule.Options)) {
 	const slots = 512
 	r := rand.New(rand.NewPCG(1, 1))
-	states := synth.Fill(r, synth.Uniform(-1, 1), slots, 16, 128, 128)
-	for _, rule := range call.Rules {
+	states := random.Fill(r, random.Uniform(-1, 1), slots, 16, 128, 128)
+	for _, op := range rules.All {
 		for _, workers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
-			b.Run(fmt.Sprintf("rule=%v/workers=%d", rule, workers), func(b *testing.B) {
-				run(&server{B: b, rule: rule, states: states, slots: r.Perm(slots)}, gla.Options{Workers: workers})
+			b.Run(fmt.Sprintf("rule=%v/workers=%d", op, workers), func(b *testing.B) {
+				run(&server{B: b, op: op, states: states, slots: r.Perm(slots)}, rule.Options{Workers: workers})
 			})
 		}
 	}
@@ -46,8 +46,8 @@ func (s *server) cold(n int) []int {
 }
 
 // batch returns the inputs for sequences of these lengths, and room for their output.
-func (s *server) batch(lengths ...int) (rules.Args[float32], *tensor.Tensor[float32]) {
-	spec := synth.Standard(s.rule, synth.Token)
+func (s *server) batch(lengths ...int) (rule.Args[float32, float32], *tensor.Tensor[float32]) {
+	spec := synth.Standard(s.op, synth.Token)
 	spec.T, spec.Offsets = 0, []int{0}
 	for _, n := range lengths {
 		spec.T += n
@@ -59,13 +59,13 @@ func (s *server) batch(lengths ...int) (rules.Args[float32], *tensor.Tensor[floa
 }
 
 // serving returns calls on sequences of these lengths, each with a new route.
-func (s *server) serving(lengths []int, opt gla.Options, route func() pool.Route) workload {
+func (s *server) serving(lengths []int, opt rule.Options, route func() pool.Route) workload {
 	in, o := s.batch(lengths...)
-	return calls(opt, func() { must(s.B, rules.Serve(o, in, route(), opt)) })
+	return calls(opt, func() { must(s.B, rule.Serve(o, in, route(), opt)) })
 }
 
 // calls credits every call alike, so that a ratio is one of times.
-func calls(opt gla.Options, run func()) workload {
+func calls(opt rule.Options, run func()) workload {
 	return workload{run: run, flops: 1, workers: opt.Workers}
 }
 
@@ -75,34 +75,34 @@ func steps(n int) []int { return slices.Repeat([]int{1}, n) }
 
 // BenchmarkServeScattered is 16 steps scattered over the pool, over the same steps side by side.
 func BenchmarkServeScattered(b *testing.B) {
-	eachServer(b, func(s *server, opt gla.Options) {
+	eachServer(b, func(s *server, opt rule.Options) {
 		slots := s.cold(16)
 		in, o := s.batch(steps(16)...)
 		in.State = tensor.Convert[float32](s.states.Slice(0, 0, 16))
 		compare(s.B, s.serving(steps(16), opt, func() pool.Route { return inPlace(slots) }),
-			calls(opt, func() { must(s.B, rules.ForwardInto(gla.Outputs[float32]{O: o, State: in.State}, in, opt)) }))
+			calls(opt, func() { must(s.B, rule.ForwardInto(rule.Results[float32, float32]{O: o, State: in.State}, in, opt)) }))
 	})
 }
 
 // BenchmarkServeEmpty is one step among 511 empty sequences in ForwardInto, over the step alone.
 func BenchmarkServeEmpty(b *testing.B) {
-	eachServer(b, func(s *server, opt gla.Options) {
+	eachServer(b, func(s *server, opt rule.Options) {
 		in, o := s.batch(append(make([]int, 511), 1)...)
 		last := inPlace([]int{511})
-		compare(s.B, calls(opt, func() { must(s.B, rules.ForwardInto(gla.Outputs[float32]{O: o, State: in.State}, in, opt)) }),
+		compare(s.B, calls(opt, func() { must(s.B, rule.ForwardInto(rule.Results[float32, float32]{O: o, State: in.State}, in, opt)) }),
 			s.serving(steps(1), opt, func() pool.Route { return last }))
 	})
 }
 
 // BenchmarkServeCold is 64 steps on states out of cache, over scaling as many in place.
 func BenchmarkServeCold(b *testing.B) {
-	eachServer(b, func(s *server, opt gla.Options) {
+	eachServer(b, func(s *server, opt rule.Options) {
 		var runner work.Runner
 		compare(s.B, s.serving(steps(64), opt, func() pool.Route { return inPlace(s.cold(64)) }), calls(opt, func() {
 			slots := s.cold(64)
 			runner.Run(work.Func(func(_, i int) {
 				state := simd.RowOf(s.states.Slice(0, slots[i], slots[i]+1).Data())
-				simd.Scale(state, state, -1)
+				simd.Fastest().Scale(state, state, -1)
 			}), len(slots), opt.Workers)
 		}))
 	})
@@ -110,7 +110,7 @@ func BenchmarkServeCold(b *testing.B) {
 
 // BenchmarkServeDraft is verifying 64 drafts of 4 tokens over 64 steps, on states out of cache.
 func BenchmarkServeDraft(b *testing.B) {
-	eachServer(b, func(s *server, opt gla.Options) {
+	eachServer(b, func(s *server, opt rule.Options) {
 		nowhere := slices.Repeat([]int{pool.None}, 64)
 		compare(s.B, s.serving(slices.Repeat([]int{4}, 64), opt, func() pool.Route { return pool.Route{From: s.cold(64), To: nowhere} }),
 			s.serving(steps(64), opt, func() pool.Route { return inPlace(s.cold(64)) }))
@@ -119,7 +119,7 @@ func BenchmarkServeDraft(b *testing.B) {
 
 // BenchmarkServeSnapshots is a prefill of 4,096 tokens with eight snapshots off the chunk grid, over one without.
 func BenchmarkServeSnapshots(b *testing.B) {
-	eachServer(b, func(s *server, opt gla.Options) {
+	eachServer(b, func(s *server, opt rule.Options) {
 		prefill := func(snapshots int) workload {
 			return s.serving([]int{4096}, opt, func() pool.Route {
 				slots := s.cold(16)
@@ -136,7 +136,7 @@ func BenchmarkServeSnapshots(b *testing.B) {
 
 // BenchmarkServeMixed is a prefill of 2,048 tokens beside 63 steps, over the same on one worker.
 func BenchmarkServeMixed(b *testing.B) {
-	eachServer(b, func(s *server, opt gla.Options) {
+	eachServer(b, func(s *server, opt rule.Options) {
 		lengths, route := append(steps(63), 2048), func() pool.Route { return inPlace(s.cold(64)) }
 		compare(s.B, s.serving(lengths, opt, route), s.serving(lengths, oneWorker, route))
 	})

@@ -7,14 +7,15 @@ package decay
 
 import (
 	"fmt"
+	"slices"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
 )
 
 // ErrGate is wrapped by the error for a gate that is positive or NaN.
-var ErrGate = call.ErrGate
+var ErrGate = operand.ErrGate
 
 // Pairwise sets dst[n] to the clamped pairwise decay exp(min(gᵢ - gⱼ, 0)), where
 // g is the running sum of the gates and spans[n] is gᵢ - gⱼ for some pair of tokens.
@@ -29,12 +30,19 @@ func Pairwise(dst, spans []float32) {
 	if len(dst) != len(spans) {
 		panic(fmt.Sprintf("decay: Pairwise got %d spans for %d decays", len(spans), len(dst)))
 	}
-	simd.Exp(dst, spans)
+	simd.Fastest().Exp(dst, spans)
 }
 
 // Validate returns an error that wraps [ErrGate] and gives the position of the
 // first gate that is positive or NaN. A nil tensor has no gates and is valid.
 func Validate[E float32 | float64](gates *tensor.Tensor[E]) error {
-	_, err := call.CheckGates(gates)
-	return err
+	if gates == nil {
+		return nil
+	}
+	values := gates.Contiguous().Data()
+	offset := slices.IndexFunc(values, func(g E) bool { return !operand.Gates.Contains(float64(g)) })
+	if offset < 0 {
+		return nil
+	}
+	return operand.Gates.Refuse(values[offset], operand.Index(gates.Shape(), offset))
 }

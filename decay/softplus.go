@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/tensor"
@@ -21,7 +21,7 @@ type Softplus struct {
 // for each gate of a token: [H] or [H·K]. It is an error if either has a NaN or Inf.
 func NewSoftplus(a, bias *tensor.Tensor[float32]) (*Softplus, error) {
 	if a == nil || bias == nil || a.Rank() != 1 || bias.Rank() != 1 || a.Dim(0) == 0 || bias.Dim(0)%a.Dim(0) != 0 {
-		return nil, fmt.Errorf("decay: %w: NewSoftplus wants A of shape [H], and a bias of [H] or [H·K]", call.ErrShape)
+		return nil, fmt.Errorf("decay: %w: NewSoftplus wants A of shape [H], and a bias of [H] or [H·K]", operand.ErrShape)
 	}
 	s := &Softplus{bias: tensor.Convert[float32](bias).Data()}
 	for c, b := range s.bias {
@@ -48,10 +48,10 @@ func (s *Softplus) Apply(dst, x *tensor.Tensor[float32], workers int) error {
 type softplusKernel Softplus
 
 func (s *softplusKernel) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {
-	simd.Add(dst, x, simd.RowOf(s.bias).Repeat(x.Rows))
+	simd.Fastest().Add(dst, x, simd.RowOf(s.bias).Repeat(x.Rows))
 	if !s.extreme {
-		simd.Softplus(dst, dst)
-		simd.Product(dst, dst, simd.RowOf(s.rates).Repeat(x.Rows))
+		simd.Fastest().Softplus(dst, dst)
+		simd.Fastest().Product(dst, dst, simd.RowOf(s.rates).Repeat(x.Rows))
 		return
 	}
 	for i := range dst.Rows {

@@ -2,8 +2,7 @@ package dplr
 
 import (
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/scan"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -37,39 +36,57 @@ type Options = gla.Options
 
 // Forward returns the output and the final state.
 func Forward[E gla.Element](in Inputs[E], opt Options) (Outputs[E], error) {
-	out, err := scan.Forward(&operator, in.args(), scan.Options(opt))
+	out, err := rule.Forward(in.args(), options(opt))
 	return Outputs[E](out), err
 }
 
 // ForwardInto is like [Forward], but overwrites dst and skips the work for its
 // nil fields. dst.State may be in.State itself; with T = 1 that is a decoding step.
 func ForwardInto[E gla.Element](dst Outputs[E], in Inputs[E], opt Options) error {
-	return scan.ForwardInto(&operator, call.Results[E, float32](dst), in.args(), scan.Options(opt))
+	return rule.ForwardInto(rule.Results[E, float32](dst), in.args(), options(opt))
 }
 
 // Serve is [ForwardInto] on a pool of states, as [gla.Serve] is.
 func Serve[E gla.Element](o *tensor.Tensor[E], in Inputs[E], route pool.Route, opt Options) error {
-	return scan.Serve(&operator, o, in.args(), route, scan.Options(opt))
+	return rule.Serve(o, in.args(), route, options(opt))
 }
 
 // Backward returns the gradient of a loss at each input that is not nil. grad
 // holds the loss's gradients at the outputs, where nil means zeros. It needs
 // nothing from an earlier [Forward].
 func Backward[E gla.Element](in Inputs[E], grad Outputs[E], opt Options) (Gradients[E], error) {
-	d, err := scan.Backward(&operator, in.args(), call.Results[E, float32](grad), scan.Options(opt))
-	return Gradients[E]{d.Q, d.K, d.V, d.A, d.B, d.G, d.State}, err
+	d, err := rule.Backward(in.args(), rule.Results[E, float32](grad), options(opt))
+	return Gradients[E]{Q: d.Q, K: d.K, V: d.V, A: d.Own[0], B: d.Own[1], G: d.G, State: d.State}, err
 }
 
 // BackwardInto is like [Backward], but overwrites dst and skips the work for its
 // nil fields. A field must be nil if its input is. dst.State may be in.State itself.
 func BackwardInto[E gla.Element](dst Gradients[E], in Inputs[E], grad Outputs[E], opt Options) error {
-	d := call.Args[E, float32]{Q: dst.Q, K: dst.K, V: dst.V, A: dst.A, B: dst.B, G: dst.G, State: dst.State}
-	return scan.BackwardInto(&operator, d, in.args(), call.Results[E, float32](grad), scan.Options(opt))
+	d := rule.Args[E, float32]{
+		Q:     dst.Q,
+		K:     dst.K,
+		V:     dst.V,
+		Own:   [rule.Owned]*tensor.Tensor[E]{dst.A, dst.B},
+		G:     dst.G,
+		State: dst.State,
+	}
+	return rule.BackwardInto(d, in.args(), rule.Results[E, float32](grad), options(opt))
 }
 
-func (in *Inputs[E]) args() call.Args[E, float32] {
-	return call.Args[E, float32]{
-		Rule: call.DPLR, Q: in.Q, K: in.K, V: in.V, A: in.A, B: in.B, G: in.G, State: in.State,
-		Offsets: in.Offsets, Scale: in.Scale,
+func (in *Inputs[E]) args() rule.Args[E, float32] {
+	return rule.Args[E, float32]{
+		Rule:    declaration,
+		Q:       in.Q,
+		K:       in.K,
+		V:       in.V,
+		Own:     [rule.Owned]*tensor.Tensor[E]{in.A, in.B},
+		G:       in.G,
+		State:   in.State,
+		Offsets: in.Offsets,
+		Scale:   in.Scale,
 	}
+}
+
+func options(opt Options) rule.Options {
+	return rule.Options{ChunkSize: opt.ChunkSize, Workers: opt.Workers}
 }

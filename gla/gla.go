@@ -2,8 +2,8 @@ package gla
 
 import (
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/scan"
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -63,54 +63,73 @@ type Options struct {
 var (
 	// ErrShape means a tensor that is missing, has the wrong shape or number of
 	// heads, or passes a limit.
-	ErrShape = call.ErrShape
+	ErrShape = operand.ErrShape
 	// ErrOffsets means Offsets that do not divide the tokens into sequences.
-	ErrOffsets = call.ErrOffsets
+	ErrOffsets = operand.ErrOffsets
 	// ErrGate means a positive or NaN element of Gamma or G. It is [decay.ErrGate].
 	// One in G comes in a [pool.SequenceError].
 	ErrGate = decay.ErrGate
 	// ErrOption means a Scale, ChunkSize or Workers that is out of range.
-	ErrOption = call.ErrOption
+	ErrOption = operand.ErrOption
 	// ErrOverlap means a destination that shares memory with another argument.
-	ErrOverlap = call.ErrOverlap
+	ErrOverlap = operand.ErrOverlap
 )
 
 // Forward returns the output and the final state.
 func Forward[E Element](in Inputs[E], opt Options) (Outputs[E], error) {
-	out, err := scan.Forward(&operator, in.args(), scan.Options(opt))
+	out, err := rule.Forward(in.args(), options(opt))
 	return Outputs[E](out), err
 }
 
 // ForwardInto is like [Forward], but overwrites dst and skips the work for its
 // nil fields. dst.State may be in.State itself; with T = 1 that is a decoding step.
 func ForwardInto[E Element](dst Outputs[E], in Inputs[E], opt Options) error {
-	return scan.ForwardInto(&operator, call.Results[E, float32](dst), in.args(), scan.Options(opt))
+	return rule.ForwardInto(rule.Results[E, float32](dst), in.args(), options(opt))
 }
 
 // Serve is [ForwardInto] on a pool of states. in.State is the pool, [slots,H,K,V],
 // and is updated in place as the route says. o may be nil, and then so may in.Q.
 // Every read sees the pool as it was before the call. No slot may be written twice.
 func Serve[E Element](o *tensor.Tensor[E], in Inputs[E], route pool.Route, opt Options) error {
-	return scan.Serve(&operator, o, in.args(), route, scan.Options(opt))
+	return rule.Serve(o, in.args(), route, options(opt))
 }
 
 // Backward returns the gradient of a loss at each input that is not nil. grad
 // holds the loss's gradients at the outputs, where nil means zeros. It needs
 // nothing from an earlier [Forward].
 func Backward[E Element](in Inputs[E], grad Outputs[E], opt Options) (Gradients[E], error) {
-	d, err := scan.Backward(&operator, in.args(), call.Results[E, float32](grad), scan.Options(opt))
-	return Gradients[E]{d.Q, d.K, d.V, d.Gamma, d.G, d.State}, err
+	d, err := rule.Backward(in.args(), rule.Results[E, float32](grad), options(opt))
+	return Gradients[E]{Q: d.Q, K: d.K, V: d.V, Gamma: d.Gamma, G: d.G, State: d.State}, err
 }
 
 // BackwardInto is like [Backward], but overwrites dst and skips the work for its
 // nil fields. A field must be nil if its input is. dst.State may be in.State itself.
 func BackwardInto[E Element](dst Gradients[E], in Inputs[E], grad Outputs[E], opt Options) error {
-	d := call.Args[E, float32]{Q: dst.Q, K: dst.K, V: dst.V, Gamma: dst.Gamma, G: dst.G, State: dst.State}
-	return scan.BackwardInto(&operator, d, in.args(), call.Results[E, float32](grad), scan.Options(opt))
+	d := rule.Args[E, float32]{
+		Q:     dst.Q,
+		K:     dst.K,
+		V:     dst.V,
+		Gamma: dst.Gamma,
+		G:     dst.G,
+		State: dst.State,
+	}
+	return rule.BackwardInto(d, in.args(), rule.Results[E, float32](grad), options(opt))
 }
 
-func (in *Inputs[E]) args() call.Args[E, float32] {
-	return call.Args[E, float32]{
-		Rule: call.GLA, Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale,
+func (in *Inputs[E]) args() rule.Args[E, float32] {
+	return rule.Args[E, float32]{
+		Rule:    declaration,
+		Q:       in.Q,
+		K:       in.K,
+		V:       in.V,
+		Gamma:   in.Gamma,
+		G:       in.G,
+		State:   in.State,
+		Offsets: in.Offsets,
+		Scale:   in.Scale,
 	}
+}
+
+func options(opt Options) rule.Options {
+	return rule.Options{ChunkSize: opt.ChunkSize, Workers: opt.Workers}
 }

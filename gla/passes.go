@@ -1,38 +1,70 @@
 package gla
 
 import (
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/scan"
 	"github.com/linattn/linattn/internal/simd"
 )
 
-var operator = scan.Operator{
-	Forward: scan.Pass{
-		New:  func() scan.Tiler { return new(forward) },
-		Uses: []scan.Stream{scan.O, scan.Q, scan.V, scan.K},
+var declaration = rule.Register(&rule.Rule{
+	Name: "gla",
+	Operands: rule.Operands{
+		rule.Q:          rule.Queries,
+		rule.K:          rule.Keys,
+		rule.V:          rule.Values,
+		rule.G:          rule.KeyGates,
+		rule.Gamma:      {Name: "Gamma", DumpName: "g_gamma", Axes: []*rule.Axis{rule.ValueHeads}, Legal: operand.Gates},
+		rule.State:      rule.InitialStates,
+		rule.O:          rule.Outputs,
+		rule.FinalState: rule.FinalStates,
 	},
+	Engine: &operator,
+})
+
+var operator = scan.Operator{
+	Outputs: scan.Pass{
+		New:    func() scan.Tiler { return new(outputs) },
+		Writes: 1,
+		Uses:   []scan.Stream{scan.O, scan.Q, scan.V, scan.K},
+	},
+	NewStepper: func() scan.Stepper { return new(step) },
 	Keys: scan.Pass{
-		New:  func() scan.Tiler { return new(keyGradients) },
-		Uses: []scan.Stream{scan.DV, scan.DK, scan.V, scan.K, scan.DO, scan.Q},
-		For:  []scan.Stream{scan.DK, scan.DV, scan.DG},
+		New:             func() scan.Tiler { return new(keyGradients) },
+		WritesPerReader: 1,
+		Uses:            []scan.Stream{scan.DV, scan.DK, scan.V, scan.K, scan.DO, scan.Q},
+		For:             []scan.Stream{scan.DK, scan.DV, scan.DG},
 	},
 	Queries: scan.Pass{
-		New:  func() scan.Tiler { return new(queryGradients) },
-		Uses: []scan.Stream{scan.DQ, scan.Q, scan.DO, scan.V, scan.K},
-		For:  []scan.Stream{scan.DQ, scan.DG},
+		New:    func() scan.Tiler { return new(queryGradients) },
+		Writes: 1,
+		Uses:   []scan.Stream{scan.DQ, scan.Q, scan.DO, scan.V, scan.K},
+		For:    []scan.Stream{scan.DQ, scan.DG},
 	},
-	Memory: 0.04,
+	SplitsByColumns: true,
+	Memory:          0.04,
 }
 
-// forward computes
+// outputs computes
 //
 //	Sₜ = diag(aₜ)·Sₜ₋₁ + kₜvₜᵀ        oₜ = scale·Sₜᵀqₜ
-type forward struct{ q, k scan.Keys }
+type outputs struct{ q, k scan.Keys }
 
-func (p *forward) Tile(t *scan.Tile) {
-	t.Load(t.Write(t.LoadKeys(&p.k, scan.K)), scan.V)
-	for r := range t.Readers() {
-		t.StoreRead(scan.O.Of(r), t.LoadKeys(&p.q, scan.Q.Of(r)), t.Scale())
-	}
+func (p *outputs) Tile(t *scan.Tile) {
+	t.WriteStreams(&p.k, scan.K, scan.V, 1)
+	t.StoreOutputs(&p.q)
+}
+
+// step computes the same for a single token.
+type step struct {
+	q, k scan.Keys
+	v    simd.Buffer
+}
+
+func (p *step) Step(s *scan.Step) {
+	k := p.k.Load(s.Window, scan.K)
+	v := s.Rows(&p.v, scan.V)
+	s.Finish(k.Mat, v, &p.q)
 }
 
 // keyGradients computes, backwards in time,
@@ -45,9 +77,9 @@ type keyGradients struct {
 
 func (p *keyGradients) Tile(t *scan.Tile) {
 	for r := range t.Readers() {
-		t.LoadScaled(t.Write(t.LoadKeys(p.q.Of(r), scan.Q.Of(r))), scan.DO.Of(r), t.Scale())
+		t.WriteStreams(p.q.Of(r), scan.Q.Of(r), scan.DO.Of(r), t.Scale())
 	}
-	k := t.LoadKeys(&p.k, scan.K)
+	k := p.k.Load(t.Window, scan.K)
 	t.StoreGradient(scan.DK, k.Mat, scan.V, 1)
 	t.StoreRead(scan.DV, k, 1)
 }
@@ -59,8 +91,9 @@ type queryGradients struct {
 }
 
 func (p *queryGradients) Tile(t *scan.Tile) {
-	t.Load(t.Write(t.LoadKeys(&p.k, scan.K)), scan.V)
+	t.WriteStreams(&p.k, scan.K, scan.V, 1)
 	for r := range t.Readers() {
-		t.StoreGradient(scan.DQ.Of(r), t.Rows(&p.q, scan.Q.Of(r)), scan.DO.Of(r), t.Scale())
+		q := t.Rows(&p.q, scan.Q.Of(r))
+		t.StoreGradient(scan.DQ.Of(r), q, scan.DO.Of(r), t.Scale())
 	}
 }

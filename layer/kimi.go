@@ -5,8 +5,7 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/nn"
 )
 
@@ -24,8 +23,8 @@ func (m *kimi) mix(p *pass, x *matrix) (*nn.Linear, *matrix) {
 	all := m.heads * m.width
 	parts := split(p.project(m.in, x), 3*all, m.width, m.width)
 	qkv, f, g, b := split(parts[0], all, all), parts[1], parts[2], parts[3]
-	in := rules.Args[float32]{
-		Rule: call.Delta, NormEpsilon: 1e-6,
+	in := rule.Args[float32, float32]{
+		Rule: rule.Named("delta"), NormEpsilon: 1e-6,
 		Q: heads(qkv[0], m.heads, m.width), K: heads(qkv[1], m.heads, m.width), V: heads(qkv[2], m.heads, m.width),
 		Beta: heads(p.apply(nn.Sigmoid, b), m.heads),
 		G:    heads(p.apply(m.decay.Apply, p.project(m.forget, f)), m.heads, m.width),

@@ -24,7 +24,7 @@ import (
 	"fmt"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
@@ -77,10 +77,10 @@ func (l *Layer) NewStates(slots int) *States {
 // After an error nothing has been written. A NaN in x makes an illegal gate, and so
 // comes back as a [pool.SequenceError], except in MiniMax, whose gates are constant.
 func (l *Layer) Serve(y, x *tensor.Tensor[float32], offsets []int, states *States, route pool.Route, opt gla.Options) error {
-	var out, in call.Operand
-	call.Bind(&out, "y", y)
-	call.Bind(&in, "x", x)
-	err := cmp.Or(in.Require("[T hidden]", call.Any, l.hidden), out.Require("[T hidden]", in.Dim(0), l.hidden))
+	var out, in operand.Operand
+	operand.Bind(&out, "y", y)
+	operand.Bind(&in, "x", x)
+	err := cmp.Or(in.Require("[T hidden]", operand.Any, l.hidden), out.Require("[T hidden]", in.Dim(0), l.hidden))
 	if err == nil && (states == nil || states.shape != l.shape) {
 		err = fmt.Errorf("%w: the states are not from NewStates of a layer like this one", gla.ErrShape)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
@@ -86,7 +85,7 @@ func (f fixture) serve(states *layer.States, route pool.Route, ranges ...[2]int)
 var inPlace = pool.Route{From: []int{0}, To: []int{0}}
 
 func TestPrefillPiecesAndSteps(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	t.Run(tensor.InstructionSet(), func(t *testing.T) {
 		eachFixture(t, func(f fixture) {
 			f.requirePrefill()
 			for _, length := range []int{1, 2, 5, 17} {

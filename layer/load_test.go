@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/layer"
@@ -147,7 +148,7 @@ func TestLayerHoldsLittleMoreThanItsWeights(t *testing.T) {
 	require.InDelta(t, 1, held, 0.1)
 
 	// This is the layer that package bench times. Its prefill and its steps take different kernels.
-	x := synth.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, 200, l.Hidden())
+	x := random.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, 200, l.Hidden())
 	whole, err := l.Forward(x, gla.Options{})
 	require.NoError(t, err)
 	f, states := fixture{t, l, x, tensor.Convert[float64](whole)}, l.NewStates(1)

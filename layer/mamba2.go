@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/nn"
 )
@@ -28,8 +27,8 @@ func (m *mamba2) mix(p *pass, u *matrix) (*nn.Linear, *matrix) {
 	x, v, g := xBC[0], p.scratch(inner), p.scratch(m.Heads)
 	p.each((*timeSteps)(m), step, step, nil)
 	p.each((*logDecays)(m), g, step, nil)
-	in := rules.Args[float32]{
-		Rule: call.GLA, Scale: 1,
+	in := rule.Args[float32, float32]{
+		Rule: rule.Named("gla"), Scale: 1,
 		Q: heads(xBC[2], m.Groups, m.StateSize), K: heads(xBC[1], m.Groups, m.StateSize),
 		V: heads(v, m.Heads, m.Width), G: heads(g, m.Heads),
 	}
@@ -44,8 +43,8 @@ func (m *mamba2) mix(p *pass, u *matrix) (*nn.Linear, *matrix) {
 type timeSteps mamba2
 
 func (m *timeSteps) Rows(step, x, _ simd.Mat, _ *simd.Buffer) {
-	simd.Add(step, x, simd.RowOf(m.stepBias.Data()).Repeat(x.Rows))
-	simd.Softplus(step, step)
+	simd.Fastest().Add(step, x, simd.RowOf(m.stepBias.Data()).Repeat(x.Rows))
+	simd.Fastest().Softplus(step, step)
 	for i := range step.Rows {
 		for h, value := range step.Row(i) {
 			step.Row(i)[h] = min(max(value, float32(m.Limit[0])), float32(m.Limit[1]))
@@ -57,7 +56,7 @@ func (m *timeSteps) Rows(step, x, _ simd.Mat, _ *simd.Buffer) {
 type logDecays mamba2
 
 func (m *logDecays) Rows(g, step, _ simd.Mat, _ *simd.Buffer) {
-	simd.Product(g, step, simd.RowOf(m.a).Repeat(g.Rows))
+	simd.Fastest().Product(g, step, simd.RowOf(m.a).Repeat(g.Rows))
 }
 
 // scaledInputs is Δ·x.
@@ -65,7 +64,7 @@ type scaledInputs mamba2
 
 func (m *scaledInputs) Rows(v, x, step simd.Mat, _ *simd.Buffer) {
 	for i := range v.Rows {
-		simd.ScaleRows(v.Split(i, m.Width), step.Split(i, 1), x.Split(i, m.Width))
+		simd.Fastest().ScaleRows(v.Split(i, m.Width), step.Split(i, 1), x.Split(i, m.Width))
 	}
 }
 
@@ -74,7 +73,7 @@ type skipped mamba2
 
 func (m *skipped) Rows(dst, y, x simd.Mat, _ *simd.Buffer) {
 	for i := range dst.Rows {
-		simd.AddScaled(dst.Split(i, m.Width), y.Split(i, m.Width), simd.ColumnOf(m.skip.Data()), x.Split(i, m.Width))
+		simd.Fastest().AddScaled(dst.Split(i, m.Width), y.Split(i, m.Width), simd.ColumnOf(m.skip.Data()), x.Split(i, m.Width))
 	}
 }
 

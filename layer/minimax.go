@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
@@ -22,7 +21,7 @@ func (m *miniMax) mix(p *pass, x *matrix) (*nn.Linear, *matrix) {
 	parts := split(p.project(m.in, x), 3*m.heads*m.width)
 	qkv, z := heads(p.apply(nn.SiLU, parts[0]), m.heads, 3*m.width), parts[1]
 	third := func(i int) *matrix { return qkv.Slice(3, i*m.width, (i+1)*m.width) }
-	o := p.attend(rules.Args[float32]{Rule: call.GLA, Q: third(0), K: third(1), V: third(2), Gamma: m.gamma, Scale: 1})
+	o := p.attend(rule.Args[float32, float32]{Rule: rule.Named("gla"), Q: third(0), K: third(1), V: third(2), Gamma: m.gamma, Scale: 1})
 	return m.out, p.norm(m.norm, o, z)
 }
 

@@ -3,9 +3,10 @@ package layer
 import (
 	"sync"
 
+	_ "github.com/linattn/linattn/delta" // It declares the delta rule.
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/internal/work/rowwise"
@@ -95,7 +96,7 @@ func (p *pass) each(k rowwise.Kernel, dst, x, y *matrix) {
 	if y != nil {
 		second = rowwise.Second{Name: "y", Tensor: y, Cols: y.Dim(1)}
 	}
-	p.do(func() error { return rowwise.Apply(k, dst, x, call.Any, second, p.opt.Workers) })
+	p.do(func() error { return rowwise.Apply(k, dst, x, operand.Any, second, p.opt.Workers) })
 }
 
 // norm runs a gated norm in place, and returns x.
@@ -106,17 +107,21 @@ func (p *pass) norm(n *nn.RMSNorm, x, z *matrix) *matrix {
 
 // convolve runs a convolution in place. That moves its history on, so it first makes
 // sure that the operator will accept its inputs.
-func (p *pass) convolve(c *nn.Conv, x *matrix, next rules.Args[float32]) {
+func (p *pass) convolve(c *nn.Conv, x *matrix, next rule.Args[float32, float32]) {
 	next.Offsets = p.offsets
-	p.do(func() error { return rules.ForwardInto(gla.Outputs[float32]{}, next, p.opt) })
+	p.do(func() error {
+		return rule.ForwardInto(rule.Results[float32, float32]{}, next, rule.Options{ChunkSize: p.opt.ChunkSize, Workers: p.opt.Workers})
+	})
 	p.do(func() error { return c.Serve(x, x, p.offsets, p.states.history, p.route, p.opt.Workers) })
 }
 
 // attend runs the operator, and returns its output with the heads side by side.
-func (p *pass) attend(in rules.Args[float32]) *matrix {
+func (p *pass) attend(in rule.Args[float32, float32]) *matrix {
 	s := p.states
 	o := p.scratch(s.heads * s.values)
 	in.Offsets, in.State = p.offsets, s.operator
-	p.do(func() error { return rules.Serve(heads(o, s.heads, s.values), in, p.route, p.opt) })
+	p.do(func() error {
+		return rule.Serve(heads(o, s.heads, s.values), in, p.route, rule.Options{ChunkSize: p.opt.ChunkSize, Workers: p.opt.Workers})
+	})
 	return o
 }

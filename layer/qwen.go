@@ -4,8 +4,7 @@ import (
 	"cmp"
 
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/nn"
 )
 
@@ -22,8 +21,8 @@ func (m *qwen) mix(p *pass, x *matrix) (*nn.Linear, *matrix) {
 	keys, values := m.KeyHeads*m.K, m.ValueHeads*m.V
 	parts := split(p.project(m.in, x), 2*keys+values, values, m.ValueHeads)
 	qkv, z, b, a := split(parts[0], keys, keys), parts[1], parts[2], parts[3]
-	in := rules.Args[float32]{
-		Rule: call.Delta, NormEpsilon: 1e-6,
+	in := rule.Args[float32, float32]{
+		Rule: rule.Named("delta"), NormEpsilon: 1e-6,
 		Q: heads(qkv[0], m.KeyHeads, m.K), K: heads(qkv[1], m.KeyHeads, m.K), V: heads(qkv[2], m.ValueHeads, m.V),
 		Beta: heads(p.apply(nn.Sigmoid, b), m.ValueHeads),
 		G:    heads(p.apply(m.decay.Apply, a), m.ValueHeads),

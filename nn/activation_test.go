@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/tensor"
 )
 
 // everyMagnitude runs evenly in the exponent on both sides of 0, and closely where exp underflows.
@@ -41,7 +41,7 @@ func softplus(x float64) float64 {
 }
 
 func TestActivations(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	t.Run(tensor.InstructionSet(), func(t *testing.T) {
 		for _, c := range []struct {
 			apply func(dst, x *floats, workers int) error
 			exact func(float64) float64
@@ -57,7 +57,7 @@ func TestActivations(t *testing.T) {
 }
 
 func TestSoftplusGate(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	t.Run(tensor.InstructionSet(), func(t *testing.T) {
 		a, bias, x := normal(1, 3), normal(2, 21), normal(3, 50, 21)
 		gate, err := decay.NewSoftplus(a, bias)
 		require.NoError(t, err)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/operand/route"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
@@ -26,8 +26,8 @@ type Conv struct {
 
 // NewConv returns the convolution with a weight of shape [C,W]. The bias is [C], or nil.
 func NewConv(weight, bias *tensor.Tensor[float32], silu bool) (*Conv, error) {
-	var w call.Operand
-	call.Bind(&w, "weight", weight)
+	var w operand.Operand
+	operand.Bind(&w, "weight", weight)
 	if err := w.Require("[C W], each at least 1", max(w.Dim(0), 1), max(w.Dim(1), 1)); err != nil {
 		return nil, named(err)
 	}
@@ -52,13 +52,13 @@ func (c *Conv) NewHistory(slots int) *tensor.Tensor[float32] {
 func (c *Conv) Serve(dst, x *tensor.Tensor[float32], offsets []int, history *tensor.Tensor[float32], r pool.Route, workers int) error {
 	j := convJobs.Get().(*convJob)
 	defer func() {
-		j.Conv, j.dst, j.x, j.history = nil, call.Operand{}, call.Operand{}, call.Operand{}
+		j.Conv, j.dst, j.x, j.history = nil, operand.Operand{}, operand.Operand{}, operand.Operand{}
 		convJobs.Put(j)
 	}()
 	j.Conv = c
-	call.Bind(&j.dst, "dst", dst)
-	call.Bind(&j.x, "x", x)
-	call.Bind(&j.history, "history", history)
+	operand.Bind(&j.dst, "dst", dst)
+	operand.Bind(&j.x, "x", x)
+	operand.Bind(&j.history, "history", history)
 	if j.offsets = append(j.offsets[:0], offsets...); offsets == nil {
 		j.offsets = append(j.offsets, 0, j.x.Dim(0))
 	}
@@ -79,7 +79,7 @@ const convCols, convRows = 256, 8
 
 type convJob struct {
 	*Conv
-	dst, x, history call.Operand
+	dst, x, history operand.Operand
 	offsets, from   []int
 	route           route.Plan
 	runner          work.Runner
@@ -93,14 +93,14 @@ var convJobs = sync.Pool{New: func() any { return new(convJob) }}
 func (j *convJob) check(r pool.Route, workers int) error {
 	tokens, channels := j.x.Dim(0), j.taps.Cols
 	if err := cmp.Or(
-		j.x.Require("[T C]", call.Any, channels), j.dst.Require("[T C]", tokens, channels),
-		j.history.Require("[slots W-1 C]", call.Any, j.taps.Rows-1, channels),
-		call.CheckOffsets(j.offsets, tokens), call.CheckWorkers(workers),
+		j.x.Require("[T C]", operand.Any, channels), j.dst.Require("[T C]", tokens, channels),
+		j.history.Require("[slots W-1 C]", operand.Any, j.taps.Rows-1, channels),
+		operand.CheckOffsets(j.offsets, tokens), operand.CheckWorkers(workers),
 	); err != nil {
 		return err
 	}
 	return cmp.Or(
-		j.dst.Apart(&j.x, true), j.dst.Apart(&j.history, false), j.history.Apart(&j.x, false),
+		j.dst.ApartOrSame(&j.x), j.dst.Apart(&j.history), j.history.Apart(&j.x),
 		j.route.Make(r, j.history.Dim(0), len(j.offsets)-1, func(n int) int { return j.offsets[n+1] - j.offsets[n] }),
 	)
 }
@@ -119,18 +119,18 @@ func (j *convJob) Do(worker, task int) {
 	initial := s.initial.Mat(len(j.from)*past+1, cols)
 	for n, from := range j.from {
 		history := slot(from)
-		history.Load(initial.RowRange(n*past, past), 0)
+		history.Load(simd.Fastest(), initial.RowRange(n*past, past), 0)
 	}
 
 	window := s.window.Mat(past+convRows, cols)
 	for n := range j.from {
-		simd.Copy(window.Top(past), initial.RowRange(n*past, past))
+		simd.Fastest().Copy(window.Top(past), initial.RowRange(n*past, past))
 		for piece := range j.route.Pieces(n) {
 			for done := 0; done < piece.Len; done += convRows {
 				j.convolve(s, window, j.offsets[n]+piece.Start+done, min(convRows, piece.Len-done), col)
 			}
 			history := slot(piece.To)
-			history.Store(0, window.Top(past))
+			history.Store(simd.Fastest(), 0, window.Top(past))
 		}
 	}
 }
@@ -140,18 +140,18 @@ func (j *convJob) Do(worker, task int) {
 func (j *convJob) convolve(s *convScratch, window simd.Mat, row, n, col int) {
 	past, cols := j.taps.Rows-1, window.Cols
 	x, dst, sums := j.x.Last(0).Columns(col, cols), j.dst.Last(0).Columns(col, cols), s.sums.Mat(n, cols)
-	x.Load(window.RowRange(past, n), row)
+	x.Load(simd.Fastest(), window.RowRange(past, n), row)
 	tap := func(i int) simd.Mat { return j.taps.RowRange(i, 1).Columns(col, cols).Repeat(n) }
-	simd.Product(sums, window.Top(n), tap(0))
+	simd.Fastest().Product(sums, window.Top(n), tap(0))
 	for i := 1; i <= past; i++ {
-		simd.AddProduct(sums, window.RowRange(i, n), tap(i))
+		simd.Fastest().AddProduct(sums, window.RowRange(i, n), tap(i))
 	}
 	if j.bias != nil {
-		simd.Add(sums, sums, simd.RowOf(j.bias[col:]).Repeat(n))
+		simd.Fastest().Add(sums, sums, simd.RowOf(j.bias[col:]).Repeat(n))
 	}
 	if j.silu {
-		simd.SiLU(sums, sums)
+		simd.Fastest().SiLU(sums, sums)
 	}
-	dst.Store(row, sums)
-	simd.Copy(window.Top(past), window.RowRange(n, past))
+	dst.Store(simd.Fastest(), row, sums)
+	simd.Fastest().Copy(window.Top(past), window.RowRange(n, past))
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
@@ -20,7 +19,7 @@ func TestConv(t *testing.T) {
 		From: []int{1, 0, 0, 2, pool.None}, To: []int{0, 1, 2, pool.None, pool.None},
 		Snapshots: []pool.Snapshot{{Sequence: 1, Tokens: 11, To: 3}, {Sequence: 3, Tokens: 0, To: 4}},
 	}
-	testkit.EachSet(t, func(t *testing.T) {
+	t.Run(tensor.InstructionSet(), func(t *testing.T) {
 		for _, taps := range []int{1, 2, 4, 12} {
 			weight, bias, x, before := normal(1, channels, taps), normal(2, channels), normal(3, 40, channels), normal(4, slots, taps-1, channels)
 			conv, err := nn.NewConv(weight, bias, true)

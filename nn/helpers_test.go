@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
@@ -20,7 +20,7 @@ type floats = tensor.Tensor[float32]
 var nan = float32(math.NaN())
 
 func filled(value float32, shape ...int) *floats {
-	return synth.Fill(nil, synth.Constant(float64(value)), shape...)
+	return random.Fill(nil, random.Constant(float64(value)), shape...)
 }
 
 func from(t testing.TB, data []float32, shape ...int) *floats {
@@ -30,7 +30,7 @@ func from(t testing.TB, data []float32, shape ...int) *floats {
 }
 
 func normal(seed uint64, shape ...int) *floats {
-	return synth.Fill(rand.New(rand.NewPCG(seed, 0)), (*rand.Rand).NormFloat64, shape...)
+	return random.Fill(rand.New(rand.NewPCG(seed, 0)), (*rand.Rand).NormFloat64, shape...)
 }
 
 // layouts returns copies of a matrix: against a guard page, inside a wider one, and transposed.

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/tensor"
@@ -20,8 +20,8 @@ type Linear struct {
 
 // NewLinear packs a weight of shape [out,in]. The bias is [out], or nil.
 func NewLinear[E gla.Element](weight *tensor.Tensor[E], bias *tensor.Tensor[float32]) (*Linear, error) {
-	var w call.Operand
-	call.Bind(&w, "weight", weight)
+	var w operand.Operand
+	operand.Bind(&w, "weight", weight)
 	if err := w.Require("[out in], each at least 1", max(w.Dim(0), 1), max(w.Dim(1), 1)); err != nil {
 		return nil, named(err)
 	}
@@ -37,8 +37,8 @@ func copyBias(bias *tensor.Tensor[float32], channels, length int) ([]float32, er
 	if bias == nil {
 		return nil, nil
 	}
-	var b call.Operand
-	call.Bind(&b, "bias", bias)
+	var b operand.Operand
+	operand.Bind(&b, "bias", bias)
 	if err := b.Require("an element for each output", channels); err != nil {
 		return nil, named(err)
 	}
@@ -57,15 +57,15 @@ func (l *Linear) Out() int { return l.weights.Cols }
 func (l *Linear) Forward(dst, x *tensor.Tensor[float32], workers int) error {
 	j := linearJobs.Get().(*linearJob)
 	defer func() {
-		j.Linear, j.dst, j.x = nil, call.Operand{}, call.Operand{}
+		j.Linear, j.dst, j.x = nil, operand.Operand{}, operand.Operand{}
 		linearJobs.Put(j)
 	}()
-	call.Bind(&j.dst, "dst", dst)
-	call.Bind(&j.x, "x", x)
+	operand.Bind(&j.dst, "dst", dst)
+	operand.Bind(&j.x, "x", x)
 	rows := j.x.Dim(0)
-	err := cmp.Or(j.x.Require("[T in]", call.Any, l.In()), j.dst.Require("[T out]", rows, l.Out()), call.CheckWorkers(workers))
+	err := cmp.Or(j.x.Require("[T in]", operand.Any, l.In()), j.dst.Require("[T out]", rows, l.Out()), operand.CheckWorkers(workers))
 	if err == nil {
-		err = j.dst.Apart(&j.x, false)
+		err = j.dst.Apart(&j.x)
 	}
 	if err != nil || rows == 0 {
 		return named(err)
@@ -87,7 +87,7 @@ const taskRows, taskPanels, inputFloats = 192, 16, 48 << 10
 
 type linearJob struct {
 	*Linear
-	dst, x     call.Operand
+	dst, x     operand.Operand
 	rows, cols int // of a task
 	runner     work.Runner
 	scratch    []linearScratch
@@ -104,24 +104,25 @@ func (j *linearJob) Do(worker, task int) {
 	s, x, across := &j.scratch[worker], j.x.Last(0), ceilDiv(j.Out(), j.cols)
 	row, col := task/across*j.rows, task%across*j.cols
 	rows, cols := min(j.rows, x.Rows-row), min(j.cols, j.Out()-col)
+	s.mul.Kernels = simd.Fastest()
 	sums := s.sums.Mat(rows, simd.PanelFloats(1, cols))
 	if j.bias == nil {
-		simd.Fill(sums, 0)
+		simd.Fastest().Fill(sums, 0)
 	} else {
-		simd.Copy(sums, simd.RowOf(j.bias[col:]).Repeat(rows))
+		simd.Fastest().Copy(sums, simd.RowOf(j.bias[col:]).Repeat(rows))
 	}
 
 	depth := max(inputFloats/rows/simd.WeightRows, 1) * simd.WeightRows
 	for k := 0; k < j.In(); k += depth {
 		part := x.Columns(k, min(depth, j.In()-k))
 		left := s.x.Mat(rows, part.Cols)
-		part.Load(left, row)
+		part.Load(simd.Fastest(), left, row)
 		for panel := 0; panel < cols; panel += simd.PanelCols {
 			s.mul.AddMulWeights(sums.Columns(panel, simd.PanelCols), left, j.weights, k, col+panel, &s.wide)
 		}
 	}
 	dst := j.dst.Last(0).Columns(col, cols)
-	dst.Store(row, sums.Columns(0, cols))
+	dst.Store(simd.Fastest(), row, sums.Columns(0, cols))
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

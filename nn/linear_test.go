@@ -6,14 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
 
 func testLinear[E gla.Element](t *testing.T) {
 	sizes := [][3]int{{1, 1, 7}, {3, 129, 33}, {15, 300, 70}, {33, 130, 64}, {200, 270, 45}, {2, 40, 1100}}
-	testkit.EachSet(t, func(t *testing.T) {
+	t.Run(tensor.InstructionSet(), func(t *testing.T) {
 		for i, size := range sizes {
 			rows, in, out := size[0], size[1], size[2]
 			weight, x, bias := tensor.Convert[E](normal(1, in, out)).Permute(1, 0), normal(2, rows, in), normal(3, out)

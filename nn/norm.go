@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/tensor"
@@ -34,15 +34,15 @@ type RMSNorm struct {
 // NewRMSNorm returns a norm of so many channels in equal groups. The weight has an
 // element for each channel, or for each channel of one group if all share it.
 func NewRMSNorm(weight *tensor.Tensor[float32], channels, groups int, epsilon float64, gate Gate) (*RMSNorm, error) {
-	var w call.Operand
-	call.Bind(&w, "weight", weight)
+	var w operand.Operand
+	operand.Bind(&w, "weight", weight)
 	switch {
 	case channels < 1 || groups < 1 || channels%groups != 0:
-		return nil, named(fmt.Errorf("%w: %d channels do not make %d equal groups", call.ErrShape, channels, groups))
+		return nil, named(fmt.Errorf("%w: %d channels do not make %d equal groups", operand.ErrShape, channels, groups))
 	case !(0 <= epsilon && epsilon <= math.MaxFloat64):
-		return nil, named(fmt.Errorf("%w: epsilon is %v, want a finite number from 0 up", call.ErrOption, epsilon))
+		return nil, named(fmt.Errorf("%w: epsilon is %v, want a finite number from 0 up", operand.ErrOption, epsilon))
 	case gate < NoGate || gate > SigmoidAfter:
-		return nil, named(fmt.Errorf("%w: gate is %d, want one of the constants", call.ErrOption, gate))
+		return nil, named(fmt.Errorf("%w: gate is %d, want one of the constants", operand.ErrOption, gate))
 	}
 	if err := w.Require("[C], or one group of that", channels); err != nil && w.Require("", channels/groups) != nil {
 		return nil, named(err)
@@ -57,7 +57,7 @@ func (n *RMSNorm) Forward(dst, x, z *tensor.Tensor[float32], workers int) error 
 	if n.gate != NoGate {
 		second = rowwise.Second{Name: "z", Tensor: z, Cols: len(n.weight)}
 	} else if z != nil {
-		return named(fmt.Errorf("%w: z is not nil, and the norm has no gate", call.ErrShape))
+		return named(fmt.Errorf("%w: z is not nil, and the norm has no gate", operand.ErrShape))
 	}
 	return named(rowwise.Apply((*normKernel)(n), dst, x, len(n.weight), second, workers))
 }
@@ -69,20 +69,20 @@ func (n *normKernel) Rows(dst, x, z simd.Mat, scratch *simd.Buffer) {
 	gates, inverses := spare.Top(x.Rows), spare.Row(x.Rows)[:x.Cols/n.group]
 	switch n.gate {
 	case SiLUBefore, SiLUAfter:
-		simd.SiLU(gates, z)
+		simd.Fastest().SiLU(gates, z)
 	case SigmoidBefore, SigmoidAfter:
-		simd.Sigmoid(gates, z)
+		simd.Fastest().Sigmoid(gates, z)
 	}
 	if n.gate == SiLUBefore || n.gate == SigmoidBefore {
-		simd.Product(dst, x, gates)
+		simd.Fastest().Product(dst, x, gates)
 		x = dst
 	}
 	for i := range x.Rows {
-		simd.InverseNorms(inverses, x.Split(i, n.group), 1/float64(n.group), n.epsilon)
-		simd.ScaleRows(dst.Split(i, n.group), simd.ColumnOf(inverses), x.Split(i, n.group))
+		simd.Fastest().InverseNorms(inverses, x.Split(i, n.group), 1/float64(n.group), n.epsilon)
+		simd.Fastest().ScaleRows(dst.Split(i, n.group), simd.ColumnOf(inverses), x.Split(i, n.group))
 	}
-	simd.Product(dst, dst, simd.RowOf(n.weight).Repeat(x.Rows))
+	simd.Fastest().Product(dst, dst, simd.RowOf(n.weight).Repeat(x.Rows))
 	if n.gate == SiLUAfter || n.gate == SigmoidAfter {
-		simd.Product(dst, dst, gates)
+		simd.Fastest().Product(dst, dst, gates)
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
@@ -15,7 +14,7 @@ func TestRMSNorm(t *testing.T) {
 	const rows, groups, group, epsilon = 70, 3, 21, 0.01
 	x, z := normal(1, rows, groups*group), normal(2, rows, groups*group)
 	one := func(float64) float64 { return 1 }
-	testkit.EachSet(t, func(t *testing.T) {
+	t.Run(tensor.InstructionSet(), func(t *testing.T) {
 		for gate, activations := range map[nn.Gate][2]func(float64) float64{
 			nn.NoGate: {one, one}, nn.SiLUBefore: {silu, one}, nn.SiLUAfter: {one, silu}, nn.SigmoidBefore: {sigmoid, one}, nn.SigmoidAfter: {one, sigmoid},
 		} {

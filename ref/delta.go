@@ -3,8 +3,8 @@ package ref
 import (
 	"github.com/linattn/linattn/delta"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -39,7 +39,7 @@ func DeltaBackward(in DeltaInputs, grad Outputs) (DeltaGradients, error) {
 
 func (in *DeltaInputs) args() oracle.Args {
 	return oracle.Args{
-		Rule: call.Delta, Q: in.Q, K: in.K, V: in.V, Beta: in.Beta, G: in.G, State: in.State,
+		Rule: rules.Delta, Q: in.Q, K: in.K, V: in.V, Beta: in.Beta, G: in.G, State: in.State,
 		Offsets: in.Offsets, Scale: in.Scale, NormEpsilon: in.NormEpsilon,
 	}
 }

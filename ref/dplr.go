@@ -3,8 +3,9 @@ package ref
 import (
 	"github.com/linattn/linattn/dplr"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -34,12 +35,12 @@ func DPLRForward(in DPLRInputs) (Outputs, error) { return new(Meter).forward(in.
 // DPLRBackward is [Backward] for package dplr.
 func DPLRBackward(in DPLRInputs, grad Outputs) (DPLRGradients, error) {
 	d, err := new(Meter).backward(in.args(), grad)
-	return DPLRGradients{d.Q, d.K, d.V, d.A, d.B, d.G, d.State}, err
+	return DPLRGradients{d.Q, d.K, d.V, d.Own[0], d.Own[1], d.G, d.State}, err
 }
 
 func (in *DPLRInputs) args() oracle.Args {
 	return oracle.Args{
-		Rule: call.DPLR, Q: in.Q, K: in.K, V: in.V, A: in.A, B: in.B, G: in.G, State: in.State,
+		Rule: rules.DPLR, Q: in.Q, K: in.K, V: in.V, Own: [rule.Owned]*tensor.Tensor[float64]{in.A, in.B}, G: in.G, State: in.State,
 		Offsets: in.Offsets, Scale: in.Scale,
 	}
 }

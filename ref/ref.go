@@ -14,8 +14,8 @@ import (
 	"fmt"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -73,7 +73,7 @@ func (m *Meter) Backward(in Inputs, grad Outputs) (Gradients, error) {
 }
 
 func (in *Inputs) args() oracle.Args {
-	return oracle.Args{Rule: call.GLA, Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}
+	return oracle.Args{Rule: rules.GLA, Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}
 }
 
 func (m *Meter) forward(in oracle.Args) (Outputs, error) {

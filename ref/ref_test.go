@@ -8,20 +8,24 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
 )
 
 // eachProblem covers every gate with plain, grouped and packed inputs.
 func eachProblem(t *testing.T, test func(*testing.T, ref.Inputs, ref.Outputs)) {
-	eachProblemOf(t, call.GLA, func(t *testing.T, in rules.Args[float32], grad ref.Outputs) { test(t, ref.Widen(rules.GLA(in)), grad) })
+	eachProblemOf(t, rules.GLA, func(t *testing.T, in rule.Args[float32, float32], grad ref.Outputs) {
+		test(t, ref.Widen(gla.Inputs[float32]{Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}), grad)
+	})
 }
 
-func eachProblemOf(t *testing.T, rule call.Rule, test func(*testing.T, rules.Args[float32], ref.Outputs)) {
-	for _, gate := range synth.Gates(rule) {
+func eachProblemOf(t *testing.T, op *rule.Rule, test func(*testing.T, rule.Args[float32, float32], ref.Outputs)) {
+	for _, gate := range synth.Gates(op) {
 		for name, s := range map[string]synth.Spec{
 			"batch":        {B: 2, T: 7, H: 2, K: 3, V: 2},
 			"more queries": {T: 5, Hq: 4, Hk: 1, H: 2, K: 2, V: 3, State: true},
@@ -29,7 +33,7 @@ func eachProblemOf(t *testing.T, rule call.Rule, test func(*testing.T, rules.Arg
 			"packed":       {T: 9, H: 1, K: 2, V: 2, Offsets: []int{0, 0, 4, 4, 9}, State: true},
 		} {
 			t.Run(string(gate)+"/"+name, func(t *testing.T) {
-				s.Rule, s.Norm, s.Gate, s.Regime = rule, gate != synth.Token, gate, synth.Uniform(-1, -0.01)
+				s.Rule, s.Norm, s.Gate, s.Regime = op, gate != synth.Token, gate, random.Uniform(-1, -0.01)
 				in, grad := s.Make()
 				in.Scale = 0.7
 				test(t, in, ref.Outputs{O: tensor.Convert[float64](grad.O), State: tensor.Convert[float64](grad.State)})
@@ -157,7 +161,7 @@ func TestViewsAndCoresChangeNothing(t *testing.T) {
 func TestBackwardKeepsFewStates(t *testing.T) {
 	const tokens, width = 2500, 64
 	narrow, grad := synth.Spec{T: tokens, H: 1, K: width, V: width}.Make()
-	in, do := ref.Widen(rules.GLA(narrow)), tensor.Convert[float64](grad.O)
+	in, do := ref.Widen(gla.Inputs[float32]{Q: narrow.Q, K: narrow.K, V: narrow.V, Gamma: narrow.Gamma, G: narrow.G, State: narrow.State, Offsets: narrow.Offsets, Scale: narrow.Scale}), tensor.Convert[float64](grad.O)
 	var (
 		meter         ref.Meter
 		before, after runtime.MemStats

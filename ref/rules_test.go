@@ -5,25 +5,27 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/delta"
+	"github.com/linattn/linattn/dplr"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/ref"
 )
 
 // requireForward holds the oracle's outputs to the kernels', which share no arithmetic with it.
-func requireForward(t *testing.T, in rules.Args[float32], forward func() (ref.Outputs, error)) {
+func requireForward(t *testing.T, in rule.Args[float32, float32], forward func() (ref.Outputs, error)) {
 	want, err := forward()
 	require.NoError(t, err)
-	got, err := rules.Forward(in, gla.Options{})
+	got, err := rule.Forward(in, rule.Options{})
 	require.NoError(t, err)
 	require.InDeltaSlice(t, want.O.Data(), got.O.Data(), 1e-5)
 	require.InDeltaSlice(t, want.State.Data(), got.State.Data(), 1e-5)
 }
 
 func TestDelta(t *testing.T) {
-	eachProblemOf(t, call.Delta, func(t *testing.T, narrow rules.Args[float32], grad ref.Outputs) {
-		in := ref.DeltaWiden(rules.Delta(narrow))
+	eachProblemOf(t, rules.Delta, func(t *testing.T, narrow rule.Args[float32, float32], grad ref.Outputs) {
+		in := ref.DeltaWiden(delta.Inputs[float32]{Q: narrow.Q, K: narrow.K, V: narrow.V, Beta: narrow.Beta, G: narrow.G, State: narrow.State, Offsets: narrow.Offsets, Scale: narrow.Scale, NormEpsilon: narrow.NormEpsilon})
 		forward := func() (ref.Outputs, error) { return ref.DeltaForward(in) }
 		requireForward(t, narrow, forward)
 		d, err := ref.DeltaBackward(in, grad)
@@ -33,8 +35,8 @@ func TestDelta(t *testing.T) {
 }
 
 func TestDPLR(t *testing.T) {
-	eachProblemOf(t, call.DPLR, func(t *testing.T, narrow rules.Args[float32], grad ref.Outputs) {
-		in := ref.DPLRWiden(rules.DPLR(narrow))
+	eachProblemOf(t, rules.DPLR, func(t *testing.T, narrow rule.Args[float32, float32], grad ref.Outputs) {
+		in := ref.DPLRWiden(dplr.Inputs[float32]{Q: narrow.Q, K: narrow.K, V: narrow.V, A: narrow.Own[0], B: narrow.Own[1], G: narrow.G, State: narrow.State, Offsets: narrow.Offsets, Scale: narrow.Scale})
 		forward := func() (ref.Outputs, error) { return ref.DPLRForward(in) }
 		requireForward(t, narrow, forward)
 		d, err := ref.DPLRBackward(in, grad)

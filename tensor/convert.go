@@ -35,7 +35,7 @@ func toFloat32[E Float](dst []float32, src []E, roundedAgain bool) {
 	wide, ok := any(src).([]float64)
 	if !ok {
 		view := rowView(src)
-		view.Load(simd.RowOf(dst), 0)
+		view.Load(simd.Fastest(), simd.RowOf(dst), 0)
 		return
 	}
 	for i, x := range wide {
@@ -63,7 +63,7 @@ func fromFloat32[E Float](dst []E, src []float32) {
 	wide, ok := any(dst).([]float64)
 	if !ok {
 		view := rowView(dst)
-		view.Store(0, simd.RowOf(src))
+		view.Store(simd.Fastest(), 0, simd.RowOf(src))
 		return
 	}
 	for i, x := range src {

@@ -37,7 +37,7 @@ func multiply(c simd.Mat, a, b simd.View) {
 	// A column panel of one block of b stays in L1, and both blocks in L2.
 	const blockM, blockK, blockN = 96, 128, 512
 	var (
-		mul              simd.Multiplier
+		mul              = simd.Multiplier{Kernels: simd.Fastest()}
 		bufferA, bufferB simd.Buffer
 	)
 	for j := 0; j < c.Cols; j += blockN {
@@ -58,7 +58,7 @@ func multiplyInPlace(c simd.Mat, a, b simd.View) bool {
 	var buffer simd.Buffer
 	bT := b.Transposed()
 	if right, ok := b.Mat(); ok && c.Rows <= fewRows {
-		var mul simd.Multiplier
+		mul := simd.Multiplier{Kernels: simd.Fastest()}
 		for p := 0; p < b.Rows; p += streams {
 			left := loadBlock(&buffer, a, 0, p, c.Rows, streams)
 			mul.AddMul(c, left, right.RowRange(p, left.Cols))
@@ -71,7 +71,7 @@ func multiplyInPlace(c simd.Mat, a, b simd.View) bool {
 			for j := 0; j < c.Cols; j += streams {
 				n := min(streams, c.Cols-j)
 				for i := range c.Rows {
-					simd.AddDots(c.RowRange(i, 1).Columns(j, n).Column(), left.RowRange(i, 1).Repeat(n), right.RowRange(j, n).Columns(p, left.Cols))
+					simd.Fastest().AddDots(c.RowRange(i, 1).Columns(j, n).Column(), left.RowRange(i, 1).Repeat(n), right.RowRange(j, n).Columns(p, left.Cols))
 				}
 			}
 		}
@@ -84,6 +84,6 @@ func multiplyInPlace(c simd.Mat, a, b simd.View) bool {
 func loadBlock(buffer *simd.Buffer, v simd.View, row, col, rows, cols int) simd.Mat {
 	v = v.Columns(col, min(cols, v.Cols-col))
 	block := buffer.Mat(min(rows, v.Rows-row), v.Cols)
-	v.Load(block, row)
+	v.Load(simd.Fastest(), block, row)
 	return block
 }

@@ -13,17 +13,17 @@ import (
 // rules out AVX-512.
 //
 // The vector kernels flush arithmetic results below 2⁻¹²⁶ to zero. [Convert] does not.
-func InstructionSet() string { return simd.Active().String() }
+func InstructionSet() string { return simd.Fastest().String() }
 
 // Mul returns the element-wise product of two tensors of the same shape.
 func Mul(a, b *Tensor[float32]) (*Tensor[float32], error) {
-	return elementwise("Mul", a, b, func(dst, b simd.Mat) { simd.Product(dst, dst, b) })
+	return elementwise("Mul", a, b, func(dst, b simd.Mat) { simd.Fastest().Product(dst, dst, b) })
 }
 
 // AddScaled returns a + alpha·b for two tensors of the same shape.
 func AddScaled(a *Tensor[float32], alpha float32, b *Tensor[float32]) (*Tensor[float32], error) {
 	scale := simd.RowOf([]float32{alpha})
-	return elementwise("AddScaled", a, b, func(dst, b simd.Mat) { simd.AddScaled(dst, dst, scale, b) })
+	return elementwise("AddScaled", a, b, func(dst, b simd.Mat) { simd.Fastest().AddScaled(dst, dst, scale, b) })
 }
 
 // elementwise applies update to a copy of a, in pieces short enough not to hold up the scheduler.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -31,7 +30,7 @@ func TestMatMul(t *testing.T) {
 					want.Data()[i] += a.At(i/n, p) * b.At(p, i%n)
 				}
 			}
-			testkit.EachSet(t, func(t *testing.T) {
+			t.Run(tensor.InstructionSet(), func(t *testing.T) {
 				got, err := tensor.MatMul(a, b)
 				require.NoError(t, err)
 				require.Equal(t, want, got)

@@ -8,8 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
@@ -68,7 +69,7 @@ func TestRecomputedCauses(t *testing.T) {
 		},
 		"tiled": func(t *testing.T, s *sample) {
 			s.kernel(t, func(in *oracle.Args) {
-				for _, x := range []**wide{&in.Q, &in.K, &in.A, &in.B} {
+				for _, x := range []**wide{&in.Q, &in.K, &in.Own[0], &in.Own[1]} {
 					*x = pickHeads(*x, 0, 1, 0, 1)
 				}
 			})
@@ -82,7 +83,7 @@ func TestRecomputedCauses(t *testing.T) {
 		"not updated by the last partial chunk of 32": func(t *testing.T, s *sample) {
 			short := s.clone()
 			short.kernel(t, func(in *oracle.Args) {
-				for _, x := range []*wide{in.K, in.B, in.G} {
+				for _, x := range []*wide{in.K, in.Own[1], in.G} {
 					if x != nil {
 						clear(x.Slice(1, 32, 37).Data())
 						clear(x.Slice(1, 37+96, s.T).Data())
@@ -92,16 +93,16 @@ func TestRecomputedCauses(t *testing.T) {
 			s.tensors["final_state"] = short.tensors["final_state"]
 		},
 	}
-	for _, rule := range call.Rules {
+	for _, op := range rules.All {
 		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
-			if testing.Short() && (rule == call.Delta) != (dtype == safetensors.BF16) {
+			if testing.Short() && (op == rules.Delta) != (dtype == safetensors.BF16) {
 				continue
 			}
-			right := inputs(synth.Spec{Rule: rule, T: 150, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Gate: synth.Key, State: true, Offsets: []int{0, 37, 150}})
+			right := inputs(synth.Spec{Rule: op, T: 150, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Gate: synth.Key, State: true, Offsets: []int{0, 37, 150}})
 			right.store(dtype)
 			right.kernel(t, func(*oracle.Args) {})
 			for cause, plant := range faults {
-				t.Run(rule.String()+"/"+string(dtype)+"/"+cause, func(t *testing.T) {
+				t.Run(op.String()+"/"+string(dtype)+"/"+cause, func(t *testing.T) {
 					s := right.clone()
 					plant(t, s)
 					requireCause(t, s, cause)
@@ -173,15 +174,15 @@ func TestDiagonals(t *testing.T) {
 		{"leaks one diagonal", mask(func(i, j int) bool { return j <= i || j%64 != 0 }, 100)},
 		{"", mask(func(i, j int) bool { return j < i-1 }, 0)},
 	} {
-		s := sound(t, synth.Spec{T: 150, H: 2, K: 8, V: 8, Gate: synth.Token, Regime: synth.Uniform(-1, 0)})
+		s := sound(t, synth.Spec{T: 150, H: 2, K: 8, V: 8, Gate: synth.Token, Regime: random.Uniform(-1, 0)})
 		s.tensors["o"] = s.masked(c.weight)
 		requireCause(t, s, c.cause)
 	}
 }
 
 func TestRoundingCauses(t *testing.T) {
-	for _, rule := range call.Rules {
-		s := inputs(synth.Spec{Rule: rule, T: 100, H: 2, K: 16, V: 16, Gate: synth.Token})
+	for _, op := range rules.All {
+		s := inputs(synth.Spec{Rule: op, T: 100, H: 2, K: 16, V: 16, Gate: synth.Token})
 		s.compute(t, func(in *oracle.Args) { reround(in, 11) })
 		requireCause(t, s, "TF32")
 		require.Contains(t, linattn(t, 1, "check", s.save(t)), "pass -tol 0.004.")
@@ -193,7 +194,7 @@ func TestRoundingCauses(t *testing.T) {
 		s.compute(t, func(in *oracle.Args) { apply(in.G, toBits(8)) })
 		requireCause(t, s, "rounds the gates to bfloat16")
 	}
-	steep := synth.Spec{T: 100, H: 2, K: 16, V: 16, Gate: synth.Key, Regime: synth.Uniform(-12, -8)}
+	steep := synth.Spec{T: 100, H: 2, K: 16, V: 16, Gate: synth.Key, Regime: random.Uniform(-12, -8)}
 	for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
 		s := inputs(steep)
 		s.store(dtype)
@@ -209,9 +210,9 @@ func TestRoundingCauses(t *testing.T) {
 func TestPatternCauses(t *testing.T) {
 	plain := synth.Spec{T: 150, H: 2, K: 8, V: 8, Gate: synth.Token}
 	lightning := synth.Spec{T: 130, H: 16, K: 4, V: 4, Gate: synth.Gamma}
-	keys := synth.Spec{T: 150, H: 1, K: 8, V: 8, Gate: synth.Key, Regime: synth.Uniform(-1.4, -0.2)}
+	keys := synth.Spec{T: 150, H: 1, K: 8, V: 8, Gate: synth.Key, Regime: random.Uniform(-1.4, -0.2)}
 	packed, resets, step := plain, plain, plain
-	packed.Offsets, resets.Regime, step.B, step.T = []int{0, 37, 150}, synth.Constant(math.Inf(-1)), 3, 1
+	packed.Offsets, resets.Regime, step.B, step.T = []int{0, 37, 150}, random.Constant(math.Inf(-1)), 3, 1
 
 	type fault func(*sample, string)
 	noise := func(lo, hi int) fault {

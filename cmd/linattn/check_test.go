@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
@@ -39,7 +40,7 @@ func TestManyHeads(t *testing.T) {
 }
 
 func TestCheckSuppliesZerosForGradientsWithoutInputs(t *testing.T) {
-	s := sound(t, synth.Spec{T: 9, H: 2, K: 3, V: 4, Gate: synth.Token, Regime: synth.Constant(0)})
+	s := sound(t, synth.Spec{T: 9, H: 2, K: 3, V: 4, Gate: synth.Token, Regime: random.Constant(0)})
 	s.drop("g")
 	require.Contains(t, report(t, 0, s.save(t)), "dg")
 }

@@ -7,15 +7,14 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
 // runFile writes a copy of a file in which the results are those of its rule's package.
-func (c console) runFile(path, output string, flags fileFlags, opt gla.Options) error {
+func (c console) runFile(path, output string, flags fileFlags, opt rule.Options) error {
 	if err := flags.check(); err != nil {
 		return err
 	}
@@ -32,7 +31,7 @@ func (c console) runFile(path, output string, flags fileFlags, opt gla.Options) 
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if p.NormEpsilon > 0 && p.Rule != call.Delta {
+	if p.NormEpsilon > 0 && !p.Rule.HasNorm {
 		return fmt.Errorf("%s: run has -norm-eps only for the delta rule, and the file's rule is %v", path, p.Rule)
 	}
 	results, err := computeFor(p)(p, opt)
@@ -53,9 +52,9 @@ func (c console) runFile(path, output string, flags fileFlags, opt gla.Options) 
 
 // computeFor picks a 16-bit type if all the tokens' vectors have it. That only saves
 // memory: a 16-bit result is the float32 one, rounded.
-func computeFor(p *dump.Problem) func(*dump.Problem, gla.Options) (map[string]dump.Values, error) {
-	dtype := p.Tensors[call.Q.String()].Type
-	for _, name := range []string{call.K.String(), call.V.String(), call.A.String(), call.B.String(), dump.DO} {
+func computeFor(p *dump.Problem) func(*dump.Problem, rule.Options) (map[string]dump.Values, error) {
+	dtype := p.Tensors["q"].Type
+	for _, name := range []string{"k", "v", "a", "b", dump.DO} {
 		if t, ok := p.Tensors[name]; ok && t.Type != dtype {
 			return compute[float32]
 		}
@@ -69,9 +68,9 @@ func computeFor(p *dump.Problem) func(*dump.Problem, gla.Options) (map[string]du
 	return compute[float32]
 }
 
-func compute[E gla.Element](p *dump.Problem, opt gla.Options) (map[string]dump.Values, error) {
+func compute[E gla.Element](p *dump.Problem, opt rule.Options) (map[string]dump.Values, error) {
 	in, grad := dump.Arguments[E](p)
-	out, err := rules.Forward(in, opt)
+	out, err := rule.Forward(in, opt)
 	if err != nil {
 		return nil, err
 	}
@@ -79,17 +78,18 @@ func compute[E gla.Element](p *dump.Problem, opt gla.Options) (map[string]dump.V
 	if !p.HasGrad() {
 		return results, nil
 	}
-	d, err := rules.Backward(in, grad, opt)
-	vectors, others := d.Fields()
-	addGradients(results, 0, vectors[:])
-	addGradients(results, call.Beta, others[:])
+	d, err := rule.Backward(in, grad, opt)
+	for id := range rule.Vectors {
+		addGradient(results, p.Rule.DumpName(id), *d.Vector(id))
+	}
+	for id := rule.Vectors; id < rule.Inputs; id++ {
+		addGradient(results, p.Rule.DumpName(id), *d.Other(id))
+	}
 	return results, err
 }
 
-func addGradients[E tensor.Float](results map[string]dump.Values, first call.ID, fields []**tensor.Tensor[E]) {
-	for i, t := range fields {
-		if *t != nil {
-			results["d"+(first+call.ID(i)).String()] = dump.ValuesOf(*t)
-		}
+func addGradient[E tensor.Float](results map[string]dump.Values, input string, gradient *tensor.Tensor[E]) {
+	if gradient != nil {
+		results["d"+input] = dump.ValuesOf(gradient)
 	}
 }

@@ -12,10 +12,11 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/cmd/linattn/internal/judge"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -51,12 +52,12 @@ func requireKept(t *testing.T, from, to string, names ...string) {
 }
 
 func TestRules(t *testing.T) {
-	for rule, gradients := range map[call.Rule][]string{call.Delta: {"dbeta"}, call.DPLR: {"da", "db"}} {
+	for op, gradients := range map[*rule.Rule][]string{rules.Delta: {"dbeta"}, rules.DPLR: {"da", "db"}} {
 		spec := everything
-		spec.Rule, spec.Gate = rule, synth.Token
+		spec.Rule, spec.Gate = op, synth.Token
 		s := sound(t, spec)
-		require.Contains(t, linattn(t, 0, "check", s.save(t), "-strict"), "rule "+rule.String())
-		require.Contains(t, linattn(t, 0, "check", s.save(t), "-json"), `"rule": "`+rule.String())
+		require.Contains(t, linattn(t, 0, "check", s.save(t), "-strict"), "rule "+op.String())
+		require.Contains(t, linattn(t, 0, "check", s.save(t), "-json"), `"rule": "`+op.String())
 		for _, name := range gradients {
 			faulty := s.clone()
 			faulty.change(name, 50, 51, func(_ int, x float64) float64 { return x + 1 })
@@ -72,7 +73,7 @@ func TestRules(t *testing.T) {
 }
 
 func TestNormAndPlainDeltaRule(t *testing.T) {
-	s, out := sound(t, synth.Spec{Rule: call.Delta, T: 40, H: 2, K: 8, V: 4, Norm: true}), filepath.Join(t.TempDir(), "out")
+	s, out := sound(t, synth.Spec{Rule: rules.Delta, T: 40, H: 2, K: 8, V: 4, Norm: true}), filepath.Join(t.TempDir(), "out")
 	linattn(t, 0, "check", s.save(t), "-norm-eps", "1e-6")
 	linattn(t, 0, "run", s.save(t), "-o", out, "-norm-eps", "1e-6")
 	linattn(t, 0, "check", out, "-norm-eps", "1e-6")
@@ -92,7 +93,7 @@ func TestUnusableRules(t *testing.T) {
 		"the file has no b":                      func(s *sample) { s.tensors["a"] = s.tensors["k"]; s.drop("beta") },
 		"g_gamma is not an input of the rule":    func(s *sample) { s.tensors["g_gamma"] = tensor.New[float64](2) },
 	} {
-		s := sound(t, synth.Spec{Rule: call.Delta, T: 9, H: 2, K: 4, V: 4})
+		s := sound(t, synth.Spec{Rule: rules.Delta, T: 9, H: 2, K: 4, V: 4})
 		spoil(s)
 		require.Contains(t, linattn(t, 2, "check", s.save(t)), message)
 		require.Contains(t, linattn(t, 2, "run", s.save(t), "-o", filepath.Join(t.TempDir(), "out")), message)

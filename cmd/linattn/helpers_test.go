@@ -12,11 +12,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -34,12 +34,13 @@ type sample struct {
 // inputs returns a spec's arguments, with no results.
 func inputs(spec synth.Spec) *sample {
 	in, grad := spec.Make()
+	spec.Rule = in.Rule
 	s := &sample{
 		spec, map[string]*wide{"do": tensor.Convert[float64](grad.O), "dfinal_state": tensor.Convert[float64](grad.State)},
 		map[string]safetensors.Type{"cu_seqlens": safetensors.I64}, map[string]safetensors.Entry{}, map[string]string{},
 	}
-	for id, x := range call.Each(new(oracle.Widen(in))) {
-		s.tensors[id.String()] = *x
+	for id, x := range rule.Each(new(oracle.Widen(in))) {
+		s.tensors[s.Rule.DumpName(id)] = *x
 	}
 	maps.DeleteFunc(s.tensors, func(_ string, x *wide) bool { return x == nil })
 	return s
@@ -58,8 +59,8 @@ func (s *sample) args() oracle.Args {
 	if s.Norm {
 		in.NormEpsilon = 1e-6
 	}
-	for id, x := range call.Each(&in) {
-		*x = tensor.Convert[float64](s.tensors[id.String()])
+	for id, x := range rule.Each(&in) {
+		*x = tensor.Convert[float64](s.tensors[s.Rule.DumpName(id)])
 	}
 	return in
 }

@@ -7,12 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
-	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -42,7 +40,7 @@ func (s *sample) store(dtype safetensors.Type) {
 // reround gives each of the tokens' vectors the rounding that it gets in a kernel, which
 // multiplies it by a decay or a scale and narrows it again.
 func reround(in *oracle.Args, bits int) {
-	for _, x := range []*wide{in.Q, in.K, in.V, in.A, in.B} {
+	for _, x := range []*wide{in.Q, in.K, in.V, in.Own[0], in.Own[1]} {
 		apply(x, func(x float64) float64 { return toBits(bits)(0.7*x) / 0.7 })
 	}
 }
@@ -58,10 +56,10 @@ func (s *sample) kernel(t *testing.T, fault func(*oracle.Args)) {
 	args, narrow := s.args(), tensor.Convert[float32, float64]
 	fault(&args)
 	reround(&args, bits)
-	in := call.Map(args, narrow, narrow)
-	out, err := rules.Forward(in, gla.Options{})
+	in := rule.Map(args, narrow, narrow)
+	out, err := rule.Forward(in, rule.Options{})
 	require.NoError(t, err)
-	d, err := rules.Backward(in, gla.Outputs[float32]{O: narrow(s.tensors["do"]), State: narrow(s.tensors["dfinal_state"])}, gla.Options{})
+	d, err := rule.Backward(in, rule.Results[float32, float32]{O: narrow(s.tensors["do"]), State: narrow(s.tensors["dfinal_state"])}, rule.Options{})
 	require.NoError(t, err)
 	for name, x := range maps.All(verify.Collect(out, d)) {
 		s.tensors[name] = tensor.Convert[float64](x)

@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/scan"
 	"github.com/linattn/linattn/tensor"
 )
@@ -56,7 +55,7 @@ func (c console) runLayer(l layer, chunks []int, workers int) error {
 	}
 	trials := make([]trial, len(chunks))
 	for i, chunk := range chunks {
-		if err := trials[i].run(in, grad, gla.Options{ChunkSize: chunk, Workers: workers}); err != nil {
+		if err := trials[i].run(in, grad, rule.Options{ChunkSize: chunk, Workers: workers}); err != nil {
 			return err
 		}
 	}
@@ -108,14 +107,14 @@ type trial struct {
 	forward, backward time.Duration
 }
 
-func (t *trial) run(in rules.Args[float32], grad gla.Outputs[float32], opt gla.Options) error {
-	out, err := rules.Forward(in, opt)
+func (t *trial) run(in rule.Args[float32, float32], grad rule.Results[float32, float32], opt rule.Options) error {
+	out, err := rule.Forward(in, opt)
 	if err != nil {
 		return err
 	}
-	d, err := rules.Backward(in, grad, opt)
-	t.forward = bestTime(func() { err = cmp.Or(err, rules.ForwardInto(out, in, opt)) })
-	t.backward = bestTime(func() { err = cmp.Or(err, rules.BackwardInto(d, in, grad, opt)) })
+	d, err := rule.Backward(in, grad, opt)
+	t.forward = bestTime(func() { err = cmp.Or(err, rule.ForwardInto(out, in, opt)) })
+	t.backward = bestTime(func() { err = cmp.Or(err, rule.BackwardInto(d, in, grad, opt)) })
 	t.results = verify.Collect(out, d)
 	return err
 }

@@ -29,7 +29,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -120,11 +121,11 @@ func (f *fileFlags) define(flags *flag.FlagSet, ruleHelp string) {
 	flags.BoolVar(&f.ValueFirst, "v-first", false, "the file's states are [N,H,V,K]")
 	flags.BoolVar(&f.strict, "strict", false, "refuse a file that has a name which is not used")
 	flags.Func("rule", ruleHelp, func(name string) error {
-		i := slices.IndexFunc(call.Rules, func(r call.Rule) bool { return r.String() == name })
+		i := slices.IndexFunc(rules.All, func(r *rule.Rule) bool { return r.String() == name })
 		if i < 0 {
-			return fmt.Errorf("want one of %v", call.Rules)
+			return fmt.Errorf("want one of %v", rules.All)
 		}
-		f.Rule = new(call.Rules[i])
+		f.Rule = rules.All[i]
 		return nil
 	})
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 )
@@ -77,15 +78,15 @@ func TestMatrix(t *testing.T) {
 
 	var seed uint64
 	for _, tokens := range []int{1, 2, 17, 300, 8192} {
-		for _, rule := range call.Rules {
+		for _, op := range rules.All {
 			for _, gate := range []synth.Gate{synth.Token, synth.Key} {
-				for regime, draw := range []synth.Regime{synth.Mild, synth.Uniform(-12, -8)} {
+				for regime, draw := range []random.Draw{synth.Mild, random.Uniform(-12, -8)} {
 					for _, dtype := range types {
 						// Every fifth cell still has every rule, gate and type.
 						if seed++; !*wholeMatrix && (seed%5 != 0 || tokens == 8192 && seed%35 != 0 || testing.Short() && (seed%25 != 0 || tokens == 8192)) {
 							continue
 						}
-						spec := synth.Spec{Rule: rule, T: tokens, H: 2, K: 16, V: 16, Gate: gate, Regime: draw, State: true, Seed: seed}
+						spec := synth.Spec{Rule: op, T: tokens, H: 2, K: 16, V: 16, Gate: gate, Regime: draw, State: true, Seed: seed}
 						s := inputs(spec)
 						s.store(dtype)
 						s.kernel(t, func(*oracle.Args) {})
@@ -124,11 +125,11 @@ func TestOneTokenOfMany(t *testing.T) {
 
 // Of many heads that rest on one token each, some cancel by chance.
 func TestChanceIsNotAFault(t *testing.T) {
-	for _, rule := range call.Rules {
+	for _, op := range rules.All {
 		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
 			for _, tokens := range []int{1, 9} {
 				for _, state := range []bool{false, true} {
-					s := inputs(synth.Spec{Rule: rule, T: tokens, H: 64, K: 8, V: 8, Gate: synth.Token, Regime: synth.Uniform(-6, -2), State: state})
+					s := inputs(synth.Spec{Rule: op, T: tokens, H: 64, K: 8, V: 8, Gate: synth.Token, Regime: random.Uniform(-6, -2), State: state})
 					s.change("do", 0, tokens-1, zero)
 					s.store(dtype)
 					s.kernel(t, func(*oracle.Args) {})
@@ -142,7 +143,7 @@ func TestChanceIsNotAFault(t *testing.T) {
 }
 
 func TestFloat16Underflows(t *testing.T) {
-	s := inputs(synth.Spec{T: 8, H: 2, K: 8, V: 8, Gate: synth.Token, Regime: synth.Constant(-25), State: true})
+	s := inputs(synth.Spec{T: 8, H: 2, K: 8, V: 8, Gate: synth.Token, Regime: random.Constant(-25), State: true})
 	s.store(safetensors.F16)
 	s.kernel(t, func(*oracle.Args) {})
 	clear(s.tensors["dinitial_state"].Data())

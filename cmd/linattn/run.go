@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 const runHelp = `Usage: linattn run [flags]
@@ -28,9 +28,6 @@ Examples:
   linattn run in.safetensors -o out.safetensors
 `
 
-// usualGates has the gate of each rule's best-known model.
-var usualGates = [...]synth.Gate{call.GLA: synth.Gamma, call.Delta: synth.Token, call.DPLR: synth.Key}
-
 func (c console) run(args []string) error {
 	var (
 		l      layer
@@ -44,7 +41,7 @@ func (c console) run(args []string) error {
 	flags.IntVar(&l.K, "k", 128, "width of the queries and keys")
 	flags.IntVar(&l.V, "v", 128, "width of the values")
 	flags.StringVar((*string)(&l.Gate), "gate", "",
-		fmt.Sprintf("`kind` of gate, one of %v; gamma is Lightning's (default gamma for gla, token for delta, key for dplr)", synth.Gates(call.GLA)))
+		fmt.Sprintf("`kind` of gate, one of %v; gamma is Lightning's (default gamma for gla, token for delta, key for dplr)", synth.Gates(rules.GLA)))
 	flags.IntVar(&l.index, "layer", 0, "the Lightning layer, from 0")
 	flags.IntVar(&l.count, "layers", 20, "layers in the Lightning model")
 	output := flags.String("o", "", "the `file` to write")
@@ -72,10 +69,8 @@ func (c console) run(args []string) error {
 		if chunks == nil {
 			chunks = []int{0, 64, 128, 256}
 		}
-		if file.Rule != nil {
-			l.Rule = *file.Rule
-		}
-		l.Gate = cmp.Or(l.Gate, usualGates[l.Rule])
+		l.Rule = cmp.Or(file.Rule, rules.GLA)
+		l.Gate = cmp.Or(l.Gate, synth.Gate(rules.Of(l.Rule).UsualGate))
 		return c.runLayer(l, chunks, *workers)
 	}
 	if name := anySet(flags, "batch", "tokens", "heads", "k", "v", "gate", "layer", "layers"); name != "" {
@@ -84,7 +79,7 @@ func (c console) run(args []string) error {
 	if len(files) > 1 || len(chunks) > 1 || *output == "" {
 		return errors.New("run FILE takes one file, at most one chunk size, and -o OUT")
 	}
-	return c.runFile(files[0], *output, file, gla.Options{ChunkSize: append(chunks, 0)[0], Workers: *workers})
+	return c.runFile(files[0], *output, file, rule.Options{ChunkSize: append(chunks, 0)[0], Workers: *workers})
 }
 
 // anySet returns one of the names that the command line has set, if there is one.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 )
 
@@ -73,7 +73,7 @@ func (w *Weights) entry(name string, rows, cols int) (safetensors.Entry, error) 
 		return entry, w.files.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", entry.Type.Printable(), advice)
 	}
 	if want := squeezed([]int{rows, cols}); !slices.Equal(squeezed(entry.Shape), want) {
-		return entry, w.files.Errorf(name, "has shape %v, and the config makes it %v: %w", entry.Shape, want, call.ErrShape)
+		return entry, w.files.Errorf(name, "has shape %v, and the config makes it %v: %w", entry.Shape, want, operand.ErrShape)
 	}
 	if float64(rows)*float64(cols)*4 > math.MaxInt {
 		return entry, w.files.Errorf(name, "has shape %v, which is too large for this machine", entry.Shape)

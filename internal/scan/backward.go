@@ -3,125 +3,115 @@ package scan
 import (
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
 )
 
 func (j *job) backward() {
-	for _, s := range sharedGradients {
-		if id := sources[s].id; j.operand(s).Present() && j.groups[s] > 1 {
-			j.partial[id] = j.Gradients[id].Float32(&j.partialBuffers[id])
-		}
-	}
-	j.gammaSums = slices.Grow(j.gammaSums[:0], j.N*j.H)[:j.N*j.H]
+	j.bindPartialSums()
+	states := j.N * j.H
+	j.gammaSums = slices.Grow(j.gammaSums[:0], states)[:states]
 	workers := j.workerCount()
 	j.run((*backwardTasks)(j), limits{workers: workers, heads: min(j.headsPerTask(), j.headsInMemory(workers))})
+	j.storeGammaGradient()
 }
 
-// headsInMemory returns how many heads each worker has room to keep between sweeps.
+// headsInMemory returns how many heads each worker has room to keep from one sweep to the next.
 func (j *job) headsInMemory(workers int) int {
-	const leastFloats = 1 << 19 // for each worker
+	// Every worker may use this many floats, however small the call is.
+	const leastFloats = 1 << 19
 	tokens := float64(j.T)
-	floats := float64(2 * simd.PanelFloats(j.K, j.V))
-	if j.wants(DG) {
-		floats += float64(ceilDiv(j.T, j.checkpointTiles()*min(j.chunk, TileSize))+j.lastTokens()) * float64(simd.PanelFloats(j.K, j.V))
-	}
-	for s := Solved; s < gateTerms; s++ {
-		if j.keeps(s) {
-			floats += tokens * float64(j.widths[s])
-		}
-	}
 	inputs := float64(j.B) * tokens * (float64(j.Hq+j.Hk)*float64(j.K) + float64(j.H)*float64(j.V))
-	return int(min(max(j.op.Memory*inputs/float64(workers), leastFloats)/floats, 1<<20))
-}
+	budget := max(j.op.Memory*inputs/float64(workers), leastFloats)
 
-// lastTokens returns how many tokens at the end of a sequence need a chunk of their own: see gateGradient.
-func (j *job) lastTokens() int {
-	if j.Gradients[call.FinalState].Present() {
-		return 1
+	matrices := 2 // the state and the gradient at it
+	if j.wants(DG) {
+		tokensPerCheckpoint := j.tilesPerCheckpoint() * min(j.chunk, TileSize)
+		matrices += work.CeilDiv(j.T, tokensPerCheckpoint) + j.tokensApart()
 	}
-	return 0
+	floatsPerHead := float64(matrices) * float64(simd.PanelFloats(j.rows, j.cols))
+	for _, axis := range j.op.Scratch {
+		floatsPerHead += tokens * float64(axis.Length(j.Problem))
+	}
+	return int(min(budget/floatsPerHead, float64(1<<20)))
 }
 
-// keeps reports whether the backward pass uses a stream of scratch.
-func (j *job) keeps(s Stream) bool { return slices.Contains(j.op.Queries.Uses, s) }
-
-// needs reports whether the call wants any gradient that a sweep is for.
+// needs reports whether the call wants any gradient that a pass is for.
 func (j *job) needs(p *Pass) bool { return slices.ContainsFunc(p.For, j.wants) }
 
+// backwardTasks is a job as the tasks of its backward pass.
 type backwardTasks job
 
+// Do runs the sweeps that a task needs.
 func (tasks *backwardTasks) Do(worker, i int) {
 	j := (*job)(tasks)
-	w, op, dState := j.workers[worker], j.op, &j.Gradients[call.State]
-	w.task, w.readers = j.plan.task(&j.Problem, i), j.Readers()
-	tokens := j.Sequence(w.sequence)
-	w.bind(tokens, min(tokens.Len, j.lastTokens()))
-	w.bindScratch()
-	turn := w.bindGroups(i)
 	defer j.progress.Finish(i)
 
+	w := j.workers[worker]
+	w.task = j.plan.task(i)
+	tokens := j.Sequence(w.task.sequence)
+	w.bind(tokens, j.Readers())
+	w.tiles = newTiling(tokens.Len, min(tokens.Len, j.tokensApart()), j.chunk)
+	w.bindScratch()
+	w.turn = w.bindGroups(i)
+	keyTerms, queryTerms := w.bindGateGradients()
+
+	op, stateGradients := j.op, &j.Gradients[rule.State]
 	if j.needs(&op.Values) {
-		w.withTerms = false
-		w.startAll(forwards, &j.Values[call.State])
-		for tile := range w.sweep(&op.Values, forwards) {
-			w.visit(tile, false)
-		}
+		w.loadStates(&j.Values[rule.State])
+		w.run(sweep{pass: &op.Values, direction: forwards, terms: noTerms{}})
 	}
-
-	w.withTerms = j.wants(DG) && w.tokens.Len > 0
-	if j.needs(&op.Keys) || dState.Present() {
-		w.startAll(backwards, &j.Gradients[call.FinalState])
-		for tile := range w.sweep(&op.Keys, backwards) {
-			turn.await()
-			w.visit(tile, true)
-			turn.pass()
-			w.saveCheckpoint(tile)
-		}
-		// Its destination may be the initial state, which the last sweep has yet to read.
+	if j.needs(&op.Keys) || stateGradients.Present() {
+		w.loadStates(&j.Gradients[rule.FinalState])
+		w.run(sweep{pass: &op.Keys, direction: backwards, needsLastState: true, terms: keyTerms, turn: &w.turn})
+		// The result is set aside, since its destination may be the initial state, which the
+		// last sweep has yet to read.
 		for _, h := range w.heads {
-			h.state.copyTo(&w.Tile, &h.state.stored)
-			h.gradient, h.state.stored = h.state.stored, h.gradient
+			h.stateGradient, h.state.stored = h.state.stored, h.stateGradient
 		}
 	}
-
 	if j.needs(&op.Queries) {
-		w.startAll(forwards, &j.Values[call.State])
-		for tile := range w.sweep(&op.Queries, forwards) {
-			w.passCheckpoint(tile)
-			turn.await()
-			w.visit(tile, false)
-			turn.pass()
-		}
-		w.finishGateGradients()
+		w.loadStates(&j.Values[rule.State])
+		w.run(sweep{pass: &op.Queries, direction: forwards, terms: queryTerms, turn: &w.turn})
 	}
 
 	for _, h := range w.heads {
-		h.gradient.Store(w.stateIn(dState, w.sequence, h))
-		j.gammaSums[w.sequence*j.H+h.index] = h.gateGrads.total
+		h.stateGradient.Store(w.window.Kernels, w.stateIn(stateGradients, w.task.sequence, h))
+		j.gammaSums[w.task.sequence*j.H+h.index] = h.gateGradient.total
 	}
 }
 
-func (w *worker) startAll(dir direction, initial *call.Operand) {
+// loadStates starts each head from its part of an operand, or from zeros if that is nil.
+func (w *worker) loadStates(states *operand.Operand) {
 	for _, h := range w.heads {
-		w.start(h, dir)
-		h.state.load(&w.Tile, w.stateIn(initial, w.sequence, h))
+		h.state.load(&w.tile, w.stateIn(states, w.task.sequence, h))
 	}
 }
 
-// bindScratch gives each head the streams that its sweeps pass on.
+// bindScratch gives each head the streams that its sweeps pass on to each other.
 func (w *worker) bindScratch() {
 	for _, h := range w.heads {
-		for s := Solved; s < gateTerms; s++ {
-			if w.job.keeps(s) {
-				h.rows[s] = simd.AsView(w.scratchRows(h, s, w.lead+w.tokens.Len))
-			}
+		for n := range w.job.op.Scratch {
+			s := Scratch + Stream(n)
+			rows := dense(&h.scratchBuffers[n], w.tokens.Len, w.job.layouts[s].width)
+			h.views[s.index()] = simd.AsView(rows)
 		}
-		w.bindGateGradient(h)
 	}
 }
 
-func (w *worker) scratchRows(h *head, s Stream, rows int) simd.Mat {
-	width := w.job.widths[s]
-	return simd.MatOf(h.scratch[s-Solved].Floats(rows*width), rows, width, width)
+// storeGammaGradient adds up each head's sequences, in a fixed order.
+func (j *job) storeGammaGradient() {
+	dst := &j.Gradients[rule.Gamma]
+	if !dst.Present() {
+		return
+	}
+	for head := range j.H {
+		var sum float64
+		for n := range j.N {
+			sum += j.gammaSums[n*j.H+head]
+		}
+		dst.SetScalar(head, float32(sum))
+	}
 }

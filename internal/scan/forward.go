@@ -1,151 +1,121 @@
 package scan
 
 import (
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/operand/route"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 )
 
 func (j *job) forward() {
-	// An empty sequence has nothing to do unless its state moves.
-	moves := j.Pooled || j.Values[call.FinalState].Present() && !j.Values[call.State].SameView(&j.Values[call.FinalState])
-	j.run((*forwardTasks)(j), limits{workers: j.workerCount(), heads: j.headsPerTask(), columns: true, steps: true, skipEmpty: !moves})
+	// An empty sequence has nothing to do, unless its state moves to another place.
+	statesMove := j.Pooled || j.Values[rule.FinalState].Present() && !j.updatesInPlace()
+	j.run((*forwardTasks)(j), limits{
+		workers:   j.workerCount(),
+		heads:     j.headsPerTask(),
+		columns:   j.op.SplitsByColumns,
+		steps:     true,
+		skipEmpty: !statesMove,
+	})
 }
 
+// updatesInPlace reports whether the final states overwrite the initial ones.
+func (j *job) updatesInPlace() bool {
+	return j.Values[rule.State].SameView(&j.Values[rule.FinalState])
+}
+
+// gamma returns a head's constant gate.
+func (j *job) gamma(head int) float32 { return j.Values[rule.Gamma].Scalar(head, 0, 0) }
+
+// forwardTasks is a job as the tasks of its forward pass.
 type forwardTasks job
 
+// Do runs the pieces of a task's sequence in order. Without a pool, the sequence is one piece.
 func (tasks *forwardTasks) Do(worker, i int) {
 	j := (*job)(tasks)
 	w := j.workers[worker]
-	w.task, w.withTerms = j.plan.task(&j.Problem, i), false
-	if w.readers = 0; j.Values[call.O].Present() {
-		w.readers = j.Readers()
-	}
+	w.task = j.plan.task(i)
+	n := w.task.sequence
 	if !j.Pooled {
-		w.forward(route.Piece{Len: j.Sequence(w.sequence).Len, From: w.sequence, To: w.sequence})
+		w.forward(route.Piece{Len: j.Sequence(n).Len, From: n, To: n})
 		return
 	}
-	for piece := range j.route.Pieces(w.sequence) {
+	for piece := range j.route.Pieces(n) {
 		w.forward(piece)
 	}
 }
 
-// forward takes the task's heads through one piece of their sequence. How it does so
-// depends on that piece alone, so its bits do not depend on the batch.
+// forward takes the task's heads through one piece of their sequence. How it does so depends on
+// that piece alone, so its bits do not depend on the rest of the batch.
 func (w *worker) forward(piece route.Piece) {
-	j, tokens := w.job, w.job.Sequence(w.sequence)
-	keepsState := piece.To != pool.None && j.Values[call.FinalState].Present()
-	inPlace := !piece.Saved && piece.From == piece.To && j.Values[call.State].SameView(&j.Values[call.FinalState])
-	if !keepsState && !j.Values[call.O].Present() || piece.Len == 0 && (inPlace || !keepsState) {
+	j := w.job
+	keepsState := piece.To != pool.None && j.Values[rule.FinalState].Present()
+	inPlace := !piece.Saved && piece.From == piece.To && j.updatesInPlace()
+	writesState := keepsState && (piece.Len > 0 || !inPlace)
+	writesOutput := piece.Len > 0 && j.has(O)
+	if !writesState && !writesOutput {
 		return
 	}
-	tokens.Start, tokens.Len = tokens.Start+piece.Start, piece.Len
-	w.bind(tokens, 0)
+
+	tokens := j.Sequence(w.task.sequence)
+	tokens.Start += piece.Start
+	tokens.Len = piece.Len
+	readers := 0
+	if j.has(O) {
+		readers = j.Readers()
+	}
+	w.bind(tokens, readers)
 	if piece.Len == 1 {
 		w.forwardSteps(piece)
 		return
 	}
 
-	borrowed := false
-	for _, h := range w.heads {
-		w.start(h, forwards)
-		if borrowed = w.borrowState(piece, h); !borrowed {
-			h.state.load(&w.Tile, w.initial(piece, h))
+	w.tiles = newTiling(piece.Len, 0, j.chunk)
+	outputs := sweep{pass: &j.op.Outputs, direction: forwards, needsLastState: keepsState, terms: noTerms{}}
+	if w.canBorrowStates(piece) {
+		for _, h := range w.heads {
+			h.state.stored.Borrow(w.borrowState(piece, h))
 		}
+		w.run(outputs)
+		return
 	}
-	for i := range w.sweep(&j.op.Forward, forwards) {
-		w.visit(i, keepsState)
-	}
 	for _, h := range w.heads {
-		if keepsState {
-			h.state.copyTo(&w.Tile, &h.state.stored)
-		}
-		if !borrowed {
-			h.state.stored.Store(w.final(piece, h))
-		}
+		h.state.load(&w.tile, w.initialState(piece, h))
+	}
+	w.run(outputs)
+	for _, h := range w.heads {
+		h.state.stored.Store(w.window.Kernels, w.finalState(piece, h))
 	}
 }
 
-// borrowState lets a piece of one tile, such as a draft, work on the state where it lies.
-// Moving it to panels and back would take longer than the tile. The answer is the
-// same for every head.
-func (w *worker) borrowState(piece route.Piece, h *head) bool {
-	if piece.Len > min(w.job.chunk, TileSize) {
+// canBorrowStates reports whether a piece can work on the states in the caller's memory. For a
+// piece of one tile, such as a draft, copying them to scratch and back would take longer than
+// the tile itself.
+func (w *worker) canBorrowStates(piece route.Piece) bool {
+	oneTile := piece.Len <= min(w.job.chunk, TileSize)
+	if !oneTile || !w.job.op.SplitsByColumns {
 		return false
 	}
-	from, to := w.initial(piece, h), w.final(piece, h)
-	state, ok := from.Readable(0, w.job.K) // a last tile that is dropped updates nothing
-	if !to.Absent() {
-		if state, ok = to.Writable(0, w.job.K); ok && from != to {
-			from.Load(state, 0)
-		}
+	// All heads have the same layout, so the first can answer for them.
+	state := w.finalState(piece, w.heads[0])
+	if state.Absent() {
+		state = w.initialState(piece, w.heads[0])
 	}
-	h.state.stored.Borrow(state)
-	return ok
+	_, isFloat32Matrix := state.Mat()
+	return isFloat32Matrix
 }
 
-func (w *worker) forwardSteps(piece route.Piece) {
-	j, pass, s := w.job, &w.job.op.Forward, &w.step
-	tiler := w.tiler(pass)
-	s.values, s.decay = s.valueBuffer.Mat(2, w.cols), w.gates.between.Top(3)
-	w.direction, w.lead, s.active = forwards, 0, true
-	w.moveTo(0, 1)
-	s.from, s.to = w.initial(piece, w.heads[0]), w.final(piece, w.heads[0])
-	fromStride, toStride := j.Values[call.State].Stride(1), j.Values[call.FinalState].Stride(1)
-	if piece.Saved {
-		fromStride = j.K * j.V
+// borrowState returns the caller's memory for a head's state, with the initial state in it.
+func (w *worker) borrowState(piece route.Piece, h *head) simd.Mat {
+	from, to := w.initialState(piece, h), w.finalState(piece, h)
+	if to.Absent() {
+		// The only tile is the last, and a state that is dropped is not updated.
+		state, _ := from.Readable(0, w.job.rows)
+		return state
 	}
-	for n, h := range w.heads {
-		if n+1 < len(w.heads) {
-			w.heads[n+1].prefetchToken(pass)
-		}
-		if n > 0 {
-			s.from.Shift(fromStride)
-			s.to.Shift(toStride)
-		}
-		w.runStep(tiler, h)
+	state, _ := to.Writable(0, w.job.rows)
+	if from != to {
+		from.Load(w.window.Kernels, state, 0)
 	}
-	s.active = false
-}
-
-// initial returns the state that a head starts a piece from.
-func (w *worker) initial(piece route.Piece, h *head) simd.View {
-	switch {
-	case piece.Saved:
-		return simd.AsView(w.job.savedState(piece.From, h.index)).Columns(w.col, w.cols)
-	case piece.From == pool.None:
-		return simd.View{}
-	}
-	return w.stateIn(&w.job.Values[call.State], piece.From, h)
-}
-
-// final returns where its state goes afterwards.
-func (w *worker) final(piece route.Piece, h *head) simd.View {
-	if piece.To == pool.None {
-		return simd.View{}
-	}
-	return w.stateIn(&w.job.Values[call.FinalState], piece.To, h)
-}
-
-// saveStates copies the slots that one sequence reads and another writes.
-func (j *job) saveStates() {
-	if states := len(j.route.Saved) * j.H; states > 0 {
-		j.saved.Floats(states * j.K * j.V)
-		j.runner.Run((*saveTasks)(j), states, j.workerCount())
-	}
-}
-
-func (j *job) savedState(index, head int) simd.Mat {
-	size := j.K * j.V
-	end := (index*j.H + head + 1) * size
-	return simd.MatOf(j.saved.Floats(end)[end-size:], j.K, j.V, j.V)
-}
-
-type saveTasks job
-
-func (tasks *saveTasks) Do(_, i int) {
-	j := (*job)(tasks)
-	state := j.Values[call.State].Matrix(j.route.Saved[i/j.H], i%j.H)
-	state.Load(j.savedState(i/j.H, i%j.H), 0)
+	return state
 }

@@ -1,124 +1,140 @@
 package scan
 
-import (
-	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/internal/simd"
-)
+import "github.com/linattn/linattn/internal/simd"
 
-// gates has the decays of a tile, with a column for each gate of a token: one, or
-// one for each key.
+// gates has the decays of one head during one tile. Its rows have a column for each gate of a
+// token: a single one, or one for each row of the state.
 //
-// A decay for each key has to go onto the queries and keys, inside their dot
-// products. One for the whole token can wait, and scale those products afterwards.
-// That is cheaper, and lets heads share them. Nothing else tells the two apart.
+// A decay for each row has to go onto the queries and keys, inside their dot products. One for
+// the whole token can wait, and scale those products afterwards. That is cheaper, and lets heads
+// share the products. Nothing else tells the two kinds apart.
 //
-// Every exponent is a sum of gates, never a difference, so none is positive and
-// none loses small gates beside a large one.
+// Every exponent is a sum of gates, never a difference. So none is positive, and none loses
+// small gates beside a large one.
 type gates struct {
-	scalar bool
+	kernels simd.Set
+	scalar  bool // whether a token has a single gate
 
-	// Row i of between is the decay that comes before the sweep's token i, and row Len
-	// the one after the last. Forwards that last one is 1, and backwards the first is.
+	// Row i of between is the decay that comes just before the sweep's token i, and one more row
+	// has the decay after the last token. A token's decay comes before its writes in time. So in
+	// a sweep forwards the last row is 1, and in a sweep backwards the first is.
 	between simd.Mat
-	table   simd.Mat // for scalar gates, [j][i] is between[j]·…·between[i]
 
-	// These two rows are set only if the state has a pending decay.
-	pending simd.Mat // from the stored state to the start of the tile
-	across  simd.Mat // from there to its end
+	// For scalar gates, table[j][i] is between[j]·…·between[i].
+	table simd.Mat
 
-	spans               []float32 // the memory of pending, across and between
-	buffer, tableBuffer simd.Buffer
+	// These two rows are loaded only if the state has a pending decay.
+	pending simd.Mat // the decay from the stored state to the start of the tile
+	across  simd.Mat // the decay from the start of the tile to its end
+
+	betweenBuffer, tableBuffer, spanBuffer simd.Buffer
 }
 
-func (g *gates) resize(width int) {
-	const rows = 2 + TileSize + 1
-	g.scalar, g.spans = width == 1, g.buffer.Floats(rows*width)
-	all := simd.MatOf(g.spans, rows, width, width)
-	g.pending, g.across, g.between = all.Top(1), all.RowRange(1, 1), all.RowRange(2, TileSize+1)
-	g.table = simd.MatOf(g.tableBuffer.Floats((TileSize+1)*simd.TableCols), TileSize+1, simd.TableCols, simd.TableCols)
+// resize readies g for tokens with so many gates.
+func (g *gates) resize(kernels simd.Set, width int) {
+	g.kernels = kernels
+	g.scalar = width == 1
+	g.between = dense(&g.betweenBuffer, TileSize+1, width)
+	g.table = dense(&g.tableBuffer, TileSize+1, simd.TableCols)
+	spans := dense(&g.spanBuffer, 2, width)
+	g.pending = spans.RowRange(0, 1)
+	g.across = spans.RowRange(1, 1)
 }
 
-// loadGates computes the tile's decays, and adds its gates to the state's pending decay.
-func (t *Tile) loadGates() {
-	g, s, width := &t.gates, &t.head.state, t.job.GateWidth
-	first, neutral := 0, t.Len
-	if t.direction == backwards {
-		first, neutral = 1, 0
+// dense returns a matrix in b that has no gaps between its rows.
+func dense(b *simd.Buffer, rows, cols int) simd.Mat {
+	return simd.MatOf(b.Floats(rows*cols), rows, cols, cols)
+}
+
+// exponentiate turns sums of gates into decays, in a matrix that has no gaps between its rows.
+func (g *gates) exponentiate(sums simd.Mat) {
+	all := sums.Top(1).Columns(0, sums.Rows*sums.Cols).Row(0)
+	g.kernels.Exp(all, all)
+}
+
+// load computes the decays of a window, and adds its gates to the state's pending decay.
+func (g *gates) load(w *Window, s *state) {
+	firstRow, rowOfOnes := 0, w.Len
+	if w.direction == backwards {
+		firstRow, rowOfOnes = 1, 0
 	}
-	tokens := g.between.RowRange(first, t.Len)
-	t.load(tokens, G, &t.head.rows[G], 1, t.head.gamma)
+	tokens := g.between.RowRange(firstRow, w.Len)
+	w.loadGates(tokens)
+
 	if s.decayPending {
 		copy(g.pending.Row(0), s.logDecay.Row(0))
 		clear(g.across.Row(0))
-		simd.AddRows(g.across, tokens)
-		decay.Pairwise(g.spans[:2*width], g.spans[:2*width])
+		g.kernels.AddRows(g.across, tokens)
+		g.exponentiate(g.pending.Top(2)) // across is the next row
 	}
-	simd.AddRows(s.logDecay, tokens)
+	g.kernels.AddRows(s.logDecay, tokens)
 
-	spans := g.spans[(2+first)*width:][:t.Len*width]
-	decay.Pairwise(spans, spans)
-	if ones := g.between.RowRange(neutral, 1); g.scalar {
-		ones.Row(0)[0] = 1
-		simd.PairwiseDecays(g.table, g.between.Top(t.Len+1))
-	} else {
-		simd.Fill(ones, 1)
+	g.exponentiate(tokens)
+	g.kernels.Fill(g.between.RowRange(rowOfOnes, 1), 1)
+	if g.scalar {
+		g.kernels.PairwiseDecays(g.table, g.between.Top(w.Len+1))
 	}
 }
 
-// sinceStart splits the decay from the start of the tile to each token. It returns x
-// with the part that must go onto it, in spare if there is one, and the part that
-// can go onto the rows of a product with it.
-func (g *gates) sinceStart(spare, x simd.Mat) (decayed, rows simd.Mat) {
+// decayed is a vector for each token, times the decay from the start of the tile to that token.
+// A decay for each row of the state is already in the vectors. A single decay is left in
+// rowFactors, a column that must scale the rows of any product with them.
+type decayed struct{ vectors, rowFactors simd.Mat }
+
+// sinceStart decays each row of x from the start of the tile to its token. It may put the
+// vectors in spare, which may be x.
+func (g *gates) sinceStart(spare, x simd.Mat) decayed {
 	if g.scalar {
-		return x, g.table.Columns(0, x.Rows).Column()
+		return decayed{vectors: x, rowFactors: g.table.Columns(0, x.Rows).Column()}
 	}
-	simd.CumulativeProduct(spare.Top(x.Rows), x, g.between)
-	return spare.Top(x.Rows), simd.Ones(x.Rows)
+	g.kernels.CumulativeProduct(spare, x, g.between)
+	return decayed{vectors: spare, rowFactors: simd.Ones(x.Rows)}
 }
 
 // toEnd sets dst to the keys, each decayed from its token to the end of the tile.
 func (g *gates) toEnd(dst, keys simd.Mat) {
-	if n := keys.Rows; g.scalar {
-		simd.ScaleRows(dst, g.table.RowRange(1, n).Columns(n, 1), keys)
-	} else {
-		simd.CumulativeProduct(dst.Reverse(), keys.Reverse(), g.between.RowRange(1, n).Reverse())
-	}
-}
-
-// scores sets w[j][i] to the dot product of x[i] with keys[j] decayed from j to i.
-// The keys are those of the tile's nth write. Under a gate for each key, it leaves
-// spare as sinceStart would.
-func (g *gates) scores(w, spare simd.Mat, x, keys *Keys, n int) {
+	n := keys.Rows
 	if g.scalar {
-		simd.Product(w, x.dots(keys, n), g.table.RowRange(1, x.Rows))
+		g.kernels.ScaleRows(dst, g.table.RowRange(1, n).Columns(n, 1), keys)
 		return
 	}
-	spare = spare.Top(x.Rows)
-	simd.Copy(spare, x.Mat)
-	simd.DecayedScores(w, padded(spare), padded(keys.Mat), g.between)
+	later := g.between.RowRange(1, n)
+	g.kernels.CumulativeProduct(dst.Reverse(), keys.Reverse(), later.Reverse())
 }
 
-// addKeys sets dst = diag(rows)·dst, and adds to dst[i] the sum over j < i of w[j][i]
-// times keys[j] decayed from j to i. rows is from sinceStart, or ones. The diagonal
-// of w must be zero, and w is overwritten.
-func (g *gates) addKeys(dst, rows, w, keys simd.Mat) {
+// scores sets w[j][i] to the dot product of x[i] with keys[j] decayed from j to i, where the
+// keys are those of the tile's nth write. It returns what [gates.sinceStart] would for x.
+func (g *gates) scores(w, spare simd.Mat, x, keys *Keys, n int) decayed {
 	if g.scalar {
-		simd.Product(w, w, g.table.RowRange(1, dst.Rows))
-		simd.Causal(dst, rows, dst, w, keys)
-	} else {
-		simd.AddDecayedKeys(padded(dst), w, padded(keys), g.between)
+		g.kernels.Product(w, x.dotsWith(g.kernels, keys, n), g.table.RowRange(1, x.Rows))
+		return g.sinceStart(spare, x.Mat)
 	}
+	g.kernels.Copy(spare, x.Mat)
+	g.kernels.DecayedScores(w, padded(spare), padded(keys.Mat), g.between)
+	return decayed{vectors: spare, rowFactors: simd.Ones(x.Rows)}
 }
 
-// scaleKeys sets each row of dst to that of x times a row of decays.
-func scaleKeys(dst, x, decays simd.Mat) {
-	// A long chunk has too many rows for one call.
+// addKeys scales the rows of dst by rowFactors, which are from [gates.sinceStart] or are ones.
+// It then adds to dst[i] the sum over j < i of w[j][i] times keys[j] decayed from j to i.
+// The diagonal of w must be zero, and w is overwritten.
+func (g *gates) addKeys(dst, rowFactors, w, keys simd.Mat) {
+	if g.scalar {
+		g.kernels.Product(w, w, g.table.RowRange(1, dst.Rows))
+		g.kernels.Causal(dst, rowFactors, dst, w, keys)
+		return
+	}
+	g.kernels.AddDecayedKeys(padded(dst), w, padded(keys), g.between)
+}
+
+// scaleKeys sets each row of dst to that of x times one row of decays, which may be one wide.
+func scaleKeys(kernels simd.Set, dst, x, decays simd.Mat) {
+	// A long chunk has too many rows for one call of a kernel.
 	for i := 0; i < x.Rows; i += TileSize {
 		n := min(TileSize, x.Rows-i)
 		if decays.Cols == 1 {
-			simd.ScaleRows(dst.RowRange(i, n), decays.Repeat(n), x.RowRange(i, n))
+			kernels.ScaleRows(dst.RowRange(i, n), decays.Repeat(n), x.RowRange(i, n))
 		} else {
-			simd.Product(dst.RowRange(i, n), x.RowRange(i, n), decays.Repeat(n))
+			kernels.Product(dst.RowRange(i, n), x.RowRange(i, n), decays.Repeat(n))
 		}
 	}
 }

@@ -3,79 +3,106 @@ package scan
 import (
 	"slices"
 
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 )
 
-// sharedGradients are those of the operands that a group of states can share.
-var sharedGradients = [...]Stream{DQ, DK, DA, DB}
-
-// A groupSum is one state's part in the gradient of a shared head. The states of a
-// group add their parts in order, in float32, and the last one rounds the total
-// into its destination. A task that ends inside a group leaves the sum in partial.
+// A groupSum is one state's part in the gradient of a head that a group of states shares.
+//
+// The states add their parts in order and in float32, so the bits do not depend on the workers.
+// The last one rounds the total into its destination. A task that ends inside a group leaves
+// the sum so far in partial, where the next task picks it up.
 type groupSum struct {
-	shared          bool
-	first, last     bool // in the group
-	resumes, leaves bool // it is the first or the last in its task
-	partial         simd.View
+	shared                    bool
+	firstInGroup, lastInGroup bool
+	firstInTask, lastInTask   bool
+	partial                   simd.View
 }
 
-// bindGroups gives each head its parts, and returns the task's turn at them.
+// bindPartialSums finds float32 memory for each wanted gradient that groups of states share.
+func (j *job) bindPartialSums() {
+	for id := range rule.Vectors {
+		s := Stream(id).Gradient()
+		if j.has(s) && j.layouts[s].group > 1 {
+			j.partial[id] = j.Gradients[id].Float32(&j.partialBuffers[id])
+		}
+	}
+}
+
+// bindGroups gives each head its parts, and returns the task's turn at adding them.
 func (w *worker) bindGroups(task int) turn {
 	j := w.job
 	t := turn{progress: &j.progress, task: task}
 	for _, h := range w.heads {
-		h.sums = slices.Grow(h.sums[:0], int(streams))[:streams]
+		h.groupSums = slices.Grow(h.groupSums[:0], int(streams))[:streams]
 	}
-	for _, s := range sharedGradients {
-		group, partial := j.groups[s], &j.partial[sources[s].id]
-		if !partial.Present() {
+	for id := range rule.Vectors {
+		if !j.partial[id].Present() {
 			continue
 		}
+		s := Stream(id).Gradient()
+		group := j.layouts[s].group
 		for n, h := range w.heads {
 			place := h.index % group
-			h.sums[s] = groupSum{true, place == 0, place == group-1, n == 0, n == len(w.heads)-1, partial.Tokens(w.tokens, h.index/group)}
+			h.groupSums[s] = groupSum{
+				shared:       true,
+				firstInGroup: place == 0,
+				lastInGroup:  place == group-1,
+				firstInTask:  n == 0,
+				lastInTask:   n == len(w.heads)-1,
+				partial:      j.partial[id].Tokens(w.tokens, h.index/group),
+			}
 		}
-		t.follows = t.follows || !w.heads[0].sums[s].first
+		if !w.heads[0].groupSums[s].firstInGroup {
+			t.follows = true
+		}
 	}
 	return t
 }
 
-// isShared reports whether a stream is the sum over a group.
-func (h *head) isShared(s Stream) bool { return int(s) < len(h.sums) && h.sums[s].shared }
+// shares reports whether a stream is the sum over a group of states.
+func (h *head) shares(s Stream) bool { return len(h.groupSums) > 0 && h.groupSums[s.plain()].shared }
 
-// addToGroup adds a head's part to the tile's rows of a shared gradient.
-func (t *Tile) addToGroup(s Stream, part simd.Mat) {
-	sum, total := &t.head.sums[s], t.Scratch(&t.totals[sources[s].id], s)
-	if sum.first {
-		simd.Copy(total, part)
+// addToGroup adds a head's part to the window's rows of a shared gradient.
+func (w *Window) addToGroup(s Stream, part simd.Mat) {
+	sum := &w.head.groupSums[s.plain()]
+	total := w.Scratch(&w.groupTotals[s.id()], s)
+	if sum.firstInGroup {
+		w.Kernels.Copy(total, part)
 	} else {
-		if sum.resumes {
-			t.load(total, s, &sum.partial, 1, simd.NegativeZero)
+		if sum.firstInTask {
+			w.load(total, s, &sum.partial, 1, simd.NegativeZero)
 		}
-		simd.Add(total, total, part)
+		w.Kernels.Add(total, total, part)
 	}
-	if sum.last {
-		t.store(s, &t.head.rows[s], total)
-	} else if sum.leaves {
-		t.store(s, &sum.partial, total)
+	if sum.lastInGroup {
+		w.store(s, w.view(s), total)
+	} else if sum.lastInTask {
+		w.store(s, &sum.partial, total)
 	}
 }
 
-// A turn keeps a task behind the one before it, tile by tile, if it starts inside a group.
+// A turn keeps a task that starts inside a group behind the task before it, tile by tile.
+// A nil turn never waits.
 type turn struct {
-	progress    *work.Progress
-	task, tiles int
-	follows     bool
+	progress *work.Progress
+	task     int
+	tiles    int  // how many the task has done, in all its sweeps
+	follows  bool // whether it starts inside a group
 }
 
+// await returns when the task may work on its next tile.
 func (t *turn) await() {
-	if t.follows {
+	if t != nil && t.follows {
 		t.progress.Await(t.task-1, t.tiles+1)
 	}
 }
 
+// pass lets the next task work on the tile that this one has finished.
 func (t *turn) pass() {
-	t.tiles++
-	t.progress.Report(t.task, t.tiles)
+	if t != nil {
+		t.tiles++
+		t.progress.Report(t.task, t.tiles)
+	}
 }

@@ -2,10 +2,10 @@ package scan
 
 import (
 	"cmp"
-	"sync/atomic"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/operand/route"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 )
@@ -17,33 +17,46 @@ type job struct {
 	plan    plan
 	runner  work.Runner
 	workers []*worker
-	illegal atomic.Bool // a gate or β is
 
-	route route.Plan
-	saved simd.Buffer // copies of the route's saved slots
+	// These are for Serve.
+	saved       []float32 // copies of the slots that one sequence reads and another writes
+	savedBuffer simd.Buffer
 
+	// These are for the backward pass.
 	progress       work.Progress
-	partialBuffers [call.Inputs]simd.Buffer // behind partial, for 16-bit gradients
-	gammaSums      []float64                // [N,H]
+	partialBuffers [rule.Vectors]simd.Buffer // the memory of partial, for 16-bit gradients
+	gammaSums      []float64                 // [N,H] each sequence's part of Gamma's gradient
 }
 
 // arguments is the part of a job that belongs to one call, and points at its memory.
 type arguments struct {
-	call.Problem
-	options        Options
-	chunk          int
-	widths, groups [streams]int              // see measureStreams
-	partial        [call.Inputs]call.Operand // where a group of heads keeps its sum between tasks
+	*rule.Problem
+	options    rule.Options
+	route      *route.Plan // or nil if there is no pool
+	chunk      int         // tokens
+	rows, cols int         // of a state
+	layouts    [streams]layout
+
+	// partial is where a group of heads keeps the sum of its gradients from one task to the next.
+	partial [rule.Vectors]operand.Operand
 }
 
-func (op *Operator) newJob(opt Options) *job {
+func (op *Operator) newJob(p *rule.Problem, opt rule.Options) *job {
 	j, ok := op.jobs.Get().(*job)
 	if !ok {
 		j = &job{op: op}
 	}
-	j.options, j.chunk = opt, min(cmp.Or(opt.ChunkSize, TileSize), cmp.Or(op.LongestChunk, maxChunk))
+	j.Problem = p
+	j.options = opt
+	j.chunk = min(cmp.Or(opt.ChunkSize, TileSize), cmp.Or(op.LongestChunk, rule.MaxChunk))
+	j.rows = j.rowAxis().Length(p)
+	j.cols = j.columnAxis().Length(p)
+	j.findLayouts()
 	return j
 }
+
+func (j *job) rowAxis() *rule.Axis    { return j.Rule.Operands[rule.State].Axes[2] }
+func (j *job) columnAxis() *rule.Axis { return j.Rule.Operands[rule.State].Axes[3] }
 
 // release drops every reference to the caller's memory, and keeps j for reuse.
 func (j *job) release() {
@@ -55,28 +68,50 @@ func (j *job) release() {
 	j.op.jobs.Put(j)
 }
 
-// run plans the call and does its tasks.
+// run divides the call into tasks, and does them.
 func (j *job) run(tasks work.Job, limits limits) {
-	j.plan.divide(&j.Problem, limits)
+	j.plan.divide(j.Problem, j.cols, limits)
 	j.progress.Reset(j.plan.tasks)
-	j.workers = grown(j.workers, j.plan.workers)
+	j.workers = resized(j.workers, j.plan.workers)
 	for _, w := range j.workers {
 		w.join(j)
 	}
 	j.runner.Run(tasks, j.plan.tasks, j.plan.workers)
 }
 
-// grown returns s with length n, reusing what it held before and making the rest.
-func grown[T any](s []*T, n int) []*T {
-	for s = s[:cap(s)]; len(s) < n; {
-		s = append(s, nil)
+// workerCount returns how many workers the call gets.
+func (j *job) workerCount() int {
+	// Waking a worker pays once it has this many elements of state to visit.
+	const elementsPerWorker = 1 << 21
+	// Loading and storing a state costs about as much as this many tokens.
+	const tokensPerState = 2
+	tokens := j.B * j.T
+	visits := float64(tokens+tokensPerState*min(j.N, tokens)) * float64(j.Ho)
+	return work.Workers(j.options.Workers, visits*float64(j.rows*j.cols)/elementsPerWorker)
+}
+
+// headsPerTask returns how many heads should go through time side by side.
+//
+// Neighbouring heads may share Q and K, and they share pages: finding a page can cost a third as
+// much as the arithmetic on one head's row of it. So more is better, until their rows fill a
+// page or their states fill the L2 cache.
+func (j *job) headsPerTask() int {
+	const floatsInL2, floatsInPage = 80 << 10, 1 << 10
+	floats := j.rows * j.cols
+	if j.chunk > TileSize {
+		floats += j.chunk * (j.rows + j.cols) // each head keeps its chunk's keys and values
 	}
-	for i := range s[:n] {
+	return min(floatsInL2/floats, work.CeilDiv(floatsInPage, min(j.K, j.V)))
+}
+
+// resized returns s with length n. It keeps every value that s has ever pointed to, since
+// those hold scratch, and makes new ones for the rest.
+func resized[T any](s []*T, n int) []*T {
+	s = work.Grown(s[:cap(s)], n)[:n]
+	for i := range s {
 		if s[i] == nil {
 			s[i] = new(T)
 		}
 	}
-	return s[:n]
+	return s
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -2,77 +2,111 @@ package scan
 
 import "github.com/linattn/linattn/internal/simd"
 
-// Keys is a tile of vectors of width K that write to the state or read from it.
-// Neighbouring heads that share them load them once, and under scalar gates share
-// their dot products too. The zero value is ready.
+// Keys is a window's rows of vectors that write to the state or read from it, so queries are
+// Keys too. Neighbouring heads that share them load them once. With one gate for each token,
+// those heads share their dot products as well. The zero value is ready.
 type Keys struct {
 	simd.Mat
-	buffer   simd.Buffer
-	stream   Stream
-	load     int // the Tile's count when they were filled
-	products []products
-	borrows  bool // it has pointed into the caller's memory
+	stream  Stream
+	serial  int        // the number of the load that filled them
+	dots    []products // with the keys of each write
+	borrows bool       // whether they have ever pointed into the caller's memory
+	buffer  simd.Buffer
+}
+
+// A Loader returns the window's rows of a stream as Keys.
+type Loader interface {
+	Load(w *Window, s Stream) *Keys
 }
 
 // products has the dot products of one Keys with another, before any decay.
 type products struct {
-	loads  [2]int // of the two
-	buffer simd.Buffer
+	serials [2]int // of the two
+	buffer  simd.Buffer
 }
 
-// Claim makes k stand for the tile's rows of a stream, and reports whether the
-// caller must fill it. If not, the head before this one did.
-func (t *Tile) Claim(k *Keys, s Stream) (empty bool) {
-	if k.load > t.earlier && k.stream == s && t.head.index%t.job.groups[s.first()] > 0 {
+// A keyCache numbers the loads of a worker's Keys, to tell which are still current.
+type keyCache struct {
+	loads     int
+	expired   int // the loads up to this one were of earlier tokens
+	borrowers []*Keys
+}
+
+func (c *keyCache) expire() { c.expired = c.loads }
+
+// forget drops every reference to the caller's memory.
+func (c *keyCache) forget() {
+	for _, k := range c.borrowers {
+		k.Mat = simd.Mat{}
+	}
+}
+
+// Claim makes k stand for the window's rows of a stream, and reports whether the caller must
+// fill it. If not, the previous head shares the stream and has already done so.
+func (k *Keys) Claim(w *Window, s Stream) (empty bool) {
+	current := k.serial > w.keyCache.expired && k.stream == s
+	firstInGroup := w.head.index%w.job.layouts[s.plain()].group == 0
+	if current && !firstInGroup {
 		return false
 	}
-	t.loads++
-	k.Mat, k.stream, k.load = t.Scratch(&k.buffer, s), s, t.loads
+	w.keyCache.loads++
+	k.serial = w.keyCache.loads
+	k.stream = s
+	k.Mat = w.Scratch(&k.buffer, s)
 	return true
 }
 
-// LoadKeys makes k the tile's rows of a stream, and returns it.
-func (t *Tile) LoadKeys(k *Keys, s Stream) *Keys {
-	if !t.Claim(k, s) {
-		return k
+// Load makes k the window's rows of a stream, and returns it.
+func (k *Keys) Load(w *Window, s Stream) *Keys {
+	if k.Claim(w, s) && !k.borrow(w, s) {
+		w.Load(k.Mat, s)
 	}
-	// A copy pays for itself only if several heads use it.
-	if row, n := t.span(s); n == TileSize && t.job.groups[s.first()] == 1 {
-		if m, ok := t.head.rows[s].Readable(row, n); ok {
-			if k.Mat = t.inTime(m); !k.borrows {
-				k.borrows, t.borrowers = true, append(t.borrowers, k)
-			}
-			return k
-		}
-	}
-	t.Load(k.Mat, s)
 	return k
 }
 
-// dots returns the products of k with the keys of the tile's nth write.
-func (k *Keys) dots(keys *Keys, n int) simd.Mat {
-	if n >= len(k.products) {
-		k.products = append(k.products, make([]products, n+1-len(k.products))...)
+// borrow points k into the caller's memory, and reports whether it could. The kernels may read
+// a whole tile of rows, and a copy is faster if several heads will use it.
+func (k *Keys) borrow(w *Window, s Stream) bool {
+	if w.Len < TileSize || w.job.layouts[s.plain()].group > 1 {
+		return false
 	}
-	p := &k.products[n]
-	w := p.buffer.Mat(TileSize, TileSize)
-	if loads := [2]int{k.load, keys.load}; p.loads != loads {
-		p.loads = loads
-		simd.Scores(w, padded(k.Mat), padded(keys.Mat))
+	rows, ok := w.readable(s)
+	if !ok {
+		return false
 	}
-	return w
+	k.Mat = rows
+	if !k.borrows {
+		k.borrows = true
+		w.keyCache.borrowers = append(w.keyCache.borrowers, k)
+	}
+	return true
+}
+
+// dotsWith returns the dot products of k with the keys of the tile's nth write.
+func (k *Keys) dotsWith(kernels simd.Set, keys *Keys, n int) simd.Mat {
+	for len(k.dots) <= n {
+		k.dots = append(k.dots, products{})
+	}
+	cached := &k.dots[n]
+	dots := cached.buffer.Mat(TileSize, TileSize)
+	serials := [2]int{k.serial, keys.serial}
+	if cached.serials != serials {
+		cached.serials = serials
+		kernels.Scores(dots, padded(k.Mat), padded(keys.Mat))
+	}
+	return dots
 }
 
 // padded returns m with the spare rows that the kernels for pairs of tokens need.
-func padded(m simd.Mat) simd.Mat { return m.Top((m.Rows + simd.Quad - 1) &^ (simd.Quad - 1)) }
+func padded(m simd.Mat) simd.Mat { return m.Top((m.Rows + simd.Quad - 1) / simd.Quad * simd.Quad) }
 
 // ByReader has a T for each of a state's readers. The zero value is ready.
 type ByReader[T any] struct{ all []*T }
 
-// Of returns one reader's.
+// Of returns the T of one reader.
 func (b *ByReader[T]) Of(reader int) *T {
 	if reader >= len(b.all) {
-		b.all = grown(b.all, reader+1)
+		b.all = resized(b.all, reader+1)
 	}
 	return b.all[reader]
 }

@@ -5,26 +5,35 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 )
 
 // A task is some neighbouring heads of one sequence, or some of the columns of one head.
 type task struct {
-	sequence    int
-	head, heads int
-	col, cols   int
+	sequence         int
+	firstHead, heads int
+	firstCol, cols   int
 }
 
-// A plan divides a problem into tasks. The longest sequences come first, so that
-// short ones fill the gaps at the end, and a sequence's heads are in order.
+// A plan divides a problem into tasks. The longest sequences come first, so that short ones
+// fill the gaps at the end. A sequence's heads are in order.
 type plan struct {
 	tasks, workers int
 	longest        int // tokens in the longest sequence
-	heads, cols    int // of the largest task
 
-	order []int
+	whole   size // of one sequence
+	largest size // of a task
+	order   []int
+}
+
+// A size is an amount of state: so many columns, of so many heads.
+type size struct{ heads, cols int }
+
+// parts returns how many tasks of some size it takes to cover s.
+func (s size) parts(task size) int {
+	return work.CeilDiv(s.heads, task.heads) * work.CeilDiv(s.cols, task.cols)
 }
 
 // limits bound what a plan may choose.
@@ -33,82 +42,87 @@ type limits struct {
 	heads     int  // in one task
 	columns   bool // whether a state may be cut by columns
 	steps     bool // whether a sequence of one token is a step, whose states need not stay in the cache
-	skipEmpty bool // whether sequences with no tokens need no task
+	skipEmpty bool // whether a sequence with no tokens needs no task
 }
 
-// workerCount returns how many workers the call gets.
-func (j *job) workerCount() int {
-	// Waking a worker pays once it has this many state elements to visit. Loading and
-	// storing a state costs about as much as two tokens.
-	const elementsPerWorker = 1 << 21
-	return work.Workers(j.options.Workers, float64(j.B*j.T+2*min(j.N, j.B*j.T))*float64(j.Ho)*float64(j.K*j.V)/elementsPerWorker)
-}
+// headsPerStep is enough heads to make the cost of starting a task small beside their steps.
+const headsPerStep = 32
 
-// headsPerTask returns how many heads should go through time side by side.
-// Neighbours may share Q and K, and they share pages: finding a page can cost a
-// third as much as the arithmetic on one head's row of it. All their states must
-// stay in the L2 cache.
-func (j *job) headsPerTask() int {
-	const floatsInL2, floatsInPage = 80 << 10, 1 << 10
-	floats := j.K * j.V
-	if j.chunk > TileSize {
-		floats += j.chunk * (j.K + j.V)
-	}
-	return min(floatsInL2/floats, ceilDiv(floatsInPage, min(j.K, j.V)))
-}
+// divide plans a problem whose states have so many columns.
+func (pl *plan) divide(p *rule.Problem, cols int, limits limits) {
+	pl.orderSequences(p, limits.skipEmpty)
 
-func (pl *plan) divide(p *call.Problem, limits limits) {
-	pl.order = pl.order[:0]
-	for n := range p.N {
-		if !limits.skipEmpty || p.Sequence(n).Len > 0 {
-			pl.order = append(pl.order, n)
-		}
-	}
-	slices.SortFunc(pl.order, func(a, b int) int { return cmp.Or(p.Sequence(b).Len-p.Sequence(a).Len, a-b) })
-	pl.longest = 0
-	if len(pl.order) > 0 {
-		pl.longest = p.Sequence(pl.order[0]).Len
-	}
-
+	heads := max(limits.heads, 1)
 	if limits.steps && pl.longest == 1 {
-		limits.heads = 32 // enough to make a task's own cost small
+		heads = headsPerStep
 	}
+	// Rounding down to a power of two splits the fewest groups of heads between tasks.
+	heads = 1 << (bits.Len(uint(heads)) - 1)
 
-	// A power of two splits the fewest groups of heads between tasks.
-	pl.heads, pl.cols = min(1<<(bits.Len(uint(max(limits.heads, 1)))-1), p.H), p.V
+	pl.whole = size{heads: p.H, cols: cols}
+	pl.largest = size{heads: min(heads, p.H), cols: cols}
 	if limits.workers > 1 && pl.longest > 0 {
 		pl.balance(p, limits)
 	}
-	pl.tasks = len(pl.order) * ceilDiv(p.H, pl.heads) * ceilDiv(p.V, pl.cols)
+	pl.tasks = len(pl.order) * pl.whole.parts(pl.largest)
 	pl.workers = max(min(limits.workers, pl.tasks), 1)
 }
 
-// balance makes the tasks smaller where that should let the workers finish sooner.
-func (pl *plan) balance(p *call.Problem, limits limits) {
-	// Costs are in columns of one state. Every part of a head repeats the work on
-	// queries, keys and gates, and every task pays for finding its pages.
-	const perHead, perTask = 24, 16
-	sequences := float64(p.B*p.T) / float64(pl.longest)
-	time := func(heads, cols int) int {
-		tasks := int(sequences*float64(ceilDiv(p.H, heads)*ceilDiv(p.V, cols)) + 0.5)
-		return ceilDiv(tasks, limits.workers) * (heads*(cols+perHead) + perTask)
-	}
-	try := func(heads, cols int) {
-		if time(heads, cols) < time(pl.heads, pl.cols) {
-			pl.heads, pl.cols = heads, cols
+func (pl *plan) orderSequences(p *rule.Problem, skipEmpty bool) {
+	length := func(n int) int { return p.Sequence(n).Len }
+	pl.order = pl.order[:0]
+	pl.longest = 0
+	for n := range p.N {
+		if !skipEmpty || length(n) > 0 {
+			pl.order = append(pl.order, n)
+			pl.longest = max(pl.longest, length(n))
 		}
 	}
-	for heads := pl.heads - 1; heads >= 1; heads-- {
-		try(heads, p.V)
+	slices.SortFunc(pl.order, func(a, b int) int { return cmp.Or(length(b)-length(a), a-b) })
+}
+
+// balance makes the tasks smaller where that should let the workers finish sooner.
+func (pl *plan) balance(p *rule.Problem, limits limits) {
+	// Costs are in columns of one state. Every part of a head repeats the work on queries, keys
+	// and gates, and every task pays for finding its pages.
+	const costOfHead, costOfTask = 24, 16
+	// Short sequences count as fractions of the longest.
+	sequences := float64(p.B*p.T) / float64(pl.longest)
+	duration := func(task size) int {
+		tasks := int(sequences*float64(pl.whole.parts(task)) + 0.5)
+		rounds := work.CeilDiv(tasks, limits.workers)
+		return rounds * (task.heads*(task.cols+costOfHead) + costOfTask)
 	}
-	for parts := 2; limits.columns && parts <= limits.workers; parts++ {
-		try(1, min(ceilDiv(p.V, parts*simd.PanelCols)*simd.PanelCols, p.V))
+	try := func(task size) {
+		if duration(task) < duration(pl.largest) {
+			pl.largest = task
+		}
+	}
+
+	for heads := pl.largest.heads - 1; heads >= 1; heads-- {
+		try(size{heads: heads, cols: pl.whole.cols})
+	}
+	if !limits.columns {
+		return
+	}
+	for parts := 2; parts <= limits.workers; parts++ {
+		panels := work.CeilDiv(pl.whole.cols, parts*simd.PanelCols)
+		try(size{heads: 1, cols: min(panels*simd.PanelCols, pl.whole.cols)})
 	}
 }
 
 // task returns the ith task.
-func (pl *plan) task(p *call.Problem, i int) task {
-	parts, groups := ceilDiv(p.V, pl.cols), ceilDiv(p.H, pl.heads)
-	place, head, col := i/parts/groups, i/parts%groups*pl.heads, i%parts*pl.cols
-	return task{pl.order[place], head, min(pl.heads, p.H-head), col, min(pl.cols, p.V-col)}
+func (pl *plan) task(i int) task {
+	perSequence := pl.whole.parts(pl.largest)
+	perHead := work.CeilDiv(pl.whole.cols, pl.largest.cols)
+	within := i % perSequence
+	firstHead := within / perHead * pl.largest.heads
+	firstCol := within % perHead * pl.largest.cols
+	return task{
+		sequence:  pl.order[i/perSequence],
+		firstHead: firstHead,
+		heads:     min(pl.largest.heads, pl.whole.heads-firstHead),
+		firstCol:  firstCol,
+		cols:      min(pl.largest.cols, pl.whole.cols-firstCol),
+	}
 }

@@ -1,123 +1,145 @@
 package scan
 
-import (
-	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/internal/simd"
-)
+import "github.com/linattn/linattn/internal/simd"
 
-// A state is S between two tiles. It is updated once for each chunk, so S is the
-// stored matrix times a pending decay, plus the writes of the chunk's earlier tiles.
+// A state is S between two tiles. Its matrix is updated only once for each chunk. In between,
+// S is that stored matrix times a pending decay, plus the writes of the chunk's earlier tiles.
 type state struct {
-	stored       simd.Panels
-	logDecay     simd.Mat // the pending decay: a row with the sum of each gate
-	decayPending bool     // it is more than a rounding error
+	stored simd.Panels
 
-	// The first past rows are from earlier tiles, with keys decayed to the start of
-	// the open one. The open tile's writes follow, with keys decayed to its end.
+	// logDecay is the pending decay, as a row with the sum of each gate. When decayPending is
+	// false it holds only a rounding error, which reads may ignore.
+	logDecay     simd.Mat
+	decayPending bool
+
+	// The first past rows are the writes of earlier tiles, with their keys decayed to the start
+	// of the open tile. The open tile's writes follow, with their keys decayed to its end.
 	keys, values simd.Mat
 	past         int
 
-	ownWrites writeBuffers
-	buffer    simd.Buffer
+	ownWrites   writeBuffers
+	decayBuffer simd.Buffer
 }
 
 // writeBuffers is the memory of a chunk's keys and values.
 type writeBuffers struct{ keys, values simd.Buffer }
 
+// start readies s for a sweep that makes so many writes at each token, and keeps them in b.
+// It leaves the stored matrix as it is.
 func (s *state) start(t *Tile, b *writeBuffers, writes int) {
 	j := t.job
 	rows := min(j.chunk, j.plan.longest)*writes + simd.Quad
-	s.keys, s.values = b.keys.Mat(rows, j.K), b.values.Mat(rows, t.widths[V])
-	s.logDecay, s.decayPending, s.past = s.buffer.Mat(1, j.GateWidth), false, 0
+	s.keys = b.keys.Mat(rows, j.rows)
+	s.values = b.values.Mat(rows, t.cols)
+	s.past = 0
+	s.logDecay = s.decayBuffer.Mat(1, j.GateWidth)
 	clear(s.logDecay.Row(0))
+	s.decayPending = false
 }
 
 // load makes the stored matrix a copy of a view.
 func (s *state) load(t *Tile, initial simd.View) {
-	s.stored.Resize(t.job.K, t.widths[V])
-	s.stored.Load(initial)
+	s.stored.Resize(t.job.rows, t.cols)
+	s.stored.Load(t.Kernels, initial)
 }
 
-// A reading is x·S in preparation, to be taken a panel at a time.
+// A reading is the part of a product x·S that all the panels of S have in common.
 type reading struct {
-	queries simd.Mat // for the stored matrix
-	weights simd.Mat // for the values of earlier tiles
+	queries     simd.Mat // multiply the stored matrix
+	pastWeights simd.Mat // multiply the values of earlier tiles
 }
 
-// prepare may overwrite spareKeys, which x may be.
-func (s *state) prepare(t *Tile, x simd.Mat) reading {
+// prepareRead returns the reading of x. It may reuse the memory of decayed vectors, if x is those.
+func (s *state) prepareRead(t *Tile, x simd.Mat) reading {
 	r := reading{queries: x}
 	if s.past > 0 {
-		r.weights = t.pastWeights(s.keys.Top(s.past), t.transposed(x))
+		r.pastWeights = s.weighPast(t, s.keys, t.transpose(x))
 	}
 	if s.decayPending {
-		r.queries = t.spareKeys.Top(x.Rows)
-		scaleKeys(r.queries, x, t.gates.pending)
+		r.queries = t.keyScratch(&t.buffers.decayedKeys)
+		scaleKeys(t.Kernels, r.queries, x, t.gates.pending)
 	}
 	return r
 }
 
-// read sets dst to the columns of x·S that lie in one panel.
-func (s *state) read(t *Tile, dst simd.Mat, r *reading, col int) {
-	if t.mul.Mul(dst, r.queries, s.stored.At(col)); s.past > 0 {
-		t.mul.Update(dst, simd.Ones(1), r.weights, s.values.Top(s.past).Columns(col, dst.Cols))
+// readPanel sets dst to the columns of x·S that lie in the panel from col on.
+func (s *state) readPanel(t *Tile, dst simd.Mat, r *reading, col int) {
+	t.mul.Mul(dst, r.queries, s.stored.At(col))
+	if s.past > 0 {
+		t.mul.Update(dst, simd.Ones(1), r.pastWeights, s.values.Top(s.past).Columns(col, dst.Cols))
 	}
 }
 
-// readTransposed sets dst = y·Sᵀ. Both have room for a whole tile.
+// readTransposed sets dst = y·Sᵀ. Both must have room for a whole tile. It computes S·yᵀ and
+// transposes that, since a tile is far smaller than the state.
 func (s *state) readTransposed(t *Tile, dst, y simd.Mat) {
-	columns, result := t.transposed(y), t.columnBuffer.Mat(dst.Cols, TileSize)
+	columns := t.transpose(y)
+	sums := t.buffers.columnSums.Mat(dst.Cols, TileSize)
 	for col, panel := range s.stored.All() {
-		t.mul.MulPanel(result.Columns(0, y.Rows), panel, columns.RowRange(col, panel.Cols), col > 0)
+		add := col > 0
+		t.mul.MulPanel(sums.Columns(0, y.Rows), panel, columns.RowRange(col, panel.Cols), add)
 	}
-	simd.Transpose(dst.Top(TileSize), result)
+	t.Kernels.Transpose(dst.Top(TileSize), sums)
 	if s.decayPending {
-		scaleKeys(dst, dst, t.gates.pending)
+		scaleKeys(t.Kernels, dst, dst, t.gates.pending)
 	}
 	if s.past > 0 {
-		t.mul.Update(dst, simd.Ones(1), t.pastWeights(s.values.Top(s.past), columns), s.keys.Top(s.past))
+		t.mul.Update(dst, simd.Ones(1), s.weighPast(t, s.values, columns), s.keys.Top(s.past))
 	}
 }
 
-// pastWeights returns the product of earlier tiles' rows with a transposed tile.
-func (t *Tile) pastWeights(past, columns simd.Mat) simd.Mat {
-	weights := t.pastWeightBuffer.Mat(t.head.state.keys.Rows, TileSize).Top(past.Rows).Columns(0, t.Len)
-	t.mul.Mul(weights, past, columns)
+// weighPast returns the product of the earlier tiles' keys or values with a transposed tile.
+func (s *state) weighPast(t *Tile, written, columns simd.Mat) simd.Mat {
+	weights := t.buffers.pastWeights.Mat(written.Rows, TileSize).Top(s.past).Columns(0, t.Len)
+	t.mul.Mul(weights, written.Top(s.past), columns)
 	return weights
 }
 
-// transposed moves whole tiles, which is faster, and returns the part in use.
-func (t *Tile) transposed(m simd.Mat) simd.Mat {
-	columns := t.transposedBuffer.Mat(m.Cols, TileSize)
-	simd.Transpose(columns, m.Top(TileSize))
+// transpose returns mᵀ. It moves a whole tile, which is faster, so m must have room for one.
+func (t *Tile) transpose(m simd.Mat) simd.Mat {
+	columns := t.buffers.transposed.Mat(m.Cols, TileSize)
+	t.Kernels.Transpose(columns, m.Top(TileSize))
 	return columns.Columns(0, m.Rows)
 }
 
-// appendWrites moves S to the end of the open tile.
-func (s *state) appendWrites(t *Tile) {
-	scaleKeys(s.keys, s.keys.Top(s.past), t.gates.across)
-	s.past, s.decayPending = s.past+len(t.writes)*t.Len, true
+// endTile moves S to the end of the open tile.
+func (s *state) endTile(t *Tile) {
+	scaleKeys(t.Kernels, s.keys, s.keys.Top(s.past), t.gates.across)
+	s.past += len(t.writes) * t.Len
+	s.decayPending = true
 }
 
-// flush ends a chunk, and folds its writes and its decay into the stored matrix.
-func (s *state) flush(t *Tile) {
-	factors, keys := t.gates.pending.Top(2), s.keys.Top(s.past)
-	if s.decayPending = simd.TakeDecay(factors, s.logDecay.Row(0)); s.decayPending {
-		scaleKeys(keys, keys, factors.RowRange(1, 1))
+// endChunk folds the chunk's writes and its decay into the stored matrix. A decay that is too
+// faint to apply accurately stays pending: see [simd.Set.TakeDecay].
+func (s *state) endChunk(t *Tile) {
+	factors := t.buffers.stateDecays.Mat(2, s.logDecay.Cols)
+	onState, onKeys := factors.RowRange(0, 1), factors.RowRange(1, 1)
+	keys := s.keys.Top(s.past)
+	s.decayPending = t.Kernels.TakeDecay(factors, s.logDecay.Row(0))
+	if s.decayPending {
+		scaleKeys(t.Kernels, keys, keys, onKeys)
 	}
-	s.stored.Update(&t.mul, factors.Top(1), keys, s.values.Top(s.past))
+	s.stored.Update(&t.mul, onState, keys, s.values.Top(s.past))
 	s.past = 0
 }
 
-// copyTo sets dst to S itself. If dst is the stored matrix, that ends the sweep.
+// copyTo sets dst to S itself.
 func (s *state) copyTo(t *Tile, dst *simd.Panels) {
 	for col, panel := range s.stored.All() {
-		if dst != &s.stored {
-			simd.Copy(dst.At(col), panel)
-		}
+		t.Kernels.Copy(dst.At(col), panel)
 	}
-	if s.decayPending {
-		decay.Pairwise(t.gates.pending.Row(0), s.logDecay.Row(0))
-		dst.Update(&t.mul, t.gates.pending, s.keys.Top(s.past), s.values.Top(s.past))
+	s.applyPending(t, dst)
+}
+
+// endSweep makes the stored matrix S itself. The state cannot be used for more tiles afterwards.
+func (s *state) endSweep(t *Tile) { s.applyPending(t, &s.stored) }
+
+// applyPending takes dst from the stored matrix to S.
+func (s *state) applyPending(t *Tile, dst *simd.Panels) {
+	if !s.decayPending {
+		return
 	}
+	decay := t.buffers.stateDecays.Mat(1, s.logDecay.Cols)
+	t.Kernels.Exp(decay.Row(0), s.logDecay.Row(0))
+	dst.Update(&t.mul, decay, s.keys.Top(s.past), s.values.Top(s.past))
 }

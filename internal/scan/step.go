@@ -1,85 +1,147 @@
 package scan
 
-import "github.com/linattn/linattn/internal/simd"
+import (
+	"github.com/linattn/linattn/internal/operand/route"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
+)
 
-// A step is the state of a sequence with one token. It has no chunk to gain from,
-// so it visits each element once for all its writes and a read, where it lies if
-// the layout allows.
-type step struct {
-	active   bool
-	from, to simd.View
-	current  simd.Mat
-	updated  bool     // current has had the token's decay and writes
-	decay    simd.Mat // as simd.ExpParts gives it
-	values   simd.Mat
+// A Stepper does a rule's forward pass on one head of a sequence that has a single token.
+type Stepper interface{ Step(*Step) }
 
-	stateBuffer, valueBuffer simd.Buffer
+// A Step is a [Window] on a single token, together with the head's state before it.
+//
+// One token has nothing to gain from a chunk. So a step visits each element of the state once
+// for its decay, its writes and a read, and does so in the caller's memory if the layout allows.
+// A [Stepper] reads the old state if it needs to, and then calls [Step.Finish].
+type Step struct {
+	*Window
+
+	old   simd.Mat  // the state before the token
+	to    simd.View // where the new state goes, or absent
+	decay simd.Mat  // as [simd.Set.ExpParts] gives it
+	mul   simd.Multiplier
+
+	gateBuffer, decayBuffer, stateBuffer, keyBuffer, outputBuffer simd.Buffer
 }
 
-// Single reports whether the tile is a whole sequence of one token, in the forward
-// pass. There is then no lead token, and every write must come before the first read
-// that follows a write.
-func (t *Tile) Single() bool { return t.step.active }
+// The last of the rows that ExpParts fills has the whole decay.
+const decayParts, wholeDecay = 3, 2
 
-// ReadInitial sets dst = Sᵀx for the state before a single token's decay.
-func (t *Tile) ReadInitial(dst simd.Mat, x *Keys) { t.mul.Mul(dst, x.Mat, t.step.current) }
+// join readies s for a job.
+func (s *Step) join(w *Window) {
+	s.Window = w
+	s.mul.Kernels = w.Kernels
+	s.decay = s.decayBuffer.Mat(decayParts, w.job.GateWidth)
+}
 
-// runStep takes one head through a single token.
-func (w *worker) runStep(tiler Tiler, h *head) {
-	t, s := &w.Tile, &w.step
-	t.head, t.writes, s.updated = h, t.writes[:0], false
+// forget drops every reference to the caller's memory.
+func (s *Step) forget() {
+	s.old = simd.Mat{}
+	s.to = simd.View{}
+}
 
-	gate := t.gates.between.RowRange(3, 1)
-	t.load(gate, G, &h.rows[G], 1, h.gamma)
-	simd.ExpParts(s.decay, gate.Row(0))
+// open starts a head's step from one state to another.
+func (s *Step) open(h *head, from, to simd.View) {
+	s.head = h
+	s.to = to
+
+	gates := s.gateBuffer.Mat(1, s.decay.Cols)
+	s.loadGates(gates)
+	s.Kernels.ExpParts(s.decay, gates.Row(0))
 
 	var ok bool
-	if s.current, ok = s.from.Readable(0, t.job.K); !ok {
-		s.current = s.stateBuffer.Mat(t.job.K, w.cols)
-		s.from.Load(s.current, 0)
-	}
-	tiler.Tile(t)
-	if !s.updated && !s.to.Absent() {
-		q := t.keyResult.Top(1)
-		clear(q.Row(0))
-		s.read(t, t.Scratch(&t.valueResultBuffer, V), q, 1)
-	}
-	if _, direct := s.to.Mat(); !direct {
-		s.to.Store(0, s.current)
-	}
-	s.current = simd.Mat{}
-}
-
-func (s *step) read(t *Tile, dst, x simd.Mat, scale float32) {
-	switch {
-	case s.updated:
-		t.mul.Mul(dst, x, s.current)
-	case len(t.writes) == 0:
-		scaleKeys(t.spareKeys, x, s.decay.RowRange(2, 1))
-		t.mul.Mul(dst, t.spareKeys.Top(1), s.current)
-	default:
-		keys := t.writes[0].keys.Mat
-		if len(t.writes) > 1 {
-			keys = t.spareKeys.Top(len(t.writes))
-			for n, w := range t.writes {
-				copy(keys.Row(n), w.keys.Row(0))
-			}
-		}
-		state, direct := s.to.Mat()
-		if !direct {
-			state = s.stateBuffer.Mat(s.current.Rows, s.current.Cols)
-		}
-		simd.Step(dst, state, s.current, s.decay, x, keys, s.values)
-		s.current, s.updated = state, true
-	}
-	if scale != 1 {
-		simd.Scale(dst, dst, scale)
+	s.old, ok = from.Readable(0, s.job.rows)
+	if !ok {
+		s.old = s.stateBuffer.Mat(s.job.rows, s.cols)
+		from.Load(s.Kernels, s.old, 0)
 	}
 }
 
-// prefetchToken asks for a step's operands, which the states before it will have pushed out of the cache.
-func (h *head) prefetchToken(p *Pass) {
-	for _, s := range p.Uses {
-		h.rows[s].Footprint().Touch()
+// ReadOld sets dst = Sᵀx, for the state before the token's decay.
+func (s *Step) ReadOld(dst, x simd.Mat) { s.mul.Mul(dst, x, s.old) }
+
+// ReadDecayed sets dst = Sᵀx, for the state after the token's decay and before its writes.
+func (s *Step) ReadDecayed(dst, x simd.Mat) {
+	decayed := s.keyBuffer.Mat(1, x.Cols)
+	scaleKeys(s.Kernels, decayed, x, s.decay.RowRange(wholeDecay, 1))
+	s.ReadOld(dst, decayed)
+}
+
+// Finish decays the state, and adds keysᵀ·values to it, with a row of each for each write.
+// It then stores scale·Sᵀq in O for each reader, and gets each q from the loader.
+func (s *Step) Finish(keys, values simd.Mat, queries Loader) {
+	if s.Readers() == 0 {
+		s.Update(keys, values)
+		return
+	}
+	var state simd.Mat
+	for r := range s.Readers() {
+		q := queries.Load(s.Window, Q.Of(r)).Mat
+		o := s.Target(&s.outputBuffer, O.Of(r))
+		if r == 0 {
+			state = s.updateAndRead(keys, values, o, q)
+		} else {
+			s.mul.Mul(o, q, state)
+		}
+		if s.Scale() != 1 {
+			s.Kernels.Scale(o, o, s.Scale())
+		}
+		s.Store(O.Of(r), o)
+	}
+}
+
+// Update is [Step.Finish] without the readers. It returns the new state.
+func (s *Step) Update(keys, values simd.Mat) simd.Mat {
+	zeros := s.keyBuffer.Mat(1, keys.Cols)
+	clear(zeros.Row(0))
+	return s.updateAndRead(keys, values, s.outputBuffer.Mat(1, values.Cols), zeros)
+}
+
+// updateAndRead computes, stores and returns the new state, and sets o = Sᵀq on the way.
+func (s *Step) updateAndRead(keys, values, o, q simd.Mat) simd.Mat {
+	state, inDestination := s.to.Mat()
+	if !inDestination {
+		state = s.stateBuffer.Mat(s.old.Rows, s.old.Cols)
+	}
+	s.Kernels.Step(o, state, s.old, s.decay, q, keys, values)
+	if !inDestination {
+		s.to.Store(s.Kernels, 0, state)
+	}
+	return state
+}
+
+// forwardSteps takes the task's heads through a piece of one token.
+func (w *worker) forwardSteps(piece route.Piece) {
+	j := w.job
+	if w.stepper == nil {
+		w.stepper = j.op.NewStepper()
+	}
+	w.window.direction = forwards
+	w.window.moveTo(0, 1)
+
+	// Moving two views along the heads costs less than making each head's.
+	from, to := w.initialState(piece, w.heads[0]), w.finalState(piece, w.heads[0])
+	fromStride, toStride := j.Values[rule.State].Stride(1), j.Values[rule.FinalState].Stride(1)
+	if piece.Saved {
+		fromStride = j.rows * j.cols
+	}
+	for n, h := range w.heads {
+		if n > 0 {
+			from.Shift(fromStride)
+			to.Shift(toStride)
+		}
+		if n+1 < len(w.heads) {
+			w.prefetchToken(w.heads[n+1])
+		}
+		w.step.open(h, from, to)
+		w.stepper.Step(&w.step)
+	}
+}
+
+// prefetchToken asks for a head's operands, which the states before it will have pushed out of the cache.
+func (w *worker) prefetchToken(h *head) {
+	for _, s := range w.job.op.Outputs.Uses {
+		h.views[s.index()].Footprint().Touch(w.window.Kernels)
 	}
 }

@@ -1,94 +1,116 @@
 package scan
 
-import "github.com/linattn/linattn/internal/call"
-
-// A Stream is a matrix of one head with a row for each token.
-type Stream int
-
-// The streams of a call's operands and gradients.
-const (
-	K Stream = iota
-	V
-	A
-	B
-	Beta
-	G
-	DK
-	DV
-	DA
-	DB
-	DBeta
-	DG
-
-	// Scratch that one sweep of the backward pass stores for a later one.
-	Solved     // [T,V] from the Values pass
-	SolvedKeys // [T,V] from the Keys pass
-	PartOfDK   // [T,K]
-	gateTerms  // [T,·] see gateGradient
-
-	// Each output head that reads a state has its own of these: see [Stream.Of].
-	Q
-	O
-	DQ
-	DO
-	streams
+import (
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 )
 
-const perReader = streams - Q
+// A Stream names a matrix of one head that has a row for each token: an operand, the gradient
+// at one, or scratch.
+type Stream int
 
-// Of returns Q, O, DQ or DO for one of a state's readers.
-func (s Stream) Of(reader int) Stream { return s + Stream(reader)*perReader }
+// The streams of the operands that several rules have, and of their gradients.
+const (
+	Q    = Stream(rule.Q)
+	K    = Stream(rule.K)
+	V    = Stream(rule.V)
+	Own  = Stream(rule.Own) // the first of a rule's own vectors
+	Beta = Stream(rule.Beta)
+	G    = Stream(rule.G)
+	O    = Stream(rule.O)
 
-// first undoes Of.
-func (s Stream) first() Stream {
-	if s < streams {
-		return s
-	}
-	return Q + (s-Q)%perReader
+	DQ    = gradients + Q
+	DK    = gradients + K
+	DV    = gradients + V
+	DOwn  = gradients + Own
+	DBeta = gradients + Beta
+	DG    = gradients + G
+	DO    = gradients + O
+
+	// Scratch is the first of the streams that [Operator.Scratch] describes.
+	Scratch = 2 * gradients
+)
+
+const (
+	gradients  = Stream(rule.IDs) // the distance from an operand's stream to its gradient's
+	maxScratch = 3
+	streams    = Scratch + maxScratch // their number
+
+	// The low bits of a Stream say which one it is. Above them come the mark that
+	// [Stream.Next] sets, and then the reader that [Stream.Of] sets.
+	nextBit     = 1 << 5
+	readerShift = 6
+)
+
+// Gradient returns the stream of the gradient at an operand.
+func (s Stream) Gradient() Stream { return s + gradients }
+
+// Of returns the stream for one of a state's readers. Each reader has its own rows of the
+// operands whose heads are those of Q or O.
+func (s Stream) Of(reader int) Stream { return s | Stream(reader)<<readerShift }
+
+// Next returns the stream moved up by a row, so that each token sees the row of the token after
+// it. The last token's row loads as zeros and is not stored. A [Leader] reaches the first row.
+func (s Stream) Next() Stream { return s | nextBit }
+
+// plain undoes Of and Next.
+func (s Stream) plain() Stream { return s & (nextBit - 1) }
+
+func (s Stream) isNext() bool { return s&nextBit != 0 }
+
+// index returns the place of the stream among a head's views.
+func (s Stream) index() int { return int(s>>readerShift*streams + s.plain()) }
+
+// id returns the operand behind a stream that is not scratch.
+func (s Stream) id() rule.ID { return rule.ID(s.plain() % gradients) }
+
+// A layout says how one stream lies in a call.
+type layout struct {
+	operand   *operand.Operand // or nil for scratch, and for an operand that has no tokens
+	width     int
+	group     int  // how many neighbouring states share each of its heads
+	perReader bool // whether each reader of a state has its own
+	byColumns bool // whether it has a column for each column of the state
 }
 
-func (s Stream) isScratch() bool { return Solved <= s && s <= gateTerms }
-
-// sources has the operand behind each stream, or for scratch one with the same width.
-var sources = [streams]struct {
-	id       call.ID
-	gradient bool
-}{
-	Q: {call.Q, false}, K: {call.K, false}, V: {call.V, false}, A: {call.A, false}, B: {call.B, false},
-	DQ: {call.Q, true}, DK: {call.K, true}, DV: {call.V, true}, DA: {call.A, true}, DB: {call.B, true},
-	Beta: {call.Beta, false}, G: {call.G, false}, O: {call.O, false},
-	DBeta: {call.Beta, true}, DG: {call.G, true}, DO: {call.O, true},
-	Solved: {id: call.V}, SolvedKeys: {id: call.V}, PartOfDK: {id: call.K}, gateTerms: {id: call.G},
-}
-
-func (j *job) operand(s Stream) *call.Operand {
-	if source := sources[s]; source.gradient {
-		return &j.Gradients[source.id]
-	}
-	return &j.Values[sources[s].id]
-}
-
-// measureStreams finds the columns of each stream, and how many neighbouring states
-// share each of its heads.
-func (j *job) measureStreams() {
-	for s, source := range sources {
-		j.widths[s], j.groups[s] = j.K, max(j.H/j.Heads(source.id), 1)
-		switch source.id {
-		case call.V, call.O:
-			j.widths[s] = j.V
-		case call.G:
-			j.widths[s] = j.GateWidth
-		case call.Beta:
-			j.widths[s] = 1
+// findLayouts describes every stream of the job's rule.
+func (j *job) findLayouts() {
+	for id, d := range j.Rule.All() {
+		if !d.HasTokens() {
+			continue
 		}
+		l := layout{
+			width:     j.Width(id),
+			group:     max(j.H/j.Heads(id), 1),
+			perReader: d.Heads() == rule.QueryHeads || d.Heads() == rule.OutputHeads,
+			byColumns: j.op.SplitsByColumns && d.Axes[len(d.Axes)-1] == j.columnAxis(),
+		}
+		l.operand = &j.Values[id]
+		j.layouts[Stream(id)] = l
+		l.operand = &j.Gradients[id]
+		j.layouts[Stream(id).Gradient()] = l
+	}
+	for n, axis := range j.op.Scratch {
+		j.layouts[Scratch+Stream(n)] = layout{width: axis.Length(j.Problem), group: 1}
 	}
 }
 
-// ofValues reports whether a stream has a column for each of the state's.
-func (s Stream) ofValues() bool { return sources[s].id == call.V || sources[s].id == call.O }
+// has reports whether the call has the operand behind a stream.
+func (j *job) has(s Stream) bool {
+	o := j.layouts[s.plain()].operand
+	return o != nil && o.Present()
+}
 
-// wants reports whether the call has a destination for a gradient. The gates'
-// gradient is also wanted for Gamma's, which is its sum.
+// wants reports whether the call has a destination for a gradient. The gates' gradient is also
+// wanted for Gamma's, which is its sum.
 func (j *job) wants(s Stream) bool {
-	return j.operand(s).Present() || s == DG && j.Gradients[call.Gamma].Present()
+	return j.has(s) || s == DG && j.Gradients[rule.Gamma].Present()
+}
+
+// copies returns how many of a stream each state has: one, or one for each of so many readers.
+func (j *job) copies(s Stream, readers int) int {
+	if j.layouts[s.plain()].perReader {
+		return readers
+	}
+	return 1
 }

@@ -1,39 +1,42 @@
 package scan
 
-// TileSize is the most tokens that are related to each other by cumulative products
-// of their decays, and the default chunk size. The tiles of a longer chunk are
-// related by matrix products.
+import "github.com/linattn/linattn/internal/work"
+
+// TileSize is the most tokens that are related to each other by cumulative products of their
+// decays, and the default chunk size. The tiles of a longer chunk are related by matrix products.
 const TileSize = 16
 
-// A tiling cuts a sequence into chunks, and each chunk into tiles. There may be a
-// lead token before them, which positions count, and a last one after them. Each of
-// those is a chunk of its own.
+// A tiling cuts a sequence into chunks, and each chunk into tiles. The last token may be set
+// apart as a chunk of its own, and the tokens before it are then the body.
 type tiling struct {
-	count            int // tiles
-	lead, body, last int // tokens
-	chunk, perChunk  int // tokens and tiles in a whole chunk
+	count         int // tiles
+	body, apart   int // tokens; apart is 0 or 1
+	chunk         int // tokens in a whole chunk
+	tilesPerChunk int
 }
 
-func newTiling(lead, body, last, chunk int) tiling {
-	perChunk := ceilDiv(chunk, TileSize)
-	return tiling{lead + body/chunk*perChunk + ceilDiv(body%chunk, TileSize) + last, lead, body, last, chunk, perChunk}
+func newTiling(tokens, apart, chunk int) tiling {
+	t := tiling{body: tokens - apart, apart: apart, chunk: chunk, tilesPerChunk: work.CeilDiv(chunk, TileSize)}
+	wholeChunks, rest := t.body/chunk, t.body%chunk
+	t.count = wholeChunks*t.tilesPerChunk + work.CeilDiv(rest, TileSize) + apart
+	return t
 }
 
-// start returns the position of tile i, or the end if i is the count.
-func (t *tiling) start(i int) int {
-	switch {
-	case i == t.count:
-		return t.lead + t.body + t.last
-	case i <= t.lead:
-		return i
+func (t *tiling) has(tile int) bool { return 0 <= tile && tile < t.count }
+
+// bodyTiles returns the number of tiles before the token that is set apart.
+func (t *tiling) bodyTiles() int { return t.count - t.apart }
+
+// start returns the first token of a tile. The tile after the last starts at the end.
+func (t *tiling) start(tile int) int {
+	if tile == t.count {
+		return t.body + t.apart
 	}
-	i -= t.lead
-	return t.lead + min(i/t.perChunk*t.chunk+i%t.perChunk*TileSize, t.body)
+	chunk, within := tile/t.tilesPerChunk, tile%t.tilesPerChunk
+	return min(chunk*t.chunk+within*TileSize, t.body)
 }
 
-// startsChunk reports whether a chunk starts or ends just before tile i.
-func (t *tiling) startsChunk(i int) bool {
-	return i <= t.lead || i >= t.count-t.last || (i-t.lead)%t.perChunk == 0
+// startsChunk reports whether a chunk starts or ends just before a tile.
+func (t *tiling) startsChunk(tile int) bool {
+	return tile%t.tilesPerChunk == 0 || tile >= t.bodyTiles()
 }
-
-func (t *tiling) has(i int) bool { return 0 <= i && i < t.count }

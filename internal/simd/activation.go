@@ -6,14 +6,14 @@ import "math"
 // at any magnitude. NaN stays NaN, and dst may be x.
 
 // Sigmoid is 1/(1 + exp(-x)).
-func Sigmoid(dst, x Mat) { sigmoid(dst, x, &expConstants) }
+func (set Set) Sigmoid(dst, x Mat) { set.sigmoid(dst, x, &expConstants) }
 
 func sigmoidGo(dst, x Mat, _ *expTable) {
 	mapGo(dst, x, func(x float32) float32 { return float32(1 / (1 + math.Exp(-float64(x)))) })
 }
 
 // SiLU is x times its sigmoid.
-func SiLU(dst, x Mat) { silu(dst, x, &expConstants) }
+func (set Set) SiLU(dst, x Mat) { set.silu(dst, x, &expConstants) }
 
 func siluGo(dst, x Mat, _ *expTable) {
 	mapGo(dst, x, func(x float32) float32 {
@@ -22,7 +22,7 @@ func siluGo(dst, x Mat, _ *expTable) {
 }
 
 // Softplus is log(1 + exp(x)).
-func Softplus(dst, x Mat) { softplus(dst, x, &expConstants) }
+func (set Set) Softplus(dst, x Mat) { set.softplus(dst, x, &expConstants) }
 
 func softplusGo(dst, x Mat, _ *expTable) {
 	mapGo(dst, x, func(x float32) float32 { return float32(WideSoftplus(float64(x))) })

@@ -47,17 +47,17 @@ func (f Format) Narrow(x float32) uint16 {
 var NegativeZero = math.Float32frombits(1 << 31)
 
 // Copy sets dst = src.
-func Copy(dst, src Mat) { copy32(dst, src, 1, NegativeZero) }
+func (set Set) Copy(dst, src Mat) { set.copy32(dst, src, 1, NegativeZero) }
 
 // Scale sets dst = scale·src. dst may be src.
-func Scale(dst, src Mat, scale float32) { copyAffine(dst, src, scale, NegativeZero) }
+func (set Set) Scale(dst, src Mat, scale float32) { set.copyAffine(dst, src, scale, NegativeZero) }
 
 // Each of these sets dst = src·scale + bias.
 
 // copyAffine moves a column without vectors, whose masks would cost more than the copy.
-func copyAffine(dst, src Mat, scale, bias float32) {
+func (set Set) copyAffine(dst, src Mat, scale, bias float32) {
 	if dst.Cols > 1 {
-		copy32(dst, src, scale, bias)
+		set.copy32(dst, src, scale, bias)
 		return
 	}
 	for i := range dst.Rows {

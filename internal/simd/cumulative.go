@@ -3,7 +3,7 @@ package simd
 import "github.com/linattn/linattn/internal/simd/abi"
 
 // CumulativeProduct sets dst[i] = x[i]⊙a[0]⊙…⊙a[i]. dst may be x.
-func CumulativeProduct(dst, x, a Mat) { cumulativeProduct(dst, x, a) }
+func (set Set) CumulativeProduct(dst, x, a Mat) { set.cumulativeProduct(dst, x, a) }
 
 func cumulativeProductGo(dst, x, a Mat) {
 	for c := range dst.Cols {
@@ -27,9 +27,9 @@ var staircase = func() (s [2 * TableCols]float32) {
 // PairwiseDecays sets table[j][i] = a[j]·…·a[i] for the column a, whose elements
 // lie in [0, 1], or to 1 if j > i. The table has a row for each of those, and
 // [TableCols] columns.
-func PairwiseDecays(table, a Mat) {
+func (set Set) PairwiseDecays(table, a Mat) {
 	later := Mat{&staircase[TableCols], a.Rows, TableCols, -1} // 1 where j > i
-	pairwiseDecays(table.Top(a.Rows).Reverse(), a.Reverse(), later.Reverse())
+	set.pairwiseDecays(table.Top(a.Rows).Reverse(), a.Reverse(), later.Reverse())
 }
 
 func pairwiseDecaysGo(dst, a, later Mat) {
@@ -47,12 +47,12 @@ func pairwiseDecaysGo(dst, a, later Mat) {
 // RunningSum replaces each row of x with the row carry, and then adds that old row,
 // less y's, to carry. It writes 0·carry where a is 0, and adds the magnitude of all
 // that it writes to the row mass.
-func RunningSum(x, y, a, carry, mass Mat) {
+func (set Set) RunningSum(x, y, a, carry, mass Mat) {
 	if x.Cols == 1 {
 		runningSumGo(x, y, a, carry, mass)
 		return
 	}
-	runningSum(x, y, a, carry, mass)
+	set.runningSum(x, y, a, carry, mass)
 }
 
 func runningSumGo(x, y, a, carry, mass Mat) {
@@ -71,14 +71,14 @@ func runningSumGo(x, y, a, carry, mass Mat) {
 
 // RemoveDrift adds rate·(|x[0]| + … + |x[i]|) to x[i], except where x[i] is 0, and
 // adds the results to sum. rate and sum are rows.
-func RemoveDrift(x, rate, sum Mat) {
+func (set Set) RemoveDrift(x, rate, sum Mat) {
 	if x.Cols == 1 {
 		removeDriftGo(x, rate, sum)
 		return
 	}
 	for c, step := 0, max(longestCall/x.Rows, 1); c < x.Cols; c += step {
 		n := min(step, x.Cols-c)
-		removeDrift(x.Columns(c, n), rate.Columns(c, n), sum.Columns(c, n))
+		set.removeDrift(x.Columns(c, n), rate.Columns(c, n), sum.Columns(c, n))
 	}
 }
 

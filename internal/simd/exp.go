@@ -20,15 +20,15 @@ var expConstants = expTable{
 
 // Exp sets dst[i] = exp(min(x[i], 0)), to about one unit in the last place, or
 // to 0 where that is subnormal. NaN stays NaN. dst may be x.
-func Exp(dst, x []float32) {
+func (set Set) Exp(dst, x []float32) {
 	if half := len(x) / 2; len(x) > longestCall {
-		Exp(dst[:half], x[:half])
-		Exp(dst[half:], x[half:])
+		set.Exp(dst[:half], x[:half])
+		set.Exp(dst[half:], x[half:])
 		return
 	}
 	raceRead(RowOf(x))
 	raceWrite(RowOf(dst))
-	exp(RowOf(dst), RowOf(x), &expConstants)
+	set.exp(RowOf(dst), RowOf(x), &expConstants)
 }
 
 func expGo(dst, x Mat, table *expTable) {
@@ -43,7 +43,7 @@ func expGo(dst, x Mat, table *expTable) {
 
 // ExpParts writes exp(min(x[i], 0)) to dst[2][i], and as the unrounded sum of
 // dst[0][i], a power of two or zero, and dst[1][i]. Near x = 0 those are 1 and expm1(x).
-func ExpParts(dst Mat, x []float32) { expParts(dst, RowOf(x), &expConstants) }
+func (set Set) ExpParts(dst Mat, x []float32) { set.expParts(dst, RowOf(x), &expConstants) }
 
 func expPartsGo(dst, x Mat, table *expTable) {
 	for i, v := range x.Row(0) {
@@ -61,9 +61,9 @@ func expPartsGo(dst, x Mat, table *expTable) {
 // stays pending in full until it has grown. TakeDecay reports whether any did. What
 // is written to the state meanwhile must be spared that decay: dst[1] is the factor
 // that makes up for it, 1 - x there and 1 elsewhere.
-func TakeDecay(dst Mat, x []float32) (deferred bool) {
+func (set Set) TakeDecay(dst Mat, x []float32) (deferred bool) {
 	var sum float32
-	takeDecay(dst, RowOf(x), &expConstants, &sum)
+	set.takeDecay(dst, RowOf(x), &expConstants, &sum)
 	return sum != 0
 }
 

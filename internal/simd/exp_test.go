@@ -14,18 +14,18 @@ func TestExpTails(t *testing.T) {
 	sweep(t, []int{1}, func(r *rig, _, cols int) {
 		x, dst := r.values(1, cols), r.poisoned(1, cols)
 		clamped := func(_, j int) float64 { return math.Exp(min(x.was(0, j), 0)) }
-		simd.Exp(dst.Row(0), x.Row(0))
+		r.set.Exp(dst.Row(0), x.Row(0))
 		dst.expect(clamped)
 
 		parts := r.poisoned(3, cols)
-		simd.ExpParts(parts.Mat, x.Row(0))
+		r.set.ExpParts(parts.Mat, x.Row(0))
 		parts.expect(func(i, j int) float64 {
 			power := math.Exp2(math.Round(math.Log2(clamped(0, j))))
 			return []float64{power, clamped(0, j) - power, clamped(0, j)}[i]
 		})
 
 		pending, factors := r.filled(1, cols, func() float32 { return []float32{-1e-4, -0.5}[r.random.IntN(2)] }), r.poisoned(2, cols)
-		deferred := simd.TakeDecay(factors.Mat, pending.Row(0))
+		deferred := r.set.TakeDecay(factors.Mat, pending.Row(0))
 		kept := func(_, j int) float64 {
 			if pending.was(0, j) < -0x1p-12 {
 				return 0
@@ -47,11 +47,11 @@ func gates() (x []float32) {
 }
 
 func TestExpAccuracy(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		x := gates()
 		got, parts := make([]float32, len(x)), new(simd.Buffer).Mat(3, len(x))
-		simd.Exp(got, x)
-		simd.ExpParts(parts, x)
+		set.Exp(got, x)
+		set.ExpParts(parts, x)
 		for i, g := range x {
 			require.InEpsilon(t, math.Exp(float64(g)), got[i], 0x1p-23, g)
 			if g > -0.3 {
@@ -63,10 +63,10 @@ func TestExpAccuracy(t *testing.T) {
 }
 
 func TestExpEdges(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		inf := float32(math.Inf(1))
 		x := []float32{nan, 0, 1, inf, -87.5, -200, -3e38, -inf}
-		simd.Exp(x, x)
+		set.Exp(x, x)
 		require.True(t, math.IsNaN(float64(x[0])))
 		require.Equal(t, []float32{1, 1, 1, 0, 0, 0, 0}, x[1:])
 	})
@@ -75,10 +75,10 @@ func TestExpEdges(t *testing.T) {
 // What is applied and what is still pending must add up to what was pending, to far
 // better than a float32 near 1 can say.
 func TestTakeDecayLosesNothing(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		pending := gates()
 		factors := new(simd.Buffer).Mat(2, len(pending))
-		simd.TakeDecay(factors, pending)
+		set.TakeDecay(factors, pending)
 		for i, g := range gates() {
 			if g > -0.3 {
 				require.InEpsilon(t, g, math.Log(float64(factors.Row(0)[i]))+float64(pending[i]), 1e-6)

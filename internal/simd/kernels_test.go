@@ -12,7 +12,7 @@ import (
 
 func TestProducts(t *testing.T) {
 	sweep(t, []int{1, 3, 6, 13, 21}, func(r *rig, rows, cols int) {
-		var m simd.Multiplier
+		m := simd.Multiplier{Kernels: r.set}
 		depth := 1 + (rows+cols)%11
 		a, aT, b := r.values(rows, depth), r.values(depth, rows), r.values(depth, cols)
 		ab := func(i, j int) float64 { return sum(depth, func(k int) float64 { return a.was(i, k) * b.was(k, j) }) }
@@ -50,19 +50,20 @@ func TestProducts(t *testing.T) {
 
 // A product this large is cut into several calls, by columns and then by rows.
 func TestLargeProduct(t *testing.T) {
+	set := simd.Fastest()
 	const rows, depth, cols = 601, 500, 130
 	var buffers [5]simd.Buffer
 	a, aT, b := buffers[0].Mat(rows, depth), buffers[1].Mat(depth, rows), buffers[2].Mat(depth, cols)
 	c, decay := buffers[3].Mat(rows, cols), buffers[4].Mat(1, rows)
 	for i := range rows {
-		simd.Fill(a.RowRange(i, 1), float32(i%7))
+		set.Fill(a.RowRange(i, 1), float32(i%7))
 		decay.Row(0)[i] = float32(i % 3)
 	}
 	for j := range cols {
-		simd.Fill(b.Columns(j, 1), float32(j%5))
+		set.Fill(b.Columns(j, 1), float32(j%5))
 	}
-	simd.Transpose(aT, a)
-	var m simd.Multiplier
+	set.Transpose(aT, a)
+	m := simd.Multiplier{Kernels: set}
 	m.Mul(c, a, b)
 	m.Update(c, decay, aT, b)
 	for i := range rows {
@@ -83,7 +84,7 @@ func TestStep(t *testing.T) {
 				dst = src
 			}
 			decay, q, k, v := r.decays(2, width), r.values(1, rows), r.values(writes, rows), r.values(writes, cols)
-			simd.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat)
+			r.set.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat)
 			state := func(i, j int) float64 {
 				return (decay.was(0, i%width)+decay.was(1, i%width))*src.was(i, j) + sum(writes, func(w int) float64 { return k.was(w, i) * v.was(w, j) })
 			}
@@ -106,9 +107,9 @@ func TestScores(t *testing.T) {
 	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
 		plain, decayed := r.poisoned(rows, rows), r.poisoned(rows, rows)
 		x, k, a := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
-		simd.Scores(plain.Mat, x.Mat, k.Mat)
+		r.set.Scores(plain.Mat, x.Mat, k.Mat)
 		plain.expectCausal(func(j, i int) float64 { return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) }) })
-		simd.DecayedScores(decayed.Mat, x.Mat, k.Mat, a.Mat)
+		r.set.DecayedScores(decayed.Mat, x.Mat, k.Mat, a.Mat)
 		decayed.expectCausal(func(j, i int) float64 {
 			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) * between(a, j, i, c) })
 		})
@@ -120,17 +121,17 @@ func TestCausal(t *testing.T) {
 	sweep(t, []int{1, 5, 15, 16}, func(r *rig, rows, cols int) {
 		w := r.filled(rows, rows, func() float32 { return (r.random.Float32() - 0.5) / 2 })
 		for j := 1; j < rows; j++ {
-			simd.Fill(w.RowRange(j, 1).Columns(0, j), nan)
+			r.set.Fill(w.RowRange(j, 1).Columns(0, j), nan)
 		}
 		copy(w.before, w.memory)
 		c, s, x, b := r.poisoned(rows, cols), r.values(rows, 1), r.values(rows, cols), r.values(rows, cols)
-		simd.Causal(c.Mat, s.Mat, x.Mat, w.Mat, b.Mat)
+		r.set.Causal(c.Mat, s.Mat, x.Mat, w.Mat, b.Mat)
 		c.expect(func(i, n int) float64 {
 			return s.was(i, 0)*x.was(i, n) + sum(i+1, func(j int) float64 { return w.was(j, i) * b.was(j, n) })
 		})
 
 		solved := r.values(rows+1, cols)
-		simd.Substitute(solved.Mat, w.Mat)
+		r.set.Substitute(solved.Mat, w.Mat)
 		solved.expect(func(i, n int) float64 {
 			return solved.was(i, n) + sum(i, func(j int) float64 { return w.was(j, i-1) * solved.want[j*solved.Stride+n] })
 		})
@@ -140,7 +141,7 @@ func TestCausal(t *testing.T) {
 func TestAddDecayedKeys(t *testing.T) {
 	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
 		dst, w, k, a := r.values(rows, cols), r.values(rows, rows), r.values(rows, cols), r.decays(rows, cols)
-		simd.AddDecayedKeys(dst.Mat, w.Mat, k.Mat, a.Mat)
+		r.set.AddDecayedKeys(dst.Mat, w.Mat, k.Mat, a.Mat)
 		dst.expect(func(i, c int) float64 {
 			return dst.was(i, c) + sum(i, func(j int) float64 { return w.was(j, i) * k.was(j, c) * between(a, j, i, c) })
 		})
@@ -150,9 +151,9 @@ func TestAddDecayedKeys(t *testing.T) {
 func TestCumulativeProduct(t *testing.T) {
 	sweep(t, []int{1, 5}, func(r *rig, rows, cols int) {
 		dst, x, reversed, a := r.poisoned(rows, cols), r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
-		simd.CumulativeProduct(dst.Mat, x.Mat, a.Mat)
+		r.set.CumulativeProduct(dst.Mat, x.Mat, a.Mat)
 		dst.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
-		simd.CumulativeProduct(reversed.Reverse(), reversed.Reverse(), a.Reverse())
+		r.set.CumulativeProduct(reversed.Reverse(), reversed.Reverse(), a.Reverse())
 		reversed.expect(func(i, c int) float64 { return reversed.was(i, c) * between(a, i-1, rows-1, c) })
 	})
 }
@@ -160,7 +161,7 @@ func TestCumulativeProduct(t *testing.T) {
 func TestPairwiseDecays(t *testing.T) {
 	sweep(t, []int{2, 17}, func(r *rig, rows, _ int) {
 		table, a := r.poisoned(rows, simd.TableCols), r.decays(rows, 1)
-		simd.PairwiseDecays(table.Mat, a.Mat)
+		r.set.PairwiseDecays(table.Mat, a.Mat)
 		table.expect(func(j, i int) float64 { return between(a, j-1, min(i, rows-1), 0) })
 	})
 }
@@ -168,7 +169,7 @@ func TestPairwiseDecays(t *testing.T) {
 func TestRunningSum(t *testing.T) {
 	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
 		x, y, a, carry, mass := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols), r.values(1, cols), r.values(1, cols)
-		simd.RunningSum(x.Mat, y.Mat, a.Mat, carry.Mat, mass.Mat)
+		r.set.RunningSum(x.Mat, y.Mat, a.Mat, carry.Mat, mass.Mat)
 		upTo := func(i, c int) float64 {
 			return carry.was(0, c) + sum(i, func(j int) float64 { return x.was(j, c) - y.was(j, c) })
 		}
@@ -184,7 +185,7 @@ func TestRunningSum(t *testing.T) {
 func TestRemoveDrift(t *testing.T) {
 	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
 		x, rate, total := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(5)-2) / 4 }), r.values(1, cols), r.values(1, cols)
-		simd.RemoveDrift(x.Mat, rate.Mat, total.Mat)
+		r.set.RemoveDrift(x.Mat, rate.Mat, total.Mat)
 		corrected := func(i, c int) float64 {
 			if x.was(i, c) == 0 {
 				return 0
@@ -203,11 +204,11 @@ func TestPanels(t *testing.T) {
 		var p simd.Panels
 		src, dst := r.values(rows, cols), r.poisoned(rows, cols)
 		p.Resize(rows, cols)
-		p.Load(*src.view())
+		p.Load(r.set, *src.view())
 		for col, panel := range p.All() {
 			require.Equal(r, src.Row(rows - 1)[col:][:panel.Cols], panel.Row(rows-1))
 		}
-		p.Store(*dst.view())
+		p.Store(r.set, *dst.view())
 		dst.expect(src.was)
 	})
 }
@@ -226,19 +227,19 @@ func TestRowKernels(t *testing.T) {
 		}
 		xy := func(i, j int) float64 { return x.was(i, j) * y.was(i, j) }
 
-		sets(func(dst simd.Mat) { simd.Fill(dst, 3) }, func(_, _ int) float64 { return 3 })
-		sets(func(dst simd.Mat) { simd.ScaleRows(dst, s.Mat, x.Mat) }, func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
-		sets(func(dst simd.Mat) { simd.Copy(dst, x.Mat) }, x.was)
-		sets(func(dst simd.Mat) { simd.Product(dst, x.Mat, y.Mat) }, xy)
-		adds(r.values(rows, cols), func(dst simd.Mat) { simd.AddProduct(dst, x.Mat, y.Mat) }, xy)
-		adds(r.values(rows, cols), func(dst simd.Mat) { simd.Add(dst, dst, x.Mat) }, x.was)
-		sets(func(dst simd.Mat) { simd.Subtract(dst, x.Mat, y.Mat) }, func(i, j int) float64 { return x.was(i, j) - y.was(i, j) })
-		sets(func(dst simd.Mat) { simd.Scale(dst, x.Mat, 3) }, func(i, j int) float64 { return 3 * x.was(i, j) })
-		adds(r.values(rows, cols), func(dst simd.Mat) { simd.AddScaled(dst, dst, s.Mat, x.Mat) },
+		sets(func(dst simd.Mat) { r.set.Fill(dst, 3) }, func(_, _ int) float64 { return 3 })
+		sets(func(dst simd.Mat) { r.set.ScaleRows(dst, s.Mat, x.Mat) }, func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
+		sets(func(dst simd.Mat) { r.set.Copy(dst, x.Mat) }, x.was)
+		sets(func(dst simd.Mat) { r.set.Product(dst, x.Mat, y.Mat) }, xy)
+		adds(r.values(rows, cols), func(dst simd.Mat) { r.set.AddProduct(dst, x.Mat, y.Mat) }, xy)
+		adds(r.values(rows, cols), func(dst simd.Mat) { r.set.Add(dst, dst, x.Mat) }, x.was)
+		sets(func(dst simd.Mat) { r.set.Subtract(dst, x.Mat, y.Mat) }, func(i, j int) float64 { return x.was(i, j) - y.was(i, j) })
+		sets(func(dst simd.Mat) { r.set.Scale(dst, x.Mat, 3) }, func(i, j int) float64 { return 3 * x.was(i, j) })
+		adds(r.values(rows, cols), func(dst simd.Mat) { r.set.AddScaled(dst, dst, s.Mat, x.Mat) },
 			func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
-		adds(r.values(1, cols), func(dst simd.Mat) { simd.AddRows(dst, x.Mat) },
+		adds(r.values(1, cols), func(dst simd.Mat) { r.set.AddRows(dst, x.Mat) },
 			func(_, j int) float64 { return sum(rows, func(i int) float64 { return x.was(i, j) }) })
-		adds(r.values(rows, 1), func(dst simd.Mat) { simd.AddDots(dst, x.Mat, y.Mat) },
+		adds(r.values(rows, 1), func(dst simd.Mat) { r.set.AddDots(dst, x.Mat, y.Mat) },
 			func(i, _ int) float64 { return sum(cols, func(j int) float64 { return xy(i, j) }) })
 	})
 }
@@ -246,7 +247,7 @@ func TestRowKernels(t *testing.T) {
 func TestTranspose(t *testing.T) {
 	sweep(t, []int{1, 4, 16, 37}, func(r *rig, rows, cols int) {
 		dst, src := r.poisoned(cols, rows), r.values(rows, cols)
-		simd.Transpose(dst.Mat, src.Mat)
+		r.set.Transpose(dst.Mat, src.Mat)
 		dst.expect(func(i, j int) float64 { return src.was(j, i) })
 	})
 }
@@ -255,18 +256,18 @@ func TestTranspose(t *testing.T) {
 var tiny float32 = 0x1p-70
 
 func TestSubnormalsAreFlushedOnlyInsideKernels(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		x := simd.RowOf([]float32{tiny})
-		simd.Product(x, x, x)
-		require.Equal(t, simd.Active() != simd.Go, x.Row(0)[0] == 0)
+		set.Product(x, x, x)
+		require.Equal(t, set != simd.Go, x.Row(0)[0] == 0)
 		require.NotZero(t, tiny*tiny)
 	})
 }
 
 // The kernel counts its own multiply-adds, so one that did fewer would show here.
 func TestSpinCountsLanes(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
-		lanes := map[simd.Set]float64{simd.Go: 1, simd.NEON: 4, simd.AVX2: 8, simd.AVX512: 16}[simd.Active()]
-		require.Equal(t, 10*12*2*lanes, simd.Spin(10))
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+		lanes := map[simd.Set]float64{simd.Go: 1, simd.NEON: 4, simd.AVX2: 8, simd.AVX512: 16}[set]
+		require.Equal(t, 10*12*2*lanes, set.Spin(10))
 	})
 }

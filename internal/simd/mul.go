@@ -1,11 +1,13 @@
 package simd
 
 // A Multiplier computes matrix products and, between their instructions,
-// prefetches the memory that its caller will need next. The zero value is ready.
+// prefetches the memory that its caller will need next. Only Kernels needs setting.
 //
 // Each element's products are summed in order from zero, and only then combined
 // with c. No operand may overlap c.
 type Multiplier struct {
+	Kernels Set
+
 	ahead  queue
 	pace   int   // bytes to prefetch in each round of the inner loop
 	queued int   // bytes
@@ -32,7 +34,7 @@ func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
 		decay = keep
 	}
 	m.done += int64(c.Rows) * int64(c.Cols) * int64(b.Rows)
-	mulPanel(c, a, b, decay, &m.ahead, m.pace)
+	m.Kernels.mulPanel(c, a, b, decay, &m.ahead, m.pace)
 }
 
 // perRow transposes decay into a factor with a row for each row of a state.
@@ -63,11 +65,11 @@ func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
 		}
 		m.product(lower, a, b, decay, transposed)
 	case transposed:
-		mulT(c, a, b, decay, &m.ahead, m.pace)
+		m.Kernels.mulT(c, a, b, decay, &m.ahead, m.pace)
 	case c.Rows <= fewRows:
-		mulFew(c, a, b, decay, min(4*b.Rows*b.Stride, farthest))
+		m.Kernels.mulFew(c, a, b, decay, min(4*b.Rows*b.Stride, farthest))
 	default:
-		mul(c, a, b, decay, &m.ahead, m.pace)
+		m.Kernels.mul(c, a, b, decay, &m.ahead, m.pace)
 	}
 }
 

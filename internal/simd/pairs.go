@@ -15,7 +15,7 @@ import "github.com/linattn/linattn/internal/simd/abi"
 const Quad = abi.Quad
 
 // Scores sets w[j][i] to the dot product of x[i] with k[j].
-func Scores(w, x, k Mat) { scores(w, x, k) }
+func (set Set) Scores(w, x, k Mat) { set.scores(w, x, k) }
 
 func scoresGo(w, x, k Mat) {
 	for i := range x.Rows {
@@ -27,7 +27,7 @@ func scoresGo(w, x, k Mat) {
 
 // DecayedScores sets w[j][i] to the dot product of x[i] with k[j] decayed from j
 // to i. It leaves in x what [CumulativeProduct] would.
-func DecayedScores(w, x, k, a Mat) { decayedScores(w, x, k, a) }
+func (set Set) DecayedScores(w, x, k, a Mat) { set.decayedScores(w, x, k, a) }
 
 func decayedScoresGo(w, x, k, a Mat) {
 	for i := range x.Rows {
@@ -41,13 +41,13 @@ func decayedScoresGo(w, x, k, a Mat) {
 
 // Causal sets c[i] = s[i]·x[i] + Σ w[j][i]·b[j] over j ≤ i, where s is a column.
 // c may be x.
-func Causal(c, s, x, w, b Mat) { causal(c, s, x, w, b) }
+func (set Set) Causal(c, s, x, w, b Mat) { set.causal(c, s, x, w, b) }
 
 // Substitute adds Σ w[j][i]·c[j] over j ≤ i to c[i+1], for one i after another:
 // forward substitution in a triangular system with a unit diagonal.
-func Substitute(c, w Mat) {
+func (set Set) Substitute(c, w Mat) {
 	if n := c.Rows - 1; n > 0 {
-		substitute(c.RowRange(1, n), Ones(n), c.RowRange(1, n), w, c)
+		set.substitute(c.RowRange(1, n), Ones(n), c.RowRange(1, n), w, c)
 	}
 }
 
@@ -74,7 +74,7 @@ func causalGo(c, s, x, w, b Mat) {
 
 // AddDecayedKeys adds to dst[i] the sum, over j < i, of w[j][i] times k[j] decayed
 // from j to i.
-func AddDecayedKeys(dst, w, k, a Mat) { addDecayedKeys(dst, w, k, a) }
+func (set Set) AddDecayedKeys(dst, w, k, a Mat) { set.addDecayedKeys(dst, w, k, a) }
 
 func addDecayedKeysGo(dst, w, k, a Mat) {
 	for i := 0; i < dst.Rows; i += Quad {

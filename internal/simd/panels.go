@@ -58,41 +58,41 @@ func (p *Panels) Update(m *Multiplier, decay, a, b Mat) {
 }
 
 // Load fills p from a view of its shape.
-func (p *Panels) Load(src View) {
+func (p *Panels) Load(set Set, src View) {
 	done := 0
 	if m, ok := src.Readable(0, p.first.Rows); ok {
 		done = p.cols / PanelCols * PanelCols
-		movePanels(p.first.Columns(0, done), m, p.first.Rows*PanelCols, PanelCols)
+		set.movePanels(p.first.Columns(0, done), m, p.first.Rows*PanelCols, PanelCols)
 	}
 	for col := done; col < p.cols; col += PanelCols {
 		part := src.Columns(col, p.At(col).Cols)
-		part.Load(p.At(col), 0)
+		part.Load(set, p.At(col), 0)
 	}
 }
 
 // Store writes p to a view of its shape, unless that is absent.
-func (p *Panels) Store(dst View) {
+func (p *Panels) Store(set Set, dst View) {
 	done := 0
 	if m, ok := dst.Writable(0, p.first.Rows); ok {
 		done = p.cols / PanelCols * PanelCols
-		movePanels(m.Columns(0, done), p.At(0), PanelCols, p.first.Rows*PanelCols)
+		set.movePanels(m.Columns(0, done), p.At(0), PanelCols, p.first.Rows*PanelCols)
 	}
 	for col := done; col < p.cols && !dst.Absent(); col += PanelCols {
 		part := dst.Columns(col, p.At(col).Cols)
-		part.Store(0, p.At(col))
+		part.Store(set, 0, p.At(col))
 	}
 }
 
 // movePanels copies whole panels row by row, which is the order that a matrix out of
 // the cache comes in fastest. The steps are from one panel to the next on either side.
-func movePanels(dst, src Mat, dstStep, srcStep int) {
+func (set Set) movePanels(dst, src Mat, dstStep, srcStep int) {
 	if dst.tooLong() {
 		upper, lower := dst.halve()
-		movePanels(upper, src, dstStep, srcStep)
-		movePanels(lower, src.RowRange(upper.Rows, lower.Rows), dstStep, srcStep)
+		set.movePanels(upper, src, dstStep, srcStep)
+		set.movePanels(lower, src.RowRange(upper.Rows, lower.Rows), dstStep, srcStep)
 		return
 	}
-	copyPanels(dst, src, dstStep, srcStep)
+	set.copyPanels(dst, src, dstStep, srcStep)
 }
 
 func copyPanelsGo(dst, src Mat, dstStep, srcStep int) {

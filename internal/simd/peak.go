@@ -1,11 +1,11 @@
 package simd
 
-// Spin runs multiply-adds on registers alone, as fast as the active set can, and
+// Spin runs multiply-adds on registers alone, as fast as the set can, and
 // returns the number of floating-point operations done. The kernel counts them
 // itself, in float32, which is exact if rounds is a power of two up to 2²⁴.
-func Spin(rounds int) (flops float64) {
+func (set Set) Spin(rounds int) (flops float64) {
 	var count float32
-	spin(rounds, &count)
+	set.spin(rounds, &count)
 	return 2 * float64(count)
 }
 

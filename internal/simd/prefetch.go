@@ -40,13 +40,15 @@ func (f *Footprint) Absorb(other Footprint) bool {
 }
 
 // Touch prefetches the first row of f at once.
-func (f Footprint) Touch() { touch(f.at, int(f.width+abi.CacheLine-1)/abi.CacheLine, abi.CacheLine) }
+func (f Footprint) Touch(set Set) {
+	set.touch(f.at, int(f.width+abi.CacheLine-1)/abi.CacheLine, abi.CacheLine)
+}
 
 // DropPrefetches forgets what is still queued. It paces what is queued next so that,
 // with as much to fetch and as many products as last time, it is spread over all of them:
 // a burst would fill the queue of cache misses, and hold up the products' own loads.
 func (m *Multiplier) DropPrefetches() {
-	set := &sets[active]
+	set := &sets[m.Kernels]
 	rounds, fastest := m.done/set.round, int64(abi.RoundLines(set.lanes)*abi.CacheLine)
 	m.pace = int(min(int64(m.queued)*17/16/max(rounds, 1)+1, fastest))
 	m.ahead.current, m.ahead.left, m.queued, m.done = span{}, 0, 0, 0
@@ -64,7 +66,7 @@ func (m *Multiplier) Prefetch(f Footprint, i, n int) {
 	}
 	// A prefetch that misses the TLB holds up everything behind it. Asking for the
 	// first line of every row at once lets those misses overlap.
-	touch(at, n, f.stride)
+	m.Kernels.touch(at, n, f.stride)
 	if f.width <= abi.CacheLine {
 		return
 	}

@@ -18,6 +18,7 @@ var nan = float32(math.NaN())
 // rows, and checks what every element holds afterwards.
 type rig struct {
 	*testing.T
+	set      simd.Set
 	random   *rand.Rand
 	atEnd    bool
 	operands []*operand
@@ -35,11 +36,11 @@ func sweep(t *testing.T, heights []int, test func(r *rig, rows, cols int)) {
 	for cols := range 34 {
 		widths = append(widths, cols+1)
 	}
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, cols := range widths {
 			for _, rows := range heights {
 				for _, atEnd := range []bool{false, true} {
-					r := &rig{T: t, random: rand.New(rand.NewPCG(uint64(rows), uint64(cols))), atEnd: atEnd}
+					r := &rig{T: t, set: set, random: rand.New(rand.NewPCG(uint64(rows), uint64(cols))), atEnd: atEnd}
 					test(r, rows, cols)
 					r.check(rows, cols)
 				}

@@ -8,12 +8,12 @@ var one, minusOne float32 = 1, -1
 func Ones(n int) Mat { return Mat{&one, n, 1, 0} }
 
 // Fill sets every element of dst to value.
-func Fill(dst Mat, value float32) {
+func (set Set) Fill(dst Mat, value float32) {
 	if dst.Cols == 1 {
 		fillGo(dst, value)
 		return
 	}
-	fill(dst, value)
+	set.fill(dst, value)
 }
 
 func fillGo(dst Mat, value float32) {
@@ -26,7 +26,7 @@ func fillGo(dst Mat, value float32) {
 }
 
 // Product sets dst = x⊙y. dst may be x or y.
-func Product(dst, x, y Mat) { product(dst, x, y) }
+func (set Set) Product(dst, x, y Mat) { set.product(dst, x, y) }
 
 func productGo(dst, x, y Mat) {
 	for i := range dst.Rows {
@@ -38,7 +38,7 @@ func productGo(dst, x, y Mat) {
 }
 
 // AddProduct sets dst += x⊙y.
-func AddProduct(dst, x, y Mat) { addProduct(dst, x, y) }
+func (set Set) AddProduct(dst, x, y Mat) { set.addProduct(dst, x, y) }
 
 func addProductGo(dst, x, y Mat) {
 	for i := range dst.Rows {
@@ -50,7 +50,7 @@ func addProductGo(dst, x, y Mat) {
 }
 
 // ScaleRows sets dst = diag(s)·x, where s is a column. dst may be x.
-func ScaleRows(dst, s, x Mat) { scaleRows(dst, s, x) }
+func (set Set) ScaleRows(dst, s, x Mat) { set.scaleRows(dst, s, x) }
 
 func scaleRowsGo(dst, s, x Mat) {
 	for i := range dst.Rows {
@@ -62,13 +62,13 @@ func scaleRowsGo(dst, s, x Mat) {
 }
 
 // Add sets dst = x + y. dst may be x or y.
-func Add(dst, x, y Mat) { addScaled(dst, x, Ones(dst.Rows), y) }
+func (set Set) Add(dst, x, y Mat) { set.addScaled(dst, x, Ones(dst.Rows), y) }
 
 // Subtract sets dst = x - y. dst may be x or y.
-func Subtract(dst, x, y Mat) { addScaled(dst, x, Mat{&minusOne, dst.Rows, 1, 0}, y) }
+func (set Set) Subtract(dst, x, y Mat) { set.addScaled(dst, x, Mat{&minusOne, dst.Rows, 1, 0}, y) }
 
 // AddScaled sets dst = x + diag(s)·y, where s is a column. dst may be x or y.
-func AddScaled(dst, x, s, y Mat) { addScaled(dst, x, s, y) }
+func (set Set) AddScaled(dst, x, s, y Mat) { set.addScaled(dst, x, s, y) }
 
 func addScaledGo(dst, x, s, y Mat) {
 	for i := range dst.Rows {
@@ -80,12 +80,12 @@ func addScaledGo(dst, x, s, y Mat) {
 }
 
 // AddRows adds the sum of the rows of x to the row dst.
-func AddRows(dst, x Mat) {
+func (set Set) AddRows(dst, x Mat) {
 	if x.Cols == 1 {
 		addRowsGo(dst, x)
 		return
 	}
-	addRows(dst, x)
+	set.addRows(dst, x)
 }
 
 func addRowsGo(dst, x Mat) {
@@ -99,7 +99,7 @@ func addRowsGo(dst, x Mat) {
 }
 
 // AddDots adds the dot product of x[i] and y[i] to element i of the column dst.
-func AddDots(dst, x, y Mat) { addDots(dst, x, y) }
+func (set Set) AddDots(dst, x, y Mat) { set.addDots(dst, x, y) }
 
 func addDotsGo(dst, x, y Mat) {
 	for i := range x.Rows {
@@ -108,9 +108,9 @@ func addDotsGo(dst, x, y Mat) {
 }
 
 // InverseNorms sets dst[i] = 1/√(scale·Σx[i]² + ε), or the largest float32 if that is less.
-func InverseNorms(dst []float32, x Mat, scale, epsilon float64) {
+func (set Set) InverseNorms(dst []float32, x Mat, scale, epsilon float64) {
 	clear(dst)
-	AddDots(ColumnOf(dst), x, x)
+	set.AddDots(ColumnOf(dst), x, x)
 	for i, square := range dst {
 		sum := scale*float64(square) + epsilon
 		if !(0x1p-80 < sum && sum <= math.MaxFloat32) { // the squares may have overflowed or vanished
@@ -145,9 +145,9 @@ func excessGo(sum *float32, x Mat) {
 }
 
 // Transpose sets dst = srcᵀ. They must not overlap.
-func Transpose(dst, src Mat) {
-	rows, cols := src.Rows&^(sets[active].lanes-1), src.Cols&^3
-	transpose(dst, src.Top(rows).Columns(0, cols))
+func (set Set) Transpose(dst, src Mat) {
+	rows, cols := src.Rows&^(sets[set].lanes-1), src.Cols&^3
+	set.transpose(dst, src.Top(rows).Columns(0, cols))
 	if cols < src.Cols {
 		transposeGo(dst.RowRange(cols, src.Cols-cols), src.Top(rows).Columns(cols, src.Cols-cols))
 	}

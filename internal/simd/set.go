@@ -18,12 +18,13 @@ import (
 
 //go:generate go run ./asmgen
 
-// A Set is one implementation of the kernels.
+// A Set is one implementation of the kernels, which are its methods. The zero value
+// is none of the sets below, and stands for a choice that has not been made.
 type Set int
 
 // The instruction sets.
 const (
-	Go Set = iota
+	Go Set = iota + 1
 	AVX2
 	AVX512
 	NEON
@@ -37,8 +38,6 @@ var sets = [...]struct {
 
 // String returns the set's usual name.
 func (s Set) String() string { return sets[s].name }
-
-var active = Available()[0]
 
 // Available lists the sets that this build can run on this machine, fastest first.
 func Available() []Set {
@@ -55,13 +54,7 @@ func Available() []Set {
 	return append(found, Go)
 }
 
-// Active returns the set in use.
-func Active() Set { return active }
+// Fastest returns the first of the [Available] sets. The public packages run on it.
+func Fastest() Set { return fastest }
 
-// Use switches to an available set until restore is called. It is for tests and
-// benchmarks: no kernel may be running meanwhile.
-func Use(s Set) (restore func()) {
-	previous := active
-	active = s
-	return func() { active = previous }
-}
+var fastest = Available()[0]

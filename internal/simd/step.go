@@ -4,7 +4,7 @@ package simd
 // state. q and o are single rows, k and v have one row or two, and dst may be src.
 // The decay is in the parts that [ExpParts] gives, with a column for each row of
 // dst or one for all.
-func Step(o, dst, src, decay, q, k, v Mat) {
+func (set Set) Step(o, dst, src, decay, q, k, v Mat) {
 	raceRead(src)
 	raceWrite(dst)
 	clear(o.Row(0))
@@ -14,9 +14,9 @@ func Step(o, dst, src, decay, q, k, v Mat) {
 	for i := 0; i < dst.Rows; i += block {
 		n, decay := min(block, dst.Rows-i), factor{factors.at(i, 0), factors.down, factors.across}
 		if k.Rows == 1 {
-			step1(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*n*src.Stride)
+			set.step1(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*n*src.Stride)
 		} else {
-			step2(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*n*src.Stride)
+			set.step2(o, dst.RowRange(i, n), src.RowRange(i, n), decay, q.Columns(i, n), k.Columns(i, n), v, 4*n*src.Stride)
 		}
 	}
 }

@@ -54,76 +54,73 @@ func (v *View) Mat() (Mat, bool) {
 }
 
 // Load fills dst from the rows of v that start at i.
-func (v *View) Load(dst Mat, i int) { v.LoadAffine(dst, i, 1, NegativeZero) }
-
-// LoadScaled is like Load, and multiplies by scale.
-func (v *View) LoadScaled(dst Mat, i int, scale float32) { v.LoadAffine(dst, i, scale, NegativeZero) }
+func (v *View) Load(set Set, dst Mat, i int) { v.LoadAffine(set, dst, i, 1, NegativeZero) }
 
 // LoadAffine is like Load, and sets dst = v·scale + bias.
-func (v *View) LoadAffine(dst Mat, i int, scale, bias float32) {
+func (v *View) LoadAffine(set Set, dst Mat, i int, scale, bias float32) {
 	switch {
 	case dst.tooLong():
 		upper, lower := dst.halve()
-		v.LoadAffine(upper, i, scale, bias)
-		v.LoadAffine(lower, i+upper.Rows, scale, bias)
+		v.LoadAffine(set, upper, i, scale, bias)
+		v.LoadAffine(set, lower, i+upper.Rows, scale, bias)
 	case v.Absent():
-		Fill(dst, bias+0) // the sum turns a bias of -0 into +0
+		set.Fill(dst, bias+0) // the sum turns a bias of -0 into +0
 	case v.isTransposed() && scale == 1 && bias == 0:
 		src := Mat{(*float32)(v.at(i, 0)), dst.Cols, dst.Rows, v.across}
 		raceRead(src)
-		Transpose(dst, src)
+		set.Transpose(dst, src)
 	case v.across != 1:
 		// A column is a matrix of its own, whose rows have one element.
 		for r := range dst.Rows {
 			column := View{v.at(i+r, 0), v.format, dst.Cols, 1, v.across, 1}
-			column.loadRows(dst.RowRange(r, 1).Column(), 0, scale, bias)
+			column.loadRows(set, dst.RowRange(r, 1).Column(), 0, scale, bias)
 		}
 	default:
-		v.loadRows(dst, i, scale, bias)
+		v.loadRows(set, dst, i, scale, bias)
 	}
 }
 
-func (v *View) loadRows(dst Mat, i int, scale, bias float32) {
+func (v *View) loadRows(set Set, dst Mat, i int, scale, bias float32) {
 	switch {
 	case v.format == Float32:
-		copyAffine(dst, reading[float32](v, i, dst), scale, bias)
+		set.copyAffine(dst, reading[float32](v, i, dst), scale, bias)
 	case v.format == BFloat16:
-		fromBF16(dst, reading[uint16](v, i, dst), scale, bias)
+		set.fromBF16(dst, reading[uint16](v, i, dst), scale, bias)
 	default:
-		fromF16(dst, reading[uint16](v, i, dst), scale, bias)
+		set.fromF16(dst, reading[uint16](v, i, dst), scale, bias)
 	}
 }
 
 // Store writes src to the rows of v that start at i, unless v is absent.
-func (v *View) Store(i int, src Mat) {
+func (v *View) Store(set Set, i int, src Mat) {
 	switch {
 	case v.Absent():
 	case src.tooLong():
 		upper, lower := src.halve()
-		v.Store(i, upper)
-		v.Store(i+upper.Rows, lower)
+		v.Store(set, i, upper)
+		v.Store(set, i+upper.Rows, lower)
 	case v.isTransposed():
 		dst := Mat{(*float32)(v.at(i, 0)), src.Cols, src.Rows, v.across}
 		raceWrite(dst)
-		Transpose(dst, src)
+		set.Transpose(dst, src)
 	case v.across != 1:
 		for r := range src.Rows {
 			column := View{v.at(i+r, 0), v.format, src.Cols, 1, v.across, 1}
-			column.storeRows(0, src.RowRange(r, 1).Column())
+			column.storeRows(set, 0, src.RowRange(r, 1).Column())
 		}
 	default:
-		v.storeRows(i, src)
+		v.storeRows(set, i, src)
 	}
 }
 
-func (v *View) storeRows(i int, src Mat) {
+func (v *View) storeRows(set Set, i int, src Mat) {
 	switch {
 	case v.format == Float32:
-		copyAffine(writing[float32](v, i, src), src, 1, NegativeZero)
+		set.copyAffine(writing[float32](v, i, src), src, 1, NegativeZero)
 	case v.format == BFloat16:
-		toBF16(writing[uint16](v, i, src), src, 1, NegativeZero)
+		set.toBF16(writing[uint16](v, i, src), src, 1, NegativeZero)
 	default:
-		toF16(writing[uint16](v, i, src), src, 1, NegativeZero)
+		set.toF16(writing[uint16](v, i, src), src, 1, NegativeZero)
 	}
 }
 
@@ -142,26 +139,26 @@ func writing[E any](v *View, i int, like Mat) matrix[E] {
 }
 
 // NonPositive reports whether every element of a float32 view lies in [-Inf, 0].
-func (v *View) NonPositive() bool {
+func (v *View) NonPositive(set Set) bool {
 	if m, ok := v.Mat(); ok {
-		return nonPositive(m)
+		return set.nonPositive(m)
 	}
 	for i := range v.Rows {
-		if !nonPositive(Mat{(*float32)(v.at(i, 0)), v.Cols, 1, v.across}) {
+		if !set.nonPositive(Mat{(*float32)(v.at(i, 0)), v.Cols, 1, v.across}) {
 			return false
 		}
 	}
 	return true
 }
 
-func nonPositive(m Mat) bool {
+func (set Set) nonPositive(m Mat) bool {
 	if m.tooLong() {
 		upper, lower := m.halve()
-		return nonPositive(upper) && nonPositive(lower)
+		return set.nonPositive(upper) && set.nonPositive(lower)
 	}
 	var sum float32
 	raceRead(m)
-	excess(&sum, m)
+	set.excess(&sum, m)
 	return sum == 0
 }
 

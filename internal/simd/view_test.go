@@ -25,32 +25,32 @@ func TestViews(t *testing.T) {
 				simd.Float16:  unsafe.Pointer(&testkit.Guarded[uint16](r, n, r.atEnd)[0]),
 			} {
 				view := simd.ViewOf(p, format, rows, cols, strides[0], strides[1])
-				view.Store(0, src.Mat)
+				view.Store(r.set, 0, src.Mat)
 				plain, reversed := r.poisoned(rows, cols), r.poisoned(rows, cols)
-				view.Load(plain.Mat, 0)
+				view.Load(r.set, plain.Mat, 0)
 				plain.expect(src.was)
-				view.LoadAffine(reversed.Reverse(), 0, 2, 5)
+				view.LoadAffine(r.set, reversed.Reverse(), 0, 2, 5)
 				reversed.expect(func(i, j int) float64 { return 2*src.was(rows-1-i, j) + 5 })
 			}
 		}
 		zeros := r.poisoned(rows, cols)
-		new(simd.View).Load(zeros.Mat, 0)
+		new(simd.View).Load(r.set, zeros.Mat, 0)
 		zeros.expect(func(_, _ int) float64 { return 0 })
 	})
 }
 
 func TestNonPositiveSeesEveryElement(t *testing.T) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for cols := 1; cols <= 83; cols++ {
 			gates := testkit.Guarded[float32](t, 2*cols, cols%2 == 0)
 			for _, strides := range [][2]int{{cols, 1}, {1, 2}} {
 				view := simd.ViewOf(unsafe.Pointer(&gates[0]), simd.Float32, 2, cols, strides[0], strides[1])
 				for i := range gates {
 					gates[i] = []float32{nan, 1e-45, float32(math.Inf(1))}[i%3]
-					require.False(t, view.NonPositive(), "%v at %d of 2×%d", gates[i], i, cols)
+					require.False(t, view.NonPositive(set), "%v at %d of 2×%d", gates[i], i, cols)
 					gates[i] = []float32{0, -1, float32(math.Inf(-1))}[i%3]
 				}
-				require.True(t, view.NonPositive())
+				require.True(t, view.NonPositive(set))
 			}
 		}
 	})
@@ -72,9 +72,9 @@ func TestConversionsMatchScalar(t *testing.T) {
 			tie := math.Float32bits(value/2 + format.Widen(all[i]+1)/2)
 			wide = append(wide, value, math.Float32frombits(tie-1), math.Float32frombits(tie), math.Float32frombits(tie+1))
 		}
-		testkit.EachSet(t, func(t *testing.T) {
+		testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 			widened, view := make([]float32, len(all)), simd.ViewOf(unsafe.Pointer(&all[0]), format, 1, len(all), 0, 1)
-			view.Load(simd.RowOf(widened), 0)
+			view.Load(set, simd.RowOf(widened), 0)
 			for i, got := range widened {
 				if want := format.Widen(all[i]); !sameValue(want, got) {
 					t.Fatalf("format %d widens %#x to %v, want %v", format, i, got, want)
@@ -82,7 +82,7 @@ func TestConversionsMatchScalar(t *testing.T) {
 			}
 			narrowed := make([]uint16, len(wide))
 			view = simd.ViewOf(unsafe.Pointer(&narrowed[0]), format, 1, len(wide), 0, 1)
-			view.Store(0, simd.RowOf(wide))
+			view.Store(set, 0, simd.RowOf(wide))
 			for i, got := range narrowed {
 				if want := format.Narrow(wide[i]); !sameValue(format.Widen(want), format.Widen(got)) {
 					t.Fatalf("format %d narrows %v to %#x, want %#x", format, wide[i], got, want)

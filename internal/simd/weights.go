@@ -62,12 +62,12 @@ func (m *Multiplier) AddMulWeights(c, a Mat, w *Weights, row, col int, scratch *
 			m.AddMul(c, left, right)
 		case c.Rows >= manyRows:
 			right = MatOf(scratch.Floats(WeightRows*PanelCols), block.Rows, PanelCols, PanelCols)
-			block.Load(right, 0)
+			block.Load(m.Kernels, right, 0)
 			m.AddMul(c, left, right)
 		case w.format == BFloat16:
-			mulBF16(c, left, packed, keep, ahead)
+			m.Kernels.mulBF16(c, left, packed, keep, ahead)
 		default:
-			mulF16(c, left, packed, keep, ahead)
+			m.Kernels.mulF16(c, left, packed, keep, ahead)
 		}
 	}
 }

@@ -6,8 +6,8 @@ package simd
 
 const assembly = true
 
-func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch active {
+func (set Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	switch set {
 	case AVX512:
 		mulAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
@@ -23,8 +23,8 @@ func mulAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 //go:noescape
 func mulAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch active {
+func (set Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	switch set {
 	case AVX512:
 		mulTAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
@@ -40,8 +40,8 @@ func mulTAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 //go:noescape
 func mulTAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch active {
+func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	switch set {
 	case AVX512:
 		mulPanelAVX512(c, a, b, decay, ahead, pace)
 	case AVX2:
@@ -57,8 +57,8 @@ func mulPanelAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 //go:noescape
 func mulPanelAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
-	switch active {
+func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
+	switch set {
 	case AVX512:
 		mulFewAVX512(c, a, b, decay, ahead)
 	case AVX2:
@@ -74,8 +74,8 @@ func mulFewAVX512(c Mat, a Mat, b Mat, decay factor, ahead int)
 //go:noescape
 func mulFewAVX2(c Mat, a Mat, b Mat, decay factor, ahead int)
 
-func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch active {
+func (set Set) mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
+	switch set {
 	case AVX512:
 		mulBF16AVX512(c, a, b, decay, ahead)
 	case AVX2:
@@ -91,8 +91,8 @@ func mulBF16AVX512(c Mat, a Mat, b halves, decay factor, ahead int)
 //go:noescape
 func mulBF16AVX2(c Mat, a Mat, b halves, decay factor, ahead int)
 
-func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch active {
+func (set Set) mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
+	switch set {
 	case AVX512:
 		mulF16AVX512(c, a, b, decay, ahead)
 	case AVX2:
@@ -108,8 +108,8 @@ func mulF16AVX512(c Mat, a Mat, b halves, decay factor, ahead int)
 //go:noescape
 func mulF16AVX2(c Mat, a Mat, b halves, decay factor, ahead int)
 
-func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch active {
+func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
+	switch set {
 	case AVX512:
 		causalAVX512(c, s, x, w, b)
 	case AVX2:
@@ -125,8 +125,8 @@ func causalAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
 //go:noescape
 func causalAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
 
-func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch active {
+func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
+	switch set {
 	case AVX512:
 		substituteAVX512(c, s, x, w, b)
 	case AVX2:
@@ -142,8 +142,8 @@ func substituteAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
 //go:noescape
 func substituteAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
 
-func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch active {
+func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+	switch set {
 	case AVX512:
 		step1AVX512(o, dst, src, decay, q, k, v, ahead)
 	case AVX2:
@@ -159,8 +159,8 @@ func step1AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahe
 //go:noescape
 func step1AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
-func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch active {
+func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+	switch set {
 	case AVX512:
 		step2AVX512(o, dst, src, decay, q, k, v, ahead)
 	case AVX2:
@@ -176,8 +176,8 @@ func step2AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahe
 //go:noescape
 func step2AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
-func scores(w Mat, x Mat, k Mat) {
-	switch active {
+func (set Set) scores(w Mat, x Mat, k Mat) {
+	switch set {
 	case AVX512:
 		scoresAVX512(w, x, k)
 	case AVX2:
@@ -193,8 +193,8 @@ func scoresAVX512(w Mat, x Mat, k Mat)
 //go:noescape
 func scoresAVX2(w Mat, x Mat, k Mat)
 
-func decayedScores(w Mat, x Mat, k Mat, a Mat) {
-	switch active {
+func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
+	switch set {
 	case AVX512:
 		decayedScoresAVX512(w, x, k, a)
 	case AVX2:
@@ -210,8 +210,8 @@ func decayedScoresAVX512(w Mat, x Mat, k Mat, a Mat)
 //go:noescape
 func decayedScoresAVX2(w Mat, x Mat, k Mat, a Mat)
 
-func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
-	switch active {
+func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
+	switch set {
 	case AVX512:
 		addDecayedKeysAVX512(dst, w, k, a)
 	case AVX2:
@@ -227,8 +227,8 @@ func addDecayedKeysAVX512(dst Mat, w Mat, k Mat, a Mat)
 //go:noescape
 func addDecayedKeysAVX2(dst Mat, w Mat, k Mat, a Mat)
 
-func cumulativeProduct(dst Mat, x Mat, a Mat) {
-	switch active {
+func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
+	switch set {
 	case AVX512:
 		cumulativeProductAVX512(dst, x, a)
 	case AVX2:
@@ -244,8 +244,8 @@ func cumulativeProductAVX512(dst Mat, x Mat, a Mat)
 //go:noescape
 func cumulativeProductAVX2(dst Mat, x Mat, a Mat)
 
-func pairwiseDecays(dst Mat, a Mat, later Mat) {
-	switch active {
+func (set Set) pairwiseDecays(dst Mat, a Mat, later Mat) {
+	switch set {
 	case AVX512:
 		pairwiseDecaysAVX512(dst, a, later)
 	case AVX2:
@@ -261,8 +261,8 @@ func pairwiseDecaysAVX512(dst Mat, a Mat, later Mat)
 //go:noescape
 func pairwiseDecaysAVX2(dst Mat, a Mat, later Mat)
 
-func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
-	switch active {
+func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
+	switch set {
 	case AVX512:
 		runningSumAVX512(x, y, a, carry, mass)
 	case AVX2:
@@ -278,8 +278,8 @@ func runningSumAVX512(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 //go:noescape
 func runningSumAVX2(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 
-func removeDrift(x Mat, rate Mat, sum Mat) {
-	switch active {
+func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
+	switch set {
 	case AVX512:
 		removeDriftAVX512(x, rate, sum)
 	case AVX2:
@@ -295,8 +295,8 @@ func removeDriftAVX512(x Mat, rate Mat, sum Mat)
 //go:noescape
 func removeDriftAVX2(x Mat, rate Mat, sum Mat)
 
-func exp(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) exp(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case AVX512:
 		expAVX512(dst, x, table)
 	case AVX2:
@@ -312,8 +312,8 @@ func expAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func expAVX2(dst Mat, x Mat, table *expTable)
 
-func expParts(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) expParts(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case AVX512:
 		expPartsAVX512(dst, x, table)
 	case AVX2:
@@ -329,8 +329,8 @@ func expPartsAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func expPartsAVX2(dst Mat, x Mat, table *expTable)
 
-func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
-	switch active {
+func (set Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
+	switch set {
 	case AVX512:
 		takeDecayAVX512(dst, x, table, sum)
 	case AVX2:
@@ -346,8 +346,8 @@ func takeDecayAVX512(dst Mat, x Mat, table *expTable, sum *float32)
 //go:noescape
 func takeDecayAVX2(dst Mat, x Mat, table *expTable, sum *float32)
 
-func sigmoid(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) sigmoid(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case AVX512:
 		sigmoidAVX512(dst, x, table)
 	case AVX2:
@@ -363,8 +363,8 @@ func sigmoidAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func sigmoidAVX2(dst Mat, x Mat, table *expTable)
 
-func silu(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) silu(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case AVX512:
 		siluAVX512(dst, x, table)
 	case AVX2:
@@ -380,8 +380,8 @@ func siluAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func siluAVX2(dst Mat, x Mat, table *expTable)
 
-func softplus(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) softplus(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case AVX512:
 		softplusAVX512(dst, x, table)
 	case AVX2:
@@ -397,8 +397,8 @@ func softplusAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func softplusAVX2(dst Mat, x Mat, table *expTable)
 
-func product(dst Mat, x Mat, y Mat) {
-	switch active {
+func (set Set) product(dst Mat, x Mat, y Mat) {
+	switch set {
 	case AVX512:
 		productAVX512(dst, x, y)
 	case AVX2:
@@ -414,8 +414,8 @@ func productAVX512(dst Mat, x Mat, y Mat)
 //go:noescape
 func productAVX2(dst Mat, x Mat, y Mat)
 
-func addProduct(dst Mat, x Mat, y Mat) {
-	switch active {
+func (set Set) addProduct(dst Mat, x Mat, y Mat) {
+	switch set {
 	case AVX512:
 		addProductAVX512(dst, x, y)
 	case AVX2:
@@ -431,8 +431,8 @@ func addProductAVX512(dst Mat, x Mat, y Mat)
 //go:noescape
 func addProductAVX2(dst Mat, x Mat, y Mat)
 
-func scaleRows(dst Mat, s Mat, x Mat) {
-	switch active {
+func (set Set) scaleRows(dst Mat, s Mat, x Mat) {
+	switch set {
 	case AVX512:
 		scaleRowsAVX512(dst, s, x)
 	case AVX2:
@@ -448,8 +448,8 @@ func scaleRowsAVX512(dst Mat, s Mat, x Mat)
 //go:noescape
 func scaleRowsAVX2(dst Mat, s Mat, x Mat)
 
-func addScaled(dst Mat, x Mat, s Mat, y Mat) {
-	switch active {
+func (set Set) addScaled(dst Mat, x Mat, s Mat, y Mat) {
+	switch set {
 	case AVX512:
 		addScaledAVX512(dst, x, s, y)
 	case AVX2:
@@ -465,8 +465,8 @@ func addScaledAVX512(dst Mat, x Mat, s Mat, y Mat)
 //go:noescape
 func addScaledAVX2(dst Mat, x Mat, s Mat, y Mat)
 
-func fill(dst Mat, value float32) {
-	switch active {
+func (set Set) fill(dst Mat, value float32) {
+	switch set {
 	case AVX512:
 		fillAVX512(dst, value)
 	case AVX2:
@@ -482,8 +482,8 @@ func fillAVX512(dst Mat, value float32)
 //go:noescape
 func fillAVX2(dst Mat, value float32)
 
-func addRows(dst Mat, x Mat) {
-	switch active {
+func (set Set) addRows(dst Mat, x Mat) {
+	switch set {
 	case AVX512:
 		addRowsAVX512(dst, x)
 	case AVX2:
@@ -499,8 +499,8 @@ func addRowsAVX512(dst Mat, x Mat)
 //go:noescape
 func addRowsAVX2(dst Mat, x Mat)
 
-func addDots(dst Mat, x Mat, y Mat) {
-	switch active {
+func (set Set) addDots(dst Mat, x Mat, y Mat) {
+	switch set {
 	case AVX512:
 		addDotsAVX512(dst, x, y)
 	case AVX2:
@@ -516,8 +516,8 @@ func addDotsAVX512(dst Mat, x Mat, y Mat)
 //go:noescape
 func addDotsAVX2(dst Mat, x Mat, y Mat)
 
-func excess(sum *float32, x Mat) {
-	switch active {
+func (set Set) excess(sum *float32, x Mat) {
+	switch set {
 	case AVX512:
 		excessAVX512(sum, x)
 	case AVX2:
@@ -533,8 +533,8 @@ func excessAVX512(sum *float32, x Mat)
 //go:noescape
 func excessAVX2(sum *float32, x Mat)
 
-func transpose(dst Mat, src Mat) {
-	switch active {
+func (set Set) transpose(dst Mat, src Mat) {
+	switch set {
 	case AVX512:
 		transposeAVX512(dst, src)
 	case AVX2:
@@ -550,8 +550,8 @@ func transposeAVX512(dst Mat, src Mat)
 //go:noescape
 func transposeAVX2(dst Mat, src Mat)
 
-func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
-	switch active {
+func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+	switch set {
 	case AVX512:
 		copyPanelsAVX512(dst, src, dstStep, srcStep)
 	case AVX2:
@@ -567,8 +567,8 @@ func copyPanelsAVX512(dst Mat, src Mat, dstStep int, srcStep int)
 //go:noescape
 func copyPanelsAVX2(dst Mat, src Mat, dstStep int, srcStep int)
 
-func copy32(dst Mat, src Mat, scale float32, bias float32) {
-	switch active {
+func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
+	switch set {
 	case AVX512:
 		copy32AVX512(dst, src, scale, bias)
 	case AVX2:
@@ -584,8 +584,8 @@ func copy32AVX512(dst Mat, src Mat, scale float32, bias float32)
 //go:noescape
 func copy32AVX2(dst Mat, src Mat, scale float32, bias float32)
 
-func fromBF16(dst Mat, src halves, scale float32, bias float32) {
-	switch active {
+func (set Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
+	switch set {
 	case AVX512:
 		fromBF16AVX512(dst, src, scale, bias)
 	case AVX2:
@@ -601,8 +601,8 @@ func fromBF16AVX512(dst Mat, src halves, scale float32, bias float32)
 //go:noescape
 func fromBF16AVX2(dst Mat, src halves, scale float32, bias float32)
 
-func fromF16(dst Mat, src halves, scale float32, bias float32) {
-	switch active {
+func (set Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
+	switch set {
 	case AVX512:
 		fromF16AVX512(dst, src, scale, bias)
 	case AVX2:
@@ -618,8 +618,8 @@ func fromF16AVX512(dst Mat, src halves, scale float32, bias float32)
 //go:noescape
 func fromF16AVX2(dst Mat, src halves, scale float32, bias float32)
 
-func toBF16(dst halves, src Mat, scale float32, bias float32) {
-	switch active {
+func (set Set) toBF16(dst halves, src Mat, scale float32, bias float32) {
+	switch set {
 	case AVX512:
 		toBF16AVX512(dst, src, scale, bias)
 	case AVX2:
@@ -635,8 +635,8 @@ func toBF16AVX512(dst halves, src Mat, scale float32, bias float32)
 //go:noescape
 func toBF16AVX2(dst halves, src Mat, scale float32, bias float32)
 
-func toF16(dst halves, src Mat, scale float32, bias float32) {
-	switch active {
+func (set Set) toF16(dst halves, src Mat, scale float32, bias float32) {
+	switch set {
 	case AVX512:
 		toF16AVX512(dst, src, scale, bias)
 	case AVX2:
@@ -652,8 +652,8 @@ func toF16AVX512(dst halves, src Mat, scale float32, bias float32)
 //go:noescape
 func toF16AVX2(dst halves, src Mat, scale float32, bias float32)
 
-func touch(at uintptr, rows int, stride uintptr) {
-	switch active {
+func (set Set) touch(at uintptr, rows int, stride uintptr) {
+	switch set {
 	case AVX512:
 		touchAVX512(at, rows, stride)
 	case AVX2:
@@ -669,8 +669,8 @@ func touchAVX512(at uintptr, rows int, stride uintptr)
 //go:noescape
 func touchAVX2(at uintptr, rows int, stride uintptr)
 
-func spin(rounds int, count *float32) {
-	switch active {
+func (set Set) spin(rounds int, count *float32) {
+	switch set {
 	case AVX512:
 		spinAVX512(rounds, count)
 	case AVX2:

@@ -6,8 +6,8 @@ package simd
 
 const assembly = true
 
-func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch active {
+func (set Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	switch set {
 	case NEON:
 		mulNEON(c, a, b, decay, ahead, pace)
 	default:
@@ -18,8 +18,8 @@ func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 //go:noescape
 func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch active {
+func (set Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	switch set {
 	case NEON:
 		mulTNEON(c, a, b, decay, ahead, pace)
 	default:
@@ -30,8 +30,8 @@ func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 //go:noescape
 func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch active {
+func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+	switch set {
 	case NEON:
 		mulPanelNEON(c, a, b, decay, ahead, pace)
 	default:
@@ -42,8 +42,8 @@ func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 //go:noescape
 func mulPanelNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
-func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
-	switch active {
+func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
+	switch set {
 	case NEON:
 		mulFewNEON(c, a, b, decay, ahead)
 	default:
@@ -54,8 +54,8 @@ func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 //go:noescape
 func mulFewNEON(c Mat, a Mat, b Mat, decay factor, ahead int)
 
-func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch active {
+func (set Set) mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
+	switch set {
 	case NEON:
 		mulBF16NEON(c, a, b, decay, ahead)
 	default:
@@ -66,8 +66,8 @@ func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
 //go:noescape
 func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
 
-func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch active {
+func (set Set) mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
+	switch set {
 	case NEON:
 		mulF16NEON(c, a, b, decay, ahead)
 	default:
@@ -78,8 +78,8 @@ func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
 //go:noescape
 func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
 
-func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch active {
+func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
+	switch set {
 	case NEON:
 		causalNEON(c, s, x, w, b)
 	default:
@@ -90,8 +90,8 @@ func causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 //go:noescape
 func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
 
-func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch active {
+func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
+	switch set {
 	case NEON:
 		substituteNEON(c, s, x, w, b)
 	default:
@@ -102,8 +102,8 @@ func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
 //go:noescape
 func substituteNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
 
-func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch active {
+func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+	switch set {
 	case NEON:
 		step1NEON(o, dst, src, decay, q, k, v, ahead)
 	default:
@@ -114,8 +114,8 @@ func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int
 //go:noescape
 func step1NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
-func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch active {
+func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+	switch set {
 	case NEON:
 		step2NEON(o, dst, src, decay, q, k, v, ahead)
 	default:
@@ -126,8 +126,8 @@ func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int
 //go:noescape
 func step2NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
-func scores(w Mat, x Mat, k Mat) {
-	switch active {
+func (set Set) scores(w Mat, x Mat, k Mat) {
+	switch set {
 	case NEON:
 		scoresNEON(w, x, k)
 	default:
@@ -138,8 +138,8 @@ func scores(w Mat, x Mat, k Mat) {
 //go:noescape
 func scoresNEON(w Mat, x Mat, k Mat)
 
-func decayedScores(w Mat, x Mat, k Mat, a Mat) {
-	switch active {
+func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
+	switch set {
 	case NEON:
 		decayedScoresNEON(w, x, k, a)
 	default:
@@ -150,8 +150,8 @@ func decayedScores(w Mat, x Mat, k Mat, a Mat) {
 //go:noescape
 func decayedScoresNEON(w Mat, x Mat, k Mat, a Mat)
 
-func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
-	switch active {
+func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
+	switch set {
 	case NEON:
 		addDecayedKeysNEON(dst, w, k, a)
 	default:
@@ -162,8 +162,8 @@ func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
 //go:noescape
 func addDecayedKeysNEON(dst Mat, w Mat, k Mat, a Mat)
 
-func cumulativeProduct(dst Mat, x Mat, a Mat) {
-	switch active {
+func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
+	switch set {
 	case NEON:
 		cumulativeProductNEON(dst, x, a)
 	default:
@@ -174,8 +174,8 @@ func cumulativeProduct(dst Mat, x Mat, a Mat) {
 //go:noescape
 func cumulativeProductNEON(dst Mat, x Mat, a Mat)
 
-func pairwiseDecays(dst Mat, a Mat, later Mat) {
-	switch active {
+func (set Set) pairwiseDecays(dst Mat, a Mat, later Mat) {
+	switch set {
 	case NEON:
 		pairwiseDecaysNEON(dst, a, later)
 	default:
@@ -186,8 +186,8 @@ func pairwiseDecays(dst Mat, a Mat, later Mat) {
 //go:noescape
 func pairwiseDecaysNEON(dst Mat, a Mat, later Mat)
 
-func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
-	switch active {
+func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
+	switch set {
 	case NEON:
 		runningSumNEON(x, y, a, carry, mass)
 	default:
@@ -198,8 +198,8 @@ func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
 //go:noescape
 func runningSumNEON(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 
-func removeDrift(x Mat, rate Mat, sum Mat) {
-	switch active {
+func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
+	switch set {
 	case NEON:
 		removeDriftNEON(x, rate, sum)
 	default:
@@ -210,8 +210,8 @@ func removeDrift(x Mat, rate Mat, sum Mat) {
 //go:noescape
 func removeDriftNEON(x Mat, rate Mat, sum Mat)
 
-func exp(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) exp(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case NEON:
 		expNEON(dst, x, table)
 	default:
@@ -222,8 +222,8 @@ func exp(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func expNEON(dst Mat, x Mat, table *expTable)
 
-func expParts(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) expParts(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case NEON:
 		expPartsNEON(dst, x, table)
 	default:
@@ -234,8 +234,8 @@ func expParts(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func expPartsNEON(dst Mat, x Mat, table *expTable)
 
-func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
-	switch active {
+func (set Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
+	switch set {
 	case NEON:
 		takeDecayNEON(dst, x, table, sum)
 	default:
@@ -246,8 +246,8 @@ func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
 //go:noescape
 func takeDecayNEON(dst Mat, x Mat, table *expTable, sum *float32)
 
-func sigmoid(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) sigmoid(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case NEON:
 		sigmoidNEON(dst, x, table)
 	default:
@@ -258,8 +258,8 @@ func sigmoid(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func sigmoidNEON(dst Mat, x Mat, table *expTable)
 
-func silu(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) silu(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case NEON:
 		siluNEON(dst, x, table)
 	default:
@@ -270,8 +270,8 @@ func silu(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func siluNEON(dst Mat, x Mat, table *expTable)
 
-func softplus(dst Mat, x Mat, table *expTable) {
-	switch active {
+func (set Set) softplus(dst Mat, x Mat, table *expTable) {
+	switch set {
 	case NEON:
 		softplusNEON(dst, x, table)
 	default:
@@ -282,8 +282,8 @@ func softplus(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func softplusNEON(dst Mat, x Mat, table *expTable)
 
-func product(dst Mat, x Mat, y Mat) {
-	switch active {
+func (set Set) product(dst Mat, x Mat, y Mat) {
+	switch set {
 	case NEON:
 		productNEON(dst, x, y)
 	default:
@@ -294,8 +294,8 @@ func product(dst Mat, x Mat, y Mat) {
 //go:noescape
 func productNEON(dst Mat, x Mat, y Mat)
 
-func addProduct(dst Mat, x Mat, y Mat) {
-	switch active {
+func (set Set) addProduct(dst Mat, x Mat, y Mat) {
+	switch set {
 	case NEON:
 		addProductNEON(dst, x, y)
 	default:
@@ -306,8 +306,8 @@ func addProduct(dst Mat, x Mat, y Mat) {
 //go:noescape
 func addProductNEON(dst Mat, x Mat, y Mat)
 
-func scaleRows(dst Mat, s Mat, x Mat) {
-	switch active {
+func (set Set) scaleRows(dst Mat, s Mat, x Mat) {
+	switch set {
 	case NEON:
 		scaleRowsNEON(dst, s, x)
 	default:
@@ -318,8 +318,8 @@ func scaleRows(dst Mat, s Mat, x Mat) {
 //go:noescape
 func scaleRowsNEON(dst Mat, s Mat, x Mat)
 
-func addScaled(dst Mat, x Mat, s Mat, y Mat) {
-	switch active {
+func (set Set) addScaled(dst Mat, x Mat, s Mat, y Mat) {
+	switch set {
 	case NEON:
 		addScaledNEON(dst, x, s, y)
 	default:
@@ -330,8 +330,8 @@ func addScaled(dst Mat, x Mat, s Mat, y Mat) {
 //go:noescape
 func addScaledNEON(dst Mat, x Mat, s Mat, y Mat)
 
-func fill(dst Mat, value float32) {
-	switch active {
+func (set Set) fill(dst Mat, value float32) {
+	switch set {
 	case NEON:
 		fillNEON(dst, value)
 	default:
@@ -342,8 +342,8 @@ func fill(dst Mat, value float32) {
 //go:noescape
 func fillNEON(dst Mat, value float32)
 
-func addRows(dst Mat, x Mat) {
-	switch active {
+func (set Set) addRows(dst Mat, x Mat) {
+	switch set {
 	case NEON:
 		addRowsNEON(dst, x)
 	default:
@@ -354,8 +354,8 @@ func addRows(dst Mat, x Mat) {
 //go:noescape
 func addRowsNEON(dst Mat, x Mat)
 
-func addDots(dst Mat, x Mat, y Mat) {
-	switch active {
+func (set Set) addDots(dst Mat, x Mat, y Mat) {
+	switch set {
 	case NEON:
 		addDotsNEON(dst, x, y)
 	default:
@@ -366,8 +366,8 @@ func addDots(dst Mat, x Mat, y Mat) {
 //go:noescape
 func addDotsNEON(dst Mat, x Mat, y Mat)
 
-func excess(sum *float32, x Mat) {
-	switch active {
+func (set Set) excess(sum *float32, x Mat) {
+	switch set {
 	case NEON:
 		excessNEON(sum, x)
 	default:
@@ -378,8 +378,8 @@ func excess(sum *float32, x Mat) {
 //go:noescape
 func excessNEON(sum *float32, x Mat)
 
-func transpose(dst Mat, src Mat) {
-	switch active {
+func (set Set) transpose(dst Mat, src Mat) {
+	switch set {
 	case NEON:
 		transposeNEON(dst, src)
 	default:
@@ -390,8 +390,8 @@ func transpose(dst Mat, src Mat) {
 //go:noescape
 func transposeNEON(dst Mat, src Mat)
 
-func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
-	switch active {
+func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+	switch set {
 	case NEON:
 		copyPanelsNEON(dst, src, dstStep, srcStep)
 	default:
@@ -402,8 +402,8 @@ func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
 //go:noescape
 func copyPanelsNEON(dst Mat, src Mat, dstStep int, srcStep int)
 
-func copy32(dst Mat, src Mat, scale float32, bias float32) {
-	switch active {
+func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
+	switch set {
 	case NEON:
 		copy32NEON(dst, src, scale, bias)
 	default:
@@ -414,8 +414,8 @@ func copy32(dst Mat, src Mat, scale float32, bias float32) {
 //go:noescape
 func copy32NEON(dst Mat, src Mat, scale float32, bias float32)
 
-func fromBF16(dst Mat, src halves, scale float32, bias float32) {
-	switch active {
+func (set Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
+	switch set {
 	case NEON:
 		fromBF16NEON(dst, src, scale, bias)
 	default:
@@ -426,8 +426,8 @@ func fromBF16(dst Mat, src halves, scale float32, bias float32) {
 //go:noescape
 func fromBF16NEON(dst Mat, src halves, scale float32, bias float32)
 
-func fromF16(dst Mat, src halves, scale float32, bias float32) {
-	switch active {
+func (set Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
+	switch set {
 	case NEON:
 		fromF16NEON(dst, src, scale, bias)
 	default:
@@ -438,8 +438,8 @@ func fromF16(dst Mat, src halves, scale float32, bias float32) {
 //go:noescape
 func fromF16NEON(dst Mat, src halves, scale float32, bias float32)
 
-func toBF16(dst halves, src Mat, scale float32, bias float32) {
-	switch active {
+func (set Set) toBF16(dst halves, src Mat, scale float32, bias float32) {
+	switch set {
 	case NEON:
 		toBF16NEON(dst, src, scale, bias)
 	default:
@@ -450,8 +450,8 @@ func toBF16(dst halves, src Mat, scale float32, bias float32) {
 //go:noescape
 func toBF16NEON(dst halves, src Mat, scale float32, bias float32)
 
-func toF16(dst halves, src Mat, scale float32, bias float32) {
-	switch active {
+func (set Set) toF16(dst halves, src Mat, scale float32, bias float32) {
+	switch set {
 	case NEON:
 		toF16NEON(dst, src, scale, bias)
 	default:
@@ -462,8 +462,8 @@ func toF16(dst halves, src Mat, scale float32, bias float32) {
 //go:noescape
 func toF16NEON(dst halves, src Mat, scale float32, bias float32)
 
-func touch(at uintptr, rows int, stride uintptr) {
-	switch active {
+func (set Set) touch(at uintptr, rows int, stride uintptr) {
+	switch set {
 	case NEON:
 		touchNEON(at, rows, stride)
 	default:
@@ -474,8 +474,8 @@ func touch(at uintptr, rows int, stride uintptr) {
 //go:noescape
 func touchNEON(at uintptr, rows int, stride uintptr)
 
-func spin(rounds int, count *float32) {
-	switch active {
+func (set Set) spin(rounds int, count *float32) {
+	switch set {
 	case NEON:
 		spinNEON(rounds, count)
 	default:

@@ -6,92 +6,98 @@ package simd
 
 const assembly = false
 
-func mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func (Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulGo(c, a, b, decay, ahead, pace)
 }
 
-func mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func (Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulTGo(c, a, b, decay, ahead, pace)
 }
 
-func mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func (Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulPanelGo(c, a, b, decay, ahead, pace)
 }
 
-func mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
+func (Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
 
-func mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulBF16Go(c, a, b, decay, ahead) }
+func (Set) mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulBF16Go(c, a, b, decay, ahead) }
 
-func mulF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulF16Go(c, a, b, decay, ahead) }
+func (Set) mulF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulF16Go(c, a, b, decay, ahead) }
 
-func causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
+func (Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
 
-func substitute(c Mat, s Mat, x Mat, w Mat, b Mat) { substituteGo(c, s, x, w, b) }
+func (Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) { substituteGo(c, s, x, w, b) }
 
-func step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+func (Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	step1Go(o, dst, src, decay, q, k, v, ahead)
 }
 
-func step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+func (Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	step2Go(o, dst, src, decay, q, k, v, ahead)
 }
 
-func scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
+func (Set) scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
 
-func decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }
+func (Set) decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }
 
-func addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
+func (Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
 
-func cumulativeProduct(dst Mat, x Mat, a Mat) { cumulativeProductGo(dst, x, a) }
+func (Set) cumulativeProduct(dst Mat, x Mat, a Mat) { cumulativeProductGo(dst, x, a) }
 
-func pairwiseDecays(dst Mat, a Mat, later Mat) { pairwiseDecaysGo(dst, a, later) }
+func (Set) pairwiseDecays(dst Mat, a Mat, later Mat) { pairwiseDecaysGo(dst, a, later) }
 
-func runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) { runningSumGo(x, y, a, carry, mass) }
+func (Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) { runningSumGo(x, y, a, carry, mass) }
 
-func removeDrift(x Mat, rate Mat, sum Mat) { removeDriftGo(x, rate, sum) }
+func (Set) removeDrift(x Mat, rate Mat, sum Mat) { removeDriftGo(x, rate, sum) }
 
-func exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
+func (Set) exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
 
-func expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
+func (Set) expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
 
-func takeDecay(dst Mat, x Mat, table *expTable, sum *float32) { takeDecayGo(dst, x, table, sum) }
+func (Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) { takeDecayGo(dst, x, table, sum) }
 
-func sigmoid(dst Mat, x Mat, table *expTable) { sigmoidGo(dst, x, table) }
+func (Set) sigmoid(dst Mat, x Mat, table *expTable) { sigmoidGo(dst, x, table) }
 
-func silu(dst Mat, x Mat, table *expTable) { siluGo(dst, x, table) }
+func (Set) silu(dst Mat, x Mat, table *expTable) { siluGo(dst, x, table) }
 
-func softplus(dst Mat, x Mat, table *expTable) { softplusGo(dst, x, table) }
+func (Set) softplus(dst Mat, x Mat, table *expTable) { softplusGo(dst, x, table) }
 
-func product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
+func (Set) product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
-func addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }
+func (Set) addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }
 
-func scaleRows(dst Mat, s Mat, x Mat) { scaleRowsGo(dst, s, x) }
+func (Set) scaleRows(dst Mat, s Mat, x Mat) { scaleRowsGo(dst, s, x) }
 
-func addScaled(dst Mat, x Mat, s Mat, y Mat) { addScaledGo(dst, x, s, y) }
+func (Set) addScaled(dst Mat, x Mat, s Mat, y Mat) { addScaledGo(dst, x, s, y) }
 
-func fill(dst Mat, value float32) { fillGo(dst, value) }
+func (Set) fill(dst Mat, value float32) { fillGo(dst, value) }
 
-func addRows(dst Mat, x Mat) { addRowsGo(dst, x) }
+func (Set) addRows(dst Mat, x Mat) { addRowsGo(dst, x) }
 
-func addDots(dst Mat, x Mat, y Mat) { addDotsGo(dst, x, y) }
+func (Set) addDots(dst Mat, x Mat, y Mat) { addDotsGo(dst, x, y) }
 
-func excess(sum *float32, x Mat) { excessGo(sum, x) }
+func (Set) excess(sum *float32, x Mat) { excessGo(sum, x) }
 
-func transpose(dst Mat, src Mat) { transposeGo(dst, src) }
+func (Set) transpose(dst Mat, src Mat) { transposeGo(dst, src) }
 
-func copyPanels(dst Mat, src Mat, dstStep int, srcStep int) { copyPanelsGo(dst, src, dstStep, srcStep) }
+func (Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+	copyPanelsGo(dst, src, dstStep, srcStep)
+}
 
-func copy32(dst Mat, src Mat, scale float32, bias float32) { copy32Go(dst, src, scale, bias) }
+func (Set) copy32(dst Mat, src Mat, scale float32, bias float32) { copy32Go(dst, src, scale, bias) }
 
-func fromBF16(dst Mat, src halves, scale float32, bias float32) { fromBF16Go(dst, src, scale, bias) }
+func (Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
+	fromBF16Go(dst, src, scale, bias)
+}
 
-func fromF16(dst Mat, src halves, scale float32, bias float32) { fromF16Go(dst, src, scale, bias) }
+func (Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
+	fromF16Go(dst, src, scale, bias)
+}
 
-func toBF16(dst halves, src Mat, scale float32, bias float32) { toBF16Go(dst, src, scale, bias) }
+func (Set) toBF16(dst halves, src Mat, scale float32, bias float32) { toBF16Go(dst, src, scale, bias) }
 
-func toF16(dst halves, src Mat, scale float32, bias float32) { toF16Go(dst, src, scale, bias) }
+func (Set) toF16(dst halves, src Mat, scale float32, bias float32) { toF16Go(dst, src, scale, bias) }
 
-func touch(at uintptr, rows int, stride uintptr) { touchGo(at, rows, stride) }
+func (Set) touch(at uintptr, rows int, stride uintptr) { touchGo(at, rows, stride) }
 
-func spin(rounds int, count *float32) { spinGo(rounds, count) }
+func (Set) spin(rounds int, count *float32) { spinGo(rounds, count) }

@@ -59,3 +59,6 @@ func (r *Runner) drain(job Job, tasks, worker int) {
 func Grown[T any](scratch []T, workers int) []T {
 	return append(scratch, make([]T, max(workers-len(scratch), 0))...)
 }
+
+// CeilDiv returns how many parts of some size it takes to cover a total.
+func CeilDiv(total, size int) int { return (total + size - 1) / size }

@@ -9,7 +9,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -137,7 +137,7 @@ func (t *Table) HeadErrors() (errors []float64, worst []int) {
 	for head := range t.Heads {
 		errors = append(errors, t.Head(head).Relative())
 	}
-	return errors, call.Index(t.shape, t.peaks[slices.Index(errors, slices.Max(errors))].offset)
+	return errors, operand.Index(t.shape, t.peaks[slices.Index(errors, slices.Max(errors))].offset)
 }
 
 const (
@@ -180,5 +180,5 @@ func (t *Table) WorstRow() (largest float64, index []int) {
 			}
 		}
 	}
-	return largest, call.Index(t.shape, worst*t.Width)
+	return largest, operand.Index(t.shape, worst*t.Width)
 }

@@ -6,20 +6,33 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/tensor"
 )
 
 // Args and Results are those of a call, in float64.
 type (
-	Args    = call.Args[float64, float64]
-	Results = call.Results[float64, float64]
+	Args    = rule.Args[float64, float64]
+	Results = rule.Results[float64, float64]
 )
 
+// An Oracle computes one rule, for one head of one sequence at a time.
+type Oracle interface {
+	// forward stores the head's part of the outputs.
+	forward(h *head, out Results)
+	// backward returns the head's part of the gradients at the inputs.
+	backward(h *head, grad Results) *gradients
+}
+
+var oracles = map[*rule.Rule]Oracle{}
+
+// Register gives a rule its oracle. Package rules calls it for each.
+func Register(r *rule.Rule, o Oracle) { oracles[r] = o }
+
 // Widen copies each of the inputs to float64, exactly.
-func Widen[E, F tensor.Float](in call.Args[E, F]) Args {
-	return call.Map(in, tensor.Convert[float64, E], tensor.Convert[float64, F])
+func Widen[E, F tensor.Float](in rule.Args[E, F]) Args {
+	return rule.Map(in, tensor.Convert[float64, E], tensor.Convert[float64, F])
 }
 
 // A Meter runs the oracle and lets another goroutine watch its progress, one call
@@ -28,7 +41,8 @@ type Meter struct{ done, total atomic.Int64 }
 
 // Fraction returns how much of the latest call is done, from 0 to 1.
 func (m *Meter) Fraction() float64 {
-	return min(float64(m.done.Load())/float64(max(m.total.Load(), 1)), 1)
+	done, total := m.done.Load(), max(m.total.Load(), 1)
+	return min(float64(done)/float64(total), 1)
 }
 
 // Forward returns the output and the final state.
@@ -37,8 +51,8 @@ func (m *Meter) Forward(in Args) (Results, error) {
 	if err != nil {
 		return Results{}, err
 	}
-	out := call.NewResults[float64, float64](&p.Problem)
-	p.eachHead(func(_ int, h *head) { h.forward(out) })
+	out := rule.NewResults[float64, float64](&p.Problem)
+	p.eachHead(func(_ int, h *head) { oracles[in.Rule].forward(h, out) })
 	return out, nil
 }
 
@@ -48,11 +62,11 @@ func (m *Meter) Backward(in Args, grad Results) (Args, error) {
 	if err != nil {
 		return Args{}, err
 	}
-	dst := call.NewGradients(in)
+	dst := rule.NewGradients(in)
 	var progress work.Progress
 	progress.Reset(p.N * p.H)
 	p.eachHead(func(task int, h *head) {
-		own := h.backward(grad)
+		own := oracles[in.Rule].backward(h, grad)
 		// Heads share some gradients, so they take turns to add to them.
 		if task > 0 {
 			progress.Await(task-1, 1)
@@ -67,28 +81,33 @@ func (m *Meter) Backward(in Args, grad Results) (Args, error) {
 
 // A problem is a checked call, whose queries and keys have been through the norm.
 type problem struct {
-	call.Problem
+	rule.Problem
 	in    Args
 	meter *Meter
 }
 
 func (m *Meter) check(in Args, grad Results) (*problem, error) {
 	p := &problem{in: in, meter: m}
-	call.BindInputs(&p.Problem, &in)
-	call.BindGradients(&p.Problem, new(Args), grad)
+	rule.BindInputs(&p.Problem, &in)
+	rule.BindGradients(&p.Problem, new(Args), grad)
 	if err := p.Check(); err != nil {
 		return nil, err
 	}
-	if err := call.CheckValues(&p.Problem, &in); err != nil {
+	if err := p.CheckValues(); err != nil {
 		return nil, err
 	}
-	p.in.Q, p.in.K = normed(in.Q, in.NormEpsilon), normed(in.K, in.NormEpsilon)
+	p.in.Q = normed(in.Q, in.NormEpsilon)
+	p.in.K = normed(in.K, in.NormEpsilon)
 	return p, nil
 }
 
-// eachHead runs do for every state of every sequence, on all cores.
+// eachHead runs do for every head of every sequence, on all cores.
 func (p *problem) eachHead(do func(task int, h *head)) {
 	p.meter.done.Store(0)
 	p.meter.total.Store(int64(p.B) * int64(p.T) * int64(p.H))
-	new(work.Runner).Run(work.Func(func(_, task int) { do(task, p.newHead(task/p.H, task%p.H)) }), p.N*p.H, runtime.GOMAXPROCS(0))
+	job := work.Func(func(_, task int) {
+		sequence, index := task/p.H, task%p.H
+		do(task, p.newHead(sequence, index))
+	})
+	new(work.Runner).Run(job, p.N*p.H, runtime.GOMAXPROCS(0))
 }

@@ -1,94 +1,73 @@
-// Package rules calls the public package of whichever rule a set of arguments names,
-// so that the command, the benchmarks and the tests are written once for all.
+// Package rules lists the rules for the float64 reference, the command, the benchmarks and the
+// tests. Each entry joins a rule's declaration to its oracle, and to what else those need to know.
 package rules
 
 import (
-	"github.com/linattn/linattn/delta"
-	"github.com/linattn/linattn/dplr"
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/pool"
-	"github.com/linattn/linattn/tensor"
+	"math/rand/v2"
+
+	_ "github.com/linattn/linattn/delta" // Each rule's package declares it.
+	_ "github.com/linattn/linattn/dplr"
+	_ "github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/rule"
 )
 
-type (
-	// Args has the inputs of any rule, or the gradients at them.
-	Args[E gla.Element] = call.Args[E, float32]
-	// Outputs is the same for every rule.
-	Outputs[E gla.Element] = gla.Outputs[E]
+// The rules.
+var (
+	GLA   = register("gla", Entry{Oracle: oracle.GLA, UsualGate: "gamma", Products: [2]int{2, 7}})
+	Delta = register("delta", Entry{Oracle: oracle.Delta, UsualGate: "token", Products: [2]int{3, 11}, Draw: drawDelta})
+	DPLR  = register("dplr", Entry{Oracle: oracle.DPLR, UsualGate: "key", Products: [2]int{4, 14}, Draw: drawDPLR})
 )
 
-// GLA returns the inputs for package gla.
-func GLA[E gla.Element](in Args[E]) gla.Inputs[E] {
-	return gla.Inputs[E]{Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}
+// An Entry is what the checks need to know of a rule, beyond its declaration.
+type Entry struct {
+	Oracle oracle.Oracle
+
+	// UsualGate is the kind of gate that the rule's models have, as package synth names it.
+	UsualGate string
+
+	// Products is the least number of products with the state that a token needs: for the
+	// forward pass, and for both passes. The benchmarks credit the rule with those.
+	Products [2]int
+
+	// Draw, if not nil, completes a call whose Q, K and V are normal draws. It adds the rule's other
+	// inputs, apart from gates and states, and makes sure that the state stays bounded.
+	Draw func(r *rand.Rand, in *Args)
 }
 
-// Delta returns the inputs for package delta.
-func Delta[E gla.Element](in Args[E]) delta.Inputs[E] {
-	return delta.Inputs[E]{
-		Q: in.Q, K: in.K, V: in.V, Beta: in.Beta, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale, NormEpsilon: in.NormEpsilon,
+// Args has the inputs of any rule in float32, or the gradients at them.
+type Args = rule.Args[float32, float32]
+
+// All has every rule, in the order of the list above.
+var All []*rule.Rule
+
+var entries = map[*rule.Rule]Entry{}
+
+func register(name string, e Entry) *rule.Rule {
+	r := rule.Named(name)
+	oracle.Register(r, e.Oracle)
+	entries[r] = e
+	All = append(All, r)
+	return r
+}
+
+// Of returns a rule's entry.
+func Of(r *rule.Rule) Entry { return entries[r] }
+
+func drawDelta(r *rand.Rand, in *Args) {
+	in.Beta = random.Fill(r, random.Uniform(0, 2), in.V.Shape()[:3]...)
+	if in.NormEpsilon == 0 {
+		random.Normalise(in.K)
 	}
 }
 
-// DPLR returns the inputs for package dplr.
-func DPLR[E gla.Element](in Args[E]) dplr.Inputs[E] {
-	return dplr.Inputs[E]{Q: in.Q, K: in.K, V: in.V, A: in.A, B: in.B, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}
-}
-
-// Forward calls the rule's function of that name, as do the others below.
-func Forward[E gla.Element](in Args[E], opt gla.Options) (Outputs[E], error) {
-	switch in.Rule {
-	case call.Delta:
-		return delta.Forward(Delta(in), opt)
-	case call.DPLR:
-		return dplr.Forward(DPLR(in), opt)
+// drawDPLR draws as RWKV-7 does: a has length 1, and b is -a times a rate in [0, 1].
+func drawDPLR(r *rand.Rand, in *Args) {
+	a := random.Normalise(random.Fill(r, random.Normal, in.K.Shape()...))
+	b := random.Fill(r, random.Uniform(0, 1), in.K.Shape()...)
+	for i, x := range a.Data() {
+		b.Data()[i] *= -x
 	}
-	return gla.Forward(GLA(in), opt)
-}
-
-// ForwardInto overwrites the outputs that are not nil.
-func ForwardInto[E gla.Element](dst Outputs[E], in Args[E], opt gla.Options) error {
-	switch in.Rule {
-	case call.Delta:
-		return delta.ForwardInto(dst, Delta(in), opt)
-	case call.DPLR:
-		return dplr.ForwardInto(dst, DPLR(in), opt)
-	}
-	return gla.ForwardInto(dst, GLA(in), opt)
-}
-
-// Serve runs the forward pass on the pool in.State.
-func Serve[E gla.Element](o *tensor.Tensor[E], in Args[E], route pool.Route, opt gla.Options) error {
-	switch in.Rule {
-	case call.Delta:
-		return delta.Serve(o, Delta(in), route, opt)
-	case call.DPLR:
-		return dplr.Serve(o, DPLR(in), route, opt)
-	}
-	return gla.Serve(o, GLA(in), route, opt)
-}
-
-// Backward returns the gradient at each input that is not nil.
-func Backward[E gla.Element](in Args[E], grad Outputs[E], opt gla.Options) (Args[E], error) {
-	switch in.Rule {
-	case call.Delta:
-		d, err := delta.Backward(Delta(in), grad, opt)
-		return Args[E]{Q: d.Q, K: d.K, V: d.V, Beta: d.Beta, G: d.G, State: d.State}, err
-	case call.DPLR:
-		d, err := dplr.Backward(DPLR(in), grad, opt)
-		return Args[E]{Q: d.Q, K: d.K, V: d.V, A: d.A, B: d.B, G: d.G, State: d.State}, err
-	}
-	d, err := gla.Backward(GLA(in), grad, opt)
-	return Args[E]{Q: d.Q, K: d.K, V: d.V, Gamma: d.Gamma, G: d.G, State: d.State}, err
-}
-
-// BackwardInto overwrites the gradients that are not nil.
-func BackwardInto[E gla.Element](d, in Args[E], grad Outputs[E], opt gla.Options) error {
-	switch in.Rule {
-	case call.Delta:
-		return delta.BackwardInto(delta.Gradients[E]{Q: d.Q, K: d.K, V: d.V, Beta: d.Beta, G: d.G, State: d.State}, Delta(in), grad, opt)
-	case call.DPLR:
-		return dplr.BackwardInto(dplr.Gradients[E]{Q: d.Q, K: d.K, V: d.V, A: d.A, B: d.B, G: d.G, State: d.State}, DPLR(in), grad, opt)
-	}
-	return gla.BackwardInto(gla.Gradients[E]{Q: d.Q, K: d.K, V: d.V, Gamma: d.Gamma, G: d.G, State: d.State}, GLA(in), grad, opt)
+	in.Own[0], in.Own[1] = a, b
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
@@ -36,7 +37,7 @@ func WriteQwenLayer(dir string) (size int, err error) {
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		shape := shapes[name]
 		limit := 1 / math.Sqrt(float64(shape[len(shape)-1]))
-		weight := tensor.Convert[tensor.BFloat16](Fill(r, Uniform(-limit, limit), shape...))
+		weight := tensor.Convert[tensor.BFloat16](random.Fill(r, random.Uniform(-limit, limit), shape...))
 		file.Tensors["model.layers.0.linear_attn."+name] = safetensors.FromTensor(weight)
 		size += 2 * len(weight.Data())
 	}

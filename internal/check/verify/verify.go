@@ -4,11 +4,13 @@ package verify
 import (
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
 )
@@ -31,8 +33,13 @@ const (
 // Names lists the results of every rule: the two outputs, then the gradient at each input.
 var Names = func() []string {
 	names := []string{O, FinalState}
-	for id := range call.Inputs {
-		names = append(names, "d"+id.String())
+	for id := range rule.Inputs {
+		for _, r := range rules.All {
+			name := "d" + r.DumpName(id)
+			if r.Has(id) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 	}
 	return names
 }()
@@ -40,8 +47,11 @@ var Names = func() []string {
 // IsGradient reports whether a result comes from the backward pass.
 func IsGradient(name string) bool { return name != O && name != FinalState }
 
-// IsState reports whether a result has the shape [N,H,K,V].
-func IsState(name string) bool { return name == FinalState || name == DState }
+// IsState reports whether an argument or a result has the shape [N,H,K,V].
+func IsState(name string) bool {
+	operand := strings.TrimPrefix(name, "d")
+	return operand == rule.InitialStates.DumpName || operand == rule.FinalStates.DumpName
+}
 
 // Tolerance returns the error that the operators promise not to pass in a float32 result.
 func Tolerance(name string) float64 {
@@ -68,16 +78,16 @@ func (e Expected) AddBackward(m *oracle.Meter, in oracle.Args, grad oracle.Resul
 		in.G = tensor.New[float64](in.V.Shape()[:3]...)
 	}
 	d, err := m.Backward(in, grad)
-	for id, t := range call.Each(&d) {
+	for id, t := range rule.Each(&d) {
 		if *t != nil {
-			e["d"+id.String()] = *t
+			e["d"+in.Rule.DumpName(id)] = *t
 		}
 	}
 	return err
 }
 
 // Expect runs the oracle forward and backward on the arguments of a call.
-func Expect[E gla.Element](in rules.Args[E], grad gla.Outputs[E]) (Expected, error) {
+func Expect[E gla.Element](in rule.Args[E, float32], grad rule.Results[E, float32]) (Expected, error) {
 	e, wide, meter := Expected{}, oracle.Widen(in), new(oracle.Meter)
 	if err := e.AddForward(meter, wide); err != nil {
 		return nil, err
@@ -105,11 +115,13 @@ func Compare[E tensor.Float](e Expected, name string, got *tensor.Tensor[E]) (d 
 type Results map[string]*tensor.Tensor[float32]
 
 // Collect names the results of a call.
-func Collect[E gla.Element](out gla.Outputs[E], d rules.Args[E]) Results {
+func Collect[E gla.Element](out rule.Results[E, float32], d rule.Args[E, float32]) Results {
 	results := Results{O: tensor.Convert[float32](out.O), FinalState: out.State}
-	wide := call.Map(d, tensor.Convert[float32, E], tensor.Convert[float32, float32])
-	for id, t := range call.Each(&wide) {
-		results["d"+id.String()] = *t
+	wide := rule.Map(d, tensor.Convert[float32, E], tensor.Convert[float32, float32])
+	for id, t := range rule.Each(&wide) {
+		if *t != nil {
+			results["d"+d.Rule.DumpName(id)] = *t
+		}
 	}
 	maps.DeleteFunc(results, func(_ string, t *tensor.Tensor[float32]) bool { return t == nil })
 	return results

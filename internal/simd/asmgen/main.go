@@ -123,10 +123,10 @@ func dispatch(sets []*target) string {
 		}
 		args := strings.Join(names, ", ")
 		if len(sets) == 0 {
-			fmt.Fprintf(&b, "\nfunc %s(%s) { %[1]sGo(%[3]s) }\n", k.name, k.params, args)
+			fmt.Fprintf(&b, "\nfunc (Set) %s(%s) { %[1]sGo(%[3]s) }\n", k.name, k.params, args)
 			continue
 		}
-		fmt.Fprintf(&b, "\nfunc %s(%s) {\nswitch active {\n", k.name, k.params)
+		fmt.Fprintf(&b, "\nfunc (set Set) %s(%s) {\nswitch set {\n", k.name, k.params)
 		for _, set := range sets {
 			fmt.Fprintf(&b, "case %s:\n%s%[1]s(%[3]s)\n", set.name, k.name, args)
 		}

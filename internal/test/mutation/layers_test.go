@@ -6,7 +6,7 @@ func init() {
 		{
 			name:  "convolution moves on after an error",
 			file:  "layer/pass.go",
-			right: "return rules.ForwardInto(gla.Outputs[float32]{}, next, p.opt)",
+			right: "return rule.ForwardInto(rule.Results[float32, float32]{}, next, rule.Options{ChunkSize: p.opt.ChunkSize, Workers: p.opt.Workers})",
 			wrong: "return nil",
 			pkg:   "layer",
 			test:  "TestErrorsLeaveTheStates",

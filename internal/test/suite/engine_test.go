@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 )
 
@@ -81,7 +81,7 @@ func (s *simulation) gather(tokens []int) inputs {
 		}
 		return gathered
 	}
-	return call.Map(s.corpus, rows, rows)
+	return rule.Map(s.corpus, rows, rows)
 }
 
 // plan picks what a request does next, and adds it to the route.
@@ -134,7 +134,7 @@ func (s *simulation) serve(turns []turn, route pool.Route, withOutput bool) (o *
 	} else {
 		in.Q = nil
 	}
-	require.NoError(s, rules.Serve(o, in, route, gla.Options{Workers: 1 + s.IntN(3)}))
+	require.NoError(s, rule.Serve(o, in, route, rule.Options{Workers: 1 + s.IntN(3)}))
 	return o, offsets
 }
 
@@ -203,10 +203,10 @@ func (s *simulation) round() (checked int) {
 func TestSimulatedEngine(t *testing.T) {
 	withProcs(t, 4)
 	const slots = 16
-	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
 		for seed, gate := range bothWidths {
-			s := simulation{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), uint64(rule))), states: poisoned[float32](slots, 4, 16, 35)}
-			s.corpus, _ = synth.Spec{Rule: rule, T: 300, Hq: 2, Hk: 2, H: 4, K: 16, V: 35, Gate: gate, Norm: true}.Make()
+			s := simulation{T: t, Rand: rand.New(rand.NewPCG(uint64(seed), uint64(slices.Index(rules.All, op)))), states: poisoned[float32](slots, 4, 16, 35)}
+			s.corpus, _ = synth.Spec{Rule: op, T: 300, Hq: 2, Hk: 2, H: 4, K: 16, V: 35, Gate: gate, Norm: true}.Make()
 			s.free = s.Perm(slots)
 			checked := 0
 			for range unlessShort(40, 15) {

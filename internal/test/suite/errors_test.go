@@ -8,11 +8,12 @@ import (
 
 	"github.com/linattn/linattn/delta"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
@@ -22,20 +23,20 @@ type arguments struct {
 	inputs
 	grad, out outputs
 	d         gradients
-	opt       gla.Options
+	opt       rule.Options
 }
 
 // goodArguments updates the state in place.
-func goodArguments(rule call.Rule) *arguments {
+func goodArguments(op *rule.Rule) *arguments {
 	a := new(arguments)
-	a.inputs, a.grad = synth.Spec{Rule: rule, T: 16, Hq: 2, Hk: 2, H: 4, K: 3, V: 5, Gate: synth.GammaKey, State: true}.Make()
+	a.inputs, a.grad = synth.Spec{Rule: op, T: 16, Hq: 2, Hk: 2, H: 4, K: 3, V: 5, Gate: synth.GammaKey, State: true}.Make()
 	a.out, a.d = destinations(a.inputs)
 	a.out.State = a.State
 	return a
 }
 
-func (a *arguments) forward() error  { return rules.ForwardInto(a.out, a.inputs, a.opt) }
-func (a *arguments) backward() error { return rules.BackwardInto(a.d, a.inputs, a.grad, a.opt) }
+func (a *arguments) forward() error  { return rule.ForwardInto(a.out, a.inputs, a.opt) }
+func (a *arguments) backward() error { return rule.BackwardInto(a.d, a.inputs, a.grad, a.opt) }
 
 func (a *arguments) writableBits() (bits []uint32) {
 	for _, x := range append(inputFields(&a.d), &a.out.O, &a.out.State) {
@@ -54,9 +55,9 @@ type refusal struct {
 	message  string
 }
 
-func (r refusal) require(t *testing.T, rule call.Rule, calls ...func(*arguments) error) {
+func (r refusal) require(t *testing.T, op *rule.Rule, calls ...func(*arguments) error) {
 	t.Helper()
-	a := goodArguments(rule)
+	a := goodArguments(op)
 	r.spoil(a)
 	before := a.writableBits()
 	for _, try := range calls {
@@ -70,8 +71,8 @@ func (r refusal) require(t *testing.T, rule call.Rule, calls ...func(*arguments)
 // everyCall has each way to pass inputs to an operator or the oracle.
 var everyCall = []func(*arguments) error{
 	(*arguments).forward, (*arguments).backward,
-	func(a *arguments) error { _, err := rules.Forward(a.inputs, a.opt); return err },
-	func(a *arguments) error { _, err := rules.Backward(a.inputs, a.grad, a.opt); return err },
+	func(a *arguments) error { _, err := rule.Forward(a.inputs, a.opt); return err },
+	func(a *arguments) error { _, err := rule.Backward(a.inputs, a.grad, a.opt); return err },
 	func(a *arguments) error { _, err := new(oracle.Meter).Forward(oracle.Widen(a.inputs)); return err },
 	func(a *arguments) error {
 		_, err := new(oracle.Meter).Backward(oracle.Widen(a.inputs), oracle.Results{})
@@ -110,20 +111,20 @@ func TestBadInputs(t *testing.T) {
 		{func(a *arguments) { a.Scale = math.NaN() }, gla.ErrOption, "Scale is NaN"},
 		{func(a *arguments) { a.Scale = -1e39 }, gla.ErrOption, "Scale is -1e+39"},
 	} {
-		for _, rule := range call.Rules {
-			r.require(t, rule, everyCall...)
+		for _, op := range rules.All {
+			r.require(t, op, everyCall...)
 		}
 	}
 }
 
 func TestBadInputsOfOneRule(t *testing.T) {
-	for rule, refusals := range map[call.Rule][]refusal{
-		call.GLA: {
+	for op, refusals := range map[*rule.Rule][]refusal{
+		rules.GLA: {
 			{func(a *arguments) { a.Gamma = zeros(2) }, gla.ErrShape, "Gamma has shape [2], want [4]"},
 			{func(a *arguments) { a.Gamma.Set(1e-6, 3) }, gla.ErrGate, "at [3]"},
 			{func(a *arguments) { a.Gamma.Set(nan, 0) }, gla.ErrGate, "Gamma: illegal gate: got NaN"},
 		},
-		call.Delta: {
+		rules.Delta: {
 			{func(a *arguments) { a.Beta = zeros(1, 16, 2) }, gla.ErrShape, "Beta has shape [1 16 2], want [1 16 4]"},
 			{func(a *arguments) { a.Beta.Set(2.5, 0, 7, 3) }, delta.ErrBeta, "got 2.5 at [0 7 3], want a number in [0, 2]; if it is a logit"},
 			{func(a *arguments) { a.Beta.Set(-1e-9, 0, 15, 0) }, delta.ErrBeta, "at [0 15 0]"},
@@ -131,14 +132,14 @@ func TestBadInputsOfOneRule(t *testing.T) {
 			{func(a *arguments) { a.NormEpsilon = -1 }, gla.ErrOption, "NormEpsilon is -1"},
 			{func(a *arguments) { a.NormEpsilon = math.NaN() }, gla.ErrOption, "NormEpsilon is NaN"},
 		},
-		call.DPLR: {
-			{func(a *arguments) { a.A = nil }, gla.ErrShape, "A is nil, want [B T Hk K]"},
-			{func(a *arguments) { a.B = nil }, gla.ErrShape, "B is nil"},
-			{func(a *arguments) { a.B = zeros(1, 16, 4, 3) }, gla.ErrShape, "B has shape [1 16 4 3], want [1 16 2 3]"},
+		rules.DPLR: {
+			{func(a *arguments) { a.Own[0] = nil }, gla.ErrShape, "A is nil, want [B T Hk K]"},
+			{func(a *arguments) { a.Own[1] = nil }, gla.ErrShape, "B is nil"},
+			{func(a *arguments) { a.Own[1] = zeros(1, 16, 4, 3) }, gla.ErrShape, "B has shape [1 16 4 3], want [1 16 2 3]"},
 		},
 	} {
 		for _, r := range refusals {
-			r.require(t, rule, everyCall...)
+			r.require(t, op, everyCall...)
 		}
 	}
 }
@@ -149,8 +150,8 @@ func TestBadOptions(t *testing.T) {
 		{func(a *arguments) { a.opt.ChunkSize = -1 }, gla.ErrOption, "ChunkSize is -1"},
 		{func(a *arguments) { a.opt.Workers = -1 }, gla.ErrOption, "Workers is -1"},
 	} {
-		for _, rule := range call.Rules {
-			r.require(t, rule, everyCall[:4]...)
+		for _, op := range rules.All {
+			r.require(t, op, everyCall[:4]...)
 		}
 	}
 }
@@ -163,8 +164,8 @@ func TestBadDestinations(t *testing.T) {
 		{func(a *arguments) { a.out.State = within(a.out.O, 1, 4, 3, 5) }, gla.ErrOverlap, "dst.State shares memory with dst.O"},
 		{func(a *arguments) { a.out.State = within(a.State, 1, 4, 5, 3).Permute(0, 1, 3, 2) }, gla.ErrOverlap, "dst.State shares memory with State"},
 	} {
-		for _, rule := range call.Rules {
-			r.require(t, rule, (*arguments).forward)
+		for _, op := range rules.All {
+			r.require(t, op, (*arguments).forward)
 		}
 	}
 	for _, r := range []refusal{
@@ -177,10 +178,10 @@ func TestBadDestinations(t *testing.T) {
 		{func(a *arguments) { a.d.State = a.grad.State }, gla.ErrOverlap, "dst.State shares memory with grad.State"},
 		{func(a *arguments) { a.d.Gamma = within(a.G, 4) }, gla.ErrOverlap, "dst.Gamma shares memory with G"},
 	} {
-		r.require(t, call.GLA, (*arguments).backward)
+		r.require(t, rules.GLA, (*arguments).backward)
 	}
-	refusal{func(a *arguments) { a.d.Beta = a.Beta }, gla.ErrOverlap, "dst.Beta shares memory with Beta"}.require(t, call.Delta, (*arguments).backward)
-	refusal{func(a *arguments) { a.d.B = a.d.A }, gla.ErrOverlap, "dst.B shares memory with dst.A"}.require(t, call.DPLR, (*arguments).backward)
+	refusal{func(a *arguments) { a.d.Beta = a.Beta }, gla.ErrOverlap, "dst.Beta shares memory with Beta"}.require(t, rules.Delta, (*arguments).backward)
+	refusal{func(a *arguments) { a.d.Own[1] = a.d.Own[0] }, gla.ErrOverlap, "dst.B shares memory with dst.A"}.require(t, rules.DPLR, (*arguments).backward)
 }
 
 // within returns a tensor over the last elements of x.
@@ -191,15 +192,15 @@ func within(x *floats, shape ...int) *floats {
 
 func TestEveryGateIsScreened(t *testing.T) {
 	withProcs(t, 4)
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, s := range []synth.Spec{{B: 2, T: 70, H: 3, K: 2, V: 1, Gate: synth.Token}, {B: 2, T: 35, H: 2, K: 3, V: 1, Gate: synth.Key}} {
 			in, _ := s.Make()
 			for i, g := range in.G.Data() {
 				in.G.Data()[i] = 1e-45
-				require.ErrorIs(t, rules.ForwardInto(outputs{}, in, gla.Options{Workers: 3}), gla.ErrGate, i)
+				require.ErrorIs(t, rule.ForwardInto(outputs{}, in, rule.Options{Workers: 3}), gla.ErrGate, i)
 				in.G.Data()[i] = g
 			}
-			require.Contains(t, run(t, in, outputs{}, gla.Options{}), verify.O)
+			require.Contains(t, run(t, in, outputs{}, rule.Options{}), verify.O)
 		}
 	})
 }
@@ -210,7 +211,7 @@ func TestParallelScreening(t *testing.T) {
 	in, _ := synth.Spec{T: 2048, H: 4, K: 128, V: 1, Gate: synth.Key}.Make()
 	for token := 0; token < 2048; token += unlessShort(7, 31) {
 		in.G.Set(1, 0, token, 3, 127)
-		require.ErrorIs(t, rules.ForwardInto(outputs{}, in, gla.Options{Workers: 4}), gla.ErrGate, token)
+		require.ErrorIs(t, rule.ForwardInto(outputs{}, in, rule.Options{Workers: 4}), gla.ErrGate, token)
 		in.G.Set(0, 0, token, 3, 127)
 	}
 }

@@ -7,10 +7,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
@@ -27,13 +28,13 @@ type variant struct {
 }
 
 var (
-	everyGate     = synth.Gates(call.GLA)
+	everyGate     = synth.Gates(rules.GLA)
 	constantGates = everyGate[1:]
 	varyingGates  = everyGate[2:]
 )
 
 func eachVariant(t *testing.T, gates []synth.Gate, test func(variant)) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, gate := range gates {
 			for _, size := range [][2]int{{1, 64}, {16, 0}, {19, 64}} {
 				t.Run(fmt.Sprintf("%s,K=%d", gate, size[0]), func(t *testing.T) { test(variant{t, gate, size[0], size[1]}) })
@@ -45,7 +46,7 @@ func eachVariant(t *testing.T, gates []synth.Gate, test func(variant)) {
 // ones returns inputs whose gates add up to g, apart from the exceptions.
 func (v variant) ones(length int, g float32, exceptions map[int]float32) inputs {
 	x := filled(1, 1, length, 1, v.width)
-	in := inputs{Q: x, K: x, V: x, Scale: 1 / float64(v.width)}
+	in := inputs{Rule: rules.GLA, Q: x, K: x, V: x, Scale: 1 / float64(v.width)}
 	var gamma float32
 	switch v.gate {
 	case synth.None:
@@ -76,7 +77,7 @@ func (v variant) states(values ...float32) *floats {
 
 // run also holds every result to the oracle's.
 func (v variant) run(in inputs, grad outputs) verify.Results {
-	got := run(v, in, grad, gla.Options{ChunkSize: v.chunk})
+	got := run(v, in, grad, rule.Options{ChunkSize: v.chunk})
 	requireAgrees(v, expect(v, in, grad), got)
 	return got
 }
@@ -223,7 +224,7 @@ func TestGroupsAreContiguous(t *testing.T) {
 			pair, six := filled(1, 1, length, 2, v.width), filled(1, 1, length, 6, v.width)
 			unequal := tensor.Convert[float32](pair)
 			copy(unequal.Data()[v.width:], filled(10, v.width).Data())
-			for _, in := range []inputs{{Q: pair, K: unequal, V: six}, {Q: unequal, K: pair, V: six}, {Q: six, K: pair, V: unequal}} {
+			for _, in := range []inputs{{Rule: rules.GLA, Q: pair, K: unequal, V: six}, {Rule: rules.GLA, Q: unequal, K: pair, V: six}, {Rule: rules.GLA, Q: six, K: pair, V: unequal}} {
 				in.Scale = 1 / float64(v.width)
 				v.along(v.run(in, outputs{O: six})[verify.O].Slice(1, 0, 1), 2, 1, 1, 1, 10, 10, 10)
 			}
@@ -238,7 +239,7 @@ func TestStaleScratch(t *testing.T) {
 			dirty := v.ones(100, -0.1, nil)
 			dirty.Q = poisonedLike(dirty.Q)
 			dirty.K, dirty.V, dirty.State = dirty.Q, dirty.Q, v.states(nan)
-			run(v, dirty, outputs{O: dirty.Q, State: dirty.State}, gla.Options{ChunkSize: v.chunk})
+			run(v, dirty, outputs{O: dirty.Q, State: dirty.State}, rule.Options{ChunkSize: v.chunk})
 			in := v.ones(length, -0.1, nil)
 			v.along(v.run(in, outputs{O: in.V})[verify.O], 1, 1)
 		}

@@ -10,10 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
@@ -45,14 +46,16 @@ func TestPyTorchFixtures(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			torch, offsets := readFixture(t, path)
 			in, grad := inputs{Offsets: offsets}, outputs{O: tensor.Convert[float32](torch["do"]), State: tensor.Convert[float32](torch["dfinal_state"])}
-			for id, field := range call.Each(&in) {
-				*field = tensor.Convert[float32](torch[id.String()])
-			}
 			switch {
-			case in.A != nil:
-				in.Rule = call.DPLR
-			case in.Beta != nil:
-				in.Rule = call.Delta
+			case torch["a"] != nil:
+				in.Rule = rules.DPLR
+			case torch["beta"] != nil:
+				in.Rule = rules.Delta
+			default:
+				in.Rule = rules.GLA
+			}
+			for id, field := range rule.Each(&in) {
+				*field = tensor.Convert[float32](torch[in.Rule.DumpName(id)])
 			}
 			if strings.Contains(path, "normed") {
 				in.NormEpsilon = 1e-6
@@ -60,12 +63,14 @@ func TestPyTorchFixtures(t *testing.T) {
 
 			exact := expect(t, in, grad)
 			torch[verify.DG] = cmp.Or(torch[verify.DG], exact[verify.DG]) // Gamma's terms, if there is no G
-			for name := range run(t, in, grad, gla.Options{}) {
+			for name := range run(t, in, grad, rule.Options{}) {
 				diff, err := verify.Compare(torch, name, exact[name])
 				require.NoError(t, err)
 				require.Less(t, diff.Max(), 1e-13, name)
 			}
-			testkit.EachSet(t, func(t *testing.T) { requireAgrees(t, torch, run(t, in, grad, gla.Options{})) })
+			testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+				requireAgrees(t, torch, run(t, in, grad, rule.Options{Kernels: set}))
+			})
 		})
 	}
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/linattn/linattn/delta"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 // FuzzArguments edits a good call, three bytes for each edit; what is left over picks
@@ -21,12 +21,12 @@ import (
 // take the same inputs.
 func FuzzArguments(f *testing.F) {
 	for _, edits := range []string{"", "\x00\x00\x00", "\x01\x01\x00", "\x04\x02\x07", "\x08\x03\x02", "\x03\x04\x01", "\x05\x05\x09", "\x00\x06\x10\x05\x00\x00\x09\x00\x00", "\x00\x07\xff"} {
-		for _, rule := range []string{"", "-", "--"} {
-			f.Add([]byte(edits + rule))
+		for _, op := range []string{"", "-", "--"} {
+			f.Add([]byte(edits + op))
 		}
 	}
 	f.Fuzz(func(t *testing.T, edits []byte) {
-		a := goodArguments(call.Rules[len(edits)%3])
+		a := goodArguments(rules.All[len(edits)%3])
 		fields := slices.Concat(inputFields(&a.inputs), []**floats{&a.grad.O, &a.grad.State, &a.out.O, &a.out.State}, inputFields(&a.d))
 		for ; len(edits) >= 3; edits = edits[3:] {
 			x, kind, n := fields[int(edits[0])%len(fields)], edits[1]%8, int(edits[2])
@@ -49,11 +49,11 @@ func FuzzArguments(f *testing.F) {
 				}
 				a.Offsets = append(a.Offsets, int(int8(n)))
 			case kind == 7:
-				a.opt = gla.Options{ChunkSize: int(int8(n)) * 9, Workers: n%5 - 1}
+				a.opt = rule.Options{ChunkSize: int(int8(n)) * 9, Workers: n%5 - 1}
 			}
 		}
 		_, want := new(oracle.Meter).Forward(oracle.Widen(a.inputs))
-		_, got := rules.Forward(a.inputs, gla.Options{})
+		_, got := rule.Forward(a.inputs, rule.Options{})
 		require.Equal(t, want == nil, got == nil, "gla says %v, ref says %v", got, want)
 		for _, try := range []func() error{a.forward, a.backward} {
 			before := a.writableBits()
@@ -77,7 +77,7 @@ func FuzzParity(f *testing.F) {
 			Gate: everyGate[int(gate)%len(everyGate)], Regime: regimes[int(regime)%len(regimes)].draw,
 		}
 		s.Offsets = []int{0, min(int(cut), s.T), s.T}
-		if s.Rule, s.Norm = call.Rules[heads/4%3], seed%4 < 2; s.Rule != call.GLA {
+		if s.Rule, s.Norm = rules.All[heads/4%3], seed%4 < 2; s.Rule != rules.GLA {
 			s.K, s.V, s.T = s.K+15, s.V+15, s.T+16 // these rules subtract, so their heads must be too large to cancel
 			s.Offsets[2] = s.T
 		}
@@ -85,10 +85,10 @@ func FuzzParity(f *testing.F) {
 		// A head of a few elements can cancel to nothing by chance, and no float32
 		// kernel has a small relative error then. Sums of positive terms cannot.
 		for _, x := range []*floats{in.Q, in.K, in.V, in.State, grad.O, grad.State} {
-			for i := 0; s.Rule == call.GLA && x != nil && i < len(x.Data()); i++ {
+			for i := 0; s.Rule == rules.GLA && x != nil && i < len(x.Data()); i++ {
 				x.Data()[i] = 0.1 + max(x.Data()[i], -x.Data()[i])
 			}
 		}
-		requireParity(t, in, grad, gla.Options{ChunkSize: int(chunk % 1025), Workers: int(seed % 3)})
+		requireParity(t, in, grad, rule.Options{ChunkSize: int(chunk % 1025), Workers: int(seed % 3)})
 	})
 }

@@ -9,18 +9,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
 
 type (
-	inputs    = rules.Args[float32]
-	outputs   = gla.Outputs[float32]
-	gradients = rules.Args[float32]
+	inputs    = rule.Args[float32, float32]
+	outputs   = rule.Results[float32, float32]
+	gradients = rule.Args[float32, float32]
 	floats    = tensor.Tensor[float32]
 )
 
@@ -33,7 +34,7 @@ func zeros(shape ...int) *floats { return tensor.New[float32](shape...) }
 
 // inputFields returns the tensors of in that are not nil.
 func inputFields(in *inputs) (fields []**floats) {
-	for _, field := range call.Each(in) {
+	for _, field := range rule.Each(in) {
 		if *field != nil {
 			fields = append(fields, field)
 		}
@@ -42,18 +43,18 @@ func inputFields(in *inputs) (fields []**floats) {
 }
 
 // eachRule runs a subtest for every rule.
-func eachRule(t *testing.T, test func(*testing.T, call.Rule)) {
-	for _, rule := range call.Rules {
-		t.Run(rule.String(), func(t *testing.T) { test(t, rule) })
+func eachRule(t *testing.T, test func(*testing.T, *rule.Rule)) {
+	for _, op := range rules.All {
+		t.Run(op.String(), func(t *testing.T) { test(t, op) })
 	}
 }
 
 // eachRuleAndSet also covers every instruction set, with the rules side by side.
-func eachRuleAndSet(t *testing.T, test func(*testing.T, call.Rule)) {
-	testkit.EachSet(t, func(t *testing.T) {
-		eachRule(t, func(t *testing.T, rule call.Rule) {
+func eachRuleAndSet(t *testing.T, test func(*testing.T, *rule.Rule, simd.Set)) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+		eachRule(t, func(t *testing.T, op *rule.Rule) {
 			t.Parallel()
-			test(t, rule)
+			test(t, op, set)
 		})
 	})
 }
@@ -71,29 +72,30 @@ func poisonedLike[E tensor.Float](t *tensor.Tensor[E]) *tensor.Tensor[E] {
 }
 
 func filled(value float32, shape ...int) *floats {
-	return synth.Fill(nil, synth.Constant(float64(value)), shape...)
+	return random.Fill(nil, random.Constant(float64(value)), shape...)
 }
 
 // destinations returns poisoned tensors for every result.
-func destinations[E gla.Element](in rules.Args[E]) (gla.Outputs[E], rules.Args[E]) {
+func destinations[E gla.Element](in rule.Args[E, float32]) (rule.Results[E, float32], rule.Args[E, float32]) {
 	b, tokens, h, v := in.V.Dim(0), in.V.Dim(1), in.V.Dim(2), in.V.Dim(3)
 	n := b
 	if in.Offsets != nil {
 		n = len(in.Offsets) - 1
 	}
-	return gla.Outputs[E]{O: poisoned[E](b, tokens, max(h, in.Q.Dim(2)), v), State: poisoned[float32](n, h, in.K.Dim(3), v)},
-		call.Map(in, poisonedLike, poisonedLike)
+	return rule.Results[E, float32]{O: poisoned[E](b, tokens, max(h, in.Q.Dim(2)), v), State: poisoned[float32](n, h, in.K.Dim(3), v)},
+		rule.Map(in, poisonedLike, poisonedLike)
 }
 
 // run returns the results of forward and backward.
-func run[E gla.Element](t require.TestingT, in rules.Args[E], grad gla.Outputs[E], opt gla.Options) verify.Results {
+func run[E gla.Element](t require.TestingT, in rule.Args[E, float32], grad rule.Results[E, float32], opt rule.Options) verify.Results {
 	out, d := destinations(in)
 	return runInto(t, out, d, in, grad, opt)
 }
 
-func runInto[E gla.Element](t require.TestingT, out gla.Outputs[E], d rules.Args[E], in rules.Args[E], grad gla.Outputs[E], opt gla.Options) verify.Results {
-	require.NoError(t, rules.ForwardInto(out, in, opt))
-	require.NoError(t, rules.BackwardInto(d, in, grad, opt))
+func runInto[E gla.Element](t require.TestingT, out rule.Results[E, float32], d rule.Args[E, float32], in rule.Args[E, float32], grad rule.Results[E, float32], opt rule.Options) verify.Results {
+	require.NoError(t, rule.ForwardInto(out, in, opt))
+	require.NoError(t, rule.BackwardInto(d, in, grad, opt))
+	d.Rule = in.Rule
 	return verify.Collect(out, d)
 }
 
@@ -121,7 +123,7 @@ func requireAgrees(t require.TestingT, want verify.Expected, got verify.Results,
 	return errors
 }
 
-func requireParity(t require.TestingT, in inputs, grad outputs, opt gla.Options) {
+func requireParity(t require.TestingT, in inputs, grad outputs, opt rule.Options) {
 	requireAgrees(t, expect(t, in, grad), run(t, in, grad, opt), opt)
 }
 
@@ -151,21 +153,21 @@ func requireSameResults(t require.TestingT, want, got verify.Results, context ..
 }
 
 // tokens returns the inputs from lo up to hi in time.
-func tokens[E gla.Element](in rules.Args[E], lo, hi int) rules.Args[E] {
+func tokens[E gla.Element](in rule.Args[E, float32], lo, hi int) rule.Args[E, float32] {
 	return slice(in, 1, lo, hi)
 }
 
 // slice cuts every input that has a row for each token.
-func slice[E gla.Element](in rules.Args[E], axis, lo, hi int) rules.Args[E] {
+func slice[E gla.Element](in rule.Args[E, float32], axis, lo, hi int) rule.Args[E, float32] {
 	gamma, state := in.Gamma, in.State
 	in.Gamma, in.State, in.Offsets = nil, nil, nil
-	in = call.Map(in, func(x *tensor.Tensor[E]) *tensor.Tensor[E] { return x.Slice(axis, lo, hi) }, func(x *floats) *floats { return x.Slice(axis, lo, hi) })
+	in = rule.Map(in, func(x *tensor.Tensor[E]) *tensor.Tensor[E] { return x.Slice(axis, lo, hi) }, func(x *floats) *floats { return x.Slice(axis, lo, hi) })
 	in.Gamma, in.State = gamma, state
 	return in
 }
 
 func clone(in inputs) inputs {
-	return call.Map(in, tensor.Convert[float32, float32], tensor.Convert[float32, float32])
+	return rule.Map(in, tensor.Convert[float32, float32], tensor.Convert[float32, float32])
 }
 
 // withProcs lets Workers exceed this machine's cores for one test.
@@ -175,7 +177,7 @@ func withProcs(t *testing.T, n int) {
 }
 
 // sometimes draws from rare with probability p, and from usual otherwise.
-func sometimes(p float64, rare, usual synth.Regime) synth.Regime {
+func sometimes(p float64, rare, usual random.Draw) random.Draw {
 	return func(r *rand.Rand) float64 {
 		if r.Float64() < p {
 			return rare(r)

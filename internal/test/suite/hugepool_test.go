@@ -9,10 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -27,14 +25,14 @@ func TestPoolPastTwoBillionElements(t *testing.T) {
 	states, err := tensor.FromSlice(unsafe.Slice((*float32)(unsafe.Pointer(&memory[0])), len(memory)/4), slots, 16, 128, 128)
 	require.NoError(t, err)
 
-	eachRule(t, func(t *testing.T, rule call.Rule) {
-		in, _ := synth.Spec{Rule: rule, T: 3, H: 16, K: 128, V: 128, Gate: synth.Token, State: true, Norm: true}.Make()
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		in, _ := synth.Spec{Rule: op, T: 3, H: 16, K: 128, V: 128, Gate: synth.Token, State: true, Norm: true}.Make()
 		for _, length := range []int{1, 3} {
 			in := tokens(in, 0, length)
-			want := forward(t, in, gla.Options{})
+			want := forward(t, in, rule.Options{})
 			copy(states.Slice(0, slots-2, slots-1).Data(), in.State.Data())
 			in.State = states
-			require.NoError(t, rules.Serve(nil, in, pool.Route{From: []int{slots - 2}, To: []int{slots - 1}}, gla.Options{}))
+			require.NoError(t, rule.Serve(nil, in, pool.Route{From: []int{slots - 2}, To: []int{slots - 1}}, rule.Options{}))
 			requireSameBits(t, want.State, states.Slice(0, slots-1, slots))
 		}
 	})

@@ -11,32 +11,32 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 )
 
 func TestBitsDoNotDependOnWorkers(t *testing.T) {
 	withProcs(t, 16)
 	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		want := run(t, in, grad, gla.Options{Workers: 1})
+		want := run(t, in, grad, rule.Options{Workers: 1})
 		for _, workers := range []int{0, 2, 3, 8, math.MaxInt} {
-			requireSameResults(t, want, run(t, in, grad, gla.Options{Workers: workers}), workers)
+			requireSameResults(t, want, run(t, in, grad, rule.Options{Workers: workers}), workers)
 		}
 	})
 }
 
 func TestBitsDoNotDependOnSplittingAHead(t *testing.T) {
 	withProcs(t, 16)
-	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
 		for _, length := range []int{1, 50} {
-			in, grad := synth.Spec{Rule: rule, T: length, H: 1, K: 24, V: 203, Gate: synth.Key, State: true}.Make()
-			want := run(t, in, grad, gla.Options{Workers: 1})
+			in, grad := synth.Spec{Rule: op, T: length, H: 1, K: 24, V: 203, Gate: synth.Key, State: true}.Make()
+			want := run(t, in, grad, rule.Options{Workers: 1})
 			for _, workers := range []int{2, 7} {
-				requireSameResults(t, want, run(t, in, grad, gla.Options{Workers: workers}), workers)
+				requireSameResults(t, want, run(t, in, grad, rule.Options{Workers: workers}), workers)
 			}
 		}
 	})
@@ -44,7 +44,7 @@ func TestBitsDoNotDependOnSplittingAHead(t *testing.T) {
 
 func TestBitsDoNotDependOnTheBatch(t *testing.T) {
 	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		whole := run(t, in, grad, gla.Options{})
+		whole := run(t, in, grad, rule.Options{})
 		for n := range in.State.Dim(0) {
 			part := func(x *floats, isState bool) *floats {
 				if isState || in.Offsets == nil {
@@ -57,7 +57,7 @@ func TestBitsDoNotDependOnTheBatch(t *testing.T) {
 				alone = tokens(in, in.Offsets[n], in.Offsets[n+1])
 			}
 			alone.State = part(in.State, true)
-			for name, got := range run(t, alone, outputs{O: part(grad.O, false), State: part(grad.State, true)}, gla.Options{}) {
+			for name, got := range run(t, alone, outputs{O: part(grad.O, false), State: part(grad.State, true)}, rule.Options{}) {
 				if name != verify.DGamma {
 					requireSameBits(t, part(whole[name], verify.IsState(name)), got, name, n)
 				}
@@ -70,11 +70,11 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 func TestNonFiniteStaysInItsSequenceAndGroup(t *testing.T) {
 	const start, end, tile = 20, 90, 16 // of the second sequence, which gets the bad value in its first group
-	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
 		for i := range 36 {
 			bad, field, at := []float32{nan, inf}[i%2], i/2%3, start+[]int{0, 37, 69}[i/6%3]
-			opt := gla.Options{ChunkSize: []int{0, 64}[i/18]}
-			in, grad := synth.Spec{Rule: rule, T: 100, Hq: 2, Hk: 2, H: 4, K: 5, V: 6, Offsets: []int{0, start, end, 100},
+			opt := rule.Options{ChunkSize: []int{0, 64}[i/18]}
+			in, grad := synth.Spec{Rule: op, T: 100, Hq: 2, Hk: 2, H: 4, K: 5, V: 6, Offsets: []int{0, start, end, 100},
 				Gate: bothWidths[i/3%2], Regime: anyGate, State: true, Seed: uint64(i)}.Make()
 			clean := run(t, in, grad, opt)
 			(*inputFields(&in)[field]).Set(bad, 0, at, 0, 3)
@@ -111,14 +111,14 @@ func TestConcurrentCalls(t *testing.T) {
 	withProcs(t, 4)
 	var calls sync.WaitGroup
 	for name, s := range arrangements {
-		s.Rule, s.Gate, s.State = call.Rules[len(name)%3], synth.GammaKey, true
+		s.Rule, s.Gate, s.State = rules.All[len(name)%3], synth.GammaKey, true
 		in, grad := s.Make()
-		want := run(t, in, grad, gla.Options{})
+		want := run(t, in, grad, rule.Options{})
 		for workers := range 3 {
 			calls.Go(func() {
 				t.Run("", func(t *testing.T) {
 					for range 3 {
-						requireSameResults(t, want, run(t, in, grad, gla.Options{Workers: workers}))
+						requireSameResults(t, want, run(t, in, grad, rule.Options{Workers: workers}))
 					}
 				})
 			})
@@ -132,21 +132,21 @@ var smallest float32 = 0x1p-126
 
 func TestCallsLeaveNothingBehind(t *testing.T) { eachRule(t, testCallsLeaveNothingBehind) }
 
-func testCallsLeaveNothingBehind(t *testing.T, rule call.Rule) {
+func testCallsLeaveNothingBehind(t *testing.T, op *rule.Rule) {
 	withProcs(t, 4)
 	runtime.LockOSThread() // the floating-point mode belongs to the thread
 	defer runtime.UnlockOSThread()
 	goroutines := runtime.NumGoroutine()
 
 	var memory []weak.Pointer[float32]
-	in, grad := synth.Spec{Rule: rule, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Offsets: []int{0, 1, 35, 40}, Gate: synth.GammaKey, State: true}.Make()
+	in, grad := synth.Spec{Rule: op, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Offsets: []int{0, 1, 35, 40}, Gate: synth.GammaKey, State: true}.Make()
 	out, d := destinations(in)
 	for _, x := range slices.Concat(inputFields(&in), inputFields(&d), []**floats{&grad.O, &grad.State, &out.O, &out.State}) {
 		memory = append(memory, weak.Make(&(*x).Raw()[0]))
 	}
 	offsets := weak.Make(&in.Offsets[0])
-	runInto(t, out, d, in, grad, gla.Options{Workers: 4})
-	require.NoError(t, rules.Serve(out.O, in, pool.Route{From: []int{0, 1, 2}, To: []int{1, 0, 2}}, gla.Options{Workers: 4}))
+	runInto(t, out, d, in, grad, rule.Options{Workers: 4})
+	require.NoError(t, rule.Serve(out.O, in, pool.Route{From: []int{0, 1, 2}, To: []int{1, 0, 2}}, rule.Options{Workers: 4}))
 	in, grad, out, d = inputs{}, outputs{}, outputs{}, gradients{}
 
 	require.NotZero(t, smallest/2)

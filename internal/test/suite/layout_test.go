@@ -8,9 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
@@ -60,12 +61,12 @@ func place[E tensor.Float](l *layout, x *tensor.Tensor[E]) *tensor.Tensor[E] {
 // requireLayout requires the same bits from arguments that are laid out another way.
 func requireLayout[E gla.Element](l layout, wide inputs, wideGrad outputs) {
 	in, grad := synth.As[E](wide, wideGrad)
-	want := run(l, in, grad, gla.Options{})
+	want := run(l, in, grad, rule.Options{})
 	out, d := destinations(in)
 	stored, other := func(x *tensor.Tensor[E]) *tensor.Tensor[E] { return place(&l, x) }, func(x *floats) *floats { return place(&l, x) }
-	in, d = call.Map(in, stored, other), call.Map(d, stored, other)
+	in, d = rule.Map(in, stored, other), rule.Map(d, stored, other)
 	grad.O, grad.State, out.O, out.State = stored(grad.O), other(grad.State), stored(out.O), other(out.State)
-	requireSameResults(l, want, runInto(l, out, d, in, grad, gla.Options{}), l.order)
+	requireSameResults(l, want, runInto(l, out, d, in, grad, rule.Options{}), l.order)
 	for _, overwritten := range l.padding {
 		require.Zero(l, overwritten())
 	}
@@ -81,10 +82,10 @@ func TestStridedViews(t *testing.T) {
 }
 
 func TestGuardPagesAtEveryTail(t *testing.T) {
-	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
 		for n := 1; n <= 35; n += unlessShort(1, 3) {
 			for _, length := range []int{1, 1 + n} {
-				in, grad := synth.Spec{Rule: rule, Norm: true, T: length, H: 1, K: n, V: 36 - n, Gate: bothWidths[(n+length/3)%2], State: true}.Make()
+				in, grad := synth.Spec{Rule: op, Norm: true, T: length, H: 1, K: n, V: 36 - n, Gate: bothWidths[(n+length/3)%2], State: true}.Make()
 				for _, atEnd := range []bool{false, true} {
 					l := layout{T: t, order: [4]int{0, 1, 2, 3}, atEnd: atEnd}
 					requireLayout[float32](l, in, grad)
@@ -103,9 +104,9 @@ func TestSlicesOfOneBufferDoNotOverlap(t *testing.T) {
 	for row := range 2 * 20 * 2 {
 		copy(fused.Data()[row*5*8:], in.Q.Data()[row*8:][:8])
 	}
-	want := run(t, in, grad, gla.Options{})
+	want := run(t, in, grad, rule.Options{})
 	in.Q = part(0)
-	got := runInto(t, outputs{O: part(1)}, gradients{Q: part(2), K: part(3), G: part(4)}, in, grad, gla.Options{})
+	got := runInto(t, outputs{O: part(1)}, gradients{Q: part(2), K: part(3), G: part(4)}, in, grad, rule.Options{})
 	require.Contains(t, got, verify.DG)
 	requireSameResults(t, want, got)
 }

@@ -12,10 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -36,16 +35,16 @@ func TestWarmCallsDoNotAllocate(t *testing.T) {
 	eachRule(t, testWarmCallsDoNotAllocate)
 }
 
-func testWarmCallsDoNotAllocate(t *testing.T, rule call.Rule) {
+func testWarmCallsDoNotAllocate(t *testing.T, op *rule.Rule) {
 	for name, s := range arrangements {
-		s.Rule, s.Gate, s.State, s.Norm = rule, synth.GammaKey, true, true
+		s.Rule, s.Gate, s.State, s.Norm = op, synth.GammaKey, true, true
 		in, grad := synth.As[tensor.BFloat16](s.Make())
 		out, d := destinations(in)
 		for workers, most := range map[int]uint64{1: 0, 2: 8} {
-			opt, fewest := gla.Options{Workers: workers}, most+1
+			opt, fewest := rule.Options{Workers: workers}, most+1
 			// The runtime allocates now and then on its own account.
 			for range 10 {
-				objects, _ := allocated(t, func() error { return cmp.Or(rules.ForwardInto(out, in, opt), rules.BackwardInto(d, in, grad, opt)) })
+				objects, _ := allocated(t, func() error { return cmp.Or(rule.ForwardInto(out, in, opt), rule.BackwardInto(d, in, grad, opt)) })
 				fewest = min(fewest, objects)
 			}
 			require.LessOrEqual(t, fewest, most, name)
@@ -66,26 +65,29 @@ func TestScratchIsSmall(t *testing.T) {
 		t.Skip("long")
 	}
 	withProcs(t, 2)
-	x, state, opt := zeros(1, 8192, 16, 128), zeros(1, 16, 128, 128), gla.Options{Workers: 2}
-	eachRule(t, func(t *testing.T, rule call.Rule) {
+	x, state, opt := zeros(1, 8192, 16, 128), zeros(1, 16, 128, 128), rule.Options{Workers: 2}
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		for _, gates := range [][]int{x.Shape()[:3], x.Shape()} {
-			in, d := inputs{Rule: rule, Q: x, K: x, V: x, A: x, B: x, G: zeros(gates...)}, gradients{G: zeros(gates...)}
+			in, d := inputs{Rule: op, Q: x, K: x, V: x, G: zeros(gates...)}, gradients{G: zeros(gates...)}
+			if op == rules.DPLR {
+				in.Own = [rule.Owned]*floats{x, x}
+			}
 			if len(gates) == 3 {
 				in.Gamma = zeros(16) // which gla checkpoints more often for
 			}
 			// On one worker, since a second makes its scratch only if it is in time for a task.
 			forward := func(length int) float64 {
 				return scratch(t, func() error {
-					return rules.ForwardInto(outputs{State: state}, tokens(in, 0, length), gla.Options{Workers: 1})
+					return rule.ForwardInto(outputs{State: state}, tokens(in, 0, length), rule.Options{Workers: 1})
 				})
 			}
 			require.InEpsilon(t, forward(256), forward(8192), 0.02)
 
 			for _, length := range []int{4096, 8192} {
 				in, d, do := tokens(in, 0, length), tokens(d, 0, length), x.Slice(1, 0, length)
-				share := scratch(t, func() error { return rules.BackwardInto(d, in, outputs{O: do}, opt) }) / float64(3*4*len(do.Data()))
+				share := scratch(t, func() error { return rule.BackwardInto(d, in, outputs{O: do}, opt) }) / float64(3*4*len(do.Data()))
 				t.Logf("T = %d, gates %v: %.1f%% of Q, K and V", length, gates[3:], 100*share)
-				require.Less(t, share, map[call.Rule]float64{call.GLA: 0.05, call.Delta: 1. / 3, call.DPLR: 1. / 3}[rule])
+				require.Less(t, share, map[*rule.Rule]float64{rules.GLA: 0.05, rules.Delta: 1. / 3, rules.DPLR: 1. / 3}[op])
 			}
 		}
 	})
@@ -93,11 +95,11 @@ func TestScratchIsSmall(t *testing.T) {
 
 func TestWarmServeDoesNotAllocate(t *testing.T) {
 	route := pool.Route{From: []int{3, 0, 3, pool.None}, To: []int{0, 3, 1, 2}, Snapshots: []pool.Snapshot{{Sequence: 2, Tokens: 7, To: 4}}}
-	eachRule(t, func(t *testing.T, rule call.Rule) {
-		in, grad := synth.Spec{Rule: rule, T: 42, H: 2, K: 8, V: 40, Gate: synth.Token, Norm: true, Offsets: []int{0, 1, 2, 42, 42}}.Make()
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		in, grad := synth.Spec{Rule: op, T: 42, H: 2, K: 8, V: 40, Gate: synth.Token, Norm: true, Offsets: []int{0, 1, 2, 42, 42}}.Make()
 		for _, in.State = range []*floats{zeros(5, 2, 8, 40), zeros(5, 2, 40, 8).Permute(0, 1, 3, 2), zeros(40, 8, 2, 5).Permute(3, 2, 1, 0)} {
 			var err error
-			require.Zero(t, testing.AllocsPerRun(20, func() { err = rules.Serve(grad.O, in, route, gla.Options{Workers: 1}) }))
+			require.Zero(t, testing.AllocsPerRun(20, func() { err = rule.Serve(grad.O, in, route, rule.Options{Workers: 1}) }))
 			require.NoError(t, err)
 		}
 	})

@@ -10,10 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -46,9 +47,9 @@ func median(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)
 // this holds the error to the larger of a head's own size and a tenth of the median's,
 // and requires the median head to be as accurate as one rounding allows.
 func TestLossOnOneToken(t *testing.T) {
-	regimes := map[string]synth.Regime{"-5": synth.Constant(-5), "logsigmoid": logSigmoid}
-	eachRule(t, func(t *testing.T, rule call.Rule) {
-		if testing.Short() && rule != call.GLA {
+	regimes := map[string]random.Draw{"-5": random.Constant(-5), "logsigmoid": logSigmoid}
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		if testing.Short() && op != rules.GLA {
 			t.Skip("long")
 		}
 		t.Parallel()
@@ -59,10 +60,10 @@ func TestLossOnOneToken(t *testing.T) {
 				if *manyHeads {
 					heads = 160
 				}
-				in, grad := regimeSpec(synth.Spec{Rule: rule, T: 256, H: heads, K: 64, V: 64, Gate: tokenAndKey[i/2], Regime: regime, Norm: true})
+				in, grad := regimeSpec(synth.Spec{Rule: op, T: 256, H: heads, K: 64, V: 64, Gate: tokenAndKey[i/2], Regime: regime, Norm: true})
 				grad = lossOn(grad.O, token)
 				want := expect(t, in, grad)
-				for result, got := range run(t, in, grad, gla.Options{}) {
+				for result, got := range run(t, in, grad, rule.Options{}) {
 					diff, err := verify.Compare(want, result, got)
 					require.NoError(t, err)
 					require.Less(t, median(diff.Heads), 5e-7, "%s, gates %s, token %d", result, name, token)
@@ -88,12 +89,12 @@ func TestLossOnOneToken(t *testing.T) {
 // The mirror image: one huge value, whose share of the gates' gradient dies away in
 // time. Drift would show in every head, and chance cancellation in only a few.
 func TestOneLargeValue(t *testing.T) {
-	eachRule(t, func(t *testing.T, rule call.Rule) {
-		in, grad := regimeSpec(synth.Spec{Rule: rule, T: 500, H: 4, K: 32, V: 32, Gate: synth.Key, Regime: synth.Constant(-3), State: true})
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		in, grad := regimeSpec(synth.Spec{Rule: op, T: 500, H: 4, K: 32, V: 32, Gate: synth.Key, Regime: random.Constant(-3), State: true})
 		for i := range in.V.Slice(1, 5, 6).Data() {
 			in.V.Slice(1, 5, 6).Data()[i] *= 1e6
 		}
-		want, got := expect(t, in, grad), run(t, in, grad, gla.Options{})
+		want, got := expect(t, in, grad), run(t, in, grad, rule.Options{})
 		requireAgrees(t, want, got)
 		diff, err := verify.Compare(want, verify.DG, got[verify.DG])
 		require.NoError(t, err)

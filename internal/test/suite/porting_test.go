@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -28,7 +28,7 @@ type arrays struct {
 func newArrays(t *testing.T) arrays { return arrays{t, rand.New(rand.NewPCG(1, 2))} }
 
 func (a arrays) uniform(lo, hi float64, shape ...int) *floats {
-	return synth.Fill(a.Rand, synth.Uniform(lo, hi), shape...)
+	return random.Fill(a.Rand, random.Uniform(lo, hi), shape...)
 }
 
 func (a arrays) reshaped(x *floats, shape ...int) *floats {
@@ -64,7 +64,7 @@ func TestPortingFlashLinearAttention(t *testing.T) {
 				}
 			}
 		}
-		out := forward(t, inputs{Q: q, K: k, V: v, G: c.G, Gamma: c.Gamma, State: h0, Offsets: cuSeqlens}, gla.Options{})
+		out := forward(t, inputs{Rule: rules.GLA, Q: q, K: k, V: v, G: c.G, Gamma: c.Gamma, State: h0, Offsets: cuSeqlens}, rule.Options{})
 		requireClose(t, verify.O, o, out.O)
 		requireClose(t, verify.FinalState, ht, out.State)
 	}
@@ -89,13 +89,14 @@ func TestPortingONNX(t *testing.T) {
 			}
 		}
 		in := inputs{
-			Q: a.reshaped(query, 1, tokens, qHeads, dk), K: a.reshaped(key, 1, tokens, kvHeads, dk), V: a.reshaped(value, 1, tokens, kvHeads, dv),
+			Rule: rules.GLA,
+			Q:    a.reshaped(query, 1, tokens, qHeads, dk), K: a.reshaped(key, 1, tokens, kvHeads, dk), V: a.reshaped(value, 1, tokens, kvHeads, dv),
 			G: gates, State: pastState, Scale: scale,
 		}
 		if decayWidth > kvHeads {
 			in.G = a.reshaped(gates, 1, tokens, kvHeads, dk)
 		}
-		out := forward(t, in, gla.Options{})
+		out := forward(t, in, rule.Options{})
 		requireClose(t, verify.O, a.reshaped(output, 1, tokens, qHeads, dv), out.O)
 		requireClose(t, verify.FinalState, presentState, out.State)
 	}
@@ -126,7 +127,7 @@ func TestPortingMamba2(t *testing.T) {
 		}
 	}
 	state := ssmState.Permute(0, 1, 3, 2)
-	require.NoError(t, rules.ForwardInto(outputs{O: o, State: state}, inputs{Q: C, K: B, V: v, G: g, State: state, Scale: 1}, gla.Options{}))
+	require.NoError(t, rule.ForwardInto(outputs{O: o, State: state}, inputs{Rule: rules.GLA, Q: C, K: B, V: v, G: g, State: state, Scale: 1}, rule.Options{}))
 	requireClose(t, verify.O, y, o)
 	requireClose(t, verify.FinalState, final, ssmState)
 }
@@ -140,7 +141,7 @@ func TestPortingRetNet(t *testing.T) {
 	rotated := func(x *floats, t, h int) complex128 {
 		return complex128(complex(x.At(0, t, h, 0), x.At(0, t, h, 1))) * cmplx.Rect(1, theta*float64(t))
 	}
-	retention, in := zeros(v.Shape()...), inputs{Q: zeros(q.Shape()...), K: zeros(k.Shape()...), V: v, Gamma: decay.RetNet(heads)}
+	retention, in := zeros(v.Shape()...), inputs{Rule: rules.GLA, Q: zeros(q.Shape()...), K: zeros(k.Shape()...), V: v, Gamma: decay.RetNet(heads)}
 	for e := range tokens * heads {
 		n, h := e/heads, e%heads
 		for m := 0; m <= n; m++ {
@@ -154,5 +155,5 @@ func TestPortingRetNet(t *testing.T) {
 			copy(dst.Data()[2*e:], []float32{real(z), imag(z)})
 		}
 	}
-	requireClose(t, verify.O, retention, forward(t, in, gla.Options{}).O)
+	requireClose(t, verify.O, retention, forward(t, in, rule.Options{}).O)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/decay"
-	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 // stopsMidway reports whether the world can be stopped after a call has written the
@@ -49,9 +49,9 @@ func TestLongCallsCanBePreempted(t *testing.T) {
 	state, ones := zeros(1, 1, keys, values), filled(1, 1, 1, keys, values)
 	require.True(t, stopsMidway(state.Data(), func() { decay.Pairwise(state.Data(), ones.Data()) }), "Pairwise")
 	for name, length := range map[string]int{"a step": 1, "a copy of the state": 0} {
-		in := inputs{Q: zeros(1, length, 1, keys), K: zeros(1, length, 1, keys), V: zeros(1, length, 1, values), State: ones}
+		in := inputs{Rule: rules.GLA, Q: zeros(1, length, 1, keys), K: zeros(1, length, 1, keys), V: zeros(1, length, 1, values), State: ones}
 		require.True(t, stopsMidway(state.Data(), func() {
-			assert.NoError(t, rules.ForwardInto(outputs{State: state}, in, gla.Options{Workers: 1}))
+			assert.NoError(t, rule.ForwardInto(outputs{State: state}, in, rule.Options{Workers: 1}))
 		}), name)
 	}
 }

@@ -11,10 +11,11 @@ import (
 
 	"github.com/linattn/linattn/delta"
 	"github.com/linattn/linattn/dplr"
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -111,7 +112,7 @@ func TestPortingGatedDeltaNetAndKDA(t *testing.T) {
 			return query
 		})
 		got, err := delta.Forward(delta.Inputs[float32]{Q: q, K: k, V: v, Beta: beta, G: g, NormEpsilon: 1e-6}, delta.Options{})
-		a.require(want, got, err)
+		a.require(want, outputs(got), err)
 	}
 }
 
@@ -146,7 +147,7 @@ func TestPortingDeltaProduct(t *testing.T) {
 func TestPortingRWKV7(t *testing.T) {
 	a := newArrays(t)
 	r, k, v := a.byToken(-1, 1, recipeK), a.byToken(-1, 1, recipeK), a.byToken(-1, 1, recipeV)
-	logW, rate, kappa := a.byToken(-0.6, 0, recipeK), a.byToken(0, 1, recipeK), synth.Normalise(a.byToken(-1, 1, recipeK))
+	logW, rate, kappa := a.byToken(-0.6, 0, recipeK), a.byToken(0, 1, recipeK), random.Normalise(a.byToken(-1, 1, recipeK))
 	want := recur(func(s *mat.Dense, t, h int) *mat.VecDense {
 		replaced, transition, wkv := column(rate, t, h), decays(column(logW, t, h), recipeK), mat.DenseCopyOf(s.T())
 		replaced.MulElemVec(replaced, column(kappa, t, h))
@@ -160,7 +161,7 @@ func TestPortingRWKV7(t *testing.T) {
 		A: mapped(kappa, func(_ int, x float32) float32 { return -x }),
 		B: mapped(kappa, func(i int, x float32) float32 { return x * rate.Data()[i] }),
 	}, dplr.Options{})
-	a.require(want, got, err)
+	a.require(want, outputs(got), err)
 }
 
 // Sₜ = (α - βkpᵀ)·Sₜ₋₁ + βkvᵀ
@@ -178,13 +179,13 @@ func TestPortingComba(t *testing.T) {
 	got, err := dplr.Forward(dplr.Inputs[float32]{
 		Q: q, K: betaK, V: v, A: mapped(p, func(_ int, x float32) float32 { return -x }), B: betaK, G: g, Scale: 1,
 	}, dplr.Options{})
-	a.require(want, got, err)
+	a.require(want, outputs(got), err)
 }
 
 // Sₜ = (I - k(b⊙k)ᵀ)·diag(α)·Sₜ₋₁ + k(w⊙v)ᵀ
 func TestPortingGDN2(t *testing.T) {
 	a := newArrays(t)
-	q, k, v := a.byToken(-1, 1, recipeK), synth.Normalise(a.byToken(-1, 1, recipeK)), a.byToken(-1, 1, recipeV)
+	q, k, v := a.byToken(-1, 1, recipeK), random.Normalise(a.byToken(-1, 1, recipeK)), a.byToken(-1, 1, recipeV)
 	b, w, g := a.byToken(0, 1, recipeK), a.byToken(0, 1, recipeV), a.byToken(-1, 0, recipeK)
 	want := recur(func(s *mat.Dense, t, h int) *mat.VecDense {
 		key, erased, written := column(k, t, h), column(b, t, h), column(w, t, h)
@@ -198,23 +199,23 @@ func TestPortingGDN2(t *testing.T) {
 		V: mapped(v, func(i int, x float32) float32 { return x * w.Data()[i] }),
 		A: mapped(k, func(i int, x float32) float32 { return -x * b.Data()[i] * exp32(g.Data()[i]) }),
 	}, dplr.Options{})
-	a.require(want, got, err)
+	a.require(want, outputs(got), err)
 }
 
 // TestPortingONNX has the rule "gated", and the packing of the heads.
 func TestPortingONNXRules(t *testing.T) {
 	a := newArrays(t)
-	q, k, v := a.byToken(-1, 1, recipeK), synth.Normalise(a.byToken(-1, 1, recipeK)), a.byToken(-1, 1, recipeV)
+	q, k, v := a.byToken(-1, 1, recipeK), random.Normalise(a.byToken(-1, 1, recipeK)), a.byToken(-1, 1, recipeV)
 	beta, g := a.byToken(0, 1), a.byToken(-1, 0)
-	for rule, in := range map[string]inputs{
-		"linear": {}, "gated": {G: g}, "delta": {Rule: call.Delta, Beta: beta}, "gated_delta": {Rule: call.Delta, Beta: beta, G: g},
+	for op, in := range map[string]inputs{
+		"linear": {Rule: rules.GLA}, "gated": {Rule: rules.GLA, G: g}, "delta": {Rule: rules.Delta, Beta: beta}, "gated_delta": {Rule: rules.Delta, Beta: beta, G: g},
 	} {
 		want := recur(func(s *mat.Dense, t, h int) *mat.VecDense {
 			value := column(v, t, h)
-			if strings.HasPrefix(rule, "gated") {
+			if strings.HasPrefix(op, "gated") {
 				s.Scale(math.Exp(column(g, t, h).AtVec(0)), s)
 			}
-			if strings.HasSuffix(rule, "delta") {
+			if strings.HasSuffix(op, "delta") {
 				var retrieved mat.VecDense
 				retrieved.MulVec(s.T(), column(k, t, h))
 				value.SubVec(value, &retrieved)
@@ -224,7 +225,7 @@ func TestPortingONNXRules(t *testing.T) {
 			return column(q, t, h)
 		})
 		in.Q, in.K, in.V, in.Scale = q, k, v, 1
-		requireClose(t, verify.O, want, forward(t, in, gla.Options{}).O)
+		requireClose(t, verify.O, want, forward(t, in, rule.Options{}).O)
 	}
 }
 
@@ -242,16 +243,16 @@ func TestPortingTiledGroups(t *testing.T) {
 		swapped := a.reshaped(x, recipeTokens, group, keyHeads, recipeV).Permute(0, 2, 1, 3).Contiguous()
 		return a.reshaped(swapped, x.Shape()...)
 	}
-	requireClose(t, verify.O, regroup(want), forward(t, inputs{Q: q, K: k, V: regroup(v), Scale: 1}, gla.Options{}).O)
+	requireClose(t, verify.O, regroup(want), forward(t, inputs{Rule: rules.GLA, Q: q, K: k, V: regroup(v), Scale: 1}, rule.Options{}).O)
 }
 
 func TestPaddingWithZeroKeysAndGates(t *testing.T) {
-	eachRule(t, func(t *testing.T, rule call.Rule) {
-		in, _ := synth.Spec{Rule: rule, T: 30, H: 2, K: 8, V: 8, Gate: synth.Key, State: true, Norm: true}.Make()
-		want, padding := forward(t, tokens(in, 0, 21), gla.Options{}), tokens(in, 21, 30)
-		for _, x := range []*floats{padding.K, padding.G, cmp.Or(padding.B, padding.K)} {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		in, _ := synth.Spec{Rule: op, T: 30, H: 2, K: 8, V: 8, Gate: synth.Key, State: true, Norm: true}.Make()
+		want, padding := forward(t, tokens(in, 0, 21), rule.Options{}), tokens(in, 21, 30)
+		for _, x := range []*floats{padding.K, padding.G, cmp.Or(padding.Own[1], padding.K)} {
 			clear(x.Data())
 		}
-		requireClose(t, verify.FinalState, want.State, forward(t, in, gla.Options{}).State)
+		requireClose(t, verify.FinalState, want.State, forward(t, in, rule.Options{}).State)
 	})
 }

@@ -8,10 +8,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
@@ -27,7 +28,7 @@ type small struct {
 }
 
 func eachSmall(t *testing.T, test func(small)) {
-	testkit.EachSet(t, func(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, gate := range tokenAndKey {
 			for _, size := range [][2]int{{2, 64}, {16, 0}, {35, 64}} {
 				t.Run(fmt.Sprintf("%s,K=%d", gate, size[0]), func(t *testing.T) { test(small{t, size[0], size[1], gate}) })
@@ -64,14 +65,14 @@ func (s small) gates(length int, g float32) *floats {
 // delta returns the delta rule with q = k = v = 1, a scale of 1 and no decay.
 func (s small) delta(length int, beta float32) inputs {
 	one := s.each(length, 1)
-	return inputs{Rule: call.Delta, Q: one, K: one, V: one, Beta: filled(beta, 1, length, 1), G: s.gates(length, 0), Scale: 1}
+	return inputs{Rule: rules.Delta, Q: one, K: one, V: one, Beta: filled(beta, 1, length, 1), G: s.gates(length, 0), Scale: 1}
 }
 
 // outputs requires the first column of O at the last tokens, and returns all results.
 func (s small) outputs(in inputs, want ...float64) verify.Results {
 	s.Helper()
 	grad := outputs{O: filled(1, in.V.Shape()...)}
-	got := run(s, in, grad, gla.Options{ChunkSize: s.chunk})
+	got := run(s, in, grad, rule.Options{ChunkSize: s.chunk})
 	s.near(got[verify.O].Slice(1, in.V.Dim(1)-len(want), in.V.Dim(1)).Slice(2, 0, 1).Slice(3, 0, 1), want...)
 
 	// Constant inputs make some gradients cancel, so these are held to an absolute error.
@@ -102,7 +103,7 @@ func TestBetaIsNotRoundedToStorage(t *testing.T) {
 			in := s.delta(length, 0)
 			in.Beta.Set(0.7310586, 0, 0, 0)
 			brain, _ := synth.As[tensor.BFloat16](in, outputs{})
-			s.near(forward(s, brain, gla.Options{}).State, 0.7310586)
+			s.near(forward(s, brain, rule.Options{}).State, 0.7310586)
 		}
 	})
 }
@@ -134,7 +135,7 @@ func TestEpsilonIsInsideTheRoot(t *testing.T) {
 			s.width = max(s.width, width)
 			s.alsoInATile(func(length int, in inputs) {
 				in.K, in.NormEpsilon = s.each(length, filled(0.001, width).Data()...), 1e-6
-				s.near(forward(s, in, gla.Options{}).State, key/2)
+				s.near(forward(s, in, rule.Options{}).State, key/2)
 			})
 		}
 	})
@@ -152,7 +153,7 @@ func TestZeroKey(t *testing.T) {
 func TestKeyGroupsAreNotTiled(t *testing.T) {
 	eachSmall(t, func(s small) {
 		for _, length := range []int{1, 2} {
-			in := inputs{Rule: call.Delta, Q: filled(1, 1, length, 2, 1), K: filled(1, 1, length, 2, 1), V: filled(1, 1, length, 4, 1)}
+			in := inputs{Rule: rules.Delta, Q: filled(1, 1, length, 2, 1), K: filled(1, 1, length, 2, 1), V: filled(1, 1, length, 4, 1)}
 			in.K.Set(0.5, 0, 0, 1, 0)
 			s.near(s.outputs(in)[verify.O], 1, 1, 0.5, 0.5)
 		}
@@ -180,9 +181,10 @@ func TestRWKV7RemovesBeforeTheDecay(t *testing.T) {
 	eachSmall(t, func(s small) {
 		for _, length := range []int{1, 2} {
 			in := inputs{
-				Rule: call.DPLR, Q: s.each(length, 1, 1), K: s.each(length, 1), V: s.each(length, 1), Scale: 1,
-				A: s.each(length, -0.6, -0.8), B: s.each(length, 0.3, 0.8), State: s.state([]float32{1}, []float32{2}),
-				G: s.each(length, float32(math.Log(0.9)), float32(math.Log(0.6))),
+				Rule: rules.DPLR, Q: s.each(length, 1, 1), K: s.each(length, 1), V: s.each(length, 1), Scale: 1,
+				Own:   [rule.Owned]*floats{s.each(length, -0.6, -0.8), s.each(length, 0.3, 0.8)},
+				State: s.state([]float32{1}, []float32{2}),
+				G:     s.each(length, float32(math.Log(0.9)), float32(math.Log(0.6))),
 			}
 			s.near(s.outputs(in)[verify.O], 0.68)
 		}
@@ -193,13 +195,13 @@ func TestRWKV7RemovesBeforeTheDecay(t *testing.T) {
 func TestNormAtAnyMagnitude(t *testing.T) {
 	for _, width := range []int{1, 20} {
 		for size, epsilon := range map[float32]float64{1e25: 1e50, 1e-25: 1e-50, 1: 1e-6} {
-			in, grad := synth.Spec{Rule: call.Delta, T: 40, H: 1, K: width, V: 20, Gate: synth.Token, Norm: true}.Make()
+			in, grad := synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: width, V: 20, Gate: synth.Token, Norm: true}.Make()
 			for i := range in.K.Data() {
 				in.K.Data()[i] *= size
 				in.Q.Data()[i] *= size
 			}
 			in.NormEpsilon = epsilon
-			requireParity(t, in, grad, gla.Options{})
+			requireParity(t, in, grad, rule.Options{})
 		}
 	}
 }

@@ -8,9 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -28,7 +30,7 @@ func (s small) slots(values ...float32) *floats {
 func (s small) serve(in inputs, route pool.Route, want ...float64) *floats {
 	s.Helper()
 	o := poisonedLike(in.V)
-	require.NoError(s, rules.Serve(o, in, route, gla.Options{ChunkSize: s.chunk}))
+	require.NoError(s, rule.Serve(o, in, route, rule.Options{ChunkSize: s.chunk}))
 	s.near(in.State.Slice(2, 0, 1).Slice(3, 0, 1), want...)
 	return o
 }
@@ -53,20 +55,20 @@ func TestRejectedDraftLeavesTheState(t *testing.T) {
 
 		accepted := tokens(in, 0, 2)
 		accepted.Q = nil
-		require.NoError(s, rules.Serve(nil, accepted, pool.Route{From: []int{0}, To: []int{0}}, gla.Options{}))
+		require.NoError(s, rule.Serve(nil, accepted, pool.Route{From: []int{0}, To: []int{0}}, rule.Options{}))
 		s.near(in.State, 2.5)
 	})
 }
 
 // Short drafts read the pool where it lies, so none may reach the end of a chunk there.
 func TestDroppedDraftOfAnyLengthLeavesThePool(t *testing.T) {
-	eachRule(t, func(t *testing.T, rule call.Rule) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		for length := 1; length <= 18; length++ {
-			in, grad := synth.Spec{Rule: rule, T: length, H: 2, K: 8, V: 40, Gate: bothWidths[length%2], State: true}.Make()
+			in, grad := synth.Spec{Rule: op, T: length, H: 2, K: 8, V: 40, Gate: bothWidths[length%2], State: true}.Make()
 			before := tensor.Convert[float32](in.State)
 			for _, chunk := range []int{0, 3, 64} {
-				opt := gla.Options{ChunkSize: chunk}
-				require.NoError(t, rules.Serve(grad.O, in, pool.Route{From: []int{0}, To: []int{pool.None}}, opt))
+				opt := rule.Options{ChunkSize: chunk}
+				require.NoError(t, rule.Serve(grad.O, in, pool.Route{From: []int{0}, To: []int{pool.None}}, opt))
 				requireSameBits(t, before, in.State, length, chunk)
 				requireSameBits(t, forward(t, in, opt).O, grad.O, length, chunk)
 			}
@@ -124,7 +126,7 @@ func inPieces(t *testing.T, in inputs, route pool.Route) (o, after *floats) {
 		for _, cut := range append(cuts, pool.Snapshot{Tokens: end - start, To: route.To[n]}) {
 			piece := tokens(in, start, in.Offsets[n]+cut.Tokens)
 			piece.State = state
-			out := forward(t, piece, gla.Options{})
+			out := forward(t, piece, rule.Options{})
 			copy(o.Slice(1, start, end).Data(), out.O.Data())
 			if state, start = out.State, in.Offsets[n]+cut.Tokens; cut.To != pool.None {
 				copy(after.Slice(0, cut.To, cut.To+1).Data(), state.Data())
@@ -138,16 +140,16 @@ func inPieces(t *testing.T, in inputs, route pool.Route) (o, after *floats) {
 func TestServeIsForwardBetweenSnapshots(t *testing.T) {
 	withProcs(t, 4)
 	const slots = 9
-	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
 		for seed := range uint64(unlessShort(40, 12)) {
 			r, heads := rand.New(rand.NewPCG(seed, 0)), [][3]int{{1, 1, 1}, {4, 1, 2}, {2, 2, 4}}[seed%3]
-			s := synth.Spec{Rule: rule, Hq: heads[0], Hk: heads[1], H: heads[2], K: 9, V: 70, Gate: bothWidths[seed%2], Norm: true, Seed: seed, Offsets: []int{0}}
+			s := synth.Spec{Rule: op, Hq: heads[0], Hk: heads[1], H: heads[2], K: 9, V: 70, Gate: bothWidths[seed%2], Norm: true, Seed: seed, Offsets: []int{0}}
 			for range 1 + r.IntN(5) {
 				s.T += []int{0, 1, 1, 4, 37}[r.IntN(5)]
 				s.Offsets = append(s.Offsets, s.T)
 			}
 			in, _ := s.Make()
-			in.State = synth.Fill(r, (*rand.Rand).NormFloat64, slots, s.H, s.K, s.V)
+			in.State = random.Fill(r, (*rand.Rand).NormFloat64, slots, s.H, s.K, s.V)
 			route := randomRoute(r, slots, s.Offsets)
 			wantO, wantPool := inPieces(t, in, route)
 
@@ -155,14 +157,14 @@ func TestServeIsForwardBetweenSnapshots(t *testing.T) {
 			for i, order := range [][4]int{{0, 1, 2, 3}, {0, 1, 3, 2}, {1, 0, 2, 3}} {
 				l := layout{T: t, order: order, margin: i}
 				in.State = place(&l, before)
-				require.NoError(t, rules.Serve(o, in, route, gla.Options{Workers: 1 + i}))
+				require.NoError(t, rule.Serve(o, in, route, rule.Options{Workers: 1 + i}))
 				requireSameBits(t, wantO, o, route)
 				requireSameBits(t, wantPool, in.State, route)
 				require.Zero(t, l.padding[0]())
 			}
 
 			in.State, in.Q = before, nil
-			require.NoError(t, rules.Serve(nil, in, route, gla.Options{}))
+			require.NoError(t, rule.Serve(nil, in, route, rule.Options{}))
 			requireSameBits(t, wantPool, in.State, route)
 		}
 	})
@@ -199,13 +201,13 @@ func TestBadRoutes(t *testing.T) {
 		{func(a *arguments, _ *pool.Route) { a.State = within(a.V, 4, 4, 3, 5) }, gla.ErrOverlap, "State shares memory with V"},
 		{func(a *arguments, _ *pool.Route) { a.G.Set(1, 0, 5, 0, 0) }, gla.ErrGate, "at [0 5 0 0]"},
 	} {
-		for _, rule := range call.Rules {
+		for _, op := range rules.All {
 			route := pool.Route{From: []int{0, 1}, To: []int{1, 0}}
 			refusal{func(a *arguments) {
-				a.Offsets, a.State = []int{0, 5, 16}, synth.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).Float64, 4, 4, 3, 5)
+				a.Offsets, a.State = []int{0, 5, 16}, random.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).Float64, 4, 4, 3, 5)
 				a.out.State = a.State
 				c.edit(a, &route)
-			}, c.sentinel, c.message}.require(t, rule, func(a *arguments) error { return rules.Serve(a.out.O, a.inputs, route, a.opt) })
+			}, c.sentinel, c.message}.require(t, op, func(a *arguments) error { return rule.Serve(a.out.O, a.inputs, route, a.opt) })
 		}
 	}
 }
@@ -221,12 +223,12 @@ func TestErrorsTellTheirSequence(t *testing.T) {
 		{synth.Spec{T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 4, 3},
 	} {
 		for _, field := range []func(inputs) *floats{func(in inputs) *floats { return in.G }, func(in inputs) *floats { return in.Beta }} {
-			c.spec.Rule, c.spec.Gate, c.spec.H, c.spec.K, c.spec.V, c.spec.State = call.Delta, synth.Token, 2, 3, 3, true
+			c.spec.Rule, c.spec.Gate, c.spec.H, c.spec.K, c.spec.V, c.spec.State = rules.Delta, synth.Token, 2, 3, 3, true
 			in, _ := c.spec.Make()
 			field(in).Set(3, c.batch, c.token, 1)
 			none := slices.Repeat([]int{pool.None}, in.State.Dim(0))
 			var fault *pool.SequenceError
-			require.ErrorAs(t, rules.Serve(nil, in, pool.Route{From: none, To: none}, gla.Options{}), &fault)
+			require.ErrorAs(t, rule.Serve(nil, in, pool.Route{From: none, To: none}, rule.Options{}), &fault)
 			require.Equal(t, c.want, fault.Sequence)
 		}
 	}

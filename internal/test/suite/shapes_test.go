@@ -7,10 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -28,11 +29,11 @@ var arrangements = map[string]synth.Spec{
 
 // eachArrangement runs a test with an initial state and each of the gates.
 func eachArrangement(t *testing.T, gates []synth.Gate, test func(*testing.T, inputs, outputs)) {
-	eachRuleAndSet(t, func(t *testing.T, rule call.Rule) {
+	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
 		for name, s := range arrangements {
 			for _, s.Gate = range gates {
 				t.Run(fmt.Sprint(name, ",", s.Gate), func(t *testing.T) {
-					s.Rule, s.State, s.Norm = rule, true, len(name)%2 == 0
+					s.Rule, s.State, s.Norm = op, true, len(name)%2 == 0
 					in, grad := s.Make()
 					test(t, in, grad)
 				})
@@ -48,40 +49,40 @@ func TestArrangements(t *testing.T) {
 		in.Scale = -0.3
 		want := expect(t, in, grad)
 		for _, chunk := range []int{0, 5, 40} {
-			requireAgrees(t, want, run(t, in, grad, gla.Options{ChunkSize: chunk}), chunk)
+			requireAgrees(t, want, run(t, in, grad, rule.Options{ChunkSize: chunk}), chunk)
 		}
 	})
 }
 
 func TestEmptyBatch(t *testing.T) {
 	x := tensor.New[float32](0, 5, 2, 3)
-	requireParity(t, inputs{Q: x, K: x, V: x, Gamma: filled(-1, 2)}, outputs{O: x}, gla.Options{})
+	requireParity(t, inputs{Rule: rules.GLA, Q: x, K: x, V: x, Gamma: filled(-1, 2)}, outputs{O: x}, rule.Options{})
 }
 
 func TestOptionalArguments(t *testing.T) {
 	eachRule(t, testOptionalArguments)
 }
 
-func testOptionalArguments(t *testing.T, rule call.Rule) {
-	for _, gate := range synth.Gates(rule) {
+func testOptionalArguments(t *testing.T, op *rule.Rule) {
+	for _, gate := range synth.Gates(op) {
 		for absent := range 16 {
-			in, grad := synth.Spec{Rule: rule, T: 35, H: 2, K: 8, V: 9, Gate: gate, State: true}.Make()
+			in, grad := synth.Spec{Rule: op, T: 35, H: 2, K: 8, V: 9, Gate: gate, State: true}.Make()
 			for i, x := range []**floats{&in.State, &grad.O, &grad.State, &in.Beta} {
 				if absent>>i&1 == 1 {
 					*x = nil
 				}
 			}
-			d, err := rules.Backward(in, grad, gla.Options{})
+			d, err := rule.Backward(in, grad, rule.Options{})
 			require.NoError(t, err)
 			require.Len(t, inputFields(&d), len(inputFields(&in)))
-			requireAgrees(t, expect(t, in, grad), verify.Collect(forward(t, in, gla.Options{}), d), gate, absent)
+			requireAgrees(t, expect(t, in, grad), verify.Collect(forward(t, in, rule.Options{}), d), gate, absent)
 		}
 	}
 }
 
 func TestEachDestinationAlone(t *testing.T) {
 	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		want := run(t, in, grad, gla.Options{})
+		want := run(t, in, grad, rule.Options{})
 		for kept := range len(want) {
 			out, d := destinations(in)
 			for i, x := range append(inputFields(&d), &out.O, &out.State) {
@@ -89,21 +90,21 @@ func TestEachDestinationAlone(t *testing.T) {
 					*x = nil
 				}
 			}
-			requireSameResults(t, want, runInto(t, out, d, in, grad, gla.Options{}))
+			requireSameResults(t, want, runInto(t, out, d, in, grad, rule.Options{}))
 		}
 	})
 }
 
 func TestStateInPlace(t *testing.T) {
 	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		want, initial := run(t, in, grad, gla.Options{}), in.State
+		want, initial := run(t, in, grad, rule.Options{}), in.State
 		out, d := destinations(in)
 		in.State = tensor.Convert[float32](initial)
 		out.State = in.State
-		require.NoError(t, rules.ForwardInto(out, in, gla.Options{}))
+		require.NoError(t, rule.ForwardInto(out, in, rule.Options{}))
 		in.State = tensor.Convert[float32](initial)
 		d.State = in.State
-		require.NoError(t, rules.BackwardInto(d, in, grad, gla.Options{}))
+		require.NoError(t, rule.BackwardInto(d, in, grad, rule.Options{}))
 		requireSameResults(t, want, verify.Collect(out, d))
 	})
 }
@@ -114,7 +115,7 @@ func TestArgumentsAreUnchanged(t *testing.T) {
 		for _, x := range append(inputFields(&copied), &copiedGrad.O, &copiedGrad.State) {
 			*x = tensor.Convert[float32](*x)
 		}
-		run(t, copied, copiedGrad, gla.Options{})
+		run(t, copied, copiedGrad, rule.Options{})
 		require.Equal(t, in, copied)
 		require.Equal(t, grad, copiedGrad)
 	})
@@ -125,11 +126,11 @@ func test16Bits[E gla.Element](t *testing.T) {
 	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
 		narrow, narrowGrad := synth.As[E](in, grad)
 		in, grad = synth.As[float32](narrow, narrowGrad)
-		want := run(t, in, grad, gla.Options{})
+		want := run(t, in, grad, rule.Options{})
 		for _, name := range []string{verify.O, verify.DQ, verify.DK, verify.DV, verify.DA, verify.DB} {
 			want[name] = tensor.Convert[float32](tensor.Convert[E](want[name]))
 		}
-		requireSameResults(t, want, run(t, narrow, narrowGrad, gla.Options{}))
+		requireSameResults(t, want, run(t, narrow, narrowGrad, rule.Options{}))
 	})
 }
 

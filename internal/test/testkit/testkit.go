@@ -17,14 +17,10 @@ func Sets() []simd.Set {
 	return simd.Available()
 }
 
-// EachSet runs a subtest on each of them. The set is global, so no other test that
-// computes may run in parallel with it.
-func EachSet(t *testing.T, test func(*testing.T)) {
+// EachSet runs a subtest on each of them.
+func EachSet(t *testing.T, test func(*testing.T, simd.Set)) {
 	t.Helper()
 	for _, set := range Sets() {
-		t.Run(set.String(), func(t *testing.T) {
-			t.Cleanup(simd.Use(set))
-			test(t)
-		})
+		t.Run(set.String(), func(t *testing.T) { test(t, set) })
 	}
 }

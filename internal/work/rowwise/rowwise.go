@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/tensor"
@@ -38,7 +38,7 @@ type Second struct {
 
 type job struct {
 	kernel    Kernel
-	dst, x, y call.Operand
+	dst, x, y operand.Operand
 	block     int // rows in a task
 	runner    work.Runner
 	scratch   []scratch
@@ -48,22 +48,22 @@ type scratch struct{ dst, x, y, kernel simd.Buffer }
 
 var jobs = sync.Pool{New: func() any { return new(job) }}
 
-// Apply checks that dst and x are [T,cols], where cols may be call.Any, and runs the kernel.
+// Apply checks that dst and x are [T,cols], where cols may be operand.Any, and runs the kernel.
 func Apply(k Kernel, dst, x *tensor.Tensor[float32], cols int, y Second, workers int) error {
 	j := jobs.Get().(*job)
 	defer func() {
-		j.kernel, j.dst, j.x, j.y = nil, call.Operand{}, call.Operand{}, call.Operand{}
+		j.kernel, j.dst, j.x, j.y = nil, operand.Operand{}, operand.Operand{}, operand.Operand{}
 		jobs.Put(j)
 	}()
-	call.Bind(&j.dst, "dst", dst)
-	call.Bind(&j.x, "x", x)
-	call.Bind(&j.y, y.Name, y.Tensor)
-	err := cmp.Or(j.x.Require("[T C]", call.Any, cols), j.dst.Require("[T C]", j.x.Dim(0), j.x.Dim(1)), call.CheckWorkers(workers))
+	operand.Bind(&j.dst, "dst", dst)
+	operand.Bind(&j.x, "x", x)
+	operand.Bind(&j.y, y.Name, y.Tensor)
+	err := cmp.Or(j.x.Require("[T C]", operand.Any, cols), j.dst.Require("[T C]", j.x.Dim(0), j.x.Dim(1)), operand.CheckWorkers(workers))
 	if err == nil && y.Name != "" {
 		err = j.y.Require("[T C]", j.x.Dim(0), y.Cols)
 	}
 	if err == nil {
-		err = cmp.Or(j.dst.Apart(&j.x, true), j.dst.Apart(&j.y, true))
+		err = cmp.Or(j.dst.ApartOrSame(&j.x), j.dst.ApartOrSame(&j.y))
 	}
 	if rows, cols := j.x.Dim(0), j.x.Dim(1); err == nil && cols > 0 {
 		const blockFloats, floatsPerWorker = 4 << 10, 1 << 16
@@ -88,7 +88,7 @@ func (j *job) Do(worker, task int) {
 			out = s.dst.Mat(n, dst.Cols)
 		}
 		if j.kernel.Rows(out, rowsOf(&x, row, n, &s.x), rowsOf(&y, row, n, &s.y), &s.kernel); !direct {
-			dst.Store(row, out)
+			dst.Store(simd.Fastest(), row, out)
 		}
 	}
 }
@@ -97,7 +97,7 @@ func rowsOf(v *simd.View, row, n int, b *simd.Buffer) simd.Mat {
 	m, ok := v.Readable(row, n)
 	if !ok && !v.Absent() {
 		m = b.Mat(n, v.Cols)
-		v.Load(m, row)
+		v.Load(simd.Fastest(), m, row)
 	}
 	return m
 }

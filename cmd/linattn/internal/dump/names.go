@@ -5,8 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 // The names of the arguments that are not inputs in package call's table. Package
@@ -15,20 +16,21 @@ const (
 	DO          = "do"
 	DFinalState = "dfinal_state"
 	offsetsName = "cu_seqlens"
+	gammaName   = "g_gamma"
 	scaleName   = "scale"
 )
 
 var aliases = map[string]string{
-	"h0": call.State.String(), "ht": verify.FinalState, "dht": DFinalState, "dh0": verify.DState,
-	"gk": call.G.String(), "dgk": verify.DG, "gamma": call.Gamma.String(), "dgamma": verify.DGamma, "offsets": offsetsName,
+	"h0": rule.InitialStates.DumpName, "ht": verify.FinalState, "dht": DFinalState, "dh0": verify.DState,
+	"gk": rule.KeyGates.DumpName, "dgk": verify.DG, "gamma": gammaName, "dgamma": verify.DGamma, "offsets": offsetsName,
 }
 
 func canonical(spelling string) string { return cmp.Or(aliases[spelling], spelling) }
 
-// operand returns the operand that a name stands for, or whose gradient it does.
-func operand(name string) (call.ID, bool) {
-	for id := range call.IDs {
-		if name == id.String() || name == "d"+id.String() {
+// operandNamed returns the rule's operand that a name stands for, or whose gradient it does.
+func operandNamed(r *rule.Rule, name string) (rule.ID, bool) {
+	for id, d := range r.All() {
+		if name == d.DumpName || name == "d"+d.DumpName {
 			return id, true
 		}
 	}
@@ -40,20 +42,20 @@ func IsResult(name string) bool { return slices.Contains(verify.Names, name) }
 
 // rule returns the rule that the file's names imply. These names are short, and a
 // tensor with too few axes to be the operand is taken for something else.
-func (f *File) rule() (call.Rule, error) {
-	has := func(id call.ID, axes int) bool {
-		e := f.content.Tensors[id.String()]
+func (f *File) rule() (*rule.Rule, error) {
+	has := func(name string, axes int) bool {
+		e := f.content.Tensors[name]
 		return isFloat(e) && len(e.Shape) >= axes
 	}
-	switch delta, dplr := has(call.Beta, 3), has(call.A, 4) || has(call.B, 4); {
+	switch delta, dplr := has("beta", 3), has("a", 4) || has("b", 4); {
 	case delta && dplr:
-		return 0, errors.New("the file has the delta rule's beta and DPLR's a or b; choose with -rule")
+		return nil, errors.New("the file has the delta rule's beta and DPLR's a or b; choose with -rule")
 	case delta:
-		return call.Delta, nil
+		return rules.Delta, nil
 	case dplr:
-		return call.DPLR, nil
+		return rules.DPLR, nil
 	}
-	return call.GLA, nil
+	return rules.GLA, nil
 }
 
 // A Layout says how a file's axes differ from those of the operators.
@@ -70,16 +72,10 @@ func (l Layout) Axes(name string, rank int) []int {
 		axes[i] = i
 	}
 	switch {
-	case IsState(name) && l.ValueFirst && rank == 4:
+	case verify.IsState(name) && l.ValueFirst && rank == 4:
 		axes[2], axes[3] = 3, 2
-	case !IsState(name) && l.HeadFirst && rank >= 3:
+	case !verify.IsState(name) && l.HeadFirst && rank >= 3:
 		axes[1], axes[2] = 2, 1
 	}
 	return axes
-}
-
-// IsState reports whether an argument or a result has the shape [N,H,K,V].
-func IsState(name string) bool {
-	id, _ := operand(name)
-	return id == call.State || id == call.FinalState
 }

@@ -8,17 +8,17 @@ import (
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/call"
-	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
 // Options say how to read a file.
 type Options struct {
 	Layout
-	Rule        *call.Rule // nil for the one that the file's names imply
+	Rule        *rule.Rule // nil for the one that the file's names imply
 	Scale       float64    // 0 for the file's own, or else 1/√K
 	NormEpsilon float64
 	NoResults   bool // pass over the file's results, whatever their shapes
@@ -33,7 +33,7 @@ type Tensor struct {
 
 // A Problem is the call that a file describes, with its shapes checked.
 type Problem struct {
-	call.Problem
+	rule.Problem
 	Layout
 	Tensors     map[string]Tensor // by the names that are not aliases
 	Unused      []string          // sorted
@@ -46,7 +46,7 @@ func (f *File) Problem(opt Options) (*Problem, error) {
 	p := &Problem{Layout: opt.Layout, Tensors: map[string]Tensor{}}
 	var err error
 	if p.NormEpsilon = opt.NormEpsilon; opt.Rule != nil {
-		p.Rule = *opt.Rule
+		p.Rule = opt.Rule
 	} else if p.Rule, err = f.rule(); err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (f *File) Problem(opt Options) (*Problem, error) {
 	}
 	slices.Sort(p.Unused)
 	if err := p.checkShapes(); err != nil {
-		if opt.Rule == nil && p.Rule != call.GLA {
+		if opt.Rule == nil && p.Rule != rules.GLA {
 			err = fmt.Errorf("%w\n(the file's names imply the rule %v; -rule sets another)", err, p.Rule)
 		}
 		return nil, err
@@ -74,14 +74,14 @@ func (f *File) adopt(p *Problem, spelling string, noResults bool) (err error) {
 		return fmt.Errorf("both %s and %s are present, want one", earlier.Name, spelling)
 	}
 	t := Tensor{Name: spelling, Type: e.Type}
-	switch id, known := operand(name); {
+	switch _, known := operandNamed(p.Rule, name); {
 	case name == scaleName:
 		return nil
 	case name == offsetsName:
 		p.Offsets, err = safetensors.LoadInts(e)
-	case name == call.Gamma.String() && !p.Rule.Has(id):
+	case name == gammaName && !known:
 		err = fmt.Errorf("is not an input of the rule %v; add it to g, or choose another rule with -rule", p.Rule)
-	case !known || !p.Rule.Has(id):
+	case !known:
 		p.Unused = append(p.Unused, spelling)
 		return nil
 	case noResults && IsResult(name):
@@ -99,41 +99,41 @@ func (f *File) adopt(p *Problem, spelling string, noResults bool) (err error) {
 }
 
 func (p *Problem) checkShapes() error {
-	for id := range call.Beta {
+	for id := range rule.Vectors {
 		if p.Rule.Has(id) && p.Input(id) == nil {
-			return fmt.Errorf("the file has no %v; the names not used are %q", id, p.Unused)
+			return fmt.Errorf("the file has no %v; the names not used are %q", p.Rule.DumpName(id), p.Unused)
 		}
 	}
-	for id := range call.IDs {
-		d := p.Tensors["d"+id.String()]
+	for id := range p.Rule.All() {
+		d := p.Tensors["d"+p.Rule.DumpName(id)]
 		if d.Values != nil {
 			d.Values.bind(&p.Gradients[id], d.Name)
 		}
-		if id < call.Inputs && p.Input(id) == nil && d.Values != nil {
-			p.Tensors[id.String()] = Tensor{Name: d.Name, Values: neutral(id, d.Values.Shape())}
+		if id < rule.Inputs && p.Input(id) == nil && d.Values != nil {
+			p.Tensors[p.Rule.DumpName(id)] = Tensor{Name: d.Name, Values: neutral(id, d.Values.Shape())}
 		}
-		if t := p.Tensors[id.String()]; t.Values != nil {
+		if t := p.Tensors[p.Rule.DumpName(id)]; t.Values != nil {
 			t.Values.bind(&p.Values[id], t.Name)
 		}
 	}
 	err := p.Check()
-	if errors.Is(err, call.ErrShape) {
+	if errors.Is(err, operand.ErrShape) {
 		return fmt.Errorf("%w\n(-head-first reads [B H T ·] and -v-first reads [N H V K]; shapes here are as reordered)", err)
 	}
 	return err
 }
 
 // neutral returns the input that is the same as none.
-func neutral(id call.ID, shape []int) Values {
+func neutral(id rule.ID, shape []int) Values {
 	t := tensor.New[float32](shape...)
-	for i := 0; id == call.Beta && i < len(t.Raw()); i++ {
+	for i := 0; id == rule.Beta && i < len(t.Raw()); i++ {
 		t.Raw()[i] = 1
 	}
 	return ValuesOf(t)
 }
 
 // Input returns an input, or nil if there is none.
-func (p *Problem) Input(id call.ID) Values { return p.Tensors[id.String()].Values }
+func (p *Problem) Input(id rule.ID) Values { return p.Tensors[p.Rule.DumpName(id)].Values }
 
 // HasGrad reports whether there is a backward pass to run.
 func (p *Problem) HasGrad() bool {
@@ -141,29 +141,28 @@ func (p *Problem) HasGrad() bool {
 }
 
 // HasIllegalGate reports whether G or Gamma is present, with an element that is positive or NaN.
-func (p *Problem) HasIllegalGate(id call.ID) bool {
+func (p *Problem) HasIllegalGate(id rule.ID) bool {
 	return p.Input(id) != nil && !p.Input(id).All(func(g float64) bool { return g <= 0 })
 }
 
 // CheckValues returns an error with the position of the first illegal gate or β.
 func (p *Problem) CheckValues() error {
-	for _, id := range []call.ID{call.Gamma, call.G} {
-		if t := p.Tensors[id.String()]; p.HasIllegalGate(id) {
-			return fmt.Errorf("%s: %w", t.Name, decay.Validate(t.Values.permute(p.Axes(id.String(), len(t.Values.Shape()))).Wide()))
+	for _, id := range []rule.ID{rule.Gamma, rule.G} {
+		if t := p.Tensors[p.Rule.DumpName(id)]; p.HasIllegalGate(id) {
+			return fmt.Errorf("%s: %w", t.Name, decay.Validate(t.Values.permute(p.Axes(p.Rule.DumpName(id), len(t.Values.Shape()))).Wide()))
 		}
 	}
-	return call.CheckValues(&p.Problem, &oracle.Args{Beta: as[float64](p.Input(call.Beta))})
+	return p.Problem.CheckValues()
 }
 
 // Arguments returns the inputs and the gradients at the outputs, for an operator.
-func Arguments[E gla.Element](p *Problem) (rules.Args[E], gla.Outputs[E]) {
-	in := rules.Args[E]{Rule: p.Rule, Offsets: p.Offsets, Scale: p.Scale, NormEpsilon: p.NormEpsilon}
-	vectors, others := in.Fields()
-	for id := range call.Beta {
-		*vectors[id] = as[E](p.Input(id))
+func Arguments[E gla.Element](p *Problem) (rule.Args[E, float32], rule.Results[E, float32]) {
+	in := rule.Args[E, float32]{Rule: p.Rule, Offsets: p.Offsets, Scale: p.Scale, NormEpsilon: p.NormEpsilon}
+	for id := range rule.Vectors {
+		*in.Vector(id) = as[E](p.Input(id))
 	}
-	for id := call.Beta; id < call.Inputs; id++ {
-		*others[id-call.Beta] = as[float32](p.Input(id))
+	for id := rule.Vectors; id < rule.Inputs; id++ {
+		*in.Other(id) = as[float32](p.Input(id))
 	}
-	return in, gla.Outputs[E]{O: as[E](p.Tensors[DO].Values), State: as[float32](p.Tensors[DFinalState].Values)}
+	return in, rule.Results[E, float32]{O: as[E](p.Tensors[DO].Values), State: as[float32](p.Tensors[DFinalState].Values)}
 }

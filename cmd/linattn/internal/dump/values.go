@@ -3,9 +3,9 @@ package dump
 import (
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -22,7 +22,7 @@ type Values interface {
 	All(test func(float64) bool) bool
 
 	permute(axes []int) Values
-	bind(o *call.Operand, name string)
+	bind(o *operand.Operand, name string)
 }
 
 // ValuesOf returns a tensor as Values.
@@ -30,12 +30,12 @@ func ValuesOf[E tensor.Float](t *tensor.Tensor[E]) Values { return stored[E]{t} 
 
 type stored[E tensor.Float] struct{ t *tensor.Tensor[E] }
 
-func (s stored[E]) Shape() []int                      { return s.t.Shape() }
-func (s stored[E]) Slice(axis, lo, hi int) Values     { return ValuesOf(s.t.Slice(axis, lo, hi)) }
-func (s stored[E]) Wide() *tensor.Tensor[float64]     { return tensor.Convert[float64](s.t) }
-func (s stored[E]) Smallest() float64                 { return measure.Smallest[E]() }
-func (s stored[E]) permute(axes []int) Values         { return ValuesOf(s.t.Permute(axes...)) }
-func (s stored[E]) bind(o *call.Operand, name string) { call.Bind(o, name, s.t) }
+func (s stored[E]) Shape() []int                         { return s.t.Shape() }
+func (s stored[E]) Slice(axis, lo, hi int) Values        { return ValuesOf(s.t.Slice(axis, lo, hi)) }
+func (s stored[E]) Wide() *tensor.Tensor[float64]        { return tensor.Convert[float64](s.t) }
+func (s stored[E]) Smallest() float64                    { return measure.Smallest[E]() }
+func (s stored[E]) permute(axes []int) Values            { return ValuesOf(s.t.Permute(axes...)) }
+func (s stored[E]) bind(o *operand.Operand, name string) { operand.Bind(o, name, s.t) }
 
 func (s stored[E]) All(test func(float64) bool) bool {
 	for block := range slices.Chunk(s.t.Raw(), 1<<12) {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/natefinch/atomic"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -29,14 +29,14 @@ func (f *File) ReplaceResults(p *Problem, results map[string]Values) (names []st
 			continue
 		}
 		v, names = v.permute(p.Axes(name, len(v.Shape()))), append(names, name)
-		like, _ := operand(name)
-		if like == call.O {
-			like = call.V
+		like, _ := operandNamed(p.Rule, name)
+		if like == rule.O {
+			like = rule.V
 		}
-		switch dtype := p.Tensors[like.String()].Type; {
-		case like < call.Beta && dtype == safetensors.BF16:
+		switch dtype := p.Tensors[p.Rule.DumpName(like)].Type; {
+		case like < rule.Vectors && dtype == safetensors.BF16:
 			f.content.Tensors[name] = safetensors.FromTensor(as[tensor.BFloat16](v))
-		case like < call.Beta && dtype == safetensors.F16:
+		case like < rule.Vectors && dtype == safetensors.F16:
 			f.content.Tensors[name] = safetensors.FromTensor(as[tensor.Float16](v))
 		default:
 			f.content.Tensors[name] = safetensors.FromTensor(as[float32](v))

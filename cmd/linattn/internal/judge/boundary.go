@@ -8,9 +8,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 // tokenStretches returns the sequences that have tokens, if the result has too.
@@ -73,10 +73,10 @@ func (e *evidence) partialChunk(v *Verdict) string {
 // paddedTail fits a final state that took Gamma for the padding of its last chunk too.
 // Each row is then short by that decay, or is NaN where the decay's inverse is too large.
 func (e *evidence) paddedTail(v *Verdict) string {
-	if v.name != verify.FinalState || e.p.Input(call.Gamma) == nil || v.table.Squares == 0 {
+	if v.name != verify.FinalState || e.p.Input(rule.Gamma) == nil || v.table.Squares == 0 {
 		return ""
 	}
-	gammas := e.p.Input(call.Gamma).Wide().Data()
+	gammas := e.p.Input(rule.Gamma).Wide().Data()
 	fits := func(chunk int) bool {
 		for n, span := range e.columns(v) {
 			for h, gamma := range gammas {

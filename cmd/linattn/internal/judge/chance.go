@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -105,8 +105,8 @@ func disturbance(base variation, sample int, disturb func(*rand.Rand, float64) f
 	return variation{amend: base.amend, mixesHeads: base.mixesHeads, edit: func(p *piece) {
 		apply(base.edit, p)
 		var tensors []*wide
-		for id, input := range call.Each(&p.in) {
-			if id < call.Beta || id == call.State && p.before == 0 {
+		for id, input := range rule.Each(&p.in) {
+			if id < rule.Beta || id == rule.State && p.before == 0 {
 				tensors = append(tensors, *input)
 			}
 		}

@@ -97,7 +97,7 @@ func (c *Case) test(h hypothesis, first *trial) []string {
 	if err != nil {
 		return nil
 	}
-	if p.ValueFirst != c.ValueFirst && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Tensors)), dump.IsState) {
+	if p.ValueFirst != c.ValueFirst && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Tensors)), verify.IsState) {
 		return nil // there is no state for the flag to change
 	}
 	sets := slices.DeleteFunc(h.claims(results), func(set []string) bool { return first != nil && !first.couldMend(set) })

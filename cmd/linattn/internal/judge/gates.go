@@ -8,8 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -23,7 +23,7 @@ func (c *Case) illegalGates() []hypothesis {
 	if err != nil {
 		return nil
 	}
-	g, gamma := p.HasIllegalGate(call.G), p.HasIllegalGate(call.Gamma)
+	g, gamma := p.HasIllegalGate(rule.G), p.HasIllegalGate(rule.Gamma)
 	if !g && !gamma {
 		return nil
 	}
@@ -45,11 +45,11 @@ func (c *Case) illegalGates() []hypothesis {
 
 // gateForms returns the forms that leave gates legal.
 func (e *evidence) gateForms() (all []hypothesis) {
-	g := e.p.Tensors[call.G.String()]
-	if g.Values != nil || e.p.Input(call.Gamma) != nil {
+	g := e.p.Tensors["g"]
+	if g.Values != nil || e.p.Input(rule.Gamma) != nil {
 		all = append(all, e.gateForm("the kernel takes the gates in base 2. Save them times ln 2", fromBase2))
 		// That cannot be what puts a bfloat16 kernel past its tolerance.
-		if e.p.Tensors[call.V.String()].Type != safetensors.BF16 {
+		if e.p.Tensors["v"].Type != safetensors.BF16 {
 			all = append(all, e.gateForm("the kernel rounds the gates to bfloat16. Save them in that type", toBFloat16))
 		}
 	}
@@ -113,7 +113,7 @@ func fromRunningSum(p *piece, restarts func(p *piece, token int) bool, slack flo
 		default:
 			previous := *p
 			previous.Start, previous.Len = p.Start-1, 1
-			floats.Sub(own, previous.load(call.G.String()).Data())
+			floats.Sub(own, previous.load("g").Data())
 		}
 	}
 	// A parallel scan can round a sum upwards.

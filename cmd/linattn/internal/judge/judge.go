@@ -12,10 +12,11 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 // tolerances leave a sound kernel several times its usual error.
@@ -80,7 +81,7 @@ func (c *Case) try(opt dump.Options) (*trial, error) {
 func (c *Case) salvage(failure error) (*Report, error) {
 	// Tensors called beta, a or b that make no other rule may be there for other reasons.
 	if opt := c.Options; opt.Rule == nil {
-		opt.Rule = new(call.GLA)
+		opt.Rule = rules.GLA
 		if t, err := c.try(opt); err == nil && len(t.wrong()) == 0 {
 			return &Report{t.Problem, t.verdicts}, nil
 		}
@@ -112,12 +113,12 @@ func checkInputs(p *dump.Problem) error {
 	if err := p.CheckValues(); err != nil {
 		return err
 	}
-	for id := range call.IDs {
-		name := id.String()
-		if id >= call.Inputs {
+	for id := range p.Rule.All() {
+		name := p.Rule.DumpName(id)
+		if id >= rule.Inputs {
 			name = "d" + name
 		}
-		if t := p.Tensors[name]; t.Values != nil && id != call.G && id != call.Gamma && !t.Values.All(measure.Finite) {
+		if t := p.Tensors[name]; t.Values != nil && id != rule.G && id != rule.Gamma && !t.Values.All(measure.Finite) {
 			return fmt.Errorf("the input %s has a NaN or Inf, so no result can be called right", t.Name)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/operand"
 )
 
 const (
@@ -34,8 +34,8 @@ func (e *evidence) slopes(chunk int) iter.Seq[*slope] {
 			whole := e.p.Sequence(s.sequence)
 			for s.lo = 0; s.lo < whole.Len; s.lo = s.hi {
 				s.hi = s.lo + min(chunk, whole.Len-s.lo)
-				p := piece{Sequence: call.Sequence{Batch: whole.Batch, Start: whole.Start + s.lo, Len: s.hi - s.lo}, problem: e.p, heads: span{0, e.p.H}}
-				g, gamma := p.load(call.G.String()), p.load(call.Gamma.String())
+				p := piece{Sequence: operand.Sequence{Batch: whole.Batch, Start: whole.Start + s.lo, Len: s.hi - s.lo}, problem: e.p, heads: span{0, e.p.H}}
+				g, gamma := p.load("g"), p.load("g_gamma")
 				for s.head = range e.p.H {
 					if s.sum(g, gamma); !yield(&s) {
 						return

@@ -4,9 +4,10 @@ import (
 	"iter"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -18,7 +19,7 @@ type span struct{ lo, hi int }
 // A piece is some tokens of one sequence in some of its states, as a call of its own.
 // Only the pieces in hand are ever float64, which bounds the memory at any shape.
 type piece struct {
-	call.Sequence
+	operand.Sequence
 	problem  *dump.Problem
 	sequence int
 	heads    span // of the states, in whole groups
@@ -35,7 +36,7 @@ func headAxis(name string, shape []int) int {
 	switch {
 	case len(shape) == 1:
 		return 0
-	case dump.IsState(name):
+	case verify.IsState(name):
 		return 1
 	}
 	return 2
@@ -87,9 +88,9 @@ func (p *piece) runs(v *Verdict) iter.Seq2[int, span] {
 // loadInputs starts from a state, or from the file's if the piece comes first.
 func (p *piece) loadInputs(state *wide) {
 	p.in = oracle.Args{Rule: p.problem.Rule, Scale: p.problem.Scale, NormEpsilon: p.problem.NormEpsilon, State: state}
-	for id, input := range call.Each(&p.in) {
-		if id != call.State || p.before == 0 {
-			*input = p.load(id.String())
+	for id, input := range rule.Each(&p.in) {
+		if id != rule.State || p.before == 0 {
+			*input = p.load(p.in.Rule.DumpName(id))
 		}
 	}
 }

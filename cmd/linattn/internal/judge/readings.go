@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/verify"
 )
 
@@ -46,10 +46,10 @@ func (e *evidence) readings() (all []hypothesis) {
 	if e.NormEpsilon > 0 {
 		all = append(all, e.reading("the kernel does not normalise q and k: leave out -norm-eps", func(o *dump.Options) { o.NormEpsilon = 0 }))
 	}
-	for _, rule := range call.Rules {
-		if rule != e.p.Rule {
-			cause := fmt.Sprintf("the results are those of the rule %v: try -rule %[1]v", rule)
-			all = append(all, e.reading(cause, func(o *dump.Options) { o.Rule = &rule }))
+	for _, op := range rules.All {
+		if op != e.p.Rule {
+			cause := fmt.Sprintf("the results are those of the rule %v: try -rule %[1]v", op)
+			all = append(all, e.reading(cause, func(o *dump.Options) { o.Rule = op }))
 		}
 	}
 	return all

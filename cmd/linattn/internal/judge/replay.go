@@ -10,9 +10,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/tensor"
 )
@@ -82,7 +83,7 @@ func (r *replay) lanes() (lanes []*lane) {
 func (r *replay) piece(l *lane, i int) *piece {
 	s, lo, hi := r.Sequence(l.sequence), l.cuts[i], l.cuts[i+1]
 	return &piece{
-		Sequence: call.Sequence{Batch: s.Batch, Start: s.Start + lo, Len: hi - lo},
+		Sequence: operand.Sequence{Batch: s.Batch, Start: s.Start + lo, Len: hi - lo},
 		problem:  r.Problem, sequence: l.sequence, heads: l.heads, before: lo, last: hi == s.Len, want: verify.Expected{},
 	}
 }
@@ -92,7 +93,7 @@ func (r *replay) run() error {
 	if r.pass("forward", lanes, r.forward); r.wanted(true) {
 		r.pass("backward", lanes, r.backward)
 	}
-	if r.wanted(true) && r.Input(call.Gamma) != nil {
+	if r.wanted(true) && r.Input(rule.Gamma) != nil {
 		sum := tensor.New[float64](r.H)
 		for _, l := range lanes {
 			floats.Add(sum.Data()[l.heads.lo:l.heads.hi], l.dgamma)

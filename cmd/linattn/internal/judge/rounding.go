@@ -10,7 +10,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 )
@@ -82,7 +81,7 @@ func (e *evidence) cancellation(v *Verdict) string {
 		return ""
 	}
 	// A 16-bit kernel may form the terms in its own type, or in float32.
-	for _, dtype := range []safetensors.Type{e.p.Tensors[call.Q.String()].Type, safetensors.F32} {
+	for _, dtype := range []safetensors.Type{e.p.Tensors["q"].Type, safetensors.F32} {
 		if units := math.Sqrt(total/terms) / roundoff[dtype]; 1.0/16 <= units && units <= 64 && units*roundoff[dtype] <= 2*v.Tolerance {
 			return fmt.Sprintf("cancellation: it is a reverse sum of q·dq - k·dk in most kernels, and those terms are %.0f times its size", math.Sqrt(terms/norm))
 		}

@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -20,7 +20,7 @@ func (e *evidence) slip(cause string, c claims, v variation) hypothesis {
 
 func (e *evidence) slips() (all []hypothesis) {
 	p := e.p
-	if p.Input(call.State) != nil {
+	if p.Input(rule.State) != nil {
 		all = append(all, e.slip("the kernel ignores the initial state, and starts from zeros", eachPass, variation{edit: func(p *piece) {
 			if p.before == 0 {
 				p.in.State = nil
@@ -31,7 +31,7 @@ func (e *evidence) slips() (all []hypothesis) {
 		all = append(all, e.slip("the head groups are tiled (0,1,0,1, as from repeat), not blocked (0,0,1,1, as from repeat_interleave)", eachPass, tiled(&p.Problem)))
 	}
 	for _, name := range []string{verify.FinalState, verify.DState} {
-		if p.K == p.V && p.Input(call.State) != nil {
+		if p.K == p.V && p.Input(rule.State) != nil {
 			all = append(all, e.slip("it is transposed, unlike the initial state", only(name), variation{amend: func(p *piece) {
 				if state := p.want[name]; state != nil {
 					p.want[name] = state.Permute(0, 1, 3, 2).Contiguous()
@@ -44,7 +44,7 @@ func (e *evidence) slips() (all []hypothesis) {
 
 // tiled gives each state its own copy of the heads that it would read if groups were
 // tiled, and sums the gradients back.
-func tiled(p *call.Problem) variation {
+func tiled(p *rule.Problem) variation {
 	var keys, queries, outputs []int
 	for h := range p.H {
 		keys = append(keys, h%p.Hk)
@@ -57,7 +57,7 @@ func tiled(p *call.Problem) variation {
 		edit: func(piece *piece) {
 			in := &piece.in
 			in.Q, piece.grad.O = gather(in.Q, queries), gather(piece.grad.O, outputs)
-			in.K, in.A, in.B = gather(in.K, keys), gather(in.A, keys), gather(in.B, keys)
+			in.K, in.Own[0], in.Own[1] = gather(in.K, keys), gather(in.Own[0], keys), gather(in.Own[1], keys)
 		},
 		amend: func(piece *piece) {
 			for name, heads := range map[string][]int{verify.O: outputs, verify.DQ: queries, verify.DK: keys, verify.DA: keys, verify.DB: keys} {

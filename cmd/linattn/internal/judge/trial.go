@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
 	"github.com/linattn/linattn/internal/check/verify"
 )
@@ -98,7 +97,7 @@ func (t *trial) replay(v variation, visit func(*piece)) error {
 func isGateGradient(name string) bool { return name == verify.DG || name == verify.DGamma }
 
 func (t *trial) addTerms(p *piece) {
-	q, k := p.load(call.Q.String()), p.load(call.K.String())
+	q, k := p.load("q"), p.load("k")
 	for token := range p.Len {
 		for h := range p.heads.hi - p.heads.lo {
 			query, key := t.QueryHead(h*t.Readers()), t.KeyHead(h)

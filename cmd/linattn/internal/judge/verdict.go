@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/call"
 	"github.com/linattn/linattn/internal/check/measure"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
@@ -36,7 +35,7 @@ type Verdict struct {
 func newVerdict(p *dump.Problem, name string, t dump.Tensor, tolerance float64) *Verdict {
 	// A float16 kernel's products underflow, even on their way to a wider result.
 	shape, smallest := t.Values.Shape(), t.Values.Smallest()
-	if v := p.Tensors[call.V.String()]; v.Type == safetensors.F16 {
+	if v := p.Tensors["v"]; v.Type == safetensors.F16 {
 		smallest = v.Values.Smallest()
 	}
 	return &Verdict{Tensor: t, Tolerance: tolerance, name: name, table: measure.New(shape, headAxis(name, shape), smallest)}

@@ -1,4 +1,4 @@
-package call
+package operand
 
 import (
 	"slices"

@@ -1,0 +1,69 @@
+package dplr
+
+import (
+	"github.com/linattn/linattn/internal/scan"
+	"github.com/linattn/linattn/internal/simd"
+)
+
+// feedBack reads the state with x at each token, and has the sweep's next token write what was
+// read, with that token's keys. It returns the values that the tile's tokens wrote.
+func feedBack(t *scan.Tile, b *simd.Buffer, x, keys *scan.Keys) simd.Mat {
+	// The first row is the last read of the previous tile, and this tile's reads follow.
+	reads := t.Scratch(b, scan.V).Top(1 + t.Len)
+	t.Kernels.Copy(reads.Top(1), t.Carry())
+	t.Read(reads.RowRange(1, t.Len), x, 1)
+	// Those reads lack the writes that the tile is about to make, which substitution adds.
+	t.Kernels.Substitute(reads, t.Scores(x, keys))
+	t.Kernels.Copy(t.Carry(), reads.RowRange(t.Len, 1))
+
+	written := t.Write(keys)
+	t.Kernels.Copy(written, reads)
+	return written
+}
+
+// A transition makes the writes of a tile's tokens:
+//
+//	uₜ = Sₜ₋₁ᵀaₜ        Sₜ = diag(exp(gₜ))·Sₜ₋₁ + kₜvₜᵀ + bₜuₜᵀ
+type transition struct {
+	k, a, b scan.Keys
+	u       simd.Buffer
+}
+
+// Lead reads the first token's u from the initial state.
+func (p *transition) Lead(t *scan.Tile) { t.Read(t.Carry(), p.a.Load(t.Window, nextA), 1) }
+
+// advance returns u.
+func (p *transition) advance(t *scan.Tile) simd.Mat {
+	t.WriteStreams(&p.k, scan.K, scan.V, 1)
+	a, b := p.a.Load(t.Window, nextA), p.b.Load(t.Window, streamB)
+	return feedBack(t, &p.u, a, b)
+}
+
+// outputs computes oₜ = scale·Sₜᵀqₜ.
+type outputs struct {
+	transition
+	q scan.Keys
+}
+
+func (p *outputs) Tile(t *scan.Tile) {
+	p.advance(t)
+	t.StoreOutputs(&p.q)
+}
+
+// step computes the same for a single token.
+type step struct {
+	q               scan.Keys
+	keys, values, a simd.Buffer
+}
+
+func (p *step) Step(s *scan.Step) {
+	keys := s.Scratch(&p.keys, scan.K).Top(2)
+	values := s.Scratch(&p.values, scan.V).Top(2)
+	k, v := keys.RowRange(0, 1), values.RowRange(0, 1)
+	b, u := keys.RowRange(1, 1), values.RowRange(1, 1)
+	s.Load(k, scan.K)
+	s.Load(v, scan.V)
+	s.Load(b, streamB)
+	s.ReadOld(u, s.Rows(&p.a, streamA))
+	s.Finish(keys, values, &p.q)
+}

@@ -1,0 +1,148 @@
+package scan
+
+import "github.com/linattn/linattn/internal/simd"
+
+// A termCollector follows a sweep, and gathers the terms of a [gateGradient].
+type termCollector interface {
+	// beforeTile and afterTile are called around the work of all heads on a tile.
+	beforeTile(tile int)
+	afterTile(tile int)
+
+	// open and close are called around one head's turn, and add for each gradient in between.
+	open(t *Tile)
+	add(x, dx simd.Mat)
+	close(t *Tile)
+
+	// memory returns the rows that the collector will go through for a head.
+	memory(h *head) simd.View
+}
+
+// noTerms is the collector of a sweep that has no part in the gates' gradient.
+type noTerms struct{}
+
+func (noTerms) beforeTile(int)         {}
+func (noTerms) afterTile(int)          {}
+func (noTerms) open(*Tile)             {}
+func (noTerms) add(_, _ simd.Mat)      {}
+func (noTerms) close(*Tile)            {}
+func (noTerms) memory(*head) simd.View { return simd.View{} }
+
+// A termSum adds up the terms of one head and one tile.
+type termSum struct {
+	noTerms
+	worker *worker
+	rows   simd.Mat
+	empty  bool // whether rows has yet to be written
+}
+
+// add adds x⊙dx to the rows, summed over each row if a token has a single gate.
+func (s *termSum) add(x, dx simd.Mat) {
+	kernels := s.worker.window.Kernels
+	switch {
+	case s.rows.Cols == 1:
+		if s.empty {
+			kernels.Fill(s.rows, 0)
+		}
+		kernels.AddDots(s.rows, x, dx)
+	case s.empty:
+		kernels.Product(s.rows, x, dx)
+	default:
+		kernels.AddProduct(s.rows, x, dx)
+	}
+	s.empty = false
+}
+
+func (s *termSum) memory(h *head) simd.View { return simd.AsView(h.gateGradient.rows) }
+
+// gateRows returns the tile's rows of the head's gateGradient.
+func (t *Tile) gateRows() simd.Mat {
+	return t.inTime(t.head.gateGradient.rows.RowRange(t.position, t.Len))
+}
+
+// keyTerms is the collector of the Keys pass. It stores the terms, and saves the checkpoints.
+type keyTerms struct{ termSum }
+
+func (c *keyTerms) open(t *Tile) {
+	c.rows = t.gateRows()
+	c.empty = true
+}
+
+// afterTile finds the sweep just before the tile, since it runs backwards.
+func (c *keyTerms) afterTile(tile int) {
+	w := c.worker
+	if !w.hasCheckpoint(tile) {
+		return
+	}
+	for _, h := range w.heads {
+		saved := w.checkpoint(h, tile)
+		h.state.copyTo(&w.tile, &saved)
+	}
+}
+
+// queryTerms is the collector of the Queries pass. It keeps the running sum, and corrects that
+// at each checkpoint.
+type queryTerms struct {
+	termSum
+	termBuffer, rowBuffer simd.Buffer
+	wholeState            simd.Panels
+}
+
+func (c *queryTerms) open(t *Tile) {
+	c.rows = t.Scratch(&c.termBuffer, G)
+	c.empty = true
+}
+
+func (c *queryTerms) close(t *Tile) {
+	g := &t.head.gateGradient
+	t.Kernels.RunningSum(t.gateRows(), c.rows, t.gates.between, g.sum, g.mass)
+}
+
+func (c *queryTerms) beforeTile(tile int) {
+	w := c.worker
+	if !w.hasCheckpoint(tile) {
+		return
+	}
+	for _, h := range w.heads {
+		saved := w.checkpoint(h, tile)
+		c.exactGradient(h.gateGradient.exact, &h.state, &saved)
+		h.gateGradient.settle(w.window.Kernels, &h.views[DG], w.tiles.start(tile))
+	}
+}
+
+// afterTile settles the rows after the last checkpoint. No gate follows the last token, so the
+// exact gradient there is 0.
+func (c *queryTerms) afterTile(tile int) {
+	w := c.worker
+	if w.tiles.has(tile + 1) {
+		return
+	}
+	for _, h := range w.heads {
+		g := &h.gateGradient
+		clear(g.exact.Row(0))
+		if w.tiles.apart > 0 {
+			clear(g.mass.Row(0)) // the only row came straight from a checkpoint, so it has no drift
+		}
+		g.settle(w.window.Kernels, &h.views[DG], w.tokens.Len)
+	}
+}
+
+// exactGradient sets the row dst to Σᵥ S⊙dS.
+func (c *queryTerms) exactGradient(dst simd.Mat, s *state, dS *simd.Panels) {
+	w := c.worker
+	whole := &s.stored
+	if s.decayPending {
+		whole = &c.wholeState
+		whole.Resize(w.job.rows, w.job.cols)
+		s.copyTo(&w.tile, whole)
+	}
+	byRow := c.rowBuffer.Mat(1, w.job.rows)
+	clear(byRow.Row(0))
+	for col, panel := range whole.All() {
+		w.window.Kernels.AddDots(byRow.Column(), panel, dS.At(col))
+	}
+	if dst.Cols == 1 {
+		dst.Row(0)[0] = float32(total(byRow))
+	} else {
+		copy(dst.Row(0), byRow.Row(0))
+	}
+}

@@ -1,0 +1,140 @@
+package scan
+
+import (
+	"slices"
+
+	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/simd"
+)
+
+// A head is one state of one sequence, while a task works on it.
+type head struct {
+	index int
+	gamma float32     // its constant gate
+	views []simd.View // of its streams, by [Stream.index]
+	state state
+	carry simd.Mat // see [Tile.Carry]
+
+	// These are for the backward pass.
+	groupSums     []groupSum  // by stream
+	stateGradient simd.Panels // the gradient at the initial state, until it can be stored
+	gateGradient  gateGradient
+
+	carryBuffer    simd.Buffer
+	scratchBuffers [maxScratch]simd.Buffer
+}
+
+// A worker runs one task at a time, and keeps its scratch from one call to the next.
+type worker struct {
+	job    *job
+	task   task
+	tokens operand.Sequence // the task's sequence, or the piece of it in hand
+	tiles  tiling
+
+	heads    []*head  // of the task
+	allHeads []*head  // enough for the job's largest task
+	present  []Stream // the streams whose operands the call has
+
+	// A rule sees the tokens through a tile or through a step. Both use this window.
+	window Window
+	tile   Tile
+	step   Step
+
+	tilers     map[*Pass]Tiler
+	stepper    Stepper
+	prefetcher prefetcher
+	turn       turn
+	keyTerms   keyTerms
+	queryTerms queryTerms
+}
+
+// join readies w for a job's tasks.
+func (w *worker) join(j *job) {
+	w.job = j
+	w.present = w.present[:0]
+	for s := range Scratch {
+		if j.has(s) {
+			w.present = append(w.present, s)
+		}
+	}
+	w.allHeads = resized(w.allHeads, j.plan.largest.heads)
+	views := int(streams) * j.Readers()
+	for _, h := range w.allHeads {
+		h.views = slices.Grow(h.views[:0], views)[:views]
+	}
+	w.window.job = j
+	w.window.Kernels = j.options.Kernels
+	w.tile.join(&w.window)
+	w.step.join(&w.window)
+}
+
+// forget drops every reference to the caller's memory.
+func (w *worker) forget() {
+	for _, h := range w.allHeads {
+		clear(h.views)
+		clear(h.groupSums)
+		h.groupSums = h.groupSums[:0]
+		h.state.stored.Borrow(simd.Mat{})
+		h.gateGradient.rows = simd.Mat{}
+	}
+	w.window.keyCache.forget()
+	w.step.forget()
+	w.keyTerms = keyTerms{}
+}
+
+// bind points the heads at some tokens of the task's sequence, with so many readers each.
+func (w *worker) bind(tokens operand.Sequence, readers int) {
+	j := w.job
+	w.tokens = tokens
+	w.window.tokens = tokens.Len
+	w.window.cols = w.task.cols
+	w.window.readers = readers
+	w.heads = w.allHeads[:w.task.heads]
+	for i, h := range w.heads {
+		h.index = w.task.firstHead + i
+		h.gamma = j.gamma(h.index)
+	}
+	for _, s := range w.present {
+		w.bindStream(s)
+	}
+}
+
+// bindStream moves one view along the heads, which costs a decoding step less than making each.
+func (w *worker) bindStream(s Stream) {
+	layout := &w.job.layouts[s]
+	copies := w.job.copies(s, w.job.Readers())
+	view := layout.operand.Tokens(w.tokens, w.task.firstHead*copies/layout.group)
+	if layout.byColumns {
+		view = view.Columns(w.task.firstCol, w.task.cols)
+	}
+	placeInGroup := w.task.firstHead % layout.group
+	shift := 0
+	for _, h := range w.heads {
+		for r := range copies {
+			own := &h.views[s.Of(r).index()]
+			*own = view
+			own.Shift(shift)
+			placeInGroup++
+			if placeInGroup == layout.group {
+				placeInGroup = 0
+				shift += layout.operand.Stride(2)
+			}
+		}
+	}
+}
+
+// stateIn returns the task's columns of one head's state, in one slot of an operand.
+func (w *worker) stateIn(states *operand.Operand, slot int, h *head) simd.View {
+	return states.Matrix(slot, h.index).Columns(w.task.firstCol, w.task.cols)
+}
+
+// tiler returns the worker's own instance of a pass.
+func (w *worker) tiler(p *Pass) Tiler {
+	if w.tilers == nil {
+		w.tilers = map[*Pass]Tiler{}
+	}
+	if w.tilers[p] == nil {
+		w.tilers[p] = p.New()
+	}
+	return w.tilers[p]
+}
