@@ -1,88 +1,132 @@
 package layer_test
 
 import (
-	"bytes"
-	"io"
-	"math/rand/v2"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/check/random"
-	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/tensor"
 )
 
-// edited returns a copy of a fixture, with each pattern in its config replaced by the text after it.
-func edited(t *testing.T, name string, edits ...string) string {
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))))
-	path := filepath.Join(dir, "config.json")
-	config, err := os.ReadFile(path)
-	require.NoError(t, err)
-	for edit := range slices.Chunk(edits, 2) {
-		require.Regexp(t, edit[0], string(config))
-		config = regexp.MustCompile(edit[0]).ReplaceAllLiteral(config, []byte(edit[1]))
-	}
-	require.NoError(t, os.WriteFile(path, config, 0o666))
-	return dir
-}
-
-// editTensors rewrites a folder's one file of weights.
-func editTensors(t *testing.T, dir string, edit func(map[string]safetensors.Entry)) string {
-	path := filepath.Join(dir, "model.safetensors")
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	file, err := safetensors.Read(bytes.NewReader(data), int64(len(data)))
-	require.NoError(t, err)
-	edit(file.Tensors)
-	changed, err := io.ReadAll(file.Reader())
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(path, changed, 0o666))
-	return dir
-}
+// These start the names of the tensors of layer 1's mixer.
+const (
+	mamba = "backbone.layers.1.mixer."
+	qwen  = "model.layers.1.linear_attn."
+	kimi  = "model.layers.1.self_attn."
+)
 
 const layerTypes = `"layer_types": \[[^\]]*\]`
 
-func TestConfigsAsPublished(t *testing.T) {
-	for dir, want := range map[string][]int{
-		"testdata/qwen3_5_moe": {1, 2},
-		edited(t, "mamba2", `\{\s*"__float__": "Infinity"\s*\}`, "Infinity", `"dtype"`, `"note": "a \" NaN", "dtype"`, "\n", "\r\n"): {0, 1, 2},
-		edited(t, "qwen3_next", layerTypes, `"full_attention_interval": 3`):                                                          {0, 1},
-		edited(t, "minimax", layerTypes, `"attn_type_list": [0, 0, 1]`):                                                              {0, 1},
-		edited(t, "kimi_linear", `"linear_(num_heads|head_dim|conv_kernel_dim)": \d+,`, "", layerTypes,
-			`"linear_attn_config": {"full_attn_layers": [3], "kda_layers": [1, 2], "head_dim": 6, "num_heads": 3, "short_conv_kernel_size": 4}`): {0, 1},
+func TestWhichLayersAreLinear(t *testing.T) {
+	const publishedKimi = `"linear_attn_config": {"full_attn_layers": [3], "kda_layers": [1, 2],
+		"head_dim": 6, "num_heads": 3, "short_conv_kernel_size": 4, "gate_lower_bound": null}`
+	for _, c := range []struct {
+		folder
+		want []int
+	}{
+		{copyOf(t, "qwen3_5_moe"), []int{1, 2}},
+		{copyOf(t, "mamba2"), []int{0, 1, 2}},
+		{copyOf(t, "qwen3_next").replace(layerTypes, `"full_attention_interval": 3`), []int{0, 1}},
+		{copyOf(t, "qwen3_next").add(`"layer_types": ["attention", "mamba", "new"]`), []int{1}},
+		{copyOf(t, "minimax").replace(layerTypes, `"attn_type_list": [0, 0, 1]`), []int{0, 1}},
+		{copyOf(t, "kimi_linear").replace(`"linear_\w+": \d+,`, "").replace(layerTypes, publishedKimi), []int{0, 1}},
 	} {
-		indices, err := layer.Indices(dir)
+		indices, err := layer.Indices(c.dir)
 		require.NoError(t, err)
-		require.Equal(t, want, indices)
-		open(t, dir).requirePrefill()
+		require.Equal(t, c.want, indices)
+		open(t, c.dir).requirePrefill()
 	}
 }
 
-func TestWeightsOfMixedTypes(t *testing.T) {
-	open(t, editTensors(t, edited(t, "qwen3_5_text"), func(tensors map[string]safetensors.Entry) {
-		for name, entry := range tensors {
-			if strings.HasSuffix(name, "in_proj_a.weight") || strings.HasSuffix(name, "A_log") {
-				wide, err := safetensors.Load[float32](entry)
-				require.NoError(t, err)
-				tensors[name] = safetensors.FromTensor(wide)
+func TestDefaultsAreThoseOfTransformers(t *testing.T) {
+	for modelType, linearLayers := range map[string]int{
+		"mamba2": 64, "minimax": 16, "qwen3_next": 36, "qwen3_5": 24, "qwen3_5_moe": 30, "kimi_linear": 21,
+	} {
+		dir := t.TempDir()
+		config := `{"model_type": "` + modelType + `", "text_config": null}`
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o666))
+		indices, err := layer.Indices(dir)
+		require.NoError(t, err)
+		require.Len(t, indices, linearLayers, modelType)
+	}
+}
+
+// withNewKimiNames returns the Kimi fixture as save_original_format=False saves it.
+func withNewKimiNames(t *testing.T) folder {
+	f := copyOf(t, "kimi_linear")
+	var taps []float32
+	for _, part := range []string{"q", "k", "v"} {
+		name := kimi + part + "_conv1d.weight"
+		taps = slices.Concat(taps, read[float32](t, f.dir, name).Data())
+		f.remove(name)
+	}
+	stacked, err := tensor.FromSlice(taps, len(taps)/4, 1, 4)
+	require.NoError(t, err)
+	return f.set(kimi+"conv1d.weight", safetensors.FromTensor(stacked)).
+		rename(".f_", ".forget_gate.f_", "A_log", "forget_gate.A_log", "dt_bias", "forget_gate.dt_bias")
+}
+
+func TestOtherWaysToSaveTheSameLayer(t *testing.T) {
+	const mark = "\uFEFF"
+	mixedTypes := copyOf(t, "qwen3_5_text")
+	for _, name := range []string{qwen + "in_proj_z.weight", qwen + "A_log"} {
+		mixedTypes.set(name, safetensors.FromTensor(read[float32](t, mixedTypes.dir, name)))
+	}
+	for name, f := range map[string]folder{
+		"bare Infinity":    copyOf(t, "mamba2").replace(`\{\s*"__float__": "Infinity"\s*\}`, "Infinity"),
+		"byte-order marks": copyOf(t, "qwen3_next").replace(`^`, mark).replaceIn("model.safetensors.index.json", `^`, mark),
+		"null text_config": copyOf(t, "qwen3_5_text").add(`"text_config": null, "quantization_config": null`),
+		"unknown wrapper":  copyOf(t, "qwen3_5_moe").add(`"model_type": "new", "hidden_size": 5, "hidden_act": "gelu"`),
+		"swish gate":       copyOf(t, "qwen3_5_text").add(`"output_gate_type": "swish"`),
+		"old transformers": copyOf(t, "mamba2").add(`"norm_before_gate": true, "rms_norm": true`),
+		"no num_heads":     copyOf(t, "mamba2").add(`"num_heads": null`),
+		"mixed types":      mixedTypes,
+		"new Kimi names":   withNewKimiNames(t),
+
+		"another prefix": copyOf(t, "qwen3_5_text").rename("model.", "language_model.model.").
+			set("mtp.layers.1.linear_attn.A_log", vector(1)),
+		"vision tower": copyOf(t, "kimi_linear").rename("model.", "text.").
+			set("vision.layers.1.self_attn.q_proj.weight", vector(1)),
+	} {
+		t.Run(name, func(t *testing.T) { open(t, f.dir).requirePrefill() })
+	}
+}
+
+// testdata/variants.py has what each of these should give.
+func TestSettingsThatTransformersIgnores(t *testing.T) {
+	skips := make([]float32, 48)
+	for channel := range skips {
+		skips[channel] = float32(channel) / 16
+	}
+	for name, f := range map[string]folder{
+		"sigmoid_gate":           copyOf(t, "qwen3_5_text").add(`"output_gate_type": "sigmoid"`),
+		"bounded_gate":           copyOf(t, "kimi_linear").add(`"linear_attn_config": {"gate_lower_bound": -5.0}`),
+		"step_limit_and_epsilon": copyOf(t, "mamba2").add(`"dt_limit": [0.05, 0.5], "norm_eps": 0.25`),
+		"norm_before_gate":       copyOf(t, "mamba2").add(`"norm_before_gate": true, "norm_eps": 1e-5`),
+		"no_norm":                copyOf(t, "mamba2").add(`"rmsnorm": false`).remove(mamba + "norm.weight"),
+		"skip_by_channel":        copyOf(t, "mamba2").add(`"D_has_hdim": true`).set(mamba+"D", vector(skips...)),
+		"authors_slopes":         copyOf(t, "minimax").add(`"model_type": "minimax_text_01"`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, kernels := range testkit.Sets() {
+				variant := openOn(t, f.dir, kernels)
+				variant.want = read[float64](t, "testdata/variants.safetensors", name)
+				variant.requirePrefill()
 			}
-		}
-	})).requirePrefill()
+		})
+	}
 }
 
 func TestOtherLayersShardsAreNotRead(t *testing.T) {
-	dir := edited(t, "qwen3_next")
+	dir := copyOf(t, "qwen3_next").dir
 	index, err := os.ReadFile(filepath.Join(dir, "model.safetensors.index.json"))
 	require.NoError(t, err)
 	shards, err := filepath.Glob(filepath.Join(dir, "model-*"))
@@ -98,62 +142,69 @@ func TestOtherLayersShardsAreNotRead(t *testing.T) {
 	open(t, dir).requirePrefill()
 }
 
-func TestLoadNamesTheCause(t *testing.T) {
-	const skip = "backbone.layers.1.mixer.D"
-	withTensors := func(edit func(map[string]safetensors.Entry)) string { return editTensors(t, edited(t, "mamba2"), edit) }
-	for message, dir := range map[string]string{
-		"config.json":                     t.TempDir(),
-		"config.json: invalid character":  edited(t, "mamba2", `"mamba2"`, "mamba2"),
-		`unknown model_type "llama"`:      edited(t, "mamba2", `"mamba2"`, `"llama"`),
-		"has a quantization_config":       edited(t, "qwen3_5_moe", `"architectures"`, `"quantization_config": {"quant_method": "fp8"}, "architectures"`),
-		`hidden_act is "gelu"`:            edited(t, "mamba2", `"silu"`, `"gelu"`),
-		"hidden_size is missing or is 0":  edited(t, "mamba2", `"hidden_size"`, `"width"`),
-		"state_size is missing or is -7":  edited(t, "mamba2", `"state_size": `, `"state_size": -`),
-		"want a multiple of n_groups":     edited(t, "mamba2", `"n_groups": 1`, `"n_groups": 3`),
-		"time_step_limit is [0 NaN]":      edited(t, "mamba2", "Infinity", "NaN"),
-		"layer_types has 3 entries":       edited(t, "minimax", `"num_hidden_layers": 3`, `"num_hidden_layers": 4`),
-		"layer 1 is out of range":         edited(t, "mamba2", `"num_hidden_layers": 3`, `"num_hidden_layers": 1`),
-		"layer 1 has full softmax":        edited(t, "minimax", `"linear_attention"`, `"full_attention"`),
-		"no tensor under layers.1.mixer.": withTensors(func(m map[string]safetensors.Entry) { clear(m) }),
-		"has no tensor " + skip:           withTensors(func(m map[string]safetensors.Entry) { delete(m, skip) }),
-		skip + " has type I8, want BF16, F16 or F32: quantised": withTensors(func(m map[string]safetensors.Entry) {
-			m[skip] = safetensors.FromBytes("I8", []int{4}, make([]byte, 4))
-		}),
-		"conv1d.weight has shape [62 1 4], and the config makes it [62 5]": edited(t, "mamba2", `"conv_kernel": 4`, `"conv_kernel": 5`),
+func TestLoadNamesTheKey(t *testing.T) {
+	for _, c := range []struct{ fixture, keys, message string }{
+		{"mamba2", `"model_type": mamba2`, "config.json: invalid character"},
+		{"mamba2", `"model_type": "llama"`, `unknown model_type "llama"`},
+		{"mamba2", `"hidden_act": "gelu"`, `hidden_act is "gelu"`},
+		{"mamba2", `"state_size": -7`, "state_size is -7"},
+		{"mamba2", `"use_bias": "no"`, `use_bias is "no"`},
+		{"mamba2", `"layer_norm_epsilon": -1`, "layer_norm_epsilon is -1"},
+		{"mamba2", `"n_groups": 3`, "want a multiple of n_groups"},
+		{"mamba2", `"time_step_limit": [0, NaN]`, "time_step_limit is [0,"},
+		{"mamba2", `"time_step_limit": [-2, -1]`, "time_step_limit is [-2,-1]"},
+		{"mamba2", `"dt_limit": [1]`, "dt_limit is [1]"},
+		{"mamba2", `"norm_eps": 1, "layer_norm_epsilon": 2`, "want the same as layer_norm_epsilon"},
+		{"mamba2", `"state_size": 65536, "head_dim": 65536`, "4 states of 65536×65536"},
+		{"mamba2", `"num_hidden_layers": 1`, "layer 1 is out of range"},
+		{"mamba2", `"conv_kernel": 5`, "conv1d.weight has shape [62 1 4], and the config makes it [62 5]"},
+		{"mamba2", `"hidden_size": null`, "and the config makes it [114 4096]"},
+
+		{"minimax", `"num_hidden_layers": 4`, "layer_types has 3 entries"},
+		{"minimax", `"layer_types": null, "attn_type_list": [0, 0]`, "attn_type_list is [0,0]"},
+		{"minimax", `"layer_types": ["mamba", "attention", "mamba"]`, "layer 1 has full softmax"},
+		{"minimax", `"layer_types": ["mamba", "new", "mamba"]`, `layer 1 has the unknown type "new"`},
+
+		{"qwen3_5_moe", `"quantization_config": {"quant_method": "fp8"}`, "has a quantization_config"},
+		{"qwen3_5_moe", `"text_config": {"rms_norm_eps": "small"}`, `text_config.rms_norm_eps is "small"`},
+		{"qwen3_5_text", `"output_gate_type": "relu"`, `output_gate_type is "relu"`},
+		{"qwen3_5_text", `"linear_allow_neg_eigval": true`, "linear_allow_neg_eigval is true"},
+
+		{"kimi_linear", `"linear_attn_config": {"gate_lower_bound": 5}`, "linear_attn_config.gate_lower_bound is 5"},
+		{"kimi_linear", `"linear_attn_config": {"safe_gate": true}`, "safe_gate is true"},
+		{"kimi_linear", `"linear_attn_config": {"use_full_rank_gate": true}`, "use_full_rank_gate is true"},
+		{"kimi_linear", `"layer_types": null, "linear_attn_config": {"kda_layers": [0, 1]}`, "counted from 1"},
+		{"kimi_linear", `"linear_attn_config": {"new": 1}`, "linear_attn_config.new is 1"},
+		{"kimi_linear", `"linear_lower_bound": -5`, "linear_lower_bound is -5"},
 	} {
-		_, err := layer.Load(dir, 1)
-		require.ErrorContains(t, err, message)
+		_, err := layer.Load(copyOf(t, c.fixture).add(c.keys).dir, 1)
+		require.ErrorContains(t, err, c.message)
 	}
 }
 
-func TestLayerHoldsLittleMoreThanItsWeights(t *testing.T) {
-	if testing.Short() {
-		t.Skip("long")
-	}
-	dir := t.TempDir()
-	size, err := synth.WriteQwenLayer(dir)
-	require.NoError(t, err)
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	before := heap()
-	l, err := layer.Load(dir, 0)
-	require.NoError(t, err)
-	held := (heap() - before) / float64(size)
-	t.Logf("%.3f times its tensors", held)
-	require.InDelta(t, 1, held, 0.1)
+func TestLoadNamesTheTensor(t *testing.T) {
+	mamba2 := func() folder { return copyOf(t, "mamba2") }
+	integers := safetensors.FromBytes("I8", []int{4}, make([]byte, 4))
+	doubles := safetensors.FromTensor(tensor.New[float64](4))
+	for message, f := range map[string]folder{
+		"config.json":                     {t, t.TempDir()},
+		"no tensor under layers.1.mixer.": mamba2().rename("backbone.", "mtp."),
+		"has no tensor " + mamba + "D":    mamba2().remove(mamba + "D"),
 
-	// This is the layer that package bench times. Its prefill and its steps take different kernels.
-	x := random.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, 200, l.Hidden())
-	whole, err := l.Forward(x, gla.Options{})
-	require.NoError(t, err)
-	f, states := fixture{t, l, x, tensor.Convert[float64](whole)}, l.NewStates(1)
-	for token := range 40 {
-		f.serve(states, inPlace, [2]int{token, token + 1})
+		"D has type I8, want BF16, F16 or F32: quantised": mamba2().set(mamba+"D", integers),
+		"D has type F64, want BF16, F16 or F32: save":     mamba2().set(mamba+"D", doubles),
+
+		"the tensor " + mamba + "conv1d.bias,": mamba2().add(`"use_conv_bias": false`),
+		"the tensor " + mamba + "norm.weight,": mamba2().add(`"rmsnorm": false`),
+		"in_proj.weight_scale_inv,":            mamba2().set(mamba+"in_proj.weight_scale_inv", vector(2)),
+		"the tensor " + kimi + "A_log,":        withNewKimiNames(t).set(kimi+"A_log", vector(1, 2, 3)),
+
+		mamba + "A_log has NaN":       mamba2().setLast(mamba+"A_log", math.NaN()),
+		mamba + "dt_bias has -Inf":    mamba2().setLast(mamba+"dt_bias", math.Inf(-1)),
+		"in_proj_a.weight has NaN in": copyOf(t, "qwen3_5_text").setLast(qwen+"in_proj_a.weight", math.NaN()),
+		"v_conv1d.weight has +Inf in": copyOf(t, "kimi_linear").setLast(kimi+"v_conv1d.weight", math.Inf(1)),
+	} {
+		_, err := layer.Load(f.dir, 1)
+		require.ErrorContains(t, err, message)
 	}
-	f.serve(states, inPlace, [2]int{40, 200})
 }

@@ -31,6 +31,9 @@ func ReadConfig(dir string) (*Config, error) {
 	return c, nil
 }
 
+// Path returns the path of the file.
+func (c *Config) Path() string { return c.path }
+
 // Err returns an error about the first key that was refused, anywhere in the file.
 func (c *Config) Err() error { return *c.err }
 

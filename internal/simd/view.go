@@ -40,6 +40,14 @@ func (v *View) Shift(elements int) {
 	}
 }
 
+// RowRange returns n rows, from row i.
+func (v View) RowRange(i, n int) View {
+	if !v.Absent() {
+		v.p, v.Rows = v.at(i, 0), n
+	}
+	return v
+}
+
 // Columns returns n columns, from column j.
 func (v View) Columns(j, n int) View {
 	if !v.Absent() {

@@ -3,7 +3,6 @@ package synth
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -23,28 +22,43 @@ const (
 	QwenWidth  = 128
 )
 
+const qwenConfig = `{
+	"model_type": "qwen3_5_text",
+	"num_hidden_layers": 1,
+	"hidden_size": %[1]d,
+	"linear_num_key_heads": %[2]d,
+	"linear_num_value_heads": %[2]d,
+	"linear_key_head_dim": %[3]d,
+	"linear_value_head_dim": %[3]d
+}`
+
 // WriteQwenLayer saves a Qwen3.5 checkpoint of one random layer in bfloat16, and returns
 // the bytes in its tensors.
 func WriteQwenLayer(dir string) (size int, err error) {
-	const inner = QwenHeads * QwenWidth
-	r, file := rand.New(rand.NewPCG(1, 1)), safetensors.File{Tensors: map[string]safetensors.Entry{}}
+	const channels = QwenHeads * QwenWidth
 	shapes := map[string][]int{
-		"in_proj_qkv.weight": {3 * inner, QwenHidden}, "in_proj_z.weight": {inner, QwenHidden},
-		"in_proj_b.weight": {QwenHeads, QwenHidden}, "in_proj_a.weight": {QwenHeads, QwenHidden},
-		"conv1d.weight": {3 * inner, 1, 4}, "A_log": {QwenHeads}, "dt_bias": {QwenHeads},
-		"norm.weight": {QwenWidth}, "out_proj.weight": {QwenHidden, inner},
+		"in_proj_qkv.weight": {3 * channels, QwenHidden},
+		"in_proj_z.weight":   {channels, QwenHidden},
+		"in_proj_b.weight":   {QwenHeads, QwenHidden},
+		"in_proj_a.weight":   {QwenHeads, QwenHidden},
+		"conv1d.weight":      {3 * channels, 1, 4},
+		"A_log":              {QwenHeads},
+		"dt_bias":            {QwenHeads},
+		"norm.weight":        {QwenWidth},
+		"out_proj.weight":    {QwenHidden, channels},
 	}
+	r := rand.New(rand.NewPCG(1, 1))
+	file := safetensors.File{Tensors: map[string]safetensors.Entry{}}
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		shape := shapes[name]
 		limit := 1 / math.Sqrt(float64(shape[len(shape)-1]))
 		weight := tensor.Convert[tensor.BFloat16](random.Fill(r, random.Uniform(-limit, limit), shape...))
 		file.Tensors["model.layers.0.linear_attn."+name] = safetensors.FromTensor(weight)
-		size += 2 * len(weight.Data())
+		size += safetensors.BF16.Size() * len(weight.Data())
 	}
-	config := fmt.Appendf(nil, `{"model_type": "qwen3_5_text", "num_hidden_layers": 1, "hidden_size": %d,
-		"linear_num_key_heads": %d, "linear_num_value_heads": %[2]d, "linear_key_head_dim": %d, "linear_value_head_dim": %[3]d}`,
-		QwenHidden, QwenHeads, QwenWidth)
-	data, err := io.ReadAll(file.Reader())
-	return size, errors.Join(err,
-		os.WriteFile(filepath.Join(dir, "model.safetensors"), data, 0o666), os.WriteFile(filepath.Join(dir, "config.json"), config, 0o666))
+	config := fmt.Appendf(nil, qwenConfig, QwenHidden, QwenHeads, QwenWidth)
+	return size, errors.Join(
+		file.Write(filepath.Join(dir, "model.safetensors")),
+		os.WriteFile(filepath.Join(dir, "config.json"), config, 0o666),
+	)
 }

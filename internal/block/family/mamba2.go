@@ -1,0 +1,82 @@
+package family
+
+import (
+	"math"
+
+	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/nn"
+)
+
+var mamba2 = family{hidden: 4096, layers: 64, block: "mixer", marker: "A_log", read: readMamba2}
+
+// readMamba2 reads the keys of both transformers and flash-linear-attention, which save their
+// models under the same model_type.
+func readMamba2(m *Model) (layerType func(int) string) {
+	c := m.Config
+	savedByFLA := c.Has("norm_eps") || c.Has("dt_limit")
+	defaultGroups := 8
+	if savedByFLA {
+		defaultGroups = 1
+	}
+	mixer := block.Mamba2{
+		Hidden:         m.Hidden,
+		Width:          c.Size("head_dim", 64),
+		StateSize:      c.Size("state_size", 128),
+		Groups:         c.Size("n_groups", defaultGroups),
+		ConvTaps:       c.Size("conv_kernel", 4),
+		ProjectionBias: c.Bool("use_bias", false),
+		ConvBias:       c.Bool("use_conv_bias", true),
+		SkipByChannel:  c.Bool("D_has_hdim", false),
+		NormEpsilon:    eitherKey(c, "layer_norm_epsilon", "norm_eps", 1e-5, c.Epsilon),
+		NormGate:       nn.SiLUBefore,
+	}
+	mixer.Heads = c.Size("num_heads", int(c.Float("expand", 2)*float64(m.Hidden))/mixer.Width)
+	requireGroups(c, "num_heads", mixer.Heads, "n_groups", mixer.Groups)
+
+	readLimit := func(key string, fallback stepLimit) stepLimit { return readStepLimit(c, key, fallback) }
+	limit := eitherKey(c, "time_step_limit", "dt_limit", noStepLimit, readLimit)
+	mixer.MinStep, mixer.MaxStep = limit.min, limit.max
+
+	if c.Bool("rmsnorm", true) {
+		mixer.NormGroups = mixer.Groups
+	}
+	// Old configs of transformers say true here, and its code has always ignored them.
+	if savedByFLA && c.Bool("norm_before_gate", false) {
+		mixer.NormGate = nn.SiLUAfter
+	}
+	m.Mixer = everyLayer(mixer)
+	return func(int) string { return Linear }
+}
+
+// eitherKey returns a setting that has two spellings. A library that saves the other's config
+// again adds its own key with the default, so a key that differs from the default wins.
+func eitherKey[T comparable](c *checkpoint.Config, key, otherKey string, fallback T, read func(string, T) T) T {
+	value, other := read(key, fallback), read(otherKey, fallback)
+	if value == fallback {
+		return other
+	}
+	if other != fallback && other != value {
+		c.Refuse(otherKey, "want the same as %s, which is %v", key, value)
+	}
+	return value
+}
+
+// A stepLimit is the range that Δ is clamped to.
+type stepLimit struct{ min, max float32 }
+
+var noStepLimit = stepLimit{0, float32(math.Inf(1))}
+
+func readStepLimit(c *checkpoint.Config, key string, fallback stepLimit) stepLimit {
+	if !c.Has(key) {
+		return fallback
+	}
+	if ends := c.Numbers(key); len(ends) == 2 {
+		limit := stepLimit{float32(ends[0]), float32(ends[1])}
+		if 0 <= limit.min && limit.min <= limit.max && limit.min <= math.MaxFloat32 {
+			return limit
+		}
+	}
+	c.Refuse(key, "want a least and a greatest step, from 0 up")
+	return fallback
+}

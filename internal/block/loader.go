@@ -1,0 +1,152 @@
+package block
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd"
+)
+
+// A Source has a model's tensors, under their names in the checkpoint after the model's prefix.
+// It treats each as a matrix, so a vector has one column. checkpoint.Weights is a Source.
+type Source interface {
+	// Has reports whether there is a tensor of this name.
+	Has(name string) bool
+
+	// Format checks a tensor's shape, and returns the format that Read will give it in.
+	Format(name string, rows, cols int) (simd.Format, error)
+
+	// Read passes a tensor to use, a block of rows at a time, with the index of the block's
+	// first row. It puts the tensor's name in front of an error from use.
+	Read(name string, rows, cols int, use func(first int, block simd.View) error) error
+}
+
+// A Loader makes the pieces of a block from the tensors of a source. After an error its methods
+// read nothing and return nil, so that a block can load straight down and ask [Loader.Err] once.
+// A Loader is for one goroutine.
+type Loader struct {
+	prefix string
+	*loading
+}
+
+// loading is what a Loader shares with those that are made from it by [Loader.Under].
+type loading struct {
+	source  Source
+	kernels simd.Set
+	gauge   Gauge
+	err     error
+
+	gain           float64 // the largest norm of a row of a stack, and at least 1
+	largestElement float64 // of a vector
+}
+
+// NewLoader returns a loader of a source's tensors.
+func NewLoader(source Source, kernels simd.Set) Loader {
+	return Loader{loading: &loading{source: source, kernels: kernels, gain: 1}}
+}
+
+// Under returns a loader that puts a prefix, such as "layers.0.mixer.", before every name.
+func (l Loader) Under(prefix string) Loader { return Loader{l.prefix + prefix, l.loading} }
+
+// Err returns the first error.
+func (l Loader) Err() error { return l.err }
+
+// SafeNorm returns a norm of a token up to which a mixer with the tensors so far cannot overflow.
+//
+// A token passes through at most two stacks on its way to the operator, and a mixer multiplies at
+// most five such values together. If each is below 2²², float32 has room left for their sums.
+func (l Loader) SafeNorm() float64 {
+	const largestValue = 1 << 22
+	if l.largestElement > largestValue {
+		return 0
+	}
+	return largestValue / (l.gain * l.gain)
+}
+
+// Has reports whether there is a tensor of this name.
+func (l Loader) Has(name string) bool { return l.source.Has(l.prefix + name) }
+
+// format checks a tensor. It must come before any memory is made for the tensor, since a config
+// can claim any size.
+func (l Loader) format(name string, rows, cols int) (format simd.Format) {
+	if l.err == nil {
+		format, l.err = l.source.Format(l.prefix+name, rows, cols)
+	}
+	return format
+}
+
+// read passes a tensor to use by blocks of rows, and returns the largest norm of a row. It
+// refuses a NaN or an Inf, which would otherwise be blamed on every request.
+func (l Loader) read(name string, rows, cols int, use func(first int, block simd.View)) (largest float64) {
+	if l.err != nil {
+		return 0
+	}
+	l.err = l.source.Read(l.prefix+name, rows, cols, func(first int, block simd.View) error {
+		largest = max(largest, l.gauge.LargestNorm(l.kernels, block))
+		if notFinite(float32(largest)) {
+			if e, found := l.gauge.FindNotFinite(l.kernels, block); found {
+				return fmt.Errorf("has %v in row %d, want finite numbers", e.Value, first+e.Row)
+			}
+		}
+		use(first, block)
+		return nil
+	})
+	return largest
+}
+
+// vector reads a whole vector.
+func (l Loader) vector(name string, length int) []float32 {
+	l.format(name, length, 1)
+	if l.err != nil {
+		return nil
+	}
+	values := make([]float32, length)
+	largest := l.read(name, length, 1, func(first int, block simd.View) {
+		block.Load(l.kernels, simd.ColumnOf(values[first:first+block.Rows]), 0)
+	})
+	l.largestElement = max(l.largestElement, largest)
+	return values
+}
+
+// stackFormat checks the weights of a stack. It returns their format, or float32 if they differ.
+func (l Loader) stackFormat(s Stack) simd.Format {
+	var formats []simd.Format
+	for _, part := range s.Parts {
+		formats = append(formats, l.format(part.name+".weight", part.rows(), s.Cols))
+	}
+	if len(slices.Compact(formats)) > 1 {
+		return simd.Float32
+	}
+	return formats[0]
+}
+
+// readStack passes every row of a stack to use, some at a time, with the index of the first.
+func (l Loader) readStack(s Stack, use func(first int, rows simd.View)) {
+	var partStart int
+	for _, part := range s.Parts {
+		gain := l.read(part.name+".weight", part.rows(), s.Cols, func(first int, block simd.View) {
+			for r := range part.runs(first, first+block.Rows) {
+				use(partStart+r.to, block.RowRange(r.from-first, r.rows))
+			}
+		})
+		l.gain = max(l.gain, gain)
+		partStart += part.rows()
+	}
+}
+
+// bias returns the bias of a stack, or nil if it has none.
+func (l Loader) bias(s Stack) []float32 {
+	if !s.Bias {
+		return nil
+	}
+	var bias []float32
+	for _, part := range s.Parts {
+		stored := l.vector(part.name+".bias", part.rows())
+		stacked := make([]float32, len(stored))
+		for r := range part.runs(0, len(stored)) {
+			copy(stacked[r.to:], stored[r.from:r.from+r.rows])
+		}
+		bias = append(bias, stacked...)
+	}
+	return bias
+}

@@ -1,0 +1,23 @@
+package block
+
+import "github.com/linattn/linattn/internal/simd"
+
+// A Value is the result of a step: a matrix with a row for each token of the pass. Blocks only
+// hand it on, and leave its elements to the steps.
+type Value struct{ Mat simd.Mat }
+
+// Split returns a splitter at the first of v's columns.
+func (v Value) Split() Splitter { return Splitter{whole: v} }
+
+// A Splitter divides a value's columns from left to right, without copying them.
+type Splitter struct {
+	whole Value
+	taken int
+}
+
+// Next returns the next so many columns.
+func (s *Splitter) Next(cols int) Value {
+	part := Value{s.whole.Mat.Columns(s.taken, cols)}
+	s.taken += cols
+	return part
+}

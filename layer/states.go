@@ -1,0 +1,65 @@
+package layer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/pool"
+)
+
+// States is a pool with a slot for each request: the operator's states and the convolution's.
+type States struct {
+	pool  *block.States
+	label checkpoint.SlotLabel
+}
+
+// NewStates returns a pool of zeros. It panics if slots is negative.
+func (l *Layer) NewStates(slots int) *States {
+	if !l.isLoaded() {
+		return new(States) // every use of it is an error
+	}
+	return &States{
+		pool:  block.NewStates(l.shape, slots),
+		label: checkpoint.SlotLabel{Format: "linattn.layer", Version: "1", Weights: l.identity},
+	}
+}
+
+func (s *States) isMade() bool { return s != nil && s.pool != nil }
+
+func (s *States) checkSlot(slot int) error {
+	if !s.isMade() {
+		return errors.New("the States are nil or zero, want them from NewStates of a loaded layer")
+	}
+	if slot < 0 || slot >= s.pool.Slots() {
+		return fmt.Errorf("%w: slot is %d, want one of the pool's %d slots", pool.ErrRoute, slot, s.pool.Slots())
+	}
+	return nil
+}
+
+// Save writes one slot as a safetensors file, with a checksum and the identity of the layer
+// that made the pool. docs/layers.md has the format.
+func (s *States) Save(w io.Writer, slot int) error {
+	if err := s.checkSlot(slot); err != nil {
+		return named(err)
+	}
+	return named(checkpoint.WriteSlot(w, s.label, s.pool.Export(slot)))
+}
+
+// Restore sets a slot to one that [States.Save] wrote, which then continues with the same
+// bits. It reads nothing past the end of that slot, so several can share a stream.
+//
+// A file that is truncated, damaged or from other weights is an error, and leaves the slot
+// as it was.
+func (s *States) Restore(r io.Reader, slot int) error {
+	if err := s.checkSlot(slot); err != nil {
+		return named(err)
+	}
+	tensors, err := checkpoint.ReadSlot(r, s.label)
+	if err != nil {
+		return named(err)
+	}
+	return named(s.pool.Import(slot, tensors))
+}
