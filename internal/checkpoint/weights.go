@@ -70,10 +70,12 @@ func (w *Weights) entry(name string, rows, cols int) (safetensors.Entry, error) 
 		if entry.Type == safetensors.F64 {
 			advice = "save the model in float32"
 		}
-		return entry, w.files.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", entry.Type.Printable(), advice)
+		stored := entry.Type.Printable()
+		return entry, w.files.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", stored, advice)
 	}
 	if want := squeezed([]int{rows, cols}); !slices.Equal(squeezed(entry.Shape), want) {
-		return entry, w.files.Errorf(name, "has shape %v, and the config makes it %v: %w", entry.Shape, want, operand.ErrShape)
+		return entry, w.files.Errorf(name, "has shape %v, and the config makes it %v: %w",
+			entry.Shape, want, operand.ErrShape)
 	}
 	if float64(rows)*float64(cols)*4 > math.MaxInt {
 		return entry, w.files.Errorf(name, "has shape %v, which is too large for this machine", entry.Shape)

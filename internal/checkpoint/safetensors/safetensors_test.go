@@ -28,10 +28,15 @@ func encode(t testing.TB, f *File) string {
 func example() *File {
 	x, _ := tensor.FromSlice([]float64{1, -2, 0.5, 3, 0, 8}, 2, 3)
 	return &File{Metadata: map[string]string{"scale": "1"}, Tensors: map[string]Entry{
-		"f64": FromTensor(x), "f32": FromTensor(tensor.Convert[float32](x)),
-		"f16": FromTensor(tensor.Convert[tensor.Float16](x)), "bf16": FromTensor(tensor.Convert[tensor.BFloat16](x)),
-		"view": FromTensor(x.Permute(1, 0)), "empty": FromTensor(tensor.New[float32](0, 4)), "scalar": FromTensor(tensor.New[float32]()),
-		"i32": FromBytes(I32, []int{2}, []byte{1, 0, 0, 0, 255, 255, 255, 255}), "fp4": FromBytes("F4", []int{6}, []byte("abc")),
+		"f64":    FromTensor(x),
+		"f32":    FromTensor(tensor.Convert[float32](x)),
+		"f16":    FromTensor(tensor.Convert[tensor.Float16](x)),
+		"bf16":   FromTensor(tensor.Convert[tensor.BFloat16](x)),
+		"view":   FromTensor(x.Permute(1, 0)),
+		"empty":  FromTensor(tensor.New[float32](0, 4)),
+		"scalar": FromTensor(tensor.New[float32]()),
+		"i32":    FromBytes(I32, []int{2}, []byte{1, 0, 0, 0, 255, 255, 255, 255}),
+		"fp4":    FromBytes("F4", []int{6}, []byte("abc")),
 	}}
 }
 
@@ -64,13 +69,16 @@ func TestRoundTrip(t *testing.T) {
 func TestBytesWritten(t *testing.T) {
 	one, _ := tensor.FromSlice([]float32{1})
 	f := &File{Tensors: map[string]Entry{"a": FromBytes("U8", []int{1}, []byte{7}), "b": FromTensor(one)}}
-	require.Equal(t, headed(`{"a":{"dtype":"U8","shape":[1],"data_offsets":[4,5]},"b":{"dtype":"F32","shape":[],"data_offsets":[0,4]}}       `,
-		"\x00\x00\x80\x3f\x07"), encode(t, f))
+	const header = `{"a":{"dtype":"U8","shape":[1],"data_offsets":[4,5]},` +
+		`"b":{"dtype":"F32","shape":[],"data_offsets":[0,4]}}       `
+	require.Equal(t, headed(header, "\x00\x00\x80\x3f\x07"), encode(t, f))
 }
 
 // A shard of a terabyte, of which only the first bytes can be read.
 func TestLoadReadsOneTensor(t *testing.T) {
-	start := headed(`{"a":{"dtype":"BF16","shape":[1],"data_offsets":[0,2]},"b":{"dtype":"X","shape":[1],"data_offsets":[2,1099511627778]}}`, "\x80\x3f")
+	const header = `{"a":{"dtype":"BF16","shape":[1],"data_offsets":[0,2]},` +
+		`"b":{"dtype":"X","shape":[1],"data_offsets":[2,1099511627778]}}`
+	start := headed(header, "\x80\x3f")
 	f, err := Read(strings.NewReader(start), int64(len(start))+1<<40)
 	require.NoError(t, err)
 	a, err := Load[float32](f.Tensors["a"])
