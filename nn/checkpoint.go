@@ -9,6 +9,7 @@ import (
 
 	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -24,7 +25,7 @@ type Checkpoint struct {
 func Open(path string) (*Checkpoint, error) {
 	files, err := checkpoint.Open(path)
 	if err != nil {
-		return nil, named(err)
+		return nil, operand.InPackage("nn", err)
 	}
 	return &Checkpoint{files}, nil
 }
@@ -49,18 +50,18 @@ func (c *Checkpoint) Names() []string {
 // Type returns how a tensor is stored, as safetensors spells it: "BF16", "F16", "F32" and so on.
 func (c *Checkpoint) Type(name string) (dtype string, err error) {
 	entry, err := c.entry(name)
-	return string(entry.Type), named(err)
+	return string(entry.Type), operand.InPackage("nn", err)
 }
 
 // Read returns a floating-point tensor, converted to E if it is stored as another type.
 func Read[E tensor.Float](c *Checkpoint, name string) (t *tensor.Tensor[E], err error) {
 	entry, err := c.entry(name)
 	if err != nil {
-		return nil, named(err)
+		return nil, operand.InPackage("nn", err)
 	}
 	t, err = safetensors.Load[E](entry)
 	if err != nil {
-		return nil, named(c.files.Errorf(name, "%w", err))
+		return nil, operand.InPackage("nn", c.files.Errorf(name, "%w", err))
 	}
 	return t, nil
 }
@@ -75,20 +76,20 @@ func Write(path string, tensors map[string]any, metadata map[string]string) erro
 	file := safetensors.File{Tensors: map[string]safetensors.Entry{}, Metadata: metadata}
 	for _, name := range slices.Sorted(maps.Keys(tensors)) {
 		if name == safetensors.MetadataKey || !utf8.ValidString(name) {
-			return named(fmt.Errorf("safetensors does not allow a tensor to be named %q", name))
+			return operand.InPackage("nn", fmt.Errorf("safetensors does not allow a tensor to be named %q", name))
 		}
 		entry, err := entryOf(tensors[name])
 		if err != nil {
-			return named(fmt.Errorf("tensor %q %w", name, err))
+			return operand.InPackage("nn", fmt.Errorf("tensor %q %w", name, err))
 		}
 		file.Tensors[name] = entry
 	}
 	for key, value := range metadata {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {
-			return named(fmt.Errorf("metadata %q is not valid UTF-8", key))
+			return operand.InPackage("nn", fmt.Errorf("metadata %q is not valid UTF-8", key))
 		}
 	}
-	return named(file.Write(path))
+	return operand.InPackage("nn", file.Write(path))
 }
 
 func entryOf(value any) (safetensors.Entry, error) {

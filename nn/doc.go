@@ -17,12 +17,3 @@
 // packages gla and pool. The constructors copy their weights, and any number of
 // goroutines may then use what they return.
 package nn
-
-import "fmt"
-
-func named(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("nn: %w", err)
-}

@@ -79,7 +79,7 @@ func TestBadWeights(t *testing.T) {
 		"weight is nil":                       second(nn.NewLinear[float32](nil, nil)),
 		"weight has shape [0 3]":              second(nn.NewLinear(normal(1, 0, 3), nil)),
 		"bias has shape [3], want [2]":        second(nn.NewLinear(normal(1, 2, 3), normal(1, 3))),
-		"weight has shape [2 1 3]":            second(nn.NewConv(normal(1, 2, 1, 3), nil, false)),
+		"weight has shape [2 3 1]":            second(nn.NewConv(normal(1, 2, 3, 1), nil, false)),
 		"6 channels do not make 4 equal":      second(nn.NewRMSNorm(normal(1, 6), 6, 4, 0, nn.NoGate)),
 		"weight has shape [2], want [6]":      second(nn.NewRMSNorm(normal(1, 2), 6, 2, 0, nn.NoGate)),
 		"epsilon is -1":                       second(nn.NewRMSNorm(normal(1, 6), 6, 2, -1, nn.NoGate)),

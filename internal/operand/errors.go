@@ -23,6 +23,11 @@ func InPackage(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
+// NotMade returns the error for a call on a nil pointer to some type, or on its zero value.
+func NotMade(typeName string) error {
+	return fmt.Errorf("%w: the %s is nil or zero, want one from New%[2]s", ErrShape, typeName)
+}
+
 // CheckOffsets checks that offsets divide so many tokens into sequences.
 func CheckOffsets(offsets []int, tokens int) error {
 	last := len(offsets) - 1

@@ -13,6 +13,14 @@ func (o *Operand) HasShape(shape ...int) bool {
 	return o.rank == len(shape) && slices.Equal(o.shape[:o.rank], shape)
 }
 
+// DropAxis removes an axis of length 1.
+func (o *Operand) DropAxis(axis int) {
+	copy(o.shape[axis:], o.shape[axis+1:])
+	copy(o.stride[axis:], o.stride[axis+1:])
+	o.shape[MaxRank-1], o.stride[MaxRank-1] = 1, 0
+	o.rank--
+}
+
 // Require returns an error unless o is present with this shape. The error explains the shape
 // with axes, which names them.
 func (o *Operand) Require(axes string, shape ...int) error {

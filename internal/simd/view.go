@@ -23,6 +23,9 @@ func ViewOf(p unsafe.Pointer, format Format, rows, cols, down, across int) View 
 // AsView returns a view of m's memory.
 func AsView(m Mat) View { return View{unsafe.Pointer(m.p), Float32, m.Rows, m.Cols, m.Stride, 1} }
 
+// Format returns how the elements are stored.
+func (v *View) Format() Format { return v.format }
+
 // Absent reports whether v has no memory.
 func (v *View) Absent() bool { return v.p == nil }
 

@@ -13,30 +13,42 @@ type Weights struct {
 // half of the L1 cache.
 const WeightRows = 128
 
-// PackWeights returns a copy of a view.
-func PackWeights(src View) *Weights {
-	w := &Weights{format: src.format, Rows: src.Rows, Cols: src.Cols}
-	floats := new(Buffer).Floats((PanelFloats(w.Rows, w.Cols)*w.format.size() + 3) / 4)
-	w.data = unsafe.Slice((*byte)(unsafe.Pointer(&floats[0])), 4*len(floats))
-	if w.format == Float32 {
-		pack[uint32](w, &src)
-	} else {
-		pack[uint16](w, &src)
-	}
-	return w
+// NewWeights returns a matrix of zeros.
+func NewWeights(format Format, rows, cols int) *Weights {
+	floats := new(Buffer).Floats((PanelFloats(rows, cols)*format.size() + 3) / 4)
+	data := unsafe.Slice((*byte)(unsafe.Pointer(&floats[0])), 4*len(floats))
+	return &Weights{data: data, format: format, Rows: rows, Cols: cols}
 }
 
-func pack[E uint16 | uint32](w *Weights, src *View) {
-	for col := 0; col < w.Cols; col += PanelCols {
+// SetColumns copies src to the columns of w from first on. src has as many rows as w, and its
+// format, unless that of w is float32.
+func (w *Weights) SetColumns(set Set, first int, src View) {
+	for done := 0; done < src.Cols; {
+		inPanel := (first + done) % PanelCols
+		cols := min(PanelCols-inPanel, src.Cols-done)
 		for row := 0; row < w.Rows; row += WeightRows {
-			block := w.block(row, col)
-			to := matrix[E]{(*E)(block.p), block.Rows, PanelCols, PanelCols}
-			for j := range min(PanelCols, w.Cols-col) {
-				from := matrix[E]{(*E)(src.at(row, col+j)), block.Rows, 1, src.down}
-				for i := range block.Rows {
-					*to.at(i, j) = *from.at(i, 0)
-				}
+			to := w.block(row, first+done-inPanel).Columns(inPanel, cols)
+			from := src.Columns(done, cols)
+			switch wide, ok := to.Mat(); {
+			case !ok:
+				copyBits[uint16](&to, &from, row)
+			case from.format == Float32 && !from.isTransposed():
+				copyBits[uint32](&to, &from, row)
+			default:
+				from.Load(set, wide, row)
 			}
+		}
+		done += cols
+	}
+}
+
+// copyBits fills dst from the rows of src that start at first. Both have elements of type E.
+func copyBits[E uint16 | uint32](dst, src *View, first int) {
+	to := matrix[E]{p: (*E)(dst.p), Stride: dst.down}
+	for j := range dst.Cols {
+		from := matrix[E]{p: (*E)(src.at(first, j)), Stride: src.down}
+		for i := range dst.Rows {
+			*to.at(i, j) = *from.at(i, 0)
 		}
 	}
 }

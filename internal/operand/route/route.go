@@ -117,6 +117,17 @@ func (p *Plan) writer(slot int) (sequence int, ok bool) {
 	return p.writes[i].Sequence, true
 }
 
+// Sequences returns how many sequences the plan has.
+func (p *Plan) Sequences() int { return len(p.from) }
+
+// Source returns the slot that a sequence starts from, or pool.None.
+func (p *Plan) Source(sequence int) int {
+	if p.saved[sequence] {
+		return p.Saved[p.from[sequence]]
+	}
+	return p.from[sequence]
+}
+
 // Pieces yields the pieces of a sequence, which must run in this order.
 func (p *Plan) Pieces(sequence int) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {

@@ -5,17 +5,17 @@ func init() {
 	faults = append(faults, []fault{
 		{
 			name:  "short chunk loses the history",
-			file:  "nn/conv.go",
-			right: "window.RowRange(n, past))",
+			file:  "internal/neural/conv.go",
+			right: "window.RowRange(tokens, past))",
 			wrong: "window.RowRange(past, past))",
 			pkg:   "nn",
 			test:  "TestChunkShorterThanTheConvolution",
 		},
 		{
 			name:  "norm ignores its groups",
-			file:  "nn/norm.go",
-			right: "channels / groups, epsilon",
-			wrong: "channels, epsilon",
+			file:  "internal/neural/norm.go",
+			right: "m.Split(token, n.Channels/n.Groups)",
+			wrong: "m.Split(token, n.Channels)",
 			pkg:   "nn",
 			test:  "TestGatedNormKeepsToItsGroups",
 		},

@@ -1,0 +1,10 @@
+// Package neural has the arithmetic of the pieces around an operator. It checks nothing: packages
+// nn and decay check a caller's arguments, and a model's blocks are right by construction.
+//
+// A piece is made for one instruction set, and any number of goroutines may then use it. Its
+// arguments are views with a row for each token; [simd.AsView] makes one of a [simd.Mat]. The
+// pieces that treat each row alone are kernels for package rowwise, which runs them.
+//
+// A call runs on up to so many workers, where 0 means as many as pay. The bits of a result do not
+// depend on them, and on one worker a warm call allocates nothing.
+package neural
