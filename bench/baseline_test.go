@@ -97,7 +97,7 @@ func row(m blas32.General, i int) []float32 { return m.Data[i*m.Stride:][:m.Cols
 func exp32(x float32) float32 { return float32(math.Exp(float64(x))) }
 
 func TestBaselinesComputeTheOperator(t *testing.T) {
-	in, grad := synth.Spec{T: 48, H: 2, K: 5, V: 7, Gate: synth.Token}.Make()
+	in, grad := synth.Spec{Rule: rules.GLA, T: 48, H: 2, K: 5, V: 7, Gate: synth.Token}.Make()
 	want, err := ref.Forward(ref.Widen(gla.Inputs[float32]{Q: in.Q, K: in.K, V: in.V, G: in.G}))
 	require.NoError(t, err)
 	for _, c := range baselines {

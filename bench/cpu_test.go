@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/rule"
 )
@@ -18,7 +19,7 @@ import (
 func BenchmarkOversubscribed(b *testing.B) {
 	for _, gate := range tokenAndKey {
 		b.Run(fmt.Sprint("gate=", gate), func(b *testing.B) {
-			w := prepare[float32](b, synth.Spec{T: 2048, Hq: 1, Hk: 1, H: 32, K: 128, V: 128, Gate: gate}, both, rule.Options{})
+			w := prepare[float32](b, synth.Spec{Rule: rules.GLA, T: 2048, Hq: 1, Hk: 1, H: 32, K: 128, V: 128, Gate: gate}, both, rule.Options{})
 			cpuTime := func(procs int) float64 {
 				defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(procs))
 				w.run() // scratch is pooled by core

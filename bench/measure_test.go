@@ -38,10 +38,10 @@ type workload struct {
 // credit counts the state's matrix products alone. Work within a chunk is overhead.
 func credit(s synth.Spec, p pass, workers int, run func()) workload {
 	tokens := float64(cmp.Or(s.B, 1) * s.T)
-	entry := rules.Of(cmp.Or(s.Rule, rules.GLA))
-	products := entry.Products[0]
+	entry := rules.Of(s.Rule)
+	products := entry.Products.Forward
 	if p == both {
-		products = entry.Products[1]
+		products = entry.Products.Both
 	}
 	return workload{run: run, tokens: tokens, flops: 2 * tokens * float64(products*s.H*s.K*s.V), workers: workers}
 }

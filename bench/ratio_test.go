@@ -22,9 +22,9 @@ func BenchmarkSpeedup(b *testing.B) {
 	}{
 		{"standard", synth.Standard(rules.GLA, "")},
 		{"delta", synth.Standard(rules.Delta, "")},
-		{"one-head", synth.Spec{T: 4096, H: 1, K: 256, V: 256}},
-		{"one-group", synth.Spec{T: 4096, Hq: 1, Hk: 1, H: 16, K: 128, V: 64}},
-		{"packed", synth.Spec{T: 8192, H: 2, K: 128, V: 128, Offsets: []int{0, 3, 40, 41, 300, 7300, 7800, 8192}}},
+		{"one-head", synth.Spec{Rule: rules.GLA, T: 4096, H: 1, K: 256, V: 256}},
+		{"one-group", synth.Spec{Rule: rules.GLA, T: 4096, Hq: 1, Hk: 1, H: 16, K: 128, V: 64}},
+		{"packed", synth.Spec{Rule: rules.GLA, T: 8192, H: 2, K: 128, V: 128, Offsets: []int{0, 3, 40, 41, 300, 7300, 7800, 8192}}},
 	} {
 		eachCase(b, tokenAndKey, "shape="+c.name+"/", func(b *testing.B, gate synth.Gate, p pass) {
 			c.spec.Gate = gate

@@ -160,7 +160,7 @@ func TestViewsAndCoresChangeNothing(t *testing.T) {
 
 func TestBackwardKeepsFewStates(t *testing.T) {
 	const tokens, width = 2500, 64
-	narrow, grad := synth.Spec{T: tokens, H: 1, K: width, V: width}.Make()
+	narrow, grad := synth.Spec{Rule: rules.GLA, T: tokens, H: 1, K: width, V: width}.Make()
 	in, do := ref.Widen(gla.Inputs[float32]{Q: narrow.Q, K: narrow.K, V: narrow.V, Gamma: narrow.Gamma, G: narrow.G, State: narrow.State, Offsets: narrow.Offsets, Scale: narrow.Scale}), tensor.Convert[float64](grad.O)
 	var (
 		meter         ref.Meter

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/check/oracle"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
@@ -33,8 +35,8 @@ type sample struct {
 
 // inputs returns a spec's arguments, with no results.
 func inputs(spec synth.Spec) *sample {
+	spec.Rule = cmp.Or(spec.Rule, rules.GLA) // as the command does for a dump that names no rule
 	in, grad := spec.Make()
-	spec.Rule = in.Rule
 	s := &sample{
 		spec, map[string]*wide{"do": tensor.Convert[float64](grad.O), "dfinal_state": tensor.Convert[float64](grad.State)},
 		map[string]safetensors.Type{"cu_seqlens": safetensors.I64}, map[string]safetensors.Entry{}, map[string]string{},

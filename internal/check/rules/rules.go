@@ -15,9 +15,27 @@ import (
 
 // The rules.
 var (
-	GLA   = register("gla", Entry{Oracle: oracle.GLA, UsualGate: "gamma", Products: [2]int{2, 7}})
-	Delta = register("delta", Entry{Oracle: oracle.Delta, UsualGate: "token", Products: [2]int{3, 11}, Draw: drawDelta})
-	DPLR  = register("dplr", Entry{Oracle: oracle.DPLR, UsualGate: "key", Products: [2]int{4, 14}, Draw: drawDPLR})
+	GLA = register("gla", Entry{
+		Oracle:    oracle.GLA,
+		UsualGate: "gamma",
+		Products:  Products{Forward: 2, Both: 7},
+		LinearInV: true,
+		OnlyAdds:  true,
+	})
+	Delta = register("delta", Entry{
+		Oracle:    oracle.Delta,
+		UsualGate: "token",
+		Products:  Products{Forward: 3, Both: 11},
+		Draw:      drawDelta,
+		LinearInV: true,
+	})
+	DPLR = register("dplr", Entry{
+		Oracle:    oracle.DPLR,
+		UsualGate: "key",
+		Products:  Products{Forward: 4, Both: 14},
+		Draw:      drawDPLR,
+		LinearInV: true,
+	})
 )
 
 // An Entry is what the checks need to know of a rule, beyond its declaration.
@@ -27,13 +45,25 @@ type Entry struct {
 	// UsualGate is the kind of gate that the rule's models have, as package synth names it.
 	UsualGate string
 
-	// Products is the least number of products with the state that a token needs: for the
-	// forward pass, and for both passes. The benchmarks credit the rule with those.
-	Products [2]int
+	// Products is what the benchmarks credit the rule with.
+	Products Products
 
-	// Draw, if not nil, completes a call whose Q, K and V are normal draws. It adds the rule's other
-	// inputs, apart from gates and states, and makes sure that the state stays bounded.
+	// Draw, if not nil, completes a call from package synth. By then it has its gates, and normal
+	// draws for Q, K, V, the state, and an own vector whose width is the rule's own. Draw adds the
+	// other inputs, and changes any that are illegal or would let the state grow without bound.
 	Draw func(r *rand.Rand, in *Args)
+
+	// LinearInV says that the outputs are a linear function of V and the initial state together.
+	LinearInV bool
+
+	// OnlyAdds says that nothing is ever subtracted, so that positive inputs cannot cancel.
+	OnlyAdds bool
+}
+
+// Products is the least number of products with the state that a token needs.
+type Products struct {
+	Forward int
+	Both    int // the forward pass and the backward pass together
 }
 
 // Args has the inputs of any rule in float32, or the gradients at them.

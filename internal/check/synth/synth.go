@@ -3,103 +3,69 @@ package synth
 
 import (
 	"cmp"
-	"math"
 	"math/rand/v2"
 
 	"github.com/linattn/linattn/decay"
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
-// A Gate is a kind of gate.
-type Gate string
-
-// The kinds of gate.
-const (
-	None       Gate = "none"
-	Gamma      Gate = "gamma"
-	Token      Gate = "token"
-	Key        Gate = "key"
-	GammaToken Gate = "gamma+token"
-	GammaKey   Gate = "gamma+key"
-)
-
-// Gates lists the kinds that a rule has. Only gla has Gamma.
-func Gates(op *rule.Rule) []Gate {
-	if op.Has(rule.Gamma) {
-		return []Gate{None, Gamma, Token, Key, GammaToken, GammaKey}
-	}
-	return []Gate{None, Token, Key}
-}
-
-// Mild draws gates as a GLA layer at the start of training makes them.
-func Mild(r *rand.Rand) float64 { return -math.Log1p(math.Exp(r.NormFloat64())) / 16 }
-
-// A Spec describes a call. Rule defaults to gla, B to 1, Hq and Hk to H, and Regime to [Mild].
+// A Spec describes a call. It suits any rule, because a rule gets only the inputs that it declares.
 type Spec struct {
-	Rule                  *rule.Rule
-	B, T, Hq, Hk, H, K, V int
-	Offsets               []int
-	Gate                  Gate
-	Regime                random.Draw // of G; Gamma is that of the first Lightning layer
-	State                 bool        // whether there is an initial state, and a gradient at the final one
-	Norm                  bool        // whether the delta rule normalises q and k itself; if not, k is drawn with length 1
-	Seed                  uint64
+	Rule *rule.Rule
+
+	B       int // defaults to 1
+	T       int
+	Hq, Hk  int // default to H
+	H, K, V int
+	M       int // the width of a rule's own vector, if that is neither K nor V; defaults to K
+	Offsets []int
+
+	Gate   Gate
+	Regime random.Draw // draws each element of G; defaults to [Mild]
+
+	// State asks for an initial state, and for a gradient at the final one.
+	State bool
+
+	// Norm asks a rule that can normalise its queries and keys to do so. Without it, such a
+	// rule's keys are drawn with length 1.
+	Norm bool
+
+	Seed uint64
 }
 
-// Standard returns the shape that speeds are quoted at.
-func Standard(op *rule.Rule, gate Gate) Spec {
-	return Spec{Rule: op, T: 4096, H: 16, K: 128, V: 128, Gate: gate, Norm: true}
-}
-
-// A Shape is a call that the benchmarks time and the tests check, with either width of gate.
-type Shape struct {
-	Name string
-	Spec
-}
-
-// Shapes has the standard shape for each rule, and those of well-known models.
-var Shapes = []Shape{
-	{"gla", Standard(rules.GLA, None)},
-	{"delta", Standard(rules.Delta, None)},
-	{"dplr", Standard(rules.DPLR, None)},
-	{"narrow", Spec{Rule: rules.GLA, T: 4096, H: 32, K: 64, V: 64}},
-	{"wide", Spec{Rule: rules.GLA, T: 4096, H: 4, K: 256, V: 512}},
-	{"Mamba-2", Spec{Rule: rules.GLA, T: 2048, Hq: 1, Hk: 1, H: 64, K: 128, V: 64}},
-	{"Qwen", Spec{Rule: rules.Delta, T: 4096, Hq: 16, Hk: 16, H: 32, K: 128, V: 128, Norm: true}},
-	{"OLMo", Spec{Rule: rules.Delta, T: 4096, H: 16, K: 96, V: 192, Norm: true}},
-	{"RWKV-7", Spec{Rule: rules.DPLR, T: 4096, H: 32, K: 64, V: 64}},
-}
-
-// Make returns the inputs and the gradients at the outputs.
+// Make returns the inputs and the gradients at the outputs. They are normal draws, apart from
+// the gates and from whatever the rule's [rules.Entry] draws in its own way.
 func (s Spec) Make() (in rule.Args[float32, float32], grad rule.Results[float32, float32]) {
-	s.Rule = cmp.Or(s.Rule, rules.GLA)
 	r := rand.New(rand.NewPCG(s.Seed, 0))
-	b, hq, hk := cmp.Or(s.B, 1), cmp.Or(s.Hq, s.H), cmp.Or(s.Hk, s.H)
-	normal := func(shape ...int) *tensor.Tensor[float32] { return random.Fill(r, (*rand.Rand).NormFloat64, shape...) }
-	in = rule.Args[float32, float32]{Rule: s.Rule, Q: normal(b, s.T, hq, s.K), K: normal(b, s.T, hk, s.K), V: normal(b, s.T, s.H, s.V), Offsets: s.Offsets}
-	grad.O = normal(b, s.T, max(hq, s.H), s.V)
-	if s.State {
-		n := b
-		if s.Offsets != nil {
-			n = len(s.Offsets) - 1
-		}
-		in.State, grad.State = normal(n, s.H, s.K, s.V), normal(n, s.H, s.K, s.V)
+	normal := func(shape ...int) *tensor.Tensor[float32] { return random.Fill(r, random.Normal, shape...) }
+	p := s.dimensions()
+
+	in = rule.Args[float32, float32]{Rule: s.Rule, Offsets: s.Offsets}
+	in.Q = normal(p.B, p.T, p.Hq, p.K)
+	in.K = normal(p.B, p.T, p.Hk, p.K)
+	in.V = normal(p.B, p.T, p.H, p.V)
+	if hasOwnWidth(s.Rule) {
+		// The other shapes read that width from this vector.
+		in.Own[0] = normal(p.B, p.T, p.Heads(rule.Own), cmp.Or(s.M, s.K))
+		operand.Bind(&p.Values[rule.Own], s.Rule.Operands[rule.Own].Name, in.Own[0])
 	}
-	if s.Regime == nil {
-		s.Regime = Mild
+
+	grad.O = normal(p.Shape(rule.O)...)
+	if s.State && s.Rule.Has(rule.State) {
+		in.State = normal(p.Shape(rule.State)...)
+		grad.State = normal(p.Shape(rule.FinalState)...)
 	}
-	switch s.Gate {
-	case Token, GammaToken:
-		in.G = random.Fill(r, s.Regime, b, s.T, s.H)
-	case Key, GammaKey:
-		in.G = random.Fill(r, s.Regime, b, s.T, s.H, s.K)
+	if shape := s.Gate.shapeOfG(p); shape != nil {
+		in.G = random.Fill(r, s.regime(), shape...)
 	}
-	if s.Rule.Has(rule.Gamma) && (s.Gate == Gamma || s.Gate == GammaToken || s.Gate == GammaKey) {
-		in.Gamma = decay.Lightning(s.H, 0, 20)
+	if s.Gate.hasGamma() && s.Rule.Has(rule.Gamma) {
+		const layer, layers = 0, 20 // the first layer has the steepest decays
+		in.Gamma = decay.Lightning(s.H, layer, layers)
 	}
 	if s.Norm && s.Rule.HasNorm {
 		in.NormEpsilon = 1e-6
@@ -110,8 +76,47 @@ func (s Spec) Make() (in rule.Args[float32, float32], grad rule.Results[float32,
 	return in, grad
 }
 
+// dimensions returns a problem that has the spec's dimensions, and no operands.
+func (s Spec) dimensions() *rule.Problem {
+	p := &rule.Problem{
+		Rule: s.Rule,
+		B:    cmp.Or(s.B, 1),
+		T:    s.T,
+		Hq:   cmp.Or(s.Hq, s.H),
+		Hk:   cmp.Or(s.Hk, s.H),
+		H:    s.H,
+		K:    s.K,
+		V:    s.V,
+	}
+	p.Ho = max(p.Hq, p.H)
+	p.N = p.B
+	if s.Offsets != nil {
+		p.N = len(s.Offsets) - 1
+	}
+	return p
+}
+
+func (s Spec) regime() random.Draw {
+	if s.Regime == nil {
+		return Mild
+	}
+	return s.Regime
+}
+
+// hasOwnWidth reports whether the rule's first own vector has a width that is neither K nor V.
+func hasOwnWidth(op *rule.Rule) bool {
+	if !op.Has(rule.Own) {
+		return false
+	}
+	width := op.Operands[rule.Own].Axes[3]
+	return width != rule.KeyWidth && width != rule.ValueWidth
+}
+
 // As returns the arguments with the tokens' vectors and the gradient of O stored as To.
-func As[To, From gla.Element](in rule.Args[From, float32], grad rule.Results[From, float32]) (rule.Args[To, float32], rule.Results[To, float32]) {
+func As[To, From gla.Element](
+	in rule.Args[From, float32], grad rule.Results[From, float32],
+) (rule.Args[To, float32], rule.Results[To, float32]) {
 	same := func(t *tensor.Tensor[float32]) *tensor.Tensor[float32] { return t }
-	return rule.Map(in, tensor.Convert[To, From], same), rule.Results[To, float32]{O: tensor.Convert[To](grad.O), State: grad.State}
+	converted := rule.Results[To, float32]{O: tensor.Convert[To](grad.O), State: grad.State}
+	return rule.Map(in, tensor.Convert[To, From], same), converted
 }

@@ -97,7 +97,7 @@ func unlessShort(full, short int) int {
 }
 
 func TestGateRegimes(t *testing.T) {
-	eachRegime(t, synth.Spec{T: unlessShort(8192, 300), H: 1, K: 24, V: 24}, func(t *testing.T, in inputs, grad outputs, worst worstErrors) {
+	eachRegime(t, synth.Spec{Rule: rules.GLA, T: unlessShort(8192, 300), H: 1, K: 24, V: 24}, func(t *testing.T, in inputs, grad outputs, worst worstErrors) {
 		want := expect(t, in, grad)
 		testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 			for _, chunk := range []int{0, 64, 1, 256, 1024}[:unlessShort(5, 2)] {
@@ -129,7 +129,7 @@ func TestChangingRegimes(t *testing.T) {
 // With nothing written to it, only the decay changes the state, and rounding has nothing to average over.
 func TestPureDecayNearZero(t *testing.T) {
 	for _, g := range []float64{-1e-8, -1e-6, -1e-9, -3e-9, -1e-7, -1e-5, -1e-3, -5e-3}[:unlessShort(8, 2)] {
-		in, grad := regimeSpec(synth.Spec{T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: random.Constant(g), State: true})
+		in, grad := regimeSpec(synth.Spec{Rule: rules.GLA, T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: random.Constant(g), State: true})
 		in.K, grad.O = filled(0, in.K.Shape()...), nil
 		want, worst := expect(t, in, grad), worstErrors{}
 		for _, chunk := range []int{0, 1, 100} {
@@ -140,18 +140,18 @@ func TestPureDecayNearZero(t *testing.T) {
 }
 
 func TestDecodingRegimes(t *testing.T) {
-	eachRegime(t, synth.Spec{T: unlessShort(4096, 100), H: 1, K: 18, V: 19}, func(t *testing.T, in inputs, _ outputs, worst worstErrors) {
+	eachRegime(t, synth.Spec{Rule: rules.GLA, T: unlessShort(4096, 100), H: 1, K: 18, V: 19}, func(t *testing.T, in inputs, _ outputs, worst worstErrors) {
 		want := verify.Expected{}
 		require.NoError(t, want.AddForward(new(oracle.Meter), oracle.Widen(in)))
 		testkit.EachSet(t, func(t *testing.T, set simd.Set) {
-			worst.add(requireAgrees(t, want, verify.Collect(decode(t, in, 0), gradients{}), in.G.Shape()))
+			worst.add(requireAgrees(t, want, verify.Collect(decode(t, in, 0), gradients{Rule: in.Rule}), in.G.Shape()))
 		})
 	})
 }
 
 // The gates' gradient is a running sum, whose error must not grow with T.
 func TestGateGradientDoesNotDrift(t *testing.T) {
-	in, grad := regimeSpec(synth.Spec{T: 100000, H: 1, K: 4, V: 4, Gate: synth.Key})
+	in, grad := regimeSpec(synth.Spec{Rule: rules.GLA, T: 100000, H: 1, K: 4, V: 4, Gate: synth.Key})
 	require.Less(t, requireAgrees(t, expect(t, in, grad), run(t, in, grad, rule.Options{}))[verify.DG], 2e-6)
 }
 
@@ -160,7 +160,7 @@ func TestMillionTokens(t *testing.T) {
 		t.Skip("needs -million")
 	}
 	for _, regime := range regimes {
-		in, grad := regimeSpec(synth.Spec{T: 1e6, H: 1, K: 16, V: 16, Gate: synth.Key, Regime: regime.draw, State: true})
+		in, grad := regimeSpec(synth.Spec{Rule: rules.GLA, T: 1e6, H: 1, K: 16, V: 16, Gate: synth.Key, Regime: regime.draw, State: true})
 		t.Log(regime.name, worstErrors(requireAgrees(t, expect(t, in, grad), run(t, in, grad, rule.Options{}), regime.name)))
 	}
 }
@@ -175,7 +175,7 @@ func TestLightning(t *testing.T) {
 				}
 				c.tokens = 160
 			}
-			in, grad := synth.Spec{T: c.tokens, H: 16, K: 128, V: 128, State: true}.Make()
+			in, grad := synth.Spec{Rule: rules.GLA, T: c.tokens, H: 16, K: 128, V: 128, State: true}.Make()
 			in.Gamma = decay.Lightning(16, c.layer, 20)
 			want, worst := expect(t, in, grad), worstErrors{}
 			for _, set := range testkit.Sets() {

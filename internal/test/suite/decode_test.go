@@ -29,7 +29,7 @@ func TestPrefillThenDecode(t *testing.T) {
 		for _, gate := range synth.Gates(op) {
 			for _, heads := range [][3]int{{2, 2, 2}, {6, 2, 2}, {2, 1, 4}} {
 				in, grad := synth.Spec{Rule: op, Norm: true, B: 2, T: 60, Hq: heads[0], Hk: heads[1], H: heads[2], K: 21, V: 37, Gate: gate, State: true}.Make()
-				requireAgrees(t, expect(t, in, grad), verify.Collect(decode(t, in, 41), gradients{}), gate, heads)
+				requireAgrees(t, expect(t, in, grad), verify.Collect(decode(t, in, 41), gradients{Rule: in.Rule}), gate, heads)
 			}
 		}
 	})

@@ -193,7 +193,7 @@ func within(x *floats, shape ...int) *floats {
 func TestEveryGateIsScreened(t *testing.T) {
 	withProcs(t, 4)
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
-		for _, s := range []synth.Spec{{B: 2, T: 70, H: 3, K: 2, V: 1, Gate: synth.Token}, {B: 2, T: 35, H: 2, K: 3, V: 1, Gate: synth.Key}} {
+		for _, s := range []synth.Spec{{Rule: rules.GLA, B: 2, T: 70, H: 3, K: 2, V: 1, Gate: synth.Token}, {Rule: rules.GLA, B: 2, T: 35, H: 2, K: 3, V: 1, Gate: synth.Key}} {
 			in, _ := s.Make()
 			for i, g := range in.G.Data() {
 				in.G.Data()[i] = 1e-45
@@ -208,7 +208,7 @@ func TestEveryGateIsScreened(t *testing.T) {
 // There are enough gates here for every worker to screen some of them.
 func TestParallelScreening(t *testing.T) {
 	withProcs(t, 4)
-	in, _ := synth.Spec{T: 2048, H: 4, K: 128, V: 1, Gate: synth.Key}.Make()
+	in, _ := synth.Spec{Rule: rules.GLA, T: 2048, H: 4, K: 128, V: 1, Gate: synth.Key}.Make()
 	for token := 0; token < 2048; token += unlessShort(7, 31) {
 		in.G.Set(1, 0, token, 3, 127)
 		require.ErrorIs(t, rule.ForwardInto(outputs{}, in, rule.Options{Workers: 4}), gla.ErrGate, token)

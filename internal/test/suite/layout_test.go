@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
@@ -98,7 +99,7 @@ func TestGuardPagesAtEveryTail(t *testing.T) {
 }
 
 func TestSlicesOfOneBufferDoNotOverlap(t *testing.T) {
-	in, grad := synth.Spec{B: 2, T: 20, H: 2, K: 8, V: 8, Gate: synth.Key}.Make()
+	in, grad := synth.Spec{Rule: rules.GLA, B: 2, T: 20, H: 2, K: 8, V: 8, Gate: synth.Key}.Make()
 	fused := poisoned[float32](2, 20, 2, 5*8)
 	part := func(i int) *floats { return fused.Slice(3, 8*i, 8*i+8) }
 	for row := range 2 * 20 * 2 {

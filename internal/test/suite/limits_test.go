@@ -19,7 +19,7 @@ import (
 func worstError(t *testing.T, in inputs, got outputs) (worst float64) {
 	want := verify.Expected{}
 	require.NoError(t, want.AddForward(new(oracle.Meter), oracle.Widen(in)))
-	for name, result := range verify.Collect(got, gradients{}) {
+	for name, result := range verify.Collect(got, gradients{Rule: in.Rule}) {
 		diff, err := verify.Compare(want, name, result)
 		require.NoError(t, err)
 		worst = max(worst, diff.Max())
@@ -38,7 +38,7 @@ func TestLimitOfConstantInputs(t *testing.T) {
 
 func TestLimitOfDecodingWithNoWrites(t *testing.T) {
 	for _, g := range []float64{-1e-6, -1e-8, -1e-7, -1e-5, -1e-4, -1e-3}[:unlessShort(6, 1)] {
-		in, _ := synth.Spec{T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: random.Constant(g), State: true}.Make()
+		in, _ := synth.Spec{Rule: rules.GLA, T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: random.Constant(g), State: true}.Make()
 		in.K = zeros(in.K.Shape()...)
 		require.Less(t, worstError(t, in, decode(t, in, 0)), 8192*6e-8, g)
 		in.State = filled(1, in.State.Shape()...)
@@ -57,7 +57,7 @@ func TestLimitOfReflections(t *testing.T) {
 // The product of any two of q, k and v must lie in float32's range, and then the scales do not matter.
 func TestRangeOfInputs(t *testing.T) {
 	for _, sizes := range [][3]float32{{1e15, 1e15, 1e-15}, {1e-15, 1e15, 1e15}, {1e-15, 1e-15, 1e15}, {1e15, 1e-15, 1e-15}} {
-		in, _ := synth.Spec{T: 100, H: 1, K: 16, V: 16, Gate: synth.Key}.Make()
+		in, _ := synth.Spec{Rule: rules.GLA, T: 100, H: 1, K: 16, V: 16, Gate: synth.Key}.Make()
 		for i, x := range []*floats{in.Q, in.K, in.V} {
 			for n := range x.Data() {
 				x.Data()[n] *= sizes[i]

@@ -73,7 +73,7 @@ func TestScratchIsSmall(t *testing.T) {
 				in.Own = [rule.Owned]*floats{x, x}
 			}
 			if len(gates) == 3 {
-				in.Gamma = zeros(16) // which gla checkpoints more often for
+				in.Gamma = map[bool]*floats{true: zeros(16)}[op.Has(rule.Gamma)]
 			}
 			// On one worker, since a second makes its scratch only if it is in time for a task.
 			forward := func(length int) float64 {

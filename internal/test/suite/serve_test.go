@@ -217,10 +217,10 @@ func TestErrorsTellTheirSequence(t *testing.T) {
 		spec               synth.Spec
 		batch, token, want int
 	}{
-		{synth.Spec{B: 3, T: 4}, 2, 1, 2},
-		{synth.Spec{T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 0, 1},
-		{synth.Spec{T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 3, 1},
-		{synth.Spec{T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 4, 3},
+		{synth.Spec{Rule: rules.GLA, B: 3, T: 4}, 2, 1, 2},
+		{synth.Spec{Rule: rules.GLA, T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 0, 1},
+		{synth.Spec{Rule: rules.GLA, T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 3, 1},
+		{synth.Spec{Rule: rules.GLA, T: 9, Offsets: []int{0, 0, 4, 4, 9}}, 0, 4, 3},
 	} {
 		for _, field := range []func(inputs) *floats{func(in inputs) *floats { return in.G }, func(in inputs) *floats { return in.Beta }} {
 			c.spec.Rule, c.spec.Gate, c.spec.H, c.spec.K, c.spec.V, c.spec.State = rules.Delta, synth.Token, 2, 3, 3, true
