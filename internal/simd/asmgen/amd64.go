@@ -2,9 +2,10 @@ package main
 
 import "fmt"
 
+// amd64GPRs leaves out AX, which is the scratch register, and SP and BP, which belong to Go.
 var amd64GPRs = []gpr{"BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
 
-// Predicates of VCMPPS.
+// These are predicates of VCMPPS.
 const (
 	cmpOrdered = 7
 	cmpGreater = 30
@@ -13,11 +14,13 @@ const (
 // amd64 has the instructions that AVX2 and AVX-512 share.
 type amd64 struct {
 	a      *asm
-	prefix string // of a whole vector register
+	prefix string // The letter that names a whole vector register.
 }
 
+// v returns the name of a whole vector register.
 func (m amd64) v(r vec) string { return fmt.Sprint(m.prefix, int(r)) }
 
+// mem returns an address as an operand.
 func (amd64) mem(at address) string {
 	text := fmt.Sprintf("(%s)", at.base)
 	if at.offset != 0 {
@@ -29,6 +32,7 @@ func (amd64) mem(at address) string {
 	return text
 }
 
+// frameSize makes room for two values of MXCSR, the floating-point mode: the caller's and the kernel's.
 func (amd64) frameSize(flush bool) int {
 	if flush {
 		return 8
@@ -37,10 +41,11 @@ func (amd64) frameSize(flush bool) int {
 }
 
 func (m amd64) enter(flush bool) {
+	const flushToZero = 0x8000
 	if flush {
 		m.a.emit("VSTMXCSR (SP)")
 		m.a.emit("MOVL (SP), AX")
-		m.a.emit("ORL $0x8000, AX")
+		m.a.emit("ORL $%#x, AX", flushToZero)
 		m.a.emit("MOVL AX, 4(SP)")
 		m.a.emit("VLDMXCSR 4(SP)")
 	}
@@ -100,18 +105,28 @@ func (m amd64) fmaScalar(dst, x []vec, scalar address, spare vec) {
 }
 
 var amd64Ops = map[op]string{
-	add: "VADDPS", multiply: "VMULPS", divide: "VDIVPS", fma: "VFMADD231PS", minimum: "VMINPS", maximum: "VMAXPS",
-	addInt: "VPADDD", and: "VANDPS",
-	zipLow32: "VUNPCKLPS", zipHigh32: "VUNPCKHPS", zipLow64: "VUNPCKLPD", zipHigh64: "VUNPCKHPD",
+	add:       "VADDPS",
+	multiply:  "VMULPS",
+	divide:    "VDIVPS",
+	fma:       "VFMADD231PS",
+	minimum:   "VMINPS",
+	maximum:   "VMAXPS",
+	addInt:    "VPADDD",
+	and:       "VANDPS",
+	zipLow32:  "VUNPCKLPS",
+	zipHigh32: "VUNPCKHPS",
+	zipLow64:  "VUNPCKLPD",
+	zipHigh64: "VUNPCKHPD",
 }
 
 func (m amd64) do(o op, dst, x, y vec) {
 	m.a.emit("%s %s, %s, %s", amd64Ops[o], m.v(y), m.v(x), m.v(dst))
 }
 
-func (m amd64) doWithMemory(o op, dst, x vec, y address) bool {
+func (amd64) memoryOperands() bool { return true }
+
+func (m amd64) doWithMemory(o op, dst, x vec, y address) {
 	m.a.emit("%s %s, %s, %s", amd64Ops[o], m.mem(y), m.v(x), m.v(dst))
-	return true
 }
 
 func (m amd64) shiftLanes(dst, src vec, left int) {
@@ -122,8 +137,8 @@ func (m amd64) shiftLanes(dst, src vec, left int) {
 	}
 }
 
-// widen loads elements from src, a memory or register operand. suffix and mask
-// are AVX-512's zero masking, or empty.
+// widen loads elements as float32 from src, which is a memory or a register operand. The suffix and
+// the mask spell AVX-512's zero masking, or are empty.
 func (m amd64) widen(dst vec, src string, e element, suffix, mask string) {
 	mnemonic := map[element]string{f32: "VMOVUPS", bf16: "VPMOVZXWD", f16: "VCVTPH2PS"}[e]
 	m.a.emit("%s%s %s, %s%s", mnemonic, suffix, src, mask, m.v(dst))

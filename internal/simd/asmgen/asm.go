@@ -2,29 +2,30 @@ package main
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"strings"
 )
 
-// An asm builds one function for one target.
+// An asm builds one function for one target. A description calls its methods, and those
+// of the instruction set that it embeds.
 type asm struct {
 	isa
 	*target
 	text    strings.Builder
-	offsets map[string]int // of each argument's fields in the frame
-	labels  int
-	usedGPR int
-	usedVec int
-	tail    extent // how columns that do not fill a vector are reached
+	offsets map[string]int // Where each argument, or each field of one, lies in the frame.
+	labels  int            // How many labels have been made.
+	usedGPR int            // How many general registers are taken.
+	usedVec int            // How many vector registers are taken.
+	tail    extent         // How the columns that do not fill a vector are reached.
 }
 
 // assemble returns the text of k for t.
 func assemble(t *target, k kernel) string {
-	a := &asm{target: t, offsets: map[string]int{}}
+	a := &asm{target: t}
 	a.isa = t.newISA(a)
-	size := a.layOut(k.params)
+	offsets, size := layOut(k.parameters())
+	a.offsets = offsets
 	fmt.Fprintf(&a.text, "\n// func %s%s(%s)\n", k.name, t.name, k.params)
 	fmt.Fprintf(&a.text, "TEXT ·%s%s(SB), NOSPLIT, $%d-%d\n", k.name, t.name, a.frameSize(k.flush), size)
 	a.enter(k.flush)
@@ -34,41 +35,32 @@ func assemble(t *target, k kernel) string {
 	return a.text.String()
 }
 
-// parameters yields the name and type of each parameter in a signature.
-func parameters(list string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for p := range strings.SplitSeq(list, ", ") {
-			if name, typ, _ := strings.Cut(p, " "); !yield(name, typ) {
-				return
-			}
-		}
-	}
-}
-
-// fields mirrors the structs that package simd passes by value; go vet checks
-// the offsets that result.
+// fields mirrors the structs that package simd passes by value, whose fields are each one
+// word. The offsets that result are checked by go vet.
 var fields = map[string][]string{
 	"Mat":    {"_p", "_Rows", "_Cols", "_Stride"},
 	"halves": {"_p", "_Rows", "_Cols", "_Stride"},
 	"factor": {"_p", "_down", "_across"},
 }
 
-func (a *asm) layOut(params string) (size int) {
-	for name, typ := range parameters(params) {
-		suffixes, isStruct := fields[typ]
+// layOut returns the offset of each argument in the frame, and the size of them all.
+func layOut(params []parameter) (offsets map[string]int, size int) {
+	offsets = map[string]int{}
+	for _, p := range params {
+		suffixes, isStruct := fields[p.goType]
 		if !isStruct {
 			suffixes = []string{""}
 		}
 		for _, suffix := range suffixes {
-			a.offsets[name+suffix] = size
-			if typ == "float32" {
+			offsets[p.name+suffix] = size
+			if p.goType == "float32" {
 				size += 4
 			} else {
 				size += 8
 			}
 		}
 	}
-	return size
+	return offsets, size
 }
 
 // slot returns the frame operand for an argument or one of its fields.
@@ -80,29 +72,40 @@ func (a *asm) slot(name string) string {
 	return fmt.Sprintf("%s+%d(FP)", name, offset)
 }
 
+// emit appends one instruction.
 func (a *asm) emit(format string, args ...any) {
 	fmt.Fprintf(&a.text, "\t"+format+"\n", args...)
 }
 
+// newLabel returns a label that has no place yet.
 func (a *asm) newLabel() string {
 	a.labels++
 	return fmt.Sprintf("l%d", a.labels)
 }
 
+// mark places a label before the next instruction.
 func (a *asm) mark(label string) { fmt.Fprintf(&a.text, "%s:\n", label) }
+
 func (a *asm) jump(label string) { a.emit("JMP %s", label) }
 
-// scope frees the registers allocated after it: defer a.scope()().
-func (a *asm) scope() func() {
+// scope returns a function that frees every register taken from now on. To free them when a
+// Go function returns, write defer a.scope()(). A freed register keeps its value until it is
+// taken again.
+func (a *asm) scope() (release func()) {
 	gprs, vecs := a.usedGPR, a.usedVec
 	return func() { a.usedGPR, a.usedVec = gprs, vecs }
 }
 
+// gpr takes a general register.
 func (a *asm) gpr() gpr {
+	if a.usedGPR == len(a.gprs) {
+		panic(a.name + " is out of general registers")
+	}
 	a.usedGPR++
 	return a.gprs[a.usedGPR-1]
 }
 
+// vec takes a vector register.
 func (a *asm) vec() vec {
 	if a.usedVec == a.vectors {
 		panic(a.name + " is out of vector registers")
@@ -111,6 +114,7 @@ func (a *asm) vec() vec {
 	return vec(a.usedVec - 1)
 }
 
+// vecs takes n vector registers.
 func (a *asm) vecs(n int) []vec {
 	v := make([]vec, n)
 	for i := range v {
@@ -119,22 +123,41 @@ func (a *asm) vecs(n int) []vec {
 	return v
 }
 
-// zeros allocates a grid of accumulators.
-func (a *asm) zeros(rows, cols int) [][]vec {
-	v := a.vecs(rows * cols)
-	for _, acc := range v {
-		a.constant(acc, 0)
-	}
-	return slices.Collect(slices.Chunk(v, cols))
+// grid takes vector registers for so many rows, with so many in each.
+func (a *asm) grid(rows, cols int) [][]vec {
+	return slices.Collect(slices.Chunk(a.vecs(rows*cols), cols))
 }
 
+// zeros takes a grid of registers and clears them, to be used as sums.
+func (a *asm) zeros(rows, cols int) [][]vec {
+	sums := a.grid(rows, cols)
+	for _, sum := range slices.Concat(sums...) {
+		a.constant(sum, 0)
+	}
+	return sums
+}
+
+// ones takes n registers and sets them to 1, to be used as products.
+func (a *asm) ones(n int) []vec {
+	v := make([]vec, n)
+	for i := range v {
+		v[i] = a.splat(1)
+	}
+	return v
+}
+
+// splat returns a new register with a value in every lane.
 func (a *asm) splat(value float32) vec { return a.splatBits(math.Float32bits(value)) }
 
+// splatBits returns a new register with a pattern of bits in every lane.
 func (a *asm) splatBits(bits uint32) vec {
 	v := a.vec()
 	a.constant(v, bits)
 	return v
 }
+
+// magnitude is the mask that clears a float32's sign.
+const magnitude = 0x7fffffff
 
 // arg loads an argument into a new register.
 func (a *asm) arg(name string) gpr {
@@ -157,41 +180,22 @@ func (a *asm) copyOf(r gpr) gpr {
 	return c
 }
 
+// addConst adds n to r.
 func (a *asm) addConst(r gpr, n int) { a.lea(r, address{base: r, offset: n}) }
 
-// transposeQuads transposes the 4×4 matrix in each 128 bits of v.
-func (a *asm) transposeQuads(v []vec, spare vec) []vec {
-	a.do(zipLow32, spare, v[0], v[1])
-	a.do(zipHigh32, v[1], v[0], v[1])
-	a.do(zipLow32, v[0], v[2], v[3])
-	a.do(zipHigh32, v[3], v[2], v[3])
-	a.do(zipHigh64, v[2], spare, v[0])
-	a.do(zipLow64, v[0], spare, v[0])
-	a.do(zipLow64, spare, v[1], v[3])
-	a.do(zipHigh64, v[3], v[1], v[3])
-	return []vec{v[0], v[2], spare, v[3]}
+// loaded returns a new register with the float32 values at an address in a strip.
+func (a *asm) loaded(at address, s strip) vec {
+	v := a.vec()
+	a.load(v, at, f32, s.extent)
+	return v
 }
 
-// sumFour leaves the sum of the lanes of v[i] in lane i of v[0].
-func (a *asm) sumFour(v []vec) {
+// doAt is do with y in memory. It loads y first where one instruction cannot do both.
+func (a *asm) doAt(o op, dst, x vec, y address, e extent) {
 	defer a.scope()()
-	spare := a.vec()
-	fold := func(low, high op, x, y vec) {
-		a.do(low, spare, x, y)
-		a.do(high, x, x, y)
-		a.do(add, x, x, spare)
+	if e == whole && a.memoryOperands() {
+		a.doWithMemory(o, dst, x, y)
+		return
 	}
-	fold(zipLow32, zipHigh32, v[0], v[1])
-	fold(zipLow32, zipHigh32, v[2], v[3])
-	fold(zipLow64, zipHigh64, v[0], v[2])
-	a.foldQuads(v[0], spare)
-}
-
-// sumAll leaves the sum of every lane of v in the first lane of v[0].
-func (a *asm) sumAll(v []vec) {
-	defer a.scope()()
-	for _, other := range v[1:] {
-		a.do(add, v[0], v[0], other)
-	}
-	a.sumFour(append(v[:1:1], a.zeros(1, 3)[0]...))
+	a.do(o, dst, x, a.loaded(y, strip{extent: e}))
 }

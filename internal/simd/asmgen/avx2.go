@@ -3,10 +3,20 @@ package main
 import "fmt"
 
 var avx2 = &target{
-	name: "AVX2", lanes: 8, vectors: 15, gprs: amd64GPRs, scratch: "AX",
-	tiles:    []tile{{2, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
-	narrow:   []tile{{2, []int{6, 4, 2, 1}}, {1, []int{8, 1}}},
-	triangle: tile{2, []int{6, 4, 1}},
+	name:    "AVX2",
+	lanes:   8,
+	vectors: 15,
+	gprs:    amd64GPRs,
+	scratch: "AX",
+	tiles: []tile{
+		{vectors: 2, heights: []int{6, 4, 2, 1}},
+		{vectors: 1, heights: []int{8, 4, 1}},
+	},
+	narrow: []tile{
+		{vectors: 2, heights: []int{6, 4, 2, 1}},
+		{vectors: 1, heights: []int{8, 1}},
+	},
+	triangle: tile{vectors: 2, heights: []int{6, 4, 1}},
 	block:    2,
 	newISA:   func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
 }
@@ -14,11 +24,10 @@ var avx2 = &target{
 // avx2ISA keeps the tail's mask in Y15. It cannot mask 16-bit elements.
 type avx2ISA struct{ amd64 }
 
-func (m avx2ISA) setMask(n gpr, e element) bool {
-	if e != f32 {
-		return false
-	}
-	// One byte of ones for each lane, sign-extended.
+func (avx2ISA) canMask(e element) bool { return e == f32 }
+
+// setMask builds a word with one byte of ones for each chosen lane, and sign-extends those bytes.
+func (m avx2ISA) setMask(n gpr) {
 	m.a.emit("ANDQ $7, %s", n)
 	m.shift(n, 3)
 	m.a.emit("XORL AX, AX")
@@ -26,7 +35,6 @@ func (m avx2ISA) setMask(n gpr, e element) bool {
 	m.a.emit("DECQ AX")
 	m.a.emit("VMOVQ AX, X15")
 	m.a.emit("VPMOVSXBD X15, Y15")
-	return true
 }
 
 func (m avx2ISA) load(dst vec, at address, e element, x extent) {
@@ -45,6 +53,7 @@ func (m avx2ISA) load(dst vec, at address, e element, x extent) {
 }
 
 func (m avx2ISA) store(at address, src vec, e element, x extent) {
+	// Sixteen-bit elements are first gathered in the low half of src.
 	switch e {
 	case f16:
 		m.a.emit("VCVTPS2PH $0, Y%d, X%[1]d", src)
@@ -75,6 +84,7 @@ func (m avx2ISA) loadQuads(dst vec, at []address) {
 func (m avx2ISA) zeroWhereNaN(dst, x vec)        { m.keepWhere(cmpOrdered, dst, x, x) }
 func (m avx2ISA) keepWhereGreater(dst, x, y vec) { m.keepWhere(cmpGreater, dst, x, y) }
 
+// keepWhere clears the lanes of dst in which x and y do not satisfy the predicate.
 func (m avx2ISA) keepWhere(predicate int, dst, x, y vec) {
 	defer m.a.scope()()
 	mask := m.a.vec()

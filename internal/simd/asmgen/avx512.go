@@ -1,10 +1,18 @@
 package main
 
 var avx512 = &target{
-	name: "AVX512", lanes: 16, vectors: 32, gprs: amd64GPRs, scratch: "AX",
-	tiles:    []tile{{4, []int{6, 4, 2, 1}}, {2, []int{8, 4, 1}}, {1, []int{8, 4, 1}}},
-	narrow:   []tile{{1, []int{16, 4, 1}}},
-	triangle: tile{2, []int{8, 4, 1}},
+	name:    "AVX512",
+	lanes:   16,
+	vectors: 32,
+	gprs:    amd64GPRs,
+	scratch: "AX",
+	tiles: []tile{
+		{vectors: 4, heights: []int{6, 4, 2, 1}},
+		{vectors: 2, heights: []int{8, 4, 1}},
+		{vectors: 1, heights: []int{8, 4, 1}},
+	},
+	narrow:   []tile{{vectors: 1, heights: []int{16, 4, 1}}},
+	triangle: tile{vectors: 2, heights: []int{8, 4, 1}},
 	block:    4,
 	newISA:   func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
 }
@@ -12,13 +20,14 @@ var avx512 = &target{
 // avx512ISA keeps the tail's mask in K1.
 type avx512ISA struct{ amd64 }
 
-func (m avx512ISA) setMask(n gpr, _ element) bool {
+func (avx512ISA) canMask(element) bool { return true }
+
+func (m avx512ISA) setMask(n gpr) {
 	m.a.emit("ANDQ $15, %s", n)
 	m.a.emit("XORL AX, AX")
 	m.a.emit("BTSL %s, AX", n)
 	m.a.emit("DECL AX")
 	m.a.emit("KMOVW AX, K1")
-	return true
 }
 
 func (m avx512ISA) load(dst vec, at address, e element, x extent) {
@@ -50,10 +59,12 @@ func (m avx512ISA) store(at address, src vec, e element, x extent) {
 	}
 }
 
-// fmaScalar folds the broadcast into a pair of multiply-adds where the address has no
-// index. That saves instructions, and about half of them keeps within two loads a cycle.
+// fmaScalar lets each multiply-add broadcast the scalar itself, which saves an instruction but
+// loads the scalar again. It does so for one multiply-add, and for a pair whose address has no
+// index. That is about half of the pairs, which keeps a tile within two loads a cycle.
 func (m avx512ISA) fmaScalar(dst, x []vec, scalar address, spare vec) {
-	if len(dst) > 2 || len(dst) == 2 && scalar.index != "" {
+	broadcastEach := len(dst) == 1 || len(dst) == 2 && scalar.index == ""
+	if !broadcastEach {
 		m.amd64.fmaScalar(dst, x, scalar, spare)
 		return
 	}
@@ -72,6 +83,7 @@ func (m avx512ISA) loadQuads(dst vec, at []address) {
 func (m avx512ISA) zeroWhereNaN(dst, x vec)        { m.keepWhere(cmpOrdered, dst, x, x) }
 func (m avx512ISA) keepWhereGreater(dst, x, y vec) { m.keepWhere(cmpGreater, dst, x, y) }
 
+// keepWhere clears the lanes of dst in which x and y do not satisfy the predicate.
 func (m avx512ISA) keepWhere(predicate int, dst, x, y vec) {
 	m.a.emit("VCMPPS $%d, Z%d, Z%d, K2", predicate, y, x)
 	m.a.emit("VMOVAPS.Z Z%d, K2, Z%[1]d", dst)

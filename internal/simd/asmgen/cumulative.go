@@ -2,96 +2,64 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
-// downStrip runs body for each vector of a strip in each row of the first
-// matrix, with that vector's address in every one of them.
-func (a *asm) downStrip(s strip, matrices []string, body func(vector int, at []address)) {
-	defer a.scope()()
-	var cursors []cursor
-	for _, m := range matrices {
-		cursors = append(cursors, a.cursor(m, "", s.col, 1))
-	}
-	a.countDown(a.arg(matrices[0]+"_Rows"), 1, func() {
-		a.each(s, func(v int) {
-			var at []address
-			for _, c := range cursors {
-				at = append(at, c.at(0, v))
-			}
-			body(v, at)
-		})
-		for _, c := range cursors {
-			c.down()
-		}
-	})
-}
-
-// hold loads a strip of the row argument m into registers. The function that it
-// returns stores them back.
-func (a *asm) hold(m string, s strip) ([]vec, func()) {
-	p, held := a.arg(m+"_p"), a.vecs(s.vectors)
-	for v := range held {
-		a.load(held[v], a.in(p, s, v, f32), f32, s.extent)
-	}
-	return held, func() {
-		for v := range held {
-			a.store(a.in(p, s, v, f32), held[v], f32, s.extent)
-		}
-	}
-}
-
-func (a *asm) ones(n int) []vec {
-	v := make([]vec, n)
-	for i := range v {
-		v[i] = a.splat(1)
-	}
-	return v
-}
-
+// cumulativeProduct describes dst[i] = x[i]⊙a[0]⊙…⊙a[i].
 func cumulativeProduct(a *asm) {
 	a.prepareTail("dst", f32)
 	a.eachStrip("dst", []int{2 * a.block, a.block}, func(s strip) {
 		defer a.scope()()
 		running := a.ones(s.vectors)
 		a.downStrip(s, []string{"dst", "x", "a"}, func(v int, at []address) {
-			x := a.vec()
-			a.doAt(multiply, running[v], running[v], at[2], s.extent)
-			a.doAt(multiply, x, running[v], at[1], s.extent)
-			a.store(at[0], x, f32, s.extent)
+			dst, x, decay := at[0], at[1], at[2]
+			result := a.vec()
+			a.doAt(multiply, running[v], running[v], decay, s.extent)
+			a.doAt(multiply, result, running[v], x, s.extent)
+			a.store(dst, result, f32, s.extent)
 		})
 	})
 }
 
+// pairwiseDecays describes the running product of the column a, in every column of dst. A lane
+// skips a factor where the argument later is 1: no decay is above 1, so the larger of the two is 1.
 func pairwiseDecays(a *asm) {
-	running, decay, factor := a.ones(abi.TableCols/a.lanes), a.vec(), a.vec()
-	dst, as, later := a.walk("dst", f32), a.walk("a", f32), a.walk("later", f32)
-	a.eachRow("dst", []walker{dst, as, later}, func() {
-		a.broadcast(decay, address{base: as.row})
+	running := a.ones(abi.TableCols / a.lanes)
+	decay, factor := a.vec(), a.vec()
+	dst := a.walk("dst", f32)
+	decays := a.walk("a", f32)
+	later := a.walk("later", f32)
+	a.eachRow("dst", []walker{dst, decays, later}, func() {
+		a.broadcast(decay, address{base: decays.row})
 		for v, product := range running {
-			a.doAt(maximum, factor, decay, address{base: later.row, offset: 4 * v * a.lanes}, whole)
+			offset := floatSize * v * a.lanes
+			a.doAt(maximum, factor, decay, address{base: later.row, offset: offset}, whole)
 			a.do(multiply, product, product, factor)
-			a.store(address{base: dst.row, offset: 4 * v * a.lanes}, product, f32, whole)
+			a.store(address{base: dst.row, offset: offset}, product, f32, whole)
 		}
 	})
 }
 
-// magnitude is the mask that clears a float32's sign.
-const magnitude = 0x7fffffff
-
+// runningSum describes simd.RunningSum: each row of x becomes the carry so far, or zero times
+// that where a is 0, and the carry gains the old row less y's.
 func runningSum(a *asm) {
 	a.prepareTail("x", f32)
-	zero, one, minusOne, abs := a.splat(0), a.splat(1), a.splat(-1), a.splatBits(magnitude)
+	zero := a.splat(0)
+	one := a.splat(1)
+	minusOne := a.splat(-1)
+	abs := a.splatBits(magnitude)
 	a.eachStrip("x", []int{a.block}, func(s strip) {
 		defer a.scope()()
 		carry, storeCarry := a.hold("carry", s)
 		mass, storeMass := a.hold("mass", s)
 		a.downStrip(s, []string{"x", "a", "y"}, func(v int, at []address) {
-			term, sum := a.loaded(at[0], s), a.vec()
-			a.move(sum, one)
-			a.keepWhereGreater(sum, a.loaded(at[1], s), zero)
-			a.do(multiply, sum, sum, carry[v])
-			a.store(at[0], sum, f32, s.extent)
-			a.do(and, sum, sum, abs)
-			a.do(add, mass[v], mass[v], sum)
-			a.doAt(fma, term, minusOne, at[2], s.extent)
+			x, decay, y := at[0], at[1], at[2]
+			term := a.loaded(x, s)
+			out := a.vec()
+			a.move(out, one)
+			a.keepWhereGreater(out, a.loaded(decay, s), zero)
+			a.do(multiply, out, out, carry[v])
+			a.store(x, out, f32, s.extent)
+			a.do(and, out, out, abs)
+			a.do(add, mass[v], mass[v], out)
+			a.doAt(fma, term, minusOne, y, s.extent)
 			a.do(add, carry[v], carry[v], term)
 		})
 		storeCarry()
@@ -99,6 +67,8 @@ func runningSum(a *asm) {
 	})
 }
 
+// removeDrift describes simd.RemoveDrift: each element of x that is not 0 gains rate times the
+// sum of the magnitudes so far.
 func removeDrift(a *asm) {
 	a.prepareTail("x", f32)
 	zero, abs := a.splat(0), a.splatBits(magnitude)
@@ -108,7 +78,8 @@ func removeDrift(a *asm) {
 		sum, storeSum := a.hold("sum", s)
 		drift := a.zeros(1, s.vectors)[0]
 		a.downStrip(s, []string{"x"}, func(v int, at []address) {
-			x, size, change := a.loaded(at[0], s), a.vec(), a.vec()
+			x := a.loaded(at[0], s)
+			size, change := a.vec(), a.vec()
 			a.do(and, size, x, abs)
 			a.do(fma, drift[v], size, rate[v])
 			a.move(change, drift[v])

@@ -2,6 +2,7 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
+// exp describes dst = exp(min(x, 0)) for one row.
 func exp(a *asm) {
 	e := a.rowExponential()
 	e.each(func(s strip, x vec) {
@@ -11,6 +12,7 @@ func exp(a *asm) {
 	})
 }
 
+// expParts describes the same exponential as three rows of dst: a power of two, the rest, and their sum.
 func expParts(a *asm) {
 	e := a.rowExponential()
 	e.each(func(s strip, x vec) {
@@ -23,49 +25,104 @@ func expParts(a *asm) {
 	})
 }
 
+// takeDecay describes simd.TakeDecay, which turns a pending log decay into the factor to apply now.
 func takeDecay(a *asm) {
-	e, minusOne, sum := a.rowExponential(), a.splat(-1), a.splat(0)
+	e := a.rowExponential()
+	minusOne := a.splat(-1)
+	sumKept := a.splat(0)
 	e.each(func(s strip, x vec) {
+		// A faint decay is kept for later, and taken out of x. Row 1 gets 1 - kept.
 		kept := a.vec()
 		release := a.scope()
-		limit := a.vec()
+		spare := a.vec()
 		a.do(minimum, kept, e.zero, x)
-		a.keepWhereGreater(kept, x, e.entry(limit, abi.ExpFaint))
-		a.do(add, sum, sum, kept)
+		a.keepWhereGreater(kept, x, e.entry(spare, abi.ExpFaint))
+		a.do(add, sumKept, sumKept, kept)
 		a.do(fma, x, kept, minusOne)
-		a.do(add, limit, kept, minusOne)
-		a.do(multiply, limit, limit, minusOne)
-		e.store(1, limit, s)
+		a.do(add, spare, kept, minusOne)
+		a.do(multiply, spare, spare, minusOne)
+		e.store(1, spare, s)
 		release()
 
-		power, decay := e.split(x), a.vec()
+		// Row 0 gets the exponential of what is due.
+		power := e.split(x)
+		decay := a.vec()
 		a.do(multiply, x, x, power)
 		a.do(add, decay, power, x)
 		e.store(0, decay, s)
-		a.do(fma, power, decay, minusOne)
-		a.do(add, power, power, x)
-		a.do(add, kept, kept, power)
+
+		// What that sum lost to rounding stays pending too.
+		lost := power
+		a.do(fma, lost, decay, minusOne)
+		a.do(add, lost, lost, x)
+		a.do(add, kept, kept, lost)
 		a.store(a.in(e.xs, s, 0, f32), kept, f32, s.extent)
 	})
-	a.addTotal(a.arg("sum"), []vec{sum})
+	a.addTotal(a.arg("sum"), []vec{sumKept})
 }
 
-// An exponential holds the constants that the kernels keep in registers.
+// An exponential holds the address of the argument table, and those of its constants that stay
+// in registers. Package abi says what each is.
 type exponential struct {
-	a                                              *asm
-	table                                          gpr
+	a     *asm
+	table gpr
+
 	zero, floor, log2e, unshifter, ln2High, ln2Low vec
 }
 
 func (a *asm) exponential() exponential {
 	e := exponential{a: a, table: a.arg("table"), zero: a.splat(0)}
-	e.floor, e.log2e = e.entry(a.vec(), abi.ExpFloor), e.entry(a.vec(), abi.ExpLog2e)
+	e.floor = e.entry(a.vec(), abi.ExpFloor)
+	e.log2e = e.entry(a.vec(), abi.ExpLog2e)
 	e.unshifter = e.entry(a.vec(), abi.ExpUnshifter)
-	e.ln2High, e.ln2Low = e.entry(a.vec(), abi.ExpLn2High), e.entry(a.vec(), abi.ExpLn2Low)
+	e.ln2High = e.entry(a.vec(), abi.ExpLn2High)
+	e.ln2Low = e.entry(a.vec(), abi.ExpLn2Low)
 	return e
 }
 
-// A rowExponential goes along the row x, and writes up to three rows of dst.
+// entry puts constant i of the table in every lane of dst, and returns dst.
+func (e exponential) entry(dst vec, i int) vec {
+	e.a.broadcast(dst, address{base: e.table, offset: floatSize * i})
+	return dst
+}
+
+// split returns a new register with a power of two, or zero. It changes x so that power·(1 + x)
+// is the exponential of what x was, clamped to 1.
+func (e exponential) split(x vec) (power vec) {
+	const fractionBits = 23
+	a := e.a
+	power = e.entry(a.vec(), abi.ExpShifter)
+	defer a.scope()()
+	a.do(minimum, x, e.zero, x)
+	a.do(maximum, x, e.floor, x)
+
+	// n is x/ln 2 rounded to an integer, and the power is 2ⁿ.
+	n := a.vec()
+	a.do(fma, power, x, e.log2e)
+	a.do(add, n, power, e.unshifter)
+	a.shiftLanes(power, power, fractionBits)
+
+	// x becomes r = x - n·ln 2, and then exp(r) - 1 = r + r²·series(r).
+	a.do(fma, x, n, e.ln2High)
+	a.do(fma, x, n, e.ln2Low)
+	series, square := e.horner(x, abi.ExpSeries, abi.ExpTableLen, a.vec(), n)
+	a.do(multiply, square, x, x)
+	a.do(fma, x, square, series)
+	return power
+}
+
+// horner evaluates at x the polynomial whose coefficients lie from first up to end in the table.
+// It works in the two registers that it is given, and says which one ends up with the value.
+func (e exponential) horner(x vec, first, end int, sum, spare vec) (value, free vec) {
+	e.entry(sum, first)
+	for i := first + 1; i < end; i++ {
+		e.a.do(fma, e.entry(spare, i), sum, x)
+		sum, spare = spare, sum
+	}
+	return sum, spare
+}
+
+// A rowExponential goes along the row argument x, and writes up to three rows of the argument dst.
 type rowExponential struct {
 	exponential
 	xs  gpr
@@ -74,53 +131,20 @@ type rowExponential struct {
 
 func (a *asm) rowExponential() rowExponential {
 	a.prepareTail("x", f32)
-	return rowExponential{a.exponential(), a.arg("x_p"), a.cursor("dst", "", "", 3)}
+	return rowExponential{exponential: a.exponential(), xs: a.arg("x_p"), dst: a.cursor("dst", "", "", 3)}
 }
 
-func (e exponential) entry(dst vec, i int) vec {
-	e.a.broadcast(dst, address{base: e.table, offset: 4 * i})
-	return dst
-}
-
-// each runs body for each vector of the argument x.
+// each runs body for each vector of x.
 func (e rowExponential) each(body func(s strip, x vec)) {
-	e.a.eachStrip("x", nil, func(s strip) {
-		defer e.a.scope()()
-		body(s, e.a.loaded(e.a.in(e.xs, s, 0, f32), s))
+	a := e.a
+	a.eachStrip("x", nil, func(s strip) {
+		defer a.scope()()
+		body(s, a.loaded(a.in(e.xs, s, 0, f32), s))
 		e.dst.right(s.cols)
 	})
 }
 
-func (e rowExponential) store(row int, v vec, s strip) { e.a.store(e.dst.at(row, 0), v, f32, s.extent) }
-
-// split returns a power of two, or zero, and changes x so that power·(1 + x) is
-// the exponential of what it was, clamped to 1.
-func (e exponential) split(x vec) (power vec) {
-	a := e.a
-	power = e.entry(a.vec(), abi.ExpShifter)
-	defer a.scope()()
-	n := a.vec()
-	a.do(minimum, x, e.zero, x)
-	a.do(maximum, x, e.floor, x)
-	a.do(fma, power, x, e.log2e)
-	a.do(add, n, power, e.unshifter)
-	a.shiftLanes(power, power, 23)
-	a.do(fma, x, n, e.ln2High)
-	a.do(fma, x, n, e.ln2Low)
-
-	series, next := e.horner(x, abi.ExpSeries, abi.ExpTableLen, a.vec(), n)
-	a.do(multiply, next, x, x)
-	a.do(fma, x, next, series)
-	return power
-}
-
-// horner evaluates the polynomial whose coefficients lie from first up to end in the
-// table. It works in two registers, and returns the one with the value first.
-func (e exponential) horner(x vec, first, end int, sum, spare vec) (vec, vec) {
-	e.entry(sum, first)
-	for i := first + 1; i < end; i++ {
-		e.a.do(fma, e.entry(spare, i), sum, x)
-		sum, spare = spare, sum
-	}
-	return sum, spare
+// store writes v to a row of dst, in the columns that [rowExponential.each] has reached.
+func (e rowExponential) store(row int, v vec, s strip) {
+	e.a.store(e.dst.at(row, 0), v, f32, s.extent)
 }

@@ -1,30 +1,30 @@
 package main
 
-// A target is an instruction set: its registers, the tile shapes that suit
-// them, and its instructions.
+// A target is an instruction set: its registers, the tile shapes that suit them, and its instructions.
 type target struct {
-	name     string
-	lanes    int    // float32 values in a vector
-	vectors  int    // vector registers that kernels may allocate
-	gprs     []gpr  // general registers that kernels may allocate
-	scratch  gpr    // a general register that any helper may overwrite
-	tiles    []tile // of the matrix product, widest first, ending in one vector
-	narrow   []tile // the same, where the result is 16 columns wide at most
-	triangle tile   // of the causal product, and of one with a panel of 16-bit weights
-	block    int    // how many rows or vectors the other kernels hold at once
-	newISA   func(*asm) isa
+	name    string
+	lanes   int   // How many float32 values a vector holds.
+	vectors int   // How many vector registers a kernel may take.
+	gprs    []gpr // The general registers that a kernel may take.
+	scratch gpr   // A general register that any helper may overwrite.
+
+	tiles    []tile // The tiles of the matrix product, widest first, ending in one vector.
+	narrow   []tile // The same, for a result that is at most 16 columns wide.
+	triangle tile   // The tile of the causal product, and of a product with 16-bit weights.
+	block    int    // How many rows or vectors the other kernels hold at once.
+
+	newISA func(*asm) isa
 }
 
-// A tile is a column strip of a matrix product and the heights of the register
-// tiles that cover it, tallest first, ending in 1.
+// A tile is the shape of the part of a matrix product that is summed in registers.
 type tile struct {
-	vectors int
-	heights []int
+	vectors int   // The width.
+	heights []int // The heights that cover a strip of that width, tallest first, ending in 1.
 }
 
 type (
-	gpr string // a general register
-	vec int    // a vector register
+	gpr string // A gpr is a general register, by its name.
+	vec int    // A vec is a vector register, by its number.
 )
 
 // An address is base + index·scale + offset bytes. The index may be empty.
@@ -33,7 +33,7 @@ type address struct {
 	scale, offset int
 }
 
-// An element is a storage format. Vectors always hold float32.
+// An element is a storage format. A load widens it to float32, and a store narrows to it.
 type element int
 
 const (
@@ -42,6 +42,7 @@ const (
 	f16
 )
 
+// size returns the bytes that an element takes in memory.
 func (e element) size() int {
 	if e == f32 {
 		return 4
@@ -49,14 +50,13 @@ func (e element) size() int {
 	return 2
 }
 
-// An extent says how much of a vector a load or store touches. A load zeroes
-// the other lanes.
+// An extent says how much of a vector a load or a store touches. A load zeroes the other lanes.
 type extent int
 
 const (
-	whole  extent = iota
-	masked        // the lanes chosen by setMask
-	single        // the first lane
+	whole  extent = iota // Every lane.
+	masked               // The lanes that setMask chose.
+	single               // The first lane.
 )
 
 // An op is a vector instruction of the form dst = x op y.
@@ -66,12 +66,15 @@ const (
 	add op = iota
 	multiply
 	divide
-	fma     // dst += x·y, rounded once
-	minimum // NaN if y is NaN
-	maximum // NaN if y is NaN
-	addInt
+	fma     // dst += x·y, rounded once.
+	minimum // The result is NaN if y is NaN.
+	maximum // The result is NaN if y is NaN.
+	addInt  // The sum of 32-bit integers.
 	and
-	zipLow32 // the zips interleave x and y within each 128 bits
+
+	// A zip interleaves the 32-bit or 64-bit elements of x and y. Within each 128 bits, it takes
+	// those of the low half or those of the high half.
+	zipLow32
 	zipHigh32
 	zipLow64
 	zipHigh64
@@ -90,39 +93,79 @@ const (
 
 // An isa emits the instructions of one target. Destinations come first.
 type isa interface {
+	frameISA
+	scalarISA
+	memoryISA
+	vectorISA
+}
+
+// A frameISA starts and ends a function. If flush is set, results that would be subnormal
+// are zero in between.
+type frameISA interface {
 	enter(flush bool)
 	leave(flush bool)
 	frameSize(flush bool) int
+}
 
+// A scalarISA works on general registers. A slot is an argument as [asm.slot] spells it.
+type scalarISA interface {
 	loadArg(dst gpr, slot string)
-	loadWord(dst gpr, src string, base gpr) // src is an offset from go_asm.h
-	storeWord(dst string, base, src gpr)
-	set(dst gpr, value int)
-	lea(dst gpr, at address)
 	addArg(dst gpr, slot string)
 	mulArg(dst gpr, slot string)
+
+	// loadWord and storeWord move a field of the struct at base. The field is named as in go_asm.h.
+	loadWord(dst gpr, field string, base gpr)
+	storeWord(field string, base, src gpr)
+
+	set(dst gpr, value int)
 	shift(dst gpr, left int)
+	// lea sets dst to an address without reading it. It serves for every addition and copy.
+	lea(dst gpr, at address)
+
+	// These jump to the label if x compares with the other operand as c says.
 	branch(x gpr, c condition, y gpr, label string)
 	branchConst(x gpr, c condition, y int, label string)
 	branchArg(x gpr, c condition, slot, label string)
-	prefetch(at address, cacheLevel int)
+}
 
-	// setMask selects the first n mod lanes lanes, if e can be masked.
-	setMask(n gpr, e element) bool
+// A memoryISA moves vectors to and from memory.
+type memoryISA interface {
+	// canMask reports whether loads and stores of e may have the extent masked.
+	canMask(e element) bool
+	// setMask chooses the first n mod lanes lanes for that extent. It overwrites n.
+	setMask(n gpr)
+
 	load(dst vec, at address, e element, x extent)
-	store(at address, src vec, e element, x extent) // may overwrite src unless e is f32; truncates bf16
-	loadQuads(dst vec, at []address)                // four values from each address
+	// store may overwrite src unless e is f32. It truncates to bf16, and rounds to f16.
+	store(at address, src vec, e element, x extent)
+	// loadQuads fills dst with four values from each address, and storeQuad stores its first four.
+	loadQuads(dst vec, at []address)
 	storeQuad(at address, src vec)
+
+	// These put one 32-bit value in every lane.
 	broadcast(dst vec, at address)
 	broadcastArg(dst vec, slot string)
 	constant(dst vec, bits uint32)
-	fmaScalar(dst, x []vec, scalar address, spare vec) // dst[i] += x[i]·scalar
 
+	prefetch(at address, cacheLevel int)
+}
+
+// A vectorISA computes on vector registers.
+type vectorISA interface {
 	do(o op, dst, x, y vec)
-	doWithMemory(o op, dst, x vec, y address) bool // if one instruction can
+	// doWithMemory is do with y in memory. Only a target with memoryOperands has it.
+	doWithMemory(o op, dst, x vec, y address)
+	memoryOperands() bool
+	// fmaScalar adds x[i] times the float32 at an address to each dst[i]. It may overwrite spare.
+	fmaScalar(dst, x []vec, scalar address, spare vec)
+
 	move(dst, src vec)
-	shiftLanes(dst, src vec, left int) // logical, and to the right if negative
+	// shiftLanes shifts the bits of each lane, to the right if left is negative. Zeros come in.
+	shiftLanes(dst, src vec, left int)
+	// zeroWhereNaN clears the lanes of dst in which x is NaN.
 	zeroWhereNaN(dst, x vec)
-	keepWhereGreater(dst, x, y vec) // zeroes dst where x > y is false
-	foldQuads(v, spare vec)         // adds every group of four lanes into the first
+	// keepWhereGreater clears the lanes of dst in which x > y is false.
+	keepWhereGreater(dst, x, y vec)
+	// foldQuads adds every group of four lanes into the first group.
+	foldQuads(v, spare vec)
 }

@@ -1,22 +1,24 @@
 package main
 
-// blocks runs body and adds size to i, while size more fit below the argument limit.
+// The methods here emit loops that run in the kernel. Each calls its body to emit what is inside.
+
+// blocks runs body and adds size to i, for as long as i + size is at most the argument limit.
 func (a *asm) blocks(i gpr, size int, limit string, body func()) {
 	defer a.scope()()
 	top, done := a.newLabel(), a.newLabel()
-	fits := func(c condition, label string) {
+	branchIfEnd := func(c condition, label string) {
 		a.lea(a.scratch, address{base: i, offset: size})
 		a.branchArg(a.scratch, c, a.slot(limit), label)
 	}
-	fits(greater, done)
+	branchIfEnd(greater, done)
 	a.mark(top)
 	body()
 	a.addConst(i, size)
-	fits(lessEqual, top)
+	branchIfEnd(lessEqual, top)
 	a.mark(done)
 }
 
-// countDown runs body and takes size from n, while n is at least size.
+// countDown runs body and takes size from n, for as long as n is at least size.
 func (a *asm) countDown(n gpr, size int, body func()) {
 	defer a.scope()()
 	top, done := a.newLabel(), a.newLabel()
@@ -28,176 +30,112 @@ func (a *asm) countDown(n gpr, size int, body func()) {
 	a.mark(done)
 }
 
-// A walker points at one row after another of a matrix argument.
-type walker struct {
-	row, stride gpr
-	size        int
-}
-
-func (a *asm) walk(m string, e element) walker {
-	return walker{a.arg(m + "_p"), a.arg(m + "_Stride"), e.size()}
-}
-
-// eachRow runs body for each row of the matrix argument m, moving the walkers along.
+// eachRow runs body for each row of the matrix argument m, and moves the walkers along.
 func (a *asm) eachRow(m string, walkers []walker, body func()) {
 	defer a.scope()()
 	a.countDown(a.arg(m+"_Rows"), 1, func() {
 		body()
 		for _, w := range walkers {
-			a.lea(w.row, address{w.row, w.stride, w.size, 0})
+			a.lea(w.row, indexed(w.row, w.stride, w.size))
 		}
 	})
 }
 
-// A strip is a run of columns that is held in registers at once.
-type strip struct {
-	col     gpr // the first column
-	cols    int
-	vectors int
-	extent  extent
+// eachHeight covers the rows of the matrix argument m with blocks of the given heights,
+// tallest first. It emits body once for each height.
+func (a *asm) eachHeight(m string, heights []int, body func(row gpr, height int)) {
+	defer a.scope()()
+	row := a.counter()
+	for _, height := range heights {
+		a.blocks(row, height, m+"_Rows", func() { body(row, height) })
+	}
 }
 
-// prepareTail readies the target for the columns of m that do not fill a vector.
+// A strip is a run of columns that is held in registers at once.
+type strip struct {
+	col     gpr // The first column.
+	cols    int
+	vectors int
+	extent  extent // How much of each vector lies in the matrix.
+}
+
+// wholeStrip returns the strip of so many full vectors that starts at a column.
+func (a *asm) wholeStrip(col gpr, vectors int) strip {
+	return strip{col: col, cols: vectors * a.lanes, vectors: vectors, extent: whole}
+}
+
+// prepareTail readies the target for the tail of the matrix argument m: the last columns, which
+// do not fill a vector. A description calls it once, before any [asm.eachStrip].
 func (a *asm) prepareTail(m string, e element) {
 	defer a.scope()()
+	cols := a.arg(m + "_Cols")
 	a.tail = single
-	if a.setMask(a.arg(m+"_Cols"), e) {
+	if a.canMask(e) {
+		a.setMask(cols)
 		a.tail = masked
 	}
 }
 
-// eachStrip covers the columns of m with strips of the given widths in
-// vectors, then of one vector, then with the tail.
+// eachStrip covers the columns of the matrix argument m with strips of the given widths in
+// vectors, then of one vector, and then with the tail. It emits body once for each of those.
 func (a *asm) eachStrip(m string, widths []int, body func(strip)) {
 	defer a.scope()()
-	col, done := a.counter(), a.newLabel()
-	for _, w := range append(widths, 1) {
-		a.blocks(col, w*a.lanes, m+"_Cols", func() { body(strip{col, w * a.lanes, w, whole}) })
-		a.branchArg(col, greaterEqual, a.slot(m+"_Cols"), done)
+	col := a.counter()
+	cols := m + "_Cols"
+	done := a.newLabel()
+	for _, vectors := range append(widths, 1) {
+		s := a.wholeStrip(col, vectors)
+		a.blocks(col, s.cols, cols, func() { body(s) })
+		a.branchArg(col, greaterEqual, a.slot(cols), done)
 	}
 	if a.tail == masked {
-		body(strip{col, a.lanes, 1, masked})
+		body(strip{col: col, cols: a.lanes, vectors: 1, extent: masked})
 	} else {
-		a.blocks(col, 1, m+"_Cols", func() { body(strip{col, 1, 1, single}) })
+		a.blocks(col, 1, cols, func() { body(strip{col: col, cols: 1, vectors: 1, extent: single}) })
 	}
 	a.mark(done)
 }
 
-// pointer returns a new register that points at an element of the float32
-// matrix argument m. An empty row or col stands for 0.
-func (a *asm) pointer(m string, row, col gpr) gpr {
-	p := a.arg(m + "_p")
-	a.advance(p, row, m+"_Stride")
-	if col != "" {
-		a.lea(p, address{p, col, 4, 0})
-	}
-	return p
-}
-
-// advance moves p by n times the argument stride.
-func (a *asm) advance(p, n gpr, stride string) {
-	if n != "" {
-		a.lea(a.scratch, address{base: n})
-		a.mulArg(a.scratch, a.slot(stride))
-		a.lea(p, address{p, a.scratch, 4, 0})
-	}
-}
-
-// stride moves p by the argument stride, for a kernel with no register to keep that in.
-func (a *asm) stride(p gpr, stride string) {
-	a.loadArg(a.scratch, a.slot(stride))
-	a.lea(p, address{p, a.scratch, 4, 0})
-}
-
-// bytes returns a new register that holds a stride argument in bytes.
-func (a *asm) bytes(stride string) gpr {
-	r := a.arg(stride)
-	a.shift(r, 2)
-	return r
-}
-
-// A cursor addresses consecutive float32 rows, three for each base register.
-type cursor struct {
-	a      *asm
-	bases  []gpr
-	stride gpr
-	fixed  int // the stride in elements if it is a constant; one base is then enough
-}
-
-// cursor addresses n rows of the matrix argument m, from (row, col).
-func (a *asm) cursor(m string, row, col gpr, n int) cursor {
-	return a.cursorAt(a.pointer(m, row, col), m+"_Stride", n)
-}
-
-func (a *asm) cursorAt(p gpr, stride string, n int) cursor {
-	c := cursor{a, []gpr{p}, a.bytes(stride), 0}
-	for len(c.bases)*3 < n {
-		next := a.gpr()
-		a.lea(next, address{p, c.stride, 2, 0})
-		a.lea(next, address{next, c.stride, 1, 0})
-		c.bases, p = append(c.bases, next), next
-	}
-	return c
-}
-
-// at returns the address of a vector in a row.
-func (c cursor) at(row, vector int) address { return c.element(row, vector*c.a.lanes) }
-
-func (c cursor) element(row, col int) address {
-	if c.fixed != 0 {
-		return address{base: c.bases[0], offset: 4 * (row*c.fixed + col)}
-	}
-	at := address{base: c.bases[row/3], offset: 4 * col}
-	if row%3 != 0 {
-		at.index, at.scale = c.stride, row%3
-	}
-	return at
-}
-
-func (c cursor) right(cols int) {
-	for _, p := range c.bases {
-		c.a.addConst(p, 4*cols)
-	}
-}
-
-func (c cursor) down() { c.downBy(1) }
-
-// downBy moves by 1, 2, 4 or 8 rows.
-func (c cursor) downBy(rows int) {
-	if c.fixed != 0 {
-		c.right(rows * c.fixed)
-		return
-	}
-	for _, p := range c.bases {
-		c.a.lea(p, address{p, c.stride, rows, 0})
-	}
-}
-
-// in returns the address of one vector of a strip, in the row that starts at p.
-func (a *asm) in(p gpr, s strip, vector int, e element) address {
-	return address{p, s.col, e.size(), vector * a.lanes * e.size()}
-}
-
-// loaded returns a new register with the float32 values at an address.
-func (a *asm) loaded(at address, s strip) vec {
-	v := a.vec()
-	a.load(v, at, f32, s.extent)
-	return v
-}
-
-// doAt is do with y in memory.
-func (a *asm) doAt(o op, dst, x vec, y address, e extent) {
-	defer a.scope()()
-	if e != whole || !a.doWithMemory(o, dst, x, y) {
-		a.do(o, dst, x, a.loaded(y, strip{extent: e}))
-	}
-}
-
-// each runs body for each vector of a strip, in a register scope of its own.
+// each emits body for each vector of a strip, and frees the registers that it took every time.
 func (a *asm) each(s strip, body func(vector int)) {
 	for v := range s.vectors {
 		release := a.scope()
 		body(v)
 		release()
 	}
+}
+
+// rowVectors is how many vectors the kernels that stream along rows take in one round.
+const rowVectors = 4
+
+// rowWidths is that width as a list for [asm.eachStrip].
+var rowWidths = []int{rowVectors}
+
+// eachVector runs body for each vector in a row of the argument dst.
+func (a *asm) eachVector(body func(s strip, vector int)) {
+	a.eachStrip("dst", rowWidths, func(s strip) {
+		a.each(s, func(v int) { body(s, v) })
+	})
+}
+
+// downStrip runs body for each vector of a strip in each row of the first matrix argument.
+// body gets that vector's address in every one of the matrices.
+func (a *asm) downStrip(s strip, matrices []string, body func(vector int, at []address)) {
+	defer a.scope()()
+	var cursors []cursor
+	for _, m := range matrices {
+		cursors = append(cursors, a.cursor(m, "", s.col, 1))
+	}
+	a.countDown(a.arg(matrices[0]+"_Rows"), 1, func() {
+		a.each(s, func(v int) {
+			var at []address
+			for _, c := range cursors {
+				at = append(at, c.at(0, v))
+			}
+			body(v, at)
+		})
+		for _, c := range cursors {
+			c.down()
+		}
+	})
 }

@@ -33,13 +33,15 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 func TestNEONWordsMatchTheirComments(t *testing.T) {
 	files, err := generate()
 	require.NoError(t, err)
-	words := regexp.MustCompile(`WORD \$(\w+) // (.*)`).FindAllStringSubmatch(string(files["zneon_arm64.s"]), -1)
+	wordWithComment := regexp.MustCompile(`WORD \$(\w+) // (.*)`)
+	words := wordWithComment.FindAllStringSubmatch(string(files["zneon_arm64.s"]), -1)
 	require.NotEmpty(t, words)
 	for _, word := range words {
-		encoding, err := strconv.ParseUint(word[1], 0, 32)
+		line, number, comment := word[0], word[1], word[2]
+		encoding, err := strconv.ParseUint(number, 0, 32)
 		require.NoError(t, err)
 		instruction, err := arm64asm.Decode(binary.LittleEndian.AppendUint32(nil, uint32(encoding)))
-		require.NoError(t, err, word[0])
-		require.Equal(t, word[2], arm64asm.GNUSyntax(instruction))
+		require.NoError(t, err, line)
+		require.Equal(t, comment, arm64asm.GNUSyntax(instruction))
 	}
 }

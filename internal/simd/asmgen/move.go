@@ -5,7 +5,11 @@ import "github.com/linattn/linattn/internal/simd/abi"
 // convert describes dst = src·scale + bias between two storage formats.
 func convert(to, from element) func(*asm) {
 	return func(a *asm) {
-		a.prepareTail("dst", max(to, from))
+		narrower := from
+		if to != f32 {
+			narrower = to
+		}
+		a.prepareTail("dst", narrower)
 		scale, bias := a.vec(), a.vec()
 		a.broadcastArg(scale, a.slot("scale"))
 		a.broadcastArg(bias, a.slot("bias"))
@@ -27,14 +31,16 @@ func convert(to, from element) func(*asm) {
 	}
 }
 
-// copyPanels goes along each row in turn, a panel's width at a time.
+// copyPanels describes a copy that goes along each row in turn, a panel's width at a time. From
+// one panel to the next it moves by the arguments dstStep and srcStep.
 func copyPanels(a *asm) {
 	dst, src := a.walk("dst", f32), a.walk("src", f32)
 	a.eachRow("dst", []walker{dst, src}, func() {
 		to, from := a.copyOf(dst.row), a.copyOf(src.row)
 		a.countDown(a.arg("dst_Cols"), abi.PanelCols, func() {
-			for offset := 0; offset < 4*abi.PanelCols; offset += 4 * a.lanes {
-				a.store(address{base: to, offset: offset}, a.loaded(address{base: from, offset: offset}, strip{}), f32, whole)
+			for offset := 0; offset < floatSize*abi.PanelCols; offset += floatSize * a.lanes {
+				x := a.loaded(address{base: from, offset: offset}, strip{extent: whole})
+				a.store(address{base: to, offset: offset}, x, f32, whole)
 			}
 			a.stride(to, "dstStep")
 			a.stride(from, "srcStep")
@@ -42,8 +48,8 @@ func copyPanels(a *asm) {
 	})
 }
 
-// bfloat16Rounder returns code that makes truncation round to nearest even. A
-// NaN is left alone: arithmetic has made it quiet, so its upper half is a NaN.
+// bfloat16Rounder returns a function that changes x so that truncating it rounds to nearest even.
+// It leaves a NaN alone: arithmetic has made that quiet, so its upper half is a NaN too.
 func (a *asm) bfloat16Rounder() func(vec) {
 	one, belowHalf := a.splatBits(1), a.splatBits(0x7fff)
 	return func(x vec) {
@@ -56,12 +62,13 @@ func (a *asm) bfloat16Rounder() func(vec) {
 	}
 }
 
-// transpose moves blocks of one vector's height and four columns.
+// transpose describes dst = srcᵀ, in blocks of src that are one vector tall and four columns wide.
 func transpose(a *asm) {
 	row := a.counter()
 	a.blocks(row, a.lanes, "src_Rows", func() {
 		src, dst := a.cursor("src", row, "", a.lanes), a.cursor("dst", "", row, quad)
 		a.countDown(a.arg("src_Cols"), quad, func() {
+			// Register i gets rows i, i+4, i+8 and so on, one in each 128 bits.
 			v := a.vecs(quad)
 			for i := range v {
 				var rows []address
@@ -77,4 +84,18 @@ func transpose(a *asm) {
 			dst.downBy(quad)
 		})
 	})
+}
+
+// transposeQuads transposes the 4×4 matrix in each 128 bits of four registers. It returns the
+// registers that then hold the rows, and spare is one of them.
+func (a *asm) transposeQuads(v []vec, spare vec) []vec {
+	a.do(zipLow32, spare, v[0], v[1])
+	a.do(zipHigh32, v[1], v[0], v[1])
+	a.do(zipLow32, v[0], v[2], v[3])
+	a.do(zipHigh32, v[3], v[2], v[3])
+	a.do(zipHigh64, v[2], spare, v[0])
+	a.do(zipLow64, v[0], spare, v[0])
+	a.do(zipLow64, spare, v[1], v[3])
+	a.do(zipHigh64, v[3], v[1], v[3])
+	return []vec{v[0], v[2], spare, v[3]}
 }

@@ -1,52 +1,42 @@
 package main
 
-import (
-	"slices"
-
-	"github.com/linattn/linattn/internal/simd/abi"
-)
+import "github.com/linattn/linattn/internal/simd/abi"
 
 // unroll is the number of products in one round of a tile's inner loop.
 const unroll = 4
 
-// A leftLayout says how the left factor of a product lies. Knowing it keeps
-// pointer arithmetic out of the inner loop, which older cores can barely decode in time.
+// A leftLayout says how the left factor of a product lies. Knowing it keeps pointer arithmetic
+// out of the inner loop, which older cores can barely decode in time.
 type leftLayout int
 
 const (
 	byRows    leftLayout = iota
-	byColumns            // the product is aᵀ·b
-	asPanel              // by rows, with a constant stride
-	fewRows              // so b streams from memory, and a wide tile takes it in order
+	byColumns            // The product is aᵀ·b.
+	asPanel              // By rows, with the constant stride of a panel.
+	fewRows              // By rows, and so few that the product waits for b to come from memory.
 )
 
-// mul describes c = diag(decay)·c + a·b.
+// mul describes c = diag(decay)·c + a·b, for one layout of a. It covers c with tiles, strip by strip.
 func mul(layout leftLayout) func(*asm) {
 	return func(a *asm) {
 		a.prepareTail("c", f32)
-		ahead, tiles := queue{}, a.tiles
+		var ahead queue
 		if layout != fewRows {
 			ahead = a.openQueue()
 			defer ahead.close()
 		}
-		switch layout {
-		case asPanel:
-			tiles = a.narrow
-		case fewRows:
-			tiles = nil
-			for vectors := 2 * a.block; vectors >= 1; vectors /= 2 {
-				tiles = append(tiles, tile{vectors, []int{2, 1}})
-			}
-		}
 		heights := map[int][]int{}
 		var widths []int
-		for _, t := range tiles {
+		for _, t := range a.tilesFor(layout) {
 			heights[t.vectors] = t.heights
-			widths = append(widths, t.vectors)
+			if t.vectors > 1 {
+				widths = append(widths, t.vectors)
+			}
 		}
-		a.eachStrip("c", widths[:len(widths)-1], func(s strip) {
+		a.eachStrip("c", widths, func(s strip) {
 			a.eachHeight("c", heights[s.vectors], func(row gpr, height int) {
-				t := registerTile{a, a.zeros(height, s.vectors), row, s, layout, f32}
+				sums := a.zeros(height, s.vectors)
+				t := registerTile{asm: a, sums: sums, row: row, strip: s, layout: layout, right: f32}
 				if layout == byColumns {
 					t.update(ahead)
 				} else {
@@ -57,135 +47,164 @@ func mul(layout leftLayout) func(*asm) {
 	}
 }
 
-// mulHalves is mul for one whole panel b, which is widened as it is loaded.
-func mulHalves(e element) func(*asm) {
-	return func(a *asm) {
-		col, vectors := a.counter(), a.triangle.vectors
-		a.blocks(col, vectors*a.lanes, "c_Cols", func() {
-			a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
-				registerTile{a, a.zeros(height, vectors), row, strip{col, vectors * a.lanes, vectors, whole}, fewRows, e}.multiply(queue{})
-			})
-		})
+// tilesFor returns the tile shapes for a layout, widest first.
+func (a *asm) tilesFor(layout leftLayout) []tile {
+	switch layout {
+	case asPanel:
+		return a.narrow
+	case fewRows:
+		// A wide tile reads b in the order in which it lies.
+		var tiles []tile
+		for vectors := 2 * a.block; vectors >= 1; vectors /= 2 {
+			tiles = append(tiles, tile{vectors: vectors, heights: []int{2, 1}})
+		}
+		return tiles
+	default:
+		return a.tiles
 	}
 }
 
-// eachHeight covers the rows of m with blocks of the given heights.
-func (a *asm) eachHeight(m string, heights []int, body func(row gpr, height int)) {
-	defer a.scope()()
-	row := a.counter()
-	for _, height := range heights {
-		a.blocks(row, height, m+"_Rows", func() { body(row, height) })
+// mulHalves is mul for a b that is one whole panel of 16-bit elements, widened as they are loaded.
+func mulHalves(e element) func(*asm) {
+	return func(a *asm) {
+		s := a.wholeStrip(a.counter(), a.triangle.vectors)
+		a.blocks(s.col, s.cols, "c_Cols", func() {
+			a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
+				sums := a.zeros(height, s.vectors)
+				t := registerTile{asm: a, sums: sums, row: row, strip: s, layout: fewRows, right: e}
+				t.multiply(queue{})
+			})
+		})
 	}
 }
 
 // A registerTile is the part of c that is being summed.
 type registerTile struct {
 	*asm
-	acc    [][]vec
-	row    gpr
-	strip  strip
+	sums   [][]vec
+	row    gpr   // The tile's first row in c.
+	strip  strip // Its columns.
 	layout leftLayout
-	right  element // how b is stored
+	right  element // How b is stored.
 }
 
 // multiply computes a tile of a·b, and adds the decayed c if there is a decay.
 func (t registerTile) multiply(ahead queue) {
 	release := t.scope()
-	left := cursor{a: t.asm, fixed: abi.PanelCols}
-	if t.layout == asPanel {
-		left.bases = []gpr{t.pointer("a", t.row, "")}
-	} else {
-		left = t.cursor("a", t.row, "", len(t.acc))
-	}
-	var right cursor
-	if t.right == f32 {
-		right = t.cursor("b", "", t.strip.col, 2)
-	} else {
-		// A cursor counts in float32 values, which are two of these.
-		right = cursor{a: t.asm, bases: []gpr{t.arg("b_p")}, fixed: abi.PanelCols / 2}
-		t.lea(right.bases[0], address{right.bases[0], t.strip.col, 2, 0})
-	}
-	t.accumulate(left, right, t.arg("b_Rows"), ahead)
+	t.accumulate(t.leftRows(), t.rightRows(), t.arg("b_Rows"), ahead)
 	release()
 
-	plain, done := t.newLabel(), t.newLabel()
+	noDecay, done := t.newLabel(), t.newLabel()
 	t.loadArg(t.scratch, t.slot("decay_p"))
-	t.branchConst(t.scratch, equal, 0, plain)
-	t.finish(true, func(int, vec) {})
+	t.branchConst(t.scratch, equal, 0, noDecay)
+	t.addToDecayed(alreadyComplete)
 	t.jump(done)
-	t.mark(plain)
-	t.finish(false, func(int, vec) {})
+	t.mark(noDecay)
+	t.overwrite()
 	t.mark(done)
 }
 
-// update computes a tile of diag(decay)·c + aᵀ·b. The sum is only a chunk long, so a
-// burst of stores at its end would idle the multipliers for a tenth of the time. It
-// takes its last few products row by row instead, and stores each row as it is done.
+// leftRows addresses the tile's rows of a.
+func (t registerTile) leftRows() cursor {
+	if t.layout == asPanel {
+		return t.fixedCursor(t.pointer("a", t.row, ""), abi.PanelCols)
+	}
+	return t.cursor("a", t.row, "", len(t.sums))
+}
+
+// rightRows addresses the tile's columns of b.
+func (t registerTile) rightRows() cursor {
+	if t.right == f32 {
+		return t.cursor("b", "", t.strip.col, 2)
+	}
+	p := t.arg("b_p")
+	t.lea(p, indexed(p, t.strip.col, t.right.size()))
+	// A cursor counts in float32 values, and each of those is two of b's elements.
+	return t.fixedCursor(p, abi.PanelCols/2)
+}
+
+// update computes a tile of diag(decay)·c + aᵀ·b. The sum is only a chunk long, so a burst of
+// stores at its end would idle the multipliers for a tenth of the time. It holds back its last
+// few products instead, takes them row by row, and stores each row as that is done.
 func (t registerTile) update(ahead queue) {
-	vectors := t.strip.vectors
-	last := min((t.vectors-len(t.acc)*vectors-2)/vectors, unroll)
-	if t.strip.extent != whole || len(t.acc) == 1 || last < 2 {
-		last = 0
-	}
-	left, release := t.cursor("a", "", t.row, 2), t.scope()
-	right, depth := t.cursor("b", "", t.strip.col, 2), t.arg("b_Rows")
-	sum, short, done := t.newLabel(), t.newLabel(), t.newLabel()
-	if last > 0 {
-		t.branchConst(depth, less, last, sum)
-		t.addConst(depth, -last)
-		t.mark(sum)
-	}
-	t.accumulate(left, right, depth, ahead)
-	if last == 0 {
+	heldBack := t.productsToHoldBack()
+	left := t.cursor("a", "", t.row, 2)
+	release := t.scope()
+	right := t.cursor("b", "", t.strip.col, 2)
+	depth := t.arg("b_Rows")
+	sum, tooShort, done := t.newLabel(), t.newLabel(), t.newLabel()
+	if heldBack == 0 {
+		t.accumulate(left, right, depth, ahead)
 		release()
-		t.finish(true, func(int, vec) {})
+		t.addToDecayed(alreadyComplete)
 		return
 	}
 
+	t.branchConst(depth, less, heldBack, sum)
+	t.addConst(depth, -heldBack)
+	t.mark(sum)
+	t.accumulate(left, right, depth, ahead)
 	t.loadArg(depth, t.slot("b_Rows"))
-	t.branchConst(depth, less, last, short)
+	t.branchConst(depth, less, heldBack, tooShort)
 	ahead.prefetchNext()
-	release() // right stays intact until the next general register is taken
-	release = t.scope()
-	b := slices.Collect(slices.Chunk(t.vecs(last*vectors), vectors))
+
+	// The loads below still use right, which is safe until the next general register is taken.
+	release()
+	b := t.grid(heldBack, t.strip.vectors)
 	for k := range b {
 		for v := range b[k] {
 			t.load(b[k][v], right.at(0, v), f32, whole)
 		}
 		right.down()
 	}
-	left = t.cursorAt(left.bases[0], "a_Stride", last)
-	t.finish(true, func(i int, spare vec) {
+	left = t.cursorAt(left.bases[0], "a_Stride", heldBack)
+	t.addToDecayed(func(row int, spare vec) {
 		for k := range b {
-			t.fmaScalar(t.acc[i], b[k], left.element(k, i), spare)
+			t.fmaScalar(t.sums[row], b[k], left.element(k, row), spare)
 		}
 	})
 	release()
 	t.jump(done)
-	t.mark(short)
-	t.finish(true, func(int, vec) {})
+
+	t.mark(tooShort)
+	t.addToDecayed(alreadyComplete)
 	t.mark(done)
+}
+
+// productsToHoldBack returns how many rows of b fit in the registers beside the tile's sums,
+// or 0 if holding them back would not pay.
+func (t registerTile) productsToHoldBack() int {
+	const spares = 2
+	width := t.strip.vectors
+	free := t.vectors - len(t.sums)*width - spares
+	n := min(free/width, unroll)
+	if t.strip.extent != whole || len(t.sums) == 1 || n < 2 {
+		return 0
+	}
+	return n
 }
 
 // accumulate adds depth outer products to the tile, and moves the cursors past them.
 func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	defer t.scope()()
-	b, x := t.vecs(t.strip.vectors), t.vec()
+	b, scalar := t.vecs(t.strip.vectors), t.vec()
 	var next stream
 	if t.layout == fewRows {
 		next = t.openStream("b", t.strip, t.right)
 	}
-	// products adds one or two of them, after done others of this round.
-	products := func(done, n int) {
+	vectorFloats := t.lanes * t.right.size() / floatSize
+
+	// addProducts adds n of them, one or two, after done others of this round.
+	addProducts := func(done, n int) {
 		for k := range n {
 			for v := range b {
-				t.load(b[v], right.element(k, v*t.lanes*t.right.size()/4), t.right, t.strip.extent)
+				t.load(b[v], right.element(k, v*vectorFloats), t.right, t.strip.extent)
 			}
-			for i, sums := range t.acc {
+			for i, sums := range t.sums {
 				if t.layout == byColumns {
-					t.fmaScalar(sums, b, left.element(k, i), x)
+					t.fmaScalar(sums, b, left.element(k, i), scalar)
 				} else {
-					t.fmaScalar(sums, b, left.element(i, done+k), x)
+					t.fmaScalar(sums, b, left.element(i, done+k), scalar)
 				}
 			}
 		}
@@ -203,7 +222,7 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 				ahead.prefetchNext()
 			}
 			for done := 0; done < round; done += 2 {
-				products(done, min(round, 2))
+				addProducts(done, min(round, 2))
 			}
 			if t.layout != byColumns {
 				left.right(round)
@@ -212,27 +231,42 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	}
 }
 
-// finish stores the tile row by row, after complete has had each row and a spare register.
-func (t registerTile) finish(decayed bool, complete func(row int, spare vec)) {
+// overwrite stores the tile in c, without reading c.
+func (t registerTile) overwrite() {
 	defer t.scope()()
-	c, scalar := t.cursor("c", t.row, t.strip.col, 1), t.vec()
-	var decays cursor
-	if decayed {
-		decays = t.decays(t.row)
+	c := t.cursor("c", t.row, t.strip.col, 1)
+	for _, sums := range t.sums {
+		t.storeRow(c, sums)
 	}
-	for i, sums := range t.acc {
-		if complete(i, scalar); decayed {
-			t.broadcast(scalar, decays.at(0, 0))
-			decays.down()
-			for v, sum := range sums {
-				t.doAt(fma, sum, scalar, c.at(0, v), t.strip.extent)
-			}
-		}
+}
+
+// addToDecayed adds the decayed c to the tile and stores it, row by row. Before each row,
+// complete may add what that row still lacks.
+func (t registerTile) addToDecayed(complete func(row int, spare vec)) {
+	defer t.scope()()
+	c := t.cursor("c", t.row, t.strip.col, 1)
+	scalar := t.vec()
+	decays := t.decays(t.row)
+	for i, sums := range t.sums {
+		complete(i, scalar)
+		t.broadcast(scalar, decays.at(0, 0))
+		decays.down()
 		for v, sum := range sums {
-			t.store(c.at(0, v), sum, f32, t.strip.extent)
+			t.doAt(fma, sum, scalar, c.at(0, v), t.strip.extent)
 		}
-		c.down()
+		t.storeRow(c, sums)
 	}
+}
+
+// alreadyComplete is the argument of addToDecayed for a tile that lacks nothing.
+func alreadyComplete(int, vec) {}
+
+// storeRow stores one row of the tile at c, and moves c down.
+func (t registerTile) storeRow(c cursor, sums []vec) {
+	for v, sum := range sums {
+		t.store(c.at(0, v), sum, f32, t.strip.extent)
+	}
+	c.down()
 }
 
 // decays addresses the argument decay, from a row of the state.

@@ -6,11 +6,20 @@ import (
 )
 
 var neon = &target{
-	name: "NEON", lanes: 4, vectors: 32, scratch: "R15",
-	gprs:     []gpr{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"},
-	tiles:    []tile{{4, []int{6, 4, 2, 1}}, {1, []int{8, 4, 1}}},
-	narrow:   []tile{{4, []int{4, 1}}, {1, []int{8, 1}}},
-	triangle: tile{4, []int{4, 1}},
+	name:    "NEON",
+	lanes:   4,
+	vectors: 32,
+	scratch: "R15",
+	gprs:    []gpr{"R0", "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"},
+	tiles: []tile{
+		{vectors: 4, heights: []int{6, 4, 2, 1}},
+		{vectors: 1, heights: []int{8, 4, 1}},
+	},
+	narrow: []tile{
+		{vectors: 4, heights: []int{4, 1}},
+		{vectors: 1, heights: []int{8, 1}},
+	},
+	triangle: tile{vectors: 4, heights: []int{4, 1}},
 	block:    4,
 	newISA:   func(a *asm) isa { return neonISA{a} },
 }
@@ -22,7 +31,8 @@ type neonISA struct{ a *asm }
 // word emits an instruction that Go's assembler lacks. A test decodes each one
 // and compares it with the text beside it.
 func (m neonISA) word(encoding uint32, dst, x, y vec, text string, args ...any) {
-	m.a.emit("WORD $%#08x // %s", encoding|uint32(y)<<16|uint32(x)<<5|uint32(dst), fmt.Sprintf(text, args...))
+	registers := uint32(y)<<16 | uint32(x)<<5 | uint32(dst)
+	m.a.emit("WORD $%#08x // %s", encoding|registers, fmt.Sprintf(text, args...))
 }
 
 // base returns a register that holds the address, less its offset.
@@ -30,10 +40,11 @@ func (m neonISA) base(at address) gpr {
 	if at.index == "" {
 		return at.base
 	}
-	m.lea("R19", address{at.base, at.index, at.scale, 0})
+	m.lea("R19", indexed(at.base, at.index, at.scale))
 	return "R19"
 }
 
+// mem returns an address as an operand, for an instruction that can add two registers itself.
 func (m neonISA) mem(at address) string {
 	if at.index != "" && at.scale == 1 && at.offset == 0 {
 		return fmt.Sprintf("(%s)(%s)", at.base, at.index)
@@ -41,10 +52,12 @@ func (m neonISA) mem(at address) string {
 	return m.offsetMem(at)
 }
 
+// offsetMem returns an address as an operand, for an instruction that takes a register and a constant.
 func (m neonISA) offsetMem(at address) string { return fmt.Sprintf("%d(%s)", at.offset, m.base(at)) }
 
 func (neonISA) frameSize(bool) int { return 0 }
 
+// enter sets bit 24 of FPCR, which flushes to zero.
 func (m neonISA) enter(flush bool) {
 	if flush {
 		m.a.emit("MRS FPCR, R20")
@@ -103,7 +116,8 @@ func (m neonISA) branchArg(x gpr, c condition, slot, label string) {
 	m.branch(x, c, "R19", label)
 }
 
-func (neonISA) setMask(gpr, element) bool { return false }
+func (neonISA) canMask(element) bool { return false }
+func (neonISA) setMask(gpr)          { panic("NEON has no masks") }
 
 func (m neonISA) load(dst vec, at address, e element, x extent) {
 	switch {
@@ -176,34 +190,38 @@ func (m neonISA) fmaScalar(dst, x []vec, scalar address, spare vec) {
 	}
 }
 
-// neonOps has each op's mnemonic, and either its lane arrangement or its encoding.
+// neonOps has each op's mnemonic. Go's assembler knows those that come with an arrangement of
+// lanes, and the others come with their encoding.
 var neonOps = map[op]struct {
 	mnemonic, lanes string
 	encoding        uint32
 }{
-	add:       {"fadd", "", 0x4e20d400},
-	multiply:  {"fmul", "", 0x6e20dc00},
-	divide:    {"fdiv", "", 0x6e20fc00},
-	minimum:   {"fmin", "", 0x4ea0f400},
-	maximum:   {"fmax", "", 0x4e20f400},
-	fma:       {"VFMLA", "S4", 0},
-	addInt:    {"VADD", "S4", 0},
-	and:       {"VAND", "B16", 0},
-	zipLow32:  {"VZIP1", "S4", 0},
-	zipHigh32: {"VZIP2", "S4", 0},
-	zipLow64:  {"VZIP1", "D2", 0},
-	zipHigh64: {"VZIP2", "D2", 0},
+	add:       {mnemonic: "fadd", encoding: 0x4e20d400},
+	multiply:  {mnemonic: "fmul", encoding: 0x6e20dc00},
+	divide:    {mnemonic: "fdiv", encoding: 0x6e20fc00},
+	minimum:   {mnemonic: "fmin", encoding: 0x4ea0f400},
+	maximum:   {mnemonic: "fmax", encoding: 0x4e20f400},
+	fma:       {mnemonic: "VFMLA", lanes: "S4"},
+	addInt:    {mnemonic: "VADD", lanes: "S4"},
+	and:       {mnemonic: "VAND", lanes: "B16"},
+	zipLow32:  {mnemonic: "VZIP1", lanes: "S4"},
+	zipHigh32: {mnemonic: "VZIP2", lanes: "S4"},
+	zipLow64:  {mnemonic: "VZIP1", lanes: "D2"},
+	zipHigh64: {mnemonic: "VZIP2", lanes: "D2"},
 }
 
 func (m neonISA) do(o op, dst, x, y vec) {
-	if i := neonOps[o]; i.encoding != 0 {
-		m.word(i.encoding, dst, x, y, "%s v%d.4s, v%d.4s, v%d.4s", i.mnemonic, dst, x, y)
-	} else {
-		m.a.emit("%s V%d.%s, V%d.%[3]s, V%[5]d.%[3]s", i.mnemonic, y, i.lanes, x, dst)
+	instruction := neonOps[o]
+	if instruction.encoding != 0 {
+		m.word(instruction.encoding, dst, x, y, "%s v%d.4s, v%d.4s, v%d.4s", instruction.mnemonic, dst, x, y)
+		return
 	}
+	operand := func(v vec) string { return fmt.Sprintf("V%d.%s", v, instruction.lanes) }
+	m.a.emit("%s %s, %s, %s", instruction.mnemonic, operand(y), operand(x), operand(dst))
 }
 
-func (neonISA) doWithMemory(op, vec, vec, address) bool { return false }
+func (neonISA) memoryOperands() bool               { return false }
+func (neonISA) doWithMemory(op, vec, vec, address) { panic("NEON has no memory operands") }
 
 func (m neonISA) shiftLanes(dst, src vec, left int) {
 	if left < 0 {
@@ -216,6 +234,7 @@ func (m neonISA) shiftLanes(dst, src vec, left int) {
 func (m neonISA) zeroWhereNaN(dst, x vec)        { m.keepWhere(0x4e20e400, "fcmeq", dst, x, x) }
 func (m neonISA) keepWhereGreater(dst, x, y vec) { m.keepWhere(0x6ea0e400, "fcmgt", dst, x, y) }
 
+// keepWhere clears the lanes of dst in which a comparison of x and y is false.
 func (m neonISA) keepWhere(encoding uint32, mnemonic string, dst, x, y vec) {
 	defer m.a.scope()()
 	mask := m.a.vec()

@@ -2,43 +2,57 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
+// quad is how many float32 values lie in 128 bits.
 const quad = abi.Quad
 
-// scores describes the dot products of each row of x with the keys up to it,
-// with or without a decay for each key dimension.
-func scores(decayed bool) func(*asm) {
-	return func(a *asm) {
-		a.prepareTail("x", f32)
-		row, key := a.counter(), a.gpr()
-		a.blocks(row, quad, "x_Rows", func() {
-			// Keys run backwards in time, so that x gathers one more decay for each.
-			a.lea(key, address{base: row, offset: quad})
-			for first := quad - a.block; first >= 0; first -= a.block {
-				a.addConst(key, -a.block)
-				a.scoreBlock(row, key, first, decayed)
-			}
-			top, done := a.newLabel(), a.newLabel()
-			a.mark(top)
-			a.addConst(key, -a.block)
-			a.branchConst(key, less, 0, done)
-			a.scoreBlock(row, key, -a.block, decayed)
-			a.jump(top)
-			a.mark(done)
-		})
-	}
+// scores describes w[j][i] = x[i]·k[j], for each row of x and the keys up to it.
+func scores(a *asm) { scorer{asm: a}.describe() }
+
+// decayedScores is scores with each key decayed from j to i, by a factor for each of its dimensions.
+// It applies those factors to x, which it leaves decayed.
+func decayedScores(a *asm) { scorer{asm: a, hasDecays: true}.describe() }
+
+// A scorer describes either kernel.
+type scorer struct {
+	*asm
+	hasDecays bool // Whether the kernel has the argument a.
 }
 
-// scoreBlock scores four rows of x against one block of keys. first is
-// key - row on the diagonal, where later keys are left out, and negative elsewhere.
-func (a *asm) scoreBlock(row, key gpr, first int, decayed bool) {
+// describe takes four rows of x at a time. Their keys run backwards in time, so that x gathers
+// one more decay for each key.
+func (a scorer) describe() {
+	a.prepareTail("x", f32)
+	row, key := a.counter(), a.gpr()
+	a.blocks(row, quad, "x_Rows", func() {
+		// The keys of these four rows come first. Each counts for only some of the rows.
+		a.lea(key, address{base: row, offset: quad})
+		for first := quad - a.block; first >= 0; first -= a.block {
+			a.addConst(key, -a.block)
+			a.scoreBlock(row, key, first)
+		}
+
+		// Every earlier key counts for all four.
+		top, done := a.newLabel(), a.newLabel()
+		a.mark(top)
+		a.addConst(key, -a.block)
+		a.branchConst(key, less, 0, done)
+		a.scoreBlock(row, key, -a.block)
+		a.jump(top)
+		a.mark(done)
+	})
+}
+
+// scoreBlock scores four rows of x against one block of keys. On the diagonal, where a row must
+// leave out later keys, first is key - row. Elsewhere it is negative.
+func (a scorer) scoreBlock(row, key gpr, first int) {
 	defer a.scope()()
-	acc := a.zeros(a.block, quad)
+	sums := a.zeros(a.block, quad)
 	release := a.scope()
-	cursors := []cursor{a.cursor("x", row, "", quad), a.cursor("k", key, "", a.block)}
-	if decayed {
-		cursors = append(cursors, a.cursor("a", key, "", a.block))
+	xs, keys := a.cursor("x", row, "", quad), a.cursor("k", key, "", a.block)
+	var decays cursor
+	if a.hasDecays {
+		decays = a.cursor("a", key, "", a.block)
 	}
-	xs, ks, as := cursors[0], cursors[1], cursors[len(cursors)-1]
 	a.eachStrip("x", nil, func(s strip) {
 		defer a.scope()()
 		x := a.vecs(quad)
@@ -47,57 +61,65 @@ func (a *asm) scoreBlock(row, key gpr, first int, decayed bool) {
 		}
 		k, decay := a.vec(), a.vec()
 		for j := a.block - 1; j >= 0; j-- {
-			a.load(k, ks.at(j, 0), f32, s.extent)
-			if decayed {
-				a.load(decay, as.at(j, 0), f32, s.extent)
+			a.load(k, keys.at(j, 0), f32, s.extent)
+			if a.hasDecays {
+				a.load(decay, decays.at(j, 0), f32, s.extent)
 			}
 			for i := max(first+j, 0); i < quad; i++ {
-				a.do(fma, acc[j][i], x[i], k)
-				if decayed {
+				a.do(fma, sums[j][i], x[i], k)
+				if a.hasDecays {
 					a.do(multiply, x[i], x[i], decay)
 				}
 			}
 		}
-		for i := max(first, 0); decayed && i < quad; i++ {
-			a.store(xs.at(i, 0), x[i], f32, s.extent)
+		if a.hasDecays {
+			for i := max(first, 0); i < quad; i++ {
+				a.store(xs.at(i, 0), x[i], f32, s.extent)
+			}
 		}
-		for _, c := range cursors {
-			c.right(s.cols)
-		}
+		xs.right(s.cols)
+		keys.right(s.cols)
+		decays.right(s.cols)
 	})
 	release()
+
 	w := a.cursor("w", key, row, a.block)
-	for j := range acc {
-		a.sumFour(acc[j])
-		a.storeQuad(w.at(j, 0), acc[j][0])
+	for j := range sums {
+		a.sumFour(sums[j])
+		a.storeQuad(w.at(j, 0), sums[j][0])
 	}
 }
 
+// addDecayedKeys describes adding to dst[i] the sum, over j < i, of w[j][i] times k[j] decayed from
+// j to i. It follows Horner's rule: add a key, decay the sum, and go on to the next key.
 func addDecayedKeys(a *asm) {
 	a.prepareTail("dst", f32)
 	row := a.counter()
 	a.blocks(row, quad, "dst_Rows", func() {
 		a.eachStrip("dst", []int{a.block}, func(s strip) {
 			defer a.scope()()
-			acc := a.zeros(quad, s.vectors)
-			ws, ks, as := a.cursor("w", "", row, 1), a.cursor("k", "", s.col, 1), a.cursor("a", "", s.col, 2)
-			k, decay, w := a.vecs(s.vectors), a.vecs(s.vectors), a.vec()
-			// One step of Horner's rule, for the rows from first on.
+			sums := a.zeros(quad, s.vectors)
+			weights := a.cursor("w", "", row, 1)
+			keys := a.cursor("k", "", s.col, 1)
+			decays := a.cursor("a", "", s.col, 2)
+			k, decay := a.vecs(s.vectors), a.vecs(s.vectors)
+			w := a.vec()
+			// addKey takes one step of the rule, for the rows from first on.
 			addKey := func(first int) {
 				for v := range k {
-					a.load(k[v], ks.at(0, v), f32, s.extent)
-					a.load(decay[v], as.at(1, v), f32, s.extent)
+					a.load(k[v], keys.at(0, v), f32, s.extent)
+					a.load(decay[v], decays.at(1, v), f32, s.extent)
 				}
 				for i := first; i < quad; i++ {
-					a.broadcast(w, ws.element(0, i))
-					for v, sum := range acc[i] {
+					a.broadcast(w, weights.element(0, i))
+					for v, sum := range sums[i] {
 						a.do(fma, sum, w, k[v])
 						a.do(multiply, sum, sum, decay[v])
 					}
 				}
-				ws.down()
-				ks.down()
-				as.down()
+				weights.down()
+				keys.down()
+				decays.down()
 			}
 			a.countDown(a.copyOf(row), 1, func() { addKey(0) })
 			for first := 1; first < quad; first++ {
@@ -105,8 +127,8 @@ func addDecayedKeys(a *asm) {
 			}
 
 			dst := a.cursor("dst", row, s.col, quad)
-			for i := range acc {
-				for v, sum := range acc[i] {
+			for i := range sums {
+				for v, sum := range sums[i] {
 					a.load(w, dst.at(i, v), f32, s.extent)
 					a.do(add, sum, sum, w)
 					a.store(dst.at(i, v), sum, f32, s.extent)

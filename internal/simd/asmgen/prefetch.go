@@ -2,20 +2,22 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
-// A queue holds in registers the range that simd.queue is prefetching.
+// A queue holds in registers the span of memory that the argument ahead, a simd.queue, has reached.
 type queue struct {
 	a       *asm
 	at, end gpr
 }
 
+// openQueue loads that span.
 func (a *asm) openQueue() queue {
-	q := queue{a, a.gpr(), a.gpr()}
+	q := queue{a: a, at: a.gpr(), end: a.gpr()}
 	a.loadArg(a.scratch, a.slot("ahead"))
 	a.loadWord(q.at, "queue_current+span_at", a.scratch)
 	a.loadWord(q.end, "queue_current+span_end", a.scratch)
 	return q
 }
 
+// close stores what remains of the span, for the next kernel to go on with.
 func (q queue) close() {
 	q.a.loadArg(q.a.scratch, q.a.slot("ahead"))
 	q.a.storeWord("queue_current+span_at", q.a.scratch, q.at)
@@ -28,15 +30,17 @@ func (q queue) prefetchNext() {
 	ready, done := a.newLabel(), a.newLabel()
 	a.branch(q.at, less, q.end, ready)
 
-	// The range is spent. Until a new one is popped, at ≥ end must still hold.
+	// The span is spent, so take the next. Meanwhile q.end holds the number of spans that are left.
+	// If that is 0, at ≥ end still holds, and the next round comes here again.
+	const log2SpanSize = 4
 	a.loadArg(header, a.slot("ahead"))
 	a.loadWord(q.end, "queue_left", header)
 	a.branchConst(q.end, equal, 0, done)
 	a.addConst(q.end, -1)
 	a.storeWord("queue_left", header, q.end)
 	a.loadWord(q.at, "queue_spans", header)
-	a.shift(q.end, 4)
-	a.lea(header, address{q.at, q.end, 1, 0})
+	a.shift(q.end, log2SpanSize)
+	a.lea(header, indexed(q.at, q.end, 1))
 	a.loadWord(q.at, "span_at", header)
 	a.loadWord(q.end, "span_end", header)
 
@@ -48,43 +52,51 @@ func (q queue) prefetchNext() {
 	a.mark(done)
 }
 
+// touch describes prefetching one cache line in each of some rows.
 func touch(a *asm) {
 	at, stride := a.arg("at"), a.arg("stride")
 	a.countDown(a.arg("rows"), 1, func() {
 		a.prefetch(address{base: at}, 1)
-		a.lea(at, address{at, stride, 1, 0})
+		a.lea(at, indexed(at, stride, 1))
 	})
 }
 
-// A stream prefetches as much memory as a kernel reads of a matrix, so many bytes further
-// on as the argument ahead says. It goes in order, although the kernel goes by strips.
+// A stream prefetches as much memory as a kernel reads of a matrix. The argument ahead says how
+// many bytes further on that memory lies. The stream goes in order, although the kernel goes by strips.
 type stream struct {
-	a          *asm
-	matrix     string
-	at         gpr
-	cols, size int // of the strip, and of an element
+	a      *asm
+	matrix string
+	at     gpr
+	cols   int // The width of the strip.
+	size   int // The bytes in an element.
 }
 
+// openStream returns the stream for one strip of the matrix argument m. It starts where the
+// streams of the strips to its left have ended.
 func (a *asm) openStream(m string, s strip, e element) stream {
 	at := a.arg(m + "_p")
 	a.addArg(at, a.slot("ahead"))
 	a.lea(a.scratch, address{base: s.col})
 	a.mulArg(a.scratch, a.slot(m+"_Rows"))
-	a.lea(at, address{at, a.scratch, e.size(), 0})
-	return stream{a, m, at, s.cols, e.size()}
+	a.lea(at, indexed(at, a.scratch, e.size()))
+	return stream{a: a, matrix: m, at: at, cols: s.cols, size: e.size()}
 }
 
-// prefetchRows asks for only the even lines if a wide strip is the whole matrix. The
-// hardware then follows the kernel and fetches the others, which is faster.
+// prefetchRows asks for as much memory as n rows of the strip take. If a wide strip is the whole
+// matrix, it asks for only the even lines. The hardware then fetches the others, which is faster.
 func (s stream) prefetchRows(n int) {
 	const wide = 8 * abi.CacheLine
-	a, bytes, done := s.a, n*s.cols*s.size, s.a.newLabel()
+	a := s.a
+	rowBytes := s.cols * s.size
+	bytes := n * rowBytes
+	done := a.newLabel()
 	everyOtherLine := func(first int) {
 		for offset := first * abi.CacheLine; offset < bytes; offset += 2 * abi.CacheLine {
 			a.prefetch(address{base: s.at, offset: offset}, 2)
 		}
 	}
-	if everyOtherLine(0); s.cols*s.size >= wide {
+	everyOtherLine(0)
+	if rowBytes >= wide {
 		a.loadArg(a.scratch, a.slot(s.matrix+"_Stride"))
 		a.branchConst(a.scratch, equal, s.cols, done)
 	}

@@ -5,43 +5,55 @@ import (
 	"slices"
 )
 
-// step describes one token's update and read of some rows of a state, with so many
-// writes. Its strips are as wide as the registers allow, so that the usual state
-// goes by in the order that it lies, which the hardware prefetches best.
+// step describes dst = diag(decay)·src + kᵀ·v and then o += q·dst, where k and v have a row for
+// each write. Its strips are as wide as the registers allow, so that the usual state goes by in
+// the order in which it lies, which the hardware prefetches best.
 func step(writes int) func(*asm) {
 	return func(a *asm) {
 		a.prepareTail("dst", f32)
-		widest := 1 << (bits.Len(uint((a.vectors-5-writes)/(1+writes))) - 1)
-		a.eachStrip("dst", slices.Compact([]int{widest, max(widest/2, 2)}), func(s strip) { a.stepStrip(s, writes) })
+		// Each vector of a strip takes a register for o, and one for each row of v.
+		others := 5 + writes
+		fit := (a.vectors - others) / (1 + writes)
+		widest := 1 << (bits.Len(uint(fit)) - 1)
+		widths := slices.Compact([]int{widest, max(widest/2, 2)})
+		a.eachStrip("dst", widths, func(s strip) { a.stepStrip(s, writes) })
 	}
 }
 
+// stepStrip takes one strip of columns down all the rows of the state.
 func (a *asm) stepStrip(s strip, writes int) {
 	defer a.scope()()
 	o, storeO := a.hold("o", s)
+
+	// The loads below still use values, which is safe until the next general register is taken.
 	release := a.scope()
-	vs := a.cursor("v", "", s.col, writes)
-	release() // of the cursor's registers, which stay intact until the next are taken
-	v := slices.Collect(slices.Chunk(a.vecs(writes*s.vectors), s.vectors))
+	values := a.cursor("v", "", s.col, writes)
+	release()
+	v := a.grid(writes, s.vectors)
 	for w := range v {
 		for i := range v[w] {
-			a.load(v[w][i], vs.at(w, i), f32, s.extent)
+			a.load(v[w][i], values.at(w, i), f32, s.extent)
 		}
 	}
 
-	high, low, q, k, old, state := a.vec(), a.vec(), a.vec(), a.vecs(writes), a.vec(), a.vec()
-	dst, src, ahead := a.pointer("dst", "", s.col), a.pointer("src", "", s.col), a.openStream("src", s, f32)
-	decays, toLow, qs, ks := a.arg("decay_p"), a.bytes("decay_across"), a.arg("q_p"), a.cursor("k", "", "", writes)
+	// The decay comes as the sum of a high part and a low part.
+	high, low := a.vec(), a.vec()
+	q, k := a.vec(), a.vecs(writes)
+	old, state := a.vec(), a.vec()
+	dst, src := a.pointer("dst", "", s.col), a.pointer("src", "", s.col)
+	ahead := a.openStream("src", s, f32)
+	decays, toLow := a.arg("decay_p"), a.bytes("decay_across")
+	queries, keys := a.arg("q_p"), a.cursor("k", "", "", writes)
 	a.countDown(a.arg("dst_Rows"), 1, func() {
 		a.broadcast(high, address{base: decays})
-		a.broadcast(low, address{decays, toLow, 1, 0})
-		a.broadcast(q, address{base: qs})
+		a.broadcast(low, indexed(decays, toLow, 1))
+		a.broadcast(q, address{base: queries})
 		for w := range k {
-			a.broadcast(k[w], ks.element(w, 0))
+			a.broadcast(k[w], keys.element(w, 0))
 		}
 		ahead.prefetchRows(1)
 		for i := range s.vectors {
-			offset := 4 * a.lanes * i
+			offset := floatSize * a.lanes * i
 			a.load(old, address{base: src, offset: offset}, f32, s.extent)
 			a.do(multiply, state, k[0], v[0][i])
 			for w := 1; w < writes; w++ {
@@ -55,8 +67,8 @@ func (a *asm) stepStrip(s strip, writes int) {
 		a.stride(dst, "dst_Stride")
 		a.stride(src, "src_Stride")
 		a.stride(decays, "decay_down")
-		a.addConst(qs, 4)
-		ks.right(1)
+		a.addConst(queries, floatSize)
+		keys.right(1)
 	})
 	storeO()
 }

@@ -1,0 +1,75 @@
+package main
+
+// A kernel is one assembly function. Package simd has its plain Go form under the same name
+// followed by "Go", and the generator adds a method of simd.Set that picks among the forms.
+type kernel struct {
+	name   string
+	params string     // The parameters as in a Go signature, with a type after every name.
+	flush  bool       // Whether results that would be subnormal become zero.
+	body   func(*asm) // The description.
+}
+
+// These are the longer parameter lists.
+const (
+	queuedProduct   = "c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int"
+	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
+	halvesProduct   = "c Mat, a Mat, b halves, decay factor, ahead int"
+	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
+)
+
+// kernels lists everything that is generated.
+var kernels = []kernel{
+	// Matrix products.
+	{name: "mul", params: queuedProduct, flush: true, body: mul(byRows)},
+	{name: "mulT", params: queuedProduct, flush: true, body: mul(byColumns)},
+	{name: "mulPanel", params: queuedProduct, flush: true, body: mul(asPanel)},
+	{name: "mulFew", params: streamedProduct, flush: true, body: mul(fewRows)},
+	{name: "mulBF16", params: halvesProduct, flush: true, body: mulHalves(bf16)},
+	{name: "mulF16", params: halvesProduct, flush: true, body: mulHalves(f16)},
+
+	// The tokens of one tile.
+	{name: "causal", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: causal},
+	{name: "substitute", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: substitute},
+	{name: "step1", params: stepParams, flush: true, body: step(1)},
+	{name: "step2", params: stepParams, flush: true, body: step(2)},
+	{name: "scores", params: "w Mat, x Mat, k Mat", flush: true, body: scores},
+	{name: "decayedScores", params: "w Mat, x Mat, k Mat, a Mat", flush: true, body: decayedScores},
+	{name: "addDecayedKeys", params: "dst Mat, w Mat, k Mat, a Mat", flush: true, body: addDecayedKeys},
+
+	// Running products and sums down the columns.
+	{name: "cumulativeProduct", params: "dst Mat, x Mat, a Mat", flush: true, body: cumulativeProduct},
+	{name: "pairwiseDecays", params: "dst Mat, a Mat, later Mat", flush: true, body: pairwiseDecays},
+	{name: "runningSum", params: "x Mat, y Mat, a Mat, carry Mat, mass Mat", flush: true, body: runningSum},
+	{name: "removeDrift", params: "x Mat, rate Mat, sum Mat", flush: true, body: removeDrift},
+
+	// Functions of each element.
+	{name: "exp", params: "dst Mat, x Mat, table *expTable", flush: true, body: exp},
+	{name: "expParts", params: "dst Mat, x Mat, table *expTable", flush: true, body: expParts},
+	{name: "takeDecay", params: "dst Mat, x Mat, table *expTable, sum *float32", flush: true, body: takeDecay},
+	{name: "sigmoid", params: "dst Mat, x Mat, table *expTable", flush: true, body: sigmoid},
+	{name: "silu", params: "dst Mat, x Mat, table *expTable", flush: true, body: silu},
+	{name: "softplus", params: "dst Mat, x Mat, table *expTable", flush: true, body: softplus},
+
+	// Arithmetic along rows.
+	{name: "product", params: "dst Mat, x Mat, y Mat", flush: true, body: product},
+	{name: "addProduct", params: "dst Mat, x Mat, y Mat", flush: true, body: addProduct},
+	{name: "scaleRows", params: "dst Mat, s Mat, x Mat", flush: true, body: scaleRows},
+	{name: "addScaled", params: "dst Mat, x Mat, s Mat, y Mat", flush: true, body: addScaled},
+	{name: "fill", params: "dst Mat, value float32", body: fill},
+	{name: "addRows", params: "dst Mat, x Mat", body: addRows},
+	{name: "addDots", params: "dst Mat, x Mat, y Mat", flush: true, body: addDots},
+	{name: "excess", params: "sum *float32, x Mat", body: excess},
+
+	// Moves and conversions.
+	{name: "transpose", params: "dst Mat, src Mat", body: transpose},
+	{name: "copyPanels", params: "dst Mat, src Mat, dstStep int, srcStep int", body: copyPanels},
+	{name: "copy32", params: "dst Mat, src Mat, scale float32, bias float32", body: convert(f32, f32)},
+	{name: "fromBF16", params: "dst Mat, src halves, scale float32, bias float32", body: convert(f32, bf16)},
+	{name: "fromF16", params: "dst Mat, src halves, scale float32, bias float32", body: convert(f32, f16)},
+	{name: "toBF16", params: "dst halves, src Mat, scale float32, bias float32", body: convert(bf16, f32)},
+	{name: "toF16", params: "dst halves, src Mat, scale float32, bias float32", body: convert(f16, f32)},
+
+	// Prefetching, and the measure of the peak rate.
+	{name: "touch", params: "at uintptr, rows int, stride uintptr", body: touch},
+	{name: "spin", params: "rounds int, count *float32", body: spin},
+}
