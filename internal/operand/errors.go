@@ -30,18 +30,25 @@ func NotMade(typeName string) error {
 
 // CheckOffsets checks that offsets divide so many tokens into sequences.
 func CheckOffsets(offsets []int, tokens int) error {
+	return CheckNamedOffsets("Offsets", offsets, "T", tokens)
+}
+
+// CheckNamedOffsets is [CheckOffsets], with what its errors call the offsets and their axis.
+func CheckNamedOffsets(name string, offsets []int, axis string, tokens int) error {
 	last := len(offsets) - 1
 	switch {
 	case len(offsets) == 0:
-		return fmt.Errorf("%w: Offsets is empty, want nil or 0 … T", ErrOffsets)
+		return fmt.Errorf("%w: %s is empty, want nil or 0 … %s", ErrOffsets, name, axis)
 	case offsets[0] != 0:
-		return fmt.Errorf("%w: Offsets[0] is %d, want 0", ErrOffsets, offsets[0])
+		return fmt.Errorf("%w: %s[0] is %d, want 0", ErrOffsets, name, offsets[0])
 	case offsets[last] != tokens:
-		return fmt.Errorf("%w: Offsets[%d] is %d, want the last to be T = %d", ErrOffsets, last, offsets[last], tokens)
+		return fmt.Errorf("%w: %s[%d] is %d, want the last to be %s = %d",
+			ErrOffsets, name, last, offsets[last], axis, tokens)
 	}
 	for i, next := range offsets[1:] {
 		if next < offsets[i] {
-			return fmt.Errorf("%w: Offsets[%d] is %d, want at least the %d before it", ErrOffsets, i+1, next, offsets[i])
+			return fmt.Errorf("%w: %s[%d] is %d, want at least the %d before it",
+				ErrOffsets, name, i+1, next, offsets[i])
 		}
 	}
 	return nil

@@ -16,8 +16,8 @@ type Args[E, F tensor.Float] struct {
 
 	Beta, G, Gamma, State *tensor.Tensor[F]
 
-	Offsets            []int
-	Scale, NormEpsilon float64
+	Offsets, KeyOffsets []int
+	Scale, NormEpsilon  float64
 }
 
 // Results has the outputs of any rule, or the gradients at them.
@@ -76,7 +76,8 @@ func Map[E2, F2, E, F tensor.Float](
 	mapVector func(*tensor.Tensor[E]) *tensor.Tensor[E2],
 	mapOther func(*tensor.Tensor[F]) *tensor.Tensor[F2],
 ) Args[E2, F2] {
-	mapped := Args[E2, F2]{Rule: a.Rule, Offsets: a.Offsets, Scale: a.Scale, NormEpsilon: a.NormEpsilon}
+	mapped := Args[E2, F2]{Rule: a.Rule, Scale: a.Scale, NormEpsilon: a.NormEpsilon}
+	mapped.Offsets, mapped.KeyOffsets = a.Offsets, a.KeyOffsets
 	for id := range Vectors {
 		if t := *a.Vector(id); t != nil {
 			*mapped.Vector(id) = mapVector(t)
@@ -101,8 +102,9 @@ func zerosLike[E tensor.Float](t *tensor.Tensor[E]) *tensor.Tensor[E] {
 
 // NewResults returns zeros in the shape of each output of a checked problem.
 func NewResults[E, F tensor.Float](p *Problem) Results[E, F] {
-	return Results[E, F]{
-		O:     tensor.New[E](p.Shape(O)...),
-		State: tensor.New[F](p.Shape(FinalState)...),
+	results := Results[E, F]{O: tensor.New[E](p.Shape(O)...)}
+	if p.Rule.Has(FinalState) {
+		results.State = tensor.New[F](p.Shape(FinalState)...)
 	}
+	return results
 }

@@ -56,7 +56,8 @@ func (c *Call) Backward(opt Options) error {
 	return err
 }
 
-// Serve computes O if it is bound, and updates the pool that is bound as State.
+// Serve computes O if it is bound, and updates the pool that is bound as State. A rule that has
+// no state fails the checks.
 func (c *Call) Serve(r pool.Route, opt Options) error {
 	c.Values[FinalState] = c.Values[State]
 	c.Pooled = true
@@ -68,7 +69,7 @@ func (c *Call) Serve(r pool.Route, opt Options) error {
 	if err := c.plan.Make(r, c.Values[State].Dim(0), c.N, length); err != nil {
 		return operand.InPackage(c.Rule.Name, err)
 	}
-	c.Rule.Engine.Serve(&c.Problem, &c.plan, opt)
+	c.Rule.Engine.(Server).Serve(&c.Problem, &c.plan, opt)
 	return nil
 }
 

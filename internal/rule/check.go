@@ -23,7 +23,8 @@ const (
 func (p *Problem) Check() error {
 	// Each of these relies on the ones before it.
 	checks := [...]func(*Problem) error{
-		readDimensions, checkHeads, readSequences, checkLimits, checkShapes, checkGradients, checkScalars,
+		readDimensions, checkHeads, readSequences, checkCache, checkStateLimits, checkOutputLimit,
+		checkShapes, checkGradients, checkScalars,
 	}
 	for _, check := range checks {
 		if err := check(p); err != nil {
@@ -50,7 +51,7 @@ func readDimensions(p *Problem) error {
 	q, k, v := &p.Values[queries], &p.Values[K], &p.Values[V]
 	p.B, p.T = q.Dim(0), q.Dim(1)
 	p.Hq, p.K = q.Dim(2), q.Dim(3)
-	p.Hk = k.Dim(2)
+	p.Tk, p.Hk = k.Dim(1), k.Dim(2)
 	p.H, p.V = v.Dim(2), v.Dim(3)
 	p.Ho = max(p.Hq, p.H)
 	p.GateWidth = max(p.Values[G].Dim(3), 1)
@@ -93,8 +94,11 @@ func readSequences(p *Problem) error {
 	return operand.CheckOffsets(p.Offsets, p.T)
 }
 
-// checkLimits multiplies in float64, which cannot overflow.
-func checkLimits(p *Problem) error {
+// checkStateLimits multiplies in float64, which cannot overflow.
+func checkStateLimits(p *Problem) error {
+	if !p.Rule.Has(State) {
+		return nil
+	}
 	axes := p.Rule.Operands[State].Axes
 	headSize := float64(axes[2].Length(p)) * float64(axes[3].Length(p))
 	states := float64(p.N) * float64(p.H) * headSize
@@ -105,6 +109,10 @@ func checkLimits(p *Problem) error {
 		return fmt.Errorf("%w: State would be %v, want at most %d elements a head and %d in all",
 			operand.ErrShape, p.Shape(State), maxHeadSize, int64(maxStates))
 	}
+	return nil
+}
+
+func checkOutputLimit(p *Problem) error {
 	tokens := float64(max(p.B, 1)) * float64(max(p.T, 1))
 	if tokens*float64(p.Ho)*float64(p.V) > maxOutput {
 		return fmt.Errorf("%w: O would be %v, want at most %d elements", operand.ErrShape, p.Shape(O), int64(maxOutput))

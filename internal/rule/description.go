@@ -85,6 +85,7 @@ func nameAxes(axes []*Axis) string {
 var (
 	Batch       = &Axis{"B", func(p *Problem) int { return p.B }}
 	Tokens      = &Axis{"T", func(p *Problem) int { return p.T }}
+	KeyTokens   = &Axis{"Tk", func(p *Problem) int { return p.Tk }}
 	Sequences   = &Axis{"N", func(p *Problem) int { return p.N }}
 	QueryHeads  = &Axis{"Hq", func(p *Problem) int { return p.Hq }}
 	KeyHeads    = &Axis{"Hk", func(p *Problem) int { return p.Hk }}

@@ -11,6 +11,7 @@ type Problem struct {
 	Rule              *Rule
 	Values, Gradients [IDs]operand.Operand
 	Offsets           []int
+	KeyOffsets        []int   // of K and V, or nil if they are Offsets
 	Scale             float64 // Check replaces 0 with the default
 	NormEpsilon       float64
 
@@ -18,6 +19,7 @@ type Problem struct {
 	Pooled bool
 
 	B, T, K, V int
+	Tk         int // tokens of K and V, which is T unless the rule takes a cache
 	N          int // sequences
 	H          int // states for each sequence
 	Hq, Hk, Ho int // heads of Q, K and O
@@ -36,7 +38,8 @@ func (p *Problem) describe(id ID) *Description {
 
 // BindInputs starts p afresh from a call's inputs.
 func BindInputs[E, F tensor.Float](p *Problem, in *Args[E, F]) {
-	*p = Problem{Rule: in.Rule, Offsets: in.Offsets, Scale: in.Scale, NormEpsilon: in.NormEpsilon}
+	*p = Problem{Rule: in.Rule, Scale: in.Scale, NormEpsilon: in.NormEpsilon}
+	p.Offsets, p.KeyOffsets = in.Offsets, in.KeyOffsets
 	bindArgs(&p.Values, in, func(id ID) string { return p.describe(id).valueName })
 }
 
@@ -68,7 +71,22 @@ func (p *Problem) Sequence(n int) operand.Sequence {
 	if p.Offsets == nil {
 		return operand.Sequence{Batch: n, Len: p.T}
 	}
-	start, end := p.Offsets[n], p.Offsets[n+1]
+	return packed(p.Offsets, n)
+}
+
+// KeySequence returns the tokens that the nth sequence has in K and V.
+func (p *Problem) KeySequence(n int) operand.Sequence {
+	switch {
+	case p.Offsets == nil:
+		return operand.Sequence{Batch: n, Len: p.Tk}
+	case p.KeyOffsets == nil:
+		return p.Sequence(n)
+	}
+	return packed(p.KeyOffsets, n)
+}
+
+func packed(offsets []int, n int) operand.Sequence {
+	start, end := offsets[n], offsets[n+1]
 	return operand.Sequence{Start: start, Len: end - start}
 }
 

@@ -29,6 +29,11 @@ type Operands [IDs]*Description
 type Engine interface {
 	Forward(p *Problem, opt Options)
 	Backward(p *Problem, opt Options)
+}
+
+// A Server is the engine of a rule that has a state.
+type Server interface {
+	Engine
 
 	// Serve is Forward on a pool of states, along a route that has been checked too.
 	Serve(p *Problem, plan *route.Plan, opt Options)
@@ -64,6 +69,10 @@ func (r *Rule) String() string { return r.Name }
 
 // Has reports whether the rule has an operand.
 func (r *Rule) Has(id ID) bool { return r.Operands[id] != nil }
+
+// TakesCache reports whether the rule's K and V may have more tokens than its Q. The queries of a
+// sequence then belong to its last tokens.
+func (r *Rule) TakesCache() bool { return r.Operands[K].Axes[1] == KeyTokens }
 
 // All yields each operand that the rule has, in the order of their IDs.
 func (r *Rule) All() iter.Seq2[ID, *Description] {
