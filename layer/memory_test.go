@@ -66,6 +66,7 @@ func TestLayerHoldsLittleMoreThanItsWeights(t *testing.T) {
 	require.NoError(t, err)
 	after := memory()
 	require.InDelta(t, 1, (float64(after.HeapAlloc)-float64(before.HeapAlloc))/float64(size), 0.1)
+	require.Less(t, float64(after.TotalAlloc-before.TotalAlloc)/float64(size), 1.25, "all that loading allocates")
 
 	// This is the layer that package bench times. Its prefill and its steps take different kernels.
 	x := random.Fill(rand.New(rand.NewPCG(1, 1)), (*rand.Rand).NormFloat64, 200, l.Hidden())

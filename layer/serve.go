@@ -148,7 +148,7 @@ func (c *call) RunAside(s block.Stretch) error {
 
 // mix runs the mixer on a batch's rows of x. The result is valid until the next batch.
 func (c *call) mix(b *block.Batch, states *block.States) (simd.Mat, error) {
-	c.pass.Start(b, c.options)
+	c.pass.Start(b, states.Slots(), c.options)
 	x := c.pass.New(c.layer.shape.Hidden)
 	for start, rows := range b.Rows(x.Mat) {
 		c.x.Load(c.layer.kernels, rows, start)

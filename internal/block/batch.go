@@ -17,13 +17,15 @@ type Batch struct {
 // Tokens returns the number of tokens in the batch.
 func (b *Batch) Tokens() int { return b.Offsets[len(b.Offsets)-1] }
 
+// length returns the number of tokens in a sequence.
+func (b *Batch) length(n int) int { return b.Offsets[n+1] - b.Offsets[n] }
+
 // Rows takes a matrix with a row for each of the batch's tokens. For each sequence that has
 // tokens, it yields where they start in the call, and their rows of the matrix.
 func (b *Batch) Rows(m simd.Mat) iter.Seq2[int, simd.Mat] {
 	return func(yield func(int, simd.Mat) bool) {
 		for n, start := range b.Starts {
-			length := b.Offsets[n+1] - b.Offsets[n]
-			if length > 0 && !yield(start, m.RowRange(b.Offsets[n], length)) {
+			if b.length(n) > 0 && !yield(start, m.RowRange(b.Offsets[n], b.length(n))) {
 				return
 			}
 		}
@@ -71,7 +73,7 @@ func (b *Batch) add(s Stretch) {
 // extend appends a stretch to the last sequence, whose end so far becomes a snapshot.
 func (b *Batch) extend(s Stretch) {
 	last := len(b.Starts) - 1
-	snapshot := pool.Snapshot{Sequence: last, Tokens: b.Tokens() - b.Offsets[last], To: b.Route.To[last]}
+	snapshot := pool.Snapshot{Sequence: last, Tokens: b.length(last), To: b.Route.To[last]}
 	b.Route.Snapshots = append(b.Route.Snapshots, snapshot)
 	b.Route.To[last] = s.To
 	b.Offsets[last+1] += s.Len

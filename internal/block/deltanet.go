@@ -1,6 +1,6 @@
 package block
 
-import "github.com/linattn/linattn/nn"
+import "github.com/linattn/linattn/internal/neural"
 
 // GatedDeltaNet is the mixer of Qwen3-Next and Qwen3.5: the delta rule with a gate for each head.
 type GatedDeltaNet struct {
@@ -9,7 +9,7 @@ type GatedDeltaNet struct {
 	KeyWidth, ValueWidth int
 	ConvTaps             int
 	NormEpsilon          float64
-	OutputGate           nn.Gate
+	OutputGate           neural.Gate
 
 	// Interleaved says that two weights hold all the input projections, with the rows of each
 	// key head together, as in Qwen3-Next.
@@ -57,8 +57,8 @@ func (s GatedDeltaNet) Load(l Loader) Mixer {
 		in:    l.Projection(Stack{Cols: s.Hidden, Parts: s.inputs()}),
 		conv:  l.Conv(Stack{Cols: s.ConvTaps, Parts: []Part{Whole("conv1d", s.qkv())}}),
 		decay: l.SoftplusDecay(s.ValueHeads, s.ValueHeads),
-		norm: l.Norm("norm", NormSettings{
-			Channels: s.values(), Groups: s.ValueHeads, SharedWeight: true,
+		norm: l.Norm("norm", s.ValueWidth, neural.NormSettings{
+			Channels: s.values(), Groups: s.ValueHeads,
 			Epsilon: s.NormEpsilon, Gate: s.OutputGate,
 		}),
 		out: l.Projection(Dense("out_proj", s.Hidden, s.values())),
@@ -67,10 +67,10 @@ func (s GatedDeltaNet) Load(l Loader) Mixer {
 
 type gatedDeltaNet struct {
 	GatedDeltaNet
-	in, out *nn.Linear
-	conv    *nn.Conv
+	in, out *neural.Linear
+	conv    *neural.Conv
 	decay   Activation
-	norm    *nn.RMSNorm
+	norm    *neural.RMSNorm
 }
 
 func (m *gatedDeltaNet) Mix(p *Pass, x Value, states *States) Value {

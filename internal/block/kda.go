@@ -3,7 +3,7 @@ package block
 import (
 	"fmt"
 
-	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/internal/neural"
 )
 
 // KDA is the mixer of Kimi Linear: the delta rule with a gate for each key. That gate and
@@ -67,9 +67,9 @@ func (s KDA) Load(l Loader) Mixer {
 		forget: l.Projection(Dense(forgetGate+"f_b_proj", channels, s.Width)),
 		decay:  s.loadDecay(l.Under(forgetGate)),
 		gate:   l.Projection(Dense("g_b_proj", channels, s.Width)),
-		norm: l.Norm("o_norm", NormSettings{
-			Channels: channels, Groups: s.Heads, SharedWeight: true,
-			Epsilon: s.NormEpsilon, Gate: nn.SigmoidAfter,
+		norm: l.Norm("o_norm", s.Width, neural.NormSettings{
+			Channels: channels, Groups: s.Heads,
+			Epsilon: s.NormEpsilon, Gate: neural.SigmoidAfter,
 		}),
 		out: l.Projection(Dense("o_proj", s.Hidden, channels)),
 	}
@@ -84,10 +84,10 @@ func (s KDA) loadDecay(l Loader) Activation {
 
 type kda struct {
 	KDA
-	in, forget, gate, out *nn.Linear
-	conv                  *nn.Conv
+	in, forget, gate, out *neural.Linear
+	conv                  *neural.Conv
 	decay                 Activation
-	norm                  *nn.RMSNorm
+	norm                  *neural.RMSNorm
 }
 
 func (m *kda) Mix(p *Pass, x Value, states *States) Value {

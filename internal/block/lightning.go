@@ -3,7 +3,7 @@ package block
 import (
 	"fmt"
 
-	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -35,9 +35,9 @@ func (s Lightning) Load(l Loader) Mixer {
 		Lightning: s,
 
 		in: l.Projection(Stack{Cols: s.Hidden, Parts: inputs}),
-		norm: l.Norm("norm", NormSettings{
+		norm: l.Norm("norm", s.channels(), neural.NormSettings{
 			Channels: s.channels(), Groups: 1,
-			Epsilon: normEpsilon, Gate: nn.SigmoidAfter,
+			Epsilon: normEpsilon, Gate: neural.SigmoidAfter,
 		}),
 		out: l.Projection(Dense("out_proj", s.Hidden, s.channels())),
 	}
@@ -45,8 +45,8 @@ func (s Lightning) Load(l Loader) Mixer {
 
 type lightning struct {
 	Lightning
-	in, out *nn.Linear
-	norm    *nn.RMSNorm
+	in, out *neural.Linear
+	norm    *neural.RMSNorm
 }
 
 func (m *lightning) Mix(p *Pass, x Value, states *States) Value {

@@ -22,7 +22,7 @@ type Source interface {
 }
 
 // A Loader makes the pieces of a block from the tensors of a source. After an error its methods
-// read nothing and return nil, so that a block can load straight down and ask [Loader.Err] once.
+// read nothing and return useless pieces, so that a block can load straight down and ask [Loader.Err] once.
 // A Loader is for one goroutine.
 type Loader struct {
 	prefix string

@@ -3,7 +3,7 @@ package block
 import (
 	"fmt"
 
-	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/internal/neural"
 )
 
 // Mamba2 is the SSD mixer, which several families share:
@@ -24,7 +24,7 @@ type Mamba2 struct {
 	// norm, and the output is only multiplied by SiLU(z).
 	NormGroups  int
 	NormEpsilon float64
-	NormGate    nn.Gate
+	NormGate    neural.Gate
 }
 
 func (s Mamba2) channels() int { return s.Heads * s.Width }
@@ -65,7 +65,7 @@ func (s Mamba2) Load(l Loader) Mixer {
 		out:   l.Projection(out),
 	}
 	if s.NormGroups > 0 {
-		m.norm = l.Norm("norm", NormSettings{
+		m.norm = l.Norm("norm", s.channels(), neural.NormSettings{
 			Channels: s.channels(), Groups: s.NormGroups,
 			Epsilon: s.NormEpsilon, Gate: s.NormGate,
 		})
@@ -75,11 +75,11 @@ func (s Mamba2) Load(l Loader) Mixer {
 
 type mamba2 struct {
 	Mamba2
-	in, out     *nn.Linear
-	conv        *nn.Conv
+	in, out     *neural.Linear
+	conv        *neural.Conv
 	step, decay Activation
 	skip        *Skip
-	norm        *nn.RMSNorm // or nil
+	norm        *neural.RMSNorm // or nil
 }
 
 func (m *mamba2) Mix(p *Pass, u Value, states *States) Value {

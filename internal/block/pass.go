@@ -5,12 +5,13 @@ import (
 	_ "github.com/linattn/linattn/delta"
 	_ "github.com/linattn/linattn/gla"
 
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/operand/route"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/internal/work/rowwise"
-	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -18,29 +19,31 @@ import (
 // reusing one allocates nothing.
 //
 // A step that says it consumes a value may put its result in that value's memory, so a block
-// must not use the value again. After an error the steps compute nothing, so that a block can
-// read straight down.
+// must not use the value again.
 type Pass struct {
 	batch   *Batch
+	plan    route.Plan // of the batch's route
 	options rule.Options
 	err     error
 
 	buffers  []simd.Buffer
 	used     int // of the buffers
-	tensors  tensorCache
 	operator rule.Call
 }
 
-// Start begins a batch, and ends the life of every earlier value. The options must have Kernels.
-func (p *Pass) Start(b *Batch, opt rule.Options) {
+// Start begins a batch on pools of so many slots, and ends the life of every earlier value.
+// The batch must come from a [Scheduler] or from [Stretch.Batches], and the options must have Kernels.
+func (p *Pass) Start(b *Batch, slots int, opt rule.Options) {
 	p.batch, p.options = b, opt
 	p.err = nil
 	p.used = 0
-	p.tensors.rewind()
+	if err := p.plan.Make(b.Route, slots, len(b.Starts), b.length); err != nil {
+		panic(err) // the scheduler has checked the route that the batch was made from
+	}
 }
 
-// Err returns the first error of a step. Only a gate or β that is NaN can cause one, and the
-// states may by then have moved on.
+// Err returns the first error of an operator, so that a block can read straight down. Only a
+// gate or β that is NaN can cause one. Later values are then meaningless, and states have moved on.
 func (p *Pass) Err() error { return p.err }
 
 // New returns a value of unspecified content.
@@ -49,68 +52,49 @@ func (p *Pass) New(cols int) Value {
 	buffer := &p.buffers[p.used]
 	p.used++
 	tokens := p.batch.Tokens()
-	return Value{buffer.Mat(tokens+spareRows, cols).Top(tokens)}
+	rows := max(tokens, 1) // even a value with no tokens needs an address for each column
+	return Value{buffer.Mat(rows, cols).Top(tokens)}
 }
 
 // Project returns a projection of x.
-func (p *Pass) Project(l *nn.Linear, x Value) Value {
+func (p *Pass) Project(l *neural.Linear, x Value) Value {
 	y := p.New(l.Out())
-	if p.err == nil {
-		p.err = l.Forward(p.tensors.of(y), p.tensors.of(x), p.options.Workers)
-	}
+	l.Forward(y.view(), x.view(), p.options.Workers)
 	return y
 }
 
 // Convolve returns a convolution of x, and moves the states' histories on. It consumes x.
-func (p *Pass) Convolve(c *nn.Conv, x Value, states *States) Value {
-	if p.err == nil {
-		t := p.tensors.of(x)
-		p.err = c.Serve(t, t, p.batch.Offsets, states.history, p.batch.Route, p.options.Workers)
-	}
+func (p *Pass) Convolve(c *neural.Conv, x Value, states *States) Value {
+	c.Serve(x.view(), x.view(), states.history, &p.plan, p.options.Workers)
 	return x
 }
 
 // Activate returns an activation of x. It consumes x.
-func (p *Pass) Activate(a Activation, x Value) Value {
-	if p.err == nil {
-		t := p.tensors.of(x)
-		p.err = a.Apply(t, t, p.options.Workers)
-	}
-	return x
-}
+func (p *Pass) Activate(a Activation, x Value) Value { return p.byRows(a, x, x, Value{}) }
 
 // Sigmoid returns the sigmoid of x. It consumes x.
-func (p *Pass) Sigmoid(x Value) Value { return p.combine(sigmoid(p.options.Kernels), x, x, x) }
+func (p *Pass) Sigmoid(x Value) Value { return p.Activate(neural.Sigmoid.On(p.options.Kernels), x) }
 
 // SiLU returns x times its sigmoid. It consumes x.
-func (p *Pass) SiLU(x Value) Value { return p.combine(silu(p.options.Kernels), x, x, x) }
+func (p *Pass) SiLU(x Value) Value { return p.Activate(neural.SiLU.On(p.options.Kernels), x) }
 
-// Norm returns the norm of x, gated by z. It consumes x.
-func (p *Pass) Norm(n *nn.RMSNorm, x, z Value) Value {
-	if p.err == nil {
-		t := p.tensors.of(x)
-		p.err = n.Forward(t, t, p.tensors.of(z), p.options.Workers)
-	}
-	return x
-}
+// Norm returns the norm of x, gated by z, which is the zero Value if there is no gate. It consumes x.
+func (p *Pass) Norm(n *neural.RMSNorm, x, z Value) Value { return p.byRows(n, x, x, z) }
 
 // Multiply returns the product of each element of x and that of y. It consumes x.
-func (p *Pass) Multiply(x, y Value) Value { return p.combine(multiply(p.options.Kernels), x, x, y) }
+func (p *Pass) Multiply(x, y Value) Value { return p.byRows(multiply(p.options.Kernels), x, x, y) }
 
 // ScaleByHead returns x with each head multiplied by its column of the scales.
 func (p *Pass) ScaleByHead(x, scales Value) Value {
-	return p.combine(scaleByHead(p.options.Kernels), p.New(x.Mat.Cols), x, scales)
+	return p.byRows(scaleByHead(p.options.Kernels), p.New(x.Mat.Cols), x, scales)
 }
 
 // AddSkip returns y plus what the skip carries over from x. It consumes y.
-func (p *Pass) AddSkip(s *Skip, y, x Value) Value { return p.combine(s, y, y, x) }
+func (p *Pass) AddSkip(s *Skip, y, x Value) Value { return p.byRows(s, y, y, x) }
 
-// combine sets dst by a kernel of two values, and returns it.
-func (p *Pass) combine(k rowwise.Kernel, dst, x, y Value) Value {
-	if p.err == nil {
-		second := rowwise.Second{Name: "y", Tensor: p.tensors.of(y), Cols: y.Mat.Cols}
-		p.err = rowwise.Apply(k, p.tensors.of(dst), p.tensors.of(x), operand.Any, second, p.options.Workers)
-	}
+// byRows sets dst by a kernel of one value or two, and returns it.
+func (p *Pass) byRows(k rowwise.Kernel, dst, x, y Value) Value {
+	rowwise.Run(p.options.Kernels, k, dst.view(), x.view(), y.view(), p.options.Workers)
 	return dst
 }
 

@@ -1,23 +1,12 @@
 package block
 
 import (
-	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work/rowwise"
-	"github.com/linattn/linattn/tensor"
 )
 
 // An Activation is a function of each element of a token, with weights for each column.
-type Activation interface {
-	Apply(dst, x *tensor.Tensor[float32], workers int) error
-}
-
-// byRows is the activation that a kernel computes.
-type byRows struct{ kernel rowwise.Kernel }
-
-func (b byRows) Apply(dst, x *tensor.Tensor[float32], workers int) error {
-	return rowwise.Apply(b.kernel, dst, x, operand.Any, rowwise.Second{}, workers)
-}
+type Activation interface{ rowwise.Kernel }
 
 // timeStep computes softplus(x + bias), clamped to a range.
 type timeStep struct {
@@ -72,12 +61,3 @@ func (k scaleByHead) Rows(dst, x, scales simd.Mat, _ *simd.Buffer) {
 type multiply simd.Set
 
 func (k multiply) Rows(dst, x, y simd.Mat, _ *simd.Buffer) { simd.Set(k).Product(dst, x, y) }
-
-// These kernels are the activations that have no weights.
-type (
-	sigmoid simd.Set
-	silu    simd.Set
-)
-
-func (k sigmoid) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) { simd.Set(k).Sigmoid(dst, x) }
-func (k silu) Rows(dst, x, _ simd.Mat, _ *simd.Buffer)    { simd.Set(k).SiLU(dst, x) }

@@ -53,8 +53,7 @@ func (d *diary) advance(state string, start, length int) string {
 // runWhole does what a route means, for a batch of any size.
 func (d *diary) runWhole(b *Batch) {
 	var plan route.Plan
-	length := func(n int) int { return b.Offsets[n+1] - b.Offsets[n] }
-	require.NoError(d.t, plan.Make(b.Route, len(d.slots), len(b.Starts), length))
+	require.NoError(d.t, plan.Make(b.Route, len(d.slots), len(b.Starts), b.length))
 	before := slices.Clone(d.slots)
 	for n, start := range b.Starts {
 		state := stateIn(before, b.Route.From[n])

@@ -6,6 +6,8 @@ import "github.com/linattn/linattn/internal/simd"
 // hand it on, and leave its elements to the steps.
 type Value struct{ Mat simd.Mat }
 
+func (v Value) view() simd.View { return simd.AsView(v.Mat) }
+
 // Split returns a splitter at the first of v's columns.
 func (v Value) Split() Splitter { return Splitter{whole: v} }
 

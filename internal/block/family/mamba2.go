@@ -5,7 +5,7 @@ import (
 
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/checkpoint"
-	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/internal/neural"
 )
 
 var mamba2 = family{hidden: 4096, layers: 64, block: "mixer", marker: "A_log", read: readMamba2}
@@ -29,7 +29,7 @@ func readMamba2(m *Model) (layerType func(int) string) {
 		ConvBias:       c.Bool("use_conv_bias", true),
 		SkipByChannel:  c.Bool("D_has_hdim", false),
 		NormEpsilon:    eitherKey(c, "layer_norm_epsilon", "norm_eps", 1e-5, c.Epsilon),
-		NormGate:       nn.SiLUBefore,
+		NormGate:       neural.SiLUBefore,
 	}
 	mixer.Heads = c.Size("num_heads", int(c.Float("expand", 2)*float64(m.Hidden))/mixer.Width)
 	requireGroups(c, "num_heads", mixer.Heads, "n_groups", mixer.Groups)
@@ -43,7 +43,7 @@ func readMamba2(m *Model) (layerType func(int) string) {
 	}
 	// Old configs of transformers say true here, and its code has always ignored them.
 	if savedByFLA && c.Bool("norm_before_gate", false) {
-		mixer.NormGate = nn.SiLUAfter
+		mixer.NormGate = neural.SiLUAfter
 	}
 	m.Mixer = everyLayer(mixer)
 	return func(int) string { return Linear }

@@ -2,7 +2,7 @@ package family
 
 import (
 	"github.com/linattn/linattn/internal/block"
-	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/internal/neural"
 )
 
 var (
@@ -21,11 +21,11 @@ func readQwen(m *Model) (layerType func(int) string) {
 		ValueWidth:  c.Size("linear_value_head_dim", 128),
 		ConvTaps:    c.Size("linear_conv_kernel_dim", 4),
 		NormEpsilon: c.Epsilon("rms_norm_eps", 1e-6),
-		OutputGate:  nn.SiLUAfter,
+		OutputGate:  neural.SiLUAfter,
 		Interleaved: m.Type == "qwen3_next",
 	}
 	if c.Choice("output_gate_type", "silu", "swish", "sigmoid") == "sigmoid" {
-		mixer.OutputGate = nn.SigmoidAfter
+		mixer.OutputGate = neural.SigmoidAfter
 	}
 	requireGroups(c, "linear_num_value_heads", mixer.ValueHeads, "linear_num_key_heads", mixer.KeyHeads)
 	refuseDoubledBeta(c)
