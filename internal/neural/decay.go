@@ -45,15 +45,21 @@ func (d *SoftplusDecay) Gates() int { return len(d.bias) }
 // Rows sets dst to the gates for x.
 func (d *SoftplusDecay) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {
 	d.set.Add(dst, x, simd.RowOf(d.bias).Repeat(x.Rows))
-	if !d.extreme {
-		d.set.Softplus(dst, dst)
-		d.set.Product(dst, dst, simd.RowOf(d.rates).Repeat(x.Rows))
+	if d.extreme {
+		d.timesRates(dst, logSoftplus)
 		return
 	}
-	for i := range dst.Rows {
-		row := dst.Row(i)
-		for col, biased := range row {
-			row[col] = float32(-math.Exp(float64(d.logRates[col]) + logSoftplus(float64(biased))))
+	d.set.Softplus(dst, dst)
+	d.set.Product(dst, dst, simd.RowOf(d.rates).Repeat(x.Rows))
+}
+
+// timesRates replaces each element x of m with -exp(A)·f(x). It adds their logarithms in float64,
+// so that neither factor can overflow or vanish by itself.
+func (d *SoftplusDecay) timesRates(m simd.Mat, logF func(float64) float64) {
+	for i := range m.Rows {
+		row := m.Row(i)
+		for col, x := range row {
+			row[col] = float32(-math.Exp(float64(d.logRates[col]) + logF(float64(x))))
 		}
 	}
 }

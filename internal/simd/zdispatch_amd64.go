@@ -397,6 +397,57 @@ func softplusAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func softplusAVX2(dst Mat, x Mat, table *expTable)
 
+func (set Set) rectify(dst Mat, x Mat) {
+	switch set {
+	case AVX512:
+		rectifyAVX512(dst, x)
+	case AVX2:
+		rectifyAVX2(dst, x)
+	default:
+		rectifyGo(dst, x)
+	}
+}
+
+//go:noescape
+func rectifyAVX512(dst Mat, x Mat)
+
+//go:noescape
+func rectifyAVX2(dst Mat, x Mat)
+
+func (set Set) sigmoidSlope(dst Mat, x Mat, table *expTable) {
+	switch set {
+	case AVX512:
+		sigmoidSlopeAVX512(dst, x, table)
+	case AVX2:
+		sigmoidSlopeAVX2(dst, x, table)
+	default:
+		sigmoidSlopeGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func sigmoidSlopeAVX512(dst Mat, x Mat, table *expTable)
+
+//go:noescape
+func sigmoidSlopeAVX2(dst Mat, x Mat, table *expTable)
+
+func (set Set) siluSlope(dst Mat, x Mat, table *expTable) {
+	switch set {
+	case AVX512:
+		siluSlopeAVX512(dst, x, table)
+	case AVX2:
+		siluSlopeAVX2(dst, x, table)
+	default:
+		siluSlopeGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func siluSlopeAVX512(dst Mat, x Mat, table *expTable)
+
+//go:noescape
+func siluSlopeAVX2(dst Mat, x Mat, table *expTable)
+
 func (set Set) product(dst Mat, x Mat, y Mat) {
 	switch set {
 	case AVX512:

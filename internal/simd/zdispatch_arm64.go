@@ -282,6 +282,42 @@ func (set Set) softplus(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func softplusNEON(dst Mat, x Mat, table *expTable)
 
+func (set Set) rectify(dst Mat, x Mat) {
+	switch set {
+	case NEON:
+		rectifyNEON(dst, x)
+	default:
+		rectifyGo(dst, x)
+	}
+}
+
+//go:noescape
+func rectifyNEON(dst Mat, x Mat)
+
+func (set Set) sigmoidSlope(dst Mat, x Mat, table *expTable) {
+	switch set {
+	case NEON:
+		sigmoidSlopeNEON(dst, x, table)
+	default:
+		sigmoidSlopeGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func sigmoidSlopeNEON(dst Mat, x Mat, table *expTable)
+
+func (set Set) siluSlope(dst Mat, x Mat, table *expTable) {
+	switch set {
+	case NEON:
+		siluSlopeNEON(dst, x, table)
+	default:
+		siluSlopeGo(dst, x, table)
+	}
+}
+
+//go:noescape
+func siluSlopeNEON(dst Mat, x Mat, table *expTable)
+
 func (set Set) product(dst Mat, x Mat, y Mat) {
 	switch set {
 	case NEON:

@@ -62,6 +62,12 @@ func (Set) silu(dst Mat, x Mat, table *expTable) { siluGo(dst, x, table) }
 
 func (Set) softplus(dst Mat, x Mat, table *expTable) { softplusGo(dst, x, table) }
 
+func (Set) rectify(dst Mat, x Mat) { rectifyGo(dst, x) }
+
+func (Set) sigmoidSlope(dst Mat, x Mat, table *expTable) { sigmoidSlopeGo(dst, x, table) }
+
+func (Set) siluSlope(dst Mat, x Mat, table *expTable) { siluSlopeGo(dst, x, table) }
+
 func (Set) product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
 func (Set) addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }

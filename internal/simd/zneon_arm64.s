@@ -14798,6 +14798,417 @@ l2:
 	MSR R20, FPCR
 	RET
 
+// func rectifyNEON(dst Mat, x Mat)
+TEXT ·rectifyNEON(SB), NOSPLIT, $0-64
+	MOVD dst_Cols+16(FP), R0
+	VMOVI $0, V0.B16
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD x_p+32(FP), R2
+	MOVD x_Stride+56(FP), R3
+	MOVD dst_Rows+8(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	MOVD $0, R5
+	ADD $16, R5, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R5<<2, R2, R19
+	FMOVQ 0(R19), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	ADD R5<<2, R0, R19
+	FMOVQ F1, 0(R19)
+	ADD R5<<2, R2, R19
+	FMOVQ 16(R19), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	ADD R5<<2, R0, R19
+	FMOVQ F1, 16(R19)
+	ADD R5<<2, R2, R19
+	FMOVQ 32(R19), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	ADD R5<<2, R0, R19
+	FMOVQ F1, 32(R19)
+	ADD R5<<2, R2, R19
+	FMOVQ 48(R19), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	ADD R5<<2, R0, R19
+	FMOVQ F1, 48(R19)
+	ADD $16, R5, R5
+	ADD $16, R5, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R5
+	BGE l3
+	ADD $4, R5, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R5<<2, R2, R19
+	FMOVQ 0(R19), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	ADD R5<<2, R0, R19
+	FMOVQ F1, 0(R19)
+	ADD $4, R5, R5
+	ADD $4, R5, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R5
+	BGE l3
+	ADD $1, R5, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	ADD R5<<2, R2, R19
+	FMOVS 0(R19), F1
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	ADD R5<<2, R0, R19
+	FMOVS F1, 0(R19)
+	ADD $1, R5, R5
+	ADD $1, R5, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+l3:
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+// func sigmoidSlopeNEON(dst Mat, x Mat, table *expTable)
+TEXT ·sigmoidSlopeNEON(SB), NOSPLIT, $0-72
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD dst_Cols+16(FP), R0
+	MOVD table+64(FP), R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0x3f800000, R19
+	VDUP R19, V6.S4
+	MOVD $0xbf000000, R19
+	VDUP R19, V7.S4
+	MOVD $0x7fffffff, R19
+	VDUP R19, V8.S4
+	MOVD dst_p+0(FP), R1
+	MOVD dst_Stride+24(FP), R2
+	MOVD x_p+32(FP), R3
+	MOVD x_Stride+56(FP), R4
+	MOVD dst_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l2
+l1:
+	MOVD $0, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R6<<2, R3, R19
+	FMOVQ 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	VMOV V6.B16, V9.B16
+	VFMLA V10.S4, V10.S4, V9.S4
+	WORD $0x6e29fd49 // fdiv v9.4s, v10.4s, v9.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	ADD R6<<2, R1, R19
+	FMOVQ F9, 0(R19)
+	ADD $4, R6, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R6
+	BGE l3
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R6<<2, R3, R19
+	FMOVS 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	VMOV V6.B16, V9.B16
+	VFMLA V10.S4, V10.S4, V9.S4
+	WORD $0x6e29fd49 // fdiv v9.4s, v10.4s, v9.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	ADD R6<<2, R1, R19
+	FMOVS F9, 0(R19)
+	ADD $1, R6, R6
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+l3:
+	ADD R2<<2, R1, R1
+	ADD R4<<2, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func siluSlopeNEON(dst Mat, x Mat, table *expTable)
+TEXT ·siluSlopeNEON(SB), NOSPLIT, $0-72
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD dst_Cols+16(FP), R0
+	MOVD table+64(FP), R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0x3f800000, R19
+	VDUP R19, V6.S4
+	MOVD $0xbf000000, R19
+	VDUP R19, V7.S4
+	MOVD $0x7fffffff, R19
+	VDUP R19, V8.S4
+	MOVD dst_p+0(FP), R1
+	MOVD dst_Stride+24(FP), R2
+	MOVD x_p+32(FP), R3
+	MOVD x_Stride+56(FP), R4
+	MOVD dst_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l2
+l1:
+	MOVD $0, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R6<<2, R3, R19
+	FMOVQ 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	ADD $28, R0, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	VMOV V6.B16, V11.B16
+	WORD $0x6ea0e52d // fcmgt v13.4s, v9.4s, v0.4s
+	VAND V13.B16, V11.B16, V11.B16
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	VMOV V6.B16, V12.B16
+	VFMLA V10.S4, V10.S4, V12.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	VFMLA V11.S4, V11.S4, V9.S4
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	ADD R6<<2, R1, R19
+	FMOVQ F9, 0(R19)
+	ADD $4, R6, R6
+	ADD $4, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R6
+	BGE l3
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R6<<2, R3, R19
+	FMOVS 0(R19), F9
+	VAND V8.B16, V9.B16, V10.B16
+	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	VMOV V11.B16, V10.B16
+	ADD $28, R0, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	VMOV V6.B16, V11.B16
+	WORD $0x6ea0e52d // fcmgt v13.4s, v9.4s, v0.4s
+	VAND V13.B16, V11.B16, V11.B16
+	WORD $0x4e2af56b // fmax v11.4s, v11.4s, v10.4s
+	VMOV V6.B16, V12.B16
+	VFMLA V10.S4, V10.S4, V12.S4
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	VFMLA V11.S4, V11.S4, V9.S4
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	ADD R6<<2, R1, R19
+	FMOVS F9, 0(R19)
+	ADD $1, R6, R6
+	ADD $1, R6, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+l3:
+	ADD R2<<2, R1, R1
+	ADD R4<<2, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
 // func productNEON(dst Mat, x Mat, y Mat)
 TEXT ·productNEON(SB), NOSPLIT, $0-96
 	MRS FPCR, R20

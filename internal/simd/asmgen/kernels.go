@@ -49,6 +49,9 @@ var kernels = []kernel{
 	{name: "sigmoid", params: "dst Mat, x Mat, table *expTable", flush: true, body: sigmoid},
 	{name: "silu", params: "dst Mat, x Mat, table *expTable", flush: true, body: silu},
 	{name: "softplus", params: "dst Mat, x Mat, table *expTable", flush: true, body: softplus},
+	{name: "rectify", params: "dst Mat, x Mat", body: rectify},
+	{name: "sigmoidSlope", params: "dst Mat, x Mat, table *expTable", flush: true, body: sigmoidSlope},
+	{name: "siluSlope", params: "dst Mat, x Mat, table *expTable", flush: true, body: siluSlope},
 
 	// Arithmetic along rows.
 	{name: "product", params: "dst Mat, x Mat, y Mat", flush: true, body: product},

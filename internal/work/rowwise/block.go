@@ -13,59 +13,62 @@ const (
 	floatsPerWorker = 1 << 16 // less than this does not pay for starting a goroutine
 )
 
-// A split divides the rows of a matrix into tasks, and each task into blocks. It depends on
+// A Split divides the rows of a matrix into tasks, and each task into blocks. It depends on
 // the shape alone, and not on the workers.
-type split struct{ rows, cols, blockRows int }
+type Split struct{ rows, cols, blockRows int }
 
-func splitOf(x simd.View) split {
-	return split{rows: x.Rows, cols: x.Cols, blockRows: max(blockFloats/x.Cols, 1)}
+// SplitOf returns the split of a matrix, which must have columns.
+func SplitOf(x simd.View) Split {
+	return Split{rows: x.Rows, cols: x.Cols, blockRows: max(blockFloats/x.Cols, 1)}
 }
 
-func (s *split) tasks() int { return work.CeilDiv(s.rows, blocksPerTask*s.blockRows) }
+// Tasks returns the number of tasks.
+func (s *Split) Tasks() int { return work.CeilDiv(s.rows, blocksPerTask*s.blockRows) }
 
-func (s *split) workers(asked int) int {
+// Workers returns how many workers a call gets if it asks for so many.
+func (s *Split) Workers(asked int) int {
 	return work.Workers(asked, float64(s.rows)*float64(s.cols)/floatsPerWorker)
 }
 
-// blocks yields the blocks of a task, in order.
-func (s *split) blocks(task int) iter.Seq[block] {
-	return func(yield func(block) bool) {
+// Blocks yields the blocks of a task, in order.
+func (s *Split) Blocks(task int) iter.Seq[Block] {
+	return func(yield func(Block) bool) {
 		start := task * blocksPerTask * s.blockRows
 		end := min(start+blocksPerTask*s.blockRows, s.rows)
 		for first := start; first < end; first += s.blockRows {
-			if !yield(block{first: first, rows: min(s.blockRows, end-first)}) {
+			if !yield(Block{First: first, Rows: min(s.blockRows, end-first)}) {
 				return
 			}
 		}
 	}
 }
 
-// A block is the rows that a kernel gets at once.
-type block struct{ first, rows int }
+// A Block is the rows that a kernel gets at once.
+type Block struct{ First, Rows int }
 
-// input returns the block's rows of v: in place if kernels can read them there, and otherwise
+// Input returns the block's rows of v: in place if kernels can read them there, and otherwise
 // copied to the buffer. The result is empty if v is absent.
-func (b block) input(set simd.Set, v *simd.View, buffer *simd.Buffer) simd.Mat {
-	m, inPlace := v.Readable(b.first, b.rows)
+func (b Block) Input(set simd.Set, v *simd.View, buffer *simd.Buffer) simd.Mat {
+	m, inPlace := v.Readable(b.First, b.Rows)
 	if !inPlace && !v.Absent() {
-		m = buffer.Mat(b.rows, v.Cols)
-		v.Load(set, m, b.first)
+		m = buffer.Mat(b.Rows, v.Cols)
+		v.Load(set, m, b.First)
 	}
 	return m
 }
 
-// output is like input for rows that will be overwritten, and then passed to store.
-func (b block) output(v *simd.View, buffer *simd.Buffer) simd.Mat {
-	m, inPlace := v.Writable(b.first, b.rows)
-	if !inPlace && !v.Absent() {
-		m = buffer.Mat(b.rows, v.Cols)
+// Output returns a place for the block's rows of a result with so many columns: in v if kernels
+// can write them there, and otherwise in the buffer. Once filled, it must be passed to Store.
+func (b Block) Output(v *simd.View, cols int, buffer *simd.Buffer) simd.Mat {
+	if m, inPlace := v.Writable(b.First, b.Rows); inPlace {
+		return m
 	}
-	return m
+	return buffer.Mat(b.Rows, cols)
 }
 
-// store copies what output returned to v, unless it is there already.
-func (b block) store(set simd.Set, v *simd.View, m simd.Mat) {
+// Store copies what Output returned to v, unless it is there already or v is absent.
+func (b Block) Store(set simd.Set, v *simd.View, m simd.Mat) {
 	if _, inPlace := v.Mat(); !inPlace {
-		v.Store(set, b.first, m)
+		v.Store(set, b.First, m)
 	}
 }

@@ -19,15 +19,15 @@ func Run(set simd.Set, k Kernel, dst, x, y simd.View, workers int) {
 	if x.Rows == 0 || x.Cols == 0 {
 		return
 	}
-	c := call{set: set, kernel: k, dst: dst, x: x, y: y, split: splitOf(x)}
-	calls.Run((*call).do, c, c.tasks(), c.workers(workers))
+	c := call{set: set, kernel: k, dst: dst, x: x, y: y, Split: SplitOf(x)}
+	calls.Run((*call).do, c, c.Tasks(), c.Workers(workers))
 }
 
 type call struct {
 	set       simd.Set
 	kernel    Kernel
 	dst, x, y simd.View
-	split
+	Split
 }
 
 type scratch struct{ dst, x, y, kernel simd.Buffer }
@@ -35,11 +35,11 @@ type scratch struct{ dst, x, y, kernel simd.Buffer }
 var calls work.Pool[call, scratch]
 
 func (c *call) do(s *scratch, task int) {
-	for b := range c.blocks(task) {
-		dst := b.output(&c.dst, &s.dst)
-		x := b.input(c.set, &c.x, &s.x)
-		y := b.input(c.set, &c.y, &s.y)
+	for b := range c.Blocks(task) {
+		dst := b.Output(&c.dst, c.dst.Cols, &s.dst)
+		x := b.Input(c.set, &c.x, &s.x)
+		y := b.Input(c.set, &c.y, &s.y)
 		c.kernel.Rows(dst, x, y, &s.kernel)
-		b.store(c.set, &c.dst, dst)
+		b.Store(c.set, &c.dst, dst)
 	}
 }
