@@ -448,6 +448,40 @@ func siluSlopeAVX512(dst Mat, x Mat, table *expTable)
 //go:noescape
 func siluSlopeAVX2(dst Mat, x Mat, table *expTable)
 
+func (set Set) columnMax(dst Mat, x Mat) {
+	switch set {
+	case AVX512:
+		columnMaxAVX512(dst, x)
+	case AVX2:
+		columnMaxAVX2(dst, x)
+	default:
+		columnMaxGo(dst, x)
+	}
+}
+
+//go:noescape
+func columnMaxAVX512(dst Mat, x Mat)
+
+//go:noescape
+func columnMaxAVX2(dst Mat, x Mat)
+
+func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
+	switch set {
+	case AVX512:
+		expColumnsAVX512(x, shifts, sums, table)
+	case AVX2:
+		expColumnsAVX2(x, shifts, sums, table)
+	default:
+		expColumnsGo(x, shifts, sums, table)
+	}
+}
+
+//go:noescape
+func expColumnsAVX512(x Mat, shifts Mat, sums Mat, table *expTable)
+
+//go:noescape
+func expColumnsAVX2(x Mat, shifts Mat, sums Mat, table *expTable)
+
 func (set Set) product(dst Mat, x Mat, y Mat) {
 	switch set {
 	case AVX512:

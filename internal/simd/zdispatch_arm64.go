@@ -318,6 +318,30 @@ func (set Set) siluSlope(dst Mat, x Mat, table *expTable) {
 //go:noescape
 func siluSlopeNEON(dst Mat, x Mat, table *expTable)
 
+func (set Set) columnMax(dst Mat, x Mat) {
+	switch set {
+	case NEON:
+		columnMaxNEON(dst, x)
+	default:
+		columnMaxGo(dst, x)
+	}
+}
+
+//go:noescape
+func columnMaxNEON(dst Mat, x Mat)
+
+func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
+	switch set {
+	case NEON:
+		expColumnsNEON(x, shifts, sums, table)
+	default:
+		expColumnsGo(x, shifts, sums, table)
+	}
+}
+
+//go:noescape
+func expColumnsNEON(x Mat, shifts Mat, sums Mat, table *expTable)
+
 func (set Set) product(dst Mat, x Mat, y Mat) {
 	switch set {
 	case NEON:

@@ -68,6 +68,12 @@ func (Set) sigmoidSlope(dst Mat, x Mat, table *expTable) { sigmoidSlopeGo(dst, x
 
 func (Set) siluSlope(dst Mat, x Mat, table *expTable) { siluSlopeGo(dst, x, table) }
 
+func (Set) columnMax(dst Mat, x Mat) { columnMaxGo(dst, x) }
+
+func (Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
+	expColumnsGo(x, shifts, sums, table)
+}
+
 func (Set) product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
 func (Set) addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }

@@ -15209,6 +15209,477 @@ l2:
 	MSR R20, FPCR
 	RET
 
+// func columnMaxNEON(dst Mat, x Mat)
+TEXT ·columnMaxNEON(SB), NOSPLIT, $0-64
+	MOVD x_Cols+48(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD x_p+32(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+56(FP), R2
+	LSL $2, R2
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	MOVD x_Rows+40(FP), R3
+	CMP $1, R3
+	BLT l5
+l4:
+	FMOVQ 0(R1), F4
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R1), F4
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R1), F4
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R1), F4
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD R2<<0, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE l4
+l5:
+	MOVD dst_p+0(FP), R4
+	ADD R0<<2, R4, R19
+	FMOVQ F0, 0(R19)
+	ADD R0<<2, R4, R19
+	FMOVQ F1, 16(R19)
+	ADD R0<<2, R4, R19
+	FMOVQ F2, 32(R19)
+	ADD R0<<2, R4, R19
+	FMOVQ F3, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	MOVD x_p+32(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+56(FP), R2
+	LSL $2, R2
+	FMOVQ 0(R1), F0
+	MOVD x_Rows+40(FP), R3
+	CMP $1, R3
+	BLT l9
+l8:
+	FMOVQ 0(R1), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R2<<0, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE l8
+l9:
+	MOVD dst_p+0(FP), R4
+	ADD R0<<2, R4, R19
+	FMOVQ F0, 0(R19)
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD x_p+32(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+56(FP), R2
+	LSL $2, R2
+	FMOVS 0(R1), F0
+	MOVD x_Rows+40(FP), R3
+	CMP $1, R3
+	BLT l13
+l12:
+	FMOVS 0(R1), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R2<<0, R1, R1
+	ADD $-1, R3, R3
+	CMP $1, R3
+	BGE l12
+l13:
+	MOVD dst_p+0(FP), R4
+	ADD R0<<2, R4, R19
+	FMOVS F0, 0(R19)
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+l1:
+	RET
+
+// func expColumnsNEON(x Mat, shifts Mat, sums Mat, table *expTable)
+TEXT ·expColumnsNEON(SB), NOSPLIT, $0-104
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+16(FP), R0
+	MOVD table+96(FP), R0
+	VMOVI $0, V0.B16
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0, R1
+	ADD $16, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	MOVD shifts_p+32(FP), R2
+	MOVD $0xbf800000, R19
+	VDUP R19, V14.S4
+	ADD R1<<2, R2, R19
+	FMOVQ 0(R19), F15
+	WORD $0x6e2fddca // fmul v10.4s, v14.4s, v15.4s
+	MOVD $0xbf800000, R19
+	VDUP R19, V14.S4
+	ADD R1<<2, R2, R19
+	FMOVQ 16(R19), F15
+	WORD $0x6e2fddcb // fmul v11.4s, v14.4s, v15.4s
+	MOVD $0xbf800000, R19
+	VDUP R19, V14.S4
+	ADD R1<<2, R2, R19
+	FMOVQ 32(R19), F15
+	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
+	MOVD $0xbf800000, R19
+	VDUP R19, V14.S4
+	ADD R1<<2, R2, R19
+	FMOVQ 48(R19), F15
+	WORD $0x6e2fddcd // fmul v13.4s, v14.4s, v15.4s
+	MOVD x_p+0(FP), R3
+	ADD R1<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l5
+l4:
+	FMOVQ 0(R3), F15
+	WORD $0x4e2fd54e // fadd v14.4s, v10.4s, v15.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V15.S4]
+	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	VFMLA V2.S4, V14.S4, V15.S4
+	WORD $0x4e23d5f0 // fadd v16.4s, v15.4s, v3.4s
+	VSHL $23, V15.S4, V15.S4
+	VFMLA V4.S4, V16.S4, V14.S4
+	VFMLA V5.S4, V16.S4, V14.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V17.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
+	VFMLA V16.S4, V17.S4, V14.S4
+	VFMLA V14.S4, V15.S4, V15.S4
+	FMOVQ F15, 0(R3)
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVQ 16(R3), F15
+	WORD $0x4e2fd56e // fadd v14.4s, v11.4s, v15.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V15.S4]
+	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	VFMLA V2.S4, V14.S4, V15.S4
+	WORD $0x4e23d5f0 // fadd v16.4s, v15.4s, v3.4s
+	VSHL $23, V15.S4, V15.S4
+	VFMLA V4.S4, V16.S4, V14.S4
+	VFMLA V5.S4, V16.S4, V14.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V17.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
+	VFMLA V16.S4, V17.S4, V14.S4
+	VFMLA V14.S4, V15.S4, V15.S4
+	FMOVQ F15, 16(R3)
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 32(R3), F15
+	WORD $0x4e2fd58e // fadd v14.4s, v12.4s, v15.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V15.S4]
+	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	VFMLA V2.S4, V14.S4, V15.S4
+	WORD $0x4e23d5f0 // fadd v16.4s, v15.4s, v3.4s
+	VSHL $23, V15.S4, V15.S4
+	VFMLA V4.S4, V16.S4, V14.S4
+	VFMLA V5.S4, V16.S4, V14.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V17.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
+	VFMLA V16.S4, V17.S4, V14.S4
+	VFMLA V14.S4, V15.S4, V15.S4
+	FMOVQ F15, 32(R3)
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	FMOVQ 48(R3), F15
+	WORD $0x4e2fd5ae // fadd v14.4s, v13.4s, v15.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V15.S4]
+	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	VFMLA V2.S4, V14.S4, V15.S4
+	WORD $0x4e23d5f0 // fadd v16.4s, v15.4s, v3.4s
+	VSHL $23, V15.S4, V15.S4
+	VFMLA V4.S4, V16.S4, V14.S4
+	VFMLA V5.S4, V16.S4, V14.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V17.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V17.S4]
+	VFMLA V14.S4, V16.S4, V17.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V16.S4]
+	VFMLA V14.S4, V17.S4, V16.S4
+	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
+	VFMLA V16.S4, V17.S4, V14.S4
+	VFMLA V14.S4, V15.S4, V15.S4
+	FMOVQ F15, 48(R3)
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l4
+l5:
+	MOVD sums_p+64(FP), R6
+	ADD R1<<2, R6, R19
+	FMOVQ F6, 0(R19)
+	ADD R1<<2, R6, R19
+	FMOVQ F7, 16(R19)
+	ADD R1<<2, R6, R19
+	FMOVQ F8, 32(R19)
+	ADD R1<<2, R6, R19
+	FMOVQ F9, 48(R19)
+	ADD $16, R1, R1
+	ADD $16, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R1
+	BGE l1
+	ADD $4, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	VMOVI $0, V6.B16
+	MOVD shifts_p+32(FP), R2
+	MOVD $0xbf800000, R19
+	VDUP R19, V8.S4
+	ADD R1<<2, R2, R19
+	FMOVQ 0(R19), F9
+	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
+	MOVD x_p+0(FP), R3
+	ADD R1<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l9
+l8:
+	FMOVQ 0(R3), F9
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V9.S4]
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x4e28f428 // fmax v8.4s, v1.4s, v8.4s
+	VFMLA V2.S4, V8.S4, V9.S4
+	WORD $0x4e23d52a // fadd v10.4s, v9.4s, v3.4s
+	VSHL $23, V9.S4, V9.S4
+	VFMLA V4.S4, V10.S4, V8.S4
+	VFMLA V5.S4, V10.S4, V8.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V11.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V8.S4, V11.S4, V10.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V11.S4]
+	VFMLA V8.S4, V10.S4, V11.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V8.S4, V11.S4, V10.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V11.S4]
+	VFMLA V8.S4, V10.S4, V11.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V8.S4, V11.S4, V10.S4
+	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
+	VFMLA V10.S4, V11.S4, V8.S4
+	VFMLA V8.S4, V9.S4, V9.S4
+	FMOVQ F9, 0(R3)
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l8
+l9:
+	MOVD sums_p+64(FP), R6
+	ADD R1<<2, R6, R19
+	FMOVQ F6, 0(R19)
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R1
+	BGE l1
+	ADD $1, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	VMOVI $0, V6.B16
+	MOVD shifts_p+32(FP), R2
+	MOVD $0xbf800000, R19
+	VDUP R19, V8.S4
+	ADD R1<<2, R2, R19
+	FMOVS 0(R19), F9
+	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
+	MOVD x_p+0(FP), R3
+	ADD R1<<2, R3, R3
+	MOVD x_Stride+24(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+8(FP), R5
+	CMP $1, R5
+	BLT l13
+l12:
+	FMOVS 0(R3), F9
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V9.S4]
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x4e28f428 // fmax v8.4s, v1.4s, v8.4s
+	VFMLA V2.S4, V8.S4, V9.S4
+	WORD $0x4e23d52a // fadd v10.4s, v9.4s, v3.4s
+	VSHL $23, V9.S4, V9.S4
+	VFMLA V4.S4, V10.S4, V8.S4
+	VFMLA V5.S4, V10.S4, V8.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V11.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V8.S4, V11.S4, V10.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V11.S4]
+	VFMLA V8.S4, V10.S4, V11.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V8.S4, V11.S4, V10.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V11.S4]
+	VFMLA V8.S4, V10.S4, V11.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V8.S4, V11.S4, V10.S4
+	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
+	VFMLA V10.S4, V11.S4, V8.S4
+	VFMLA V8.S4, V9.S4, V9.S4
+	FMOVS F9, 0(R3)
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l12
+l13:
+	MOVD sums_p+64(FP), R6
+	ADD R1<<2, R6, R19
+	FMOVS F6, 0(R19)
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+l1:
+	MSR R20, FPCR
+	RET
+
 // func productNEON(dst Mat, x Mat, y Mat)
 TEXT ·productNEON(SB), NOSPLIT, $0-96
 	MRS FPCR, R20

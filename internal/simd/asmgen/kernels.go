@@ -53,6 +53,10 @@ var kernels = []kernel{
 	{name: "sigmoidSlope", params: "dst Mat, x Mat, table *expTable", flush: true, body: sigmoidSlope},
 	{name: "siluSlope", params: "dst Mat, x Mat, table *expTable", flush: true, body: siluSlope},
 
+	// The parts of a softmax down each column.
+	{name: "columnMax", params: "dst Mat, x Mat", body: columnMax},
+	{name: "expColumns", params: "x Mat, shifts Mat, sums Mat, table *expTable", flush: true, body: expColumns},
+
 	// Arithmetic along rows.
 	{name: "product", params: "dst Mat, x Mat, y Mat", flush: true, body: product},
 	{name: "addProduct", params: "dst Mat, x Mat, y Mat", flush: true, body: addProduct},

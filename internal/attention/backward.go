@@ -1,0 +1,219 @@
+package attention
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/internal/simd"
+)
+
+// With w for a query's normalised weights, and do for the gradient at its output:
+//
+//	dwⱼ = do·vⱼ        dsⱼ = wⱼ(dwⱼ - Σ w·dw)
+//	dvⱼ += wⱼ·do       dkⱼ += scale·dsⱼ·q       dq = scale·Σ dsⱼ·kⱼ
+//
+// The backward pass keeps w and dw for one tile and all its keys. That takes memory that is linear
+// in T, and it saves the two matrix products that would find the output again.
+
+// backwardScratch has one head's keys and values, and its own part of each gradient.
+type backwardScratch struct {
+	blocks     []block
+	dq, dk, dv simd.Mat // the first two lack the scale
+	strips     [tilePanels]strip
+
+	keyBuffer, valueBuffer       simd.Buffer
+	dqBuffer, dkBuffer, dvBuffer simd.Buffer
+	scoreBuffer                  simd.Buffer
+}
+
+// softmaxBackward computes one head's part of the gradients of softmax attention.
+func (h *head) softmaxBackward() {
+	values := h.backward.valueBuffer.Mat(h.keys, h.valueWidth)
+	h.load(values, rule.V, 0)
+	h.startBackward(values)
+	g := h.group(h.keys - h.tokens + 1)
+	for first := 0; first < h.tokens; first += tileQueries {
+		strips := h.weighTile(&g, first)
+		h.addGradients(strips, h.keys)
+	}
+	h.storeGradients()
+}
+
+// startBackward lays out the head's blocks, over values that it may change, and clears its gradients.
+func (h *head) startBackward(values simd.Mat) {
+	s := &h.backward
+	keys := s.keyBuffer.Mat(h.keys, h.keyWidth)
+	h.load(keys, rule.K, 0)
+	h.centre(keys)
+	h.centre(values)
+	s.blocks = s.blocks[:0]
+	for first, rows := range blocksOf(keys) {
+		s.blocks = append(s.blocks, block{first: first, keys: rows, values: blockAt(values, first)})
+		h.measure(&s.blocks[len(s.blocks)-1])
+	}
+	s.dq = h.zeros(&s.dqBuffer, h.tokens, h.keyWidth)
+	s.dk = h.zeros(&s.dkBuffer, h.keys, h.keyWidth)
+	s.dv = h.zeros(&s.dvBuffer, h.keys, h.valueWidth)
+}
+
+func (h *head) zeros(buffer *simd.Buffer, rows, cols int) simd.Mat {
+	m := buffer.Mat(rows, cols)
+	for _, block := range blocksOf(m) {
+		h.Kernels.Fill(block, 0)
+	}
+	return m
+}
+
+// centre subtracts the first row of m from every row, in the columns where that is exact. No
+// gradient changes when the keys or the values all move alike, but a large part that they have in
+// common would cancel in the gradients only after it had been rounded.
+func (h *head) centre(m simd.Mat) {
+	offsets := h.spare.Floats(m.Cols)
+	copy(offsets, m.Row(0))
+	moves := false
+	for c, offset := range offsets {
+		if subtractsExactly(m.Columns(c, 1), offset) {
+			moves = true
+		} else {
+			offsets[c] = 0
+		}
+	}
+	if !moves {
+		return
+	}
+	for _, rows := range blocksOf(m) {
+		h.Kernels.Subtract(rows, rows, simd.RowOf(offsets).Repeat(rows.Rows))
+	}
+}
+
+// subtractsExactly reports whether all of a column is within a factor of two of the offset.
+func subtractsExactly(column simd.Mat, offset float32) bool {
+	for i := range column.Rows {
+		ratio := float64(column.Row(i)[0]) / float64(offset)
+		near := 0.5 <= ratio && ratio <= 2
+		if !near {
+			return false
+		}
+	}
+	return true
+}
+
+// weighTile returns a strip for each panel of the tile that starts at a query, with its weights.
+func (h *head) weighTile(g *group, first int) []strip {
+	panels := h.loadTile(g, first, min(first+tileQueries, h.tokens))
+	strips := h.backward.strips[:len(panels)]
+	do := h.view(&h.job.problem.Gradients[rule.O], rule.O)
+	for i := range strips {
+		s := &strips[i]
+		s.reset(&panels[i], len(h.backward.blocks), h.valueWidth)
+		do.Load(h.Kernels, s.do, s.first)
+	}
+	for n, b := range h.visibleBlocks(strips) {
+		h.prefetchNext(strips, n, func(next *block) { h.prefetchScratch(next.keys) })
+		for s := range stripsThatSee(strips, n) {
+			s.weigh(h.worker, b)
+		}
+	}
+	for i := range strips {
+		strips[i].normalise(h.Kernels)
+	}
+	return strips
+}
+
+// addGradients adds a tile's part of the gradients. It leaves out that of the values from the
+// key valuesEnd on, for a caller that has already added it.
+func (h *head) addGradients(strips []strip, valuesEnd int) {
+	d := &h.backward
+	wantsScores := h.wants(rule.Q) || h.wants(rule.K)
+	if wantsScores {
+		h.differentiateWeights(strips)
+	}
+	for n, b := range h.visibleBlocks(strips) {
+		h.prefetchNext(strips, n, func(next *block) {
+			h.prefetchScratch(next.keys)
+			h.prefetchScratch(blockAt(d.dk, next.first))
+			h.prefetchScratch(blockAt(d.dv, next.first))
+		})
+		for s := range stripsThatSee(strips, n) {
+			h.prefetchPairs(s, n+1)
+			weights := s.normalisedWeights(h.worker, n)
+			if b.first < valuesEnd {
+				h.sumOverQueries(blockAt(d.dv, b.first), weights, s.do, s.panel, b.first)
+			}
+			if wantsScores {
+				h.addScoreGradients(s, b, weights)
+			}
+		}
+	}
+}
+
+// differentiateWeights fills in each strip's dw, and its mean under the weights.
+func (h *head) differentiateWeights(strips []strip) {
+	for i := range strips {
+		h.Kernels.Transpose(strips[i].doColumns, strips[i].do)
+	}
+	for n, b := range h.visibleBlocks(strips) {
+		h.prefetchNext(strips, n, func(next *block) { h.prefetchScratch(next.values) })
+		for s := range stripsThatSee(strips, n) {
+			h.prefetchPairs(s, n+1)
+			dw := s.weightGradients(n)
+			h.multiplyPairs(dw, b.values, s.doColumns)
+			mask(dw, s.panel, b.first, 0)
+			s.addWeighted(h.worker, s.mean[:s.size], dw, n)
+		}
+	}
+	for i := range strips {
+		strips[i].correctMean(h.worker)
+	}
+}
+
+// addScoreGradients adds what a strip and a block give to the gradients at their queries and keys.
+func (h *head) addScoreGradients(s *strip, b *block, weights simd.Mat) {
+	d := &h.backward
+	ds := d.scoreBuffer.Mat(weights.Rows, weights.Cols)
+	h.Kernels.Subtract(ds, s.weightGradients(b.first/blockKeys), s.eachKey(&s.mean, ds.Rows))
+	h.Kernels.Subtract(ds, ds, s.eachKey(&s.correction, ds.Rows))
+	h.Kernels.Product(ds, ds, weights)
+	if h.wants(rule.K) {
+		h.sumOverQueries(blockAt(d.dk, b.first), ds, s.queries, s.panel, b.first)
+	}
+	if h.wants(rule.Q) {
+		h.sumOverKeys(blockAt(d.dq, s.first), noDecays, ds, b.keys, s.panel, b.first)
+	}
+}
+
+var noDecays = slices.Repeat([]float32{1}, panelQueries)
+
+func (h *head) storeGradients() {
+	h.storeGradient(rule.Q, h.backward.dq, h.scale)
+	h.storeGradient(rule.K, h.backward.dk, h.scale)
+	h.storeGradient(rule.V, h.backward.dv, 1)
+}
+
+// visibleBlocks yields the blocks that any of a tile's strips sees, and their numbers.
+func (h *head) visibleBlocks(strips []strip) iter.Seq2[int, *block] {
+	return func(yield func(int, *block) bool) {
+		for n := range strips[len(strips)-1].records {
+			if !yield(n, &h.backward.blocks[n]) {
+				return
+			}
+		}
+	}
+}
+
+// prefetchNext starts a new round of prefetches, with the block after n if the tile sees it.
+func (h *head) prefetchNext(strips []strip, n int, prefetch func(next *block)) {
+	h.DropPrefetches()
+	if n+1 < len(strips[len(strips)-1].records) {
+		prefetch(&h.backward.blocks[n+1])
+	}
+}
+
+// prefetchPairs prefetches what a strip keeps for block n, if it sees that.
+func (h *head) prefetchPairs(s *strip, n int) {
+	if n < len(s.records) {
+		h.prefetchScratch(s.weights(n))
+		h.prefetchScratch(s.weightGradients(n))
+	}
+}

@@ -1,0 +1,163 @@
+package attention
+
+import (
+	"sync/atomic"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+)
+
+// A forwardJob is the forward pass of softmax attention.
+type forwardJob struct {
+	crew
+	tasks []forwardTask
+
+	// A tile of one panel can be cut into a task for each segment. Those leave their tallies in
+	// parts, and count down in the element of unfinished that matches the first of those.
+	parts      []tally
+	unfinished []atomic.Int32
+}
+
+// A forwardTask is a tile, or one segment of a tile that is cut.
+type forwardTask struct {
+	group
+	first, end int // queries
+
+	// These are zero unless the tile is cut.
+	segment, segments int
+	firstPart         int
+}
+
+func (j *forwardJob) run(c call, kernels simd.Set, asked int) {
+	j.call = c
+	workers := j.hire(kernels, asked)
+	j.plan(workers)
+	j.runner.Run(j, len(j.tasks), workers)
+	j.source = nil
+}
+
+// plan lists the tasks. Their sizes change no bits, so they may depend on the workers.
+func (j *forwardJob) plan(workers int) {
+	j.tasks = j.tasks[:0]
+	size := j.tileSize(workers)
+	parts := 0
+	for sequence := range j.sequences {
+		tokens, keys := j.source.lengths(sequence)
+		queries := tokens * j.readers
+		segments := work.CeilDiv(keys, segmentKeys)
+		cut := workers > 1 && queries <= panelQueries && segments > 1
+		for head := range j.heads {
+			g := group{
+				sequence:    sequence,
+				head:        head,
+				firstReader: head * j.readers,
+				readers:     j.readers,
+				firstSees:   keys - tokens + 1,
+			}
+			// The last tile sees the most keys, so it starts first.
+			for tile := work.CeilDiv(queries, size) - 1; tile >= 0; tile-- {
+				task := forwardTask{group: g, first: tile * size, end: min((tile+1)*size, queries)}
+				if !cut {
+					j.tasks = append(j.tasks, task)
+					continue
+				}
+				task.segments, task.firstPart = segments, parts
+				for task.segment = range segments {
+					j.tasks = append(j.tasks, task)
+				}
+				parts += segments
+			}
+		}
+	}
+	j.parts = work.Grown(j.parts, parts)
+	j.unfinished = work.Grown(j.unfinished, parts)
+	for _, task := range j.tasks {
+		if task.segments > 0 {
+			j.unfinished[task.firstPart].Store(int32(task.segments))
+		}
+	}
+}
+
+// tileSize returns the most queries in a tile that leave each worker a few tiles.
+func (j *forwardJob) tileSize(workers int) int {
+	const tilesPerWorker = 4
+	var queries float64
+	for sequence := range j.sequences {
+		tokens, _ := j.source.lengths(sequence)
+		queries += float64(tokens) * float64(j.heads*j.readers)
+	}
+	size := tileQueries
+	for workers > 1 && size > panelQueries && queries < float64(size*workers*tilesPerWorker) {
+		size /= 2
+	}
+	return size
+}
+
+// Do runs one task.
+func (j *forwardJob) Do(worker, task int) {
+	w, t := &j.workers[worker], &j.tasks[task]
+	if t.segments > 0 {
+		j.attendToSegment(w, t)
+	} else {
+		w.attend(t)
+	}
+}
+
+// attend computes the outputs of a tile.
+func (w *worker) attend(t *forwardTask) {
+	panels := w.loadTile(&t.group, t.first, t.end)
+	for start := 0; start < t.sees(t.end-1); start += segmentKeys {
+		w.gatherSegment(w.parts[:], panels, t, start)
+		for i := range panels {
+			w.merge(&w.totals[i], &w.parts[i], 0, panels[i].size)
+		}
+	}
+	for i := range panels {
+		w.storeOutputs(&t.group, panels[i].first, &w.totals[i])
+	}
+}
+
+// attendToSegment does one segment of a tile that is cut. Whichever worker finishes last merges
+// the segments, in their order.
+func (j *forwardJob) attendToSegment(w *worker, t *forwardTask) {
+	parts := j.parts[t.firstPart:][:t.segments]
+	panels := w.loadTile(&t.group, t.first, t.end)
+	w.gatherSegment(parts[t.segment:], panels, t, t.segment*segmentKeys)
+	stillRunning := j.unfinished[t.firstPart].Add(-1)
+	if stillRunning > 0 {
+		return
+	}
+	for i := range parts {
+		w.merge(&w.totals[0], &parts[i], 0, panels[0].size)
+	}
+	w.storeOutputs(&t.group, t.first, &w.totals[0])
+}
+
+// gatherSegment sets each panel's tally to that of the segment that starts at a key.
+func (w *worker) gatherSegment(tallies []tally, panels []panel, t *forwardTask, start int) {
+	for i := range panels {
+		w.empty(&tallies[i], panels[i].size)
+	}
+	seen, queries := t.sees(t.end-1), t.end-t.first
+	for first := start; first < min(start+segmentKeys, seen); first += blockKeys {
+		keys, values := w.source.block(t.sequence, t.head, first)
+		n := min(blockKeys, seen-first)
+		b := block{
+			first:  first,
+			keys:   w.rows(&w.keyBuffer, keys, n, queries),
+			values: w.rows(&w.valueBuffer, values, n, queries),
+		}
+		w.measure(&b)
+		w.DropPrefetches()
+		if next := first + blockKeys; next < seen {
+			keys, values = w.source.block(t.sequence, t.head, next)
+			w.prefetch(values)
+			w.prefetch(keys)
+		}
+		for i := range panels {
+			if panels[i].visibleToAny(first) > 0 {
+				w.gather(&tallies[i], &panels[i], &b)
+			}
+		}
+	}
+}

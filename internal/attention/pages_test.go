@@ -1,0 +1,102 @@
+package attention_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/attention"
+	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+	"github.com/linattn/linattn/softmax"
+	"github.com/linattn/linattn/tensor"
+)
+
+var nan = float32(math.NaN())
+
+// withProcs lets the workers outnumber this machine's cores for one test.
+func withProcs(t *testing.T, n int) {
+	previous := runtime.GOMAXPROCS(n)
+	t.Cleanup(func() { runtime.GOMAXPROCS(previous) })
+}
+
+// tokenRows returns the tokens from start up to end of a [1,T,heads,width] tensor.
+func tokenRows(x *tensor.Tensor[float32], start, end int) simd.Mat {
+	width := x.Dim(2) * x.Dim(3)
+	return simd.MatOf(x.Data()[start*width:], end-start, width, width)
+}
+
+// forks returns a batch whose requests are different parts of one sequence, and share its pages.
+// It also returns the rows that one call of package softmax gives them.
+func forks(t *testing.T) (batch attention.Batch, want []float32) {
+	const tokens, queryHeads = 1100, 6
+	layout := attention.Layout{Heads: 2, KeyWidth: 20, ValueWidth: 12, Start: 7}
+	r := rand.New(rand.NewPCG(1, 2))
+	in := softmax.Inputs[float32]{
+		Q:     random.Fill(r, random.Normal, 1, tokens, queryHeads, layout.KeyWidth),
+		K:     random.Fill(r, random.Normal, 1, tokens, layout.Heads, layout.KeyWidth),
+		V:     random.Fill(r, random.Normal, 1, tokens, layout.Heads, layout.ValueWidth),
+		Scale: 1.5, // Some scores are then large enough to be computed again.
+	}
+	out, err := softmax.Forward(in, softmax.Options{})
+	require.NoError(t, err)
+
+	pages := make([][]float32, work.CeilDiv(tokens, attention.PageTokens))
+	for i := range pages {
+		pages[i] = slices.Repeat([]float32{nan}, layout.Start+layout.Floats())
+	}
+	for _, part := range [][2]int{{0, 70}, {70, 71}, {71, tokens}} {
+		start, end := part[0], part[1]
+		layout.Write(simd.Fastest(), pages, start, tokenRows(in.K, start, end), tokenRows(in.V, start, end))
+	}
+
+	batch = attention.Batch{Layout: layout, Scale: in.Scale}
+	var queries []float32
+	rows := 0
+	for _, request := range []attention.Request{
+		{Length: 1, Tokens: 1},
+		{Length: 150, Tokens: 150},
+		{Length: 600, Tokens: 101},
+		{Length: 64, Tokens: 0},
+		{Length: 1026, Tokens: 5}, // The first three of these see nothing of the last segment.
+		{Length: tokens, Tokens: 1},
+	} {
+		request.Pages, request.FirstRow = pages, rows
+		batch.Requests = append(batch.Requests, request)
+		for token := request.Length - request.Tokens; token < request.Length; token++ {
+			queries = append(queries, tokenRows(in.Q, token, token+1).Row(0)...)
+			want = append(want, tokenRows(out.O, token, token+1).Row(0)...)
+		}
+		rows += request.Tokens
+	}
+	batch.Q = simd.MatOf(queries, rows, len(queries)/rows, len(queries)/rows)
+	batch.O = new(simd.Buffer).Mat(rows, queryHeads*layout.ValueWidth)
+	return batch, want
+}
+
+func TestPagesGiveTheBitsOfOnePrefill(t *testing.T) {
+	withProcs(t, 5)
+	batch, want := forks(t)
+	var pager attention.Pager
+	for _, workers := range []int{1, 2, 5} {
+		t.Run(fmt.Sprint(workers, " workers"), func(t *testing.T) {
+			simd.Fastest().Fill(batch.O, nan)
+			pager.Attend(batch, 0, workers)
+			for i := range batch.O.Rows {
+				require.Equal(t, want[i*batch.O.Cols:][:batch.O.Cols], batch.O.Row(i), "row %d", i)
+			}
+		})
+	}
+}
+
+func TestWarmPagerAllocatesNothing(t *testing.T) {
+	batch, _ := forks(t)
+	var pager attention.Pager
+	require.Zero(t, testing.AllocsPerRun(2, func() { pager.Attend(batch, 0, 1) }))
+}

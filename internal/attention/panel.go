@@ -1,0 +1,116 @@
+package attention
+
+import (
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd"
+)
+
+const (
+	blockKeys    = 64
+	panelQueries = blockKeys // DeltaFormer relies on a panel having the tokens of one block.
+	segmentKeys  = 8 * blockKeys
+	tilePanels   = 4
+	tileQueries  = tilePanels * panelQueries
+)
+
+// A group is the queries that read one value head of one sequence, in one or more output heads.
+// They are numbered token by token, so that the readers of a token lie side by side.
+type group struct {
+	sequence, head       int
+	firstReader, readers int // output heads
+	firstSees            int // how many keys the first token sees; each later one sees one more
+}
+
+// sees returns how many keys a query sees.
+func (g *group) sees(query int) int { return g.firstSees + query/g.readers }
+
+// A share is one output head's part of a matrix that has a row for each of some queries.
+type share struct {
+	outputHead, firstToken int
+	rows                   simd.Mat
+}
+
+// shares takes apart a matrix whose rows belong to the queries from first on.
+func (g *group) shares(m simd.Mat, first int) iter.Seq[share] {
+	return func(yield func(share) bool) {
+		for i := range min(g.readers, m.Rows) {
+			rows := m.RowRange(i, 1+(m.Rows-1-i)/g.readers)
+			rows.Stride *= g.readers
+			query := first + i
+			if !yield(share{outputHead: g.firstReader + query%g.readers, firstToken: query / g.readers, rows: rows}) {
+				return
+			}
+		}
+	}
+}
+
+// A panel is up to 64 consecutive queries of a group.
+type panel struct {
+	first, size int
+	queries     simd.Mat              // as they were given, with a row for each
+	scaled      simd.Mat              // times the scale, with a column for each
+	norms       [panelQueries]float32 // of the scaled queries
+	sees        [panelQueries]int     // how many keys each query sees, which never decreases
+
+	queryBuffer, scaledBuffer simd.Buffer
+}
+
+// loadPanel fills p with the queries of a group from first up to end, or as many as it holds.
+func (w *worker) loadPanel(p *panel, g *group, first, end int) {
+	p.first = first
+	p.size = min(panelQueries, end-first)
+	p.queries = p.queryBuffer.Mat(p.size, w.keyWidth)
+	for share := range g.shares(p.queries, first) {
+		view := w.source.queries(g.sequence, share.outputHead)
+		view.Load(w.Kernels, share.rows, share.firstToken)
+	}
+	scaled := w.spare.Mat(p.size, w.keyWidth)
+	w.Kernels.Scale(scaled, p.queries, float32(w.scale))
+	w.norms(p.norms[:p.size], scaled)
+	p.scaled = p.scaledBuffer.Mat(w.keyWidth, p.size)
+	w.Kernels.Transpose(p.scaled, scaled)
+	for i := range p.size {
+		p.sees[i] = g.sees(first + i)
+	}
+}
+
+// norms sets dst to the length of each row of m. That is +Inf if its square overflows.
+func (w *worker) norms(dst []float32, m simd.Mat) {
+	clear(dst)
+	w.Kernels.AddDots(simd.ColumnOf(dst), m, m)
+	for i, square := range dst {
+		dst[i] = float32(math.Sqrt(float64(square)))
+	}
+}
+
+// visible returns how many keys query i sees in the block that starts at a key.
+func (p *panel) visible(i, block int) int { return min(max(p.sees[i]-block, 0), blockKeys) }
+
+// visibleToAll and visibleToAny are the least and the most that any query sees of a block.
+func (p *panel) visibleToAll(block int) int { return p.visible(0, block) }
+func (p *panel) visibleToAny(block int) int { return p.visible(p.size-1, block) }
+
+// firstToSee returns the first query that sees a key. All the later ones do too.
+func (p *panel) firstToSee(key int) int {
+	i, _ := slices.BinarySearch(p.sees[:p.size], key+1)
+	return i
+}
+
+// A block is up to 64 consecutive keys, and their values.
+type block struct {
+	first        int
+	keys, values simd.Mat
+	longest      [blockKeys]float32 // the largest norm among the keys up to each
+}
+
+// measure fills in the norms of a block's keys.
+func (w *worker) measure(b *block) {
+	longest := b.longest[:b.keys.Rows]
+	w.norms(longest, b.keys)
+	for j := 1; j < len(longest); j++ {
+		longest[j] = max(longest[j], longest[j-1])
+	}
+}

@@ -1,0 +1,136 @@
+package attention
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+)
+
+// A strip is what the backward pass keeps of a panel, for every block that the panel sees.
+type strip struct {
+	*panel
+	do, doColumns simd.Mat // the gradient at the outputs, and its transpose
+	records       []record // one for each block
+	pairs         simd.Mat // for each block, 64 rows of weights and then 64 of their gradients
+
+	// Their sum is Σ w·dw for each query. See [strip.correctMean] for why it is in two parts.
+	mean, correction [panelQueries]float32
+
+	doBuffer, doColumnBuffer, pairBuffer simd.Buffer
+}
+
+// A record says how the weights of one block were scaled.
+type record struct {
+	top     tops                  // as it was after the block
+	sums    [panelQueries]float32 // of the block's weights
+	factors [panelQueries]float32 // turn them into shares of the whole softmax
+}
+
+// reset readies s for a panel of a sequence that has so many blocks.
+func (s *strip) reset(p *panel, blocks, valueWidth int) {
+	s.panel = p
+	s.do = s.doBuffer.Mat(p.size, valueWidth)
+	s.doColumns = s.doColumnBuffer.Mat(valueWidth, p.size)
+	// Room for all the blocks saves growing it from tile to tile.
+	visible := work.CeilDiv(p.sees[p.size-1], blockKeys)
+	s.records = slices.Grow(s.records[:0], blocks)[:visible]
+	stride := work.CeilDiv(p.size, lineFloats) * lineFloats
+	rows := 2 * blocks * blockKeys
+	s.pairs = simd.MatOf(s.pairBuffer.Floats(rows*stride), rows, p.size, stride)
+	clear(s.mean[:])
+	clear(s.correction[:])
+}
+
+// lineFloats is the number of floats in a cache line.
+const lineFloats = 16
+
+// stripsThatSee yields the strips that see block n.
+func stripsThatSee(strips []strip, n int) iter.Seq[*strip] {
+	return func(yield func(*strip) bool) {
+		for i := range strips {
+			if n < len(strips[i].records) && !yield(&strips[i]) {
+				return
+			}
+		}
+	}
+}
+
+// weights returns the weights of block n, before their factors.
+func (s *strip) weights(n int) simd.Mat {
+	return s.pairs.RowRange(2*n*blockKeys, s.visibleToAny(n*blockKeys))
+}
+
+// weightGradients returns dw for block n.
+func (s *strip) weightGradients(n int) simd.Mat {
+	return s.pairs.RowRange((2*n+1)*blockKeys, s.visibleToAny(n*blockKeys))
+}
+
+// eachKey returns a number for each query as pairs, which are the same for each of so many keys.
+func (s *strip) eachKey(row *[panelQueries]float32, keys int) simd.Mat {
+	return simd.RowOf(row[:s.size]).Repeat(keys)
+}
+
+// weigh computes the weights of a block, after those of all the earlier ones.
+func (s *strip) weigh(w *worker, b *block) {
+	n := b.first / blockKeys
+	r := &s.records[n]
+	if n == 0 {
+		r.top = noTops
+	} else {
+		r.top = s.records[n-1].top
+	}
+	w.weigh(s.weights(n), r.sums[:s.size], &r.top, s.panel, b)
+}
+
+// normalise fills in the factors, once every block has been weighed.
+func (s *strip) normalise(kernels simd.Set) {
+	var totals [panelQueries]float64
+	for n := range s.records {
+		r, last := &s.records[n], &s.records[len(s.records)-1]
+		factors := r.factors[:s.size]
+		for i := range factors {
+			factors[i] = float32(r.top[i] - last.top[i])
+		}
+		kernels.Exp(factors, factors)
+		for i, factor := range factors {
+			totals[i] += float64(factor) * float64(r.sums[i])
+		}
+	}
+	var inverses [panelQueries]float32
+	for i := range s.size {
+		inverses[i] = float32(1 / totals[i])
+	}
+	for n := range s.records {
+		factors := s.eachKey(&s.records[n].factors, 1)
+		kernels.Product(factors, factors, s.eachKey(&inverses, 1))
+	}
+}
+
+// normalisedWeights returns each key's share of the whole softmax, for block n. The result is
+// valid until the worker next computes weights.
+func (s *strip) normalisedWeights(w *worker, n int) simd.Mat {
+	weights := s.weights(n)
+	shares := w.weightBuffer.Mat(weights.Rows, weights.Cols)
+	w.Kernels.Product(shares, weights, s.eachKey(&s.records[n].factors, weights.Rows))
+	return shares
+}
+
+// addWeighted adds Σ w·x over the keys of block n to each query's element of sums.
+func (s *strip) addWeighted(w *worker, sums []float32, x simd.Mat, n int) {
+	terms := s.normalisedWeights(w, n)
+	w.Kernels.Product(terms, terms, x)
+	w.Kernels.AddRows(simd.RowOf(sums), terms)
+}
+
+// correctMean adds Σ w·(dw - mean) to the correction. Where one key has nearly all the weight, its
+// dw and the mean nearly cancel, and what rounding took from the mean is most of what is left.
+func (s *strip) correctMean(w *worker) {
+	for n := range s.records {
+		dw := s.weightGradients(n)
+		deviations := w.spare.Mat(dw.Rows, dw.Cols)
+		w.Kernels.Subtract(deviations, dw, s.eachKey(&s.mean, dw.Rows))
+		s.addWeighted(w, s.correction[:s.size], deviations, n)
+	}
+}

@@ -1,0 +1,78 @@
+package attention
+
+import (
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+)
+
+// A call is what all the workers of one call share.
+type call struct {
+	shape
+	source source
+}
+
+// A worker has the scratch of one goroutine.
+type worker struct {
+	simd.Multiplier
+	*call
+
+	panels        [tilePanels]panel
+	parts, totals [tilePanels]tally // of the current segment, and of those before it
+
+	keyBuffer, valueBuffer, weightBuffer simd.Buffer
+	spare                                simd.Buffer // holds nothing from one method to the next
+}
+
+// A crew is the workers of a job. It keeps their scratch from one call to the next.
+type crew struct {
+	call
+	workers []worker
+	runner  work.Runner
+}
+
+// hire readies the workers for a call, and returns how many it gets.
+func (c *crew) hire(kernels simd.Set, asked int) int {
+	// A worker should have about 50 µs to do. Few queries take as long as a whole vector of them.
+	const multiplyAddsPerWorker, leastQueries = 1 << 21, 16
+	var pairs float64
+	for sequence := range c.sequences {
+		queries, keys := c.source.lengths(sequence)
+		pairs += max(float64(queries)*float64(c.readers), leastQueries) * float64(keys)
+	}
+	multiplyAdds := pairs * float64(c.heads) * float64(c.keyWidth+c.valueWidth)
+	workers := work.Workers(asked, multiplyAdds/multiplyAddsPerWorker)
+	c.workers = work.Grown(c.workers, workers)
+	for i := range workers {
+		c.workers[i].Kernels = kernels
+		c.workers[i].call = &c.call
+	}
+	return workers
+}
+
+// loadTile loads the panels of a group's queries from first up to end, and empties their totals.
+func (w *worker) loadTile(g *group, first, end int) []panel {
+	panels := w.panels[:work.CeilDiv(end-first, panelQueries)]
+	for i := range panels {
+		w.loadPanel(&panels[i], g, first+i*panelQueries, end)
+		w.empty(&w.totals[i], panels[i].size)
+	}
+	return panels
+}
+
+// rows returns the first n rows of a view, for so many queries to read. For a few queries it
+// returns them in place if it can. For more it is worth copying them to rows that suit the cache.
+func (w *worker) rows(buffer *simd.Buffer, view simd.View, n, queries int) simd.Mat {
+	const fewQueries = 32
+	if m, ok := view.Readable(0, n); ok && queries <= fewQueries {
+		return m
+	}
+	m := buffer.Mat(n, view.Cols)
+	view.Load(w.Kernels, m, 0)
+	return m
+}
+
+// prefetch has the next matrix products fetch a view.
+func (w *worker) prefetch(view simd.View) { w.Prefetch(view.Footprint(), 0, view.Rows) }
+
+// prefetchScratch is prefetch for a matrix of our own, whose padding may be fetched too.
+func (w *worker) prefetchScratch(m simd.Mat) { w.prefetch(simd.AsView(m.Columns(0, m.Stride))) }
