@@ -67,7 +67,7 @@ var operator = scan.Operator{
 		Uses:   []scan.Stream{nextDA, nextA, nextDU, scan.DQ, scan.Q, scan.DO, streamU, streamB, scan.V, scan.K},
 		For:    []scan.Stream{scan.DQ, streamDA, scan.DG},
 	},
-	Scratch:         []*rule.Axis{rule.ValueWidth, rule.ValueWidth},
+	Scratch:         []scan.ScratchStream{{Width: rule.ValueWidth}, {Width: rule.ValueWidth}},
 	SplitsByColumns: true,
 	LongestChunk:    256,
 	Memory:          0.3,

@@ -71,13 +71,18 @@ func (o *Operand) Dim(axis int) int { return o.shape[axis] }
 // Stride returns how many elements one step along an axis passes.
 func (o *Operand) Stride(axis int) int { return o.stride[axis] }
 
-// Float32 returns o itself if it is float32. Otherwise it returns a contiguous float32
-// operand of the same shape in scratch, whose content is unspecified.
+// Float32 returns o itself if it is float32. Otherwise it returns [Operand.ScratchLike].
 func (o *Operand) Float32(scratch *simd.Buffer) Operand {
-	wide := *o
 	if o.format == simd.Float32 {
-		return wide
+		return *o
 	}
+	return o.ScratchLike(scratch)
+}
+
+// ScratchLike returns a contiguous float32 operand in scratch that has the shape of o, and
+// whose content is unspecified.
+func (o *Operand) ScratchLike(scratch *simd.Buffer) Operand {
+	wide := *o
 	elements := 1
 	for axis, length := range slices.Backward(o.shape[:]) {
 		wide.stride[axis] = elements
@@ -87,6 +92,13 @@ func (o *Operand) Float32(scratch *simd.Buffer) Operand {
 	wide.format = simd.Float32
 	wide.elementSize = float32Size
 	return wide
+}
+
+// FirstColumns returns o with its last axis cut to some length. It must have four axes, or be nil.
+func (o *Operand) FirstColumns(n int) Operand {
+	cut := *o
+	cut.shape[MaxRank-1] = n
+	return cut
 }
 
 // at returns the address of the element at an index of the first three axes.

@@ -39,7 +39,8 @@ func (p *Problem) needsQueries() bool {
 	return !p.Pooled || p.Values[O].Present() || p.Values[Q].Present()
 }
 
-// readDimensions reads the dimensions from Q, K and V.
+// readDimensions reads the dimensions from Q, K and V. A rule's own axes read theirs from its
+// own vectors.
 func readDimensions(p *Problem) error {
 	queries := Q
 	if !p.needsQueries() {
@@ -47,6 +48,11 @@ func readDimensions(p *Problem) error {
 	}
 	if err := cmp.Or(p.checkVector(queries), p.checkVector(K), p.checkVector(V)); err != nil {
 		return err
+	}
+	for id := Own; id < Vectors && p.Rule.Has(id); id++ {
+		if err := p.checkVector(id); err != nil {
+			return err
+		}
 	}
 	q, k, v := &p.Values[queries], &p.Values[K], &p.Values[V]
 	p.B, p.T = q.Dim(0), q.Dim(1)

@@ -31,9 +31,10 @@ func (j *job) headsInMemory(workers int) int {
 		tokensPerCheckpoint := j.tilesPerCheckpoint() * min(j.chunk, TileSize)
 		matrices += work.CeilDiv(j.T, tokensPerCheckpoint) + j.tokensApart()
 	}
-	floatsPerHead := float64(matrices) * float64(simd.PanelFloats(j.rows, j.cols))
-	for _, axis := range j.op.Scratch {
-		floatsPerHead += tokens * float64(axis.Length(j.Problem))
+	floatsPerHead := float64(matrices) * float64(j.stateFloats())
+	for n := range j.op.Scratch {
+		s := Scratch + Stream(n)
+		floatsPerHead += tokens * float64(j.layouts[s].width*j.copies(s, j.Readers()))
 	}
 	return int(min(budget/floatsPerHead, float64(1<<20)))
 }
@@ -63,22 +64,21 @@ func (tasks *backwardTasks) Do(worker, i int) {
 		w.loadStates(&j.Values[rule.State])
 		w.run(sweep{pass: &op.Values, direction: forwards, terms: noTerms{}})
 	}
-	if j.needs(&op.Keys) || stateGradients.Present() {
+	if j.needs(&op.Keys) || j.wants(DState) {
 		w.loadStates(&j.Gradients[rule.FinalState])
 		w.run(sweep{pass: &op.Keys, direction: backwards, needsLastState: true, terms: keyTerms, turn: &w.turn})
-		// The result is set aside, since its destination may be the initial state, which the
-		// last sweep has yet to read.
-		for _, h := range w.heads {
-			h.stateGradient, h.state.stored = h.state.stored, h.stateGradient
-		}
 	}
+	// The gradient at the initial state is set aside, since its destination may be the initial
+	// state itself, which the last sweep has yet to read.
+	w.swapStates()
 	if j.needs(&op.Queries) {
 		w.loadStates(&j.Values[rule.State])
 		w.run(sweep{pass: &op.Queries, direction: forwards, terms: queryTerms, turn: &w.turn})
 	}
+	w.swapStates()
 
 	for _, h := range w.heads {
-		h.stateGradient.Store(w.window.Kernels, w.stateIn(stateGradients, w.task.sequence, h))
+		w.storeState(h, w.stateIn(stateGradients, w.task.sequence, h))
 		j.gammaSums[w.task.sequence*j.H+h.index] = h.gateGradient.total
 	}
 }
@@ -86,7 +86,15 @@ func (tasks *backwardTasks) Do(worker, i int) {
 // loadStates starts each head from its part of an operand, or from zeros if that is nil.
 func (w *worker) loadStates(states *operand.Operand) {
 	for _, h := range w.heads {
-		h.state.load(&w.tile, w.stateIn(states, w.task.sequence, h))
+		w.loadState(h, w.stateIn(states, w.task.sequence, h))
+	}
+}
+
+func (w *worker) swapStates() {
+	for _, h := range w.heads {
+		for _, part := range h.states {
+			part.swap()
+		}
 	}
 }
 
@@ -95,8 +103,10 @@ func (w *worker) bindScratch() {
 	for _, h := range w.heads {
 		for n := range w.job.op.Scratch {
 			s := Scratch + Stream(n)
-			rows := dense(&h.scratchBuffers[n], w.tokens.Len, w.job.layouts[s].width)
-			h.views[s.index()] = simd.AsView(rows)
+			for r := range w.job.copies(s, w.job.Readers()) {
+				rows := dense(&h.scratchBuffers[n][r], w.tokens.Len, w.job.layouts[s].width)
+				h.views[s.Of(r).index()] = simd.AsView(rows)
+			}
 		}
 	}
 }

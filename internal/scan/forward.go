@@ -74,17 +74,17 @@ func (w *worker) forward(piece route.Piece) {
 	outputs := sweep{pass: &j.op.Outputs, direction: forwards, needsLastState: keepsState, terms: noTerms{}}
 	if w.canBorrowStates(piece) {
 		for _, h := range w.heads {
-			h.state.stored.Borrow(w.borrowState(piece, h))
+			h.states[0].stored.Borrow(w.borrowState(piece, h))
 		}
 		w.run(outputs)
 		return
 	}
 	for _, h := range w.heads {
-		h.state.load(&w.tile, w.initialState(piece, h))
+		w.loadState(h, w.initialState(piece, h))
 	}
 	w.run(outputs)
 	for _, h := range w.heads {
-		h.state.stored.Store(w.window.Kernels, w.finalState(piece, h))
+		w.storeState(h, w.finalState(piece, h))
 	}
 }
 

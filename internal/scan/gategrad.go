@@ -89,7 +89,7 @@ func (w *worker) bindGateGradient(h *head) {
 	g.exact = sums.RowRange(2, 1)
 
 	checkpoints := work.CeilDiv(w.tiles.bodyTiles(), j.tilesPerCheckpoint()) + w.tiles.apart
-	g.checkpoints = g.checkpointBuffer.Floats(checkpoints * simd.PanelFloats(j.rows, j.cols))
+	g.checkpoints = g.checkpointBuffer.Floats(checkpoints * j.stateFloats())
 }
 
 // hasCheckpoint reports whether dS is saved just before a tile.
@@ -97,11 +97,14 @@ func (w *worker) hasCheckpoint(tile int) bool {
 	return tile%w.job.tilesPerCheckpoint() == 0 || tile == w.tiles.bodyTiles()
 }
 
-// checkpoint returns the memory for a head's dS just before a tile.
-func (w *worker) checkpoint(h *head, tile int) simd.Panels {
+// checkpoint returns the memory for the nth part of a head's dS just before a tile.
+func (w *worker) checkpoint(h *head, n, tile int) simd.Panels {
 	j := w.job
-	start := work.CeilDiv(tile, j.tilesPerCheckpoint()) * simd.PanelFloats(j.rows, j.cols)
-	return simd.PanelsOf(h.gateGradient.checkpoints[start:], j.rows, j.cols)
+	start := work.CeilDiv(tile, j.tilesPerCheckpoint()) * j.stateFloats()
+	for _, earlier := range j.parts[:n] {
+		start += simd.PanelFloats(j.rows, earlier.count)
+	}
+	return simd.PanelsOf(h.gateGradient.checkpoints[start:], j.rows, j.parts[n].count)
 }
 
 // settle corrects and stores the rows up to a token, before which the gradient is g.exact.

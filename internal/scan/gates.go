@@ -52,8 +52,9 @@ func (g *gates) exponentiate(sums simd.Mat) {
 	g.kernels.Exp(all, all)
 }
 
-// load computes the decays of a window, and adds its gates to the state's pending decay.
-func (g *gates) load(w *Window, s *state) {
+// load computes the decays of a window, and adds its gates to the pending decay of each part of
+// a state. That decay is the same in all of them.
+func (g *gates) load(w *Window, parts []*state) {
 	firstRow, rowOfOnes := 0, w.Len
 	if w.direction == backwards {
 		firstRow, rowOfOnes = 1, 0
@@ -61,13 +62,15 @@ func (g *gates) load(w *Window, s *state) {
 	tokens := g.between.RowRange(firstRow, w.Len)
 	w.loadGates(tokens)
 
-	if s.decayPending {
+	if s := parts[0]; s.decayPending {
 		copy(g.pending.Row(0), s.logDecay.Row(0))
 		clear(g.across.Row(0))
 		g.kernels.AddRows(g.across, tokens)
 		g.exponentiate(g.pending.Top(2)) // across is the next row
 	}
-	g.kernels.AddRows(s.logDecay, tokens)
+	for _, s := range parts {
+		g.kernels.AddRows(s.logDecay, tokens)
+	}
 
 	g.exponentiate(tokens)
 	g.kernels.Fill(g.between.RowRange(rowOfOnes, 1), 1)

@@ -14,6 +14,7 @@ import (
 type job struct {
 	op *Operator
 	arguments
+	parts   []columns // of a state
 	plan    plan
 	runner  work.Runner
 	workers []*worker
@@ -49,14 +50,53 @@ func (op *Operator) newJob(p *rule.Problem, opt rule.Options) *job {
 	j.Problem = p
 	j.options = opt
 	j.chunk = min(cmp.Or(opt.ChunkSize, TileSize), cmp.Or(op.LongestChunk, rule.MaxChunk))
-	j.rows = j.rowAxis().Length(p)
-	j.cols = j.columnAxis().Length(p)
+	rowAxis, columnAxis := j.stateAxes()
+	j.rows = rowAxis.Length(p)
+	j.cols = columnAxis.Length(p)
+	j.findParts()
 	j.findLayouts()
 	return j
 }
 
-func (j *job) rowAxis() *rule.Axis    { return j.Rule.Operands[rule.State].Axes[2] }
-func (j *job) columnAxis() *rule.Axis { return j.Rule.Operands[rule.State].Axes[3] }
+// stateAxes returns the axes of the state as the recurrence sees it.
+func (j *job) stateAxes() (rows, cols *rule.Axis) {
+	axes := j.Rule.Operands[rule.State].Axes
+	if j.op.Transposed {
+		return axes[3], axes[2]
+	}
+	return axes[2], axes[3]
+}
+
+// stateIn returns one state of an [N,H,·,·] operand, as the recurrence sees it.
+func (j *job) stateIn(states *operand.Operand, slot, head int) simd.View {
+	if j.op.Transposed {
+		return states.Matrix(slot, head).Transposed()
+	}
+	return states.Matrix(slot, head)
+}
+
+// findParts divides the state's columns.
+func (j *job) findParts() {
+	j.parts = j.parts[:0]
+	if j.op.Parts == nil {
+		j.parts = append(j.parts, columns{count: j.cols})
+	}
+	first := 0
+	for _, axis := range j.op.Parts {
+		part := columns{first: first, count: axis.Length(j.Problem)}
+		j.parts = append(j.parts, part)
+		first += part.count
+	}
+}
+
+// stateFloats returns the memory that the parts of one state take in scratch.
+func (j *job) stateFloats() int {
+	floats := 0
+	for _, part := range j.parts {
+		floats += simd.PanelFloats(j.rows, part.count)
+	}
+	return floats
+}
 
 // release drops every reference to the caller's memory, and keeps j for reuse.
 func (j *job) release() {

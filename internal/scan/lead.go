@@ -22,8 +22,8 @@ func (w *worker) visitLead(s *sweep, tiler Tiler) {
 		t.open(h)
 		leader.Lead(t)
 		if s.direction == backwards {
-			h.state.endTile(t)
-			h.state.endChunk(t)
+			t.endTile()
+			t.endChunk()
 		}
 	}
 	s.turn.pass()

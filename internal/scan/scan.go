@@ -36,9 +36,17 @@ type Operator struct {
 	Keys    Pass // goes backwards, with the gradient at the state in the state's place
 	Queries Pass // goes forwards
 
-	// Scratch gives the width of each stream that one sweep of the backward pass stores for a
-	// later one. Element n describes the stream [Scratch]+n.
-	Scratch []*rule.Axis
+	// Scratch describes the streams that one sweep of the backward pass stores for a later one.
+	// Element n describes the stream [Scratch]+n.
+	Scratch []ScratchStream
+
+	// Transposed says that the rule's state is the transpose of the recurrence's. That puts the
+	// gates on its columns.
+	Transposed bool
+
+	// Parts, if not nil, gives the widths of blocks of the state's columns that the passes write
+	// and read separately: see [Part].
+	Parts []*rule.Axis
 
 	// SplitsByColumns says that the forward pass never mixes the columns of the state. Workers
 	// can then share one head by its columns, and the state can have any layout.
@@ -54,13 +62,19 @@ type Operator struct {
 	jobs sync.Pool
 }
 
+// A ScratchStream describes a stream that no operand is behind.
+type ScratchStream struct {
+	Width     *rule.Axis
+	PerReader bool // whether each reader of a state has its own
+}
+
 // A Pass is what a rule does to each tile during one sweep through time.
 type Pass struct {
 	// New returns the code and the scratch of the pass. Each worker calls it once.
 	New func() Tiler
 
-	// Writes is how often the pass calls [Tile.Write] for each tile. WritesPerReader is how often
-	// it does so besides for each reader.
+	// Writes is how often the pass calls [Part.Write] on each part of a tile. WritesPerReader is
+	// how often it does so besides for each reader.
 	Writes, WritesPerReader int
 
 	// Uses lists the streams to prefetch, apart from the gates.

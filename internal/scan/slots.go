@@ -50,6 +50,6 @@ type saveTasks job
 func (tasks *saveTasks) Do(_, i int) {
 	j := (*job)(tasks)
 	n, head := i/j.H, i%j.H
-	state := j.Values[rule.State].Matrix(j.route.Saved[n], head)
+	state := j.stateIn(&j.Values[rule.State], j.route.Saved[n], head)
 	state.Load(j.options.Kernels, j.savedState(n, head), 0)
 }

@@ -2,10 +2,20 @@ package scan
 
 import "github.com/linattn/linattn/internal/simd"
 
-// A state is S between two tiles. Its matrix is updated only once for each chunk. In between,
-// S is that stored matrix times a pending decay, plus the writes of the chunk's earlier tiles.
+// columns is a range of a state's columns.
+type columns struct{ first, count int }
+
+// of returns those columns of a view.
+func (c columns) of(v simd.View) simd.View { return v.Columns(c.first, c.count) }
+
+// A state is S, or one part of its columns, between two tiles. Its matrix is updated only once
+// for each chunk. In between, S is that stored matrix times a pending decay, plus the writes of
+// the chunk's earlier tiles.
 type state struct {
 	stored simd.Panels
+
+	// setAside keeps the result of one sweep of the backward pass while the next one runs.
+	setAside simd.Panels
 
 	// logDecay is the pending decay, as a row with the sum of each gate. When decayPending is
 	// false it holds only a rounding error, which reads may ignore.
@@ -21,6 +31,9 @@ type state struct {
 	decayBuffer simd.Buffer
 }
 
+// swap exchanges the stored matrix with the one that is set aside.
+func (s *state) swap() { s.stored, s.setAside = s.setAside, s.stored }
+
 // writeBuffers is the memory of a chunk's keys and values.
 type writeBuffers struct{ keys, values simd.Buffer }
 
@@ -30,17 +43,11 @@ func (s *state) start(t *Tile, b *writeBuffers, writes int) {
 	j := t.job
 	rows := min(j.chunk, j.plan.longest)*writes + simd.Quad
 	s.keys = b.keys.Mat(rows, j.rows)
-	s.values = b.values.Mat(rows, t.cols)
+	s.values = b.values.Mat(rows, s.stored.Cols())
 	s.past = 0
 	s.logDecay = s.decayBuffer.Mat(1, j.GateWidth)
 	clear(s.logDecay.Row(0))
 	s.decayPending = false
-}
-
-// load makes the stored matrix a copy of a view.
-func (s *state) load(t *Tile, initial simd.View) {
-	s.stored.Resize(t.job.rows, t.cols)
-	s.stored.Load(t.Kernels, initial)
 }
 
 // A reading is the part of a product x·S that all the panels of S have in common.
@@ -102,10 +109,10 @@ func (t *Tile) transpose(m simd.Mat) simd.Mat {
 	return columns.Columns(0, m.Rows)
 }
 
-// endTile moves S to the end of the open tile.
-func (s *state) endTile(t *Tile) {
+// endTile moves S to the end of the open tile, which made so many writes at each token.
+func (s *state) endTile(t *Tile, writes int) {
 	scaleKeys(t.Kernels, s.keys, s.keys.Top(s.past), t.gates.across)
-	s.past += len(t.writes) * t.Len
+	s.past += writes * t.Len
 	s.decayPending = true
 }
 

@@ -98,6 +98,20 @@ func (s *Step) Update(keys, values simd.Mat) simd.Mat {
 	return s.updateAndRead(keys, values, s.outputBuffer.Mat(1, values.Cols), zeros)
 }
 
+// Read sets the row dst = x·state, for some columns of the state that [Step.Update] returned.
+func (s *Step) Read(dst, x, state simd.Mat) { s.mul.Mul(dst, x, state) }
+
+// ReadTransposed sets the row dst = scale·y·stateᵀ, for some columns of that state.
+func (s *Step) ReadTransposed(dst, y, state simd.Mat, scale float32) {
+	clear(dst.Row(0))
+	// A large state has too many rows for one call of a kernel.
+	for i := 0; i < state.Rows; i += TileSize {
+		n := min(TileSize, state.Rows-i)
+		s.Kernels.AddDots(dst.Columns(i, n).Column(), state.RowRange(i, n), y.Repeat(n))
+	}
+	s.Kernels.Scale(dst, dst, scale)
+}
+
 // updateAndRead computes, stores and returns the new state, and sets o = Sᵀq on the way.
 func (s *Step) updateAndRead(keys, values, o, q simd.Mat) simd.Mat {
 	state, inDestination := s.to.Mat()

@@ -27,6 +27,9 @@ const (
 	DG    = gradients + G
 	DO    = gradients + O
 
+	// DState is the gradient at the initial state. It has no tokens, and is only for [Pass.For].
+	DState = gradients + Stream(rule.State)
+
 	// Scratch is the first of the streams that [Operator.Scratch] describes.
 	Scratch = 2 * gradients
 )
@@ -75,6 +78,7 @@ type layout struct {
 
 // findLayouts describes every stream of the job's rule.
 func (j *job) findLayouts() {
+	_, columnAxis := j.stateAxes()
 	for id, d := range j.Rule.All() {
 		if !d.HasTokens() {
 			continue
@@ -83,15 +87,15 @@ func (j *job) findLayouts() {
 			width:     j.Width(id),
 			group:     max(j.H/j.Heads(id), 1),
 			perReader: d.Heads() == rule.QueryHeads || d.Heads() == rule.OutputHeads,
-			byColumns: j.op.SplitsByColumns && d.Axes[len(d.Axes)-1] == j.columnAxis(),
+			byColumns: j.op.SplitsByColumns && d.Axes[len(d.Axes)-1] == columnAxis,
 		}
 		l.operand = &j.Values[id]
 		j.layouts[Stream(id)] = l
 		l.operand = &j.Gradients[id]
 		j.layouts[Stream(id).Gradient()] = l
 	}
-	for n, axis := range j.op.Scratch {
-		j.layouts[Scratch+Stream(n)] = layout{width: axis.Length(j.Problem), group: 1}
+	for n, s := range j.op.Scratch {
+		j.layouts[Scratch+Stream(n)] = layout{width: s.Width.Length(j.Problem), group: 1, perReader: s.PerReader}
 	}
 }
 
@@ -104,7 +108,7 @@ func (j *job) has(s Stream) bool {
 // wants reports whether the call has a destination for a gradient. The gates' gradient is also
 // wanted for Gamma's, which is its sum.
 func (j *job) wants(s Stream) bool {
-	return j.has(s) || s == DG && j.Gradients[rule.Gamma].Present()
+	return j.Gradients[s.id()].Present() || s == DG && j.Gradients[rule.Gamma].Present()
 }
 
 // copies returns how many of a stream each state has: one, or one for each of so many readers.

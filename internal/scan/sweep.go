@@ -45,7 +45,9 @@ func (w *worker) run(s sweep) {
 
 	if s.needsLastState {
 		for _, h := range w.heads {
-			h.state.endSweep(&w.tile)
+			for _, part := range h.states {
+				part.endSweep(&w.tile)
+			}
 		}
 	}
 }
@@ -57,11 +59,13 @@ func (w *worker) start(s *sweep) {
 	writes := s.pass.Writes + s.pass.WritesPerReader*w.window.readers
 	for _, h := range w.heads {
 		// A chunk of one tile ends before the next head's turn, so all can write to one place.
-		buffers := &w.heads[0].state.ownWrites
+		owner := w.heads[0]
 		if w.job.chunk > TileSize {
-			buffers = &h.state.ownWrites
+			owner = h
 		}
-		h.state.start(&w.tile, buffers, writes)
+		for n, part := range h.states {
+			part.start(&w.tile, &owner.states[n].ownWrites, writes)
+		}
 		h.carry = h.carryBuffer.Mat(1, w.task.cols)
 		clear(h.carry.Row(0))
 	}
@@ -83,10 +87,10 @@ func (w *worker) visit(s *sweep, tiler Tiler, tile int) {
 		tiler.Tile(t)
 		s.terms.close(t)
 		if updatesState {
-			h.state.endTile(t)
+			t.endTile()
 		}
 		if updatesState && endsChunk {
-			h.state.endChunk(t)
+			t.endChunk()
 		}
 	}
 }

@@ -74,8 +74,10 @@ func (c *keyTerms) afterTile(tile int) {
 		return
 	}
 	for _, h := range w.heads {
-		saved := w.checkpoint(h, tile)
-		h.state.copyTo(&w.tile, &saved)
+		for n, part := range h.states {
+			saved := w.checkpoint(h, n, tile)
+			part.copyTo(&w.tile, &saved)
+		}
 	}
 }
 
@@ -103,8 +105,7 @@ func (c *queryTerms) beforeTile(tile int) {
 		return
 	}
 	for _, h := range w.heads {
-		saved := w.checkpoint(h, tile)
-		c.exactGradient(h.gateGradient.exact, &h.state, &saved)
+		c.exactGradient(h.gateGradient.exact, h, tile)
 		h.gateGradient.settle(w.window.Kernels, &h.views[DG], w.tiles.start(tile))
 	}
 }
@@ -126,19 +127,22 @@ func (c *queryTerms) afterTile(tile int) {
 	}
 }
 
-// exactGradient sets the row dst to Σᵥ S⊙dS.
-func (c *queryTerms) exactGradient(dst simd.Mat, s *state, dS *simd.Panels) {
+// exactGradient sets the row dst to Σᵥ S⊙dS, at the checkpoint before a tile.
+func (c *queryTerms) exactGradient(dst simd.Mat, h *head, tile int) {
 	w := c.worker
-	whole := &s.stored
-	if s.decayPending {
-		whole = &c.wholeState
-		whole.Resize(w.job.rows, w.job.cols)
-		s.copyTo(&w.tile, whole)
-	}
 	byRow := c.rowBuffer.Mat(1, w.job.rows)
 	clear(byRow.Row(0))
-	for col, panel := range whole.All() {
-		w.window.Kernels.AddDots(byRow.Column(), panel, dS.At(col))
+	for n, part := range h.states {
+		whole := &part.stored
+		if part.decayPending {
+			whole = &c.wholeState
+			whole.Resize(w.job.rows, part.stored.Cols())
+			part.copyTo(&w.tile, whole)
+		}
+		dS := w.checkpoint(h, n, tile)
+		for col, panel := range whole.All() {
+			w.window.Kernels.AddDots(byRow.Column(), panel, dS.At(col))
+		}
 	}
 	if dst.Cols == 1 {
 		dst.Row(0)[0] = float32(total(byRow))

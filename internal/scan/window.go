@@ -53,12 +53,16 @@ func (w *Window) Wants(gradients ...Stream) bool { return slices.ContainsFunc(gr
 // Scratch returns a matrix in b that is shaped like the window's rows of a stream. Its memory
 // has room for [TileSize]+1 rows.
 func (w *Window) Scratch(b *simd.Buffer, like Stream) simd.Mat {
-	layout := &w.job.layouts[like.plain()]
-	width := layout.width
+	return b.Mat(TileSize+1, w.Width(like)).Top(w.Len)
+}
+
+// Width returns the number of columns that the window shows of a stream.
+func (w *Window) Width(s Stream) int {
+	layout := &w.job.layouts[s.plain()]
 	if layout.byColumns {
-		width = w.cols
+		return w.cols
 	}
-	return b.Mat(TileSize+1, width).Top(w.Len)
+	return layout.width
 }
 
 func (w *Window) view(s Stream) *simd.View { return &w.head.views[s.index()] }

@@ -5,23 +5,23 @@ import (
 
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
 )
 
 // A head is one state of one sequence, while a task works on it.
 type head struct {
-	index int
-	gamma float32     // its constant gate
-	views []simd.View // of its streams, by [Stream.index]
-	state state
-	carry simd.Mat // see [Tile.Carry]
+	index  int
+	gamma  float32     // its constant gate
+	views  []simd.View // of its streams, by [Stream.index]
+	states []*state    // one for each part of its columns
+	carry  simd.Mat    // see [Tile.Carry]
 
 	// These are for the backward pass.
-	groupSums     []groupSum  // by stream
-	stateGradient simd.Panels // the gradient at the initial state, until it can be stored
-	gateGradient  gateGradient
+	groupSums    []groupSum // by stream
+	gateGradient gateGradient
 
 	carryBuffer    simd.Buffer
-	scratchBuffers [maxScratch]simd.Buffer
+	scratchBuffers [maxScratch][]simd.Buffer // by stream and reader
 }
 
 // A worker runs one task at a time, and keeps its scratch from one call to the next.
@@ -61,6 +61,10 @@ func (w *worker) join(j *job) {
 	views := int(streams) * j.Readers()
 	for _, h := range w.allHeads {
 		h.views = slices.Grow(h.views[:0], views)[:views]
+		h.states = resized(h.states, len(j.parts))
+		for n := range h.scratchBuffers {
+			h.scratchBuffers[n] = work.Grown(h.scratchBuffers[n], j.Readers())
+		}
 	}
 	w.window.job = j
 	w.window.Kernels = j.options.Kernels
@@ -74,7 +78,9 @@ func (w *worker) forget() {
 		clear(h.views)
 		clear(h.groupSums)
 		h.groupSums = h.groupSums[:0]
-		h.state.stored.Borrow(simd.Mat{})
+		for _, s := range h.states {
+			s.stored.Borrow(simd.Mat{})
+		}
 		h.gateGradient.rows = simd.Mat{}
 	}
 	w.window.keyCache.forget()
@@ -125,7 +131,31 @@ func (w *worker) bindStream(s Stream) {
 
 // stateIn returns the task's columns of one head's state, in one slot of an operand.
 func (w *worker) stateIn(states *operand.Operand, slot int, h *head) simd.View {
-	return states.Matrix(slot, h.index).Columns(w.task.firstCol, w.task.cols)
+	return w.job.stateIn(states, slot, h.index).Columns(w.task.firstCol, w.task.cols)
+}
+
+// part returns the task's columns of the nth part of a state, counted from the task's first.
+func (w *worker) part(n int) columns {
+	if w.job.op.SplitsByColumns {
+		return columns{count: w.task.cols}
+	}
+	return w.job.parts[n]
+}
+
+// loadState starts a head from a view of its state.
+func (w *worker) loadState(h *head, from simd.View) {
+	for n, s := range h.states {
+		part := w.part(n)
+		s.stored.Resize(w.job.rows, part.count)
+		s.stored.Load(w.window.Kernels, part.of(from))
+	}
+}
+
+// storeState writes the matrices of a head's parts to a view of its state, unless that is absent.
+func (w *worker) storeState(h *head, to simd.View) {
+	for n, s := range h.states {
+		s.stored.Store(w.window.Kernels, w.part(n).of(to))
+	}
 }
 
 // tiler returns the worker's own instance of a pass.

@@ -34,6 +34,9 @@ func (p *Panels) Resize(rows, cols int) {
 // It then needs no Load or Store.
 func (p *Panels) Borrow(m Mat) { p.first, p.cols = m, m.Cols }
 
+// Cols returns the number of columns.
+func (p *Panels) Cols() int { return p.cols }
+
 // Width returns the columns of the widest panel.
 func (p *Panels) Width() int { return p.first.Cols }
 

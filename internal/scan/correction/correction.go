@@ -27,8 +27,10 @@ const (
 	partOfDK                        // from the Keys pass
 )
 
-// Scratch returns the widths of those streams, given the widths of a key and of a value.
-func Scratch(key, value *rule.Axis) []*rule.Axis { return []*rule.Axis{value, value, key} }
+// Scratch describes those streams, given the widths of a key and of a value.
+func Scratch(key, value *rule.Axis) []scan.ScratchStream {
+	return []scan.ScratchStream{{Width: value}, {Width: value}, {Width: key}}
+}
 
 // LongestChunk is the longest chunk that keeps the promised accuracy.
 const LongestChunk = 256

@@ -38,8 +38,8 @@ func init() {
 		{
 			name:  "initial state dropped",
 			file:  "internal/scan/forward.go",
-			right: "load(&w.tile, w.initialState(piece, h))",
-			wrong: "load(&w.tile, simd.View{})",
+			right: "loadState(h, w.initialState(piece, h))",
+			wrong: "loadState(h, simd.View{})",
 			pkg:   "internal/test/suite",
 			test:  "TestOptionalArguments",
 		},
@@ -61,9 +61,9 @@ func init() {
 		},
 		{
 			name:  "gate gradient cancels",
-			file:  "internal/scan/tile.go",
-			right: "\tt.terms.add(x, earlier)\n",
-			wrong: "\tdefer t.terms.add(x, dst)\n",
+			file:  "internal/scan/transposed.go",
+			right: "AddGateTerms(x, earlier)",
+			wrong: "AddGateTerms(x, dst)\n_ = earlier",
 			pkg:   "internal/test/suite",
 			test:  "TestLossOnOneToken/gla",
 		},
@@ -246,8 +246,8 @@ func init() {
 		{
 			name:  "pool kept after the call",
 			file:  "internal/scan/worker.go",
-			right: "h.state.stored.Borrow(simd.Mat{})",
-			wrong: "",
+			right: "s.stored.Borrow(simd.Mat{})",
+			wrong: "_ = s",
 			pkg:   "internal/test/suite",
 			test:  "TestCallsLeaveNothingBehind",
 		},
@@ -258,6 +258,14 @@ func init() {
 			wrong: "a == b {",
 			pkg:   "internal/test/suite",
 			test:  "TestBadRoutes",
+		},
+		{
+			name:  "Oja finds its keys by the value head",
+			file:  "internal/scan/stream.go",
+			right: "group:     max(j.H/j.Heads(id), 1),",
+			wrong: "group: map[bool]int{true: 1, false: max(j.H/j.Heads(id), 1)}[j.op.Transposed && id == rule.K],",
+			pkg:   "oja",
+			test:  "TestMoreValueHeadsThanKeyHeads",
 		},
 	}...)
 }
