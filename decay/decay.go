@@ -2,7 +2,8 @@
 //
 // A gate is the logarithm of a decay, so it lies in [-Inf, 0]: 0 keeps the state
 // and -Inf forgets it. [ALiBi], [Lightning] and [RetNet] give one constant gate
-// for each head. [LogSigmoid], [Softplus] and [Bounded] turn a model's activations into gates.
+// for each head. [LogSigmoid], [Softplus] and [Bounded] turn a model's activations
+// into gates. Each has a backward pass, which follows the conventions of package nn.
 package decay
 
 import (

@@ -11,7 +11,11 @@ import (
 )
 
 func TestALiBi(t *testing.T) {
-	for heads, exponents := range map[int][]float64{1: {-8}, 4: {-2, -4, -6, -8}, 6: {-2, -4, -6, -8, -1, -3}} {
+	for heads, exponents := range map[int][]float64{
+		1: {-8},
+		4: {-2, -4, -6, -8},
+		6: {-2, -4, -6, -8, -1, -3},
+	} {
 		require.Equal(t, []int{heads}, decay.ALiBi(heads).Shape())
 		for h, exponent := range exponents {
 			require.Equal(t, float32(-math.Exp2(exponent)), decay.ALiBi(heads).At(h))
@@ -56,12 +60,43 @@ func TestValidate(t *testing.T) {
 
 func TestLogSigmoid(t *testing.T) {
 	const tau = 16
-	x, err := tensor.FromSlice([]float32{-1000, -3, 0, 3, 50, float32(math.Inf(-1)), float32(math.Inf(1))}, 7)
+	for _, c := range []struct{ x, gate, slope float64 }{
+		{x: -1000, gate: -1000, slope: 1},
+		{x: -3, gate: -3.04858735, slope: 0.95257413},
+		{x: 0, gate: -math.Ln2, slope: 0.5},
+		{x: 3, gate: -0.04858735, slope: 0.04742587},
+		{x: 50, gate: -1.92874985e-22, slope: 1.92874985e-22},
+	} {
+		x := scalar(c.x)
+		require.InEpsilon(t, c.gate/tau, decay.LogSigmoid(x, tau).At(0, 0), 1e-6)
+		require.InEpsilon(t, c.slope/tau, decay.LogSigmoidDerivative(x, tau).At(0, 0), 1e-6)
+		require.NoError(t, decay.LogSigmoidBackward(x, scalar(2), x, tau, 0))
+		require.InEpsilon(t, 2*c.slope/tau, x.At(0, 0), 1e-6)
+	}
+	for x, slope := range map[float64]float32{math.Inf(-1): 1. / tau, math.Inf(1): 0} {
+		require.NoError(t, decay.Validate(decay.LogSigmoid(scalar(x), tau)))
+		require.Equal(t, slope, decay.LogSigmoidDerivative(scalar(x), tau).At(0, 0))
+	}
+	require.Panics(t, func() { decay.LogSigmoid(scalar(1), 0) })
+	require.ErrorContains(t, decay.LogSigmoidBackward(scalar(1), scalar(1), scalar(1), 0, 0), "tau is 0")
+}
+
+func TestSoftplus(t *testing.T) {
+	a, err := tensor.FromSlice([]float32{math.Ln2}, 1)
 	require.NoError(t, err)
-	gates, slopes := decay.LogSigmoid(x, tau), decay.LogSigmoidDerivative(x, tau)
-	require.NoError(t, decay.Validate(gates))
-	require.InEpsilonSlice(t, []float32{-1000. / tau, -3.04858735 / tau, -math.Ln2 / tau, -0.04858735 / tau, -1.92874985e-22 / tau}, gates.Data()[:5], 1e-6)
-	require.InEpsilonSlice(t, []float32{1. / tau, 0.95257413 / tau, 0.5 / tau, 0.04742587 / tau, 1.92874985e-22 / tau}, slopes.Data()[:5], 1e-6)
-	require.Equal(t, []float32{1. / tau, 0}, slopes.Data()[5:])
-	require.Panics(t, func() { decay.LogSigmoid(x, 0) })
+	bias, err := tensor.FromSlice([]float32{-1}, 1)
+	require.NoError(t, err)
+	gate, err := decay.NewSoftplus(a, bias)
+	require.NoError(t, err)
+
+	x := scalar(1)
+	require.NoError(t, gate.Apply(x, x, 0))
+	require.InEpsilon(t, -2*math.Ln2, x.At(0, 0), 1e-6)
+}
+
+// scalar returns a matrix of one element.
+func scalar(x float64) *tensor.Tensor[float32] {
+	m := tensor.New[float32](1, 1)
+	m.Set(float32(x), 0, 0)
+	return m
 }

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/linattn/linattn/internal/neural"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work/rowwise"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -21,8 +24,21 @@ func LogSigmoidDerivative(x *tensor.Tensor[float32], tau float64) *tensor.Tensor
 	return tempered(x, tau, func(x float64) float64 { return 1 / (1 + math.Exp(x)) })
 }
 
+// LogSigmoidBackward sets dx to dy times [LogSigmoidDerivative] at x, on the vector kernels and
+// on up to so many workers. All are views of shape [T,C], and dx may be dy or x.
+func LogSigmoidBackward(dx, dy, x *tensor.Tensor[float32], tau float64, workers int) error {
+	if !legalTau(tau) {
+		return fmt.Errorf("decay: %w: tau is %v, want a positive finite number", operand.ErrOption, tau)
+	}
+	kernel := neural.LogSigmoidBackward(simd.Fastest(), tau)
+	return operand.InPackage("decay", rowwise.ApplyBackward(kernel, gradient{DX: dx, DY: dy, X: x}, workers))
+}
+
+func legalTau(tau float64) bool { return 0 < tau && tau <= math.MaxFloat64 }
+
+// tempered returns f(x)/tau for each element, rounded once.
 func tempered(x *tensor.Tensor[float32], tau float64, f func(float64) float64) *tensor.Tensor[float32] {
-	if !(tau > 0) || math.IsInf(tau, 1) {
+	if !legalTau(tau) {
 		panic(fmt.Sprintf("decay: got tau %v, want a positive finite number", tau))
 	}
 	result := tensor.Convert[float32](x)

@@ -23,10 +23,12 @@ type Conv struct{ piece *neural.Conv }
 // NewConv returns the convolution with a weight of shape [C,W], or [C,1,W] as checkpoints
 // store it. The bias is [C], or nil.
 func NewConv(weight, bias *tensor.Tensor[float32], silu bool) (*Conv, error) {
-	w := bindTaps("weight", weight)
+	var w operand.Operand
+	operand.Bind(&w, "weight", weight)
+	asTaps(&w)
 	channels, taps := w.Dim(0), w.Dim(1)
 	err := cmp.Or(
-		w.Require("[C W] or [C 1 W], each at least 1", max(channels, 1), max(taps, 1)),
+		w.Require(tapsAxes+", each at least 1", max(channels, 1), max(taps, 1)),
 		checkBias(bias, channels),
 	)
 	if err != nil {
@@ -42,14 +44,13 @@ func NewConv(weight, bias *tensor.Tensor[float32], silu bool) (*Conv, error) {
 	return &Conv{piece}, nil
 }
 
-// bindTaps binds a convolution's weight or its gradient, and treats [C,1,W] as [C,W].
-func bindTaps(name string, t *tensor.Tensor[float32]) operand.Operand {
-	var o operand.Operand
-	operand.Bind(&o, name, t)
+const tapsAxes = "[C W] or [C 1 W]"
+
+// asTaps makes a convolution's weight, or its gradient, [C,W] if it is [C,1,W].
+func asTaps(o *operand.Operand) {
 	if o.Rank() == 3 && o.Dim(1) == 1 {
 		o.DropAxis(1)
 	}
-	return o
 }
 
 func (c *Conv) made() bool { return c != nil && c.piece != nil }
@@ -72,35 +73,24 @@ func (c *Conv) Serve(
 	if !c.made() {
 		return operand.InPackage("nn", operand.NotMade("Conv"))
 	}
-	var out, in, histories operand.Operand
-	operand.Bind(&out, "dst", dst)
-	operand.Bind(&in, "x", x)
-	operand.Bind(&histories, "history", history)
-	tokens, channels := in.Dim(0), c.piece.Channels()
-	if offsets == nil {
-		offsets = []int{0, tokens}
-	}
+	var args operand.List
+	out, histories, in := args.InPlace("dst", dst), args.Output("history", history), args.Input("x", x)
 	err := cmp.Or(
-		in.Require("[T C]", operand.Any, channels),
-		out.Require("[T C]", tokens, channels),
-		histories.Require("[slots W-1 C]", operand.Any, c.piece.Taps()-1, channels),
-		operand.CheckOffsets(offsets, tokens),
-		operand.CheckWorkers(workers),
+		c.check(in, out, offsets, workers),
+		histories.Require("[slots W-1 C]", operand.Any, c.piece.Taps()-1, c.piece.Channels()),
+		args.Apart(),
 	)
 	if err != nil {
 		return operand.InPackage("nn", err)
 	}
 
+	if offsets == nil {
+		offsets = []int{0, in.Dim(0)}
+	}
+	length := func(sequence int) int { return offsets[sequence+1] - offsets[sequence] }
 	plan := plans.Get().(*route.Plan)
 	defer plans.Put(plan)
-	length := func(sequence int) int { return offsets[sequence+1] - offsets[sequence] }
-	err = cmp.Or(
-		out.ApartOrSame(&in),
-		out.Apart(&histories),
-		histories.Apart(&in),
-		plan.Make(r, histories.Dim(0), len(offsets)-1, length),
-	)
-	if err != nil {
+	if err := plan.Make(r, histories.Dim(0), len(offsets)-1, length); err != nil {
 		return operand.InPackage("nn", err)
 	}
 	c.piece.Serve(out.Last(0), in.Last(0), history, plan, workers)
@@ -108,3 +98,13 @@ func (c *Conv) Serve(
 }
 
 var plans = sync.Pool{New: func() any { return new(route.Plan) }}
+
+// check checks what every call takes: x, a result or its gradient, the offsets and the workers.
+func (c *Conv) check(x, y *operand.Operand, offsets []int, workers int) error {
+	tokens, channels := x.Dim(0), c.piece.Channels()
+	err := cmp.Or(x.Require("[T C]", operand.Any, channels), y.Require("[T C]", tokens, channels))
+	if offsets != nil {
+		err = cmp.Or(err, operand.CheckOffsets(offsets, tokens))
+	}
+	return cmp.Or(err, operand.CheckWorkers(workers))
+}

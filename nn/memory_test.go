@@ -11,13 +11,22 @@ import (
 )
 
 func TestWarmCallsDoNotAllocate(t *testing.T) {
-	for name, forward := range newPieces(t).calls() {
-		for _, dst := range layouts(t, filled(0, 50, 4)) {
-			for _, x := range layouts(t, normal(1, 50, 4)) {
-				var err error
-				require.Zero(t, testing.AllocsPerRun(10, func() { err = forward(dst, x, 1) }), name)
-				require.NoError(t, err)
-			}
+	// Kernels use a contiguous matrix where it lies, and a transposed one through scratch.
+	for _, matrix := range []func() *floats{
+		func() *floats { return normal(1, tokens, channels) },
+		func() *floats { return normal(1, channels, tokens).Permute(1, 0) },
+	} {
+		dst, dy, x := matrix(), matrix(), matrix()
+		for name, p := range newPieces() {
+			var err error
+			allocations := testing.AllocsPerRun(10, func() {
+				err = p.forward(dst, x, 1)
+				if err == nil && p.backward != nil {
+					err = p.backward(dst, dy, x, 1)
+				}
+			})
+			require.NoError(t, err, name)
+			require.Zero(t, allocations, name)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -49,6 +50,11 @@ func checkNorm(s neural.NormSettings, weight *tensor.Tensor[float32]) error {
 	}
 	var w operand.Operand
 	operand.Bind(&w, "weight", weight)
+	return checkNormWeight(s, &w)
+}
+
+// checkNormWeight checks the shape of a weight, or of its gradient.
+func checkNormWeight(s neural.NormSettings, w *operand.Operand) error {
 	if w.HasShape(s.Channels / s.Groups) {
 		return nil
 	}
@@ -60,22 +66,57 @@ func (n *RMSNorm) made() bool { return n != nil && n.piece != nil }
 // Forward sets dst to the norm of x, gated by z. All are [T,C], and dst may be either
 // input. z must be nil if there is no gate.
 func (n *RMSNorm) Forward(dst, x, z *tensor.Tensor[float32], workers int) error {
-	second, err := n.gateInput(z)
-	if err == nil {
-		err = rowwise.Apply(n.piece, dst, x, n.piece.Channels, second, workers)
+	if err := n.checkGate(z); err != nil {
+		return operand.InPackage("nn", err)
 	}
-	return operand.InPackage("nn", err)
+	if n.piece.Gate == neural.NoGate {
+		return operand.InPackage("nn", rowwise.Apply(n.piece, dst, x, n.piece.Channels, workers))
+	}
+	return operand.InPackage("nn", rowwise.ApplyGated(n.piece, dst, x, z, n.piece.Channels, workers))
 }
 
-// gateInput returns z as the second input of the norm's kernel.
-func (n *RMSNorm) gateInput(z *tensor.Tensor[float32]) (rowwise.Second, error) {
+// Backward takes dy, the gradient of Forward's result, and that call's x and z. It sets dx and dz,
+// which may each be one of those three, and adds to dWeight, which has the weight's shape. Any of
+// the results may be nil.
+func (n *RMSNorm) Backward(dx, dz, dWeight, dy, x, z *tensor.Tensor[float32], workers int) error {
+	if err := n.checkGate(z); err != nil {
+		return operand.InPackage("nn", err)
+	}
+	if n.piece.Gate != neural.NoGate && z == nil {
+		return operand.InPackage("nn", errNoZ)
+	}
+	var args operand.List
+	views, err := rowwise.BindGradient(&args, gradient{DX: dx, DZ: dz, DY: dy, X: x, Z: z}, n.piece.Channels)
+	dW := args.Output("dWeight", dWeight)
+	if dW.Present() {
+		err = cmp.Or(err, checkNormWeight(n.piece.NormSettings, dW))
+	}
+	if err := cmp.Or(err, operand.CheckWorkers(workers), args.Apart()); err != nil {
+		return operand.InPackage("nn", err)
+	}
+	n.piece.Backward(views, dW.Row(), workers)
+	return nil
+}
+
+// SetWeight replaces the weight with another, as [NewRMSNorm] takes it.
+func (n *RMSNorm) SetWeight(weight *tensor.Tensor[float32]) error {
+	if !n.made() {
+		return operand.InPackage("nn", operand.NotMade("RMSNorm"))
+	}
+	if err := checkNorm(n.piece.NormSettings, weight); err != nil {
+		return operand.InPackage("nn", err)
+	}
+	n.piece.SetWeight(elements(weight))
+	return nil
+}
+
+// checkGate checks that there is a norm, and that it has a gate if it is given a z.
+func (n *RMSNorm) checkGate(z *tensor.Tensor[float32]) error {
 	switch {
 	case !n.made():
-		return rowwise.Second{}, operand.NotMade("RMSNorm")
-	case n.piece.Gate != neural.NoGate:
-		return rowwise.Second{Name: "z", Tensor: z, Cols: n.piece.Channels}, nil
-	case z != nil:
-		return rowwise.Second{}, fmt.Errorf("%w: z is not nil, and the norm has no gate", operand.ErrShape)
+		return operand.NotMade("RMSNorm")
+	case n.piece.Gate == neural.NoGate && z != nil:
+		return fmt.Errorf("%w: z is not nil, and the norm has no gate", operand.ErrShape)
 	}
-	return rowwise.Second{}, nil
+	return nil
 }

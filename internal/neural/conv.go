@@ -39,6 +39,9 @@ func (c *Conv) SetRows(first int, rows simd.View) {
 // SetBias copies a bias, which has an element for each channel or is nil.
 func (c *Conv) SetBias(bias []float32) { c.bias = slices.Clone(bias) }
 
+// Bias returns the bias, which the caller must not change, or nil.
+func (c *Conv) Bias() []float32 { return c.bias }
+
 // Channels returns the width of a token.
 func (c *Conv) Channels() int { return c.taps.Cols }
 

@@ -13,7 +13,8 @@ import (
 // tokens as well as the channels, and each reads the few tokens around its own a second time.
 
 // Forward sets dst from x, both of shape [T,C], with the bits that [Conv.Serve] gives from empty
-// histories. offsets has the start of each sequence, and then T. dst must not overlap x.
+// histories. offsets has the start of each sequence, and then T, or is nil for one. dst must not
+// overlap x.
 func (c *Conv) Forward(dst, x simd.View, offsets []int, workers int) {
 	call := packedCall{Conv: c, dst: dst, x: x, offsets: offsets}
 	packedCalls.Run((*packedCall).forward, call, call.tasks(), convWorkers(workers, x))
@@ -75,6 +76,15 @@ func (c *packedCall) columns(task int) (col, cols int) {
 	return col, min(convCols, c.Channels()-col)
 }
 
+// sequenceOf returns the bounds of the sequence that a row belongs to.
+func (c *packedCall) sequenceOf(row int) (start, end int) {
+	if c.offsets == nil {
+		return 0, c.x.Rows
+	}
+	next, _ := slices.BinarySearch(c.offsets, row+1)
+	return c.offsets[next-1], c.offsets[next]
+}
+
 // spans yields a task's part of each sequence.
 func (c *packedCall) spans(task int) iter.Seq[convSpan] {
 	return func(yield func(convSpan) bool) {
@@ -82,8 +92,7 @@ func (c *packedCall) spans(task int) iter.Seq[convSpan] {
 		s.col, s.cols = c.columns(task)
 		s.first = task / c.tasksAcross() * packedRows
 		for end := min(s.first+packedRows, c.x.Rows); s.first < end; s.first += s.tokens {
-			next, _ := slices.BinarySearch(c.offsets, s.first+1)
-			sequenceStart, sequenceEnd := c.offsets[next-1], c.offsets[next]
+			sequenceStart, sequenceEnd := c.sequenceOf(s.first)
 			s.tokens = min(end, sequenceEnd) - s.first
 			s.before = min(c.past(), s.first-sequenceStart)
 			s.after = min(c.past(), sequenceEnd-s.first-s.tokens)

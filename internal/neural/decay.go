@@ -39,9 +39,6 @@ func (d *SoftplusDecay) SetWeights(a, bias []float32) {
 	}
 }
 
-// Gates returns how many gates a token has.
-func (d *SoftplusDecay) Gates() int { return len(d.bias) }
-
 // Rows sets dst to the gates for x.
 func (d *SoftplusDecay) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {
 	d.set.Add(dst, x, simd.RowOf(d.bias).Repeat(x.Rows))
@@ -97,9 +94,6 @@ func (d *BoundedDecay) SetWeights(a, bias []float32) {
 		d.rates = append(d.rates, float32(min(max(rate, smallestNormal), math.MaxFloat32)))
 	}
 }
-
-// Gates returns how many gates a token has.
-func (d *BoundedDecay) Gates() int { return len(d.bias) }
 
 // Rows sets dst to the gates for x.
 func (d *BoundedDecay) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {

@@ -50,6 +50,15 @@ func (k sumKernel) BackwardRows(g rowwise.Gradient[simd.Mat], sums simd.Mat, _ *
 	simd.Set(k).AddRows(sums, g.X)
 }
 
+// KeepsFloat32 reports whether the Linear holds a float32 weight without rounding it.
+func (l *Linear) KeepsFloat32() bool {
+	panel := l.weights.Panel(0)
+	return panel.Format() == simd.Float32
+}
+
+// Bias returns the bias, which the caller must not change, or nil.
+func (l *Linear) Bias() []float32 { return l.bias }
+
 // SetWeight packs a whole weight of shape [out,in] on the workers, as [Linear.SetRows] does.
 func (l *Linear) SetWeight(weight simd.View, workers int) {
 	tasks := work.CeilDiv(weight.Rows, simd.PanelCols)

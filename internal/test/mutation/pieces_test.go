@@ -1,6 +1,6 @@
 package mutation
 
-// These faults are in the pieces of package nn.
+// These faults are in the pieces of package nn, whose arithmetic is in internal/neural.
 func init() {
 	faults = append(faults, []fault{
 		{
@@ -18,6 +18,22 @@ func init() {
 			wrong: "m.Split(token, n.Channels)",
 			pkg:   "nn",
 			test:  "TestGatedNormKeepsToItsGroups",
+		},
+		{
+			name:  "convolution's gradient crosses into the next sequence",
+			file:  "internal/neural/conv_packed.go",
+			right: "sequenceEnd-s.first-s.tokens",
+			wrong: "max(sequenceEnd, end)-s.first-s.tokens",
+			pkg:   "internal/neural",
+			test:  "TestConvGradients",
+		},
+		{
+			name:  "rotary angles in float32",
+			file:  "internal/neural/rotary.go",
+			right: "float64(position) * frequency",
+			wrong: "float64(float32(position) * float32(frequency))",
+			pkg:   "internal/neural",
+			test:  "TestRotary",
 		},
 	}...)
 }

@@ -1,5 +1,5 @@
 // Package rowwise applies a function to the rows of matrices, on any views and on the workers.
-// [Run] trusts its arguments, and [Apply] checks them first.
+// [Run] and [Backward] trust their arguments, while [Apply] and [ApplyBackward] check them first.
 package rowwise
 
 import (
