@@ -14,7 +14,13 @@ func (j *job) backward() {
 	states := j.N * j.H
 	j.gammaSums = slices.Grow(j.gammaSums[:0], states)[:states]
 	workers := j.workerCount()
-	j.run((*backwardTasks)(j), limits{workers: workers, heads: min(j.headsPerTask(), j.headsInMemory(workers))})
+	heads := min(j.headsPerTask(), j.headsInMemory(workers))
+	j.plan.divide(j.Problem, j.cols, limits{workers: workers, heads: heads})
+	if j.canPairWorkers(workers) {
+		j.backwardInPairs()
+	} else {
+		j.run((*backwardTasks)(j), j.plan.tasks, j.plan.workers)
+	}
 	j.storeGammaGradient()
 }
 
@@ -51,35 +57,56 @@ func (tasks *backwardTasks) Do(worker, i int) {
 	defer j.progress.Finish(i)
 
 	w := j.workers[worker]
-	w.task = j.plan.task(i)
-	tokens := j.Sequence(w.task.sequence)
-	w.bind(tokens, j.Readers())
-	w.tiles = newTiling(tokens.Len, min(tokens.Len, j.tokensApart()), j.chunk)
-	w.bindScratch()
-	w.turn = w.bindGroups(i)
+	w.startBackward(i, turn{task: i, previous: i - 1})
 	keyTerms, queryTerms := w.bindGateGradients()
 
-	op, stateGradients := j.op, &j.Gradients[rule.State]
-	if j.needs(&op.Values) {
+	if j.needs(&j.op.Values) {
 		w.loadStates(&j.Values[rule.State])
-		w.run(sweep{pass: &op.Values, direction: forwards, terms: noTerms{}})
+		w.run(sweep{pass: &j.op.Values, direction: forwards, terms: noTerms{}})
 	}
-	if j.needs(&op.Keys) || j.wants(DState) {
-		w.loadStates(&j.Gradients[rule.FinalState])
-		w.run(sweep{pass: &op.Keys, direction: backwards, needsLastState: true, terms: keyTerms, turn: &w.turn})
+	if j.needs(&j.op.Keys) || j.wants(DState) {
+		w.runKeys(keyTerms)
 	}
 	// The gradient at the initial state is set aside, since its destination may be the initial
 	// state itself, which the last sweep has yet to read.
 	w.swapStates()
-	if j.needs(&op.Queries) {
-		w.loadStates(&j.Values[rule.State])
-		w.run(sweep{pass: &op.Queries, direction: forwards, terms: queryTerms, turn: &w.turn})
+	if j.needs(&j.op.Queries) {
+		w.runQueries(queryTerms)
 	}
 	w.swapStates()
+	w.finishBackward()
+}
 
+// startBackward readies w for the sweeps of a task.
+func (w *worker) startBackward(task int, t turn) {
+	j := w.job
+	w.task = j.plan.task(task)
+	tokens := j.Sequence(w.task.sequence)
+	w.bind(tokens, j.Readers())
+	w.tiles = newTiling(tokens.Len, min(tokens.Len, j.tokensApart()), j.chunk)
+	w.bindScratch()
+	w.turn = t
+	w.turn.progress = &j.progress
+	w.turn.follows = w.bindGroups()
+}
+
+// runKeys leaves the gradient at the initial state in each head's stored matrices.
+func (w *worker) runKeys(terms termCollector) {
+	w.loadStates(&w.job.Gradients[rule.FinalState])
+	w.run(sweep{pass: &w.job.op.Keys, direction: backwards, needsLastState: true, terms: terms, turn: &w.turn})
+}
+
+func (w *worker) runQueries(terms termCollector) {
+	w.loadStates(&w.job.Values[rule.State])
+	w.run(sweep{pass: &w.job.op.Queries, direction: forwards, terms: terms, turn: &w.turn})
+}
+
+// finishBackward stores the gradients at the initial states, and the heads' parts of Gamma's.
+func (w *worker) finishBackward() {
+	j, sequence := w.job, w.task.sequence
 	for _, h := range w.heads {
-		w.storeState(h, w.stateIn(stateGradients, w.task.sequence, h))
-		j.gammaSums[w.task.sequence*j.H+h.index] = h.gateGradient.total
+		w.storeState(h, w.stateIn(&j.Gradients[rule.State], sequence, h))
+		j.gammaSums[sequence*j.H+h.index] = h.gateGradient.total
 	}
 }
 

@@ -10,13 +10,14 @@ import (
 func (j *job) forward() {
 	// An empty sequence has nothing to do, unless its state moves to another place.
 	statesMove := j.Pooled || j.Values[rule.FinalState].Present() && !j.updatesInPlace()
-	j.run((*forwardTasks)(j), limits{
+	j.plan.divide(j.Problem, j.cols, limits{
 		workers:   j.workerCount(),
 		heads:     j.headsPerTask(),
 		columns:   j.op.SplitsByColumns,
 		steps:     true,
 		skipEmpty: !statesMove,
 	})
+	j.run((*forwardTasks)(j), j.plan.tasks, j.plan.workers)
 }
 
 // updatesInPlace reports whether the final states overwrite the initial ones.

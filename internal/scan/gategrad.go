@@ -63,21 +63,24 @@ func (w *worker) bindGateGradients() (keys, queries termCollector) {
 		h.gateGradient.done = 0
 		h.gateGradient.total = 0
 	}
-	if !w.job.wants(DG) || w.tokens.Len == 0 {
+	if !w.needsGateGradients() {
 		return noTerms{}, noTerms{}
 	}
 	for _, h := range w.heads {
-		w.bindGateGradient(h)
+		w.bindGateGradient(h, h.views[DG])
 	}
 	w.keyTerms.worker = w
 	w.queryTerms.worker = w
 	return &w.keyTerms, &w.queryTerms
 }
 
-func (w *worker) bindGateGradient(h *head) {
+func (w *worker) needsGateGradients() bool { return w.job.wants(DG) && w.tokens.Len > 0 }
+
+// bindGateGradient keeps the head's rows in dst if it can, and otherwise in scratch.
+func (w *worker) bindGateGradient(h *head, dst simd.View) {
 	j, g := w.job, &h.gateGradient
 	// The scalar gates of different heads share cache lines, which workers would fight over.
-	rows, ok := h.views[DG].Writable(0, w.tokens.Len)
+	rows, ok := dst.Writable(0, w.tokens.Len)
 	if !ok || j.GateWidth == 1 {
 		rows = dense(&g.rowBuffer, w.tokens.Len, j.GateWidth)
 	}
@@ -97,7 +100,7 @@ func (w *worker) hasCheckpoint(tile int) bool {
 	return tile%w.job.tilesPerCheckpoint() == 0 || tile == w.tiles.bodyTiles()
 }
 
-// checkpoint returns the memory for the nth part of a head's dS just before a tile.
+// checkpoint returns the memory for the nth part of a head's checkpoint before a tile.
 func (w *worker) checkpoint(h *head, n, tile int) simd.Panels {
 	j := w.job
 	start := work.CeilDiv(tile, j.tilesPerCheckpoint()) * j.stateFloats()
@@ -105,6 +108,50 @@ func (w *worker) checkpoint(h *head, n, tile int) simd.Panels {
 		start += simd.PanelFloats(j.rows, earlier.count)
 	}
 	return simd.PanelsOf(h.gateGradient.checkpoints[start:], j.rows, j.parts[n].count)
+}
+
+// saveCheckpoints copies each head's state as it is just before a tile, if there is a checkpoint.
+func (w *worker) saveCheckpoints(tile int) {
+	if !w.hasCheckpoint(tile) {
+		return
+	}
+	for _, h := range w.heads {
+		for n, part := range h.states {
+			saved := w.checkpoint(h, n, tile)
+			part.copyTo(&w.tile, &saved)
+		}
+	}
+}
+
+// settleAt finds a head's exact gradient Σᵥ S⊙dS at the checkpoint before a tile, and settles the
+// rows up to there. part returns each part of S.
+func (w *worker) settleAt(tile int, h *head, part func(n int) simd.Panels) {
+	kernels, g := w.window.Kernels, &h.gateGradient
+	byRow := w.tile.keyScratch(&w.tile.buffers.keySums).Top(1)
+	clear(byRow.Row(0))
+	for n := range h.states {
+		s, dS := part(n), w.checkpoint(h, n, tile)
+		for col, panel := range s.All() {
+			kernels.AddDots(byRow.Column(), panel, dS.At(col))
+		}
+	}
+	if g.exact.Cols == 1 {
+		g.exact.Row(0)[0] = float32(total(byRow))
+	} else {
+		copy(g.exact.Row(0), byRow.Row(0))
+	}
+	g.settle(kernels, &h.views[DG], w.tiles.start(tile))
+}
+
+// settleAtEnd settles a head's rows after the last checkpoint. No gate follows the last token, so
+// the exact gradient there is 0.
+func (w *worker) settleAtEnd(h *head) {
+	g := &h.gateGradient
+	clear(g.exact.Row(0))
+	if w.tiles.apart > 0 {
+		clear(g.mass.Row(0)) // the only row came straight from a checkpoint, so it has no drift
+	}
+	g.settle(w.window.Kernels, &h.views[DG], w.tokens.Len)
 }
 
 // settle corrects and stores the rows up to a token, before which the gradient is g.exact.

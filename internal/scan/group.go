@@ -30,10 +30,9 @@ func (j *job) bindPartialSums() {
 	}
 }
 
-// bindGroups gives each head its parts, and returns the task's turn at adding them.
-func (w *worker) bindGroups(task int) turn {
+// bindGroups gives each head its parts, and reports whether the task starts inside a group.
+func (w *worker) bindGroups() (follows bool) {
 	j := w.job
-	t := turn{progress: &j.progress, task: task}
 	for _, h := range w.heads {
 		h.groupSums = slices.Grow(h.groupSums[:0], int(streams))[:streams]
 	}
@@ -55,10 +54,10 @@ func (w *worker) bindGroups(task int) turn {
 			}
 		}
 		if !w.heads[0].groupSums[s].firstInGroup {
-			t.follows = true
+			follows = true
 		}
 	}
-	return t
+	return follows
 }
 
 // shares reports whether a stream is the sum over a group of states.
@@ -88,6 +87,7 @@ func (w *Window) addToGroup(s Stream, part simd.Mat) {
 type turn struct {
 	progress *work.Progress
 	task     int
+	previous int  // the task that has the heads before this one's
 	tiles    int  // how many the task has done, in all its sweeps
 	follows  bool // whether it starts inside a group
 }
@@ -95,7 +95,7 @@ type turn struct {
 // await returns when the task may work on its next tile.
 func (t *turn) await() {
 	if t != nil && t.follows {
-		t.progress.Await(t.task-1, t.tiles+1)
+		t.progress.Await(t.previous, t.tiles+1)
 	}
 }
 

@@ -108,15 +108,14 @@ func (j *job) release() {
 	j.op.jobs.Put(j)
 }
 
-// run divides the call into tasks, and does them.
-func (j *job) run(tasks work.Job, limits limits) {
-	j.plan.divide(j.Problem, j.cols, limits)
-	j.progress.Reset(j.plan.tasks)
-	j.workers = resized(j.workers, j.plan.workers)
+// run does so many tasks, on so many workers.
+func (j *job) run(job work.Job, tasks, workers int) {
+	j.progress.Reset(tasks)
+	j.workers = resized(j.workers, workers)
 	for _, w := range j.workers {
 		w.join(j)
 	}
-	j.runner.Run(tasks, j.plan.tasks, j.plan.workers)
+	j.runner.Run(job, tasks, workers)
 }
 
 // workerCount returns how many workers the call gets.

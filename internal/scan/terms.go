@@ -68,25 +68,14 @@ func (c *keyTerms) open(t *Tile) {
 }
 
 // afterTile finds the sweep just before the tile, since it runs backwards.
-func (c *keyTerms) afterTile(tile int) {
-	w := c.worker
-	if !w.hasCheckpoint(tile) {
-		return
-	}
-	for _, h := range w.heads {
-		for n, part := range h.states {
-			saved := w.checkpoint(h, n, tile)
-			part.copyTo(&w.tile, &saved)
-		}
-	}
-}
+func (c *keyTerms) afterTile(tile int) { c.worker.saveCheckpoints(tile) }
 
 // queryTerms is the collector of the Queries pass. It keeps the running sum, and corrects that
 // at each checkpoint.
 type queryTerms struct {
 	termSum
-	termBuffer, rowBuffer simd.Buffer
-	wholeState            simd.Panels
+	termBuffer simd.Buffer
+	wholeState simd.Panels
 }
 
 func (c *queryTerms) open(t *Tile) {
@@ -105,48 +94,26 @@ func (c *queryTerms) beforeTile(tile int) {
 		return
 	}
 	for _, h := range w.heads {
-		c.exactGradient(h.gateGradient.exact, h, tile)
-		h.gateGradient.settle(w.window.Kernels, &h.views[DG], w.tiles.start(tile))
+		w.settleAt(tile, h, func(n int) simd.Panels { return c.whole(h.states[n]) })
 	}
 }
 
-// afterTile settles the rows after the last checkpoint. No gate follows the last token, so the
-// exact gradient there is 0.
+// whole returns S itself as one matrix, which is valid until the next call.
+func (c *queryTerms) whole(s *state) simd.Panels {
+	if !s.decayPending {
+		return s.stored
+	}
+	c.wholeState.Resize(c.worker.job.rows, s.stored.Cols())
+	s.copyTo(&c.worker.tile, &c.wholeState)
+	return c.wholeState
+}
+
 func (c *queryTerms) afterTile(tile int) {
 	w := c.worker
 	if w.tiles.has(tile + 1) {
 		return
 	}
 	for _, h := range w.heads {
-		g := &h.gateGradient
-		clear(g.exact.Row(0))
-		if w.tiles.apart > 0 {
-			clear(g.mass.Row(0)) // the only row came straight from a checkpoint, so it has no drift
-		}
-		g.settle(w.window.Kernels, &h.views[DG], w.tokens.Len)
-	}
-}
-
-// exactGradient sets the row dst to Σᵥ S⊙dS, at the checkpoint before a tile.
-func (c *queryTerms) exactGradient(dst simd.Mat, h *head, tile int) {
-	w := c.worker
-	byRow := c.rowBuffer.Mat(1, w.job.rows)
-	clear(byRow.Row(0))
-	for n, part := range h.states {
-		whole := &part.stored
-		if part.decayPending {
-			whole = &c.wholeState
-			whole.Resize(w.job.rows, part.stored.Cols())
-			part.copyTo(&w.tile, whole)
-		}
-		dS := w.checkpoint(h, n, tile)
-		for col, panel := range whole.All() {
-			w.window.Kernels.AddDots(byRow.Column(), panel, dS.At(col))
-		}
-	}
-	if dst.Cols == 1 {
-		dst.Row(0)[0] = float32(total(byRow))
-	} else {
-		copy(dst.Row(0), byRow.Row(0))
+		w.settleAtEnd(h)
 	}
 }

@@ -40,12 +40,13 @@ type worker struct {
 	tile   Tile
 	step   Step
 
-	tilers     map[*Pass]Tiler
-	stepper    Stepper
-	prefetcher prefetcher
-	turn       turn
-	keyTerms   keyTerms
-	queryTerms queryTerms
+	tilers      map[*Pass]Tiler
+	stepper     Stepper
+	prefetcher  prefetcher
+	turn        turn
+	keyTerms    keyTerms
+	queryTerms  queryTerms
+	storedTerms storedTerms
 }
 
 // join readies w for a job's tasks.
@@ -86,6 +87,7 @@ func (w *worker) forget() {
 	w.window.keyCache.forget()
 	w.step.forget()
 	w.keyTerms = keyTerms{}
+	w.storedTerms = storedTerms{}
 }
 
 // bind points the heads at some tokens of the task's sequence, with so many readers each.

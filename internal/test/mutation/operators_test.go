@@ -46,7 +46,7 @@ func init() {
 		{
 			name:  "final state's gradient dropped",
 			file:  "internal/scan/backward.go",
-			right: "w.loadStates(&j.Gradients[rule.FinalState])",
+			right: "w.loadStates(&w.job.Gradients[rule.FinalState])",
 			wrong: "w.loadStates(new(operand.Operand))",
 			pkg:   "internal/test/suite",
 			test:  "TestFinalStateGradientReachesGates",
@@ -266,6 +266,14 @@ func init() {
 			wrong: "group: map[bool]int{true: 1, false: max(j.H/j.Heads(id), 1)}[j.op.Transposed && id == rule.K],",
 			pkg:   "oja",
 			test:  "TestMoreValueHeadsThanKeyHeads",
+		},
+		{
+			name:  "paired workers mix up their terms",
+			file:  "internal/scan/pairs.go",
+			right: "return other.checkpoint(twin, part, tile)",
+			wrong: "return w.checkpoint(h, part, tile)",
+			pkg:   "internal/test/suite",
+			test:  "TestBitsDoNotDependOnSplittingAHead",
 		},
 	}...)
 }

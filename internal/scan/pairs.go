@@ -1,0 +1,101 @@
+package scan
+
+import "github.com/linattn/linattn/internal/simd"
+
+// With more workers than heads, two workers can share a task of the backward pass. One runs the
+// Keys pass while the other runs the Queries pass. That takes a rule whose sweeps pass nothing
+// on to each other, apart from the terms of the gates' gradient. Those are stored, and added up
+// afterwards in the usual order, so the bits are those of a single worker.
+
+// canPairWorkers reports whether each task of the plan can have two of so many workers.
+func (j *job) canPairWorkers(workers int) bool {
+	independent := len(j.op.Scratch) == 0
+	needsBoth := j.needs(&j.op.Keys) && j.needs(&j.op.Queries)
+	return independent && needsBoth && workers >= 2*j.plan.tasks && j.plan.tasks > 0
+}
+
+func (j *job) backwardInPairs() {
+	sweeps := 2 * j.plan.tasks
+	j.run((*pairedSweeps)(j), sweeps, sweeps)
+	j.runner.Run((*pairedSums)(j), j.plan.tasks, j.plan.tasks)
+}
+
+// pair returns the two workers of a task. They hold its scratch from its sweeps until its sums,
+// whichever goroutines run those.
+func (j *job) pair(task int) (keys, queries *worker) { return j.workers[2*task], j.workers[2*task+1] }
+
+// pairedSweeps is a job as two sweeps for each task.
+type pairedSweeps job
+
+// Do runs the Keys pass of a task if i is even, and its Queries pass if i is odd.
+func (sweeps *pairedSweeps) Do(_, i int) {
+	j := (*job)(sweeps)
+	defer j.progress.Finish(i)
+
+	task, w := i/2, j.workers[i]
+	w.startBackward(task, turn{task: i, previous: i - 2})
+	keys, _ := j.pair(task)
+	if w == keys {
+		keyTerms, _ := w.bindGateGradients()
+		w.runKeys(keyTerms)
+	} else {
+		w.runQueries(w.bindStoredTerms())
+	}
+}
+
+// storedTerms is the collector of a Queries pass that runs beside the Keys pass. It stores its
+// terms, and saves S at the checkpoints, in its own worker's gateGradients.
+type storedTerms struct{ termSum }
+
+func (w *worker) bindStoredTerms() termCollector {
+	if !w.needsGateGradients() {
+		return noTerms{}
+	}
+	for _, h := range w.heads {
+		w.bindGateGradient(h, simd.View{})
+	}
+	w.storedTerms.worker = w
+	return &w.storedTerms
+}
+
+func (c *storedTerms) beforeTile(tile int) { c.worker.saveCheckpoints(tile) }
+
+func (c *storedTerms) open(t *Tile) {
+	c.rows = t.gateRows()
+	c.empty = true
+}
+
+// pairedSums is a job as the tasks that finish what each pair of sweeps has left.
+type pairedSums job
+
+// Do computes the gates' gradient as [queryTerms] would have, and stores the rest.
+func (sums *pairedSums) Do(_, task int) {
+	keys, queries := (*job)(sums).pair(task)
+	if keys.needsGateGradients() {
+		for n := range keys.heads {
+			keys.sumStoredTerms(n, queries)
+		}
+	}
+	keys.finishBackward()
+}
+
+// sumStoredTerms runs the sum of the task's nth head, with the terms of the other worker.
+func (w *worker) sumStoredTerms(n int, other *worker) {
+	t := &w.tile
+	h, twin := w.heads[n], other.heads[n]
+	g := &h.gateGradient
+	t.head = h
+	t.direction = forwards
+	for tile := range w.tiles.count {
+		t.moveTo(w.tiles.start(tile), w.tiles.start(tile+1))
+		if w.hasCheckpoint(tile) {
+			w.settleAt(tile, h, func(part int) simd.Panels { return other.checkpoint(twin, part, tile) })
+		}
+		decays := t.gates.between.Top(t.Len)
+		t.loadGates(decays)
+		t.gates.exponentiate(decays)
+		queryTerms := twin.gateGradient.rows.RowRange(t.position, t.Len)
+		t.Kernels.RunningSum(t.gateRows(), queryTerms, decays, g.sum, g.mass)
+	}
+	w.settleAtEnd(h)
+}
