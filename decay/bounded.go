@@ -24,7 +24,8 @@ func NewBounded(a, bias *tensor.Tensor[float32], bound float64) (*Bounded, error
 	if legal := -math.MaxFloat32 <= bound && bound <= 0; !legal {
 		return nil, fmt.Errorf("decay: %w: the bound is %v, want a finite number up to 0", ErrGate, bound)
 	}
-	piece := neural.NewBoundedDecay(simd.Fastest(), a.Contiguous().Data(), bias.Contiguous().Data(), float32(bound))
+	a, bias = a.Contiguous(), bias.Contiguous()
+	piece := neural.NewBoundedDecay(simd.Fastest(), a.Data(), bias.Data(), float32(bound))
 	return &Bounded{weighted{piece: piece, heads: a.Dim(0), gates: bias.Dim(0)}}, nil
 }
 

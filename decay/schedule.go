@@ -35,6 +35,7 @@ func RetNet(heads int) *tensor.Tensor[float32] {
 	return schedule(heads, func(h int) float64 { return math.Log1p(-math.Ldexp(1, -5-h)) })
 }
 
+// schedule returns the gate of each head, rounded once.
 func schedule(heads int, gate func(h int) float64) *tensor.Tensor[float32] {
 	gamma := tensor.New[float32](heads)
 	for h := range heads {
@@ -43,10 +44,14 @@ func schedule(heads int, gate func(h int) float64) *tensor.Tensor[float32] {
 	return gamma
 }
 
+// slope returns ALiBi's slope for head h.
 func slope(h, heads int) float64 {
-	power := 1 << (bits.Len(uint(heads)) - 1)
-	if h < power {
-		return math.Exp2(-8 * float64(h+1) / float64(power))
+	powerBelow := 1 << (bits.Len(uint(heads)) - 1)
+	if h < powerBelow {
+		return geometricSlope(h, powerBelow)
 	}
-	return math.Exp2(-4 * float64(2*(h-power)+1) / float64(power))
+	return geometricSlope(2*(h-powerBelow), 2*powerBelow)
 }
+
+// geometricSlope is slope for a number of heads that is a power of two.
+func geometricSlope(h, heads int) float64 { return math.Exp2(-8 * float64(h+1) / float64(heads)) }

@@ -52,8 +52,10 @@ func linearPiece() piece {
 	bias, dBias := parameter(2, channels)
 	l := must(nn.NewLinear(weight, bias))
 	return piece{
-		forward:    l.Forward,
-		backward:   func(dx, dy, x *floats, workers int) error { return l.Backward(dx, dWeight, dBias, dy, x, workers) },
+		forward: l.Forward,
+		backward: func(dx, dy, x *floats, workers int) error {
+			return l.Backward(dx, dWeight, dBias, dy, x, workers)
+		},
 		parameters: []*floats{weight, bias},
 		gradients:  []*floats{dWeight, dBias},
 		load:       func() error { return l.SetWeights(weight, bias, 0) },
@@ -79,7 +81,9 @@ func servingConvPiece() piece {
 	c := must(nn.NewConv(normal(1, channels, 3), nil, true))
 	history, route := normal(1, 2, 2, channels), pool.Route{From: []int{0}, To: []int{1}}
 	return piece{
-		forward:    func(dst, x *floats, workers int) error { return c.Serve(dst, x, nil, history, route, workers) },
+		forward: func(dst, x *floats, workers int) error {
+			return c.Serve(dst, x, nil, history, route, workers)
+		},
 		parameters: []*floats{history},
 	}
 }
@@ -90,8 +94,10 @@ func normPiece() piece {
 	z, dz := parameter(2, tokens, channels)
 	n := must(nn.NewRMSNorm(weight, channels, groups, 0.1, nn.SiLUAfter))
 	return piece{
-		forward:    func(dst, x *floats, workers int) error { return n.Forward(dst, x, z, workers) },
-		backward:   func(dx, dy, x *floats, workers int) error { return n.Backward(dx, dz, dWeight, dy, x, z, workers) },
+		forward: func(dst, x *floats, workers int) error { return n.Forward(dst, x, z, workers) },
+		backward: func(dx, dy, x *floats, workers int) error {
+			return n.Backward(dx, dz, dWeight, dy, x, z, workers)
+		},
 		parameters: []*floats{weight, z},
 		gradients:  []*floats{dWeight, dz},
 		load:       func() error { return n.SetWeight(weight) },
@@ -129,8 +135,10 @@ func decayPiece(d weightedDecay) piece {
 	a, dA := filled(0, 2), filled(0, 2)
 	bias, dBias := filled(0, channels), filled(0, channels)
 	return piece{
-		forward:    d.Apply,
-		backward:   func(dx, dy, x *floats, workers int) error { return d.Backward(dx, dA, dBias, dy, x, workers) },
+		forward: d.Apply,
+		backward: func(dx, dy, x *floats, workers int) error {
+			return d.Backward(dx, dA, dBias, dy, x, workers)
+		},
 		parameters: []*floats{a, bias},
 		gradients:  []*floats{dA, dBias},
 		load:       func() error { return d.SetWeights(a, bias) },

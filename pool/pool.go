@@ -1,8 +1,8 @@
 // Package pool describes how sequences move through a pool of states.
 //
 // A serving engine keeps each request's state in one slot of a tensor of shape
-// [slots,H,K,V]. The Serve functions of packages gla, delta and dplr take that
-// tensor and a [Route], and update it in place.
+// [slots,H,K,V]. The Serve function of each recurrent operator, such as gla.Serve,
+// takes that tensor and a [Route], and updates it in place.
 //
 // Every read sees the pool as it was before the call, so forks, swaps and updates
 // in place can share a call. Slots that a route does not write are untouched, and

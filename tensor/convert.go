@@ -20,18 +20,24 @@ func Convert[To, From Float](t *Tensor[From]) *Tensor[To] {
 		copy(dst.data, same)
 		return dst
 	}
-	// Every other pair of types goes through float32.
+
+	// Every other pair of types goes through float32. On the way to 16 bits that is a first
+	// rounding, which must not change the outcome of the second.
+	narrow := roundToNearest
+	if _, final := any(dst.data).([]float32); !final {
+		narrow = roundToOdd
+	}
 	var block [1024]float32
 	for i := 0; i < len(src); i += len(block) {
 		n := min(len(block), len(src)-i)
-		toFloat32(block[:n], src[i:i+n], unsafe.Sizeof(dst.data[0]) == 2)
+		toFloat32(block[:n], src[i:i+n], narrow)
 		fromFloat32(dst.data[i:i+n], block[:n])
 	}
 	return dst
 }
 
-// toFloat32 rounds to odd if the result will be rounded again.
-func toFloat32[E Float](dst []float32, src []E, roundedAgain bool) {
+// toFloat32 widens 16-bit values, and passes float64 ones through narrow.
+func toFloat32[E Float](dst []float32, src []E, narrow func(float64) float32) {
 	wide, ok := any(src).([]float64)
 	if !ok {
 		view := rowView(src)
@@ -39,11 +45,11 @@ func toFloat32[E Float](dst []float32, src []E, roundedAgain bool) {
 		return
 	}
 	for i, x := range wide {
-		if dst[i] = float32(x); roundedAgain {
-			dst[i] = roundToOdd(x)
-		}
+		dst[i] = narrow(x)
 	}
 }
+
+func roundToNearest(x float64) float32 { return float32(x) }
 
 // roundToOdd truncates x and sets the last bit if that lost anything, which
 // keeps a value just past a tie from becoming the tie.
@@ -54,7 +60,7 @@ func roundToOdd(x float64) float32 {
 		return nearest
 	}
 	if math.Abs(float64(nearest)) > math.Abs(x) {
-		bits--
+		bits-- // the next value towards zero
 	}
 	return math.Float32frombits(bits | 1)
 }

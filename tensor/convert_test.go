@@ -16,29 +16,44 @@ type half interface {
 
 // testEveryValue holds a 16-bit type to the definition of its fields.
 func testEveryValue[E half](t *testing.T, narrow func(float32) E, fractionBits int) {
-	infinity := 0x7fff >> fractionBits << fractionBits
+	const signBit = 1 << 15
+	infinity := (signBit - 1) >> fractionBits << fractionBits // every bit of the exponent is set
+	exponentBias := infinity >> fractionBits / 2
 	magnitude := func(bits int) float64 {
-		exponent, fraction := bits>>fractionBits, bits&(1<<fractionBits-1)
-		return math.Ldexp(float64(min(exponent, 1)<<fractionBits+fraction), max(exponent, 1)-0x3fff>>fractionBits-fractionBits)
+		exponent, fraction := bits>>fractionBits, bits%(1<<fractionBits)
+		if subnormal := exponent == 0; subnormal {
+			return math.Ldexp(float64(fraction), 1-exponentBias-fractionBits)
+		}
+		return math.Ldexp(float64(1<<fractionBits+fraction), exponent-exponentBias-fractionBits)
 	}
-	for i := range 1 << 16 {
-		x, bits, sign := E(i), i&0x7fff, float64(1-i>>15*2)
+	isNaN := func(x E) bool { return math.IsNaN(float64(x.Float32())) }
+
+	for i := range 2 * signBit {
+		x, bits := E(i), i%signBit
+		sign := 1.0
+		if i >= signBit {
+			sign = -1
+		}
 		switch {
 		case bits > infinity:
-			require.True(t, math.IsNaN(float64(x.Float32())) && math.IsNaN(float64(narrow(x.Float32()).Float32())), i)
+			require.True(t, isNaN(x) && isNaN(narrow(x.Float32())), i)
 		case bits == infinity:
 			require.True(t, math.IsInf(float64(x.Float32()), int(sign)) && narrow(x.Float32()) == x, i)
 		default:
+			// The tie lies halfway to the next value, away from zero, and goes to the even one.
 			tie := float32(sign * (magnitude(bits) + magnitude(bits+1)) / 2)
-			below, above := math.Nextafter32(tie, 0), math.Nextafter32(tie, float32(math.Inf(int(sign))))
+			below := math.Nextafter32(tie, 0)
+			above := math.Nextafter32(tie, float32(math.Inf(int(sign))))
 			got := [...]E{narrow(x.Float32()), narrow(below), narrow(tie), narrow(above)}
-			if want := [...]E{x, x, x + x&1, x + 1}; got != want || float64(x.Float32()) != sign*magnitude(bits) {
+			want := [...]E{x, x, x + x%2, x + 1}
+			if got != want || float64(x.Float32()) != sign*magnitude(bits) {
 				t.Fatalf("%#x is %v, and values from there round to %v, want %v", i, x, got, want)
 			}
 		}
 	}
+
 	// Truncating this NaN would leave an infinity.
-	require.True(t, math.IsNaN(float64(narrow(math.Float32frombits(0x7f800001)).Float32())))
+	require.True(t, isNaN(narrow(math.Float32frombits(0x7f800001))))
 }
 
 func TestEveryBFloat16(t *testing.T) { testEveryValue(t, tensor.NewBFloat16, 7) }
@@ -56,7 +71,9 @@ func TestConvertRoundsOnce(t *testing.T) {
 
 func TestConvertCopies(t *testing.T) {
 	view := counting(40, 50).Permute(1, 0)
-	require.Equal(t, elements(view), tensor.Convert[float32](tensor.Convert[float64](tensor.Convert[tensor.Float16](view))).Data())
+	halves := tensor.Convert[tensor.Float16](view)
+	wide := tensor.Convert[float64](halves)
+	require.Equal(t, elements(view), tensor.Convert[float32](wide).Data())
 
 	original := counting(2)
 	tensor.Convert[float32](original).Set(9, 0)

@@ -37,7 +37,12 @@ func ExampleTensor_Raw_gonum() {
 
 	right := t.Slice(1, 1, 3)
 	var view mat.Dense
-	view.SetRawMatrix(blas64.General{Rows: right.Dim(0), Cols: right.Dim(1), Stride: right.Stride(0), Data: right.Raw()})
+	view.SetRawMatrix(blas64.General{
+		Rows:   right.Dim(0),
+		Cols:   right.Dim(1),
+		Stride: right.Stride(0),
+		Data:   right.Raw(),
+	})
 	view.Scale(10, &view)
 	fmt.Println(t, m.At(1, 2))
 	// Output: [2 3]: [[1 20 30] [4 50 60]] 60

@@ -14,15 +14,18 @@ func (t *Tensor[E]) String() string {
 	return fmt.Sprintf("%v: %s", t.shape, t.format(0, 0))
 }
 
+// format prints the elements that start at offset and span the axes from axis on.
 func (t *Tensor[E]) format(axis, offset int) string {
-	const edge = 3
+	const shownAtEachEnd, longestInFull = 3, 8
 	if axis == len(t.shape) {
 		return fmt.Sprint(t.data[offset])
 	}
 	var items []string
-	for i, n := 0, t.shape[axis]; i < n; i++ {
-		if i == edge && n > 2*edge+2 {
-			items, i = append(items, "…"), n-edge
+	length := t.shape[axis]
+	for i := 0; i < length; i++ {
+		if i == shownAtEachEnd && length > longestInFull {
+			items = append(items, "…")
+			i = length - shownAtEachEnd
 		}
 		items = append(items, t.format(axis+1, offset+i*t.strides[axis]))
 	}

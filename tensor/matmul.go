@@ -11,79 +11,95 @@ import (
 // may be any view, a transposed one included. It runs on the calling goroutine. For
 // weights that are used again and again, nn.Linear is faster.
 func MatMul(a, b *Tensor[float32]) (*Tensor[float32], error) {
-	if a == nil || b == nil || a.Rank() != 2 || b.Rank() != 2 || a.shape[1] != b.shape[0] {
-		return nil, fmt.Errorf("tensor: MatMul got %s and %s, want shapes [M K] and [K N]", describe(a), describe(b))
+	matrices := a != nil && b != nil && a.Rank() == 2 && b.Rank() == 2
+	if !matrices || a.shape[1] != b.shape[0] {
+		return nil, fmt.Errorf("tensor: MatMul got %s and %s, want shapes [M K] and [K N]",
+			describe(a), describe(b))
 	}
-	m, k, n := a.shape[0], a.shape[1], b.shape[1]
-	if _, err := size([]int{m, n}); err != nil {
+	rows, depth := a.shape[0], a.shape[1]
+	cols := b.shape[1]
+	if _, err := size([]int{rows, cols}); err != nil {
 		return nil, err
 	}
-	c := New[float32](m, n)
-	if min(m, k, n) == 0 {
-		return c, nil
-	}
-	if dst, left, right := simd.MatOf(c.data, m, n, n), matrixView(a), matrixView(b); !multiplyInPlace(dst, left, right) {
-		multiply(dst, left, right)
+	c := New[float32](rows, cols)
+	if min(rows, depth, cols) > 0 {
+		addProduct(simd.Fastest(), simd.MatOf(c.data, rows, cols, cols), matrixView(a), matrixView(b))
 	}
 	return c, nil
 }
 
 func matrixView(t *Tensor[float32]) simd.View {
-	return simd.ViewOf(unsafe.Pointer(&t.data[0]), simd.Float32, t.shape[0], t.shape[1], t.strides[0], t.strides[1])
+	first := unsafe.Pointer(&t.data[0])
+	return simd.ViewOf(first, simd.Float32, t.shape[0], t.shape[1], t.strides[0], t.strides[1])
 }
 
-// multiply adds a·b to c.
-func multiply(c simd.Mat, a, b simd.View) {
-	// A column panel of one block of b stays in L1, and both blocks in L2.
-	const blockM, blockK, blockN = 96, 128, 512
-	var (
-		mul              = simd.Multiplier{Kernels: simd.Fastest()}
-		bufferA, bufferB simd.Buffer
-	)
-	for j := 0; j < c.Cols; j += blockN {
-		for p := 0; p < b.Rows; p += blockK {
-			right := loadBlock(&bufferB, b, p, j, blockK, blockN)
-			for i := 0; i < c.Rows; i += blockM {
-				left := loadBlock(&bufferA, a, i, p, blockM, blockK)
-				mul.AddMul(c.RowRange(i, left.Rows).Columns(j, right.Cols), left, right)
-			}
-		}
+// addProduct adds a·b to c. A few rows would not repay a copy of b, so they read it where it lies,
+// in the order of its memory, if either its rows or its columns are contiguous.
+func addProduct(set simd.Set, c simd.Mat, a, b simd.View) {
+	const fewRows = 4
+	transposed := b.Transposed()
+	rowsOfB, byRows := b.Mat()
+	columnsOfB, byColumns := transposed.Mat()
+	switch {
+	case c.Rows <= fewRows && byRows:
+		addProductByRows(set, c, a, rowsOfB)
+	case c.Rows <= fewRows && byColumns:
+		addProductByColumns(set, c, a, columnsOfB)
+	default:
+		addProductByBlocks(set, c, a, b)
 	}
 }
 
-// multiplyInPlace is multiply for so few rows that they would not repay a copy of b.
-// It goes through b in the order that it lies, and reports whether it could.
-func multiplyInPlace(c simd.Mat, a, b simd.View) bool {
-	const fewRows, streams, longestDot = 4, 16, 1 << 14
+// streams is how many runs of memory are read at once, which the hardware must prefetch.
+const streams = 16
+
+func addProductByRows(set simd.Set, c simd.Mat, a simd.View, b simd.Mat) {
+	multiplier := simd.Multiplier{Kernels: set}
 	var buffer simd.Buffer
-	bT := b.Transposed()
-	if right, ok := b.Mat(); ok && c.Rows <= fewRows {
-		mul := simd.Multiplier{Kernels: simd.Fastest()}
-		for p := 0; p < b.Rows; p += streams {
-			left := loadBlock(&buffer, a, 0, p, c.Rows, streams)
-			mul.AddMul(c, left, right.RowRange(p, left.Cols))
-		}
-		return true
+	for k := 0; k < b.Rows; k += streams {
+		left := loadBlock(set, &buffer, a, 0, k, c.Rows, streams)
+		multiplier.AddMul(c, left, b.RowRange(k, left.Cols))
 	}
-	if right, ok := bT.Mat(); ok && c.Rows <= fewRows {
-		for p := 0; p < b.Rows; p += longestDot {
-			left := loadBlock(&buffer, a, 0, p, c.Rows, longestDot)
-			for j := 0; j < c.Cols; j += streams {
-				n := min(streams, c.Cols-j)
-				for i := range c.Rows {
-					simd.Fastest().AddDots(c.RowRange(i, 1).Columns(j, n).Column(), left.RowRange(i, 1).Repeat(n), right.RowRange(j, n).Columns(p, left.Cols))
-				}
-			}
-		}
-		return true
-	}
-	return false
 }
 
-// loadBlock copies up to so many rows and columns of v into a buffer.
-func loadBlock(buffer *simd.Buffer, v simd.View, row, col, rows, cols int) simd.Mat {
+// addProductByColumns takes the dot product of each row of a with each row of bᵀ.
+func addProductByColumns(set simd.Set, c simd.Mat, a simd.View, transposed simd.Mat) {
+	const longestDot = 1 << 14 // keeps each call of assembly short
+	var buffer simd.Buffer
+	for k := 0; k < a.Cols; k += longestDot {
+		left := loadBlock(set, &buffer, a, 0, k, c.Rows, longestDot)
+		for j := 0; j < c.Cols; j += streams {
+			cols := min(streams, c.Cols-j)
+			right := transposed.RowRange(j, cols).Columns(k, left.Cols)
+			for i := range c.Rows {
+				sums := c.RowRange(i, 1).Columns(j, cols).Column()
+				set.AddDots(sums, left.RowRange(i, 1).Repeat(cols), right)
+			}
+		}
+	}
+}
+
+// addProductByBlocks copies a block of each factor at a time. Both blocks stay in the L2 cache,
+// and the columns of b's that the kernel is working on stay in L1.
+func addProductByBlocks(set simd.Set, c simd.Mat, a, b simd.View) {
+	const blockRows, blockDepth, blockCols = 96, 128, 512
+	multiplier := simd.Multiplier{Kernels: set}
+	var leftBuffer, rightBuffer simd.Buffer
+	for j := 0; j < c.Cols; j += blockCols {
+		for k := 0; k < b.Rows; k += blockDepth {
+			right := loadBlock(set, &rightBuffer, b, k, j, blockDepth, blockCols)
+			for i := 0; i < c.Rows; i += blockRows {
+				left := loadBlock(set, &leftBuffer, a, i, k, blockRows, blockDepth)
+				multiplier.AddMul(c.RowRange(i, left.Rows).Columns(j, right.Cols), left, right)
+			}
+		}
+	}
+}
+
+// loadBlock copies up to so many rows and columns of v, from (row, col), into a buffer.
+func loadBlock(set simd.Set, buffer *simd.Buffer, v simd.View, row, col, rows, cols int) simd.Mat {
 	v = v.Columns(col, min(cols, v.Cols-col))
 	block := buffer.Mat(min(rows, v.Rows-row), v.Cols)
-	v.Load(simd.Fastest(), block, row)
+	v.Load(set, block, row)
 	return block
 }

@@ -23,16 +23,20 @@ func Mul(a, b *Tensor[float32]) (*Tensor[float32], error) {
 // AddScaled returns a + alpha·b for two tensors of the same shape.
 func AddScaled(a *Tensor[float32], alpha float32, b *Tensor[float32]) (*Tensor[float32], error) {
 	scale := simd.RowOf([]float32{alpha})
-	return elementwise("AddScaled", a, b, func(dst, b simd.Mat) { simd.Fastest().AddScaled(dst, dst, scale, b) })
+	update := func(dst, b simd.Mat) { simd.Fastest().AddScaled(dst, dst, scale, b) }
+	return elementwise("AddScaled", a, b, update)
 }
 
 // elementwise applies update to a copy of a, in pieces short enough not to hold up the scheduler.
 func elementwise(name string, a, b *Tensor[float32], update func(dst, b simd.Mat)) (*Tensor[float32], error) {
-	if a == nil || b == nil || !slices.Equal(a.shape, b.shape) || a.len() != b.len() {
+	// The lengths tell a zero value from a tensor of rank 0, which has one element.
+	alike := a != nil && b != nil && slices.Equal(a.shape, b.shape) && a.len() == b.len()
+	if !alike {
 		return nil, fmt.Errorf("tensor: %s got %s and %s, want equal shapes", name, describe(a), describe(b))
 	}
 	const piece = 1 << 16
-	dst, other := Convert[float32](a), b.Contiguous().data
+	dst := Convert[float32](a)
+	other := b.Contiguous().data
 	for i := 0; i < len(other); i += piece {
 		end := min(i+piece, len(other))
 		update(simd.RowOf(dst.data[i:end]), simd.RowOf(other[i:end]))
@@ -40,6 +44,7 @@ func elementwise(name string, a, b *Tensor[float32], update func(dst, b simd.Mat
 	return dst, nil
 }
 
+// describe returns what an error says about an operand.
 func describe(t *Tensor[float32]) string {
 	if t == nil {
 		return "nil"

@@ -18,25 +18,30 @@ func digits(shape ...int) *tensor.Tensor[float32] {
 }
 
 func TestMatMul(t *testing.T) {
-	for _, size := range [][3]int{{1, 1, 1}, {0, 3, 2}, {2, 0, 3}, {7, 5, 33}, {99, 131, 5}, {3, 20, 530}, {5, 20, 530}, {1, 16500, 17}} {
-		m, k, n := size[0], size[1], size[2]
-		for _, pair := range [][2]*tensor.Tensor[float32]{
-			{digits(m, k), digits(k, n)},
-			{digits(k, m).Permute(1, 0), digits(n, k+2).Slice(1, 1, k+1).Permute(1, 0)},
-		} {
-			a, b, want := pair[0], pair[1], tensor.New[float32](m, n)
-			for i := range want.Data() {
-				for p := range k {
-					want.Data()[i] += a.At(i/n, p) * b.At(p, i%n)
-				}
-			}
-			t.Run(tensor.InstructionSet(), func(t *testing.T) {
-				got, err := tensor.MatMul(a, b)
-				require.NoError(t, err)
-				require.Equal(t, want, got)
-			})
+	for _, size := range []struct{ m, k, n int }{
+		{1, 1, 1}, {0, 3, 2}, {2, 0, 3},
+		{7, 5, 33}, {99, 131, 5}, {5, 20, 530}, // these go by blocks
+		{3, 20, 530}, {1, 16500, 17}, // and these read b where it lies
+	} {
+		requireProduct(t, digits(size.m, size.k), digits(size.k, size.n))
+
+		transposedWithGaps := digits(size.n, size.k+2).Slice(1, 1, size.k+1).Permute(1, 0)
+		requireProduct(t, digits(size.k, size.m).Permute(1, 0), transposedWithGaps)
+	}
+}
+
+func requireProduct(t *testing.T, a, b *tensor.Tensor[float32]) {
+	t.Helper()
+	want := tensor.New[float32](a.Dim(0), b.Dim(1))
+	for i := range want.Data() {
+		row, col := i/b.Dim(1), i%b.Dim(1)
+		for k := range a.Dim(1) {
+			want.Data()[i] += a.At(row, k) * b.At(k, col)
 		}
 	}
+	got, err := tensor.MatMul(a, b)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
 }
 
 func TestElementwise(t *testing.T) {
@@ -46,7 +51,8 @@ func TestElementwise(t *testing.T) {
 	sum, err := tensor.AddScaled(a, -2, b)
 	require.NoError(t, err)
 	for i, y := range b.Contiguous().Data() {
-		if x := a.Data()[i]; product.Data()[i] != x*y || sum.Data()[i] != x-2*y {
+		x := a.Data()[i]
+		if product.Data()[i] != x*y || sum.Data()[i] != x-2*y {
 			t.Fatalf("element %d: %v and %v from %v and %v", i, product.Data()[i], sum.Data()[i], x, y)
 		}
 	}

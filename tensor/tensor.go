@@ -50,8 +50,8 @@ func FromSlice[E Float](data []E, shape ...int) (*Tensor[E], error) {
 	return rowMajor(data, shape), nil
 }
 
-// size returns the number of elements in shape. Strides skip empty axes, so the
-// other axes must not overflow either.
+// size returns the number of elements in shape. An empty tensor still has strides, which count its
+// empty axes as 1, so the product of its other axes must not overflow either.
 func size(shape []int) (int, error) {
 	n := 1
 	for _, d := range shape {
@@ -69,8 +69,9 @@ func size(shape []int) (int, error) {
 	return n, nil
 }
 
+// rowMajor returns a tensor over data, whose length must fit the shape.
 func rowMajor[E Float](data []E, shape []int) *Tensor[E] {
-	t := &Tensor[E]{slices.Clip(data), slices.Clone(shape), make([]int, len(shape))}
+	t := &Tensor[E]{data: slices.Clip(data), shape: slices.Clone(shape), strides: make([]int, len(shape))}
 	stride := 1
 	for axis, d := range slices.Backward(shape) {
 		t.strides[axis] = stride
@@ -110,14 +111,22 @@ func (t *Tensor[E]) At(index ...int) E { return t.data[t.offset(index)] }
 // Set stores value at an index, which has one entry for each axis.
 func (t *Tensor[E]) Set(value E, index ...int) { t.data[t.offset(index)] = value }
 
+// offset returns where in data an element lies. It panics if there is no such element.
 func (t *Tensor[E]) offset(index []int) int {
-	offset, inside := 0, len(index) == len(t.shape)
-	for axis := 0; inside && axis < len(index); axis++ {
-		inside = 0 <= index[axis] && index[axis] < t.shape[axis]
-		offset += index[axis] * t.strides[axis]
+	if len(index) != len(t.shape) {
+		panic(t.outside(index))
 	}
-	if !inside {
-		panic(fmt.Sprintf("tensor: index %v is outside shape %v", slices.Clone(index), t.shape))
+	var offset int
+	for axis, i := range index {
+		if i < 0 || i >= t.shape[axis] {
+			panic(t.outside(index))
+		}
+		offset += i * t.strides[axis]
 	}
 	return offset
+}
+
+// outside formats a copy of the index, which keeps the caller's off the heap.
+func (t *Tensor[E]) outside(index []int) string {
+	return fmt.Sprintf("tensor: index %v is outside shape %v", slices.Clone(index), t.shape)
 }

@@ -86,8 +86,14 @@ func TestAnyViewKeepsItsElements(t *testing.T) {
 		want := elements(view)
 		require.Equal(t, want, append([]float32{}, view.Contiguous().Data()...))
 
-		for _, shape := range [][]int{{len(want)}, {view.Dim(0), view.Dim(1) * view.Dim(2)}, {view.Dim(2), 1, view.Dim(1), view.Dim(0)}} {
-			if reshaped, err := view.Reshape(shape...); err == nil {
+		// Reshape keeps the elements, or refuses. It may refuse only a view that is not contiguous.
+		for _, shape := range [][]int{
+			{len(want)},
+			{view.Dim(0), view.Dim(1) * view.Dim(2)},
+			{view.Dim(2), 1, view.Dim(1), view.Dim(0)},
+		} {
+			reshaped, err := view.Reshape(shape...)
+			if err == nil {
 				require.Equal(t, want, elements(reshaped))
 			} else {
 				require.NotSame(t, view, view.Contiguous(), err)

@@ -8,14 +8,16 @@ import (
 
 // Slice returns a view of the indices from lo up to hi along an axis.
 func (t *Tensor[E]) Slice(axis, lo, hi int) *Tensor[E] {
-	if axis < 0 || axis >= len(t.shape) || lo < 0 || lo > hi || hi > t.shape[axis] {
+	inside := 0 <= axis && axis < len(t.shape) && 0 <= lo && lo <= hi && hi <= t.shape[axis]
+	if !inside {
 		panic(fmt.Sprintf("tensor: slice [%d:%d] of axis %d is outside shape %v", lo, hi, axis, t.shape))
 	}
 	view := &Tensor[E]{shape: slices.Clone(t.shape), strides: t.strides}
 	view.shape[axis] = hi - lo
 	if !slices.Contains(view.shape, 0) {
-		stride := t.strides[axis]
-		view.data = slices.Clip(t.data[lo*stride : len(t.data)-(t.shape[axis]-hi)*stride])
+		cutBefore := lo * t.strides[axis]
+		cutAfter := (t.shape[axis] - hi) * t.strides[axis]
+		view.data = slices.Clip(t.data[cutBefore : len(t.data)-cutAfter])
 	}
 	return view
 }
@@ -30,9 +32,10 @@ func (t *Tensor[E]) Permute(axes ...int) *Tensor[E] {
 	if !valid {
 		panic(fmt.Sprintf("tensor: %v is not a permutation of the axes of shape %v", axes, t.shape))
 	}
-	view := &Tensor[E]{t.data, make([]int, len(axes)), make([]int, len(axes))}
+	view := &Tensor[E]{data: t.data, shape: make([]int, len(axes)), strides: make([]int, len(axes))}
 	for i, axis := range axes {
-		view.shape[i], view.strides[i] = t.shape[axis], t.strides[axis]
+		view.shape[i] = t.shape[axis]
+		view.strides[i] = t.strides[axis]
 	}
 	return view
 }
@@ -52,21 +55,25 @@ func (t *Tensor[E]) Reshape(shape ...int) (*Tensor[E], error) {
 	if n == 0 {
 		return view, nil
 	}
-	// From the last axis, cut the new axes out of the evenly spaced runs of t.
-	run, stride, next := 1, 1, len(t.shape)-1
-	for axis, d := range slices.Backward(shape) {
-		for ; run%d != 0; next-- {
+
+	// A run is some evenly spaced elements of t. Going from the last axis to the first, axes of t
+	// join the run until a new axis divides it, and that axis is then cut off the run's fine end.
+	runLength, runStride := 1, 1
+	oldAxis := len(t.shape) - 1
+	for axis, length := range slices.Backward(shape) {
+		for ; runLength%length != 0; oldAxis-- {
 			switch {
-			case t.shape[next] == 1:
-			case run == 1:
-				stride = t.strides[next]
-			case t.strides[next] != run*stride:
+			case t.shape[oldAxis] == 1: // such an axis has no spacing
+			case runLength == 1:
+				runStride = t.strides[oldAxis]
+			case t.strides[oldAxis] != runLength*runStride:
 				return nil, errors.New("tensor: cannot reshape this view without a copy; call Contiguous first")
 			}
-			run *= t.shape[next]
+			runLength *= t.shape[oldAxis]
 		}
-		view.strides[axis] = stride
-		run, stride = run/d, stride*d
+		view.strides[axis] = runStride
+		runLength /= length
+		runStride *= length
 	}
 	return view, nil
 }
@@ -82,11 +89,12 @@ func (t *Tensor[E]) Contiguous() *Tensor[E] {
 
 // gather appends the elements that start at offset and span the axes from axis on.
 func (t *Tensor[E]) gather(dst []E, axis, offset int) []E {
-	n, stride, last := t.shape[axis], t.strides[axis], axis == len(t.shape)-1
+	length, stride := t.shape[axis], t.strides[axis]
+	last := axis == len(t.shape)-1
 	if last && stride == 1 {
-		return append(dst, t.data[offset:offset+n]...)
+		return append(dst, t.data[offset:offset+length]...)
 	}
-	for i := range n {
+	for i := range length {
 		if last {
 			dst = append(dst, t.data[offset+i*stride])
 		} else {
@@ -97,20 +105,27 @@ func (t *Tensor[E]) gather(dst []E, axis, offset int) []E {
 }
 
 func (t *Tensor[E]) isContiguous() bool {
-	want := 1
-	for axis, d := range slices.Backward(t.shape) {
-		if d > 1 && t.strides[axis] != want {
-			return len(t.data) == 0
+	if len(t.data) == 0 {
+		return true
+	}
+	rowMajorStride := 1
+	for axis, length := range slices.Backward(t.shape) {
+		if length > 1 && t.strides[axis] != rowMajorStride {
+			return false
 		}
-		want *= d
+		rowMajorStride *= length
 	}
 	return true
 }
 
+// len returns the number of elements. The zero value has none, though its shape is that of a scalar.
 func (t *Tensor[E]) len() int {
-	n := min(len(t.data), 1)
-	for _, d := range t.shape {
-		n *= d
+	if len(t.data) == 0 {
+		return 0
+	}
+	n := 1
+	for _, length := range t.shape {
+		n *= length
 	}
 	return n
 }

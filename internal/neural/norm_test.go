@@ -64,7 +64,9 @@ func (f normFormula) results(x, z, dy, weight *floats, group int) normResults {
 			return derivative(func(value float64) float64 {
 				*input = value
 				y := f.of(x, z)
-				return sum(group, func(i int) float64 { return float64(dy.Data()[first+i]) * weightAt(first+i) * y[i] })
+				return sum(group, func(i int) float64 {
+					return float64(dy.Data()[first+i]) * weightAt(first+i) * y[i]
+				})
 			}, original)
 		}
 		for i, unweighted := range f.of(x, z) {

@@ -6,13 +6,15 @@ import (
 	"sync/atomic"
 )
 
-// Progress lets tasks add to a shared result in a fixed order, so that its bits do
-// not depend on the workers, while they run side by side: each stays behind the one
-// before it. A [Runner] started that one first, so waiting cannot deadlock.
+// Progress lets tasks that run side by side add to a shared result in a fixed order, so that its
+// bits do not depend on the workers. Each task goes through the same steps, and before each it
+// waits until the previous task has completed that step. A [Runner] starts tasks in order, so the
+// awaited one is always running or done, and waiting cannot deadlock.
 type Progress struct{ tasks []counter }
 
+// A counter is the progress of one task.
 type counter struct {
-	steps   atomic.Int64
+	steps   atomic.Int64 // that the task has completed
 	awaited atomic.Int64 // the steps that a sleeping task waits for, or 0
 	mutex   sync.Mutex
 	reached sync.Cond
@@ -22,7 +24,7 @@ type counter struct {
 // Without it, the two would sleep and wake at every step.
 const headStart = 4
 
-// Reset readies p for a job.
+// Reset readies p for a job of so many tasks, none of which has completed a step.
 func (p *Progress) Reset(tasks int) {
 	if len(p.tasks) < tasks {
 		p.tasks = make([]counter, tasks)
@@ -42,7 +44,8 @@ func (p *Progress) Finish(task int) { p.tasks[task].report(math.MaxInt64) }
 
 func (c *counter) report(steps int64) {
 	c.steps.Store(steps)
-	if awaited := c.awaited.Load(); 0 < awaited && awaited <= steps {
+	awaited := c.awaited.Load()
+	if 0 < awaited && awaited <= steps {
 		c.mutex.Lock()
 		c.reached.Signal()
 		c.mutex.Unlock()
@@ -58,7 +61,8 @@ func (p *Progress) Await(task, steps int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	awaited := int64(steps) + headStart
-	for c.awaited.Store(awaited); c.steps.Load() < awaited; {
+	c.awaited.Store(awaited)
+	for c.steps.Load() < awaited {
 		c.reached.Wait()
 	}
 	c.awaited.Store(0)

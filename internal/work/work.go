@@ -14,34 +14,36 @@ type Job interface {
 	Do(worker, task int)
 }
 
-// A Func is a Job.
+// A Func is a [Job] that is only a function.
 type Func func(worker, task int)
 
 // Do calls f.
 func (f Func) Do(worker, task int) { f(worker, task) }
 
-// Workers returns how many workers a call gets if it asks for so many. With 0 it
-// gets as many as would each have enough to do, which may be a fraction.
+// Workers returns how many workers a call gets if it asks for so many, which is never more than
+// GOMAXPROCS. worthwhile is the size of the call, in units of the least work that pays for
+// starting a goroutine. A call that asks for 0 gets one worker, and another for each whole unit.
 func Workers(asked int, worthwhile float64) int {
 	if asked == 0 {
-		asked = int(min(1+worthwhile, 1<<20))
+		const moreThanAnyMachine = 1 << 20 // keeps the conversion to int in range
+		asked = int(min(1+worthwhile, moreThanAnyMachine))
 	}
 	if asked == 1 {
-		return 1 // GOMAXPROCS takes a lock
+		return 1 // without calling GOMAXPROCS, which takes a lock
 	}
 	return min(asked, runtime.GOMAXPROCS(0))
 }
 
 // A Runner runs jobs, one at a time. The zero value is ready.
 type Runner struct {
-	next    atomic.Int64
+	started atomic.Int64 // how many tasks the workers have claimed
 	helpers sync.WaitGroup
 }
 
 // Run starts the tasks in order, on the calling goroutine and up to workers-1
 // others, and returns when all are done.
 func (r *Runner) Run(job Job, tasks, workers int) {
-	r.next.Store(0)
+	r.started.Store(0)
 	for worker := 1; worker < min(workers, tasks); worker++ {
 		r.helpers.Go(func() { r.drain(job, tasks, worker) })
 	}
@@ -49,15 +51,21 @@ func (r *Runner) Run(job Job, tasks, workers int) {
 	r.helpers.Wait()
 }
 
+// drain claims and runs tasks until there are none left.
 func (r *Runner) drain(job Job, tasks, worker int) {
-	for task := r.next.Add(1) - 1; task < int64(tasks); task = r.next.Add(1) - 1 {
+	for {
+		task := r.started.Add(1) - 1
+		if task >= int64(tasks) {
+			return
+		}
 		job.Do(worker, int(task))
 	}
 }
 
 // Grown returns scratch with an element for each worker, and keeps those that it had.
 func Grown[T any](scratch []T, workers int) []T {
-	return append(scratch, make([]T, max(workers-len(scratch), 0))...)
+	missing := max(workers-len(scratch), 0)
+	return append(scratch, make([]T, missing)...)
 }
 
 // CeilDiv returns how many parts of some size it takes to cover a total.

@@ -33,13 +33,13 @@ func TestAwaitSleeps(t *testing.T) {
 }
 
 func TestTasksStayInOrder(t *testing.T) {
-	const tasks, steps = 8, 500
+	const tasks, steps, workers = 8, 500, 5
 	var (
 		p     work.Progress
-		turns [steps][]int
+		turns [steps][]int // the order in which the tasks took each step
 	)
 	p.Reset(tasks)
-	new(work.Runner).Run(work.Func(func(_, task int) {
+	takeTurns := work.Func(func(_, task int) {
 		for step := range steps {
 			if task > 0 {
 				p.Await(task-1, step+1)
@@ -48,7 +48,8 @@ func TestTasksStayInOrder(t *testing.T) {
 			p.Report(task, step+1)
 		}
 		p.Finish(task)
-	}), tasks, 5)
+	})
+	new(work.Runner).Run(takeTurns, tasks, workers)
 	for _, order := range turns {
 		require.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, order)
 	}

@@ -24,11 +24,16 @@ type Plan struct {
 	// must copy them before it writes any.
 	Saved []int
 
-	from   []int
-	saved  []bool
-	ends   []pool.Snapshot // of every piece, by sequence and then in time
-	first  []int           // where each sequence's are in ends, and then their number
-	writes []pool.Snapshot // by slot
+	sources []source        // for each sequence
+	ends    []pool.Snapshot // where each piece ends, by sequence and then in time
+	first   []int           // the index in ends of each sequence's first piece, and then len(ends)
+	writes  []pool.Snapshot // the ends that write a slot, by slot
+}
+
+// A source is the state that a sequence starts from.
+type source struct {
+	slot  int // or pool.None
+	saved bool
 }
 
 // Make plans a route of some sequences through a pool of so many slots.
@@ -36,79 +41,70 @@ func (p *Plan) Make(r pool.Route, slots, sequences int, length func(sequence int
 	if err := check(r, slots, sequences, length); err != nil {
 		return fmt.Errorf("%w: %w", pool.ErrRoute, err)
 	}
+	p.findEnds(r, length)
+	if err := p.findWrites(); err != nil {
+		return fmt.Errorf("%w: %w", pool.ErrRoute, err)
+	}
+	p.findSources(r.From)
+	return nil
+}
+
+// findEnds treats the end of each sequence as one more snapshot, and puts them all in order.
+func (p *Plan) findEnds(r pool.Route, length func(sequence int) int) {
 	p.ends = append(p.ends[:0], r.Snapshots...)
 	for n, to := range r.To {
 		p.ends = append(p.ends, pool.Snapshot{Sequence: n, Tokens: length(n), To: to})
 	}
 
-	p.writes = slices.DeleteFunc(append(p.writes[:0], p.ends...), func(s pool.Snapshot) bool { return s.To == pool.None })
-	slices.SortFunc(p.writes, func(a, b pool.Snapshot) int { return cmp.Or(a.To-b.To, a.Sequence-b.Sequence) })
-	for i := 1; i < len(p.writes); i++ {
-		if a, b := p.writes[i-1], p.writes[i]; a.To == b.To {
-			return fmt.Errorf("%w: slot %d is written twice, by sequences %d and %d", pool.ErrRoute, a.To, a.Sequence, b.Sequence)
-		}
-	}
-
-	// None sorts last, so that no piece starts from a state that was dropped.
-	slices.SortFunc(p.ends, func(a, b pool.Snapshot) int { return cmp.Or(a.Sequence-b.Sequence, a.Tokens-b.Tokens, b.To-a.To) })
+	// Among ends at the same token, None sorts last, so that no piece starts from a dropped state.
+	slices.SortFunc(p.ends, func(a, b pool.Snapshot) int {
+		return cmp.Or(a.Sequence-b.Sequence, a.Tokens-b.Tokens, b.To-a.To)
+	})
 	p.first = p.first[:0]
 	for i, end := range p.ends {
-		if end.Sequence == len(p.first) {
+		if startsSequence := end.Sequence == len(p.first); startsSequence {
 			p.first = append(p.first, i)
 		}
 	}
 	p.first = append(p.first, len(p.ends))
-	p.findSaved(r.From)
-	return nil
 }
 
-func check(r pool.Route, slots, sequences int, length func(int) int) error {
-	for i, list := range [...][]int{r.From, r.To} {
-		name := [...]string{"From", "To"}[i]
-		if len(list) != sequences {
-			return fmt.Errorf("%s has %d slots, want one for each of the %d sequences", name, len(list), sequences)
-		}
-		for n, slot := range list {
-			if slot < pool.None || slot >= slots {
-				return fmt.Errorf("%s[%d] is %d, want None or one of the pool's %d slots", name, n, slot, slots)
-			}
+// findWrites returns an error if two ends write the same slot.
+func (p *Plan) findWrites() error {
+	p.writes = p.writes[:0]
+	for _, end := range p.ends {
+		if end.To != pool.None {
+			p.writes = append(p.writes, end)
 		}
 	}
-	for i, s := range r.Snapshots {
-		switch {
-		case s.Sequence < 0 || s.Sequence >= sequences:
-			return fmt.Errorf("Snapshots[%d].Sequence is %d, want one of the %d sequences", i, s.Sequence, sequences)
-		case s.Tokens < 0 || s.Tokens > length(s.Sequence):
-			return fmt.Errorf("Snapshots[%d].Tokens is %d, want 0 to the %d tokens of sequence %d", i, s.Tokens, length(s.Sequence), s.Sequence)
-		case s.To < 0 || s.To >= slots:
-			return fmt.Errorf("Snapshots[%d].To is %d, want one of the pool's %d slots", i, s.To, slots)
+	slices.SortFunc(p.writes, func(a, b pool.Snapshot) int { return cmp.Or(a.To-b.To, a.Sequence-b.Sequence) })
+	for i := 1; i < len(p.writes); i++ {
+		a, b := p.writes[i-1], p.writes[i]
+		if a.To == b.To {
+			return fmt.Errorf("slot %d is written twice, by sequences %d and %d", a.To, a.Sequence, b.Sequence)
 		}
 	}
 	return nil
 }
 
-// findSaved needs no copy of a slot that only its reader writes, since that reads first.
-func (p *Plan) findSaved(from []int) {
+// findSources finds the slots that must be saved. A slot that only its reader writes needs no
+// copy, since that sequence reads it first.
+func (p *Plan) findSources(from []int) {
+	p.sources = p.sources[:0]
 	p.Saved = p.Saved[:0]
 	for n, slot := range from {
-		if writer, ok := p.writer(slot); ok && writer != n {
+		writer, written := p.writer(slot)
+		saved := written && writer != n
+		p.sources = append(p.sources, source{slot: slot, saved: saved})
+		if saved {
 			p.Saved = append(p.Saved, slot)
 		}
 	}
 	slices.Sort(p.Saved)
 	p.Saved = slices.Compact(p.Saved)
-
-	p.from, p.saved = p.from[:0], p.saved[:0]
-	for n, slot := range from {
-		writer, written := p.writer(slot)
-		saved := written && writer != n
-		if saved {
-			slot, _ = slices.BinarySearch(p.Saved, slot)
-		}
-		p.from, p.saved = append(p.from, slot), append(p.saved, saved)
-	}
 }
 
+// writer returns the sequence that writes a slot, if any does.
 func (p *Plan) writer(slot int) (sequence int, ok bool) {
 	i, ok := slices.BinarySearchFunc(p.writes, slot, func(s pool.Snapshot, slot int) int { return s.To - slot })
 	if !ok {
@@ -118,22 +114,22 @@ func (p *Plan) writer(slot int) (sequence int, ok bool) {
 }
 
 // Sequences returns how many sequences the plan has.
-func (p *Plan) Sequences() int { return len(p.from) }
+func (p *Plan) Sequences() int { return len(p.sources) }
 
 // Source returns the slot that a sequence starts from, or pool.None.
-func (p *Plan) Source(sequence int) int {
-	if p.saved[sequence] {
-		return p.Saved[p.from[sequence]]
-	}
-	return p.from[sequence]
-}
+func (p *Plan) Source(sequence int) int { return p.sources[sequence].slot }
 
 // Pieces yields the pieces of a sequence, which must run in this order.
 func (p *Plan) Pieces(sequence int) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
-		piece := Piece{From: p.from[sequence], Saved: p.saved[sequence]}
+		piece := Piece{From: p.sources[sequence].slot, Saved: p.sources[sequence].saved}
+		if piece.Saved {
+			piece.From, _ = slices.BinarySearch(p.Saved, piece.From)
+		}
 		for _, end := range p.ends[p.first[sequence]:p.first[sequence+1]] {
-			if piece.Len, piece.To = end.Tokens-piece.Start, end.To; !yield(piece) {
+			piece.Len = end.Tokens - piece.Start
+			piece.To = end.To
+			if !yield(piece) {
 				return
 			}
 			piece = Piece{Start: end.Tokens, From: end.To}

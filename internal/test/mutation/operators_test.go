@@ -222,8 +222,8 @@ func init() {
 		{
 			name:  "snapshot falls on the chunk grid",
 			file:  "internal/operand/route/route.go",
-			right: "= end.Tokens-piece.Start, end.To",
-			wrong: "= (end.Tokens-piece.Start)&^15, end.To",
+			right: "piece.Len = end.Tokens - piece.Start",
+			wrong: "piece.Len = (end.Tokens - piece.Start) &^ 15",
 			pkg:   "internal/test/suite",
 			test:  "TestSnapshotsOnAndOffTheChunkGrid",
 		},
