@@ -3,33 +3,38 @@ package suite
 import (
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/synth"
-	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
 )
 
-// decode runs the first tokens in one call and then the others one at a time,
-// with the state updated in place.
-func decode[E gla.Element](t require.TestingT, in rule.Args[E, float32], prefill int) rule.Results[E, float32] {
-	out, _ := destinations(in)
-	require.NoError(t, rule.ForwardInto(rule.Results[E, float32]{O: out.O.Slice(1, 0, prefill), State: out.State}, tokens(in, 0, prefill), rule.Options{}))
-	in.State = out.State
-	for i := prefill; i < in.Q.Dim(1); i++ {
-		require.NoError(t, rule.ForwardInto(rule.Results[E, float32]{O: out.O.Slice(1, i, i+1), State: out.State}, tokens(in, i, i+1), rule.Options{}))
-	}
-	return out
+func TestDecodingRegimes(t *testing.T) {
+	length := size{short: 30, usual: 300, long: 4096}.chosen()
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		eachRegime(t, synth.Spec{Rule: op, T: length, H: 1, K: 18, V: 19}, func(c call) worstErrors {
+			want := c.expectOutputs()
+			worst := worstErrors{}
+			for _, c := range c.onEachSet() {
+				worst.add(c.requireAgrees(want, c.named(c.decode(0))))
+			}
+			return worst
+		})
+	})
 }
 
 func TestPrefillThenDecode(t *testing.T) {
-	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
+	const prefill = 21
+	steps := size{short: 3, usual: 19}.chosen()
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
 		for _, gate := range synth.Gates(op) {
-			for _, heads := range [][3]int{{2, 2, 2}, {6, 2, 2}, {2, 1, 4}} {
-				in, grad := synth.Spec{Rule: op, Norm: true, B: 2, T: 60, Hq: heads[0], Hk: heads[1], H: heads[2], K: 21, V: 37, Gate: gate, State: true}.Make()
-				requireAgrees(t, expect(t, in, grad), verify.Collect(decode(t, in, 41), gradients{Rule: in.Rule}), gate, heads)
+			for _, heads := range []headCounts{{q: 2, k: 2, v: 2}, {q: 6, k: 2, v: 2}, {q: 2, k: 1, v: 4}} {
+				spec := synth.Spec{Rule: op, B: 2, T: prefill + steps, K: 21, V: 37, Gate: gate, State: true, Norm: true}
+				c := draw(t, heads.of(spec))
+				want := c.expectOutputs()
+				for _, c := range c.onEachSet() {
+					c.requireAgrees(want, c.named(c.decode(prefill)))
+				}
 			}
 		}
 	})

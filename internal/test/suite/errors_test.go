@@ -1,217 +1,273 @@
 package suite
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/delta"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
-	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/test/testkit"
-	"github.com/linattn/linattn/tensor"
 )
 
-// arguments is everything that a forward and a backward call take.
-type arguments struct {
-	inputs
-	grad, out outputs
-	d         gradients
-	opt       rule.Options
+// badInputs spoil what every rule has.
+var badInputs = []refusal{
+	{gla.ErrShape, "Q is nil, want [B T Hq K]", func(a *arguments) { a.Q = nil }},
+	{gla.ErrShape, "K is nil", func(a *arguments) { a.K = nil }},
+	{gla.ErrShape, "V is a zero-value tensor", func(a *arguments) { a.V = new(floats) }},
+	{gla.ErrShape, "Q has shape [16 2 3]", func(a *arguments) { a.Q = zeros(16, 2, 3) }},
+	{gla.ErrShape, "Q has 5 axes", func(a *arguments) { a.Q = zeros(1, 1, 16, 2, 3) }},
+	{gla.ErrShape, "K has shape [1 16 2 4], want [1 16 2 3]", func(a *arguments) { a.K = zeros(1, 16, 2, 4) }},
+	{gla.ErrShape, "V has shape [1 15 4 5], want [1 16 4 5]", func(a *arguments) { a.V = zeros(1, 15, 4, 5) }},
+	{gla.ErrShape, "from 1 to 65536", func(a *arguments) { a.V = zeros(1, 16, 4, 0) }},
+	{gla.ErrShape, "K has 3 heads", func(a *arguments) { a.K = zeros(1, 16, 3, 3) }},
+	{gla.ErrShape, "K has 8 heads", func(a *arguments) { a.K = zeros(1, 16, 8, 3) }},
+	{gla.ErrShape, "Q has 6 heads", func(a *arguments) { a.Q = zeros(1, 16, 6, 3) }},
+	{gla.ErrShape, "O would be", func(a *arguments) {
+		a.Q = zeros(0, 1<<14, 1<<16, 1)
+		a.K = zeros(0, 1<<14, 1, 1)
+		a.V = zeros(0, 1<<14, 1, 1<<16)
+	}},
+
+	{gla.ErrOffsets, "Offsets[2] is 8, want at least the 12", withOffsets(0, 12, 8, 16)},
+	{gla.ErrOffsets, "Offsets[2] is 12, want the last to be T = 16", withOffsets(0, 5, 12)},
+	{gla.ErrOffsets, "Offsets[0] is 1", withOffsets(1, 16)},
+	{gla.ErrOffsets, "Offsets is empty", func(a *arguments) { a.Offsets = []int{} }},
+	{gla.ErrOffsets, "B is 2", func(a *arguments) {
+		a.useForQKV(zeros(2, 1, 1, 1))
+		a.Offsets = []int{0, 1}
+	}},
+
+	{gla.ErrOption, "Scale is NaN", func(a *arguments) { a.Scale = math.NaN() }},
+	{gla.ErrOption, "Scale is -1e+39", func(a *arguments) { a.Scale = -1e39 }},
 }
 
-// goodArguments updates the state in place.
-func goodArguments(op *rule.Rule) *arguments {
-	a := new(arguments)
-	a.inputs, a.grad = synth.Spec{Rule: op, T: 16, Hq: 2, Hk: 2, H: 4, K: 3, V: 5, Gate: synth.GammaKey, State: true}.Make()
-	a.out, a.d = destinations(a.inputs)
-	a.out.State = a.State
-	return a
+func withOffsets(offsets ...int) func(*arguments) {
+	return func(a *arguments) { a.Offsets = offsets }
 }
 
-func (a *arguments) forward() error  { return rule.ForwardInto(a.out, a.inputs, a.opt) }
-func (a *arguments) backward() error { return rule.BackwardInto(a.d, a.inputs, a.grad, a.opt) }
+func (a *arguments) useForQKV(x *floats) { a.Q, a.K, a.V = x, x, x }
 
-func (a *arguments) writableBits() (bits []uint32) {
-	for _, x := range append(inputFields(&a.d), &a.out.O, &a.out.State) {
-		if *x != nil {
-			for _, value := range (*x).Raw() {
-				bits = append(bits, math.Float32bits(value))
-			}
+// badOperands spoils each input after Q, K and V, in each way that its description forbids.
+func badOperands(t *testing.T, op *rule.Rule) []refusal {
+	var refusals []refusal
+	good := goodArguments(t, op)
+	for id := rule.Own; id < rule.Inputs; id++ {
+		if op.Has(id) {
+			refusals = append(refusals, badOperand(id, op.Operands[id], (*field(&good.inputs, id)).Shape())...)
 		}
 	}
-	return bits
-}
-
-type refusal struct {
-	spoil    func(*arguments)
-	sentinel error
-	message  string
-}
-
-func (r refusal) require(t *testing.T, op *rule.Rule, calls ...func(*arguments) error) {
-	t.Helper()
-	a := goodArguments(op)
-	r.spoil(a)
-	before := a.writableBits()
-	for _, try := range calls {
-		err := try(a)
-		require.ErrorIs(t, err, r.sentinel, r.message)
-		require.ErrorContains(t, err, r.message)
-		require.Equal(t, before, a.writableBits(), "%s: something was written", r.message)
+	if op.Has(rule.State) {
+		hugeBatch := func(a *arguments) { a.useForQKV(zeros(1<<20, 0, 1, 1<<10)) }
+		refusals = append(refusals, refusal{gla.ErrShape, "State would be", hugeBatch})
 	}
+	return refusals
 }
 
-// everyCall has each way to pass inputs to an operator or the oracle.
-var everyCall = []func(*arguments) error{
-	(*arguments).forward, (*arguments).backward,
-	func(a *arguments) error { _, err := rule.Forward(a.inputs, a.opt); return err },
-	func(a *arguments) error { _, err := rule.Backward(a.inputs, a.grad, a.opt); return err },
-	func(a *arguments) error { _, err := new(oracle.Meter).Forward(oracle.Widen(a.inputs)); return err },
-	func(a *arguments) error {
-		_, err := new(oracle.Meter).Backward(oracle.Widen(a.inputs), oracle.Results{})
-		return err
-	},
+// badOperand spoils one input, whose right shape is given.
+func badOperand(id rule.ID, d *rule.Description, shape []int) []refusal {
+	replaceWith := func(x *floats) func(*arguments) {
+		return func(a *arguments) { *field(&a.inputs, id) = x }
+	}
+	wrongShape := slices.Clone(shape)
+	wrongShape[0]++
+	refusals := []refusal{
+		{gla.ErrShape, fmt.Sprint(d.Name, " has shape ", wrongShape, ", want"), replaceWith(zeros(wrongShape...))},
+		{gla.ErrShape, d.Name + " is a zero-value tensor", replaceWith(new(floats))},
+	}
+	if d.Required {
+		refusals = append(refusals, refusal{gla.ErrShape, d.Name + " is nil, want [", replaceWith(nil)})
+	}
+	if d.Legal == nil {
+		return refusals
+	}
+
+	justBelow := math.Nextafter32(float32(d.Legal.Least), -inf)
+	justAbove := math.Nextafter32(float32(d.Legal.Most), inf)
+	for _, value := range []float32{nan, justBelow, justAbove} {
+		if d.Legal.Contains(float64(value)) {
+			continue // the range has no end on this side
+		}
+		elements := len(zeros(shape...).Data())
+		for _, offset := range []int{0, elements - 1} {
+			index := operand.Index(shape, offset)
+			message := fmt.Sprintf("at %v, want %s", index, d.Legal.Want)
+			spoil := func(a *arguments) { (*field(&a.inputs, id)).Set(value, index...) }
+			refusals = append(refusals, refusal{d.Legal.Err, message, spoil})
+		}
+	}
+	return refusals
 }
 
 func TestBadInputs(t *testing.T) {
-	for _, r := range []refusal{
-		{func(a *arguments) { a.Q = nil }, gla.ErrShape, "Q is nil, want [B T Hq K]"},
-		{func(a *arguments) { a.K = nil }, gla.ErrShape, "K is nil"},
-		{func(a *arguments) { a.V = new(floats) }, gla.ErrShape, "V is a zero-value tensor"},
-		{func(a *arguments) { a.State = new(floats) }, gla.ErrShape, "State is a zero-value tensor"},
-		{func(a *arguments) { a.Q = zeros(16, 2, 3) }, gla.ErrShape, "Q has shape [16 2 3]"},
-		{func(a *arguments) { a.Q = zeros(1, 1, 16, 2, 3) }, gla.ErrShape, "Q has 5 axes"},
-		{func(a *arguments) { a.K = zeros(1, 16, 2, 4) }, gla.ErrShape, "K has shape [1 16 2 4], want [1 16 2 3]"},
-		{func(a *arguments) { a.V = zeros(1, 15, 4, 5) }, gla.ErrShape, "V has shape [1 15 4 5], want [1 16 4 5]"},
-		{func(a *arguments) { a.V = zeros(1, 16, 4, 0) }, gla.ErrShape, "from 1 to 65536"},
-		{func(a *arguments) { a.K = zeros(1, 16, 3, 3) }, gla.ErrShape, "K has 3 heads"},
-		{func(a *arguments) { a.K = zeros(1, 16, 8, 3) }, gla.ErrShape, "K has 8 heads"},
-		{func(a *arguments) { a.Q = zeros(1, 16, 6, 3) }, gla.ErrShape, "Q has 6 heads"},
-		{func(a *arguments) { a.G = zeros(1, 16, 4, 1) }, gla.ErrShape, "G has shape [1 16 4 1], want [1 16 4] = [B T H] or [1 16 4 3]"},
-		{func(a *arguments) { a.State = zeros(1, 4, 5, 3) }, gla.ErrShape, "State has shape [1 4 5 3], want [1 4 3 5]"},
-		{func(a *arguments) { x := zeros(1<<20, 0, 1, 1<<10); a.Q, a.K, a.V = x, x, x }, gla.ErrShape, "State would be"},
-		{func(a *arguments) {
-			x := zeros(0, 1<<14, 1, 1)
-			a.Q, a.K, a.V = zeros(0, 1<<14, 1<<16, 1), x, zeros(0, 1<<14, 1, 1<<16)
-		}, gla.ErrShape, "O would be"},
-		{func(a *arguments) { a.Offsets = []int{0, 12, 8, 16} }, gla.ErrOffsets, "Offsets[2] is 8, want at least the 12"},
-		{func(a *arguments) { a.Offsets = []int{0, 5, 12} }, gla.ErrOffsets, "Offsets[2] is 12, want the last to be T = 16"},
-		{func(a *arguments) { a.Offsets = []int{1, 16} }, gla.ErrOffsets, "Offsets[0] is 1"},
-		{func(a *arguments) { a.Offsets = []int{} }, gla.ErrOffsets, "Offsets is empty"},
-		{func(a *arguments) { x := zeros(2, 1, 1, 1); a.Q, a.K, a.V, a.Offsets = x, x, x, []int{0, 1} }, gla.ErrOffsets, "B is 2"},
-		{func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }, gla.ErrGate, "G: illegal gate: got 0.25 at [0 15 3 1]"},
-		{func(a *arguments) { a.G.Set(nan, 0, 2, 0, 2) }, gla.ErrGate, "got NaN at [0 2 0 2]"},
-		{func(a *arguments) { a.Scale = math.NaN() }, gla.ErrOption, "Scale is NaN"},
-		{func(a *arguments) { a.Scale = -1e39 }, gla.ErrOption, "Scale is -1e+39"},
-	} {
-		for _, op := range rules.All {
-			r.require(t, op, everyCall...)
-		}
-	}
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		requireRefused(t, op, badInputs, everyCall...)
+		requireRefused(t, op, badOperands(t, op), everyCall...)
+	})
 }
 
+// TestBadInputs takes its expectations from the declarations. These spell some out in full, so
+// that a wrong declaration shows too.
 func TestBadInputsOfOneRule(t *testing.T) {
-	for op, refusals := range map[*rule.Rule][]refusal{
-		rules.GLA: {
-			{func(a *arguments) { a.Gamma = zeros(2) }, gla.ErrShape, "Gamma has shape [2], want [4]"},
-			{func(a *arguments) { a.Gamma.Set(1e-6, 3) }, gla.ErrGate, "at [3]"},
-			{func(a *arguments) { a.Gamma.Set(nan, 0) }, gla.ErrGate, "Gamma: illegal gate: got NaN"},
-		},
-		rules.Delta: {
-			{func(a *arguments) { a.Beta = zeros(1, 16, 2) }, gla.ErrShape, "Beta has shape [1 16 2], want [1 16 4]"},
-			{func(a *arguments) { a.Beta.Set(2.5, 0, 7, 3) }, delta.ErrBeta, "got 2.5 at [0 7 3], want a number in [0, 2]; if it is a logit"},
-			{func(a *arguments) { a.Beta.Set(-1e-9, 0, 15, 0) }, delta.ErrBeta, "at [0 15 0]"},
-			{func(a *arguments) { a.G, a.d.G = nil, nil; a.Beta.Set(nan, 0, 0, 0) }, delta.ErrBeta, "got NaN at [0 0 0]"},
-			{func(a *arguments) { a.NormEpsilon = -1 }, gla.ErrOption, "NormEpsilon is -1"},
-			{func(a *arguments) { a.NormEpsilon = math.NaN() }, gla.ErrOption, "NormEpsilon is NaN"},
-		},
-		rules.DPLR: {
-			{func(a *arguments) { a.Own[0] = nil }, gla.ErrShape, "A is nil, want [B T Hk K]"},
-			{func(a *arguments) { a.Own[1] = nil }, gla.ErrShape, "B is nil"},
-			{func(a *arguments) { a.Own[1] = zeros(1, 16, 4, 3) }, gla.ErrShape, "B has shape [1 16 4 3], want [1 16 2 3]"},
-		},
-	} {
-		for _, r := range refusals {
-			r.require(t, op, everyCall...)
+	const logitAdvice = "want a number in [0, 2]; if it is a logit"
+	requireRefused(t, rules.GLA, []refusal{
+		{gla.ErrShape, "G has shape [1 16 4 1], want [1 16 4] = [B T H] or [1 16 4 3]", func(a *arguments) {
+			a.G = zeros(1, 16, 4, 1)
+		}},
+		{gla.ErrShape, "State has shape [1 4 5 3], want [1 4 3 5]", func(a *arguments) { a.State = zeros(1, 4, 5, 3) }},
+		{gla.ErrShape, "Gamma has shape [2], want [4]", func(a *arguments) { a.Gamma = zeros(2) }},
+		{gla.ErrGate, "G: illegal gate: got 0.25 at [0 15 3 1]", func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }},
+		{gla.ErrGate, "Gamma: illegal gate: got NaN at [3]", func(a *arguments) { a.Gamma.Set(nan, 3) }},
+	}, everyCall...)
+
+	requireRefused(t, rules.Delta, []refusal{
+		{gla.ErrShape, "Beta has shape [1 16 2], want [1 16 4]", func(a *arguments) { a.Beta = zeros(1, 16, 2) }},
+		{gla.ErrGate, "got 0.25 at [0 15 3 1]", func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }},
+		{delta.ErrBeta, "got 2.5 at [0 7 3], " + logitAdvice, func(a *arguments) { a.Beta.Set(2.5, 0, 7, 3) }},
+		{delta.ErrBeta, "got -0.125 at [0 15 0]", func(a *arguments) { a.Beta.Set(-0.125, 0, 15, 0) }},
+		{delta.ErrBeta, "got NaN at [0 0 0]", func(a *arguments) {
+			a.G, a.d.G = nil, nil // β is checked even when there are no gates to check
+			a.Beta.Set(nan, 0, 0, 0)
+		}},
+	}, everyCall...)
+
+	requireRefused(t, rules.DPLR, []refusal{
+		{gla.ErrShape, "A is nil, want [B T Hk K]", func(a *arguments) { a.Own[0] = nil }},
+		{gla.ErrShape, "B is nil", func(a *arguments) { a.Own[1] = nil }},
+		{gla.ErrShape, "B has shape [1 16 4 3], want [1 16 2 3]", func(a *arguments) { a.Own[1] = zeros(1, 16, 4, 3) }},
+		{gla.ErrGate, "got 0.25 at [0 15 3 1]", func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }},
+	}, everyCall...)
+}
+
+func TestBadNormEpsilon(t *testing.T) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		if !op.HasNorm {
+			t.Skip("the rule has no norm")
 		}
-	}
+		requireRefused(t, op, []refusal{
+			{gla.ErrOption, "NormEpsilon is -1", func(a *arguments) { a.NormEpsilon = -1 }},
+			{gla.ErrOption, "NormEpsilon is NaN", func(a *arguments) { a.NormEpsilon = math.NaN() }},
+		}, everyCall...)
+	})
+}
+
+var badOptions = []refusal{
+	{gla.ErrOption, "ChunkSize is 1025, want 1 to 1024", func(a *arguments) { a.opt.ChunkSize = 1025 }},
+	{gla.ErrOption, "ChunkSize is -1", func(a *arguments) { a.opt.ChunkSize = -1 }},
+	{gla.ErrOption, "Workers is -1", func(a *arguments) { a.opt.Workers = -1 }},
 }
 
 func TestBadOptions(t *testing.T) {
-	for _, r := range []refusal{
-		{func(a *arguments) { a.opt.ChunkSize = 1025 }, gla.ErrOption, "ChunkSize is 1025, want 1 to 1024"},
-		{func(a *arguments) { a.opt.ChunkSize = -1 }, gla.ErrOption, "ChunkSize is -1"},
-		{func(a *arguments) { a.opt.Workers = -1 }, gla.ErrOption, "Workers is -1"},
-	} {
-		for _, op := range rules.All {
-			r.require(t, op, everyCall[:4]...)
-		}
-	}
+	eachRule(t, func(t *testing.T, op *rule.Rule) { requireRefused(t, op, badOptions, operatorCalls...) })
 }
 
-func TestBadDestinations(t *testing.T) {
-	for _, r := range []refusal{
-		{func(a *arguments) { a.out.O = zeros(1, 16, 2, 5) }, gla.ErrShape, "dst.O has shape [1 16 2 5], want [1 16 4 5]"},
-		{func(a *arguments) { a.out.State = new(floats) }, gla.ErrShape, "dst.State is a zero-value tensor"},
-		{func(a *arguments) { a.out.O = a.V }, gla.ErrOverlap, "dst.O shares memory with V"},
-		{func(a *arguments) { a.out.State = within(a.out.O, 1, 4, 3, 5) }, gla.ErrOverlap, "dst.State shares memory with dst.O"},
-		{func(a *arguments) { a.out.State = within(a.State, 1, 4, 5, 3).Permute(0, 1, 3, 2) }, gla.ErrOverlap, "dst.State shares memory with State"},
-	} {
-		for _, op := range rules.All {
-			r.require(t, op, (*arguments).forward)
+func TestBadOutputs(t *testing.T) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		requireRefused(t, op, []refusal{
+			{gla.ErrShape, "dst.O has shape [1 16 2 5], want [1 16 4 5]", func(a *arguments) {
+				a.out.O = zeros(1, 16, 2, 5)
+			}},
+			{gla.ErrOverlap, "dst.O shares memory with V", func(a *arguments) { a.out.O = a.V }},
+		}, forwardInto)
+		if !op.Has(rule.State) {
+			return
 		}
-	}
-	for _, r := range []refusal{
-		{func(a *arguments) { a.grad.O = a.Q }, gla.ErrShape, "grad.O has shape [1 16 2 3]"},
-		{func(a *arguments) { a.grad.State = a.Gamma }, gla.ErrShape, "grad.State has shape [4]"},
-		{func(a *arguments) { a.d.G = zeros(1, 16, 4) }, gla.ErrShape, "dst.G has shape [1 16 4], want [1 16 4 3]"},
-		{func(a *arguments) { a.Gamma = nil }, gla.ErrShape, "want nil because the input Gamma is nil"},
-		{func(a *arguments) { a.d.K = a.d.Q }, gla.ErrOverlap, "dst.K shares memory with dst.Q"},
-		{func(a *arguments) { a.d.V = a.grad.O }, gla.ErrOverlap, "dst.V shares memory with grad.O"},
-		{func(a *arguments) { a.d.State = a.grad.State }, gla.ErrOverlap, "dst.State shares memory with grad.State"},
-		{func(a *arguments) { a.d.Gamma = within(a.G, 4) }, gla.ErrOverlap, "dst.Gamma shares memory with G"},
-	} {
-		r.require(t, rules.GLA, (*arguments).backward)
-	}
-	refusal{func(a *arguments) { a.d.Beta = a.Beta }, gla.ErrOverlap, "dst.Beta shares memory with Beta"}.require(t, rules.Delta, (*arguments).backward)
-	refusal{func(a *arguments) { a.d.Own[1] = a.d.Own[0] }, gla.ErrOverlap, "dst.B shares memory with dst.A"}.require(t, rules.DPLR, (*arguments).backward)
+		requireRefused(t, op, []refusal{
+			{gla.ErrShape, "dst.State is a zero-value tensor", func(a *arguments) { a.out.State = new(floats) }},
+			{gla.ErrOverlap, "dst.State shares memory with dst.O", func(a *arguments) {
+				a.out.State = within(a.out.O, a.State.Shape()...)
+			}},
+			// Only the very same view may be updated in place.
+			{gla.ErrOverlap, "dst.State shares memory with State", func(a *arguments) {
+				transposed := a.State.Permute(0, 1, 3, 2).Shape()
+				a.out.State = within(a.State, transposed...).Permute(0, 1, 3, 2)
+			}},
+		}, forwardInto)
+	})
 }
 
-// within returns a tensor over the last elements of x.
-func within(x *floats, shape ...int) *floats {
-	part, _ := tensor.FromSlice(x.Data()[len(x.Data())-len(zeros(shape...).Data()):], shape...)
-	return part
+func TestBadGradients(t *testing.T) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		refusals := []refusal{
+			{gla.ErrShape, "grad.O has shape [1 16 2 3]", func(a *arguments) { a.grad.O = a.Q }},
+			{gla.ErrOverlap, "dst.K shares memory with dst.Q", func(a *arguments) { a.d.K = a.d.Q }},
+			{gla.ErrOverlap, "dst.V shares memory with grad.O", func(a *arguments) { a.d.V = a.grad.O }},
+		}
+		for id, d := range op.All() {
+			if id < rule.Inputs {
+				refusals = append(refusals, badGradient(id, d)...)
+			}
+		}
+		requireRefused(t, op, refusals, backwardInto)
+	})
+
+	requireRefused(t, rules.GLA, []refusal{
+		{gla.ErrShape, "dst.G has shape [1 16 4], want [1 16 4 3]", func(a *arguments) { a.d.G = zeros(1, 16, 4) }},
+		{gla.ErrOverlap, "dst.Gamma shares memory with G", func(a *arguments) { a.d.Gamma = within(a.G, 4) }},
+	}, backwardInto)
+	requireRefused(t, rules.DPLR, []refusal{
+		{gla.ErrOverlap, "dst.B shares memory with dst.A", func(a *arguments) { a.d.Own[1] = a.d.Own[0] }},
+	}, backwardInto)
+}
+
+// badGradient spoils the destination for the gradient at one input.
+func badGradient(id rule.ID, d *rule.Description) []refusal {
+	name := "dst." + d.Name
+	refusals := []refusal{
+		{gla.ErrShape, name + " has shape [9]", func(a *arguments) { *field(&a.d, id) = zeros(9) }},
+	}
+	if !d.Required {
+		dropInput := func(a *arguments) { *field(&a.inputs, id) = nil }
+		refusals = append(refusals, refusal{gla.ErrShape, "nil because the input " + d.Name + " is nil", dropInput})
+	}
+	if id == rule.State { // whose gradient may overwrite it
+		return append(refusals,
+			refusal{gla.ErrShape, "grad.State has shape [4]", func(a *arguments) { a.grad.State = zeros(4) }},
+			refusal{gla.ErrOverlap, name + " shares memory with grad.State", func(a *arguments) {
+				a.d.State = a.grad.State
+			}},
+		)
+	}
+	overwriteInput := func(a *arguments) { *field(&a.d, id) = *field(&a.inputs, id) }
+	return append(refusals, refusal{gla.ErrOverlap, name + " shares memory with " + d.Name, overwriteInput})
 }
 
 func TestEveryGateIsScreened(t *testing.T) {
 	withProcs(t, 4)
-	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
-		for _, s := range []synth.Spec{{Rule: rules.GLA, B: 2, T: 70, H: 3, K: 2, V: 1, Gate: synth.Token}, {Rule: rules.GLA, B: 2, T: 35, H: 2, K: 3, V: 1, Gate: synth.Key}} {
-			in, _ := s.Make()
-			for i, g := range in.G.Data() {
-				in.G.Data()[i] = 1e-45
-				require.ErrorIs(t, rule.ForwardInto(outputs{}, in, rule.Options{Workers: 3}), gla.ErrGate, i)
-				in.G.Data()[i] = g
+	for _, spec := range []synth.Spec{
+		{Rule: rules.GLA, B: 2, T: 70, H: 3, K: 2, V: 1, Gate: synth.Token},
+		{Rule: rules.GLA, B: 2, T: 35, H: 2, K: 3, V: 1, Gate: synth.Key},
+	} {
+		for _, c := range draw(t, spec).withWorkers(3).onEachSet() {
+			gates := c.in.G.Data()
+			for i, legal := range gates {
+				gates[i] = math.SmallestNonzeroFloat32
+				require.ErrorIs(t, rule.ForwardInto(outputs{}, c.in, c.opt), gla.ErrGate, "gate %d of %v", i, c)
+				gates[i] = legal
 			}
-			require.Contains(t, run(t, in, outputs{}, rule.Options{}), verify.O)
+			require.NoError(t, rule.ForwardInto(outputs{}, c.in, c.opt))
 		}
-	})
+	}
 }
 
 // There are enough gates here for every worker to screen some of them.
 func TestParallelScreening(t *testing.T) {
 	withProcs(t, 4)
-	in, _ := synth.Spec{Rule: rules.GLA, T: 2048, H: 4, K: 128, V: 1, Gate: synth.Key}.Make()
-	for token := 0; token < 2048; token += unlessShort(7, 31) {
-		in.G.Set(1, 0, token, 3, 127)
-		require.ErrorIs(t, rule.ForwardInto(outputs{}, in, rule.Options{Workers: 4}), gla.ErrGate, token)
-		in.G.Set(0, 0, token, 3, 127)
+	const length, heads, width = 2048, 4, 128
+	k := zeros(1, length, heads, width)
+	in := inputs{Rule: rules.GLA, Q: k, K: k, V: zeros(1, length, heads, 1), G: zeros(k.Shape()...)}
+	stride := size{short: 31, usual: 31, long: 7}.chosen()
+	for token := 0; token < length; token += stride {
+		lastGate := []int{0, token, heads - 1, width - 1}
+		in.G.Set(1, lastGate...)
+		err := rule.ForwardInto(outputs{}, in, rule.Options{Workers: 4})
+		require.ErrorIs(t, err, gla.ErrGate, "token %d", token)
+		in.G.Set(0, lastGate...)
 	}
 }

@@ -3,6 +3,7 @@ package suite
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,217 +17,271 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// Each test here is a kind of fault that has shipped in another kernel, with
+// Each test here is a kind of fault that has shipped in another kernel, shown on gla with
 // results that can be worked out by hand.
 
-// A variant is one way to present the same scalar recurrence: every element of Q,
-// K and V is 1 and the scale is 1/K, so every column of O is the scalar one.
-type variant struct {
-	*testing.T
-	gate         synth.Gate
-	width, chunk int
+// A scalarCase is one way to present the recurrence s = exp(g)·s + 1 to gla. Every element of Q,
+// K and V is 1 and the scale is 1/K, so every element of the state and of O is that s.
+type scalarCase struct {
+	t     *testing.T
+	gate  synth.Gate
+	width int
+	opt   rule.Options
 }
 
 var (
-	everyGate     = synth.Gates(rules.GLA)
-	constantGates = everyGate[1:]
-	varyingGates  = everyGate[2:]
+	varyingGates  = []synth.Gate{synth.Token, synth.Key, synth.GammaToken, synth.GammaKey}
+	decayingGates = append([]synth.Gate{synth.Gamma}, varyingGates...)
+	everyGate     = append([]synth.Gate{synth.None}, decayingGates...)
 )
 
-func eachVariant(t *testing.T, gates []synth.Gate, test func(variant)) {
+// eachScalarCase covers every instruction set, with widths below, at and past a vector's.
+func eachScalarCase(t *testing.T, gates []synth.Gate, test func(scalarCase)) {
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, gate := range gates {
-			for _, size := range [][2]int{{1, 64}, {16, 0}, {19, 64}} {
-				t.Run(fmt.Sprintf("%s,K=%d", gate, size[0]), func(t *testing.T) { test(variant{t, gate, size[0], size[1]}) })
+			for width, chunk := range map[int]int{1: 64, 16: 0, 19: 64} {
+				t.Run(fmt.Sprintf("%s,K=%d", gate, width), func(t *testing.T) {
+					test(scalarCase{t: t, gate: gate, width: width, opt: rule.Options{ChunkSize: chunk, Kernels: set}})
+				})
 			}
 		}
 	})
 }
 
-// ones returns inputs whose gates add up to g, apart from the exceptions.
-func (v variant) ones(length int, g float32, exceptions map[int]float32) inputs {
-	x := filled(1, 1, length, 1, v.width)
-	in := inputs{Rule: rules.GLA, Q: x, K: x, V: x, Scale: 1 / float64(v.width)}
-	var gamma float32
-	switch v.gate {
-	case synth.None:
-		return in
+// ones returns a call whose gates add up to g at every token. The gradient at O is ones too.
+func (s scalarCase) ones(length int, g float32) call {
+	x := filled(1, 1, length, 1, s.width)
+	in := inputs{Rule: rules.GLA, Q: x, K: x, V: x, Scale: 1 / float64(s.width)}
+	switch s.gate {
 	case synth.Gamma:
 		in.Gamma = filled(g, 1)
-		return in
-	case synth.GammaToken, synth.GammaKey:
-		gamma, in.Gamma = g/2, filled(g/2, 1)
+	case synth.Token:
+		in.G = filled(g, 1, length, 1)
+	case synth.Key:
+		in.G = filled(g, x.Shape()...)
+	case synth.GammaToken:
+		in.Gamma = filled(g/2, 1)
+		in.G = filled(g/2, 1, length, 1)
+	case synth.GammaKey:
+		in.Gamma = filled(g/2, 1)
+		in.G = filled(g/2, x.Shape()...)
 	}
-	if in.G = filled(g-gamma, 1, length, 1); v.gate == synth.Key || v.gate == synth.GammaKey {
-		in.G = filled(g-gamma, 1, length, 1, v.width)
-	}
-	for t, g := range exceptions {
-		copy(in.G.Slice(1, t, t+1).Data(), filled(g-gamma, v.width).Data())
-	}
-	return in
+	return call{t: s.t, in: in, grad: outputs{O: x}, opt: s.opt}
 }
 
+// onesWithNoWrites has keys of zeros, so that the state only decays.
+func (s scalarCase) onesWithNoWrites(length int, g float32) call {
+	c := s.ones(length, g)
+	c.in.K = zeros(c.in.K.Shape()...)
+	return c
+}
+
+// setGate sets all of G at one token.
+func setGate(c call, token int, g float32) { fill(at(c.in.G, tokenAxis, token), g) }
+
 // states returns one constant state for each value.
-func (v variant) states(values ...float32) *floats {
-	states := tensor.New[float32](len(values), 1, v.width, v.width)
+func (s scalarCase) states(values ...float32) *floats {
+	states := zeros(len(values), 1, s.width, s.width)
 	for n, value := range values {
-		copy(states.Slice(0, n, n+1).Data(), filled(value, v.width*v.width).Data())
+		fill(at(states, sequenceAxis, n), value)
 	}
 	return states
 }
 
 // run also holds every result to the oracle's.
-func (v variant) run(in inputs, grad outputs) verify.Results {
-	got := run(v, in, grad, rule.Options{ChunkSize: v.chunk})
-	requireAgrees(v, expect(v, in, grad), got)
+func (s scalarCase) run(c call) verify.Results {
+	got := c.run()
+	c.requireAgrees(c.expect(), got)
 	return got
 }
 
-// along requires each index of an axis to hold one value throughout.
-func (v variant) along(got *floats, axis int, want ...float64) {
-	v.Helper()
-	for i, w := range want {
-		for _, x := range got.Slice(axis, i, i+1).Contiguous().Data() {
-			require.InDelta(v, w, x, 5e-6*w, "index %d", i)
-		}
+// requireAlong requires the first indices of an axis to hold one value each, throughout.
+func (s scalarCase) requireAlong(got *floats, axis int, want ...float64) {
+	s.t.Helper()
+	for i, value := range want {
+		elements := at(got, axis, i).Contiguous().Data()
+		require.InDelta(s.t, value, slices.Min(elements), 5e-6*value, "index %d", i)
+		require.InDelta(s.t, value, slices.Max(elements), 5e-6*value, "index %d", i)
 	}
 }
 
+// requireAll requires every element to hold one value.
+func (s scalarCase) requireAll(got *floats, want float64) {
+	s.t.Helper()
+	s.requireAlong(got, 0, slices.Repeat([]float64{want}, got.Dim(0))...)
+}
+
 func TestSteepKeyBesideShallowOne(t *testing.T) {
-	eachVariant(t, []synth.Gate{synth.Key}, func(v variant) {
-		v.width, v.chunk = v.width+1, 128
-		in := v.ones(128, -0.001, nil)
-		for token := range 128 {
-			in.G.Set(-10, 0, token, 0, 0)
+	const length, steep, shallow = 128, -10, -0.001
+	geometricSum := func(g float64) float64 { return math.Expm1(length*g) / math.Expm1(g) }
+	eachScalarCase(t, []synth.Gate{synth.Key}, func(s scalarCase) {
+		s.width++ // so that there are at least two keys
+		c := s.ones(length, shallow).withChunk(length)
+		for token := range length {
+			c.in.G.Set(steep, 0, token, 0, 0)
 		}
-		v.along(v.run(in, outputs{O: in.V})[verify.FinalState], 2, 1.0000454, math.Expm1(-0.128)/math.Expm1(-0.001))
+		const keyAxis = 2
+		s.requireAlong(s.run(c)[verify.FinalState], keyAxis, geometricSum(steep), geometricSum(shallow))
 	})
 }
 
+// firstOutputs are those of the first four tokens when g is -0.1.
+var firstOutputs = []float64{1, 1.904837, 2.723568, 3.464386}
+
 func TestResetGate(t *testing.T) {
-	eachVariant(t, varyingGates, func(v variant) {
+	eachScalarCase(t, varyingGates, func(s scalarCase) {
 		for _, reset := range []float32{-inf, -3e37, -1e4} {
-			in := v.ones(8, -0.1, map[int]float32{4: reset})
-			got := v.run(in, outputs{O: in.V})
-			v.along(got[verify.O], 1, 1, 1.904837, 2.723568, 3.464386, 1, 1.904837, 2.723568, 3.464386)
-			v.along(got[verify.DG].Slice(1, 4, 5), 1, 0)
+			c := s.ones(8, -0.1)
+			setGate(c, 4, reset)
+			got := s.run(c)
+			s.requireAlong(got[verify.O], tokenAxis, slices.Repeat(firstOutputs, 2)...)
+			s.requireAll(at(got[verify.DG], tokenAxis, 4), 0)
 		}
 	})
 }
 
 func TestResetInGamma(t *testing.T) {
-	eachVariant(t, []synth.Gate{synth.Gamma}, func(v variant) {
-		in := v.ones(70, -inf, nil)
-		in.State = v.states(1e30)
-		got := v.run(in, outputs{O: in.V, State: v.states(1)})
-		v.along(got[verify.O], 0, 1)
-		v.along(got[verify.DGamma], 0, 0)
-		v.along(got[verify.DState], 0, 0)
+	eachScalarCase(t, []synth.Gate{synth.Gamma}, func(s scalarCase) {
+		c := s.ones(70, -inf)
+		c.in.State = s.states(1e30)
+		c.grad.State = s.states(1)
+		got := s.run(c)
+		s.requireAll(got[verify.O], 1)
+		s.requireAll(got[verify.DGamma], 0)
+		s.requireAll(got[verify.DState], 0)
 	})
 }
 
 func TestLargeGateDoesNotSwallowLaterOnes(t *testing.T) {
-	eachVariant(t, varyingGates, func(v variant) {
-		in := v.ones(70, -0.1, map[int]float32{0: -1e8})
-		v.along(v.run(in, outputs{O: in.V})[verify.O], 1, 1, 1.904837, 2.723568)
+	eachScalarCase(t, varyingGates, func(s scalarCase) {
+		c := s.ones(70, -0.1)
+		setGate(c, 0, -1e8)
+		s.requireAlong(s.run(c)[verify.O], tokenAxis, firstOutputs...)
 	})
 }
 
 func TestStrongGatesAtTileEdges(t *testing.T) {
-	eachVariant(t, varyingGates, func(v variant) {
-		for _, edges := range []map[int]float32{{15: -200, 16: -200, 63: -200, 64: -200}, {15: -200, 64: -200}, {16: -200, 63: -200}} {
-			in := v.ones(130, -0.01, edges)
-			got := v.run(in, outputs{O: in.V})
-			for token := range edges {
-				v.along(got[verify.O].Slice(1, token, token+1), 1, 1)
+	eachScalarCase(t, varyingGates, func(s scalarCase) {
+		for _, edges := range [][]int{{15, 16, 63, 64}, {15, 64}, {16, 63}} {
+			c := s.ones(82, -0.01)
+			for _, token := range edges {
+				setGate(c, token, -200)
+			}
+			o := s.run(c)[verify.O]
+			for _, token := range edges {
+				s.requireAll(at(o, tokenAxis, token), 1)
 			}
 		}
 	})
 }
 
+// The last chunk has one token. Padding it must not decay the state, which tends to 1/(1 - e⁻²).
 func TestPaddedTail(t *testing.T) {
-	eachVariant(t, constantGates, func(v variant) {
-		in := v.ones(65, -2, nil)
-		v.along(v.run(in, outputs{O: in.V, State: v.states(1)})[verify.FinalState], 0, 1.156518)
+	eachScalarCase(t, decayingGates, func(s scalarCase) {
+		c := s.ones(65, -2)
+		c.grad.State = s.states(1)
+		s.requireAll(s.run(c)[verify.FinalState], 1.156518)
 	})
 }
 
 func TestPartialLastChunk(t *testing.T) {
-	eachVariant(t, constantGates, func(v variant) {
+	eachScalarCase(t, decayingGates, func(s scalarCase) {
 		for _, length := range []int{1, 63, 64, 65, 70, 128} {
-			in := v.ones(length, -0.1, nil)
-			in.K, in.State = filled(0, in.K.Shape()...), v.states(1)
-			v.along(v.run(in, outputs{O: in.V})[verify.FinalState], 0, math.Exp(-0.1*float64(length)))
+			c := s.onesWithNoWrites(length, -0.1)
+			c.in.State = s.states(1)
+			s.requireAll(s.run(c)[verify.FinalState], math.Exp(-0.1*float64(length)))
 		}
 	})
 }
 
 func TestStateIsCarriedBetweenChunks(t *testing.T) {
-	eachVariant(t, constantGates, func(v variant) {
-		in, want := v.ones(200, -0.01, nil), make([]float64, 200)
-		in.V = filled(0, in.V.Shape()...)
-		copy(in.V.Data(), filled(1, v.width).Data())
-		for token := range want {
-			want[token] = math.Exp(-0.01 * float64(token))
-		}
-		v.along(v.run(in, outputs{O: in.Q})[verify.O], 1, want...)
+	want := make([]float64, 200)
+	for token := range want {
+		want[token] = math.Exp(-0.01 * float64(token))
+	}
+	eachScalarCase(t, decayingGates, func(s scalarCase) {
+		// Only the first token writes.
+		c := s.ones(len(want), -0.01)
+		c.in.V = zeros(c.in.V.Shape()...)
+		fill(at(c.in.V, tokenAxis, 0), 1)
+		s.requireAlong(s.run(c)[verify.O], tokenAxis, want...)
 	})
 }
 
 func TestInitialStateCounts(t *testing.T) {
-	eachVariant(t, everyGate, func(v variant) {
-		in := v.ones(3, 0, nil)
-		in.State = v.states(5)
-		v.along(v.run(in, outputs{O: in.V})[verify.O], 1, 6, 7, 8)
+	eachScalarCase(t, everyGate, func(s scalarCase) {
+		c := s.ones(3, 0)
+		c.in.State = s.states(5)
+		s.requireAlong(s.run(c)[verify.O], tokenAxis, 6, 7, 8)
 	})
 }
 
 func TestFinalStateGradientReachesGates(t *testing.T) {
-	eachVariant(t, constantGates, func(v variant) {
-		in := v.ones(3, -0.1, nil)
-		in.K, in.State = filled(0, in.K.Shape()...), v.states(1)
-		got, elements := v.run(in, outputs{State: v.states(1)}), float64(v.width*v.width)
-		v.along(got[verify.DState], 0, 0.740818)
-		if in.G != nil {
-			v.along(got[verify.DG], 0, 0.740818*elements*3/float64(len(in.G.Data())))
+	const length = 3
+	decayed := math.Exp(-0.1 * length)
+	eachScalarCase(t, decayingGates, func(s scalarCase) {
+		c := s.onesWithNoWrites(length, -0.1)
+		c.in.State = s.states(1)
+		c.grad = outputs{State: s.states(1)}
+		got := s.run(c)
+
+		s.requireAll(got[verify.DState], decayed)
+		total := length * decayed * float64(s.width*s.width) // of all the gates' gradients
+		if c.in.G != nil {
+			s.requireAll(got[verify.DG], total/float64(len(c.in.G.Data())))
 		}
-		if in.Gamma != nil {
-			v.along(got[verify.DGamma], 0, 0.740818*elements*3)
+		if c.in.Gamma != nil {
+			s.requireAll(got[verify.DGamma], total)
 		}
 	})
 }
 
 func TestSequenceStartsInsideChunk(t *testing.T) {
-	eachVariant(t, constantGates, func(v variant) {
-		in := v.ones(76, -0.1, nil)
-		in.K, in.State, in.Offsets = filled(0, in.K.Shape()...), v.states(1, 2, 3), []int{0, 5, 75, 76}
-		v.along(v.run(in, outputs{O: in.V, State: in.State})[verify.FinalState], 0, 0.606531, 0.00182376, 2.714512)
+	eachScalarCase(t, decayingGates, func(s scalarCase) {
+		c := s.onesWithNoWrites(76, -0.1)
+		c.in.Offsets = []int{0, 5, 75, 76}
+		c.in.State = s.states(1, 2, 3)
+		c.grad.State = c.in.State
+		s.requireAlong(s.run(c)[verify.FinalState], sequenceAxis, math.Exp(-0.5), 2*math.Exp(-7), 3*math.Exp(-0.1))
 	})
 }
 
+// An empty sequence passes its state forwards, and the gradient at it backwards.
 func TestEmptySequences(t *testing.T) {
-	eachVariant(t, everyGate, func(v variant) {
+	eachScalarCase(t, everyGate, func(s scalarCase) {
 		for length, offsets := range map[int][]int{7: {0, 0, 3, 3, 7}, 0: {0, 0, 0, 0, 0}} {
-			in := v.ones(length, -0.1, nil)
-			in.State, in.Offsets = v.states(1, 2, 3, 4), offsets
-			got := v.run(in, outputs{O: in.V, State: v.states(5, 6, 7, 8)})
+			c := s.ones(length, -0.1)
+			c.in.Offsets = offsets
+			c.in.State = s.states(1, 2, 3, 4)
+			c.grad.State = s.states(5, 6, 7, 8)
+			got := s.run(c)
 			for _, n := range []int{0, 2} {
-				requireSameBits(v, v.states(float32(1+n)), got[verify.FinalState].Slice(0, n, n+1))
-				requireSameBits(v, v.states(float32(5+n)), got[verify.DState].Slice(0, n, n+1))
+				empty := span{sequenceAxis, n, n + 1}
+				c.requireSameBits(verify.FinalState, empty.of(c.in.State), empty.of(got[verify.FinalState]))
+				c.requireSameBits(verify.DState, empty.of(c.grad.State), empty.of(got[verify.DState]))
 			}
 		}
 	})
 }
 
+// One of Q, K and V has two heads, which are 1 and 10 at the first token, and each serves three outputs.
 func TestGroupsAreContiguous(t *testing.T) {
-	eachVariant(t, []synth.Gate{synth.None}, func(v variant) {
-		for _, length := range []int{1, 2} {
-			pair, six := filled(1, 1, length, 2, v.width), filled(1, 1, length, 6, v.width)
-			unequal := tensor.Convert[float32](pair)
-			copy(unequal.Data()[v.width:], filled(10, v.width).Data())
-			for _, in := range []inputs{{Rule: rules.GLA, Q: pair, K: unequal, V: six}, {Rule: rules.GLA, Q: unequal, K: pair, V: six}, {Rule: rules.GLA, Q: six, K: pair, V: unequal}} {
-				in.Scale = 1 / float64(v.width)
-				v.along(v.run(in, outputs{O: six})[verify.O].Slice(1, 0, 1), 2, 1, 1, 1, 10, 10, 10)
+	eachScalarCase(t, []synth.Gate{synth.None}, func(s scalarCase) {
+		for _, length := range stepAndTile {
+			two := filled(1, 1, length, 2, s.width)
+			six := filled(1, 1, length, 6, s.width)
+			unequal := copyOf(two)
+			fill(at(at(unequal, tokenAxis, 0), headAxis, 1), 10)
+
+			for _, heads := range []inputs{
+				{Q: two, K: unequal, V: six},
+				{Q: unequal, K: two, V: six},
+				{Q: six, K: two, V: unequal},
+			} {
+				c := s.ones(length, 0)
+				c.in.Q, c.in.K, c.in.V = heads.Q, heads.K, heads.V
+				c.grad.O = six
+				s.requireAlong(at(s.run(c)[verify.O], tokenAxis, 0), headAxis, 1, 1, 1, 10, 10, 10)
 			}
 		}
 	})
@@ -234,23 +289,22 @@ func TestGroupsAreContiguous(t *testing.T) {
 
 func TestStaleScratch(t *testing.T) {
 	withProcs(t, 1) // so that the next call gets the same scratch
-	eachVariant(t, everyGate, func(v variant) {
+	eachScalarCase(t, everyGate, func(s scalarCase) {
+		dirty := s.ones(80, -0.1)
+		fill(dirty.in.Q, nan) // which is K, V and the gradient at O too
+		dirty.in.State = s.states(nan)
+		dirty.grad.State = dirty.in.State
 		for _, length := range []int{1, 2, 7, 67} {
-			dirty := v.ones(100, -0.1, nil)
-			dirty.Q = poisonedLike(dirty.Q)
-			dirty.K, dirty.V, dirty.State = dirty.Q, dirty.Q, v.states(nan)
-			run(v, dirty, outputs{O: dirty.Q, State: dirty.State}, rule.Options{ChunkSize: v.chunk})
-			in := v.ones(length, -0.1, nil)
-			v.along(v.run(in, outputs{O: in.V})[verify.O], 1, 1)
+			dirty.run()
+			s.requireAlong(s.run(s.ones(length, -0.1))[verify.O], tokenAxis, 1)
 		}
 	})
 }
 
+// A bfloat16 counter would stop at 256, and a float16 one at 2,048.
 func TestStateIsNotKeptIn16Bits(t *testing.T) {
-	eachVariant(t, []synth.Gate{synth.None, synth.Key}, func(v variant) {
-		brain, _ := synth.As[tensor.BFloat16](v.ones(1024, 0, nil), outputs{})
-		v.along(decode(v, brain, 0).State, 0, 1024)
-		half, _ := synth.As[tensor.Float16](v.ones(2100, 0, nil), outputs{})
-		v.along(decode(v, half, 2049).State, 0, 2100)
+	eachScalarCase(t, []synth.Gate{synth.None, synth.Key}, func(s scalarCase) {
+		s.requireAll(storedAs[tensor.BFloat16](s.ones(300, 0)).decode(0).State, 300)
+		s.requireAll(storedAs[tensor.Float16](s.ones(2100, 0)).decode(2049).State, 2100)
 	})
 }

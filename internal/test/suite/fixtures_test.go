@@ -2,10 +2,8 @@ package suite
 
 import (
 	"bytes"
-	"cmp"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,63 +12,69 @@ import (
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
 
-// readFixture returns a file's tensors by name, and its offsets.
-func readFixture(t *testing.T, path string) (tensors verify.Expected, offsets []int) {
-	data, err := os.ReadFile(path)
+// A fixture has a call's arguments and results from PyTorch. testdata/fixtures.py makes them.
+type fixture struct {
+	name        string
+	op          *rule.Rule
+	normEpsilon float64
+}
+
+var fixtures = []fixture{
+	{name: "gamma", op: rules.GLA},
+	{name: "key-extremes", op: rules.GLA},
+	{name: "key-packed-more-values", op: rules.GLA},
+	{name: "token-more-queries", op: rules.GLA},
+	{name: "delta-key-more-queries", op: rules.Delta},
+	{name: "delta-token-packed-normed", op: rules.Delta, normEpsilon: 1e-6},
+	{name: "dplr-key-packed", op: rules.DPLR},
+}
+
+// read returns the fixture's call, and all its tensors by name.
+func (f fixture) read(t *testing.T) (call, verify.Expected) {
+	data, err := os.ReadFile(filepath.Join("testdata", f.name+".safetensors"))
 	require.NoError(t, err)
 	file, err := safetensors.Read(bytes.NewReader(data), int64(len(data)))
 	require.NoError(t, err)
-	tensors = verify.Expected{}
+
+	c := call{t: t, in: inputs{Rule: f.op, NormEpsilon: f.normEpsilon}}
+	tensors := verify.Expected{}
 	for name, entry := range file.Tensors {
 		if name == "cu_seqlens" {
-			offsets, err = safetensors.LoadInts(entry)
+			c.in.Offsets, err = safetensors.LoadInts(entry)
 		} else {
 			tensors[name], err = safetensors.Load[float64](entry)
 		}
 		require.NoError(t, err)
 	}
-	return tensors, offsets
+
+	for id, input := range rule.Each(&c.in) {
+		*input = tensor.Convert[float32](tensors[f.op.DumpName(id)])
+	}
+	c.grad.O = tensor.Convert[float32](tensors["d"+f.op.DumpName(rule.O)])
+	c.grad.State = tensor.Convert[float32](tensors["d"+f.op.DumpName(rule.FinalState)])
+	return c, tensors
 }
 
-// The fixtures come from PyTorch, by testdata/fixtures.py. They hold the oracle to account too.
+// PyTorch's results hold the oracle to account, as well as the kernels.
 func TestPyTorchFixtures(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.safetensors")
-	require.NoError(t, err)
-	require.Len(t, paths, 7)
-	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			torch, offsets := readFixture(t, path)
-			in, grad := inputs{Offsets: offsets}, outputs{O: tensor.Convert[float32](torch["do"]), State: tensor.Convert[float32](torch["dfinal_state"])}
-			switch {
-			case torch["a"] != nil:
-				in.Rule = rules.DPLR
-			case torch["beta"] != nil:
-				in.Rule = rules.Delta
-			default:
-				in.Rule = rules.GLA
+	for _, f := range fixtures {
+		t.Run(f.name, func(t *testing.T) {
+			c, torch := f.read(t)
+			exact := c.expect()
+			if c.in.G == nil {
+				torch[verify.DG] = exact[verify.DG] // the terms that Gamma's gradient is measured against
 			}
-			for id, field := range rule.Each(&in) {
-				*field = tensor.Convert[float32](torch[in.Rule.DumpName(id)])
-			}
-			if strings.Contains(path, "normed") {
-				in.NormEpsilon = 1e-6
-			}
-
-			exact := expect(t, in, grad)
-			torch[verify.DG] = cmp.Or(torch[verify.DG], exact[verify.DG]) // Gamma's terms, if there is no G
-			for name := range run(t, in, grad, rule.Options{}) {
+			for name := range c.run() {
 				diff, err := verify.Compare(torch, name, exact[name])
 				require.NoError(t, err)
 				require.Less(t, diff.Max(), 1e-13, name)
 			}
-			testkit.EachSet(t, func(t *testing.T, set simd.Set) {
-				requireAgrees(t, torch, run(t, in, grad, rule.Options{Kernels: set}))
-			})
+			for _, c := range c.onEachSet() {
+				c.requireParity(torch)
+			}
 		})
 	}
 }

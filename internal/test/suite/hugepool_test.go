@@ -3,6 +3,7 @@
 package suite
 
 import (
+	"os"
 	"testing"
 	"unsafe"
 
@@ -15,25 +16,45 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// The pool's pages are mapped, and only those of the slots in use may be touched.
-func TestPoolPastTwoBillionElements(t *testing.T) {
-	const slots, slotBytes = 8200, 4 * 16 * 128 * 128
-	memory, err := unix.Mmap(-1, 0, slots*slotBytes, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+// hugePool returns a pool of more than 2³¹ elements, whose slots are shaped like one state.
+// Its pages are only mapped, and touching any slot but the last two is a fault.
+func hugePool(t *testing.T, state *floats) *floats {
+	const bytesPerElement = 4
+	slotElements := len(state.Data())
+	slots := 1<<31/slotElements + 8
+	size := slots * slotElements * bytesPerElement
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
 	require.NoError(t, err)
-	defer func() { require.NoError(t, unix.Munmap(memory)) }()
-	require.NoError(t, unix.Mprotect(memory[(slots-2)*slotBytes:], unix.PROT_READ|unix.PROT_WRITE))
-	states, err := tensor.FromSlice(unsafe.Slice((*float32)(unsafe.Pointer(&memory[0])), len(memory)/4), slots, 16, 128, 128)
-	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, unix.Munmap(memory)) })
 
-	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		in, _ := synth.Spec{Rule: op, T: 3, H: 16, K: 128, V: 128, Gate: synth.Token, State: true, Norm: true}.Make()
+	lastTwo := size - 2*slotElements*bytesPerElement
+	firstPage := lastTwo - lastTwo%os.Getpagesize()
+	require.NoError(t, unix.Mprotect(memory[firstPage:], unix.PROT_READ|unix.PROT_WRITE))
+
+	shape := state.Shape()
+	shape[sequenceAxis] = slots
+	elements := unsafe.Slice((*float32)(unsafe.Pointer(&memory[0])), slots*slotElements)
+	states, err := tensor.FromSlice(elements, shape...)
+	require.NoError(t, err)
+	return states
+}
+
+func TestPoolPastTwoBillionElements(t *testing.T) {
+	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		whole := draw(t, synth.Spec{Rule: op, T: 3, H: 4, K: 128, V: 128, Gate: synth.Token, State: true, Norm: true})
+		states := hugePool(t, whole.in.State)
+		to := states.Dim(sequenceAxis) - 1
+		from := to - 1
+		copy(at(states, sequenceAxis, from).Data(), whole.in.State.Data())
+
 		for _, length := range []int{1, 3} {
-			in := tokens(in, 0, length)
-			want := forward(t, in, rule.Options{})
-			copy(states.Slice(0, slots-2, slots-1).Data(), in.State.Data())
-			in.State = states
-			require.NoError(t, rule.Serve(nil, in, pool.Route{From: []int{slots - 2}, To: []int{slots - 1}}, rule.Options{}))
-			requireSameBits(t, want.State, states.Slice(0, slots-1, slots))
+			c := whole.tokens(0, length)
+			want := c.forward().State
+			served := c
+			served.in.State = states
+			served.serve(nil, pool.Route{From: []int{from}, To: []int{to}})
+			c.requireSameBits("the last slot", want, at(states, sequenceAxis, to))
 		}
 	})
 }

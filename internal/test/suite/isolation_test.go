@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -15,145 +16,212 @@ import (
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 )
 
 func TestBitsDoNotDependOnWorkers(t *testing.T) {
 	withProcs(t, 16)
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		want := run(t, in, grad, rule.Options{Workers: 1})
+	eachArrangementAndSet(t, func(c call) {
+		want := c.withWorkers(1).run()
 		for _, workers := range []int{0, 2, 3, 8, math.MaxInt} {
-			requireSameResults(t, want, run(t, in, grad, rule.Options{Workers: workers}), workers)
+			c := c.withWorkers(workers)
+			c.requireSameResults(want, c.run())
 		}
 	})
 }
 
+// Workers can share one wide head by its columns.
 func TestBitsDoNotDependOnSplittingAHead(t *testing.T) {
 	withProcs(t, 16)
-	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		for _, length := range []int{1, 50} {
-			in, grad := synth.Spec{Rule: op, T: length, H: 1, K: 24, V: 203, Gate: synth.Key, State: true}.Make()
-			want := run(t, in, grad, rule.Options{Workers: 1})
-			for _, workers := range []int{2, 7} {
-				requireSameResults(t, want, run(t, in, grad, rule.Options{Workers: workers}), workers)
+			spec := synth.Spec{Rule: op, T: length, H: 1, K: 24, V: 203, Gate: synth.Key, State: true}
+			for _, c := range draw(t, spec).onEachSet() {
+				want := c.withWorkers(1).run()
+				for _, workers := range []int{2, 7} {
+					c := c.withWorkers(workers)
+					c.requireSameResults(want, c.run())
+				}
 			}
 		}
 	})
 }
 
 func TestBitsDoNotDependOnTheBatch(t *testing.T) {
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		whole := run(t, in, grad, rule.Options{})
-		for n := range in.State.Dim(0) {
-			part := func(x *floats, isState bool) *floats {
-				if isState || in.Offsets == nil {
-					return x.Slice(0, n, n+1)
-				}
-				return x.Slice(1, in.Offsets[n], in.Offsets[n+1])
-			}
-			alone := slice(in, 0, n%in.Q.Dim(0), n%in.Q.Dim(0)+1)
-			if in.Offsets != nil {
-				alone = tokens(in, in.Offsets[n], in.Offsets[n+1])
-			}
-			alone.State = part(in.State, true)
-			for name, got := range run(t, alone, outputs{O: part(grad.O, false), State: part(grad.State, true)}, rule.Options{}) {
-				if name != verify.DGamma {
-					requireSameBits(t, part(whole[name], verify.IsState(name)), got, name, n)
+	eachArrangementAndSet(t, func(c call) {
+		whole := c.run()
+		for n, place := range sequencesOf(c) {
+			alone := c.slice(place.axis, place.start, place.end)
+			alone.in.State = at(c.in.State, sequenceAxis, n)
+			alone.grad.State = at(c.grad.State, sequenceAxis, n)
+			for name, got := range alone.run() {
+				switch {
+				case name == verify.DGamma: // a sum over all the sequences
+				case verify.IsState(name):
+					alone.requireSameBits(name, at(whole[name], sequenceAxis, n), got)
+				default:
+					alone.requireSameBits(name, place.of(whole[name]), got)
 				}
 			}
 		}
 	})
+}
+
+// A span is a range of indices along one axis.
+type span struct{ axis, start, end int }
+
+func (s span) of(x *floats) *floats { return x.Slice(s.axis, s.start, s.end) }
+
+// sequencesOf returns where each sequence lies in the tensors that have tokens.
+func sequencesOf(c call) []span {
+	var places []span
+	if c.in.Offsets == nil {
+		for n := range c.in.V.Dim(batchAxis) {
+			places = append(places, span{batchAxis, n, n + 1})
+		}
+		return places
+	}
+	for n, end := range c.in.Offsets[1:] {
+		places = append(places, span{tokenAxis, c.in.Offsets[n], end})
+	}
+	return places
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-func TestNonFiniteStaysInItsSequenceAndGroup(t *testing.T) {
-	const start, end, tile = 20, 90, 16 // of the second sequence, which gets the bad value in its first group
-	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
-		for i := range 36 {
-			bad, field, at := []float32{nan, inf}[i%2], i/2%3, start+[]int{0, 37, 69}[i/6%3]
-			opt := rule.Options{ChunkSize: []int{0, 64}[i/18]}
-			in, grad := synth.Spec{Rule: op, T: 100, Hq: 2, Hk: 2, H: 4, K: 5, V: 6, Offsets: []int{0, start, end, 100},
-				Gate: bothWidths[i/3%2], Regime: anyGate, State: true, Seed: uint64(i)}.Make()
-			clean := run(t, in, grad, opt)
-			(*inputFields(&in)[field]).Set(bad, 0, at, 0, 3)
-			want := expect(t, in, grad)
+// The call below has three sequences, and two groups of two heads. The bad value goes in the
+// first head of the second sequence.
+const spoiltStart, spoiltEnd, spoiltCallLength = 20, 90, 100
 
-			for name, got := range run(t, in, grad, opt) {
-				for e, x := range got.Data() {
-					require.False(t, finite(float64(x)) && !finite(want[name].Data()[e]), "case %d hides it in %s[%d]", i, name, e)
-				}
-				same := func(axis, lo, hi int) {
-					requireSameBits(t, clean[name].Slice(axis, lo, hi), got.Slice(axis, lo, hi), name, i)
-				}
-				switch {
-				case name == verify.DGamma:
-					same(0, 2, 4)
-				case verify.IsState(name):
-					same(0, 0, 1)
-					same(0, 2, 3)
-					same(1, 2, 4)
-				default:
-					same(1, 0, start)
-					same(1, end, 100)
-					same(2, got.Dim(2)/2, got.Dim(2))
-				}
-				if name == verify.O {
-					same(1, 0, at-(at-start)%tile)
+func TestNonFiniteStaysInItsSequenceAndGroup(t *testing.T) {
+	tokens := []int{spoiltStart + 37, spoiltStart, spoiltEnd - 1}[:size{short: 1, usual: 3}.chosen()]
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		spec := synth.Spec{Rule: op, T: spoiltCallLength, Hq: 2, Hk: 2, H: 4, K: 5, V: 6, Regime: anyGate, State: true}
+		spec.Offsets = []int{0, spoiltStart, spoiltEnd, spoiltCallLength}
+		for _, token := range tokens {
+			for _, id := range []rule.ID{rule.Q, rule.K, rule.V} {
+				for _, bad := range []float32{nan, inf} {
+					spec.Seed++
+					spec.Gate = inTurn(int(spec.Seed)/2, gateWidths(op)...)
+					clean := draw(t, spec)
+					spoilt := draw(t, spec)
+					(*field(&spoilt.in, id)).Set(bad, 0, token, 0, 3)
+					requireContained(clean, spoilt, token)
 				}
 			}
 		}
 	})
 }
 
-func TestConcurrentCalls(t *testing.T) {
-	withProcs(t, 4)
-	var calls sync.WaitGroup
-	for name, s := range arrangements {
-		s.Rule, s.Gate, s.State = rules.All[len(name)%3], synth.GammaKey, true
-		in, grad := s.Make()
-		want := run(t, in, grad, rule.Options{})
-		for workers := range 3 {
-			calls.Go(func() {
-				t.Run("", func(t *testing.T) {
-					for range 3 {
-						requireSameResults(t, want, run(t, in, grad, rule.Options{Workers: workers}))
+// requireContained requires that a bad value at a token shows wherever the oracle has it, and
+// changes nothing that should be out of its reach.
+func requireContained(clean, spoilt call, token int) {
+	want := spoilt.expect()
+	for _, c := range spoilt.onEachSet() {
+		for _, chunk := range []int{0, 64} {
+			c := c.withChunk(chunk)
+			clean.opt = c.opt
+			before := clean.run()
+			for name, got := range c.run() {
+				for i, exact := range want[name].Data() {
+					if !finite(exact) && finite(float64(got.Raw()[i])) {
+						c.t.Fatalf("element %d of %s hides the bad value at token %d, in %v", i, name, token, c)
 					}
-				})
-			})
+				}
+				for _, part := range outOfReach(c.in.Rule, name, got, token) {
+					c.requireSameBits(name, part.of(before[name]), part.of(got))
+				}
+			}
 		}
 	}
-	calls.Wait()
 }
 
-// smallest is a variable so that halving it happens at run time.
-var smallest float32 = 0x1p-126
+// outOfReach returns the parts of a result that a bad value at a token must not change.
+func outOfReach(op *rule.Rule, name string, result *floats, token int) []span {
+	secondGroup := func(axis int) span { return span{axis, result.Dim(axis) / 2, result.Dim(axis)} }
+	switch {
+	case name == verify.DGamma:
+		return []span{secondGroup(0)}
+	case verify.IsState(name):
+		return []span{{sequenceAxis, 0, 1}, {sequenceAxis, 2, 3}, secondGroup(stateHeadAxis)}
+	}
+	parts := []span{{tokenAxis, 0, spoiltStart}, {tokenAxis, spoiltEnd, spoiltCallLength}, secondGroup(headAxis)}
+	// The recurrent rules promise that it reaches back no further than the start of its tile.
+	if name == verify.O && op.Has(rule.State) {
+		const tile = 16
+		parts = append(parts, span{tokenAxis, 0, token - (token-spoiltStart)%tile})
+	}
+	return parts
+}
 
-func TestCallsLeaveNothingBehind(t *testing.T) { eachRule(t, testCallsLeaveNothingBehind) }
-
-func testCallsLeaveNothingBehind(t *testing.T, op *rule.Rule) {
+// Calls of every rule and arrangement run at once.
+func TestConcurrentCalls(t *testing.T) {
 	withProcs(t, 4)
-	runtime.LockOSThread() // the floating-point mode belongs to the thread
-	defer runtime.UnlockOSThread()
-	goroutines := runtime.NumGoroutine()
-
-	var memory []weak.Pointer[float32]
-	in, grad := synth.Spec{Rule: op, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Offsets: []int{0, 1, 35, 40}, Gate: synth.GammaKey, State: true}.Make()
-	out, d := destinations(in)
-	for _, x := range slices.Concat(inputFields(&in), inputFields(&d), []**floats{&grad.O, &grad.State, &out.O, &out.State}) {
-		memory = append(memory, weak.Make(&(*x).Raw()[0]))
+	start := make(chan struct{})
+	var running sync.WaitGroup
+	for _, op := range rules.All {
+		for name, spec := range arrangements {
+			spec.Rule = op
+			spec.Gate = synth.GammaKey
+			spec.State = true
+			c := draw(t, spec)
+			want := c.run()
+			for workers := range 3 {
+				running.Go(func() {
+					<-start
+					t.Run(fmt.Sprint(op, ",", name), func(t *testing.T) {
+						c := c.withWorkers(workers)
+						c.t = t
+						c.requireSameResults(want, c.run())
+					})
+				})
+			}
+		}
 	}
-	offsets := weak.Make(&in.Offsets[0])
-	runInto(t, out, d, in, grad, rule.Options{Workers: 4})
-	require.NoError(t, rule.Serve(out.O, in, pool.Route{From: []int{0, 1, 2}, To: []int{1, 0, 2}}, rule.Options{Workers: 4}))
-	in, grad, out, d = inputs{}, outputs{}, outputs{}, gradients{}
+	close(start)
+	running.Wait()
+}
 
-	require.NotZero(t, smallest/2)
-	runtime.GC() // one collection does not empty a sync.Pool, so what it holds would show
-	require.Equal(t, -1, slices.IndexFunc(memory, func(p weak.Pointer[float32]) bool { return p.Value() != nil }))
-	require.Nil(t, offsets.Value())
-	for deadline := time.Now().Add(time.Minute); runtime.NumGoroutine() > goroutines; runtime.Gosched() {
-		require.True(t, time.Now().Before(deadline), "a goroutine is still running")
+// smallestNormal is a variable so that halving it happens at run time.
+var smallestNormal float32 = 0x1p-126
+
+func TestCallsLeaveNothingBehind(t *testing.T) {
+	withProcs(t, 4)
+	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
+		runtime.LockOSThread() // the floating-point mode belongs to the thread
+		defer runtime.UnlockOSThread()
+		goroutines := runtime.NumGoroutine()
+
+		tensors, offsets := callAndForget(t, op)
+
+		require.NotZero(t, smallestNormal/2, "subnormals are still being flushed")
+		runtime.GC() // one collection does not empty a sync.Pool, so what it holds would show
+		for i, memory := range tensors {
+			require.Nil(t, memory.Value(), "tensor %d is still referred to", i)
+		}
+		require.Nil(t, offsets.Value())
+
+		deadline := time.Now().Add(time.Minute)
+		for runtime.NumGoroutine() > goroutines {
+			require.True(t, time.Now().Before(deadline), "a goroutine is still running")
+			runtime.Gosched()
+		}
+	})
+}
+
+// callAndForget makes every kind of call, and keeps only weak pointers to the arguments.
+func callAndForget(t *testing.T, op *rule.Rule) (tensors []weak.Pointer[float32], offsets weak.Pointer[int]) {
+	spec := synth.Spec{Rule: op, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Gate: synth.GammaKey, State: true}
+	spec.Offsets = []int{0, 1, 35, 40}
+	c := draw(t, spec).withWorkers(4)
+	dst := c.destinations()
+	for _, x := range slices.Concat(inputFields(&c.in), outputFields(&c.grad), destinationFields(&dst)) {
+		tensors = append(tensors, weak.Make(&(*x).Raw()[0]))
 	}
+
+	c.runInto(dst)
+	if op.Has(rule.State) {
+		c.serve(dst.out.O, pool.Route{From: []int{0, 1, 2}, To: []int{1, 0, 2}})
+	}
+	return tensors, weak.Make(&c.in.Offsets[0])
 }

@@ -1,7 +1,7 @@
 package suite
 
 import (
-	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -11,41 +11,59 @@ import (
 	"github.com/linattn/linattn/internal/rule"
 )
 
-// withParallelKeys makes every key the first one plus some noise. For dplr it does so
-// to a, and sets b = -β·a, which is the delta rule's transition.
-func withParallelKeys(in inputs, noise float32, beta random.Draw) inputs {
-	keys := cmp.Or(in.Own[0], in.K)
-	data, width := keys.Data(), keys.Dim(3)
+// makeParallel makes every vector the first one plus some noise, with length 1.
+func makeParallel(vectors *floats, noise float32) {
+	data := vectors.Data()
+	width := vectors.Dim(lastAxis)
 	for i := width; i < len(data); i++ {
 		data[i] = data[i%width] + noise*data[i]
 	}
-	random.Normalise(keys)
-	betas := random.Fill(rand.New(rand.NewPCG(1, 1)), beta, keys.Shape()[:3]...)
-	if in.Rule == rules.Delta {
-		in.Beta = betas
-		return in
+	random.Normalise(vectors)
+}
+
+func drawBetas(in *inputs, beta random.Draw) *floats {
+	return random.Fill(rand.New(rand.NewPCG(1, 1)), beta, in.V.Shape()[:3]...)
+}
+
+// alignDelta makes the delta rule erase along nearly the same key at every token.
+func alignDelta(in *inputs, noise float32, beta random.Draw) {
+	makeParallel(in.K, noise)
+	in.Beta = drawBetas(in, beta)
+}
+
+// alignDPLR does so for a, and sets b = -β·a, which is the delta rule's transition.
+func alignDPLR(in *inputs, noise float32, beta random.Draw) {
+	a, b := in.Own[0], in.Own[1]
+	makeParallel(a, noise)
+	betas := drawBetas(in, beta).Data()
+	for i, x := range a.Data() {
+		b.Data()[i] = -x * betas[i/a.Dim(lastAxis)]
 	}
-	for i, a := range data {
-		in.Own[1].Data()[i] = -a * betas.Data()[i/width]
-	}
-	return in
 }
 
 func TestParallelKeys(t *testing.T) {
-	for _, op := range []*rule.Rule{rules.Delta, rules.DPLR} {
-		for name, beta := range map[string]random.Draw{"up to 2": random.Uniform(0, 2), "1": random.Constant(1)} {
-			for _, noise := range []float32{0, 0.01} {
+	t.Run("delta", func(t *testing.T) { testParallelKeys(t, rules.Delta, alignDelta) })
+	t.Run("dplr", func(t *testing.T) { testParallelKeys(t, rules.DPLR, alignDPLR) })
+}
+
+func testParallelKeys(t *testing.T, op *rule.Rule, align func(*inputs, float32, random.Draw)) {
+	length := size{short: 100, usual: 600, long: 2048}.chosen()
+	for name, beta := range map[string]random.Draw{"up to 2": random.Uniform(0, 2), "1": random.Constant(1)} {
+		for _, noise := range []float32{0, 0.01} {
+			t.Run(fmt.Sprintf("beta %s,noise %v", name, noise), func(t *testing.T) {
 				worst := worstErrors{}
 				for _, gate := range synth.Gates(op) {
-					in, grad := synth.Spec{Rule: op, T: unlessShort(2048, 300), H: 1, K: 32, V: 32, Gate: gate, State: true, Norm: gate != synth.Token}.Make()
-					in = withParallelKeys(in, noise, beta)
-					want := expect(t, in, grad)
+					spec := synth.Spec{Rule: op, T: length, H: 1, K: 32, V: 32, Gate: gate, State: true}
+					spec.Norm = gate != synth.Token
+					c := draw(t, spec)
+					align(&c.in, noise, beta)
+					want := c.expect()
 					for _, chunk := range []int{0, 64, 1024} {
-						worst.add(requireAgrees(t, want, run(t, in, grad, rule.Options{ChunkSize: chunk}), op, name, noise, gate, chunk))
+						worst.add(c.withChunk(chunk).requireParity(want))
 					}
 				}
-				t.Log(op, "β", name, "noise", noise, worst)
-			}
+				t.Log(worst)
+			})
 		}
 	}
 }

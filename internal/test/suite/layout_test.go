@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -11,103 +12,177 @@ import (
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
 )
 
-// A layout moves tensors into guarded memory.
+// A layout is a way to store tensors between two pages that fault when they are touched.
 type layout struct {
-	*testing.T
 	order  [4]int // the axes from outermost to innermost
-	margin int    // NaNs around the last axis
-	atEnd  bool
-
-	padding []func() int // each returns how many of a tensor's margins were overwritten
+	margin int    // NaNs at each end of the last axis
+	atEnd  bool   // whether a tensor lies against the page after it, or the one before
 }
 
-func place[E tensor.Float](l *layout, x *tensor.Tensor[E]) *tensor.Tensor[E] {
+var rowMajor = [4]int{0, 1, 2, 3}
+
+// An arena holds tensors in one layout.
+type arena struct {
+	layout
+	t        *testing.T
+	resets   []func()      // each gives one tensor the elements that it started with
+	checkers []func() bool // each reports whether one tensor's margins still hold NaNs
+}
+
+// place returns a copy of a contiguous tensor in the arena, or nil for nil.
+func place[E tensor.Float](a *arena, x *tensor.Tensor[E]) *tensor.Tensor[E] {
 	if x == nil {
 		return nil
 	}
 	last := x.Rank() - 1
-	order := slices.DeleteFunc(slices.Clone(l.order[:]), func(axis int) bool { return axis > last })
-	var stored, back []int
-	for i, axis := range order {
-		stored, back = append(stored, x.Dim(axis)), append(back, slices.Index(order, i))
-	}
-	stored[back[last]] += 2 * l.margin
-	background := poisoned[E](stored...).Data()
-	memory := testkit.Guarded[E](l, len(background), l.atEnd)
-	copy(memory, background)
-	whole, err := tensor.FromSlice(memory, stored...)
-	require.NoError(l, err)
-	view := whole.Permute(back...).Slice(last, l.margin, l.margin+x.Dim(last))
+	padded := x.Shape()
+	padded[last] += 2 * a.margin
+	whole := guarded[E](a, padded)
+	view := whole.Slice(last, a.margin, a.margin+x.Dim(last))
+	assign(view, x)
 
-	for i, value := range x.Data() {
-		offset := 0
-		for axis := last; axis >= 0; axis-- {
-			offset, i = offset+i%x.Dim(axis)*view.Stride(axis), i/x.Dim(axis)
-		}
-		view.Raw()[offset] = value
-	}
-	l.padding = append(l.padding, func() int {
-		numbers := slices.DeleteFunc(tensor.Convert[float64](whole).Data(), math.IsNaN)
-		return len(numbers) - len(x.Data())
+	initial := slices.Clone(whole.Raw())
+	a.resets = append(a.resets, func() { copy(whole.Raw(), initial) })
+	a.checkers = append(a.checkers, func() bool {
+		return allNaN(whole.Slice(last, 0, a.margin)) && allNaN(whole.Slice(last, padded[last]-a.margin, padded[last]))
 	})
 	return view
 }
 
-// requireLayout requires the same bits from arguments that are laid out another way.
-func requireLayout[E gla.Element](l layout, wide inputs, wideGrad outputs) {
-	in, grad := synth.As[E](wide, wideGrad)
-	want := run(l, in, grad, rule.Options{})
-	out, d := destinations(in)
-	stored, other := func(x *tensor.Tensor[E]) *tensor.Tensor[E] { return place(&l, x) }, func(x *floats) *floats { return place(&l, x) }
-	in, d = rule.Map(in, stored, other), rule.Map(d, stored, other)
-	grad.O, grad.State, out.O, out.State = stored(grad.O), other(grad.State), stored(out.O), other(out.State)
-	requireSameResults(l, want, runInto(l, out, d, in, grad, rule.Options{}), l.order)
-	for _, overwritten := range l.padding {
-		require.Zero(l, overwritten())
+// guarded returns a tensor of NaNs whose axes are stored in the arena's order.
+func guarded[E tensor.Float](a *arena, shape []int) *tensor.Tensor[E] {
+	var storedShape []int
+	storedAt := make([]int, len(shape))
+	elements := 1
+	for _, axis := range a.order {
+		if axis < len(shape) {
+			storedAt[axis] = len(storedShape)
+			storedShape = append(storedShape, shape[axis])
+			elements *= shape[axis]
+		}
+	}
+	stored, err := tensor.FromSlice(testkit.Guarded[E](a.t, elements, a.atEnd), storedShape...)
+	require.NoError(a.t, err)
+	return fill(stored, nan).Permute(storedAt...)
+}
+
+// assign copies a contiguous tensor into a view of the same shape.
+func assign[E tensor.Float](view, x *tensor.Tensor[E]) {
+	last := x.Rank() - 1
+	width := x.Dim(last)
+	data := x.Data()
+	for start := 0; start < len(data); start += width {
+		offset := 0
+		for axis, index := range operand.Index(x.Shape(), start) {
+			offset += index * view.Stride(axis)
+		}
+		for column, value := range data[start : start+width] {
+			view.Raw()[offset+column*view.Stride(last)] = value
+		}
+	}
+}
+
+func allNaN[E tensor.Float](x *tensor.Tensor[E]) bool {
+	isNumber := func(value float64) bool { return !math.IsNaN(value) }
+	return !slices.ContainsFunc(tensor.Convert[float64](x).Data(), isNumber)
+}
+
+func (a *arena) reset() {
+	for _, reset := range a.resets {
+		reset()
+	}
+}
+
+func (a *arena) requireMarginsUntouched() {
+	for _, untouched := range a.checkers {
+		require.True(a.t, untouched(), "a margin was written in the layout %+v", a.layout)
+	}
+}
+
+// requireLayouts requires the same bits from arguments that are laid out in other ways, on every
+// instruction set.
+func requireLayouts[E gla.Element](c callOf[E], layouts ...layout) {
+	var want []verify.Results
+	for _, c := range c.onEachSet() {
+		want = append(want, c.run())
+	}
+	for _, l := range layouts {
+		a := &arena{layout: l, t: c.t}
+		placeVector := func(x *tensor.Tensor[E]) *tensor.Tensor[E] { return place(a, x) }
+		placeOther := func(x *floats) *floats { return place(a, x) }
+		placeResults := func(r rule.Results[E, float32]) rule.Results[E, float32] {
+			return rule.Results[E, float32]{O: placeVector(r.O), State: placeOther(r.State)}
+		}
+
+		moved := c
+		moved.in = rule.Map(c.in, placeVector, placeOther)
+		moved.grad = placeResults(c.grad)
+		dst := c.destinations()
+		dst.d = rule.Map(dst.d, placeVector, placeOther)
+		dst.out = placeResults(dst.out)
+
+		for i, moved := range moved.onEachSet() {
+			moved.requireSameResults(want[i], moved.runInto(dst))
+			a.requireMarginsUntouched()
+			a.reset()
+		}
 	}
 }
 
 func TestStridedViews(t *testing.T) {
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		for _, order := range [][4]int{{0, 1, 2, 3}, {0, 2, 1, 3}, {0, 1, 3, 2}, {3, 2, 0, 1}} {
-			requireLayout[float32](layout{T: t, order: order, margin: 1}, in, grad)
+	layouts := []layout{
+		{order: [4]int{3, 2, 0, 1}, margin: 1},
+		{order: [4]int{0, 2, 1, 3}, margin: 1},
+		{order: [4]int{0, 1, 3, 2}, margin: 1},
+		{order: rowMajor, margin: 1},
+	}
+	eachArrangement(t, gateWidths, func(c call) {
+		if testing.Short() && c.in.Offsets != nil {
+			c.t.Skip("long")
 		}
-		requireLayout[tensor.BFloat16](layout{T: t, order: [4]int{2, 3, 1, 0}, margin: 1}, in, grad)
+		requireLayouts(c, layouts[:size{short: 2, usual: 4}.chosen()]...)
+		requireLayouts(storedAs[tensor.BFloat16](c), layout{order: [4]int{2, 3, 1, 0}, margin: 1})
 	})
 }
 
+// K, V and T each take every value up to two vectors and a bit, and T is also 1.
 func TestGuardPagesAtEveryTail(t *testing.T) {
-	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
-		for n := 1; n <= 35; n += unlessShort(1, 3) {
-			for _, length := range []int{1, 1 + n} {
-				in, grad := synth.Spec{Rule: op, Norm: true, T: length, H: 1, K: n, V: 36 - n, Gate: bothWidths[(n+length/3)%2], State: true}.Make()
-				for _, atEnd := range []bool{false, true} {
-					l := layout{T: t, order: [4]int{0, 1, 2, 3}, atEnd: atEnd}
-					requireLayout[float32](l, in, grad)
-					requireLayout[tensor.BFloat16](l, in, grad)
-					requireLayout[tensor.Float16](l, in, grad)
-				}
+	const widest = 35
+	stride := size{short: 5, usual: 1}.chosen()
+	bothEnds := []layout{{order: rowMajor}, {order: rowMajor, atEnd: true}}
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		for width := 1; width <= widest; width += stride {
+			for i, length := range []int{1, 1 + width} {
+				t.Run(fmt.Sprintf("K=%d,T=%d", width, length), func(t *testing.T) {
+					spec := synth.Spec{Rule: op, T: length, H: 1, K: width, V: 1 + widest - width, State: true, Norm: true}
+					spec.Gate = inTurn(width/2+i, gateWidths(op)...)
+					c := draw(t, spec)
+					requireLayouts(c, bothEnds...)
+					requireLayouts(storedAs[tensor.BFloat16](c), bothEnds...)
+					requireLayouts(storedAs[tensor.Float16](c), bothEnds...)
+				})
 			}
 		}
 	})
 }
 
+// A fused projection gives its results as interleaved slices, which share no element.
 func TestSlicesOfOneBufferDoNotOverlap(t *testing.T) {
-	in, grad := synth.Spec{Rule: rules.GLA, B: 2, T: 20, H: 2, K: 8, V: 8, Gate: synth.Key}.Make()
-	fused := poisoned[float32](2, 20, 2, 5*8)
-	part := func(i int) *floats { return fused.Slice(3, 8*i, 8*i+8) }
-	for row := range 2 * 20 * 2 {
-		copy(fused.Data()[row*5*8:], in.Q.Data()[row*8:][:8])
-	}
-	want := run(t, in, grad, rule.Options{})
-	in.Q = part(0)
-	got := runInto(t, outputs{O: part(1)}, gradients{Q: part(2), K: part(3), G: part(4)}, in, grad, rule.Options{})
+	const width = 8
+	c := draw(t, synth.Spec{Rule: rules.GLA, B: 2, T: 20, H: 2, K: width, V: width, Gate: synth.Key})
+	want := c.run()
+
+	fused := filled(nan, 2, 20, 2, 5*width)
+	part := func(i int) *floats { return fused.Slice(lastAxis, i*width, (i+1)*width) }
+	assign(part(0), c.in.Q)
+	c.in.Q = part(0)
+	got := c.runInto(destinations{out: outputs{O: part(1)}, d: gradients{Q: part(2), K: part(3), G: part(4)}})
 	require.Contains(t, got, verify.DG)
-	requireSameResults(t, want, got)
+	c.requireSameResults(want, got)
 }

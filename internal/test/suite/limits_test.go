@@ -5,81 +5,111 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
-	"github.com/linattn/linattn/internal/rule"
 )
 
 // These are the limits that docs/numerics.md gives, each held to the figure there.
 
-// worstError returns the largest error in a forward pass's results.
-func worstError(t *testing.T, in inputs, got outputs) (worst float64) {
-	want := verify.Expected{}
-	require.NoError(t, want.AddForward(new(oracle.Meter), oracle.Widen(in)))
-	for name, result := range verify.Collect(got, gradients{Rule: in.Rule}) {
-		diff, err := verify.Compare(want, name, result)
-		require.NoError(t, err)
-		worst = max(worst, diff.Max())
+// errorsOf measures some results, without holding them to the promise.
+func errorsOf(t *testing.T, want verify.Expected, got verify.Results) worstErrors {
+	worst := worstErrors{}
+	for name, result := range got {
+		worst[name] = compare(t, want, name, result).Max()
 	}
-	t.Logf("%.1e", worst)
+	t.Log(worst)
 	return worst
+}
+
+func forwardError(c call) float64 {
+	return errorsOf(c.t, c.expectOutputs(), c.named(c.forward())).largest()
+}
+
+func decodingError(c call) float64 {
+	return errorsOf(c.t, c.expectOutputs(), c.named(c.decode(0))).largest()
 }
 
 func TestLimitOfConstantInputs(t *testing.T) {
 	x := filled(0.1, 1, 8192, 1, 16)
-	in := inputs{Rule: rules.GLA, Q: x, K: x, V: x}
-	require.Less(t, worstError(t, in, forward(t, in, rule.Options{})), 1e-5)
-	require.Less(t, worstError(t, in, forward(t, in, rule.Options{ChunkSize: 1})), 1e-4)
-	require.Less(t, worstError(t, in, decode(t, in, 0)), 1e-4)
+	c := call{t: t, in: inputs{Rule: rules.GLA, Q: x, K: x, V: x}}
+	require.Less(t, forwardError(c), 1e-5)
+	require.Less(t, forwardError(c.withChunk(1)), 1e-4)
+	require.Less(t, decodingError(c), 1e-4)
 }
 
 func TestLimitOfDecodingWithNoWrites(t *testing.T) {
-	for _, g := range []float64{-1e-6, -1e-8, -1e-7, -1e-5, -1e-4, -1e-3}[:unlessShort(6, 1)] {
-		in, _ := synth.Spec{Rule: rules.GLA, T: 8192, H: 1, K: 16, V: 16, Gate: synth.Token, Regime: random.Constant(g), State: true}.Make()
-		in.K = zeros(in.K.Shape()...)
-		require.Less(t, worstError(t, in, decode(t, in, 0)), 8192*6e-8, g)
-		in.State = filled(1, in.State.Shape()...)
-		require.Less(t, worstError(t, in, decode(t, in, 0)), 8192*6e-8, g)
+	const steps, errorPerStep = 8192, 6e-8
+	gates := []float64{-1e-6, -1e-8, -1e-7, -1e-5, -1e-4, -1e-3}
+	for _, g := range gates[:size{short: 1, usual: 3, long: len(gates)}.chosen()] {
+		spec := synth.Spec{Rule: rules.GLA, T: steps, H: 1, K: 16, V: 16, Gate: synth.Token, State: true}
+		spec.Regime = random.Constant(g)
+		c := draw(t, spec)
+		fill(c.in.K, 0)
+		require.Less(t, decodingError(c), steps*errorPerStep, "g = %v", g)
+
+		// Equal elements all round the same way.
+		fill(c.in.State, 1)
+		require.Less(t, decodingError(c), steps*errorPerStep, "g = %v", g)
 	}
 }
 
 func TestLimitOfReflections(t *testing.T) {
 	for _, noise := range []float32{0.01, 0} {
-		in, _ := synth.Spec{Rule: rules.Delta, T: 2048, H: 1, K: 32, V: 32, State: true}.Make()
-		in = withParallelKeys(in, noise, random.Constant(2))
-		require.Less(t, worstError(t, in, forward(t, in, rule.Options{})), 2048*2e-7)
+		c := draw(t, synth.Spec{Rule: rules.Delta, T: 2048, H: 1, K: 32, V: 32, State: true})
+		alignDelta(&c.in, noise, random.Constant(2))
+		for _, c := range c.onEachSet() {
+			require.Less(t, forwardError(c), 4e-5, "%v", c)
+		}
 	}
 }
 
-// The product of any two of q, k and v must lie in float32's range, and then the scales do not matter.
-func TestRangeOfInputs(t *testing.T) {
-	for _, sizes := range [][3]float32{{1e15, 1e15, 1e-15}, {1e-15, 1e15, 1e15}, {1e-15, 1e-15, 1e15}, {1e15, 1e-15, 1e-15}} {
-		in, _ := synth.Spec{Rule: rules.GLA, T: 100, H: 1, K: 16, V: 16, Gate: synth.Key}.Make()
-		for i, x := range []*floats{in.Q, in.K, in.V} {
-			for n := range x.Data() {
-				x.Data()[n] *= sizes[i]
-			}
+// With equal keys, no initial state and β near 1, the whole state lies along the key, and each
+// token erases nearly all of it. The gradient at a token's gate is the little that is left, and the
+// kernels find it as a difference of far larger terms.
+func TestLimitOfEqualKeysUnderAGate(t *testing.T) {
+	for seed := range uint64(size{short: 1, usual: 4}.chosen()) {
+		spec := synth.Spec{Rule: rules.Delta, T: 1024, H: 1, K: 32, V: 32, Gate: synth.Token, Seed: seed}
+		spec.Regime = random.Constant(-0.01)
+		c := draw(t, spec)
+		alignDelta(&c.in, 0, random.Constant(0.99))
+		want := c.expect()
+		for _, c := range c.onEachSet() {
+			worst := errorsOf(t, want, c.run())
+			require.Less(t, worst[verify.DG], 2e-3, "%v", c)
+			delete(worst, verify.DG)
+			require.Less(t, worst.largest(), 1e-5, "%v", c)
 		}
-		require.Less(t, worstError(t, in, forward(t, in, rule.Options{})), 1e-5, sizes)
+	}
+}
+
+// The product of any two of q, k and v must lie in float32's range, and then their sizes do not matter.
+func TestRangeOfInputs(t *testing.T) {
+	const large, small = 1e15, 1e-15
+	for _, sizes := range []struct{ q, k, v float32 }{
+		{large, large, small},
+		{small, large, large},
+		{small, small, large},
+		{large, small, small},
+	} {
+		c := draw(t, synth.Spec{Rule: rules.GLA, T: 100, H: 1, K: 16, V: 16, Gate: synth.Key})
+		scale(c.in.Q, sizes.q)
+		scale(c.in.K, sizes.k)
+		scale(c.in.V, sizes.v)
+		require.Less(t, forwardError(c), 1e-5, "%+v", sizes)
 	}
 }
 
 // dv reads the gradient at the state along the keys. When they all point one way and
 // nothing decays, that is a hundredth of what lies across them, and the sum cancels.
 func TestLimitOfReadingAlongOneDirection(t *testing.T) {
-	in, grad := synth.Spec{Rule: rules.Delta, T: unlessShort(2048, 200), H: 1, K: 128, V: 32, State: true, Norm: true}.Make()
-	in = withParallelKeys(in, 0.001, random.Uniform(0, 2))
-	for limit, grad := range map[float64]outputs{2e-5: grad, 1e-5: {O: grad.O}} {
-		want, worst := expect(t, in, grad), worstErrors{}
-		for name, got := range run(t, in, grad, rule.Options{}) {
-			diff, err := verify.Compare(want, name, got)
-			require.NoError(t, err)
-			require.Less(t, diff.Max(), limit, name)
-			worst[name] = diff.Max()
-		}
-		t.Log(worst)
-	}
+	length := size{short: 200, usual: 2048}.chosen()
+	c := draw(t, synth.Spec{Rule: rules.Delta, T: length, H: 1, K: 128, V: 32, State: true, Norm: true})
+	alignDelta(&c.in, 0.001, random.Uniform(0, 2))
+	require.Less(t, errorsOf(t, c.expect(), c.run()).largest(), 2e-5)
+
+	// Most of what lies across the keys comes from the gradient at the final state.
+	c.grad.State = nil
+	require.Less(t, errorsOf(t, c.expect(), c.run()).largest(), 1e-5)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// allocated returns what a call allocates, with the collector held off.
+// allocated returns what a function allocates, with the collector held off.
 func allocated(t *testing.T, run func() error) (objects, bytes uint64) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var before, after runtime.MemStats
@@ -30,77 +30,135 @@ func allocated(t *testing.T, run func() error) (objects, bytes uint64) {
 	return after.Mallocs - before.Mallocs, after.TotalAlloc - before.TotalAlloc
 }
 
-func TestWarmCallsDoNotAllocate(t *testing.T) {
-	withProcs(t, 2)
-	eachRule(t, testWarmCallsDoNotAllocate)
-}
-
-func testWarmCallsDoNotAllocate(t *testing.T, op *rule.Rule) {
-	for name, s := range arrangements {
-		s.Rule, s.Gate, s.State, s.Norm = op, synth.GammaKey, true, true
-		in, grad := synth.As[tensor.BFloat16](s.Make())
-		out, d := destinations(in)
-		for workers, most := range map[int]uint64{1: 0, 2: 8} {
-			opt, fewest := rule.Options{Workers: workers}, most+1
-			// The runtime allocates now and then on its own account.
-			for range 10 {
-				objects, _ := allocated(t, func() error { return cmp.Or(rule.ForwardInto(out, in, opt), rule.BackwardInto(d, in, grad, opt)) })
-				fewest = min(fewest, objects)
-			}
-			require.LessOrEqual(t, fewest, most, name)
+// requireAllocatesAtMost gives a function several tries. The first makes its scratch, and the
+// runtime allocates now and then on its own account.
+func requireAllocatesAtMost(t *testing.T, most uint64, run func() error) {
+	var objects uint64
+	for range 10 {
+		objects, _ = allocated(t, run)
+		if objects <= most {
+			return
 		}
 	}
+	t.Fatalf("a warm call allocates %d objects, want at most %d", objects, most)
 }
 
-// scratch returns the bytes that a call allocates when the pool is empty.
-func scratch(t *testing.T, run func() error) float64 {
-	runtime.GC() // two collections empty it
-	runtime.GC()
-	_, bytes := allocated(t, run)
-	return float64(bytes)
-}
-
-func TestScratchIsSmall(t *testing.T) {
-	if testing.Short() {
-		t.Skip("long")
-	}
+func TestWarmCallsDoNotAllocate(t *testing.T) {
 	withProcs(t, 2)
-	x, state, opt := zeros(1, 8192, 16, 128), zeros(1, 16, 128, 128), rule.Options{Workers: 2}
-	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		for _, gates := range [][]int{x.Shape()[:3], x.Shape()} {
-			in, d := inputs{Rule: op, Q: x, K: x, V: x, G: zeros(gates...)}, gradients{G: zeros(gates...)}
-			if op == rules.DPLR {
-				in.Own = [rule.Owned]*floats{x, x}
-			}
-			if len(gates) == 3 {
-				in.Gamma = map[bool]*floats{true: zeros(16)}[op.Has(rule.Gamma)]
-			}
-			// On one worker, since a second makes its scratch only if it is in time for a task.
-			forward := func(length int) float64 {
-				return scratch(t, func() error {
-					return rule.ForwardInto(outputs{State: state}, tokens(in, 0, length), rule.Options{Workers: 1})
-				})
-			}
-			require.InEpsilon(t, forward(256), forward(8192), 0.02)
+	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
+		for name, spec := range arrangements {
+			t.Run(name, func(t *testing.T) {
+				spec.Rule = op
+				spec.Gate = synth.GammaKey
+				spec.State = true
+				spec.Norm = true
+				c := storedAs[tensor.BFloat16](draw(t, spec))
+				dst := c.destinations()
+				bothPasses := func() error {
+					return cmp.Or(rule.ForwardInto(dst.out, c.in, c.opt), rule.BackwardInto(dst.d, c.in, c.grad, c.opt))
+				}
 
-			for _, length := range []int{4096, 8192} {
-				in, d, do := tokens(in, 0, length), tokens(d, 0, length), x.Slice(1, 0, length)
-				share := scratch(t, func() error { return rule.BackwardInto(d, in, outputs{O: do}, opt) }) / float64(3*4*len(do.Data()))
-				t.Logf("T = %d, gates %v: %.1f%% of Q, K and V", length, gates[3:], 100*share)
-				require.Less(t, share, map[*rule.Rule]float64{rules.GLA: 0.05, rules.Delta: 1. / 3, rules.DPLR: 1. / 3}[op])
-			}
+				c.opt.Workers = 1
+				requireAllocatesAtMost(t, 0, bothPasses)
+				c.opt.Workers = 2
+				requireAllocatesAtMost(t, 8, bothPasses) // to start goroutines
+			})
 		}
 	})
 }
 
 func TestWarmServeDoesNotAllocate(t *testing.T) {
-	route := pool.Route{From: []int{3, 0, 3, pool.None}, To: []int{0, 3, 1, 2}, Snapshots: []pool.Snapshot{{Sequence: 2, Tokens: 7, To: 4}}}
-	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		in, grad := synth.Spec{Rule: op, T: 42, H: 2, K: 8, V: 40, Gate: synth.Token, Norm: true, Offsets: []int{0, 1, 2, 42, 42}}.Make()
-		for _, in.State = range []*floats{zeros(5, 2, 8, 40), zeros(5, 2, 40, 8).Permute(0, 1, 3, 2), zeros(40, 8, 2, 5).Permute(3, 2, 1, 0)} {
-			var err error
-			require.Zero(t, testing.AllocsPerRun(20, func() { err = rule.Serve(grad.O, in, route, rule.Options{Workers: 1}) }))
-			require.NoError(t, err)
+	const slots = 5
+	route := pool.Route{
+		From:      []int{3, 0, 3, pool.None},
+		To:        []int{0, 3, 1, 2},
+		Snapshots: []pool.Snapshot{{Sequence: 2, Tokens: 7, To: 4}},
+	}
+	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		spec := synth.Spec{Rule: op, T: 42, H: 2, K: 8, V: 40, Gate: synth.Token, Norm: true}
+		spec.Offsets = []int{0, 1, 2, 42, 42}
+		c := draw(t, spec).withWorkers(1)
+		for _, order := range [][4]int{rowMajor, {0, 1, 3, 2}, {3, 2, 1, 0}} {
+			c.in.State = place(&arena{layout: layout{order: order}, t: t}, drawPool(spec, slots))
+			requireAllocatesAtMost(t, 0, func() error { return rule.Serve(c.grad.O, c.in, route, c.opt) })
+		}
+	})
+}
+
+// scratch returns the bytes that a call allocates when no earlier call's scratch is left.
+func scratch(t *testing.T, run func() error) float64 {
+	runtime.GC() // two collections empty a sync.Pool
+	runtime.GC()
+	_, bytes := allocated(t, run)
+	return float64(bytes)
+}
+
+// standardZeros returns a call in the standard shape, but for its length. Its arguments are zeros
+// that share their memory, which is far quicker than drawing them.
+func standardZeros(t *testing.T, op *rule.Rule, gate synth.Gate, length int) call {
+	spec := synth.Standard(op, gate)
+	spec.T = 1
+	c := draw(t, spec)
+	memory := make([]float32, length*len(c.in.V.Data()))
+	lengthen := func(x *floats) *floats {
+		shape := x.Shape()
+		if len(shape) == 1 {
+			return x
+		}
+		shape[tokenAxis] = length
+		longer, err := tensor.FromSlice(memory[:length*len(x.Data())], shape...)
+		require.NoError(t, err)
+		return longer
+	}
+	c.in = rule.Map(c.in, lengthen, lengthen)
+	c.grad.O = lengthen(c.grad.O)
+	return c
+}
+
+func TestForwardScratchDoesNotGrowWithT(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
+	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		for _, gate := range gateWidths(op) {
+			// A second worker makes its scratch only if it is in time for a task, so there is none.
+			c := standardZeros(t, op, gate, size{usual: 1024, long: 8192}.chosen()).withWorkers(1)
+			dst := outputs{State: c.tokens(0, 0).poisonedOutputs().State}
+			forward := func(c call) float64 {
+				return scratch(t, func() error { return rule.ForwardInto(dst, c.in, c.opt) })
+			}
+			require.InEpsilon(t, forward(c.tokens(0, 128)), forward(c), 0.02)
+		}
+	})
+}
+
+func TestBackwardScratchIsSmall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
+	withProcs(t, 2)
+	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		most := 1.0 / 3
+		if rules.Of(op).OnlyAdds {
+			most = 0.05 // it solves for no values, and so stores nothing for each token
+		}
+		for _, gate := range gateWidths(op) {
+			c := standardZeros(t, op, gate, size{usual: 4096, long: 8192}.chosen()).withWorkers(2)
+			// The gradient at the gates needs every sweep, and the checkpoints besides.
+			dst := gradients{K: zeros(c.in.K.Shape()...)}
+			if op.Has(rule.G) {
+				dst = gradients{G: zeros(c.in.G.Shape()...)}
+			}
+			bytes := scratch(t, func() error { return rule.BackwardInto(dst, c.in, c.grad, c.opt) })
+
+			const bytesPerElement = 4
+			elements := len(c.in.Q.Data()) + len(c.in.K.Data()) + len(c.in.V.Data())
+			share := bytes / float64(bytesPerElement*elements)
+			t.Logf("gate %s: %.1f%% of Q, K and V", gate, 100*share)
+			require.Less(t, share, most)
 		}
 	})
 }

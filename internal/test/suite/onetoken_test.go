@@ -1,14 +1,12 @@
 package suite
 
 import (
-	"cmp"
-	"flag"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
@@ -21,83 +19,103 @@ import (
 // lossOn returns the gradient at O of a loss on one token, as in a classifier.
 func lossOn(do *floats, token int) outputs {
 	one := zeros(do.Shape()...)
-	copy(one.Slice(1, token, token+1).Data(), do.Slice(1, token, token+1).Data())
+	copy(at(one, tokenAxis, token).Data(), at(do, tokenAxis, token).Data())
 	return outputs{O: one}
 }
-
-var manyHeads = flag.Bool("heads", false, "measure a loss on one token over 160 heads")
 
 func logSigmoid(r *rand.Rand) float64 { return 16 * synth.Mild(r) }
 
 // headNorms returns the size of each head of a [1,T,H,·] tensor.
 func headNorms(x *tensor.Tensor[float64]) []float64 {
-	norms := make([]float64, x.Dim(2))
-	for h := range norms {
-		for _, v := range x.Slice(2, h, h+1).Contiguous().Data() {
-			norms[h] = math.Hypot(norms[h], v)
-		}
+	norms := make([]float64, x.Dim(headAxis))
+	for head := range norms {
+		values := at(x, headAxis, head).Contiguous().Data()
+		norms[head] = mat.NewVecDense(len(values), values).Norm(2)
 	}
 	return norms
 }
 
 func median(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)/2] }
 
-// Under strong gates each gradient is then a product of one or two dot products, and
-// about one head in a hundred cancels by chance to a hundredth of the usual size. So
-// this holds the error to the larger of a head's own size and a tenth of the median's,
-// and requires the median head to be as accurate as one rounding allows.
 func TestLossOnOneToken(t *testing.T) {
-	regimes := map[string]random.Draw{"-5": random.Constant(-5), "logsigmoid": logSigmoid}
+	length := size{short: 32, usual: 48, long: 256}.chosen()
+	heads := size{short: 16, usual: 16, long: 160}.chosen()
+	places := []struct {
+		name  string
+		token int
+		gate  synth.Gate
+	}{
+		{"the last token", length - 1, synth.Token},
+		{"the first of a tile", length / 32 * 16, synth.Token},
+		{"inside a tile", length/4 + 6, synth.Key},
+	}[:size{short: 1, usual: 3}.chosen()]
+
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		if testing.Short() && op != rules.GLA {
-			t.Skip("long")
-		}
-		t.Parallel()
-		for name, regime := range regimes {
-			// The last token, the first of a tile, and one inside a tile.
-			for i, token := range []int{255, 128, 70}[:unlessShort(3, 1)] {
-				heads := 16
-				if *manyHeads {
-					heads = 160
-				}
-				in, grad := regimeSpec(synth.Spec{Rule: op, T: 256, H: heads, K: 64, V: 64, Gate: tokenAndKey[i/2], Regime: regime, Norm: true})
-				grad = lossOn(grad.O, token)
-				want := expect(t, in, grad)
-				for result, got := range run(t, in, grad, rule.Options{}) {
-					diff, err := verify.Compare(want, result, got)
-					require.NoError(t, err)
-					require.Less(t, median(diff.Heads), 5e-7, "%s, gates %s, token %d", result, name, token)
-					if result == verify.FinalState {
-						continue
-					}
-					sizes, past := headNorms(cmp.Or(map[string]*tensor.Tensor[float64]{verify.DGamma: want[verify.DG]}[result], want[result])), 0
-					for h, e := range diff.Heads {
-						require.LessOrEqual(t, e*min(10*sizes[h]/median(sizes), 1), verify.Tolerance(result), "%s, gates %s, token %d", result, name, token)
-						if e > verify.Tolerance(result) {
-							past++
-						}
-					}
-					if result == verify.DG || past > 0 {
-						t.Logf("gates %s, token %d, %s: median %.1e, worst %.1e, %d of %d heads past the promise", name, token, result, median(diff.Heads), diff.Max(), past, heads)
-					}
-				}
+		skipWithout(t, op, rule.G)
+		for _, regime := range []regime{{"-5", random.Constant(-5)}, {"logsigmoid", logSigmoid}} {
+			for _, place := range places {
+				t.Run(regime.name+","+place.name, func(t *testing.T) {
+					spec := synth.Spec{Rule: op, T: length, H: heads, K: 64, V: 64, Gate: place.gate, Norm: true}
+					spec.Regime = regime.draw
+					c := drawWithZeroGamma(t, spec)
+					c.grad = lossOn(c.grad.O, place.token)
+					requireAgreesButForChance(c)
+				})
 			}
 		}
 	})
 }
 
-// The mirror image: one huge value, whose share of the gates' gradient dies away in
-// time. Drift would show in every head, and chance cancellation in only a few.
+// requireAgreesButForChance is for a loss on one token. Under strong gates each gradient is then
+// a product of one or two dot products, and about one head in a hundred cancels by chance to a
+// hundredth of the usual size. So this measures a head's error against the larger of its own size
+// and a tenth of the median's, and requires the median head to be as accurate as one rounding allows.
+func requireAgreesButForChance(c call) {
+	want := c.expect()
+	for name, got := range c.run() {
+		diff := compare(c.t, want, name, got)
+		require.Less(c.t, median(diff.Heads), 5e-7, name)
+		if verify.IsState(name) {
+			continue
+		}
+
+		terms := want[name]
+		if name == verify.DGamma {
+			terms = want[verify.DG]
+		}
+		norms := headNorms(terms)
+		floor := median(norms) / 10
+		pastThePromise := 0
+		for head, relative := range diff.Heads {
+			require.LessOrEqual(c.t, relative*min(norms[head]/floor, 1), verify.Tolerance(name), name)
+			if relative > verify.Tolerance(name) {
+				pastThePromise++
+			}
+		}
+		if name == c.nameOf(rule.G) || pastThePromise > 0 {
+			c.t.Logf("%s: median %.1e, worst %.1e, %d of %d heads past the promise",
+				name, median(diff.Heads), diff.Max(), pastThePromise, len(norms))
+		}
+	}
+}
+
+// This is the mirror image of a loss on one token: one huge value, whose share of the gates'
+// gradient dies away in time. Drift would show in every head, and chance cancellation in only a few.
 func TestOneLargeValue(t *testing.T) {
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		in, grad := regimeSpec(synth.Spec{Rule: op, T: 500, H: 4, K: 32, V: 32, Gate: synth.Key, Regime: random.Constant(-3), State: true})
-		for i := range in.V.Slice(1, 5, 6).Data() {
-			in.V.Slice(1, 5, 6).Data()[i] *= 1e6
+		skipWithout(t, op, rule.G)
+		if !rules.Of(op).LinearInV {
+			t.Skip("a huge value would make the rule unstable")
 		}
-		want, got := expect(t, in, grad), run(t, in, grad, rule.Options{})
-		requireAgrees(t, want, got)
-		diff, err := verify.Compare(want, verify.DG, got[verify.DG])
-		require.NoError(t, err)
-		require.Less(t, median(diff.Heads), 5e-7)
+		spec := synth.Spec{Rule: op, T: 500, H: 4, K: 32, V: 32, Gate: synth.Key, State: true}
+		spec.Regime = random.Constant(-3)
+		c := drawWithZeroGamma(t, spec)
+		scale(at(c.in.V, tokenAxis, 5), 1e6)
+
+		want := c.expect()
+		got := c.run()
+		c.requireAgrees(want, got)
+		dg := c.nameOf(rule.G)
+		require.Less(t, median(compare(t, want, dg, got[dg]).Heads), 5e-7)
 	})
 }

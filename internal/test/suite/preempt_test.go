@@ -24,16 +24,18 @@ import (
 // would hold up the collector until it was done.
 func stopsMidway(dst []float32, run func()) bool {
 	written := func(p *float32) bool { return atomic.LoadUint32((*uint32)(unsafe.Pointer(p))) != 0 }
-	for range 20 { // this goroutine may be kept waiting for a core
+	const tries = 20 // this goroutine may be kept waiting for a core
+	for range tries {
 		clear(dst)
 		var running sync.WaitGroup
 		running.Go(run)
 		for !written(&dst[len(dst)/64]) {
 			runtime.Gosched()
 		}
-		runtime.ReadMemStats(new(runtime.MemStats))
+		runtime.ReadMemStats(new(runtime.MemStats)) // which stops the world
 		midway := !written(&dst[len(dst)-1])
-		if running.Wait(); midway {
+		running.Wait()
+		if midway {
 			return true
 		}
 	}
@@ -46,12 +48,18 @@ func TestLongCallsCanBePreempted(t *testing.T) {
 	}
 	withProcs(t, 2)
 	const keys, values = 1 << 16, 1 << 8
-	state, ones := zeros(1, 1, keys, values), filled(1, 1, 1, keys, values)
-	require.True(t, stopsMidway(state.Data(), func() { decay.Pairwise(state.Data(), ones.Data()) }), "Pairwise")
+	state := zeros(1, 1, keys, values)
+	ones := filled(1, 1, 1, keys, values)
+
+	pairwise := func() { decay.Pairwise(state.Data(), ones.Data()) }
+	require.True(t, stopsMidway(state.Data(), pairwise), "Pairwise")
+
 	for name, length := range map[string]int{"a step": 1, "a copy of the state": 0} {
-		in := inputs{Rule: rules.GLA, Q: zeros(1, length, 1, keys), K: zeros(1, length, 1, keys), V: zeros(1, length, 1, values), State: ones}
-		require.True(t, stopsMidway(state.Data(), func() {
+		k := zeros(1, length, 1, keys)
+		in := inputs{Rule: rules.GLA, Q: k, K: k, V: zeros(1, length, 1, values), State: ones}
+		forward := func() {
 			assert.NoError(t, rule.ForwardInto(outputs{State: state}, in, rule.Options{Workers: 1}))
-		}), name)
+		}
+		require.True(t, stopsMidway(state.Data(), forward), name)
 	}
 }

@@ -8,142 +8,214 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/tensor"
 )
 
-// A trial is one seeded case of the sweep.
+// chunkSizes returns every chunk size from 64 to 256, and a few others. -short gets a sample.
+func chunkSizes() []int {
+	if testing.Short() {
+		return []int{1, 16, 17, 64, 111, 256}
+	}
+	sizes := []int{1, 16, 17, rule.MaxChunk}
+	for chunk := 63; chunk <= 257; chunk++ {
+		sizes = append(sizes, chunk)
+	}
+	return sizes
+}
+
+// A trial is one seeded case for one chunk size.
 type trial struct {
-	in   inputs
-	grad outputs
-	opt  rule.Options
-	cut  int // a token inside the sequence
+	t     *testing.T
+	op    *rule.Rule
+	chunk int
+	r     *rand.Rand
 }
 
-// sweep tries every chunk size from 64 to 256 and a few others, each with T
-// below, at and past a boundary, and with the kinds of gate in turn.
-func sweep(t *testing.T, property func(*testing.T, trial)) {
-	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
-		// The sets share the code that cuts chunks, so the slower ones need only a sample.
-		chunks, stride := []int{1, 16, 17, 1024}, 1
-		if testing.Short() {
-			chunks, stride = chunks[:3], 47
-		} else if set != simd.Available()[0] {
-			stride = 7
-		}
-		for chunk := 64; chunk <= 256; chunk += stride {
-			chunks = append(chunks, chunk)
-		}
-		for _, c := range trials(op, chunks) {
-			c.opt.Kernels = set
-			if !t.Run(fmt.Sprintf("chunk=%d,T=%d", c.opt.ChunkSize, c.in.Q.Dim(1)), func(t *testing.T) { property(t, c) }) {
-				return
-			}
-		}
-	})
-}
-
-func trials(op *rule.Rule, chunks []int) (trials []trial) {
-	gates := synth.Gates(op)
-	for _, chunk := range chunks {
-		r := rand.New(rand.NewPCG(uint64(chunk), 0))
-		boundary := chunk * (1 + 40/chunk + r.IntN(2)*min(256/chunk, 1))
-		for i, length := range []int{boundary - 1 - r.IntN(3), boundary, boundary + 1 + r.IntN(2)*r.IntN(20)} {
-			in, grad := synth.Spec{
-				Rule: op, Norm: chunk%2 == 0, T: length, H: 1, K: 5 + 2*r.IntN(8), V: 5 + 2*r.IntN(8),
-				Gate: gates[(chunk+2*i)%len(gates)], State: r.IntN(3) > 0, Seed: r.Uint64(),
-			}.Make()
-			trials = append(trials, trial{in, grad, rule.Options{ChunkSize: chunk}, 1 + r.IntN(length-1)})
+// eachChunkSize runs a trial of a rule for each chunk size, until one fails.
+func eachChunkSize(t *testing.T, op *rule.Rule, test func(trial)) {
+	for _, chunk := range chunkSizes() {
+		passed := t.Run(fmt.Sprint("chunk=", chunk), func(t *testing.T) {
+			test(trial{t: t, op: op, chunk: chunk, r: rand.New(rand.NewPCG(uint64(chunk), 0))})
+		})
+		if !passed {
+			return
 		}
 	}
-	return trials
 }
 
-func forward[E gla.Element](t require.TestingT, in rule.Args[E, float32], opt rule.Options) rule.Results[E, float32] {
-	out, err := rule.Forward(in, opt)
-	require.NoError(t, err)
-	return out
+// boundary returns a length of at least 40 tokens that is a whole number of chunks.
+func (tr trial) boundary() int {
+	chunks := work.CeilDiv(40, tr.chunk)
+	if tr.chunk < rule.MaxChunk {
+		chunks += tr.r.IntN(2)
+	}
+	return chunks * tr.chunk
 }
 
+// nearBoundary returns a length just short of a boundary, on it, just past it or well past it.
+func (tr trial) nearBoundary() int {
+	return tr.boundary() + oneOf(tr.r, -1-tr.r.IntN(3), 0, 1, 2+tr.r.IntN(20))
+}
+
+// draw returns a call of some length. The kinds of gate take turns as the chunk size grows.
+func (tr trial) draw(length int) call {
+	oddWidth := func() int { return 5 + 2*tr.r.IntN(8) }
+	spec := synth.Spec{
+		Rule:  tr.op,
+		T:     length,
+		H:     1,
+		K:     oddWidth(),
+		V:     oddWidth(),
+		M:     oddWidth(),
+		Gate:  inTurn(tr.chunk, synth.Gates(tr.op)...),
+		State: oneOf(tr.r, true, true, false),
+		Norm:  oneOf(tr.r, true, false),
+		Seed:  tr.r.Uint64(),
+	}
+	return draw(tr.t, spec).withChunk(tr.chunk)
+}
+
+// onSets returns a call on the instruction sets that this trial covers. The sets share the code
+// that cuts chunks, so the slower ones need only a sample of the sizes.
+func (tr trial) onSets(c call) []call {
+	if tr.chunk <= 17 || tr.chunk%7 == 1 {
+		return c.onEachSet()
+	}
+	return []call{c}
+}
+
+// innerToken returns a token of the call other than its first.
+func (tr trial) innerToken(c call) int { return 1 + tr.r.IntN(c.length()-1) }
+
+// A length that ends on a boundary of one chunk size ends past a boundary of the size below, and
+// short of one of the size above. So one result of the oracle serves three sizes, and each size
+// meets all three kinds of length.
 func TestParityAtEveryChunkSize(t *testing.T) {
-	sweep(t, func(t *testing.T, c trial) {
-		got := run(t, c.in, c.grad, c.opt)
-		requireAgrees(t, expect(t, c.in, c.grad), got)
-		for name, want := range run(t, c.in, c.grad, rule.Options{}) {
-			if name != verify.DGamma {
-				requireClose(t, name, want, got[name])
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		eachChunkSize(t, op, func(tr trial) {
+			c := tr.draw(tr.boundary())
+			want := c.expect()
+			for _, c := range tr.onSets(c) {
+				for chunk := tr.chunk - 1; chunk <= min(tr.chunk+1, rule.MaxChunk); chunk++ {
+					c.withChunk(chunk).requireParity(want)
+				}
 			}
-		}
+		})
 	})
 }
 
 func TestCausality(t *testing.T) {
-	sweep(t, func(t *testing.T, c trial) {
-		changed := clone(c.in)
-		future := tokens(changed, c.cut, c.in.Q.Dim(1))
-		future.Gamma, future.State = nil, nil
-		for _, x := range inputFields(&future) {
-			for i := range (*x).Data() {
-				(*x).Data()[i] /= 2
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		eachChunkSize(t, op, func(tr trial) {
+			c := tr.draw(tr.nearBoundary())
+			firstChanged := tr.innerToken(c)
+			changed := rule.Map(c.in, copyOf, copyOf)
+			for id, input := range rule.Each(&changed) {
+				if *input != nil && op.Operands[id].HasTokens() {
+					scale((*input).Slice(tokenAxis, firstChanged, c.length()), 0.5)
+				}
 			}
-		}
-		want, got := forward(t, c.in, c.opt).O, forward(t, changed, c.opt).O
-		requireSameBits(t, want.Slice(1, 0, c.cut), got.Slice(1, 0, c.cut))
-		require.NotEqual(t, want.At(0, c.cut, 0, 0), got.At(0, c.cut, 0, 0))
+
+			for _, c := range tr.onSets(c) {
+				before := c.forward().O
+				c.in = changed
+				after := c.forward().O
+				c.requireSameBits(verify.O, before.Slice(tokenAxis, 0, firstChanged), after.Slice(tokenAxis, 0, firstChanged))
+				require.NotEqual(tr.t, at(before, tokenAxis, firstChanged).Data(), at(after, tokenAxis, firstChanged).Data())
+			}
+		})
 	})
 }
 
 func TestLinearityInV(t *testing.T) {
-	sweep(t, func(t *testing.T, c trial) {
-		combine := func(a, b *floats) *floats {
-			sum, err := tensor.AddScaled(a, -2, b)
-			require.NoError(t, err)
-			return sum
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		if !rules.Of(op).LinearInV {
+			t.Skip("the rule is not linear in V")
 		}
-		other, both := c.in, c.in
-		other.V, other.State, both.V = c.grad.O, nil, combine(c.in.V, c.grad.O)
-		a, b, got := forward(t, c.in, c.opt), forward(t, other, c.opt), forward(t, both, c.opt)
-		requireClose(t, verify.O, combine(a.O, b.O), got.O)
-		requireClose(t, verify.FinalState, combine(a.State, b.State), got.State)
+		eachChunkSize(t, op, func(tr trial) {
+			combine := func(a, b *floats) *floats {
+				sum, err := tensor.AddScaled(a, -2, b)
+				require.NoError(tr.t, err)
+				return sum
+			}
+			for _, first := range tr.onSets(tr.draw(tr.nearBoundary())) {
+				second := first
+				second.in.V = first.grad.O // which is another draw in the same shape
+				second.in.State = nil
+				combined := first
+				combined.in.V = combine(first.in.V, second.in.V)
+
+				a := first.named(first.forward())
+				b := second.named(second.forward())
+				for name, got := range combined.named(combined.forward()) {
+					combined.requireClose(name, combine(a[name], b[name]), got)
+				}
+			}
+		})
 	})
 }
 
+// The early part hands its final state to the late part, which hands back the gradient at it.
+// Both are held to the whole sequence at the default chunk size.
 func TestSplitEqualsWhole(t *testing.T) {
-	sweep(t, func(t *testing.T, c trial) {
-		end := c.in.Q.Dim(1)
-		first, second := tokens(c.in, 0, c.cut), tokens(c.in, c.cut, end)
-		second.State = forward(t, first, c.opt).State
-		late := run(t, second, outputs{O: c.grad.O.Slice(1, c.cut, end), State: c.grad.State}, c.opt)
-		early := run(t, first, outputs{O: c.grad.O.Slice(1, 0, c.cut), State: late[verify.DState]}, c.opt)
-		for name, whole := range run(t, c.in, c.grad, c.opt) {
-			switch name {
-			case verify.FinalState:
-				requireClose(t, name, whole, late[name])
-			case verify.DState:
-				requireClose(t, name, whole, early[name])
-			case verify.DGamma:
-			default:
-				joined, err := tensor.FromSlice(slices.Concat(early[name].Data(), late[name].Data()), whole.Shape()...)
-				require.NoError(t, err)
-				requireClose(t, name, whole, joined)
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		eachChunkSize(t, op, func(tr trial) {
+			c := tr.draw(tr.nearBoundary())
+			split := tr.innerToken(c)
+			whole := c.withChunk(0).run()
+			for _, c := range tr.onSets(c) {
+				for name, got := range runInTwoParts(c, split) {
+					c.requireClose(name, whole[name], got)
+				}
 			}
-		}
+		})
 	})
+}
+
+// runInTwoParts returns all results but the gradient at Gamma, which each part has only a share of.
+func runInTwoParts(c call, split int) verify.Results {
+	early := c.tokens(0, split)
+	late := c.tokens(split, c.length())
+	late.in.State = early.forward().State
+	lateResults := late.run()
+	early.grad.State = lateResults[c.nameOf(rule.State)]
+
+	joined := verify.Results{}
+	for name, result := range early.run() {
+		switch name {
+		case c.nameOf(rule.Gamma):
+		case c.nameOf(rule.State):
+			joined[name] = result
+		case c.nameOf(rule.FinalState):
+			joined[name] = lateResults[name]
+		default:
+			shape := result.Shape()
+			shape[tokenAxis] = c.length()
+			joined[name] = zeros(shape...)
+			copy(joined[name].Data(), slices.Concat(result.Data(), lateResults[name].Data()))
+		}
+	}
+	return joined
 }
 
 // The chunk size shows in the rounding, so an option that was ignored would not.
 func TestChunkSizeIsHonoured(t *testing.T) {
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		in, grad := synth.Spec{Rule: op, T: 200, H: 1, K: 16, V: 16, Gate: synth.Token}.Make()
-		short, long := run(t, in, grad, rule.Options{ChunkSize: 64}), run(t, in, grad, rule.Options{ChunkSize: 128})
+		skipWithout(t, op, rule.State)
+		const chunk = 64
+		c := draw(t, synth.Spec{Rule: op, T: 200, H: 1, K: 16, V: 16, Gate: synth.Token})
+		single := c.withChunk(chunk).run()
+		double := c.withChunk(2 * chunk).run()
 		for _, name := range []string{verify.O, verify.DQ} {
-			requireSameBits(t, short[name].Slice(1, 0, 64), long[name].Slice(1, 0, 64))
-			require.NotEqual(t, short[name].Slice(1, 64, 65), long[name].Slice(1, 64, 65))
+			c.requireSameBits(name, single[name].Slice(tokenAxis, 0, chunk), double[name].Slice(tokenAxis, 0, chunk))
+			require.NotEqual(t, at(single[name], tokenAxis, chunk), at(double[name], tokenAxis, chunk))
 		}
-		require.NotEqual(t, short[verify.DV], long[verify.DV])
+		require.NotEqual(t, single[verify.DV], double[verify.DV])
 	})
 }

@@ -17,28 +17,35 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// More kinds of fault that have shipped in other kernels, here in the delta rule and DPLR.
+// These are more kinds of fault that have shipped in other kernels, here in the delta rule and DPLR.
 
-// A small is a call that can be worked out by hand. Its vectors are padded with
-// zeros to a width, and its gates, if it has any, are of one kind.
-type small struct {
-	*testing.T
-	width, chunk int
-	gate         synth.Gate
+// A smallCase is a call that can be worked out by hand. Its vectors are padded with zeros to
+// a width, and its gates are of one kind.
+type smallCase struct {
+	t     *testing.T
+	gate  synth.Gate
+	width int
+	opt   rule.Options
 }
 
-func eachSmall(t *testing.T, test func(small)) {
+// eachSmallCase covers every instruction set, with widths below, at and past a vector's.
+func eachSmallCase(t *testing.T, test func(smallCase)) {
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
-		for _, gate := range tokenAndKey {
-			for _, size := range [][2]int{{2, 64}, {16, 0}, {35, 64}} {
-				t.Run(fmt.Sprintf("%s,K=%d", gate, size[0]), func(t *testing.T) { test(small{t, size[0], size[1], gate}) })
+		for _, gate := range []synth.Gate{synth.Token, synth.Key} {
+			for width, chunk := range map[int]int{2: 64, 16: 0, 35: 64} {
+				t.Run(fmt.Sprintf("%s,K=%d", gate, width), func(t *testing.T) {
+					test(smallCase{t: t, gate: gate, width: width, opt: rule.Options{ChunkSize: chunk, Kernels: set}})
+				})
 			}
 		}
 	})
 }
 
-// each returns one vector for each of so many tokens.
-func (s small) each(length int, vector ...float32) *floats {
+// stepAndTile are the shortest lengths that take the decoding kernel, and the chunked one.
+var stepAndTile = []int{1, 2}
+
+// repeat returns the same vector for each of so many tokens.
+func (s smallCase) repeat(length int, vector ...float32) *floats {
 	x := zeros(1, length, 1, s.width)
 	for row := range slices.Chunk(x.Data(), s.width) {
 		copy(row, vector)
@@ -47,7 +54,7 @@ func (s small) each(length int, vector ...float32) *floats {
 }
 
 // state returns a state with these rows in its corner.
-func (s small) state(rows ...[]float32) *floats {
+func (s smallCase) state(rows ...[]float32) *floats {
 	x := zeros(1, 1, s.width, s.width)
 	for i, row := range rows {
 		copy(x.Data()[i*s.width:], row)
@@ -55,138 +62,169 @@ func (s small) state(rows ...[]float32) *floats {
 	return x
 }
 
-func (s small) gates(length int, g float32) *floats {
-	if s.gate == synth.Key {
-		return filled(g, 1, length, 1, s.width)
-	}
-	return filled(g, 1, length, 1)
-}
-
 // delta returns the delta rule with q = k = v = 1, a scale of 1 and no decay.
-func (s small) delta(length int, beta float32) inputs {
-	one := s.each(length, 1)
-	return inputs{Rule: rules.Delta, Q: one, K: one, V: one, Beta: filled(beta, 1, length, 1), G: s.gates(length, 0), Scale: 1}
-}
-
-// outputs requires the first column of O at the last tokens, and returns all results.
-func (s small) outputs(in inputs, want ...float64) verify.Results {
-	s.Helper()
-	grad := outputs{O: filled(1, in.V.Shape()...)}
-	got := run(s, in, grad, rule.Options{ChunkSize: s.chunk})
-	s.near(got[verify.O].Slice(1, in.V.Dim(1)-len(want), in.V.Dim(1)).Slice(2, 0, 1).Slice(3, 0, 1), want...)
-
-	// Constant inputs make some gradients cancel, so these are held to an absolute error.
-	expected := expect(s, in, grad)
-	for name := range got {
-		exact := expected[name]
-		require.InDeltaSlice(s, exact.Data(), got[name].Data(), 1e-5*max(slices.Max(exact.Data()), -slices.Min(exact.Data()), 1), name)
+func (s smallCase) delta(length int, beta float32) inputs {
+	one := s.repeat(length, 1)
+	in := inputs{Rule: rules.Delta, Q: one, K: one, V: one, Beta: filled(beta, 1, length, 1), Scale: 1}
+	in.G = zeros(1, length, 1)
+	if s.gate == synth.Key {
+		in.G = zeros(one.Shape()...)
 	}
-	return got
+	return in
 }
 
-func (s small) near(got *floats, want ...float64) {
-	s.Helper()
-	require.InDeltaSlice(s, want, got.Contiguous().Data()[:len(want)], 1e-6)
-}
-
-func TestRepeatedKeysDoNotBlowUp(t *testing.T) {
-	eachSmall(t, func(s small) { s.outputs(s.delta(64, 0.9), 1) })
-}
-
-func TestBetaAboveOneIsNotClamped(t *testing.T) {
-	eachSmall(t, func(s small) { s.outputs(s.delta(3, 1.5), 1.5, 0.75, 1.125) })
-}
-
-func TestBetaIsNotRoundedToStorage(t *testing.T) {
-	eachSmall(t, func(s small) {
-		for _, length := range []int{1, 2} {
-			in := s.delta(length, 0)
-			in.Beta.Set(0.7310586, 0, 0, 0)
-			brain, _ := synth.As[tensor.BFloat16](in, outputs{})
-			s.near(forward(s, brain, rule.Options{}).State, 0.7310586)
-		}
-	})
-}
-
-// The tests below also run with a second token that changes nothing, since a single
-// one takes the decoding kernel.
-func (s small) alsoInATile(test func(length int, in inputs)) {
-	for _, length := range []int{1, 2} {
+// eachSingleWrite runs a test of one token with β = 0.5. It runs it again with a second token that
+// changes nothing, so that both kernels are covered.
+func (s smallCase) eachSingleWrite(test func(length int, in inputs)) {
+	for _, length := range stepAndTile {
 		in := s.delta(length, 0)
 		in.Beta.Set(0.5, 0, 0, 0)
 		test(length, in)
 	}
 }
 
-func TestDecayComesBeforeTheCorrection(t *testing.T) {
-	eachSmall(t, func(s small) {
-		s.alsoInATile(func(length int, in inputs) {
-			in.State, in.V = s.state([]float32{2}), s.each(length, 3)
-			copy(in.G.Data(), s.gates(1, -math.Ln2).Data())
-			s.outputs(in, 2)
+// call has ones for the gradient at O.
+func (s smallCase) call(in inputs) call {
+	return call{t: s.t, in: in, grad: outputs{O: filled(1, in.V.Shape()...)}, opt: s.opt}
+}
+
+// run also holds every result to the oracle's. Constant inputs make some gradients cancel, so the
+// error that it allows is absolute.
+func (s smallCase) run(in inputs) verify.Results {
+	c := s.call(in)
+	want := c.expect()
+	got := c.run()
+	for name, result := range got {
+		exact := want[name].Data()
+		allowed := 1e-5 * max(slices.Max(exact), -slices.Min(exact), 1)
+		for i, x := range result.Data() {
+			isClose := math.Abs(float64(x)-exact[i]) <= allowed
+			if !isClose {
+				s.t.Fatalf("element %d of %s is %v, want %v", i, name, x, exact[i])
+			}
+		}
+	}
+	return got
+}
+
+// requireLastOutputs requires the first element of O at each of the last tokens.
+func (s smallCase) requireLastOutputs(got verify.Results, want ...float64) {
+	s.t.Helper()
+	firstElements := at(at(got[verify.O], headAxis, 0), lastAxis, 0)
+	length := firstElements.Dim(tokenAxis)
+	s.requireStartsWith(firstElements.Slice(tokenAxis, length-len(want), length), want...)
+}
+
+// requireStartsWith requires the first elements of a tensor.
+func (s smallCase) requireStartsWith(got *floats, want ...float64) {
+	s.t.Helper()
+	require.InDeltaSlice(s.t, want, got.Contiguous().Data()[:len(want)], 1e-6)
+}
+
+func TestRepeatedKeysDoNotBlowUp(t *testing.T) {
+	eachSmallCase(t, func(s smallCase) { s.requireLastOutputs(s.run(s.delta(64, 0.9)), 1) })
+}
+
+func TestBetaAboveOneIsNotClamped(t *testing.T) {
+	eachSmallCase(t, func(s smallCase) { s.requireLastOutputs(s.run(s.delta(3, 1.5)), 1.5, 0.75, 1.125) })
+}
+
+func TestBetaIsNotRoundedToStorage(t *testing.T) {
+	const beta = 0.7310586
+	eachSmallCase(t, func(s smallCase) {
+		s.eachSingleWrite(func(_ int, in inputs) {
+			in.Beta.Set(beta, 0, 0, 0)
+			s.requireStartsWith(storedAs[tensor.BFloat16](s.call(in)).forward().State, beta)
 		})
 	})
 }
 
+// The state of 2 is halved, and then moves half of the way to 3.
+func TestDecayComesBeforeTheCorrection(t *testing.T) {
+	eachSmallCase(t, func(s smallCase) {
+		s.eachSingleWrite(func(length int, in inputs) {
+			in.State = s.state([]float32{2})
+			in.V = s.repeat(length, 3)
+			fill(at(in.G, tokenAxis, 0), -math.Ln2)
+			s.requireLastOutputs(s.run(in), 2)
+		})
+	})
+}
+
+// With n elements of 0.001 and an ε of 1e-6, each element of the normalised key is 1/√(n + 1).
 func TestEpsilonIsInsideTheRoot(t *testing.T) {
-	eachSmall(t, func(s small) {
-		for width, key := range map[int]float64{1: 0.7071068, 128: 0.0880451} {
-			s := s
-			s.width = max(s.width, width)
-			s.alsoInATile(func(length int, in inputs) {
-				in.K, in.NormEpsilon = s.each(length, filled(0.001, width).Data()...), 1e-6
-				s.near(forward(s, in, rule.Options{}).State, key/2)
+	eachSmallCase(t, func(s smallCase) {
+		for _, elements := range []int{1, 128} {
+			s.width = max(s.width, elements)
+			s.eachSingleWrite(func(length int, in inputs) {
+				in.K = s.repeat(length, filled(0.001, elements).Data()...)
+				in.NormEpsilon = 1e-6
+				s.requireStartsWith(s.call(in).forward().State, 0.5/math.Sqrt(float64(elements+1)))
 			})
 		}
 	})
 }
 
 func TestZeroKey(t *testing.T) {
-	eachSmall(t, func(s small) {
-		s.alsoInATile(func(length int, in inputs) {
-			in.K, in.NormEpsilon, in.State = s.each(length), 1e-6, s.state([]float32{2})
-			s.near(s.outputs(in, 2/math.Sqrt(1+1e-6))[verify.FinalState], 2)
+	eachSmallCase(t, func(s smallCase) {
+		s.eachSingleWrite(func(length int, in inputs) {
+			in.K = s.repeat(length)
+			in.NormEpsilon = 1e-6
+			in.State = s.state([]float32{2})
+			got := s.run(in)
+			s.requireLastOutputs(got, 2/math.Sqrt(1+1e-6))
+			s.requireStartsWith(got[verify.FinalState], 2)
 		})
 	})
 }
 
 func TestKeyGroupsAreNotTiled(t *testing.T) {
-	eachSmall(t, func(s small) {
-		for _, length := range []int{1, 2} {
-			in := inputs{Rule: rules.Delta, Q: filled(1, 1, length, 2, 1), K: filled(1, 1, length, 2, 1), V: filled(1, 1, length, 4, 1)}
+	eachSmallCase(t, func(s smallCase) {
+		for _, length := range stepAndTile {
+			ones := func(heads int) *floats { return filled(1, 1, length, heads, 1) }
+			in := inputs{Rule: rules.Delta, Q: ones(2), K: ones(2), V: ones(4)}
 			in.K.Set(0.5, 0, 0, 1, 0)
-			s.near(s.outputs(in)[verify.O], 1, 1, 0.5, 0.5)
+			s.requireStartsWith(s.run(in)[verify.O], 1, 1, 0.5, 0.5)
 		}
 	})
 }
 
+// The token halves the state's first row, and then reads it.
 func TestStateIsNotTransposed(t *testing.T) {
-	eachSmall(t, func(s small) {
-		s.alsoInATile(func(length int, in inputs) {
-			in.State, in.V = s.state([]float32{1, 2}, []float32{3, 4}), s.each(length)
-			s.near(s.outputs(in)[verify.O], 0.5, 1)
+	eachSmallCase(t, func(s smallCase) {
+		s.eachSingleWrite(func(length int, in inputs) {
+			in.State = s.state([]float32{1, 2}, []float32{3, 4})
+			in.V = s.repeat(length)
+			s.requireStartsWith(s.run(in)[verify.O], 0.5, 1)
 		})
 	})
 }
 
 func TestSteepKeyGateDoesNotOverflow(t *testing.T) {
-	eachSmall(t, func(s small) {
-		in := s.delta(64, 0.5)
-		in.Q, in.K, in.G = s.each(64, 1, 1), s.each(64, 0.6, 0.8), s.each(64, -27.6)
-		s.outputs(in, 1.25)
+	const length = 64
+	eachSmallCase(t, func(s smallCase) {
+		in := s.delta(length, 0.5)
+		in.Q = s.repeat(length, 1, 1)
+		in.K = s.repeat(length, 0.6, 0.8)
+		in.G = s.repeat(length, -27.6) // the second key does not decay
+		s.requireLastOutputs(s.run(in), 1.25)
 	})
 }
 
 func TestRWKV7RemovesBeforeTheDecay(t *testing.T) {
-	eachSmall(t, func(s small) {
-		for _, length := range []int{1, 2} {
+	eachSmallCase(t, func(s smallCase) {
+		for _, length := range stepAndTile {
 			in := inputs{
-				Rule: rules.DPLR, Q: s.each(length, 1, 1), K: s.each(length, 1), V: s.each(length, 1), Scale: 1,
-				Own:   [rule.Owned]*floats{s.each(length, -0.6, -0.8), s.each(length, 0.3, 0.8)},
+				Rule:  rules.DPLR,
+				Q:     s.repeat(length, 1, 1),
+				K:     s.repeat(length, 1),
+				V:     s.repeat(length, 1),
+				Own:   [rule.Owned]*floats{s.repeat(length, -0.6, -0.8), s.repeat(length, 0.3, 0.8)},
+				G:     s.repeat(length, float32(math.Log(0.9)), float32(math.Log(0.6))),
 				State: s.state([]float32{1}, []float32{2}),
-				G:     s.each(length, float32(math.Log(0.9)), float32(math.Log(0.6))),
+				Scale: 1,
 			}
-			s.near(s.outputs(in)[verify.O], 0.68)
+			s.requireStartsWith(s.run(in)[verify.O], 0.68)
 		}
 	})
 }
@@ -194,14 +232,12 @@ func TestRWKV7RemovesBeforeTheDecay(t *testing.T) {
 // The squares of these keys overflow a float32, or vanish in it.
 func TestNormAtAnyMagnitude(t *testing.T) {
 	for _, width := range []int{1, 20} {
-		for size, epsilon := range map[float32]float64{1e25: 1e50, 1e-25: 1e-50, 1: 1e-6} {
-			in, grad := synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: width, V: 20, Gate: synth.Token, Norm: true}.Make()
-			for i := range in.K.Data() {
-				in.K.Data()[i] *= size
-				in.Q.Data()[i] *= size
-			}
-			in.NormEpsilon = epsilon
-			requireParity(t, in, grad, rule.Options{})
+		for magnitude, epsilon := range map[float32]float64{1e25: 1e50, 1e-25: 1e-50, 1: 1e-6} {
+			c := draw(t, synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: width, V: 20, Gate: synth.Token, Norm: true})
+			scale(c.in.Q, magnitude)
+			scale(c.in.K, magnitude)
+			c.in.NormEpsilon = epsilon
+			c.requireParity(c.expect())
 		}
 	}
 }

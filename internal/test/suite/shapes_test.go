@@ -7,130 +7,163 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
 )
+
+// headCounts are the numbers of heads in Q, K and V.
+type headCounts struct{ q, k, v int }
+
+// of returns a spec with these heads.
+func (h headCounts) of(spec synth.Spec) synth.Spec {
+	spec.Hq, spec.Hk, spec.H = h.q, h.k, h.v
+	return spec
+}
 
 // arrangements has every way to batch, pack and group.
 var arrangements = map[string]synth.Spec{
 	"batch":          {B: 2, T: 37, H: 3, K: 9, V: 70},
 	"one token":      {B: 3, T: 1, Hq: 4, H: 2, K: 17, V: 35},
-	"packed":         {T: 340, H: 2, K: 16, V: 11, Offsets: []int{0, 0, 1, 18, 18, 20, 323, 340, 340}},
-	"more queries":   {T: 50, Hq: 6, Hk: 1, H: 2, K: 7, V: 16},
-	"more values":    {B: 2, T: 45, Hq: 2, Hk: 3, H: 6, K: 20, V: 8},
-	"packed, shared": {T: 90, Hq: 1, Hk: 1, H: 4, K: 8, V: 9, Offsets: []int{0, 3, 3, 70, 90}},
+	"packed":         {T: 340, H: 2, K: 16, V: 11, Offsets: []int{0, 0, 1, 18, 18, 20, 323, 340, 340}, Norm: true},
+	"more queries":   {T: 50, Hq: 6, Hk: 1, H: 2, K: 7, V: 16, Norm: true},
+	"more values":    {B: 2, T: 45, Hq: 2, Hk: 3, H: 6, K: 20, V: 8, M: 13},
+	"packed, shared": {T: 90, Hq: 1, Hk: 1, H: 4, K: 8, V: 9, Offsets: []int{0, 3, 3, 70, 90}, Norm: true},
 	"no tokens":      {B: 2, Hq: 1, H: 2, K: 3, V: 4},
-	"no sequences":   {H: 2, K: 3, V: 4, Offsets: []int{0}},
+	"no sequences":   {H: 2, K: 3, V: 4, Offsets: []int{0}, Norm: true},
 }
 
-// eachArrangement runs a test with an initial state and each of the gates.
-func eachArrangement(t *testing.T, gates []synth.Gate, test func(*testing.T, inputs, outputs)) {
-	eachRuleAndSet(t, func(t *testing.T, op *rule.Rule, set simd.Set) {
-		for name, s := range arrangements {
-			for _, s.Gate = range gates {
-				t.Run(fmt.Sprint(name, ",", s.Gate), func(t *testing.T) {
-					s.Rule, s.State, s.Norm = op, true, len(name)%2 == 0
-					in, grad := s.Make()
-					test(t, in, grad)
+// eachArrangement runs a test for every rule and arrangement, with an initial state and with
+// each of the kinds of gate that a function lists.
+func eachArrangement(t *testing.T, gates func(*rule.Rule) []synth.Gate, test func(call)) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		for name, spec := range arrangements {
+			for _, gate := range gates(op) {
+				t.Run(fmt.Sprint(name, ",", gate), func(t *testing.T) {
+					spec.Rule = op
+					spec.Gate = gate
+					spec.State = true
+					test(draw(t, spec))
 				})
 			}
 		}
 	})
 }
 
-var bothWidths = []synth.Gate{synth.GammaToken, synth.GammaKey}
+// eachArrangementAndSet is for tests that need no oracle. It covers both widths of gate, and every
+// instruction set. -short leaves the slower sets only the arrangements that have few tokens.
+func eachArrangementAndSet(t *testing.T, test func(call)) {
+	eachArrangement(t, gateWidths, func(c call) {
+		test(c)
+		const fewTokens = 50
+		if testing.Short() && c.length()*c.in.V.Dim(batchAxis) > fewTokens {
+			return
+		}
+		for _, c := range c.onSlowerSets() {
+			test(c)
+		}
+	})
+}
 
 func TestArrangements(t *testing.T) {
-	eachArrangement(t, everyGate, func(t *testing.T, in inputs, grad outputs) {
-		in.Scale = -0.3
-		want := expect(t, in, grad)
-		for _, chunk := range []int{0, 5, 40} {
-			requireAgrees(t, want, run(t, in, grad, rule.Options{ChunkSize: chunk}), chunk)
+	eachArrangement(t, synth.Gates, func(c call) {
+		c.in.Scale = -0.3
+		want := c.expect()
+		for i, c := range c.onEachSet() {
+			for _, chunk := range []int{0, 5, 40} {
+				if i == 0 || chunk == 0 || !testing.Short() {
+					c.withChunk(chunk).requireParity(want)
+				}
+			}
 		}
 	})
 }
 
 func TestEmptyBatch(t *testing.T) {
-	x := tensor.New[float32](0, 5, 2, 3)
-	requireParity(t, inputs{Rule: rules.GLA, Q: x, K: x, V: x, Gamma: filled(-1, 2)}, outputs{O: x}, rule.Options{})
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		c := draw(t, synth.Spec{Rule: op, T: 5, H: 2, K: 3, V: 3, Gate: synth.Gamma}).slice(batchAxis, 0, 0)
+		c.requireParity(c.expect())
+	})
 }
 
+// Every subset of the optional arguments is left out in turn.
 func TestOptionalArguments(t *testing.T) {
-	eachRule(t, testOptionalArguments)
-}
-
-func testOptionalArguments(t *testing.T, op *rule.Rule) {
-	for _, gate := range synth.Gates(op) {
-		for absent := range 16 {
-			in, grad := synth.Spec{Rule: op, T: 35, H: 2, K: 8, V: 9, Gate: gate, State: true}.Make()
-			for i, x := range []**floats{&in.State, &grad.O, &grad.State, &in.Beta} {
-				if absent>>i&1 == 1 {
-					*x = nil
+	optional := func(c *call) []**floats { return present(&c.in.State, &c.grad.O, &c.grad.State, &c.in.Beta) }
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		for _, gate := range synth.Gates(op) {
+			whole := draw(t, synth.Spec{Rule: op, T: 35, H: 2, K: 8, V: 9, Gate: gate, State: true})
+			for subset := range 1 << len(optional(&whole)) {
+				c := whole
+				for i, argument := range optional(&c) {
+					if subset&(1<<i) != 0 {
+						*argument = nil
+					}
 				}
+				d, err := rule.Backward(c.in, c.grad, c.opt)
+				require.NoError(t, err)
+				require.Len(t, inputFields(&d), len(inputFields(&c.in)))
+				c.requireAgrees(c.expect(), verify.Collect(c.forward(), d))
 			}
-			d, err := rule.Backward(in, grad, rule.Options{})
-			require.NoError(t, err)
-			require.Len(t, inputFields(&d), len(inputFields(&in)))
-			requireAgrees(t, expect(t, in, grad), verify.Collect(forward(t, in, rule.Options{}), d), gate, absent)
 		}
-	}
+	})
 }
 
 func TestEachDestinationAlone(t *testing.T) {
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		want := run(t, in, grad, rule.Options{})
-		for kept := range len(want) {
-			out, d := destinations(in)
-			for i, x := range append(inputFields(&d), &out.O, &out.State) {
+	eachArrangementAndSet(t, func(c call) {
+		want := c.run()
+		all := c.destinations()
+		for kept := range destinationFields(&all) {
+			dst := all
+			for i, destination := range destinationFields(&dst) {
 				if i != kept {
-					*x = nil
+					*destination = nil
 				}
 			}
-			requireSameResults(t, want, runInto(t, out, d, in, grad, rule.Options{}))
+			c.requireSameResults(want, c.runInto(dst))
 		}
 	})
 }
 
 func TestStateInPlace(t *testing.T) {
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		want, initial := run(t, in, grad, rule.Options{}), in.State
-		out, d := destinations(in)
-		in.State = tensor.Convert[float32](initial)
-		out.State = in.State
-		require.NoError(t, rule.ForwardInto(out, in, rule.Options{}))
-		in.State = tensor.Convert[float32](initial)
-		d.State = in.State
-		require.NoError(t, rule.BackwardInto(d, in, grad, rule.Options{}))
-		requireSameResults(t, want, verify.Collect(out, d))
+	eachArrangementAndSet(t, func(c call) {
+		skipWithout(c.t, c.in.Rule, rule.State)
+		want := c.run()
+		initial := c.in.State
+		dst := c.destinations()
+
+		c.in.State = copyOf(initial)
+		dst.out.State = c.in.State
+		require.NoError(c.t, rule.ForwardInto(dst.out, c.in, c.opt))
+
+		c.in.State = copyOf(initial)
+		dst.d.State = c.in.State
+		require.NoError(c.t, rule.BackwardInto(dst.d, c.in, c.grad, c.opt))
+
+		c.requireSameResults(want, verify.Collect(dst.out, dst.d))
 	})
 }
 
 func TestArgumentsAreUnchanged(t *testing.T) {
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		copied, copiedGrad := in, grad
-		for _, x := range append(inputFields(&copied), &copiedGrad.O, &copiedGrad.State) {
-			*x = tensor.Convert[float32](*x)
-		}
-		run(t, copied, copiedGrad, rule.Options{})
-		require.Equal(t, in, copied)
-		require.Equal(t, grad, copiedGrad)
+	eachArrangementAndSet(t, func(c call) {
+		before := verify.Collect(c.grad, c.in) // which copies them
+		c.run()
+		c.requireSameResults(before, verify.Collect(c.grad, c.in))
 	})
 }
 
-// A 16-bit call is the float32 one, with O and the gradients of Q, K and V rounded once.
+// A 16-bit call is the float32 one, with O and the gradients of the tokens' vectors rounded once.
 func test16Bits[E gla.Element](t *testing.T) {
-	eachArrangement(t, bothWidths, func(t *testing.T, in inputs, grad outputs) {
-		narrow, narrowGrad := synth.As[E](in, grad)
-		in, grad = synth.As[float32](narrow, narrowGrad)
-		want := run(t, in, grad, rule.Options{})
-		for _, name := range []string{verify.O, verify.DQ, verify.DK, verify.DV, verify.DA, verify.DB} {
-			want[name] = tensor.Convert[float32](tensor.Convert[E](want[name]))
+	round := func(x *floats) *floats { return tensor.Convert[float32](tensor.Convert[E](x)) }
+	eachArrangementAndSet(t, func(c call) {
+		narrow := storedAs[E](c)
+		want := storedAs[float32](narrow).run()
+		for id := range c.in.Rule.All() {
+			if id < rule.Vectors || id == rule.O {
+				want[c.nameOf(id)] = round(want[c.nameOf(id)])
+			}
 		}
-		requireSameResults(t, want, run(t, narrow, narrowGrad, rule.Options{}))
+		narrow.requireSameResults(want, narrow.run())
 	})
 }
 
