@@ -23,7 +23,11 @@ func testDecay(
 	t *testing.T, a *floats, gate func(a, biased float64) float64,
 	build func(set simd.Set, a, bias []float32) weightedDecay,
 ) {
-	const rows, gatesPerHead = 3300, 7 // enough for two tasks
+	const gatesPerHead = 7
+	rows := 3300 // enough for two tasks
+	if testing.Short() {
+		rows = 50
+	}
 	heads := a.Dim(1)
 	cols := heads * gatesPerHead
 	bias, x, dy := normal(2, 1, cols), normal(3, rows, cols), normal(4, rows, cols)

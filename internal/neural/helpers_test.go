@@ -92,12 +92,15 @@ func (r *trial) update(m *floats) simd.View {
 func (r *trial) output(rows, cols int) simd.View { return r.update(filled(nan, rows, cols)) }
 
 // onAnyLayout makes a call on each layout, with more workers each time. It returns the call's
-// results, which must have the same bits each time.
+// results, which must have the same bits each time. A short test tries only the first layout.
 func onAnyLayout(t *testing.T, call func(*trial)) []*floats {
 	t.Helper()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	var want []*floats
 	for i, layout := range layouts {
+		if testing.Short() && i > 0 {
+			break
+		}
 		r := trial{t: t, layout: layout, workers: 2*i + 1}
 		call(&r)
 		if want == nil {
