@@ -2,7 +2,6 @@ package bench
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -110,19 +109,6 @@ func BenchmarkLayerRest(b *testing.B) {
 		must(b, errors.Join(conv.Serve(convolved, qkv, nil, history, inPlace([]int{0}), 0), norm.Forward(o, o, z, 0),
 			nn.Sigmoid(gates, logits, 0), gate.Apply(gates, logits, 0)))
 	}), prefill)
-}
-
-// BenchmarkLinear is a projection from 1,024 to 4,096 on one worker.
-func BenchmarkLinear(b *testing.B) {
-	const in, out = 1024, 4096
-	l, err := nn.NewLinear(tensor.Convert[tensor.BFloat16](normal(out, in)), nil)
-	must(b, err)
-	for _, rows := range []int{1, 16, 64, 2048} {
-		x, y := normal(rows, in), normal(rows, out)
-		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
-			measure(b, workload{run: func() { must(b, l.Forward(y, x, 1)) }, tokens: float64(rows), flops: 2 * in * out * float64(rows), workers: 1})
-		})
-	}
 }
 
 // BenchmarkMatMulRow is tensor.MatMul of one row over gonum's Gemv, with weights either way round.

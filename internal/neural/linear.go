@@ -1,29 +1,104 @@
 package neural
 
 import (
+	"fmt"
 	"slices"
+	"sync/atomic"
 
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 )
 
+// A Precision says how a [Linear] multiplies. Package nn documents the values, and has the same ones.
+type Precision int
+
+// The precisions.
+const (
+	Float32 Precision = iota
+	BFloat16
+	Int8
+)
+
+// Check returns an error unless p is one of the precisions.
+func (p Precision) Check() error {
+	switch p {
+	case Float32, BFloat16, Int8:
+		return nil
+	}
+	return fmt.Errorf("%w: the precision is %d, want Float32, BFloat16 or Int8", operand.ErrOption, p)
+}
+
 // A Linear computes x·Wᵀ + bias, and sums in float32.
 type Linear struct {
-	set     simd.Set
-	weights *simd.Weights // Wᵀ, which is [in,out]
-	bias    []float32     // or nil
+	set       simd.Set
+	weights   *simd.Weights // Wᵀ, which is [in,out].
+	bias      []float32     // It may be nil.
+	notFinite atomic.Bool   // Whether Int8 has met a weight that it cannot hold.
 }
 
-// NewLinear returns a product that keeps a weight of shape [out,in] in some format. The weight
-// is zero until [Linear.SetRows] fills it, and there is no bias.
+// NewLinear returns a product in float32 that keeps a weight of shape [out,in] in some format.
+// [Linear.SetRows] must then fill the weight. There is no bias.
 func NewLinear(set simd.Set, format simd.Format, out, in int) *Linear {
-	return &Linear{set: set, weights: simd.NewWeights(format, in, out)}
+	return NewLinearAs(set, Float32, format, out, in)
 }
 
-// SetRows packs some rows of the weight, from row first on. They must have the Linear's format,
-// unless that is float32. Calls for different rows may run at once.
+// NewLinearAs is [NewLinear] for any precision. The format matters only if that is Float32, as
+// BFloat16 is on a CPU with no faster instruction for it.
+func NewLinearAs(set simd.Set, p Precision, format simd.Format, out, in int) *Linear {
+	features := set.Features()
+	l := &Linear{set: set}
+	switch {
+	case p == Int8:
+		l.weights = simd.NewInt8Weights(features, in, out)
+	case p == BFloat16 && features.Has(simd.DotBF16):
+		l.weights = simd.NewBFloat16Weights(features, in, out)
+	default:
+		l.weights = simd.NewWeights(format, in, out)
+	}
+	l.weights.AskForHugePages()
+	return l
+}
+
+// SetRows packs some rows of the weight, from row first on. They may have any format. Calls for
+// different rows may run at once, and are fastest on multiples of [simd.PanelCols] rows.
 func (l *Linear) SetRows(first int, rows simd.View) {
-	l.weights.SetColumns(l.set, first, rows.Transposed())
+	packed := l.weights.SetColumns(l.set, first, rows.Transposed())
+	if !packed {
+		l.notFinite.Store(true)
+	}
+}
+
+// SetWeight packs a whole weight of shape [out,in] on the workers, as [Linear.SetRows] does.
+func (l *Linear) SetWeight(weight simd.View, workers int) {
+	tasks := work.CeilDiv(weight.Rows, simd.PanelCols)
+	workers = packingWorkers(workers, weight.Rows, weight.Cols)
+	weightUpdates.Run((*weightUpdate).do, weightUpdate{Linear: l, weight: weight}, tasks, workers)
+}
+
+type weightUpdate struct {
+	*Linear
+	weight simd.View
+}
+
+var weightUpdates work.Pool[weightUpdate, struct{}]
+
+func (u *weightUpdate) do(_ *struct{}, task int) {
+	first := task * simd.PanelCols
+	u.SetRows(first, u.weight.RowRange(first, min(simd.PanelCols, u.weight.Rows-first)))
+}
+
+func packingWorkers(asked, rows, cols int) int {
+	const floatsPerWorker = 1 << 15
+	return work.Workers(asked, float64(rows)*float64(cols)/floatsPerWorker)
+}
+
+// Err returns an error if the precision could not hold a weight that was set.
+func (l *Linear) Err() error {
+	if l.notFinite.Load() {
+		return fmt.Errorf("%w: Int8 needs finite weights, and one is NaN or infinite", operand.ErrOption)
+	}
+	return nil
 }
 
 // SetBias copies a bias, which has an element for each output or is nil.
@@ -42,82 +117,4 @@ func (l *Linear) Forward(dst, x simd.View, workers int) {
 		p.addend = simd.AsView(simd.RowOf(l.bias).Repeat(x.Rows))
 	}
 	p.run(workers)
-}
-
-// A product sets dst = addend + left·right. The addend may be absent, or dst itself.
-// The forward pass and both gradients of a [Linear] are products.
-type product struct {
-	set               simd.Set
-	dst, addend, left simd.View
-	right             *simd.Weights
-}
-
-// A task computes a block of dst. That block, and as much of the left factor as the task loads
-// at once, stay in the L2 cache together.
-const (
-	maxTaskRows   = 192
-	maxTaskPanels = 16
-	maxLeftFloats = 48 << 10
-)
-
-func (p product) run(workers int) {
-	const (
-		productsPerWorker = 1 << 22
-		rowsPerRead       = 8 // reading a weight from memory costs as much as using it for so many rows
-		tileRows          = 8 // of the tallest register tile
-		tasksPerWorker    = 8 // so that the workers finish at about the same time
-	)
-	rows, depth, cols := p.left.Rows, p.right.Rows, p.right.Cols
-	if rows == 0 {
-		return
-	}
-	workers = work.Workers(workers, float64(rows+rowsPerRead)*float64(depth)*float64(cols)/productsPerWorker)
-
-	evenRows := work.CeilDiv(rows, work.CeilDiv(rows, maxTaskRows))
-	taskRows := work.CeilDiv(evenRows, tileRows) * tileRows
-	rowBlocks := work.CeilDiv(rows, taskRows)
-	panels := work.CeilDiv(cols, simd.PanelCols)
-	taskPanels := min(work.CeilDiv(panels*rowBlocks, tasksPerWorker*workers), maxTaskPanels)
-
-	blocked := blockedProduct{product: p, taskRows: taskRows, taskCols: taskPanels * simd.PanelCols}
-	products.Run((*blockedProduct).do, blocked, rowBlocks*work.CeilDiv(panels, taskPanels), workers)
-}
-
-type blockedProduct struct {
-	product
-	taskRows, taskCols int
-}
-
-type productScratch struct {
-	multiplier          simd.Multiplier
-	sums, left, widened simd.Buffer
-}
-
-var products work.Pool[blockedProduct, productScratch]
-
-func (p *blockedProduct) do(s *productScratch, task int) {
-	tasksAcross := work.CeilDiv(p.right.Cols, p.taskCols)
-	row := task / tasksAcross * p.taskRows
-	col := task % tasksAcross * p.taskCols
-	rows := min(p.taskRows, p.left.Rows-row)
-	cols := min(p.taskCols, p.right.Cols-col)
-
-	// The kernels work on whole panels. The sums past the last column are never stored.
-	sums := s.sums.Mat(rows, simd.PanelFloats(1, cols))
-	addend := p.addend.Columns(col, cols)
-	addend.Load(p.set, sums.Columns(0, cols), row)
-
-	s.multiplier.Kernels = p.set
-	depth := max(maxLeftFloats/rows/simd.WeightRows, 1) * simd.WeightRows
-	for k := 0; k < p.right.Rows; k += depth {
-		part := p.left.Columns(k, min(depth, p.right.Rows-k))
-		left := s.left.Mat(rows, part.Cols)
-		part.Load(p.set, left, row)
-		for panel := 0; panel < cols; panel += simd.PanelCols {
-			panelSums := sums.Columns(panel, simd.PanelCols)
-			s.multiplier.AddMulWeights(panelSums, left, p.right, k, col+panel, &s.widened)
-		}
-	}
-	dst := p.dst.Columns(col, cols)
-	dst.Store(p.set, row, sums.Columns(0, cols))
 }

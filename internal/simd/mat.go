@@ -91,6 +91,9 @@ func (f factor) at(i, j int) *float32 {
 	return (*float32)(unsafe.Add(unsafe.Pointer(f.p), 4*(i*f.down+j*f.across)))
 }
 
+// floatSize is the size of a float32 in bytes.
+const floatSize = 4
+
 // line is the number of float32 values in a cache line.
 const line = abi.CacheLine / 4
 

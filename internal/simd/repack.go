@@ -1,18 +1,17 @@
 package simd
 
-import "unsafe"
-
 // Weights returns a float32 matrix of unspecified content in b's memory, for a factor that is
 // packed for one product and then dropped. It invalidates what b returned before.
 func (b *Buffer) Weights(rows, cols int) Weights {
-	floats := b.Floats(PanelFloats(rows, cols))
-	data := unsafe.Slice((*byte)(unsafe.Pointer(&floats[0])), Float32.size()*len(floats))
-	return Weights{data: data, format: Float32, Rows: rows, Cols: cols}
+	return b.encodedWeights(floatEncoding{Float32}, rows, cols)
 }
 
-// Panel returns the panel that starts at a column, without its padding.
+// KeepsFloat32 reports whether w holds any float32 value without rounding it.
+func (w *Weights) KeepsFloat32() bool { return w.encoding == floatEncoding{Float32} }
+
+// Panel returns the panel that starts at a column, without its padding. The weights must be
+// multiplied in float32, since the other encodings are not matrices of numbers.
 func (w *Weights) Panel(col int) View {
-	panel := w.block(0, col)
-	panel.Rows, panel.Cols = w.Rows, min(PanelCols, w.Cols-col)
-	return panel
+	panel := w.encoding.(floatEncoding).view(w.block(0, col), w.Rows)
+	return panel.Columns(0, min(PanelCols, w.Cols-col))
 }

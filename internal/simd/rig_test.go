@@ -3,8 +3,8 @@ package simd_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -14,33 +14,41 @@ import (
 
 var nan = float32(math.NaN())
 
-// A rig lays a kernel's operands against guard pages, with NaN between their
-// rows, and checks what every element holds afterwards.
+// A rig lays a kernel's operands against guard pages, with NaN between their rows. A test makes
+// the operands, runs the kernel, and says what it expects of those that are written. The rig then
+// checks every element of every operand, so it also sees a write where none belongs.
 type rig struct {
 	*testing.T
 	set      simd.Set
 	random   *rand.Rand
-	atEnd    bool
+	atEnd    bool // Whether the guard page follows each operand, or comes before it.
 	operands []*operand
 }
 
-type operand struct {
-	simd.Mat
-	memory, before []float32
-	want           map[int]float64 // by index into memory; all else must not change
+func newRig(t *testing.T, set simd.Set, seed uint64, atEnd bool) *rig {
+	return &rig{T: t, set: set, random: rand.New(rand.NewPCG(seed, 0)), atEnd: atEnd}
 }
 
-// sweep runs a test for every tail length, with guards on either side.
+// An operand is a matrix in a rig.
+type operand struct {
+	simd.Mat
+	memory []float32
+	before []float32       // A copy of the memory from before the kernel ran.
+	want   map[int]float64 // The expected values, by index into memory. Nothing else may change.
+}
+
+// sweep runs a test on each instruction set, at each of the heights, at widths that reach every
+// length of tail and every width of strip, and with the guard pages on either side.
 func sweep(t *testing.T, heights []int, test func(r *rig, rows, cols int)) {
 	widths := []int{47, 48, 63, 64, 65, 81, 128, 147, 200}
-	for cols := range 34 {
-		widths = append(widths, cols+1)
+	for cols := 1; cols <= 34; cols++ {
+		widths = append(widths, cols)
 	}
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, cols := range widths {
 			for _, rows := range heights {
 				for _, atEnd := range []bool{false, true} {
-					r := &rig{T: t, set: set, random: rand.New(rand.NewPCG(uint64(rows), uint64(cols))), atEnd: atEnd}
+					r := newRig(t, set, uint64(1000*rows+cols), atEnd)
 					test(r, rows, cols)
 					r.check(rows, cols)
 				}
@@ -49,6 +57,7 @@ func sweep(t *testing.T, heights []int, test func(r *rig, rows, cols int)) {
 	})
 }
 
+// filled returns an operand with a gap between its rows, whose elements are drawn in order.
 func (r *rig) filled(rows, cols int, draw func() float32) *operand {
 	return r.strided(rows, cols, cols+3, draw)
 }
@@ -56,24 +65,37 @@ func (r *rig) filled(rows, cols int, draw func() float32) *operand {
 func (r *rig) strided(rows, cols, stride int, draw func() float32) *operand {
 	memory := testkit.Guarded[float32](r, (rows-1)*stride+cols, r.atEnd)
 	for i := range memory {
-		if memory[i] = nan; i%stride < cols {
+		memory[i] = nan
+		if i%stride < cols {
 			memory[i] = draw()
 		}
 	}
-	o := &operand{simd.MatOf(memory, rows, cols, stride), memory, append([]float32(nil), memory...), map[int]float64{}}
+	o := &operand{
+		Mat:    simd.MatOf(memory, rows, cols, stride),
+		memory: memory,
+		before: slices.Clone(memory),
+		want:   map[int]float64{},
+	}
 	r.operands = append(r.operands, o)
 	return o
 }
 
+// values returns an operand with elements between -1 and 1.
 func (r *rig) values(rows, cols int) *operand {
 	return r.filled(rows, cols, func() float32 { return 2*r.random.Float32() - 1 })
 }
 
-// decays includes some resets.
+// decays returns an operand with elements between ½ and 1, and some resets, which are 0.
 func (r *rig) decays(rows, cols int) *operand {
-	return r.filled(rows, cols, func() float32 { return float32(min(r.random.IntN(12), 1)) * (1 - r.random.Float32()/2) })
+	return r.filled(rows, cols, func() float32 {
+		if r.random.IntN(12) == 0 {
+			return 0
+		}
+		return 1 - r.random.Float32()/2
+	})
 }
 
+// poisoned returns an operand of NaN, for a result that the kernel must write and not read.
 func (r *rig) poisoned(rows, cols int) *operand {
 	return r.filled(rows, cols, func() float32 { return nan })
 }
@@ -81,6 +103,10 @@ func (r *rig) poisoned(rows, cols int) *operand {
 // was returns an element as it was before the kernel ran.
 func (o *operand) was(i, j int) float64 { return float64(o.before[i*o.Stride+j]) }
 
+// wanted returns what an element has been expected to be.
+func (o *operand) wanted(i, j int) float64 { return o.want[i*o.Stride+j] }
+
+// expect says what each element should now be. It goes through them row by row.
 func (o *operand) expect(element func(i, j int) float64) {
 	for i := range o.Rows {
 		for j := range o.Cols {
@@ -103,10 +129,11 @@ func (o *operand) expectCausal(element func(j, i int) float64) {
 }
 
 func (o *operand) view() *simd.View {
-	v := simd.ViewOf(unsafe.Pointer(&o.memory[0]), simd.Float32, o.Rows, o.Cols, o.Stride, 1)
+	v := simd.AsView(o.Mat)
 	return &v
 }
 
+// check holds every operand to what is expected of it. The size is only for its message.
 func (r *rig) check(rows, cols int) {
 	expectations := 0
 	for n, o := range r.operands {
@@ -115,16 +142,19 @@ func (r *rig) check(rows, cols int) {
 			want, written := o.want[i]
 			ok := math.Abs(float64(got)-want) <= 4e-6*(1+math.Abs(want))
 			if !written {
-				want, ok = float64(o.before[i]), math.Float32bits(got) == math.Float32bits(o.before[i])
+				want = float64(o.before[i])
+				ok = math.Float32bits(got) == math.Float32bits(o.before[i])
 			}
 			if !ok {
-				r.Fatalf("%d×%d, operand %d at [%d %d] is %v, want %v", rows, cols, n, i/o.Stride, i%o.Stride, got, want)
+				row, col := i/o.Stride, i%o.Stride
+				r.Fatalf("%d×%d, operand %d at [%d %d] is %v, want %v", rows, cols, n, row, col, got, want)
 			}
 		}
 	}
 	require.NotZero(r, expectations)
 }
 
+// sum returns term(0) + … + term(n-1).
 func sum(n int, term func(int) float64) (total float64) {
 	for i := range n {
 		total += term(i)

@@ -43,7 +43,7 @@ func (s Set) String() string { return sets[s].name }
 func Available() []Set {
 	var found []Set
 	if x := &cpu.X86; assembly && runtime.GOARCH == "amd64" && x.HasAVX2 && x.HasFMA && x.HasF16C {
-		if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL {
+		if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL && x.HasAVX512BW {
 			found = append(found, AVX512)
 		}
 		found = append(found, AVX2)

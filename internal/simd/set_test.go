@@ -14,7 +14,7 @@ func TestSetsNeedEveryFeatureThatTheyUse(t *testing.T) {
 	x := &cpu.X86
 	for set, features := range map[simd.Set][]*bool{
 		simd.AVX2:   {&x.HasAVX2, &x.HasFMA, &x.HasF16C},
-		simd.AVX512: {&x.HasAVX2, &x.HasFMA, &x.HasF16C, &x.HasAVX512F, &x.HasAVX512DQ, &x.HasAVX512VL},
+		simd.AVX512: {&x.HasAVX2, &x.HasFMA, &x.HasF16C, &x.HasAVX512F, &x.HasAVX512DQ, &x.HasAVX512VL, &x.HasAVX512BW},
 	} {
 		for i, feature := range features {
 			had := *feature

@@ -1,96 +1,138 @@
 package simd
 
-import "unsafe"
+import (
+	"sync"
+	"unsafe"
 
-// Weights is a matrix that is packed as whole panels once, and stays in its own format.
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// Weights is the right factor of a product, packed once for the kernels. It has a row for each
+// input and a column for each output. Its memory is one panel of [PanelCols] columns after another,
+// and a panel is one block of rows after another, so one row of inputs reads it from end to end.
 type Weights struct {
-	data       []byte
-	format     Format
 	Rows, Cols int
+
+	encoding   encoding
+	data       []byte
+	panelBytes int
 }
 
-// WeightRows is how many rows of a panel a product sums at once. Widened, they take
-// half of the L1 cache.
-const WeightRows = 128
+// An encoding is one way to store both factors of a product, and to multiply them. It works on
+// one block at a time. Encoded inputs are a Mat of 32-bit words, which need not be numbers.
+type encoding interface {
+	// blockInputs returns how many inputs a whole block covers.
+	blockInputs() int
+	// words returns how many words of a row so many inputs take, and rowWords the stride of the rows.
+	words(inputs int) int
+	rowWords() int
+	// blockBytes returns the size of a block of weights that covers so many inputs.
+	blockBytes(inputs int) int
 
-// NewWeights returns a matrix of zeros.
+	// encodeInputs fills dst from src, which has a column for each of the block's inputs.
+	encodeInputs(set Set, dst Mat, src View, scratch *Scratch)
+	// pack fills a block's columns, from col on, from the rows of src. It reports whether it could.
+	pack(set Set, block *byte, col int, src View, scratch *Scratch) bool
+	multiply(set Set, p blockProduct, scratch *Scratch)
+}
+
+// A Scratch is the memory that one goroutine works in. The zero value is ready.
+type Scratch struct{ loaded, converted, sums Buffer }
+
+// NewWeights returns a matrix of zeros that is stored in some format, and multiplied in float32.
 func NewWeights(format Format, rows, cols int) *Weights {
-	floats := new(Buffer).Floats((PanelFloats(rows, cols)*format.size() + 3) / 4)
-	data := unsafe.Slice((*byte)(unsafe.Pointer(&floats[0])), 4*len(floats))
-	return &Weights{data: data, format: format, Rows: rows, Cols: cols}
+	return newWeights(floatEncoding{format}, rows, cols)
 }
 
-// SetColumns copies src to the columns of w from first on. src has as many rows as w, and its
-// format, unless that of w is float32.
-func (w *Weights) SetColumns(set Set, first int, src View) {
+// NewBFloat16Weights returns a matrix of zeros whose product rounds both factors to bfloat16.
+// That is fast only with the feature [DotBF16].
+func NewBFloat16Weights(features Features, rows, cols int) *Weights {
+	return newWeights(pairEncoding{features}, rows, cols)
+}
+
+// NewInt8Weights returns a matrix of zeros whose product rounds both factors to 8 bits.
+// The features must be among those of the set that it is used with.
+func NewInt8Weights(features Features, rows, cols int) *Weights {
+	return newWeights(int8Encoding{features}, rows, cols)
+}
+
+func newWeights(e encoding, rows, cols int) *Weights {
+	w := new(Buffer).encodedWeights(e, rows, cols)
+	return &w
+}
+
+// encodedWeights returns a matrix in b's memory.
+func (b *Buffer) encodedWeights(e encoding, rows, cols int) Weights {
+	wholeBlocks, lastInputs := rows/e.blockInputs(), rows%e.blockInputs()
+	panelBytes := wholeBlocks*e.blockBytes(e.blockInputs()) + e.blockBytes(lastInputs)
+	size := ceilDiv(cols, PanelCols) * panelBytes
+	aligned := b.Floats(size / floatSize)
+	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(aligned))), size)
+	return Weights{Rows: rows, Cols: cols, encoding: e, data: data, panelBytes: panelBytes}
+}
+
+// AskForHugePages advises the system to keep w on huge pages, from which it streams faster.
+// It costs least before w is filled.
+func (w *Weights) AskForHugePages() { AskForHugePages(w.data) }
+
+// blocks returns the number of blocks in a panel.
+func (w *Weights) blocks() int { return ceilDiv(w.Rows, w.encoding.blockInputs()) }
+
+// inputsOf returns the first input that a block covers, and how many it does.
+func (w *Weights) inputsOf(block int) (first, n int) {
+	size := w.encoding.blockInputs()
+	return block * size, min(size, w.Rows-block*size)
+}
+
+// block returns the start of a block of the panel that holds a column.
+func (w *Weights) block(block, col int) *byte {
+	blockBytes := w.encoding.blockBytes(w.encoding.blockInputs())
+	return &w.data[col/PanelCols*w.panelBytes+block*blockBytes]
+}
+
+var packingScratch = sync.Pool{New: func() any { return new(Scratch) }}
+
+// SetColumns packs src, which has as many rows as w, into the columns of w from first on. Calls for
+// different columns may run at once. It reports whether w can hold every value: int8 weights
+// cannot hold a NaN or an infinity.
+func (w *Weights) SetColumns(set Set, first int, src View) bool {
+	scratch := packingScratch.Get().(*Scratch)
+	defer packingScratch.Put(scratch)
+	byOutput := src.Transposed()
 	for done := 0; done < src.Cols; {
-		inPanel := (first + done) % PanelCols
-		cols := min(PanelCols-inPanel, src.Cols-done)
-		for row := 0; row < w.Rows; row += WeightRows {
-			to := w.block(row, first+done-inPanel).Columns(inPanel, cols)
-			from := src.Columns(done, cols)
-			switch wide, ok := to.Mat(); {
-			case !ok:
-				copyBits[uint16](&to, &from, row)
-			case from.format == Float32 && !from.isTransposed():
-				copyBits[uint32](&to, &from, row)
-			default:
-				from.Load(set, wide, row)
+		col := first + done
+		n := min(PanelCols-col%PanelCols, src.Cols-done)
+		for block := range w.blocks() {
+			part := byOutput.RowRange(done, n).Columns(w.inputsOf(block))
+			packed := w.encoding.pack(set, w.block(block, col), col%PanelCols, part, scratch)
+			if !packed {
+				return false
 			}
 		}
-		done += cols
+		done += n
 	}
+	return true
 }
 
-// copyBits fills dst from the rows of src that start at first. Both have elements of type E.
-func copyBits[E uint16 | uint32](dst, src *View, first int) {
-	to := matrix[E]{p: (*E)(dst.p), Stride: dst.down}
-	for j := range dst.Cols {
-		from := matrix[E]{p: (*E)(src.at(first, j)), Stride: src.down}
-		for i := range dst.Rows {
-			*to.at(i, j) = *from.at(i, 0)
-		}
+// panelOf returns the first rows of a block whose elements are of type E.
+func panelOf[E any](block *byte, rows int) matrix[E] {
+	return matrix[E]{p: (*E)(unsafe.Pointer(block)), Rows: rows, Cols: PanelCols, Stride: PanelCols}
+}
+
+// loadPadded returns a copy of src in float32, with zeros up to a multiple of some columns.
+func (s *Scratch) loadPadded(set Set, src View, multiple int) Mat {
+	padded := s.loaded.Mat(src.Rows, ceilDiv(src.Cols, multiple)*multiple)
+	src.Load(set, padded.Columns(0, src.Cols), 0)
+	if padded.Cols > src.Cols {
+		set.Fill(padded.Columns(src.Cols, padded.Cols-src.Cols), 0)
 	}
+	return padded
 }
 
-// block returns up to WeightRows rows of the panel that starts at a column.
-func (w *Weights) block(row, col int) View {
-	p := unsafe.Pointer(&w.data[(col*w.Rows+row*PanelCols)*w.format.size()])
-	return View{p, w.format, min(WeightRows, w.Rows-row), PanelCols, PanelCols, 1}
-}
+// panelRowBytes is the size of one word for each column of a panel.
+const panelRowBytes = PanelCols * floatSize
 
-// AddMulWeights sets c += a·w, for the panel of w that starts at col and as many of its
-// rows from row on as a has columns. c is a whole panel wide, and row is a multiple of
-// [WeightRows]. The bits of a result do not depend on how many rows c has.
-func (m *Multiplier) AddMulWeights(c, a Mat, w *Weights, row, col int, scratch *Buffer) {
-	// Below this many rows, widening the weights for each register tile costs less than storing them.
-	const manyRows = 32
-	const ahead = 16 << 10 // bytes of weights to prefetch
-	for i := 0; i < a.Cols; i += WeightRows {
-		block := w.block(row+i, col)
-		left, packed := a.Columns(i, block.Rows), halves{(*uint16)(block.p), block.Rows, PanelCols, PanelCols}
-		switch right, ok := block.Mat(); {
-		case ok:
-			m.AddMul(c, left, right)
-		case c.Rows >= manyRows:
-			right = MatOf(scratch.Floats(WeightRows*PanelCols), block.Rows, PanelCols, PanelCols)
-			block.Load(m.Kernels, right, 0)
-			m.AddMul(c, left, right)
-		case w.format == BFloat16:
-			m.Kernels.mulBF16(c, left, packed, keep, ahead)
-		default:
-			m.Kernels.mulF16(c, left, packed, keep, ahead)
-		}
-	}
-}
+// blockWords is the depth of a whole block.
+const blockWords = abi.BlockWords
 
-func mulBF16Go(c, a Mat, b halves, decay factor, _ int) { mulHalvesGo(c, a, b, decay, BFloat16) }
-func mulF16Go(c, a Mat, b halves, decay factor, _ int)  { mulHalvesGo(c, a, b, decay, Float16) }
-
-func mulHalvesGo(c, a Mat, b halves, decay factor, format Format) {
-	var wide [WeightRows * PanelCols]float32
-	for i, bits := range unsafe.Slice(b.p, b.Rows*PanelCols) {
-		wide[i] = format.Widen(bits)
-	}
-	mulGo(c, a, MatOf(wide[:], b.Rows, PanelCols, PanelCols), decay, nil, 0)
-}
+func ceilDiv(total, size int) int { return (total + size - 1) / size }

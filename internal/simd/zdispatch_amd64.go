@@ -7,10 +7,10 @@ package simd
 const assembly = true
 
 func (set Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		mulAVX512(c, a, b, decay, ahead, pace)
-	case AVX2:
+	case set == AVX2:
 		mulAVX2(c, a, b, decay, ahead, pace)
 	default:
 		mulGo(c, a, b, decay, ahead, pace)
@@ -24,10 +24,10 @@ func mulAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 func mulAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 func (set Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		mulTAVX512(c, a, b, decay, ahead, pace)
-	case AVX2:
+	case set == AVX2:
 		mulTAVX2(c, a, b, decay, ahead, pace)
 	default:
 		mulTGo(c, a, b, decay, ahead, pace)
@@ -41,10 +41,10 @@ func mulTAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 func mulTAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		mulPanelAVX512(c, a, b, decay, ahead, pace)
-	case AVX2:
+	case set == AVX2:
 		mulPanelAVX2(c, a, b, decay, ahead, pace)
 	default:
 		mulPanelGo(c, a, b, decay, ahead, pace)
@@ -58,10 +58,10 @@ func mulPanelAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 func mulPanelAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		mulFewAVX512(c, a, b, decay, ahead)
-	case AVX2:
+	case set == AVX2:
 		mulFewAVX2(c, a, b, decay, ahead)
 	default:
 		mulFewGo(c, a, b, decay, ahead)
@@ -74,45 +74,113 @@ func mulFewAVX512(c Mat, a Mat, b Mat, decay factor, ahead int)
 //go:noescape
 func mulFewAVX2(c Mat, a Mat, b Mat, decay factor, ahead int)
 
-func (set Set) mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch set {
-	case AVX512:
-		mulBF16AVX512(c, a, b, decay, ahead)
-	case AVX2:
-		mulBF16AVX2(c, a, b, decay, ahead)
+func (set Set) mulFloat32(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == AVX512:
+		mulFloat32AVX512(dst, addend, x, w, ahead, pace)
+	case set == AVX2:
+		mulFloat32AVX2(dst, addend, x, w, ahead, pace)
 	default:
-		mulBF16Go(c, a, b, decay, ahead)
+		mulFloat32Go(dst, addend, x, w, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulBF16AVX512(c Mat, a Mat, b halves, decay factor, ahead int)
+func mulFloat32AVX512(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
 //go:noescape
-func mulBF16AVX2(c Mat, a Mat, b halves, decay factor, ahead int)
+func mulFloat32AVX2(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
-func (set Set) mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch set {
-	case AVX512:
-		mulF16AVX512(c, a, b, decay, ahead)
-	case AVX2:
-		mulF16AVX2(c, a, b, decay, ahead)
+func (set Set) mulBF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == AVX512:
+		mulBF16AVX512(dst, addend, x, w, ahead, pace)
+	case set == AVX2:
+		mulBF16AVX2(dst, addend, x, w, ahead, pace)
 	default:
-		mulF16Go(c, a, b, decay, ahead)
+		mulBF16Go(dst, addend, x, w, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulF16AVX512(c Mat, a Mat, b halves, decay factor, ahead int)
+func mulBF16AVX512(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
 //go:noescape
-func mulF16AVX2(c Mat, a Mat, b halves, decay factor, ahead int)
+func mulBF16AVX2(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) mulF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == AVX512:
+		mulF16AVX512(dst, addend, x, w, ahead, pace)
+	case set == AVX2:
+		mulF16AVX2(dst, addend, x, w, ahead, pace)
+	default:
+		mulF16Go(dst, addend, x, w, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulF16AVX512(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+//go:noescape
+func mulF16AVX2(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == AVX512 && features.Has(DotBF16):
+		mulPairsAVX512DotBF16(dst, addend, x, w, ahead, pace)
+	default:
+		mulPairsGo(dst, addend, x, w, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulPairsAVX512DotBF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == AVX512 && features.Has(VNNI):
+		mulInt8AVX512VNNI(dst, addend, x, w, ahead, pace)
+	case set == AVX512:
+		mulInt8AVX512(dst, addend, x, w, ahead, pace)
+	case set == AVX2:
+		mulInt8AVX2(dst, addend, x, w, ahead, pace)
+	default:
+		mulInt8Go(dst, addend, x, w, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulInt8AVX512VNNI(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+//go:noescape
+func mulInt8AVX512(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+//go:noescape
+func mulInt8AVX2(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) roundInt8(dst Mat, x Mat, shifter float32) {
+	switch {
+	case set == AVX512:
+		roundInt8AVX512(dst, x, shifter)
+	case set == AVX2:
+		roundInt8AVX2(dst, x, shifter)
+	default:
+		roundInt8Go(dst, x, shifter)
+	}
+}
+
+//go:noescape
+func roundInt8AVX512(dst Mat, x Mat, shifter float32)
+
+//go:noescape
+func roundInt8AVX2(dst Mat, x Mat, shifter float32)
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		causalAVX512(c, s, x, w, b)
-	case AVX2:
+	case set == AVX2:
 		causalAVX2(c, s, x, w, b)
 	default:
 		causalGo(c, s, x, w, b)
@@ -126,10 +194,10 @@ func causalAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
 func causalAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
 
 func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		substituteAVX512(c, s, x, w, b)
-	case AVX2:
+	case set == AVX2:
 		substituteAVX2(c, s, x, w, b)
 	default:
 		substituteGo(c, s, x, w, b)
@@ -143,10 +211,10 @@ func substituteAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
 func substituteAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
 
 func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		step1AVX512(o, dst, src, decay, q, k, v, ahead)
-	case AVX2:
+	case set == AVX2:
 		step1AVX2(o, dst, src, decay, q, k, v, ahead)
 	default:
 		step1Go(o, dst, src, decay, q, k, v, ahead)
@@ -160,10 +228,10 @@ func step1AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahe
 func step1AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
 func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		step2AVX512(o, dst, src, decay, q, k, v, ahead)
-	case AVX2:
+	case set == AVX2:
 		step2AVX2(o, dst, src, decay, q, k, v, ahead)
 	default:
 		step2Go(o, dst, src, decay, q, k, v, ahead)
@@ -177,10 +245,10 @@ func step2AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahe
 func step2AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
 func (set Set) scores(w Mat, x Mat, k Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		scoresAVX512(w, x, k)
-	case AVX2:
+	case set == AVX2:
 		scoresAVX2(w, x, k)
 	default:
 		scoresGo(w, x, k)
@@ -194,10 +262,10 @@ func scoresAVX512(w Mat, x Mat, k Mat)
 func scoresAVX2(w Mat, x Mat, k Mat)
 
 func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		decayedScoresAVX512(w, x, k, a)
-	case AVX2:
+	case set == AVX2:
 		decayedScoresAVX2(w, x, k, a)
 	default:
 		decayedScoresGo(w, x, k, a)
@@ -211,10 +279,10 @@ func decayedScoresAVX512(w Mat, x Mat, k Mat, a Mat)
 func decayedScoresAVX2(w Mat, x Mat, k Mat, a Mat)
 
 func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		addDecayedKeysAVX512(dst, w, k, a)
-	case AVX2:
+	case set == AVX2:
 		addDecayedKeysAVX2(dst, w, k, a)
 	default:
 		addDecayedKeysGo(dst, w, k, a)
@@ -228,10 +296,10 @@ func addDecayedKeysAVX512(dst Mat, w Mat, k Mat, a Mat)
 func addDecayedKeysAVX2(dst Mat, w Mat, k Mat, a Mat)
 
 func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		cumulativeProductAVX512(dst, x, a)
-	case AVX2:
+	case set == AVX2:
 		cumulativeProductAVX2(dst, x, a)
 	default:
 		cumulativeProductGo(dst, x, a)
@@ -245,10 +313,10 @@ func cumulativeProductAVX512(dst Mat, x Mat, a Mat)
 func cumulativeProductAVX2(dst Mat, x Mat, a Mat)
 
 func (set Set) pairwiseDecays(dst Mat, a Mat, later Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		pairwiseDecaysAVX512(dst, a, later)
-	case AVX2:
+	case set == AVX2:
 		pairwiseDecaysAVX2(dst, a, later)
 	default:
 		pairwiseDecaysGo(dst, a, later)
@@ -262,10 +330,10 @@ func pairwiseDecaysAVX512(dst Mat, a Mat, later Mat)
 func pairwiseDecaysAVX2(dst Mat, a Mat, later Mat)
 
 func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		runningSumAVX512(x, y, a, carry, mass)
-	case AVX2:
+	case set == AVX2:
 		runningSumAVX2(x, y, a, carry, mass)
 	default:
 		runningSumGo(x, y, a, carry, mass)
@@ -279,10 +347,10 @@ func runningSumAVX512(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 func runningSumAVX2(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 
 func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		removeDriftAVX512(x, rate, sum)
-	case AVX2:
+	case set == AVX2:
 		removeDriftAVX2(x, rate, sum)
 	default:
 		removeDriftGo(x, rate, sum)
@@ -296,10 +364,10 @@ func removeDriftAVX512(x Mat, rate Mat, sum Mat)
 func removeDriftAVX2(x Mat, rate Mat, sum Mat)
 
 func (set Set) exp(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		expAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		expAVX2(dst, x, table)
 	default:
 		expGo(dst, x, table)
@@ -313,10 +381,10 @@ func expAVX512(dst Mat, x Mat, table *expTable)
 func expAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) expParts(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		expPartsAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		expPartsAVX2(dst, x, table)
 	default:
 		expPartsGo(dst, x, table)
@@ -330,10 +398,10 @@ func expPartsAVX512(dst Mat, x Mat, table *expTable)
 func expPartsAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		takeDecayAVX512(dst, x, table, sum)
-	case AVX2:
+	case set == AVX2:
 		takeDecayAVX2(dst, x, table, sum)
 	default:
 		takeDecayGo(dst, x, table, sum)
@@ -347,10 +415,10 @@ func takeDecayAVX512(dst Mat, x Mat, table *expTable, sum *float32)
 func takeDecayAVX2(dst Mat, x Mat, table *expTable, sum *float32)
 
 func (set Set) sigmoid(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		sigmoidAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		sigmoidAVX2(dst, x, table)
 	default:
 		sigmoidGo(dst, x, table)
@@ -364,10 +432,10 @@ func sigmoidAVX512(dst Mat, x Mat, table *expTable)
 func sigmoidAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) silu(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		siluAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		siluAVX2(dst, x, table)
 	default:
 		siluGo(dst, x, table)
@@ -381,10 +449,10 @@ func siluAVX512(dst Mat, x Mat, table *expTable)
 func siluAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) softplus(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		softplusAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		softplusAVX2(dst, x, table)
 	default:
 		softplusGo(dst, x, table)
@@ -398,10 +466,10 @@ func softplusAVX512(dst Mat, x Mat, table *expTable)
 func softplusAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) rectify(dst Mat, x Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		rectifyAVX512(dst, x)
-	case AVX2:
+	case set == AVX2:
 		rectifyAVX2(dst, x)
 	default:
 		rectifyGo(dst, x)
@@ -415,10 +483,10 @@ func rectifyAVX512(dst Mat, x Mat)
 func rectifyAVX2(dst Mat, x Mat)
 
 func (set Set) sigmoidSlope(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		sigmoidSlopeAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		sigmoidSlopeAVX2(dst, x, table)
 	default:
 		sigmoidSlopeGo(dst, x, table)
@@ -432,10 +500,10 @@ func sigmoidSlopeAVX512(dst Mat, x Mat, table *expTable)
 func sigmoidSlopeAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) siluSlope(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		siluSlopeAVX512(dst, x, table)
-	case AVX2:
+	case set == AVX2:
 		siluSlopeAVX2(dst, x, table)
 	default:
 		siluSlopeGo(dst, x, table)
@@ -449,10 +517,10 @@ func siluSlopeAVX512(dst Mat, x Mat, table *expTable)
 func siluSlopeAVX2(dst Mat, x Mat, table *expTable)
 
 func (set Set) columnMax(dst Mat, x Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		columnMaxAVX512(dst, x)
-	case AVX2:
+	case set == AVX2:
 		columnMaxAVX2(dst, x)
 	default:
 		columnMaxGo(dst, x)
@@ -466,10 +534,10 @@ func columnMaxAVX512(dst Mat, x Mat)
 func columnMaxAVX2(dst Mat, x Mat)
 
 func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		expColumnsAVX512(x, shifts, sums, table)
-	case AVX2:
+	case set == AVX2:
 		expColumnsAVX2(x, shifts, sums, table)
 	default:
 		expColumnsGo(x, shifts, sums, table)
@@ -483,10 +551,10 @@ func expColumnsAVX512(x Mat, shifts Mat, sums Mat, table *expTable)
 func expColumnsAVX2(x Mat, shifts Mat, sums Mat, table *expTable)
 
 func (set Set) product(dst Mat, x Mat, y Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		productAVX512(dst, x, y)
-	case AVX2:
+	case set == AVX2:
 		productAVX2(dst, x, y)
 	default:
 		productGo(dst, x, y)
@@ -500,10 +568,10 @@ func productAVX512(dst Mat, x Mat, y Mat)
 func productAVX2(dst Mat, x Mat, y Mat)
 
 func (set Set) addProduct(dst Mat, x Mat, y Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		addProductAVX512(dst, x, y)
-	case AVX2:
+	case set == AVX2:
 		addProductAVX2(dst, x, y)
 	default:
 		addProductGo(dst, x, y)
@@ -517,10 +585,10 @@ func addProductAVX512(dst Mat, x Mat, y Mat)
 func addProductAVX2(dst Mat, x Mat, y Mat)
 
 func (set Set) scaleRows(dst Mat, s Mat, x Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		scaleRowsAVX512(dst, s, x)
-	case AVX2:
+	case set == AVX2:
 		scaleRowsAVX2(dst, s, x)
 	default:
 		scaleRowsGo(dst, s, x)
@@ -534,10 +602,10 @@ func scaleRowsAVX512(dst Mat, s Mat, x Mat)
 func scaleRowsAVX2(dst Mat, s Mat, x Mat)
 
 func (set Set) addScaled(dst Mat, x Mat, s Mat, y Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		addScaledAVX512(dst, x, s, y)
-	case AVX2:
+	case set == AVX2:
 		addScaledAVX2(dst, x, s, y)
 	default:
 		addScaledGo(dst, x, s, y)
@@ -551,10 +619,10 @@ func addScaledAVX512(dst Mat, x Mat, s Mat, y Mat)
 func addScaledAVX2(dst Mat, x Mat, s Mat, y Mat)
 
 func (set Set) fill(dst Mat, value float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		fillAVX512(dst, value)
-	case AVX2:
+	case set == AVX2:
 		fillAVX2(dst, value)
 	default:
 		fillGo(dst, value)
@@ -568,10 +636,10 @@ func fillAVX512(dst Mat, value float32)
 func fillAVX2(dst Mat, value float32)
 
 func (set Set) addRows(dst Mat, x Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		addRowsAVX512(dst, x)
-	case AVX2:
+	case set == AVX2:
 		addRowsAVX2(dst, x)
 	default:
 		addRowsGo(dst, x)
@@ -585,10 +653,10 @@ func addRowsAVX512(dst Mat, x Mat)
 func addRowsAVX2(dst Mat, x Mat)
 
 func (set Set) addDots(dst Mat, x Mat, y Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		addDotsAVX512(dst, x, y)
-	case AVX2:
+	case set == AVX2:
 		addDotsAVX2(dst, x, y)
 	default:
 		addDotsGo(dst, x, y)
@@ -602,10 +670,10 @@ func addDotsAVX512(dst Mat, x Mat, y Mat)
 func addDotsAVX2(dst Mat, x Mat, y Mat)
 
 func (set Set) excess(sum *float32, x Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		excessAVX512(sum, x)
-	case AVX2:
+	case set == AVX2:
 		excessAVX2(sum, x)
 	default:
 		excessGo(sum, x)
@@ -619,10 +687,10 @@ func excessAVX512(sum *float32, x Mat)
 func excessAVX2(sum *float32, x Mat)
 
 func (set Set) transpose(dst Mat, src Mat) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		transposeAVX512(dst, src)
-	case AVX2:
+	case set == AVX2:
 		transposeAVX2(dst, src)
 	default:
 		transposeGo(dst, src)
@@ -636,10 +704,10 @@ func transposeAVX512(dst Mat, src Mat)
 func transposeAVX2(dst Mat, src Mat)
 
 func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		copyPanelsAVX512(dst, src, dstStep, srcStep)
-	case AVX2:
+	case set == AVX2:
 		copyPanelsAVX2(dst, src, dstStep, srcStep)
 	default:
 		copyPanelsGo(dst, src, dstStep, srcStep)
@@ -653,10 +721,10 @@ func copyPanelsAVX512(dst Mat, src Mat, dstStep int, srcStep int)
 func copyPanelsAVX2(dst Mat, src Mat, dstStep int, srcStep int)
 
 func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		copy32AVX512(dst, src, scale, bias)
-	case AVX2:
+	case set == AVX2:
 		copy32AVX2(dst, src, scale, bias)
 	default:
 		copy32Go(dst, src, scale, bias)
@@ -670,10 +738,10 @@ func copy32AVX512(dst Mat, src Mat, scale float32, bias float32)
 func copy32AVX2(dst Mat, src Mat, scale float32, bias float32)
 
 func (set Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		fromBF16AVX512(dst, src, scale, bias)
-	case AVX2:
+	case set == AVX2:
 		fromBF16AVX2(dst, src, scale, bias)
 	default:
 		fromBF16Go(dst, src, scale, bias)
@@ -687,10 +755,10 @@ func fromBF16AVX512(dst Mat, src halves, scale float32, bias float32)
 func fromBF16AVX2(dst Mat, src halves, scale float32, bias float32)
 
 func (set Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		fromF16AVX512(dst, src, scale, bias)
-	case AVX2:
+	case set == AVX2:
 		fromF16AVX2(dst, src, scale, bias)
 	default:
 		fromF16Go(dst, src, scale, bias)
@@ -704,10 +772,10 @@ func fromF16AVX512(dst Mat, src halves, scale float32, bias float32)
 func fromF16AVX2(dst Mat, src halves, scale float32, bias float32)
 
 func (set Set) toBF16(dst halves, src Mat, scale float32, bias float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		toBF16AVX512(dst, src, scale, bias)
-	case AVX2:
+	case set == AVX2:
 		toBF16AVX2(dst, src, scale, bias)
 	default:
 		toBF16Go(dst, src, scale, bias)
@@ -721,10 +789,10 @@ func toBF16AVX512(dst halves, src Mat, scale float32, bias float32)
 func toBF16AVX2(dst halves, src Mat, scale float32, bias float32)
 
 func (set Set) toF16(dst halves, src Mat, scale float32, bias float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		toF16AVX512(dst, src, scale, bias)
-	case AVX2:
+	case set == AVX2:
 		toF16AVX2(dst, src, scale, bias)
 	default:
 		toF16Go(dst, src, scale, bias)
@@ -738,10 +806,10 @@ func toF16AVX512(dst halves, src Mat, scale float32, bias float32)
 func toF16AVX2(dst halves, src Mat, scale float32, bias float32)
 
 func (set Set) touch(at uintptr, rows int, stride uintptr) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		touchAVX512(at, rows, stride)
-	case AVX2:
+	case set == AVX2:
 		touchAVX2(at, rows, stride)
 	default:
 		touchGo(at, rows, stride)
@@ -755,10 +823,10 @@ func touchAVX512(at uintptr, rows int, stride uintptr)
 func touchAVX2(at uintptr, rows int, stride uintptr)
 
 func (set Set) spin(rounds int, count *float32) {
-	switch set {
-	case AVX512:
+	switch {
+	case set == AVX512:
 		spinAVX512(rounds, count)
-	case AVX2:
+	case set == AVX2:
 		spinAVX2(rounds, count)
 	default:
 		spinGo(rounds, count)

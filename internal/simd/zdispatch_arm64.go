@@ -7,8 +7,8 @@ package simd
 const assembly = true
 
 func (set Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		mulNEON(c, a, b, decay, ahead, pace)
 	default:
 		mulGo(c, a, b, decay, ahead, pace)
@@ -19,8 +19,8 @@ func (set Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 func mulNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 func (set Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		mulTNEON(c, a, b, decay, ahead, pace)
 	default:
 		mulTGo(c, a, b, decay, ahead, pace)
@@ -31,8 +31,8 @@ func (set Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 func mulTNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		mulPanelNEON(c, a, b, decay, ahead, pace)
 	default:
 		mulPanelGo(c, a, b, decay, ahead, pace)
@@ -43,8 +43,8 @@ func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace in
 func mulPanelNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		mulFewNEON(c, a, b, decay, ahead)
 	default:
 		mulFewGo(c, a, b, decay, ahead)
@@ -54,33 +54,78 @@ func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 //go:noescape
 func mulFewNEON(c Mat, a Mat, b Mat, decay factor, ahead int)
 
-func (set Set) mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch set {
-	case NEON:
-		mulBF16NEON(c, a, b, decay, ahead)
+func (set Set) mulFloat32(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == NEON:
+		mulFloat32NEON(dst, addend, x, w, ahead, pace)
 	default:
-		mulBF16Go(c, a, b, decay, ahead)
+		mulFloat32Go(dst, addend, x, w, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
+func mulFloat32NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
-func (set Set) mulF16(c Mat, a Mat, b halves, decay factor, ahead int) {
-	switch set {
-	case NEON:
-		mulF16NEON(c, a, b, decay, ahead)
+func (set Set) mulBF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == NEON:
+		mulBF16NEON(dst, addend, x, w, ahead, pace)
 	default:
-		mulF16Go(c, a, b, decay, ahead)
+		mulBF16Go(dst, addend, x, w, ahead, pace)
 	}
 }
 
 //go:noescape
-func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
+func mulBF16NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) mulF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == NEON:
+		mulF16NEON(dst, addend, x, w, ahead, pace)
+	default:
+		mulF16Go(dst, addend, x, w, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulF16NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	mulPairsGo(dst, addend, x, w, ahead, pace)
+}
+
+func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	switch {
+	case set == NEON && features.Has(DotInt8):
+		mulInt8NEONDotInt8(dst, addend, x, w, ahead, pace)
+	case set == NEON:
+		mulInt8NEON(dst, addend, x, w, ahead, pace)
+	default:
+		mulInt8Go(dst, addend, x, w, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulInt8NEONDotInt8(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+//go:noescape
+func mulInt8NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+
+func (set Set) roundInt8(dst Mat, x Mat, shifter float32) {
+	switch {
+	case set == NEON:
+		roundInt8NEON(dst, x, shifter)
+	default:
+		roundInt8Go(dst, x, shifter)
+	}
+}
+
+//go:noescape
+func roundInt8NEON(dst Mat, x Mat, shifter float32)
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		causalNEON(c, s, x, w, b)
 	default:
 		causalGo(c, s, x, w, b)
@@ -91,8 +136,8 @@ func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
 
 func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		substituteNEON(c, s, x, w, b)
 	default:
 		substituteGo(c, s, x, w, b)
@@ -103,8 +148,8 @@ func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
 func substituteNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
 
 func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		step1NEON(o, dst, src, decay, q, k, v, ahead)
 	default:
 		step1Go(o, dst, src, decay, q, k, v, ahead)
@@ -115,8 +160,8 @@ func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat,
 func step1NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
 func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		step2NEON(o, dst, src, decay, q, k, v, ahead)
 	default:
 		step2Go(o, dst, src, decay, q, k, v, ahead)
@@ -127,8 +172,8 @@ func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat,
 func step2NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
 func (set Set) scores(w Mat, x Mat, k Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		scoresNEON(w, x, k)
 	default:
 		scoresGo(w, x, k)
@@ -139,8 +184,8 @@ func (set Set) scores(w Mat, x Mat, k Mat) {
 func scoresNEON(w Mat, x Mat, k Mat)
 
 func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		decayedScoresNEON(w, x, k, a)
 	default:
 		decayedScoresGo(w, x, k, a)
@@ -151,8 +196,8 @@ func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
 func decayedScoresNEON(w Mat, x Mat, k Mat, a Mat)
 
 func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		addDecayedKeysNEON(dst, w, k, a)
 	default:
 		addDecayedKeysGo(dst, w, k, a)
@@ -163,8 +208,8 @@ func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
 func addDecayedKeysNEON(dst Mat, w Mat, k Mat, a Mat)
 
 func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		cumulativeProductNEON(dst, x, a)
 	default:
 		cumulativeProductGo(dst, x, a)
@@ -175,8 +220,8 @@ func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
 func cumulativeProductNEON(dst Mat, x Mat, a Mat)
 
 func (set Set) pairwiseDecays(dst Mat, a Mat, later Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		pairwiseDecaysNEON(dst, a, later)
 	default:
 		pairwiseDecaysGo(dst, a, later)
@@ -187,8 +232,8 @@ func (set Set) pairwiseDecays(dst Mat, a Mat, later Mat) {
 func pairwiseDecaysNEON(dst Mat, a Mat, later Mat)
 
 func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		runningSumNEON(x, y, a, carry, mass)
 	default:
 		runningSumGo(x, y, a, carry, mass)
@@ -199,8 +244,8 @@ func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
 func runningSumNEON(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 
 func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		removeDriftNEON(x, rate, sum)
 	default:
 		removeDriftGo(x, rate, sum)
@@ -211,8 +256,8 @@ func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
 func removeDriftNEON(x Mat, rate Mat, sum Mat)
 
 func (set Set) exp(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		expNEON(dst, x, table)
 	default:
 		expGo(dst, x, table)
@@ -223,8 +268,8 @@ func (set Set) exp(dst Mat, x Mat, table *expTable) {
 func expNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) expParts(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		expPartsNEON(dst, x, table)
 	default:
 		expPartsGo(dst, x, table)
@@ -235,8 +280,8 @@ func (set Set) expParts(dst Mat, x Mat, table *expTable) {
 func expPartsNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		takeDecayNEON(dst, x, table, sum)
 	default:
 		takeDecayGo(dst, x, table, sum)
@@ -247,8 +292,8 @@ func (set Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
 func takeDecayNEON(dst Mat, x Mat, table *expTable, sum *float32)
 
 func (set Set) sigmoid(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		sigmoidNEON(dst, x, table)
 	default:
 		sigmoidGo(dst, x, table)
@@ -259,8 +304,8 @@ func (set Set) sigmoid(dst Mat, x Mat, table *expTable) {
 func sigmoidNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) silu(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		siluNEON(dst, x, table)
 	default:
 		siluGo(dst, x, table)
@@ -271,8 +316,8 @@ func (set Set) silu(dst Mat, x Mat, table *expTable) {
 func siluNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) softplus(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		softplusNEON(dst, x, table)
 	default:
 		softplusGo(dst, x, table)
@@ -283,8 +328,8 @@ func (set Set) softplus(dst Mat, x Mat, table *expTable) {
 func softplusNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) rectify(dst Mat, x Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		rectifyNEON(dst, x)
 	default:
 		rectifyGo(dst, x)
@@ -295,8 +340,8 @@ func (set Set) rectify(dst Mat, x Mat) {
 func rectifyNEON(dst Mat, x Mat)
 
 func (set Set) sigmoidSlope(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		sigmoidSlopeNEON(dst, x, table)
 	default:
 		sigmoidSlopeGo(dst, x, table)
@@ -307,8 +352,8 @@ func (set Set) sigmoidSlope(dst Mat, x Mat, table *expTable) {
 func sigmoidSlopeNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) siluSlope(dst Mat, x Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		siluSlopeNEON(dst, x, table)
 	default:
 		siluSlopeGo(dst, x, table)
@@ -319,8 +364,8 @@ func (set Set) siluSlope(dst Mat, x Mat, table *expTable) {
 func siluSlopeNEON(dst Mat, x Mat, table *expTable)
 
 func (set Set) columnMax(dst Mat, x Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		columnMaxNEON(dst, x)
 	default:
 		columnMaxGo(dst, x)
@@ -331,8 +376,8 @@ func (set Set) columnMax(dst Mat, x Mat) {
 func columnMaxNEON(dst Mat, x Mat)
 
 func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		expColumnsNEON(x, shifts, sums, table)
 	default:
 		expColumnsGo(x, shifts, sums, table)
@@ -343,8 +388,8 @@ func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
 func expColumnsNEON(x Mat, shifts Mat, sums Mat, table *expTable)
 
 func (set Set) product(dst Mat, x Mat, y Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		productNEON(dst, x, y)
 	default:
 		productGo(dst, x, y)
@@ -355,8 +400,8 @@ func (set Set) product(dst Mat, x Mat, y Mat) {
 func productNEON(dst Mat, x Mat, y Mat)
 
 func (set Set) addProduct(dst Mat, x Mat, y Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		addProductNEON(dst, x, y)
 	default:
 		addProductGo(dst, x, y)
@@ -367,8 +412,8 @@ func (set Set) addProduct(dst Mat, x Mat, y Mat) {
 func addProductNEON(dst Mat, x Mat, y Mat)
 
 func (set Set) scaleRows(dst Mat, s Mat, x Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		scaleRowsNEON(dst, s, x)
 	default:
 		scaleRowsGo(dst, s, x)
@@ -379,8 +424,8 @@ func (set Set) scaleRows(dst Mat, s Mat, x Mat) {
 func scaleRowsNEON(dst Mat, s Mat, x Mat)
 
 func (set Set) addScaled(dst Mat, x Mat, s Mat, y Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		addScaledNEON(dst, x, s, y)
 	default:
 		addScaledGo(dst, x, s, y)
@@ -391,8 +436,8 @@ func (set Set) addScaled(dst Mat, x Mat, s Mat, y Mat) {
 func addScaledNEON(dst Mat, x Mat, s Mat, y Mat)
 
 func (set Set) fill(dst Mat, value float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		fillNEON(dst, value)
 	default:
 		fillGo(dst, value)
@@ -403,8 +448,8 @@ func (set Set) fill(dst Mat, value float32) {
 func fillNEON(dst Mat, value float32)
 
 func (set Set) addRows(dst Mat, x Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		addRowsNEON(dst, x)
 	default:
 		addRowsGo(dst, x)
@@ -415,8 +460,8 @@ func (set Set) addRows(dst Mat, x Mat) {
 func addRowsNEON(dst Mat, x Mat)
 
 func (set Set) addDots(dst Mat, x Mat, y Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		addDotsNEON(dst, x, y)
 	default:
 		addDotsGo(dst, x, y)
@@ -427,8 +472,8 @@ func (set Set) addDots(dst Mat, x Mat, y Mat) {
 func addDotsNEON(dst Mat, x Mat, y Mat)
 
 func (set Set) excess(sum *float32, x Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		excessNEON(sum, x)
 	default:
 		excessGo(sum, x)
@@ -439,8 +484,8 @@ func (set Set) excess(sum *float32, x Mat) {
 func excessNEON(sum *float32, x Mat)
 
 func (set Set) transpose(dst Mat, src Mat) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		transposeNEON(dst, src)
 	default:
 		transposeGo(dst, src)
@@ -451,8 +496,8 @@ func (set Set) transpose(dst Mat, src Mat) {
 func transposeNEON(dst Mat, src Mat)
 
 func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		copyPanelsNEON(dst, src, dstStep, srcStep)
 	default:
 		copyPanelsGo(dst, src, dstStep, srcStep)
@@ -463,8 +508,8 @@ func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
 func copyPanelsNEON(dst Mat, src Mat, dstStep int, srcStep int)
 
 func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		copy32NEON(dst, src, scale, bias)
 	default:
 		copy32Go(dst, src, scale, bias)
@@ -475,8 +520,8 @@ func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
 func copy32NEON(dst Mat, src Mat, scale float32, bias float32)
 
 func (set Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		fromBF16NEON(dst, src, scale, bias)
 	default:
 		fromBF16Go(dst, src, scale, bias)
@@ -487,8 +532,8 @@ func (set Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
 func fromBF16NEON(dst Mat, src halves, scale float32, bias float32)
 
 func (set Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		fromF16NEON(dst, src, scale, bias)
 	default:
 		fromF16Go(dst, src, scale, bias)
@@ -499,8 +544,8 @@ func (set Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
 func fromF16NEON(dst Mat, src halves, scale float32, bias float32)
 
 func (set Set) toBF16(dst halves, src Mat, scale float32, bias float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		toBF16NEON(dst, src, scale, bias)
 	default:
 		toBF16Go(dst, src, scale, bias)
@@ -511,8 +556,8 @@ func (set Set) toBF16(dst halves, src Mat, scale float32, bias float32) {
 func toBF16NEON(dst halves, src Mat, scale float32, bias float32)
 
 func (set Set) toF16(dst halves, src Mat, scale float32, bias float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		toF16NEON(dst, src, scale, bias)
 	default:
 		toF16Go(dst, src, scale, bias)
@@ -523,8 +568,8 @@ func (set Set) toF16(dst halves, src Mat, scale float32, bias float32) {
 func toF16NEON(dst halves, src Mat, scale float32, bias float32)
 
 func (set Set) touch(at uintptr, rows int, stride uintptr) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		touchNEON(at, rows, stride)
 	default:
 		touchGo(at, rows, stride)
@@ -535,8 +580,8 @@ func (set Set) touch(at uintptr, rows int, stride uintptr) {
 func touchNEON(at uintptr, rows int, stride uintptr)
 
 func (set Set) spin(rounds int, count *float32) {
-	switch set {
-	case NEON:
+	switch {
+	case set == NEON:
 		spinNEON(rounds, count)
 	default:
 		spinGo(rounds, count)

@@ -6,110 +6,136 @@ package simd
 
 const assembly = false
 
-func (Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func (set Set) mul(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulGo(c, a, b, decay, ahead, pace)
 }
 
-func (Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func (set Set) mulT(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulTGo(c, a, b, decay, ahead, pace)
 }
 
-func (Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
+func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int) {
 	mulPanelGo(c, a, b, decay, ahead, pace)
 }
 
-func (Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
+func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
 
-func (Set) mulBF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulBF16Go(c, a, b, decay, ahead) }
+func (set Set) mulFloat32(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	mulFloat32Go(dst, addend, x, w, ahead, pace)
+}
 
-func (Set) mulF16(c Mat, a Mat, b halves, decay factor, ahead int) { mulF16Go(c, a, b, decay, ahead) }
+func (set Set) mulBF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	mulBF16Go(dst, addend, x, w, ahead, pace)
+}
 
-func (Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
+func (set Set) mulF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	mulF16Go(dst, addend, x, w, ahead, pace)
+}
 
-func (Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) { substituteGo(c, s, x, w, b) }
+func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	mulPairsGo(dst, addend, x, w, ahead, pace)
+}
 
-func (Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+	mulInt8Go(dst, addend, x, w, ahead, pace)
+}
+
+func (set Set) roundInt8(dst Mat, x Mat, shifter float32) { roundInt8Go(dst, x, shifter) }
+
+func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
+
+func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) { substituteGo(c, s, x, w, b) }
+
+func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	step1Go(o, dst, src, decay, q, k, v, ahead)
 }
 
-func (Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
+func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	step2Go(o, dst, src, decay, q, k, v, ahead)
 }
 
-func (Set) scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
+func (set Set) scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
 
-func (Set) decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }
+func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }
 
-func (Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
+func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
 
-func (Set) cumulativeProduct(dst Mat, x Mat, a Mat) { cumulativeProductGo(dst, x, a) }
+func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) { cumulativeProductGo(dst, x, a) }
 
-func (Set) pairwiseDecays(dst Mat, a Mat, later Mat) { pairwiseDecaysGo(dst, a, later) }
+func (set Set) pairwiseDecays(dst Mat, a Mat, later Mat) { pairwiseDecaysGo(dst, a, later) }
 
-func (Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) { runningSumGo(x, y, a, carry, mass) }
+func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
+	runningSumGo(x, y, a, carry, mass)
+}
 
-func (Set) removeDrift(x Mat, rate Mat, sum Mat) { removeDriftGo(x, rate, sum) }
+func (set Set) removeDrift(x Mat, rate Mat, sum Mat) { removeDriftGo(x, rate, sum) }
 
-func (Set) exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
+func (set Set) exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
 
-func (Set) expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
+func (set Set) expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
 
-func (Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) { takeDecayGo(dst, x, table, sum) }
+func (set Set) takeDecay(dst Mat, x Mat, table *expTable, sum *float32) {
+	takeDecayGo(dst, x, table, sum)
+}
 
-func (Set) sigmoid(dst Mat, x Mat, table *expTable) { sigmoidGo(dst, x, table) }
+func (set Set) sigmoid(dst Mat, x Mat, table *expTable) { sigmoidGo(dst, x, table) }
 
-func (Set) silu(dst Mat, x Mat, table *expTable) { siluGo(dst, x, table) }
+func (set Set) silu(dst Mat, x Mat, table *expTable) { siluGo(dst, x, table) }
 
-func (Set) softplus(dst Mat, x Mat, table *expTable) { softplusGo(dst, x, table) }
+func (set Set) softplus(dst Mat, x Mat, table *expTable) { softplusGo(dst, x, table) }
 
-func (Set) rectify(dst Mat, x Mat) { rectifyGo(dst, x) }
+func (set Set) rectify(dst Mat, x Mat) { rectifyGo(dst, x) }
 
-func (Set) sigmoidSlope(dst Mat, x Mat, table *expTable) { sigmoidSlopeGo(dst, x, table) }
+func (set Set) sigmoidSlope(dst Mat, x Mat, table *expTable) { sigmoidSlopeGo(dst, x, table) }
 
-func (Set) siluSlope(dst Mat, x Mat, table *expTable) { siluSlopeGo(dst, x, table) }
+func (set Set) siluSlope(dst Mat, x Mat, table *expTable) { siluSlopeGo(dst, x, table) }
 
-func (Set) columnMax(dst Mat, x Mat) { columnMaxGo(dst, x) }
+func (set Set) columnMax(dst Mat, x Mat) { columnMaxGo(dst, x) }
 
-func (Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
+func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
 	expColumnsGo(x, shifts, sums, table)
 }
 
-func (Set) product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
+func (set Set) product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
-func (Set) addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }
+func (set Set) addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }
 
-func (Set) scaleRows(dst Mat, s Mat, x Mat) { scaleRowsGo(dst, s, x) }
+func (set Set) scaleRows(dst Mat, s Mat, x Mat) { scaleRowsGo(dst, s, x) }
 
-func (Set) addScaled(dst Mat, x Mat, s Mat, y Mat) { addScaledGo(dst, x, s, y) }
+func (set Set) addScaled(dst Mat, x Mat, s Mat, y Mat) { addScaledGo(dst, x, s, y) }
 
-func (Set) fill(dst Mat, value float32) { fillGo(dst, value) }
+func (set Set) fill(dst Mat, value float32) { fillGo(dst, value) }
 
-func (Set) addRows(dst Mat, x Mat) { addRowsGo(dst, x) }
+func (set Set) addRows(dst Mat, x Mat) { addRowsGo(dst, x) }
 
-func (Set) addDots(dst Mat, x Mat, y Mat) { addDotsGo(dst, x, y) }
+func (set Set) addDots(dst Mat, x Mat, y Mat) { addDotsGo(dst, x, y) }
 
-func (Set) excess(sum *float32, x Mat) { excessGo(sum, x) }
+func (set Set) excess(sum *float32, x Mat) { excessGo(sum, x) }
 
-func (Set) transpose(dst Mat, src Mat) { transposeGo(dst, src) }
+func (set Set) transpose(dst Mat, src Mat) { transposeGo(dst, src) }
 
-func (Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
 	copyPanelsGo(dst, src, dstStep, srcStep)
 }
 
-func (Set) copy32(dst Mat, src Mat, scale float32, bias float32) { copy32Go(dst, src, scale, bias) }
+func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) { copy32Go(dst, src, scale, bias) }
 
-func (Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
+func (set Set) fromBF16(dst Mat, src halves, scale float32, bias float32) {
 	fromBF16Go(dst, src, scale, bias)
 }
 
-func (Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
+func (set Set) fromF16(dst Mat, src halves, scale float32, bias float32) {
 	fromF16Go(dst, src, scale, bias)
 }
 
-func (Set) toBF16(dst halves, src Mat, scale float32, bias float32) { toBF16Go(dst, src, scale, bias) }
+func (set Set) toBF16(dst halves, src Mat, scale float32, bias float32) {
+	toBF16Go(dst, src, scale, bias)
+}
 
-func (Set) toF16(dst halves, src Mat, scale float32, bias float32) { toF16Go(dst, src, scale, bias) }
+func (set Set) toF16(dst halves, src Mat, scale float32, bias float32) {
+	toF16Go(dst, src, scale, bias)
+}
 
-func (Set) touch(at uintptr, rows int, stride uintptr) { touchGo(at, rows, stride) }
+func (set Set) touch(at uintptr, rows int, stride uintptr) { touchGo(at, rows, stride) }
 
-func (Set) spin(rounds int, count *float32) { spinGo(rounds, count) }
+func (set Set) spin(rounds int, count *float32) { spinGo(rounds, count) }

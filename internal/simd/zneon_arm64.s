@@ -8185,23 +8185,82 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func mulBF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
-TEXT ·mulBF16NEON(SB), NOSPLIT, $0-128
+// func mulFloat32NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+TEXT ·mulFloat32NEON(SB), NOSPLIT, $0-120
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD $0, R0
-	ADD $16, R0, R15
-	MOVD c_Cols+16(FP), R19
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
-	MOVD $0, R1
-	ADD $4, R1, R15
-	MOVD c_Rows+8(FP), R19
+	MOVD $0, R2
+	MOVD $6, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $3072, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
 l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8218,523 +8277,1237 @@ l3:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD a_p+32(FP), R2
-	ADD $0, R1, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD a_Stride+56(FP), R3
-	LSL $2, R3
-	ADD R3<<1, R2, R4
-	ADD R3<<0, R4, R4
-	MOVD b_p+64(FP), R5
-	ADD R0<<1, R5, R5
-	MOVD b_Rows+72(FP), R6
-	MOVD b_p+64(FP), R7
-	MOVD ahead+120(FP), R19
-	ADD R19, R7
-	ADD $0, R0, R15
-	MOVD b_Rows+72(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R7, R7
-	CMP $4, R6
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD x_Cols+80(FP), R7
+	CMP $4, R7
 	BLT l6
 l5:
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 0(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R2)(R3), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 0(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 72(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 80(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 88(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 4(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $128, R5, R5
-	PRFM 0(R7), PLDL2KEEP
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l7
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
 l7:
-	ADD $64, R7, R7
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 8(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 72(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 80(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 88(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 12(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $128, R5, R5
-	PRFM 0(R7), PLDL2KEEP
-l8:
-	ADD $64, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R4, R4
-	ADD $-4, R6, R6
-	CMP $4, R6
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $48, R4, R4
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 512(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1024(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1536(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2048(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 128(R6), F24
+	FMOVQ 144(R6), F25
+	FMOVQ 160(R6), F26
+	FMOVQ 176(R6), F27
+	FMOVS 4(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 516(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1028(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1540(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2052(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2564(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 256(R6), F24
+	FMOVQ 272(R6), F25
+	FMOVQ 288(R6), F26
+	FMOVQ 304(R6), F27
+	FMOVS 8(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 520(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1032(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1544(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2056(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2568(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 384(R6), F24
+	FMOVQ 400(R6), F25
+	FMOVQ 416(R6), F26
+	FMOVQ 432(R6), F27
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 524(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1036(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1548(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2060(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2572(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $16, R5, R5
+	ADD $512, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
 	BGE l5
 l6:
-	CMP $1, R6
-	BLT l10
+	CMP $1, R7
+	BLT l9
+l8:
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 512(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1024(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1536(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2048(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $4, R5, R5
+	ADD $128, R6, R6
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l8
 l9:
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 0(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R2)(R3), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 0(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $64, R5, R5
-	PRFM 0(R7), PLDL2KEEP
-l11:
-	ADD $32, R7, R7
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
-	BGE l9
-l10:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l12
-	MOVD c_p+0(FP), R2
+	MOVD addend_p+32(FP), R8
 	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD addend_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD decay_p+96(FP), R4
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD addend_Stride+56(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	ADD R9<<0, R8, R8
+	MOVD dst_p+0(FP), R8
 	ADD $0, R1, R15
-	MOVD decay_down+104(FP), R19
+	MOVD dst_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD decay_down+104(FP), R5
-	LSL $2, R5
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V0.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V1.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V2.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V3.S4
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V4.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V5.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V6.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V7.S4
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V8.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V9.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V10.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V11.S4
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	FMOVQ F10, 32(R2)
-	FMOVQ F11, 48(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V12.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V13.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V14.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V15.S4
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	FMOVQ F15, 48(R2)
-	ADD R3<<0, R2, R2
-	JMP l13
-l12:
-	MOVD c_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	FMOVQ F10, 32(R2)
-	FMOVQ F11, 48(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	FMOVQ F15, 48(R2)
-	ADD R3<<0, R2, R2
-l13:
-	ADD $4, R1, R1
-	ADD $4, R1, R15
-	MOVD c_Rows+8(FP), R19
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD dst_Stride+24(FP), R9
+	LSL $2, R9
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F12, 0(R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F16, 0(R8)
+	FMOVQ F17, 16(R8)
+	FMOVQ F18, 32(R8)
+	FMOVQ F19, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F20, 0(R8)
+	FMOVQ F21, 16(R8)
+	FMOVQ F22, 32(R8)
+	FMOVQ F23, 48(R8)
+	ADD R9<<0, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $1, R1, R15
-	MOVD c_Rows+8(FP), R19
+	ADD $6, R1, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BLE l1
+l2:
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l13
+l12:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R2
-	ADD $0, R1, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD a_Stride+56(FP), R3
-	LSL $2, R3
-	MOVD b_p+64(FP), R4
-	ADD R0<<1, R4, R4
-	MOVD b_Rows+72(FP), R5
-	MOVD b_p+64(FP), R6
-	MOVD ahead+120(FP), R19
-	ADD R19, R6
-	ADD $0, R0, R15
-	MOVD b_Rows+72(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R6, R6
-	CMP $4, R5
-	BLT l17
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l15
+l14:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l16
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
 l16:
-	FMOVD 0(R4), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 8(R4), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 16(R4), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 24(R4), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 64(R4), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 72(R4), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 80(R4), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 88(R4), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 4(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R4, R4
-	PRFM 0(R6), PLDL2KEEP
-l18:
-	ADD $64, R6, R6
-	FMOVD 0(R4), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 8(R4), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 16(R4), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 24(R4), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 8(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 64(R4), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 72(R4), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 80(R4), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 88(R4), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 12(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R4, R4
-	PRFM 0(R6), PLDL2KEEP
-l19:
-	ADD $64, R6, R6
-	ADD $16, R2, R2
-	ADD $-4, R5, R5
-	CMP $4, R5
-	BGE l16
+	ADD R3<<0, R0, R0
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 512(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1024(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1536(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 128(R5), F16
+	FMOVQ 144(R5), F17
+	FMOVQ 160(R5), F18
+	FMOVQ 176(R5), F19
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 516(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1028(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1540(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 256(R5), F16
+	FMOVQ 272(R5), F17
+	FMOVQ 288(R5), F18
+	FMOVQ 304(R5), F19
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 520(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1032(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1544(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 384(R5), F16
+	FMOVQ 400(R5), F17
+	FMOVQ 416(R5), F18
+	FMOVQ 432(R5), F19
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 524(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1036(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1548(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l14
+l15:
+	CMP $1, R6
+	BLT l18
 l17:
-	CMP $1, R5
-	BLT l21
-l20:
-	FMOVD 0(R4), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 8(R4), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 16(R4), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 24(R4), F7
-	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $64, R4, R4
-	PRFM 0(R6), PLDL2KEEP
-l22:
-	ADD $32, R6, R6
-	ADD $4, R2, R2
-	ADD $-1, R5, R5
-	CMP $1, R5
-	BGE l20
-l21:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l23
-	MOVD c_p+0(FP), R2
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 512(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1024(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1536(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $4, R4, R4
+	ADD $128, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l17
+l18:
+	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD addend_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD decay_p+96(FP), R4
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
-	MOVD decay_down+104(FP), R19
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l20
+l19:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $8, R3
+	ADD $1, R3, R3
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD decay_down+104(FP), R5
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
 	LSL $2, R5
-	ADD $0, R4, R19
-	VLD1R (R19), [V4.S4]
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
 	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R2), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R2), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R2), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
-	JMP l24
-l23:
-	MOVD c_p+0(FP), R2
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
 	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD dst_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l24
+l23:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l25
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+l25:
+	ADD R3<<0, R0, R0
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVQ 64(R5), F20
+	FMOVQ 80(R5), F21
+	FMOVQ 96(R5), F22
+	FMOVQ 112(R5), F23
+	FMOVS 0(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 512(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 128(R5), F16
+	FMOVQ 144(R5), F17
+	FMOVQ 160(R5), F18
+	FMOVQ 176(R5), F19
+	FMOVQ 192(R5), F20
+	FMOVQ 208(R5), F21
+	FMOVQ 224(R5), F22
+	FMOVQ 240(R5), F23
+	FMOVS 4(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 516(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 256(R5), F16
+	FMOVQ 272(R5), F17
+	FMOVQ 288(R5), F18
+	FMOVQ 304(R5), F19
+	FMOVQ 320(R5), F20
+	FMOVQ 336(R5), F21
+	FMOVQ 352(R5), F22
+	FMOVQ 368(R5), F23
+	FMOVS 8(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 520(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 384(R5), F16
+	FMOVQ 400(R5), F17
+	FMOVQ 416(R5), F18
+	FMOVQ 432(R5), F19
+	FMOVQ 448(R5), F20
+	FMOVQ 464(R5), F21
+	FMOVQ 480(R5), F22
+	FMOVQ 496(R5), F23
+	FMOVS 12(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 524(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l23
 l24:
+	CMP $1, R6
+	BLT l27
+l26:
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVQ 64(R5), F20
+	FMOVQ 80(R5), F21
+	FMOVQ 96(R5), F22
+	FMOVQ 112(R5), F23
+	FMOVS 0(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 512(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $4, R4, R4
+	ADD $128, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l26
+l27:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F25
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	FMOVQ 16(R7), F25
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	FMOVQ 32(R7), F25
+	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
+	FMOVQ 48(R7), F25
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	FMOVQ 64(R7), F25
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	FMOVQ 80(R7), F25
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	FMOVQ 96(R7), F25
+	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
+	FMOVQ 112(R7), F25
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F25
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	FMOVQ 16(R7), F25
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	FMOVQ 32(R7), F25
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	FMOVQ 48(R7), F25
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+	FMOVQ 64(R7), F25
+	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
+	FMOVQ 80(R7), F25
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	FMOVQ 96(R7), F25
+	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
+	FMOVQ 112(R7), F25
+	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	FMOVQ F12, 64(R7)
+	FMOVQ F13, 80(R7)
+	FMOVQ F14, 96(R7)
+	FMOVQ F15, 112(R7)
+	ADD R8<<0, R7, R7
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l21
+l22:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l19
+l20:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $8, R3
+	ADD $1, R3, R3
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l31
+l30:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l33
+l32:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l34
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+l34:
+	ADD R3<<0, R0, R0
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R5), F12
+	FMOVQ 80(R5), F13
+	FMOVQ 96(R5), F14
+	FMOVQ 112(R5), F15
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	FMOVQ 192(R5), F12
+	FMOVQ 208(R5), F13
+	FMOVQ 224(R5), F14
+	FMOVQ 240(R5), F15
+	FMOVS 4(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 256(R5), F8
+	FMOVQ 272(R5), F9
+	FMOVQ 288(R5), F10
+	FMOVQ 304(R5), F11
+	FMOVQ 320(R5), F12
+	FMOVQ 336(R5), F13
+	FMOVQ 352(R5), F14
+	FMOVQ 368(R5), F15
+	FMOVS 8(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 384(R5), F8
+	FMOVQ 400(R5), F9
+	FMOVQ 416(R5), F10
+	FMOVQ 432(R5), F11
+	FMOVQ 448(R5), F12
+	FMOVQ 464(R5), F13
+	FMOVQ 480(R5), F14
+	FMOVQ 496(R5), F15
+	FMOVS 12(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l32
+l33:
+	CMP $1, R6
+	BLT l36
+l35:
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R5), F12
+	FMOVQ 80(R5), F13
+	FMOVQ 96(R5), F14
+	FMOVQ 112(R5), F15
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $4, R4, R4
+	ADD $128, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l35
+l36:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F17
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+	FMOVQ 16(R7), F17
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ 32(R7), F17
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	FMOVQ 48(R7), F17
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ 64(R7), F17
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	FMOVQ 80(R7), F17
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ 96(R7), F17
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	FMOVQ 112(R7), F17
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD R8<<0, R7, R7
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l30
+l31:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
-	MOVD c_Rows+8(FP), R19
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
-	ADD $16, R0, R0
-	ADD $16, R0, R15
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l1
-l2:
+	BLE l28
+l29:
 	MSR R20, FPCR
 	RET
 
-// func mulF16NEON(c Mat, a Mat, b halves, decay factor, ahead int)
-TEXT ·mulF16NEON(SB), NOSPLIT, $0-128
+// func mulBF16NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+TEXT ·mulBF16NEON(SB), NOSPLIT, $0-120
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD $0, R0
-	ADD $16, R0, R15
-	MOVD c_Cols+16(FP), R19
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
-	MOVD $0, R1
-	ADD $4, R1, R15
-	MOVD c_Rows+8(FP), R19
+	MOVD $0, R2
+	MOVD $6, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $3072, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
 l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<1, R6, R6
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8751,504 +9524,5145 @@ l3:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD a_p+32(FP), R2
-	ADD $0, R1, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD a_Stride+56(FP), R3
-	LSL $2, R3
-	ADD R3<<1, R2, R4
-	ADD R3<<0, R4, R4
-	MOVD b_p+64(FP), R5
-	ADD R0<<1, R5, R5
-	MOVD b_Rows+72(FP), R6
-	MOVD b_p+64(FP), R7
-	MOVD ahead+120(FP), R19
-	ADD R19, R7
-	ADD $0, R0, R15
-	MOVD b_Rows+72(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R7, R7
-	CMP $4, R6
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD x_Cols+80(FP), R7
+	CMP $4, R7
 	BLT l6
 l5:
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R2)(R3), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 0(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 72(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 80(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 88(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 4(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $128, R5, R5
-	PRFM 0(R7), PLDL2KEEP
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l7
+	PRFM 64(R0), PLDL2KEEP
 l7:
-	ADD $64, R7, R7
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 8(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 72(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 80(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 88(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 12(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $128, R5, R5
-	PRFM 0(R7), PLDL2KEEP
-l8:
-	ADD $64, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R4, R4
-	ADD $-4, R6, R6
-	CMP $4, R6
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $48, R4, R4
+	FMOVD 0(R6), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R6), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	FMOVD 16(R6), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	FMOVD 24(R6), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 512(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1024(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1536(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2048(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 64(R6), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 72(R6), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	FMOVD 80(R6), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	FMOVD 88(R6), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	FMOVS 4(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 516(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1028(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1540(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2052(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2564(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 128(R6), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 136(R6), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	FMOVD 144(R6), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	FMOVD 152(R6), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	FMOVS 8(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 520(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1032(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1544(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2056(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2568(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 192(R6), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 200(R6), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	FMOVD 208(R6), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	FMOVD 216(R6), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 524(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1036(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1548(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2060(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2572(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $16, R5, R5
+	ADD $256, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
 	BGE l5
 l6:
-	CMP $1, R6
-	BLT l10
+	CMP $1, R7
+	BLT l9
+l8:
+	FMOVD 0(R6), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R6), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	FMOVD 16(R6), F26
+	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
+	FMOVD 24(R6), F27
+	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 512(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1024(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1536(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2048(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $4, R5, R5
+	ADD $64, R6, R6
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l8
 l9:
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R2)(R3), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R3<<1, R2, R19
-	FMOVS 0(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $64, R5, R5
-	PRFM 0(R7), PLDL2KEEP
-l11:
-	ADD $32, R7, R7
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $-1, R6, R6
-	CMP $1, R6
-	BGE l9
-l10:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l12
-	MOVD c_p+0(FP), R2
+	MOVD addend_p+32(FP), R8
 	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD addend_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD decay_p+96(FP), R4
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD addend_Stride+56(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	ADD R9<<0, R8, R8
+	MOVD dst_p+0(FP), R8
 	ADD $0, R1, R15
-	MOVD decay_down+104(FP), R19
+	MOVD dst_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD decay_down+104(FP), R5
-	LSL $2, R5
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V0.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V1.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V2.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V3.S4
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V4.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V5.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V6.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V7.S4
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V8.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V9.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V10.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V11.S4
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	FMOVQ F10, 32(R2)
-	FMOVQ F11, 48(R2)
-	ADD R3<<0, R2, R2
-	ADD $0, R4, R19
-	VLD1R (R19), [V16.S4]
-	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F17
-	VFMLA V17.S4, V16.S4, V12.S4
-	FMOVQ 16(R2), F17
-	VFMLA V17.S4, V16.S4, V13.S4
-	FMOVQ 32(R2), F17
-	VFMLA V17.S4, V16.S4, V14.S4
-	FMOVQ 48(R2), F17
-	VFMLA V17.S4, V16.S4, V15.S4
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	FMOVQ F15, 48(R2)
-	ADD R3<<0, R2, R2
-	JMP l13
-l12:
-	MOVD c_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	FMOVQ F10, 32(R2)
-	FMOVQ F11, 48(R2)
-	ADD R3<<0, R2, R2
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	FMOVQ F15, 48(R2)
-	ADD R3<<0, R2, R2
-l13:
-	ADD $4, R1, R1
-	ADD $4, R1, R15
-	MOVD c_Rows+8(FP), R19
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD dst_Stride+24(FP), R9
+	LSL $2, R9
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F12, 0(R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F16, 0(R8)
+	FMOVQ F17, 16(R8)
+	FMOVQ F18, 32(R8)
+	FMOVQ F19, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F20, 0(R8)
+	FMOVQ F21, 16(R8)
+	FMOVQ F22, 32(R8)
+	FMOVQ F23, 48(R8)
+	ADD R9<<0, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $1, R1, R15
-	MOVD c_Rows+8(FP), R19
+	ADD $6, R1, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BLE l1
+l2:
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l13
+l12:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_p+32(FP), R2
-	ADD $0, R1, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD a_Stride+56(FP), R3
-	LSL $2, R3
-	MOVD b_p+64(FP), R4
-	ADD R0<<1, R4, R4
-	MOVD b_Rows+72(FP), R5
-	MOVD b_p+64(FP), R6
-	MOVD ahead+120(FP), R19
-	ADD R19, R6
-	ADD $0, R0, R15
-	MOVD b_Rows+72(FP), R19
-	MUL R19, R15
-	ADD R15<<1, R6, R6
-	CMP $4, R5
-	BLT l17
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l15
+l14:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l16
+	PRFM 64(R0), PLDL2KEEP
 l16:
-	FMOVD 0(R4), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R4), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R4), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R4), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 64(R4), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 72(R4), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 80(R4), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 88(R4), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 4(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R4, R4
-	PRFM 0(R6), PLDL2KEEP
-l18:
-	ADD $64, R6, R6
-	FMOVD 0(R4), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R4), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R4), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R4), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 8(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVD 64(R4), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 72(R4), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 80(R4), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 88(R4), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 12(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $128, R4, R4
-	PRFM 0(R6), PLDL2KEEP
-l19:
-	ADD $64, R6, R6
-	ADD $16, R2, R2
-	ADD $-4, R5, R5
-	CMP $4, R5
-	BGE l16
+	ADD R3<<0, R0, R0
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 512(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1024(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1536(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 72(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 80(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 88(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 516(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1028(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1540(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 128(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 136(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 144(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 152(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 520(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1032(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1544(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 192(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 200(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 208(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 216(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 524(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1036(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1548(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l14
+l15:
+	CMP $1, R6
+	BLT l18
 l17:
-	CMP $1, R5
-	BLT l21
-l20:
-	FMOVD 0(R4), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 8(R4), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 16(R4), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 24(R4), F7
-	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $64, R4, R4
-	PRFM 0(R6), PLDL2KEEP
-l22:
-	ADD $32, R6, R6
-	ADD $4, R2, R2
-	ADD $-1, R5, R5
-	CMP $1, R5
-	BGE l20
-l21:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l23
-	MOVD c_p+0(FP), R2
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 512(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1024(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1536(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l17
+l18:
+	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD addend_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	MOVD decay_p+96(FP), R4
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
-	MOVD decay_down+104(FP), R19
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l20
+l19:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $8, R3
+	ADD $1, R3, R3
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD decay_down+104(FP), R5
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
 	LSL $2, R5
-	ADD $0, R4, R19
-	VLD1R (R19), [V4.S4]
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
 	ADD R5<<0, R4, R4
-	FMOVQ 0(R2), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R2), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R2), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R2), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
-	JMP l24
-l23:
-	MOVD c_p+0(FP), R2
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
 	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD dst_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD c_Stride+24(FP), R3
-	LSL $2, R3
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	ADD R3<<0, R2, R2
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l24
+l23:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l25
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l25:
+	ADD R3<<0, R0, R0
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVD 32(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 40(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	FMOVD 48(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 56(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	FMOVS 0(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 512(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVD 64(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 72(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 80(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 88(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVD 96(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 104(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	FMOVD 112(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 120(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	FMOVS 4(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 516(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVD 128(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 136(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 144(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 152(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVD 160(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 168(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	FMOVD 176(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 184(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	FMOVS 8(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 520(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVD 192(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 200(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 208(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 216(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVD 224(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 232(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	FMOVD 240(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 248(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	FMOVS 12(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 524(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l23
 l24:
+	CMP $1, R6
+	BLT l27
+l26:
+	FMOVD 0(R5), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	FMOVD 8(R5), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVD 16(R5), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 24(R5), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVD 32(R5), F20
+	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
+	FMOVD 40(R5), F21
+	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
+	FMOVD 48(R5), F22
+	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
+	FMOVD 56(R5), F23
+	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
+	FMOVS 0(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 512(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l26
+l27:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F25
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	FMOVQ 16(R7), F25
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	FMOVQ 32(R7), F25
+	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
+	FMOVQ 48(R7), F25
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	FMOVQ 64(R7), F25
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	FMOVQ 80(R7), F25
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	FMOVQ 96(R7), F25
+	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
+	FMOVQ 112(R7), F25
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F25
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	FMOVQ 16(R7), F25
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	FMOVQ 32(R7), F25
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	FMOVQ 48(R7), F25
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+	FMOVQ 64(R7), F25
+	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
+	FMOVQ 80(R7), F25
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	FMOVQ 96(R7), F25
+	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
+	FMOVQ 112(R7), F25
+	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	FMOVQ F12, 64(R7)
+	FMOVQ F13, 80(R7)
+	FMOVQ F14, 96(R7)
+	FMOVQ F15, 112(R7)
+	ADD R8<<0, R7, R7
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l21
+l22:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l19
+l20:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $8, R3
+	ADD $1, R3, R3
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l31
+l30:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l33
+l32:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l34
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l34:
+	ADD R3<<0, R0, R0
+	FMOVD 0(R5), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVD 8(R5), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	FMOVD 16(R5), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	FMOVD 24(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVD 32(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 40(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 48(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 56(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVD 64(R5), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVD 72(R5), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	FMOVD 80(R5), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	FMOVD 88(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVD 96(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 104(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 112(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 120(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVS 4(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVD 128(R5), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVD 136(R5), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	FMOVD 144(R5), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	FMOVD 152(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVD 160(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 168(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 176(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 184(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVS 8(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVD 192(R5), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVD 200(R5), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	FMOVD 208(R5), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	FMOVD 216(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVD 224(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 232(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 240(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 248(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVS 12(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l32
+l33:
+	CMP $1, R6
+	BLT l36
+l35:
+	FMOVD 0(R5), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVD 8(R5), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	FMOVD 16(R5), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	FMOVD 24(R5), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVD 32(R5), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	FMOVD 40(R5), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVD 48(R5), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 56(R5), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l35
+l36:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F17
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+	FMOVQ 16(R7), F17
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ 32(R7), F17
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	FMOVQ 48(R7), F17
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ 64(R7), F17
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	FMOVQ 80(R7), F17
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ 96(R7), F17
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	FMOVQ 112(R7), F17
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD R8<<0, R7, R7
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l30
+l31:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
-	MOVD c_Rows+8(FP), R19
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
-	ADD $16, R0, R0
-	ADD $16, R0, R15
-	MOVD c_Cols+16(FP), R19
+	BLE l28
+l29:
+	MSR R20, FPCR
+	RET
+
+// func mulF16NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+TEXT ·mulF16NEON(SB), NOSPLIT, $0-120
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $6, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $3072, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<1, R6, R6
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD x_Cols+80(FP), R7
+	CMP $4, R7
+	BLT l6
+l5:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l7
+	PRFM 64(R0), PLDL2KEEP
+l7:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $48, R4, R4
+	FMOVD 0(R6), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R6), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R6), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R6), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 512(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1024(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1536(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2048(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 64(R6), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 72(R6), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 80(R6), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 88(R6), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	FMOVS 4(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 516(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1028(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1540(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2052(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2564(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 128(R6), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 136(R6), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 144(R6), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 152(R6), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	FMOVS 8(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 520(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1032(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1544(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2056(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2568(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVD 192(R6), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 200(R6), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 208(R6), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 216(R6), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	FMOVS 12(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 524(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1036(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1548(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2060(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2572(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $16, R5, R5
+	ADD $256, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l5
+l6:
+	CMP $1, R7
+	BLT l9
+l8:
+	FMOVD 0(R6), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R6), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	FMOVD 16(R6), F26
+	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
+	FMOVD 24(R6), F27
+	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
+	FMOVS 0(R5), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 512(R5), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1024(R5), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 1536(R5), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 2048(R5), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $4, R5, R5
+	ADD $64, R6, R6
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l8
+l9:
+	MOVD addend_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD addend_Stride+56(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F29
+	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
+	FMOVQ 16(R8), F29
+	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
+	FMOVQ 32(R8), F29
+	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
+	FMOVQ 48(R8), F29
+	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	ADD R9<<0, R8, R8
+	MOVD dst_p+0(FP), R8
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD dst_Stride+24(FP), R9
+	LSL $2, R9
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F12, 0(R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F16, 0(R8)
+	FMOVQ F17, 16(R8)
+	FMOVQ F18, 32(R8)
+	FMOVQ F19, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F20, 0(R8)
+	FMOVQ F21, 16(R8)
+	FMOVQ F22, 32(R8)
+	FMOVQ F23, 48(R8)
+	ADD R9<<0, R8, R8
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $6, R1, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l13
+l12:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l15
+l14:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l16
+	PRFM 64(R0), PLDL2KEEP
+l16:
+	ADD R3<<0, R0, R0
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 512(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1024(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1536(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 64(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 72(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 80(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 88(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 516(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1028(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1540(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 128(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 136(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 144(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 152(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 520(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1032(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1544(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVD 192(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 200(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 208(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 216(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 524(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1036(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1548(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l14
+l15:
+	CMP $1, R6
+	BLT l18
+l17:
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 512(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 1024(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 1536(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l17
+l18:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	FMOVQ 16(R7), F21
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	FMOVQ 32(R7), F21
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	FMOVQ 48(R7), F21
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l20
+l19:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $8, R3
+	ADD $1, R3, R3
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l24
+l23:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l25
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l25:
+	ADD R3<<0, R0, R0
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVD 32(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 40(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 48(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 56(R5), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	FMOVS 0(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 512(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVD 64(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 72(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 80(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 88(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVD 96(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 104(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 112(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 120(R5), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	FMOVS 4(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 516(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVD 128(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 136(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 144(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 152(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVD 160(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 168(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 176(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 184(R5), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	FMOVS 8(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 520(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVD 192(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 200(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 208(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 216(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVD 224(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 232(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 240(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 248(R5), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	FMOVS 12(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 524(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l23
+l24:
+	CMP $1, R6
+	BLT l27
+l26:
+	FMOVD 0(R5), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	FMOVD 8(R5), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVD 16(R5), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 24(R5), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVD 32(R5), F20
+	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
+	FMOVD 40(R5), F21
+	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
+	FMOVD 48(R5), F22
+	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	FMOVD 56(R5), F23
+	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
+	FMOVS 0(R4), F24
+	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
+	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
+	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
+	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
+	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVS 512(R4), F24
+	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
+	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
+	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
+	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
+	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
+	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
+	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
+	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l26
+l27:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F25
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	FMOVQ 16(R7), F25
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	FMOVQ 32(R7), F25
+	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
+	FMOVQ 48(R7), F25
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	FMOVQ 64(R7), F25
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	FMOVQ 80(R7), F25
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	FMOVQ 96(R7), F25
+	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
+	FMOVQ 112(R7), F25
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F25
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	FMOVQ 16(R7), F25
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	FMOVQ 32(R7), F25
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	FMOVQ 48(R7), F25
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+	FMOVQ 64(R7), F25
+	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
+	FMOVQ 80(R7), F25
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	FMOVQ 96(R7), F25
+	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
+	FMOVQ 112(R7), F25
+	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	FMOVQ F12, 64(R7)
+	FMOVQ F13, 80(R7)
+	FMOVQ F14, 96(R7)
+	FMOVQ F15, 112(R7)
+	ADD R8<<0, R7, R7
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l21
+l22:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l19
+l20:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $8, R3
+	ADD $1, R3, R3
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l31
+l30:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	PRFM 64(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l33
+l32:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l34
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l34:
+	ADD R3<<0, R0, R0
+	FMOVD 0(R5), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R5), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R5), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 32(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 40(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 48(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 56(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVD 64(R5), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 72(R5), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 80(R5), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 88(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 96(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 104(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 112(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 120(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVS 4(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVD 128(R5), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 136(R5), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 144(R5), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 152(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 160(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 168(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 176(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 184(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVS 8(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVD 192(R5), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 200(R5), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 208(R5), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 216(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 224(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 232(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 240(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 248(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVS 12(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R6, R6
+	CMP $4, R6
+	BGE l32
+l33:
+	CMP $1, R6
+	BLT l36
+l35:
+	FMOVD 0(R5), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVD 8(R5), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 16(R5), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 24(R5), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVD 32(R5), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVD 40(R5), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVD 48(R5), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 56(R5), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVS 0(R4), F16
+	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
+	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
+	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
+	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
+	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
+	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
+	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
+	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	ADD $-1, R6, R6
+	CMP $1, R6
+	BGE l35
+l36:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F17
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+	FMOVQ 16(R7), F17
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ 32(R7), F17
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	FMOVQ 48(R7), F17
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ 64(R7), F17
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	FMOVQ 80(R7), F17
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ 96(R7), F17
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	FMOVQ 112(R7), F17
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD R8<<0, R7, R7
+	ADD $32, R2, R2
+	ADD $32, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l30
+l31:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
 	MSR R20, FPCR
+	RET
+
+// func mulInt8NEONDotInt8(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+TEXT ·mulInt8NEONDotInt8(SB), NOSPLIT, $0-120
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $3, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $1920, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	ADD R8<<0, R7, R7
+	MOVD x_Cols+80(FP), R7
+	ADD $0, R5, R8
+	MOVD $128, R15
+	MOVD x_Cols+80(FP), R19
+	MUL R19, R15
+	ADD R15<<0, R6, R9
+	CMP $8, R7
+	BLT l6
+l5:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l7
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+	PRFM 512(R0), PLDL2KEEP
+l7:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $60, R4, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	FMOVS 0(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 640(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1280(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 128(R6), F24
+	FMOVQ 144(R6), F25
+	FMOVQ 160(R6), F26
+	FMOVQ 176(R6), F27
+	FMOVS 4(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 644(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1284(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 256(R6), F24
+	FMOVQ 272(R6), F25
+	FMOVQ 288(R6), F26
+	FMOVQ 304(R6), F27
+	FMOVS 8(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 648(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1288(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 384(R6), F24
+	FMOVQ 400(R6), F25
+	FMOVQ 416(R6), F26
+	FMOVQ 432(R6), F27
+	FMOVS 12(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 652(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1292(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 512(R6), F24
+	FMOVQ 528(R6), F25
+	FMOVQ 544(R6), F26
+	FMOVQ 560(R6), F27
+	FMOVS 16(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 656(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1296(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 640(R6), F24
+	FMOVQ 656(R6), F25
+	FMOVQ 672(R6), F26
+	FMOVQ 688(R6), F27
+	FMOVS 20(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 660(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1300(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 768(R6), F24
+	FMOVQ 784(R6), F25
+	FMOVQ 800(R6), F26
+	FMOVQ 816(R6), F27
+	FMOVS 24(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 664(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1304(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 896(R6), F24
+	FMOVQ 912(R6), F25
+	FMOVQ 928(R6), F26
+	FMOVQ 944(R6), F27
+	FMOVS 28(R5), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS 668(R5), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS 1308(R5), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	FMOVQ 0(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V29.S4, V12.S4, V0.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VFMLA V29.S4, V16.S4, V4.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	VFMLA V29.S4, V20.S4, V8.S4
+	FMOVQ 16(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V29.S4, V13.S4, V1.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	VFMLA V29.S4, V17.S4, V5.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	VFMLA V29.S4, V21.S4, V9.S4
+	FMOVQ 32(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V29.S4, V14.S4, V2.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	VFMLA V29.S4, V18.S4, V6.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	VFMLA V29.S4, V22.S4, V10.S4
+	FMOVQ 48(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V29.S4, V15.S4, V3.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VFMLA V29.S4, V19.S4, V7.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	VFMLA V29.S4, V23.S4, V11.S4
+	ADD $32, R5, R5
+	ADD $1024, R6, R6
+	ADD $4, R8, R8
+	ADD $128, R9, R9
+	ADD $-8, R7, R7
+	CMP $8, R7
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $3, R1, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	MOVD x_Cols+80(FP), R6
+	ADD $0, R4, R7
+	MOVD $128, R15
+	MOVD x_Cols+80(FP), R19
+	MUL R19, R15
+	ADD R15<<0, R5, R8
+	CMP $8, R6
+	BLT l13
+l12:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l14
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+	PRFM 512(R0), PLDL2KEEP
+l14:
+	ADD R3<<0, R0, R0
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 640(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 128(R5), F16
+	FMOVQ 144(R5), F17
+	FMOVQ 160(R5), F18
+	FMOVQ 176(R5), F19
+	FMOVS 4(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 644(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 256(R5), F16
+	FMOVQ 272(R5), F17
+	FMOVQ 288(R5), F18
+	FMOVQ 304(R5), F19
+	FMOVS 8(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 648(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 384(R5), F16
+	FMOVQ 400(R5), F17
+	FMOVQ 416(R5), F18
+	FMOVQ 432(R5), F19
+	FMOVS 12(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 652(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 512(R5), F16
+	FMOVQ 528(R5), F17
+	FMOVQ 544(R5), F18
+	FMOVQ 560(R5), F19
+	FMOVS 16(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 656(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 640(R5), F16
+	FMOVQ 656(R5), F17
+	FMOVQ 672(R5), F18
+	FMOVQ 688(R5), F19
+	FMOVS 20(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 660(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 768(R5), F16
+	FMOVQ 784(R5), F17
+	FMOVQ 800(R5), F18
+	FMOVQ 816(R5), F19
+	FMOVS 24(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 664(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 896(R5), F16
+	FMOVQ 912(R5), F17
+	FMOVQ 928(R5), F18
+	FMOVQ 944(R5), F19
+	FMOVS 28(R4), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 668(R4), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 0(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V21.S4, V8.S4, V0.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V21.S4, V12.S4, V4.S4
+	FMOVQ 16(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V21.S4, V9.S4, V1.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V21.S4, V13.S4, V5.S4
+	FMOVQ 32(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V21.S4, V10.S4, V2.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V21.S4, V14.S4, V6.S4
+	FMOVQ 48(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V21.S4, V11.S4, V3.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V21.S4, V15.S4, V7.S4
+	ADD $32, R4, R4
+	ADD $1024, R5, R5
+	ADD $4, R7, R7
+	ADD $128, R8, R8
+	ADD $-8, R6, R6
+	CMP $8, R6
+	BGE l12
+l13:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l16
+l15:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l18
+l17:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	MOVD x_Cols+80(FP), R6
+	ADD $0, R4, R7
+	MOVD $128, R15
+	MOVD x_Cols+80(FP), R19
+	MUL R19, R15
+	ADD R15<<0, R5, R8
+	CMP $8, R6
+	BLT l20
+l19:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l21
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+	PRFM 512(R0), PLDL2KEEP
+l21:
+	ADD R3<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	FMOVS 4(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 256(R5), F8
+	FMOVQ 272(R5), F9
+	FMOVQ 288(R5), F10
+	FMOVQ 304(R5), F11
+	FMOVS 8(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 384(R5), F8
+	FMOVQ 400(R5), F9
+	FMOVQ 416(R5), F10
+	FMOVQ 432(R5), F11
+	FMOVS 12(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 512(R5), F8
+	FMOVQ 528(R5), F9
+	FMOVQ 544(R5), F10
+	FMOVQ 560(R5), F11
+	FMOVS 16(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 640(R5), F8
+	FMOVQ 656(R5), F9
+	FMOVQ 672(R5), F10
+	FMOVQ 688(R5), F11
+	FMOVS 20(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 768(R5), F8
+	FMOVQ 784(R5), F9
+	FMOVQ 800(R5), F10
+	FMOVQ 816(R5), F11
+	FMOVS 24(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 896(R5), F8
+	FMOVQ 912(R5), F9
+	FMOVQ 928(R5), F10
+	FMOVQ 944(R5), F11
+	FMOVS 28(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	FMOVQ 0(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V13.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V13.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V13.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V13.S4, V7.S4, V3.S4
+	ADD $32, R4, R4
+	ADD $1024, R5, R5
+	ADD $4, R7, R7
+	ADD $128, R8, R8
+	ADD $-8, R6, R6
+	CMP $8, R6
+	BGE l19
+l20:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l17
+l18:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l15
+l16:
+	MSR R20, FPCR
+	RET
+
+// func mulInt8NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+TEXT ·mulInt8NEON(SB), NOSPLIT, $0-120
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $3, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $1920, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	ADD R8<<0, R7, R7
+	MOVD x_Cols+80(FP), R7
+	ADD $0, R5, R8
+	MOVD $128, R15
+	MOVD x_Cols+80(FP), R19
+	MUL R19, R15
+	ADD R15<<0, R6, R9
+	CMP $8, R7
+	BLT l6
+l5:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l7
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+	PRFM 512(R0), PLDL2KEEP
+l7:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $60, R4, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	FMOVQ 0(R6), F24
+	FMOVQ 16(R6), F25
+	FMOVQ 32(R6), F26
+	FMOVQ 48(R6), F27
+	ADD $0, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $640, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1280, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 128(R6), F24
+	FMOVQ 144(R6), F25
+	FMOVQ 160(R6), F26
+	FMOVQ 176(R6), F27
+	ADD $4, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $644, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1284, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 256(R6), F24
+	FMOVQ 272(R6), F25
+	FMOVQ 288(R6), F26
+	FMOVQ 304(R6), F27
+	ADD $8, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $648, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1288, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 384(R6), F24
+	FMOVQ 400(R6), F25
+	FMOVQ 416(R6), F26
+	FMOVQ 432(R6), F27
+	ADD $12, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $652, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1292, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 512(R6), F24
+	FMOVQ 528(R6), F25
+	FMOVQ 544(R6), F26
+	FMOVQ 560(R6), F27
+	ADD $16, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $656, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1296, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 640(R6), F24
+	FMOVQ 656(R6), F25
+	FMOVQ 672(R6), F26
+	FMOVQ 688(R6), F27
+	ADD $20, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $660, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1300, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 768(R6), F24
+	FMOVQ 784(R6), F25
+	FMOVQ 800(R6), F26
+	FMOVQ 816(R6), F27
+	ADD $24, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $664, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1304, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 896(R6), F24
+	FMOVQ 912(R6), F25
+	FMOVQ 928(R6), F26
+	FMOVQ 944(R6), F27
+	ADD $28, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	ADD $668, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	ADD $1308, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
+	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
+	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
+	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
+	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	FMOVQ 0(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V29.S4, V12.S4, V0.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	VFMLA V29.S4, V16.S4, V4.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	VFMLA V29.S4, V20.S4, V8.S4
+	FMOVQ 16(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V29.S4, V13.S4, V1.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	VFMLA V29.S4, V17.S4, V5.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	VFMLA V29.S4, V21.S4, V9.S4
+	FMOVQ 32(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V29.S4, V14.S4, V2.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	VFMLA V29.S4, V18.S4, V6.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	VFMLA V29.S4, V22.S4, V10.S4
+	FMOVQ 48(R9), F28
+	ADD $512, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V29.S4, V15.S4, V3.S4
+	ADD $1152, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VFMLA V29.S4, V19.S4, V7.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V29.S4]
+	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	VFMLA V29.S4, V23.S4, V11.S4
+	ADD $32, R5, R5
+	ADD $1024, R6, R6
+	ADD $4, R8, R8
+	ADD $128, R9, R9
+	ADD $-8, R7, R7
+	CMP $8, R7
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $3, R1, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	MOVD x_Cols+80(FP), R6
+	ADD $0, R4, R7
+	MOVD $128, R15
+	MOVD x_Cols+80(FP), R19
+	MUL R19, R15
+	ADD R15<<0, R5, R8
+	CMP $8, R6
+	BLT l13
+l12:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l14
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+	PRFM 512(R0), PLDL2KEEP
+l14:
+	ADD R3<<0, R0, R0
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	ADD $0, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $640, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 128(R5), F16
+	FMOVQ 144(R5), F17
+	FMOVQ 160(R5), F18
+	FMOVQ 176(R5), F19
+	ADD $4, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $644, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 256(R5), F16
+	FMOVQ 272(R5), F17
+	FMOVQ 288(R5), F18
+	FMOVQ 304(R5), F19
+	ADD $8, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $648, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 384(R5), F16
+	FMOVQ 400(R5), F17
+	FMOVQ 416(R5), F18
+	FMOVQ 432(R5), F19
+	ADD $12, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $652, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 512(R5), F16
+	FMOVQ 528(R5), F17
+	FMOVQ 544(R5), F18
+	FMOVQ 560(R5), F19
+	ADD $16, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $656, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 640(R5), F16
+	FMOVQ 656(R5), F17
+	FMOVQ 672(R5), F18
+	FMOVQ 688(R5), F19
+	ADD $20, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $660, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 768(R5), F16
+	FMOVQ 784(R5), F17
+	FMOVQ 800(R5), F18
+	FMOVQ 816(R5), F19
+	ADD $24, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $664, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 896(R5), F16
+	FMOVQ 912(R5), F17
+	FMOVQ 928(R5), F18
+	FMOVQ 944(R5), F19
+	ADD $28, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $668, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 0(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V21.S4, V8.S4, V0.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V21.S4, V12.S4, V4.S4
+	FMOVQ 16(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V21.S4, V9.S4, V1.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V21.S4, V13.S4, V5.S4
+	FMOVQ 32(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V21.S4, V10.S4, V2.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V21.S4, V14.S4, V6.S4
+	FMOVQ 48(R8), F20
+	ADD $512, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V21.S4, V11.S4, V3.S4
+	ADD $1152, R7, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V21.S4, V15.S4, V7.S4
+	ADD $32, R4, R4
+	ADD $1024, R5, R5
+	ADD $4, R7, R7
+	ADD $128, R8, R8
+	ADD $-8, R6, R6
+	CMP $8, R6
+	BGE l12
+l13:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l16
+l15:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l18
+l17:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	MOVD x_Cols+80(FP), R6
+	ADD $0, R4, R7
+	MOVD $128, R15
+	MOVD x_Cols+80(FP), R19
+	MUL R19, R15
+	ADD R15<<0, R5, R8
+	CMP $8, R6
+	BLT l20
+l19:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l21
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	PRFM 320(R0), PLDL2KEEP
+	PRFM 384(R0), PLDL2KEEP
+	PRFM 448(R0), PLDL2KEEP
+	PRFM 512(R0), PLDL2KEEP
+l21:
+	ADD R3<<0, R0, R0
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	ADD $0, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	ADD $4, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 256(R5), F8
+	FMOVQ 272(R5), F9
+	FMOVQ 288(R5), F10
+	FMOVQ 304(R5), F11
+	ADD $8, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 384(R5), F8
+	FMOVQ 400(R5), F9
+	FMOVQ 416(R5), F10
+	FMOVQ 432(R5), F11
+	ADD $12, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 512(R5), F8
+	FMOVQ 528(R5), F9
+	FMOVQ 544(R5), F10
+	FMOVQ 560(R5), F11
+	ADD $16, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 640(R5), F8
+	FMOVQ 656(R5), F9
+	FMOVQ 672(R5), F10
+	FMOVQ 688(R5), F11
+	ADD $20, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 768(R5), F8
+	FMOVQ 784(R5), F9
+	FMOVQ 800(R5), F10
+	FMOVQ 816(R5), F11
+	ADD $24, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 896(R5), F8
+	FMOVQ 912(R5), F9
+	FMOVQ 928(R5), F10
+	FMOVQ 944(R5), F11
+	ADD $28, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	FMOVQ 0(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V13.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V13.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V13.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F12
+	ADD $512, R7, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V13.S4, V7.S4, V3.S4
+	ADD $32, R4, R4
+	ADD $1024, R5, R5
+	ADD $4, R7, R7
+	ADD $128, R8, R8
+	ADD $-8, R6, R6
+	CMP $8, R6
+	BGE l19
+l20:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l17
+l18:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l15
+l16:
+	MSR R20, FPCR
+	RET
+
+// func roundInt8NEON(dst Mat, x Mat, shifter float32)
+TEXT ·roundInt8NEON(SB), NOSPLIT, $0-68
+	MOVD $0x7fffffff, R19
+	VDUP R19, V0.S4
+	MOVD $0x4000000, R19
+	VDUP R19, V1.S4
+	MOVD $0x42fe0000, R19
+	VDUP R19, V2.S4
+	MOVD $0x3c010204, R19
+	VDUP R19, V3.S4
+	FMOVS shifter+64(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVD dst_p+0(FP), R0
+	MOVD dst_Stride+24(FP), R1
+	MOVD x_p+32(FP), R2
+	MOVD x_Stride+56(FP), R3
+	MOVD x_Rows+40(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	ADD $0, R2, R5
+	ADD $0, R0, R6
+	ADD $0, R0, R7
+	MOVD x_Cols+48(FP), R8
+	CMP $32, R8
+	BLT l4
+l3:
+	VMOVI $0, V14.B16
+	VMOV V1.B16, V13.B16
+	FMOVQ 0(R5), F5
+	VAND V0.B16, V5.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 16(R5), F6
+	VAND V0.B16, V6.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 32(R5), F7
+	VAND V0.B16, V7.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 48(R5), F8
+	VAND V0.B16, V8.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 64(R5), F9
+	VAND V0.B16, V9.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 80(R5), F10
+	VAND V0.B16, V10.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 96(R5), F11
+	VAND V0.B16, V11.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	FMOVQ 112(R5), F12
+	VAND V0.B16, V12.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	VEXT $8, V13.B16, V13.B16, V15.B16
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	VREV64 V13.S4, V15.S4
+	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	WORD $0x6e23ddaf // fmul v15.4s, v13.4s, v3.4s
+	FMOVS F15, 512(R7)
+	WORD $0x6e2dfc4d // fdiv v13.4s, v2.4s, v13.4s
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V5.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 0(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V6.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 4(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V7.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 8(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V8.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 12(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V9.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 16(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V10.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 20(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V11.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 24(R6)
+	VMOV V4.B16, V15.B16
+	VFMLA V13.S4, V12.S4, V15.S4
+	VSUB V15.S4, V14.S4, V14.S4
+	VUZP1 V15.H8, V15.H8, V15.H8
+	VUZP1 V15.B16, V15.B16, V15.B16
+	FMOVS F15, 28(R6)
+	VEXT $8, V14.B16, V14.B16, V15.B16
+	VADD V15.S4, V14.S4, V14.S4
+	VREV64 V14.S4, V15.S4
+	VADD V15.S4, V14.S4, V14.S4
+	VSHL $7, V14.S4, V14.S4
+	FMOVS F14, 576(R7)
+	ADD $128, R5, R5
+	ADD $32, R6, R6
+	ADD $4, R7, R7
+	ADD $-32, R8, R8
+	CMP $32, R8
+	BGE l3
+l4:
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l1
+l2:
 	RET
 
 // func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)

@@ -32,3 +32,31 @@ const (
 	ExpSeries    = LogSeries + 8 // those of exp, likewise
 	ExpTableLen  = ExpSeries + 6
 )
+
+// The product with packed weights counts in words of 32 bits. A word holds one float32, two
+// bfloat16 or four int8 values, of neighbouring inputs.
+const (
+	// BlockWords is the depth of the block of weights that one call multiplies by. With float32
+	// weights, a block takes half of the L1 cache.
+	BlockWords = 128
+	// RoundWords is the depth of one round of a floating-point kernel's inner loop.
+	RoundWords = 4
+	// PaceShift is the number of fractional bits in the pace at which a kernel prefetches.
+	PaceShift = 8
+
+	// GroupInputs is the number of int8 values that share a scale, and GroupWords is their size.
+	GroupInputs = 32
+	GroupWords  = GroupInputs / 4
+
+	// A row of a block of int8 inputs has the values, then each group's scale, and then each
+	// group's correction for unsigned weights. These are their positions and its length, in words.
+	Int8Scales      = BlockWords
+	Int8Corrections = Int8Scales + BlockWords/GroupWords
+	Int8RowWords    = Int8Corrections + BlockWords/GroupWords
+
+	// Int8Max is the magnitude to which the largest value of a group is rounded.
+	Int8Max = 127
+	// Int8Floor is the least that a group's largest magnitude counts as. It keeps the scale normal
+	// and its inverse finite.
+	Int8Floor = 0x1p-119
+)

@@ -65,7 +65,14 @@ func (m amd64) set(dst gpr, value int)              { m.a.emit("MOVQ $%d, %s", v
 func (m amd64) lea(dst gpr, at address)             { m.a.emit("LEAQ %s, %s", m.mem(at), dst) }
 func (m amd64) addArg(dst gpr, slot string)         { m.a.emit("ADDQ %s, %s", slot, dst) }
 func (m amd64) mulArg(dst gpr, slot string)         { m.a.emit("IMULQ %s, %s", slot, dst) }
-func (m amd64) shift(dst gpr, left int)             { m.a.emit("SHLQ $%d, %s", left, dst) }
+
+func (m amd64) shift(dst gpr, left int) {
+	if left < 0 {
+		m.a.emit("SHRQ $%d, %s", -left, dst)
+	} else {
+		m.a.emit("SHLQ $%d, %s", left, dst)
+	}
+}
 
 func (m amd64) prefetch(at address, cacheLevel int) {
 	m.a.emit("PREFETCHT%d %s", cacheLevel-1, m.mem(at))
@@ -105,18 +112,20 @@ func (m amd64) fmaScalar(dst, x []vec, scalar address, spare vec) {
 }
 
 var amd64Ops = map[op]string{
-	add:       "VADDPS",
-	multiply:  "VMULPS",
-	divide:    "VDIVPS",
-	fma:       "VFMADD231PS",
-	minimum:   "VMINPS",
-	maximum:   "VMAXPS",
-	addInt:    "VPADDD",
-	and:       "VANDPS",
-	zipLow32:  "VUNPCKLPS",
-	zipHigh32: "VUNPCKHPS",
-	zipLow64:  "VUNPCKLPD",
-	zipHigh64: "VUNPCKHPD",
+	add:         "VADDPS",
+	multiply:    "VMULPS",
+	divide:      "VDIVPS",
+	fma:         "VFMADD231PS",
+	minimum:     "VMINPS",
+	maximum:     "VMAXPS",
+	addInt:      "VPADDD",
+	subtractInt: "VPSUBD",
+	maxInt:      "VPMAXSD",
+	and:         "VANDPS",
+	zipLow32:    "VUNPCKLPS",
+	zipHigh32:   "VUNPCKHPS",
+	zipLow64:    "VUNPCKLPD",
+	zipHigh64:   "VUNPCKHPD",
 }
 
 func (m amd64) do(o op, dst, x, y vec) {
@@ -145,4 +154,23 @@ func (m amd64) widen(dst vec, src string, e element, suffix, mask string) {
 	if e == bf16 {
 		m.shiftLanes(dst, dst, 16)
 	}
+}
+
+func (m amd64) intToFloat(v vec) { m.a.emit("VCVTDQ2PS %s, %[1]s", m.v(v)) }
+
+// swapOrder has, for a distance of 1 or 2, the operand with which a shuffle of four parts swaps them.
+var swapOrder = map[int]int{1: 0b10_11_00_01, 2: 0b01_00_11_10}
+
+// swapLanes serves distances within 128 bits.
+func (m amd64) swapLanes(dst, src vec, distance int) {
+	m.a.emit("VPSHUFD $%#x, %s, %s", swapOrder[distance], m.v(src), m.v(dst))
+}
+
+// addByteProducts adds the dot products of four unsigned with four signed bytes to sum, and
+// overwrites signed. The first instruction saturates at 16 bits, so no unsigned byte may exceed 127.
+// ones holds 16-bit ones.
+func (m amd64) addByteProducts(sum, unsigned, signed, ones vec) {
+	m.a.emit("VPMADDUBSW %s, %s, %[1]s", m.v(signed), m.v(unsigned))
+	m.a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(signed))
+	m.do(addInt, sum, sum, signed)
 }

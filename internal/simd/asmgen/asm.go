@@ -20,16 +20,16 @@ type asm struct {
 	tail    extent         // How the columns that do not fill a vector are reached.
 }
 
-// assemble returns the text of k for t.
-func assemble(t *target, k kernel) string {
+// assemble returns the text of one form of k.
+func assemble(t *target, k kernel, f form) string {
 	a := &asm{target: t}
 	a.isa = t.newISA(a)
 	offsets, size := layOut(k.parameters())
 	a.offsets = offsets
-	fmt.Fprintf(&a.text, "\n// func %s%s(%s)\n", k.name, t.name, k.params)
-	fmt.Fprintf(&a.text, "TEXT ·%s%s(SB), NOSPLIT, $%d-%d\n", k.name, t.name, a.frameSize(k.flush), size)
+	fmt.Fprintf(&a.text, "\n// func %s%s(%s)\n", k.name, f.suffix, k.params)
+	fmt.Fprintf(&a.text, "TEXT ·%s%s(SB), NOSPLIT, $%d-%d\n", k.name, f.suffix, a.frameSize(k.flush), size)
 	a.enter(k.flush)
-	k.body(a)
+	f.body(a)
 	a.leave(k.flush)
 	a.emit("RET")
 	return a.text.String()

@@ -18,7 +18,18 @@ var avx2 = &target{
 	},
 	triangle: tile{vectors: 2, heights: []int{6, 4, 1}},
 	block:    2,
-	newISA:   func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
+	floatShapes: []shape{
+		{rows: 6, vectors: 2},
+		{rows: 4, vectors: 2},
+		{rows: 2, vectors: 4},
+		{rows: 1, vectors: 4},
+	},
+	int8Shapes: []shape{
+		{rows: 4, vectors: 1},
+		{rows: 2, vectors: 2},
+		{rows: 1, vectors: 2},
+	},
+	newISA: func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
 }
 
 // avx2ISA keeps the tail's mask in Y15. It cannot mask 16-bit elements.
@@ -95,4 +106,44 @@ func (m avx2ISA) keepWhere(predicate int, dst, x, y vec) {
 func (m avx2ISA) foldQuads(v, spare vec) {
 	m.a.emit("VEXTRACTF128 $1, Y%d, X%d", v, spare)
 	m.a.emit("VADDPS X%d, X%d, X%[2]d", spare, v)
+}
+
+func (m avx2ISA) swapLanes(dst, src vec, distance int) {
+	if distance < quad {
+		m.amd64.swapLanes(dst, src, distance)
+		return
+	}
+	m.a.emit("VPERM2F128 $1, Y%d, Y%[1]d, Y%d", src, dst)
+}
+
+func (m avx2ISA) storeLowBytes(at address, src vec) {
+	// Packing saturates, so the other bytes are cleared first.
+	m.shiftLanes(src, src, 24)
+	m.shiftLanes(src, src, -24)
+	m.a.emit("VPACKUSDW Y%d, Y%[1]d, Y%[1]d", src)
+	m.a.emit("VPERMQ $8, Y%d, Y%[1]d", src)
+	m.a.emit("VPACKUSWB X%d, X%[1]d, X%[1]d", src)
+	m.a.emit("VMOVQ X%d, %s", src, m.mem(at))
+}
+
+// byteDot multiplies the weights' magnitudes by inputs that have taken on the weights' signs.
+func (m avx2ISA) byteDot(vectors int) byteDot {
+	a := m.a
+	ones := a.splatBits(0x0001_0001)
+	w, magnitudes := a.vecs(vectors), a.vecs(vectors)
+	return byteDot{
+		load: func(v int, at address) {
+			m.load(w[v], at, f32, whole)
+			a.emit("VPABSB Y%d, Y%d", w[v], magnitudes[v])
+		},
+		add: func(sums []vec, at address) {
+			defer a.scope()()
+			x, signed := a.vec(), a.vec()
+			m.broadcast(x, at)
+			for v, sum := range sums {
+				a.emit("VPSIGNB Y%d, Y%d, Y%d", w[v], x, signed)
+				m.addByteProducts(sum, magnitudes[v], signed, ones)
+			}
+		},
+	}
 }

@@ -1,5 +1,10 @@
 package main
 
+import (
+	"fmt"
+	"strings"
+)
+
 var avx512 = &target{
 	name:    "AVX512",
 	lanes:   16,
@@ -14,7 +19,20 @@ var avx512 = &target{
 	narrow:   []tile{{vectors: 1, heights: []int{16, 4, 1}}},
 	triangle: tile{vectors: 2, heights: []int{8, 4, 1}},
 	block:    4,
-	newISA:   func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
+	floatShapes: []shape{
+		{rows: 12, vectors: 2},
+		{rows: 8, vectors: 2},
+		{rows: 4, vectors: 2},
+		{rows: 2, vectors: 2},
+		{rows: 1, vectors: 2},
+	},
+	int8Shapes: []shape{
+		{rows: 6, vectors: 2},
+		{rows: 4, vectors: 2},
+		{rows: 2, vectors: 2},
+		{rows: 1, vectors: 2},
+	},
+	newISA: func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
 }
 
 // avx512ISA keeps the tail's mask in K1.
@@ -94,4 +112,77 @@ func (m avx512ISA) foldQuads(v, spare vec) {
 	m.a.emit("VADDPS Y%d, Y%d, Y%[2]d", spare, v)
 	m.a.emit("VEXTRACTF32X4 $1, Y%d, X%d", v, spare)
 	m.a.emit("VADDPS X%d, X%d, X%[2]d", spare, v)
+}
+
+func (m avx512ISA) swapLanes(dst, src vec, distance int) {
+	if distance < quad {
+		m.amd64.swapLanes(dst, src, distance)
+		return
+	}
+	m.a.emit("VSHUFF32X4 $%#x, Z%d, Z%[2]d, Z%d", swapOrder[distance/quad], src, dst)
+}
+
+func (m avx512ISA) storeLowBytes(at address, src vec) { m.a.emit("VPMOVDB Z%d, %s", src, m.mem(at)) }
+
+// byteDot works as that of AVX2 does. AVX-512 has no instruction that passes a sign on, so the
+// signs of the weights go in masks, from K2 on.
+func (m avx512ISA) byteDot(vectors int) byteDot {
+	const firstMask = 2
+	a := m.a
+	zero, ones := a.splat(0), a.splatBits(0x0001_0001)
+	magnitudes := a.vecs(vectors)
+	return byteDot{
+		load: func(v int, at address) {
+			m.load(magnitudes[v], at, f32, whole)
+			a.emit("VPMOVB2M Z%d, K%d", magnitudes[v], firstMask+v)
+			a.emit("VPABSB Z%d, Z%[1]d", magnitudes[v])
+		},
+		add: func(sums []vec, at address) {
+			defer a.scope()()
+			x := a.vec()
+			for v, sum := range sums {
+				m.broadcast(x, at)
+				a.emit("VPSUBB Z%d, Z%d, K%d, Z%[1]d", x, zero, firstMask+v)
+				m.addByteProducts(sum, magnitudes[v], x, ones)
+			}
+		},
+	}
+}
+
+// vnniDot makes the byteDot of AVX512-VNNI, whose one instruction needs one factor unsigned.
+func vnniDot(a *asm, vectors int) byteDot {
+	w := a.vecs(vectors)
+	return byteDot{
+		unsigned: true,
+		load:     func(v int, at address) { a.load(w[v], at, f32, whole) },
+		add: func(sums []vec, at address) {
+			defer a.scope()()
+			x := a.vec()
+			a.broadcast(x, at)
+			for v, sum := range sums {
+				a.emit("VPDPBUSD Z%d, Z%d, Z%d", x, w[v], sum)
+			}
+		},
+	}
+}
+
+// vdpbf16ps returns the instruction of AVX512-BF16 that adds, in each lane of dst, the dot product
+// of two bfloat16 values of x with two of y. Go's assembler lacks it, so this is its encoding,
+// which Intel's manual gives as EVEX.512.F3.0F38.W0 52 /r.
+func vdpbf16ps(dst, x, y vec) string {
+	// The prefix holds all of x's number, and the upper two bits of the others', inverted.
+	not := func(r vec, bit int) int { return ^int(r) >> bit & 1 }
+	code := []int{
+		0x62,
+		not(dst, 3)<<7 | not(y, 4)<<6 | not(y, 3)<<5 | not(dst, 4)<<4 | 0b0010,
+		^int(x)&15<<3 | 0b110,
+		0b0100_0000 | not(x, 4)<<3,
+		0x52,
+		0b11<<6 | int(dst)&7<<3 | int(y)&7,
+	}
+	var directives []string
+	for _, b := range code {
+		directives = append(directives, fmt.Sprintf("BYTE $%#02x", b))
+	}
+	return fmt.Sprintf("%s // vdpbf16ps zmm%d, zmm%d, zmm%d", strings.Join(directives, "; "), dst, x, y)
 }

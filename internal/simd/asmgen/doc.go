@@ -30,6 +30,9 @@
 // Registers are handed out like a stack, and never spilled. [asm.gpr] and [asm.vec] take the next
 // one, and [asm.scope] gives them back. The generator panics if a description needs too many.
 //
+// A kernel that is faster with a CPU feature beyond its instruction set's lists an [extension]: a
+// second description, which may emit that feature's instructions itself.
+//
 // # Files
 //
 //   - isa.go lists the instructions that a description may use, and amd64.go, avx2.go,

@@ -10,8 +10,11 @@ type target struct {
 
 	tiles    []tile // The tiles of the matrix product, widest first, ending in one vector.
 	narrow   []tile // The same, for a result that is at most 16 columns wide.
-	triangle tile   // The tile of the causal product, and of a product with 16-bit weights.
+	triangle tile   // The tile of the causal product.
 	block    int    // How many rows or vectors the other kernels hold at once.
+
+	// These are the tiles of the products with packed weights, tallest first, ending in one row.
+	floatShapes, int8Shapes []shape
 
 	newISA func(*asm) isa
 }
@@ -69,8 +72,12 @@ const (
 	fma     // dst += x·y, rounded once.
 	minimum // The result is NaN if y is NaN.
 	maximum // The result is NaN if y is NaN.
-	addInt  // The sum of 32-bit integers.
 	and
+
+	// These take the lanes as signed 32-bit integers.
+	addInt
+	subtractInt
+	maxInt
 
 	// A zip interleaves the 32-bit or 64-bit elements of x and y. Within each 128 bits, it takes
 	// those of the low half or those of the high half.
@@ -118,6 +125,7 @@ type scalarISA interface {
 	storeWord(field string, base, src gpr)
 
 	set(dst gpr, value int)
+	// shift shifts the bits of dst, to the right if left is negative. Zeros come in.
 	shift(dst gpr, left int)
 	// lea sets dst to an address without reading it. It serves for every addition and copy.
 	lea(dst gpr, at address)
@@ -141,6 +149,8 @@ type memoryISA interface {
 	// loadQuads fills dst with four values from each address, and storeQuad stores its first four.
 	loadQuads(dst vec, at []address)
 	storeQuad(at address, src vec)
+	// storeLowBytes stores the lowest byte of each lane, and may overwrite src.
+	storeLowBytes(at address, src vec)
 
 	// These put one 32-bit value in every lane.
 	broadcast(dst vec, at address)
@@ -168,4 +178,11 @@ type vectorISA interface {
 	keepWhereGreater(dst, x, y vec)
 	// foldQuads adds every group of four lanes into the first group.
 	foldQuads(v, spare vec)
+	// swapLanes sets lane i of dst to lane i XOR distance of src. The distance is a power of two.
+	swapLanes(dst, src vec, distance int)
+
+	// intToFloat converts each lane from a signed integer.
+	intToFloat(v vec)
+	// byteDot takes the registers for the int8 product of a tile that is so many vectors wide.
+	byteDot(vectors int) byteDot
 }

@@ -6,14 +6,25 @@ type kernel struct {
 	name   string
 	params string     // The parameters as in a Go signature, with a type after every name.
 	flush  bool       // Whether results that would be subnormal become zero.
-	body   func(*asm) // The description.
+	body   func(*asm) // The description. If it is nil, only the extensions are assembly.
+
+	// extensions are the forms that need more of the CPU than their instruction set does. The method
+	// of a kernel that has any takes a simd.Features first, and picks one if that has its feature.
+	extensions []extension
+}
+
+// An extension is a form of a kernel for one instruction set with one more CPU feature.
+type extension struct {
+	set     *target
+	feature string // The name of a constant of type simd.Features.
+	body    func(*asm)
 }
 
 // These are the longer parameter lists.
 const (
 	queuedProduct   = "c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int"
 	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
-	halvesProduct   = "c Mat, a Mat, b halves, decay factor, ahead int"
+	blockProduct    = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
 )
 
@@ -24,8 +35,19 @@ var kernels = []kernel{
 	{name: "mulT", params: queuedProduct, flush: true, body: mul(byColumns)},
 	{name: "mulPanel", params: queuedProduct, flush: true, body: mul(asPanel)},
 	{name: "mulFew", params: streamedProduct, flush: true, body: mul(fewRows)},
-	{name: "mulBF16", params: halvesProduct, flush: true, body: mulHalves(bf16)},
-	{name: "mulF16", params: halvesProduct, flush: true, body: mulHalves(f16)},
+
+	// Products with packed weights.
+	{name: "mulFloat32", params: blockProduct, flush: true, body: mulWeights(f32)},
+	{name: "mulBF16", params: blockProduct, flush: true, body: mulWeights(bf16)},
+	{name: "mulF16", params: blockProduct, flush: true, body: mulWeights(f16)},
+	{name: "mulPairs", params: blockProduct, flush: true, extensions: []extension{
+		{set: avx512, feature: "DotBF16", body: mulPairs},
+	}},
+	{name: "mulInt8", params: blockProduct, flush: true, body: mulInt8(plainDot), extensions: []extension{
+		{set: avx512, feature: "VNNI", body: mulInt8(vnniDot)},
+		{set: neon, feature: "DotInt8", body: mulInt8(sdotDot)},
+	}},
+	{name: "roundInt8", params: "dst Mat, x Mat, shifter float32", body: roundInt8},
 
 	// The tokens of one tile.
 	{name: "causal", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: causal},
@@ -79,4 +101,27 @@ var kernels = []kernel{
 	// Prefetching, and the measure of the peak rate.
 	{name: "touch", params: "at uintptr, rows int, stride uintptr", body: touch},
 	{name: "spin", params: "rounds int, count *float32", body: spin},
+}
+
+// A form is one assembly function of a kernel.
+type form struct {
+	suffix    string // What follows the kernel's name.
+	condition string // When the kernel's method picks it, in Go.
+	body      func(*asm)
+}
+
+// forms returns the kernel's forms for an instruction set, with the preferred one first.
+func (k kernel) forms(set *target) []form {
+	var forms []form
+	isSet := "set == " + set.name
+	for _, e := range k.extensions {
+		if e.set == set {
+			condition := isSet + " && features.Has(" + e.feature + ")"
+			forms = append(forms, form{suffix: set.name + e.feature, condition: condition, body: e.body})
+		}
+	}
+	if k.body != nil {
+		forms = append(forms, form{suffix: set.name, condition: isSet, body: k.body})
+	}
+	return forms
 }

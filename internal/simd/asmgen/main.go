@@ -56,7 +56,9 @@ func assembleAll(set *target) string {
 	var text strings.Builder
 	text.WriteString("#include \"go_asm.h\"\n#include \"textflag.h\"\n")
 	for _, k := range kernels {
-		text.WriteString(assemble(set, k))
+		for _, f := range k.forms(set) {
+			text.WriteString(assemble(set, k, f))
+		}
 	}
 	return text.String()
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,10 +39,31 @@ func TestNEONWordsMatchTheirComments(t *testing.T) {
 	require.NotEmpty(t, words)
 	for _, word := range words {
 		line, number, comment := word[0], word[1], word[2]
+		if strings.HasPrefix(comment, "sdot ") {
+			continue // The decoder lacks it, so TestEncodingsMatchBinutils checks it.
+		}
 		encoding, err := strconv.ParseUint(number, 0, 32)
 		require.NoError(t, err)
 		instruction, err := arm64asm.Decode(binary.LittleEndian.AppendUint32(nil, uint32(encoding)))
 		require.NoError(t, err, line)
 		require.Equal(t, comment, arm64asm.GNUSyntax(instruction))
+	}
+}
+
+// The expected bytes are those of binutils' assembler. The registers set every bit of every field.
+func TestEncodingsMatchBinutils(t *testing.T) {
+	for registers, want := range map[[3]vec]string{
+		{0, 0, 0}:    "62 f2 7e 48 52 c0",
+		{9, 18, 7}:   "62 72 6e 40 52 cf",
+		{22, 13, 8}:  "62 c2 16 48 52 f0",
+		{31, 30, 21}: "62 22 0e 40 52 fd",
+	} {
+		directives, _, _ := strings.Cut(vdpbf16ps(registers[0], registers[1], registers[2]), " //")
+		require.Equal(t, want, strings.NewReplacer("BYTE $0x", "", ";", "").Replace(directives))
+	}
+	for registers, want := range map[[3]vec]string{{1, 2, 3}: "0x4f83e041", {31, 20, 28}: "0x4f9ce29f"} {
+		a := new(asm)
+		neonISA{a}.sdot(registers[0], registers[1], registers[2])
+		require.Contains(t, a.text.String(), want)
 	}
 }

@@ -36,7 +36,7 @@ func mul(layout leftLayout) func(*asm) {
 		a.eachStrip("c", widths, func(s strip) {
 			a.eachHeight("c", heights[s.vectors], func(row gpr, height int) {
 				sums := a.zeros(height, s.vectors)
-				t := registerTile{asm: a, sums: sums, row: row, strip: s, layout: layout, right: f32}
+				t := registerTile{asm: a, sums: sums, row: row, strip: s, layout: layout}
 				if layout == byColumns {
 					t.update(ahead)
 				} else {
@@ -64,20 +64,6 @@ func (a *asm) tilesFor(layout leftLayout) []tile {
 	}
 }
 
-// mulHalves is mul for a b that is one whole panel of 16-bit elements, widened as they are loaded.
-func mulHalves(e element) func(*asm) {
-	return func(a *asm) {
-		s := a.wholeStrip(a.counter(), a.triangle.vectors)
-		a.blocks(s.col, s.cols, "c_Cols", func() {
-			a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
-				sums := a.zeros(height, s.vectors)
-				t := registerTile{asm: a, sums: sums, row: row, strip: s, layout: fewRows, right: e}
-				t.multiply(queue{})
-			})
-		})
-	}
-}
-
 // A registerTile is the part of c that is being summed.
 type registerTile struct {
 	*asm
@@ -85,13 +71,12 @@ type registerTile struct {
 	row    gpr   // The tile's first row in c.
 	strip  strip // Its columns.
 	layout leftLayout
-	right  element // How b is stored.
 }
 
 // multiply computes a tile of a·b, and adds the decayed c if there is a decay.
 func (t registerTile) multiply(ahead queue) {
 	release := t.scope()
-	t.accumulate(t.leftRows(), t.rightRows(), t.arg("b_Rows"), ahead)
+	t.accumulate(t.leftRows(), t.cursor("b", "", t.strip.col, 2), t.arg("b_Rows"), ahead)
 	release()
 
 	noDecay, done := t.newLabel(), t.newLabel()
@@ -110,17 +95,6 @@ func (t registerTile) leftRows() cursor {
 		return t.fixedCursor(t.pointer("a", t.row, ""), abi.PanelCols)
 	}
 	return t.cursor("a", t.row, "", len(t.sums))
-}
-
-// rightRows addresses the tile's columns of b.
-func (t registerTile) rightRows() cursor {
-	if t.right == f32 {
-		return t.cursor("b", "", t.strip.col, 2)
-	}
-	p := t.arg("b_p")
-	t.lea(p, indexed(p, t.strip.col, t.right.size()))
-	// A cursor counts in float32 values, and each of those is two of b's elements.
-	return t.fixedCursor(p, abi.PanelCols/2)
 }
 
 // update computes a tile of diag(decay)·c + aᵀ·b. The sum is only a chunk long, so a burst of
@@ -190,15 +164,14 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	b, scalar := t.vecs(t.strip.vectors), t.vec()
 	var next stream
 	if t.layout == fewRows {
-		next = t.openStream("b", t.strip, t.right)
+		next = t.openStream("b", t.strip)
 	}
-	vectorFloats := t.lanes * t.right.size() / floatSize
 
 	// addProducts adds n of them, one or two, after done others of this round.
 	addProducts := func(done, n int) {
 		for k := range n {
 			for v := range b {
-				t.load(b[v], right.element(k, v*vectorFloats), t.right, t.strip.extent)
+				t.load(b[v], right.at(k, v), f32, t.strip.extent)
 			}
 			for i, sums := range t.sums {
 				if t.layout == byColumns {

@@ -21,7 +21,18 @@ var neon = &target{
 	},
 	triangle: tile{vectors: 4, heights: []int{4, 1}},
 	block:    4,
-	newISA:   func(a *asm) isa { return neonISA{a} },
+	floatShapes: []shape{
+		{rows: 6, vectors: 4},
+		{rows: 4, vectors: 4},
+		{rows: 2, vectors: 8},
+		{rows: 1, vectors: 8},
+	},
+	int8Shapes: []shape{
+		{rows: 3, vectors: 4},
+		{rows: 2, vectors: 4},
+		{rows: 1, vectors: 4},
+	},
+	newISA: func(a *asm) isa { return neonISA{a} },
 }
 
 // neonISA has no masks. It forms addresses and reads arguments in R19, and
@@ -76,7 +87,14 @@ func (m neonISA) loadArg(dst gpr, slot string)        { m.a.emit("MOVD %s, %s", 
 func (m neonISA) loadWord(dst gpr, src string, b gpr) { m.a.emit("MOVD %s(%s), %s", src, b, dst) }
 func (m neonISA) storeWord(dst string, b, src gpr)    { m.a.emit("MOVD %s, %s(%s)", src, dst, b) }
 func (m neonISA) set(dst gpr, value int)              { m.a.emit("MOVD $%d, %s", value, dst) }
-func (m neonISA) shift(dst gpr, left int)             { m.a.emit("LSL $%d, %s", left, dst) }
+
+func (m neonISA) shift(dst gpr, left int) {
+	if left < 0 {
+		m.a.emit("LSR $%d, %s", -left, dst)
+	} else {
+		m.a.emit("LSL $%d, %s", left, dst)
+	}
+}
 
 func (m neonISA) prefetch(at address, cacheLevel int) {
 	m.a.emit("PRFM %s, PLDL%dKEEP", m.offsetMem(at), cacheLevel)
@@ -196,18 +214,20 @@ var neonOps = map[op]struct {
 	mnemonic, lanes string
 	encoding        uint32
 }{
-	add:       {mnemonic: "fadd", encoding: 0x4e20d400},
-	multiply:  {mnemonic: "fmul", encoding: 0x6e20dc00},
-	divide:    {mnemonic: "fdiv", encoding: 0x6e20fc00},
-	minimum:   {mnemonic: "fmin", encoding: 0x4ea0f400},
-	maximum:   {mnemonic: "fmax", encoding: 0x4e20f400},
-	fma:       {mnemonic: "VFMLA", lanes: "S4"},
-	addInt:    {mnemonic: "VADD", lanes: "S4"},
-	and:       {mnemonic: "VAND", lanes: "B16"},
-	zipLow32:  {mnemonic: "VZIP1", lanes: "S4"},
-	zipHigh32: {mnemonic: "VZIP2", lanes: "S4"},
-	zipLow64:  {mnemonic: "VZIP1", lanes: "D2"},
-	zipHigh64: {mnemonic: "VZIP2", lanes: "D2"},
+	add:         {mnemonic: "fadd", encoding: 0x4e20d400},
+	multiply:    {mnemonic: "fmul", encoding: 0x6e20dc00},
+	divide:      {mnemonic: "fdiv", encoding: 0x6e20fc00},
+	minimum:     {mnemonic: "fmin", encoding: 0x4ea0f400},
+	maximum:     {mnemonic: "fmax", encoding: 0x4e20f400},
+	fma:         {mnemonic: "VFMLA", lanes: "S4"},
+	addInt:      {mnemonic: "VADD", lanes: "S4"},
+	subtractInt: {mnemonic: "VSUB", lanes: "S4"},
+	maxInt:      {mnemonic: "smax", encoding: 0x4ea06400},
+	and:         {mnemonic: "VAND", lanes: "B16"},
+	zipLow32:    {mnemonic: "VZIP1", lanes: "S4"},
+	zipHigh32:   {mnemonic: "VZIP2", lanes: "S4"},
+	zipLow64:    {mnemonic: "VZIP1", lanes: "D2"},
+	zipHigh64:   {mnemonic: "VZIP2", lanes: "D2"},
 }
 
 func (m neonISA) do(o op, dst, x, y vec) {
@@ -240,4 +260,62 @@ func (m neonISA) keepWhere(encoding uint32, mnemonic string, dst, x, y vec) {
 	mask := m.a.vec()
 	m.word(encoding, mask, x, y, "%s v%d.4s, v%d.4s, v%d.4s", mnemonic, mask, x, y)
 	m.do(and, dst, dst, mask)
+}
+
+func (m neonISA) intToFloat(v vec) { m.word(0x4e21d800, v, v, 0, "scvtf v%d.4s, v%[1]d.4s", v) }
+
+func (m neonISA) swapLanes(dst, src vec, distance int) {
+	if distance == 1 {
+		m.a.emit("VREV64 V%d.S4, V%d.S4", src, dst)
+	} else {
+		m.a.emit("VEXT $8, V%d.B16, V%[1]d.B16, V%d.B16", src, dst)
+	}
+}
+
+func (m neonISA) storeLowBytes(at address, src vec) {
+	m.a.emit("VUZP1 V%d.H8, V%[1]d.H8, V%[1]d.H8", src)
+	m.a.emit("VUZP1 V%d.B16, V%[1]d.B16, V%[1]d.B16", src)
+	m.store(at, src, f32, single)
+}
+
+// byteDot widens the products to 16 bits, and adds neighbours twice.
+func (m neonISA) byteDot(vectors int) byteDot {
+	a := m.a
+	w := a.vecs(vectors)
+	return byteDot{
+		load: func(v int, at address) { m.load(w[v], at, f32, whole) },
+		add: func(sums []vec, at address) {
+			defer a.scope()()
+			x := a.vec()
+			low, high := a.vec(), a.vec()
+			m.broadcast(x, at)
+			for v, sum := range sums {
+				m.word(0x0e20c000, low, w[v], x, "smull v%d.8h, v%d.8b, v%d.8b", low, w[v], x)
+				m.word(0x4e20c000, high, w[v], x, "smull2 v%d.8h, v%d.16b, v%d.16b", high, w[v], x)
+				a.emit("VADDP V%d.H8, V%d.H8, V%[2]d.H8", high, low)
+				m.word(0x4e606800, sum, low, 0, "sadalp v%d.4s, v%d.8h", sum, low)
+			}
+		},
+	}
+}
+
+// sdotDot makes the byteDot of NEON's dot product extension.
+func sdotDot(a *asm, vectors int) byteDot {
+	w := a.vecs(vectors)
+	return byteDot{
+		load: func(v int, at address) { a.load(w[v], at, f32, whole) },
+		add: func(sums []vec, at address) {
+			defer a.scope()()
+			x := a.vec()
+			a.load(x, at, f32, single)
+			for v, sum := range sums {
+				neonISA{a}.sdot(sum, w[v], x)
+			}
+		},
+	}
+}
+
+// sdot adds, in each lane of dst, the dot product of that lane's four bytes of x with the first four of y.
+func (m neonISA) sdot(dst, x, y vec) {
+	m.word(0x4f80e000, dst, x, y, "sdot v%d.4s, v%d.16b, v%d.4b[0]", dst, x, y)
 }

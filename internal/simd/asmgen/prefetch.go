@@ -68,18 +68,17 @@ type stream struct {
 	matrix string
 	at     gpr
 	cols   int // The width of the strip.
-	size   int // The bytes in an element.
 }
 
 // openStream returns the stream for one strip of the matrix argument m. It starts where the
 // streams of the strips to its left have ended.
-func (a *asm) openStream(m string, s strip, e element) stream {
+func (a *asm) openStream(m string, s strip) stream {
 	at := a.arg(m + "_p")
 	a.addArg(at, a.slot("ahead"))
 	a.lea(a.scratch, address{base: s.col})
 	a.mulArg(a.scratch, a.slot(m+"_Rows"))
-	a.lea(at, indexed(at, a.scratch, e.size()))
-	return stream{a: a, matrix: m, at: at, cols: s.cols, size: e.size()}
+	a.lea(at, indexed(at, a.scratch, floatSize))
+	return stream{a: a, matrix: m, at: at, cols: s.cols}
 }
 
 // prefetchRows asks for as much memory as n rows of the strip take. If a wide strip is the whole
@@ -87,7 +86,7 @@ func (a *asm) openStream(m string, s strip, e element) stream {
 func (s stream) prefetchRows(n int) {
 	const wide = 8 * abi.CacheLine
 	a := s.a
-	rowBytes := s.cols * s.size
+	rowBytes := s.cols * floatSize
 	bytes := n * rowBytes
 	done := a.newLabel()
 	everyOtherLine := func(first int) {

@@ -34,3 +34,11 @@ func (a *asm) addTotal(p gpr, sums []vec) {
 	a.do(add, total, total, a.loaded(at, strip{extent: single}))
 	a.store(at, total, f32, single)
 }
+
+// spread combines all the lanes of v by an operation, and leaves the result in every lane.
+func (a *asm) spread(o op, v, spare vec) {
+	for distance := a.lanes / 2; distance >= 1; distance /= 2 {
+		a.swapLanes(spare, v, distance)
+		a.do(o, v, v, spare)
+	}
+}

@@ -41,7 +41,7 @@ func (a *asm) stepStrip(s strip, writes int) {
 	q, k := a.vec(), a.vecs(writes)
 	old, state := a.vec(), a.vec()
 	dst, src := a.pointer("dst", "", s.col), a.pointer("src", "", s.col)
-	ahead := a.openStream("src", s, f32)
+	ahead := a.openStream("src", s)
 	decays, toLow := a.arg("decay_p"), a.bytes("decay_across")
 	queries, keys := a.arg("q_p"), a.cursor("k", "", "", writes)
 	a.countDown(a.arg("dst_Rows"), 1, func() {

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"math/bits"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// The kernels here and in int8.go set dst = addend + x·w, where w is one block of a panel of
+// packed weights. The rows of x lie a constant stride apart, and x_Cols is the depth in words.
+// Meanwhile they prefetch the block that the argument ahead points at.
+
+// A shape is the size of a register tile of those kernels.
+type shape struct{ rows, vectors int }
+
+// mulWeights describes the product in float32, with weights that are stored as e.
+func mulWeights(e element) func(*asm) {
+	return func(a *asm) { a.floatProduct(e, a.fmaScalar) }
+}
+
+// mulPairs describes the product of pairs of bfloat16 values, with AVX512-BF16.
+func mulPairs(a *asm) {
+	a.floatProduct(f32, func(sums, w []vec, x address, spare vec) {
+		a.broadcast(spare, x)
+		for v, sum := range sums {
+			a.emit("%s", vdpbf16ps(sum, w[v], spare))
+		}
+	})
+}
+
+// floatProduct describes a product whose sums start from zero and meet the addend at the end.
+// addProducts adds each vector of w, times the word at x, to one row of the sums.
+func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address, spare vec)) {
+	layout := blockLayout{
+		element:     e,
+		xStride:     abi.BlockWords,
+		roundBytes:  abi.RoundWords * abi.PanelCols * e.size(),
+		xRoundBytes: abi.RoundWords * floatSize,
+	}
+	a.eachWeightTile(a.floatShapes, layout, func(t weightTile) {
+		sums := a.zeros(t.rows, t.vectors)
+		w, spare := a.vecs(t.vectors), a.vec()
+		depth := a.arg("x_Cols")
+		for _, words := range []int{abi.RoundWords, 1} {
+			a.countDown(depth, words, func() {
+				if words == abi.RoundWords {
+					t.prefetchRound()
+				}
+				for k := range words {
+					for v := range w {
+						a.load(w[v], t.weightsAt(k, v), e, whole)
+					}
+					for i := range sums {
+						addProducts(sums[i], w, t.x.element(i, k), spare)
+					}
+				}
+				t.advance(words)
+			})
+		}
+		t.eachVectorOf("addend", func(i, v int, at address) { a.doAt(add, sums[i][v], sums[i][v], at, whole) })
+		t.eachVectorOf("dst", func(i, v int, at address) { a.store(at, sums[i][v], f32, whole) })
+	})
+}
+
+// A blockLayout says how the two factors lie.
+type blockLayout struct {
+	element     element // What a lane of the weights is loaded as.
+	xStride     int     // In words.
+	roundBytes  int     // How much of the block belongs to one round of the inner loop.
+	xRoundBytes int     // How much of a row of x does.
+}
+
+// A weightTile is the part of dst that is being summed, and the place reached in each operand.
+type weightTile struct {
+	shape
+	blockLayout
+	a        *asm
+	row, col gpr
+	x        cursor
+	w        gpr
+
+	ahead, step gpr // The next weights to prefetch, and how far that moves in a round.
+	xAhead      gpr // The next inputs to prefetch. It is empty unless the tile is the tallest.
+}
+
+// eachWeightTile covers dst with tiles, by rows and then across the panel, and runs body for each.
+func (a *asm) eachWeightTile(shapes []shape, layout blockLayout, body func(weightTile)) {
+	ahead, row := a.arg("ahead"), a.counter()
+	for _, s := range shapes {
+		a.blocks(row, s.rows, "dst_Rows", func() {
+			t := weightTile{shape: s, blockLayout: layout, a: a, row: row, col: a.counter(), ahead: ahead}
+			t.step = t.loadStep()
+			if s == shapes[0] {
+				t.xAhead = a.pointer("x", row, "")
+				a.addConst(t.xAhead, s.rows*layout.xStride*floatSize)
+			}
+			a.blocks(t.col, s.vectors*a.lanes, "dst_Cols", func() {
+				t.prefetchRows("addend")
+				t.prefetchRows("dst")
+				t.x = a.fixedCursor(a.pointer("x", row, ""), layout.xStride)
+				t.w = a.arg("w")
+				a.lea(t.w, indexed(t.w, t.col, layout.element.size()))
+				body(t)
+			})
+		})
+	}
+}
+
+// across returns how many such tiles lie side by side in a panel.
+func (t weightTile) across() int { return abi.PanelCols / (t.vectors * t.a.lanes) }
+
+// loadStep returns a new register with the bytes to prefetch in each round. The argument pace is
+// that for one row of a whole panel, so the tiles share the next block by how much work they do.
+func (t weightTile) loadStep() gpr {
+	a := t.a
+	step := a.gpr()
+	a.set(step, t.rows)
+	a.mulArg(step, a.slot("pace"))
+	a.shift(step, -abi.PaceShift-bits.TrailingZeros(uint(t.across())))
+	a.addConst(step, 1)
+	return step
+}
+
+// prefetchRound asks for one round's share of the next block of weights, and of the next rows of x.
+func (t weightTile) prefetchRound() {
+	a := t.a
+	// With many rows the step is short, and one line in each round keeps up with it.
+	done := a.newLabel()
+	a.prefetch(address{base: t.ahead}, 2)
+	a.branchConst(t.step, lessEqual, abi.CacheLine, done)
+	for offset := abi.CacheLine; offset < t.roundBytes/t.across(); offset += abi.CacheLine {
+		a.prefetch(address{base: t.ahead, offset: offset}, 2)
+	}
+	a.mark(done)
+	a.lea(t.ahead, indexed(t.ahead, t.step, 1))
+
+	if t.xAhead != "" {
+		bytes := t.rows * t.xRoundBytes / t.across()
+		for offset := 0; offset < bytes; offset += abi.CacheLine {
+			a.prefetch(address{base: t.xAhead, offset: offset}, 1)
+		}
+		a.addConst(t.xAhead, bytes)
+	}
+}
+
+// prefetchRows asks for the tile's part of the matrix argument m, which is needed once the sums
+// are done. It goes to the L2 cache, since its rows may all fall in one set of the L1 cache.
+func (t weightTile) prefetchRows(m string) {
+	t.eachVectorOf(m, func(_, _ int, at address) {
+		if at.offset%abi.CacheLine == 0 {
+			t.a.prefetch(at, 2)
+		}
+	})
+}
+
+// eachVectorOf emits body for each vector of the tile, with its address in the matrix argument m.
+func (t weightTile) eachVectorOf(m string, body func(row, vector int, at address)) {
+	defer t.a.scope()()
+	c := t.a.cursor(m, t.row, t.col, 1)
+	for i := range t.rows {
+		for v := range t.vectors {
+			body(i, v, c.at(0, v))
+		}
+		c.down()
+	}
+}
+
+// weightsAt returns the address of a vector of weights, k words deeper than the tile has reached.
+func (t weightTile) weightsAt(k, vector int) address {
+	return address{base: t.w, offset: (k*abi.PanelCols + vector*t.a.lanes) * t.element.size()}
+}
+
+// advance moves both factors on by so many words of depth.
+func (t weightTile) advance(words int) {
+	t.x.right(words)
+	t.a.addConst(t.w, words*abi.PanelCols*t.element.size())
+}

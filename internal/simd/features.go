@@ -1,0 +1,32 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+// Features is a set of CPU features beyond those that a [Set] needs. A few kernels have a faster
+// form for one of them.
+type Features uint
+
+// The features.
+const (
+	VNNI    Features = 1 << iota // AVX512-VNNI, a dot product of bytes.
+	DotBF16                      // AVX512-BF16, a dot product of bfloat16 values.
+	DotInt8                      // NEON's dot product of bytes.
+)
+
+// Has reports whether f includes a feature.
+func (f Features) Has(feature Features) bool { return f&feature != 0 }
+
+// Features returns those that this machine has for the set.
+func (set Set) Features() Features {
+	var found Features
+	if set == AVX512 && cpu.X86.HasAVX512VNNI {
+		found |= VNNI
+	}
+	if set == AVX512 && cpu.X86.HasAVX512BF16 {
+		found |= DotBF16
+	}
+	if set == NEON && cpu.ARM64.HasASIMDDP {
+		found |= DotInt8
+	}
+	return found
+}

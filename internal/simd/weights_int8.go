@@ -1,0 +1,125 @@
+package simd
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// An int8Encoding rounds both factors to 8 bits, with four neighbouring inputs in each word. Each
+// group of 32 inputs has a float32 scale, in every row of x and in every column of the weights.
+// A group's sum is an exact integer, so every instruction set gives the same results.
+//
+// A block of weights has a row for each word, and then a row of scales for each group.
+// Package abi has the layout of a row of inputs.
+type int8Encoding struct{ features Features }
+
+const (
+	groupInputs = abi.GroupInputs
+	groupWords  = abi.GroupWords
+	groupBytes  = (groupWords + 1) * panelRowBytes // Of weights, with their scales.
+)
+
+// Adding a shifter to a small float32 rounds it to an integer, which is then the sum's lowest byte.
+const (
+	signedShifter   = 0x1.8p23
+	unsignedShifter = signedShifter + 128
+)
+
+func (int8Encoding) blockInputs() int          { return 4 * blockWords }
+func (int8Encoding) words(inputs int) int      { return ceilDiv(inputs, groupInputs) * groupWords }
+func (int8Encoding) rowWords() int             { return abi.Int8RowWords }
+func (int8Encoding) blockBytes(inputs int) int { return ceilDiv(inputs, groupInputs) * groupBytes }
+
+func (int8Encoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
+	set.roundInt8(dst, scratch.loadPadded(set, src, groupInputs), signedShifter)
+}
+
+// pack rounds each output's weights as it would a row of inputs, and transposes the words.
+func (e int8Encoding) pack(set Set, block *byte, col int, src View, scratch *Scratch) bool {
+	// VNNI multiplies unsigned bytes by signed ones, so its weights are stored plus 128.
+	shifter := float32(signedShifter)
+	if e.features.Has(VNNI) {
+		shifter = unsignedShifter
+	}
+	rounded := scratch.converted.Mat(src.Rows, abi.Int8RowWords)
+	set.roundInt8(rounded, scratch.loadPadded(set, src, groupInputs), shifter)
+
+	words := e.words(src.Cols)
+	scales := rounded.Columns(abi.Int8Scales, words/groupWords)
+	dst := panelOf[float32](block, words+scales.Cols).Columns(col, src.Rows)
+	set.Transpose(dst.Top(words), rounded.Columns(0, words))
+	set.Transpose(dst.RowRange(words, scales.Cols), scales)
+	return allFinite(scales)
+}
+
+func allFinite(m Mat) bool {
+	for i := range m.Rows {
+		for _, x := range m.Row(i) {
+			if !(abs(x) <= math.MaxFloat32) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (e int8Encoding) multiply(set Set, p blockProduct, _ *Scratch) {
+	set.mulInt8(e.features, p.dst, p.addend, p.x, p.w, p.ahead, p.pace(groupBytes))
+}
+
+// roundInt8Go rounds each row of x, which is whole groups, to a row of dst. A NaN or an infinity
+// makes its group's scale one too, and the group's bytes are then unspecified.
+func roundInt8Go(dst, x Mat, shifter float32) {
+	offset := int32(shifter - signedShifter)
+	for i := range x.Rows {
+		bytes := unsafe.Slice((*byte)(unsafe.Pointer(dst.at(i, 0))), x.Cols)
+		for group := range x.Cols / groupInputs {
+			values := x.Row(i)[group*groupInputs:][:groupInputs]
+			largest := float32(abi.Int8Floor)
+			for _, value := range values {
+				largest = max(largest, abs(value))
+			}
+			inverse := abi.Int8Max / largest
+			var sum int32
+			for k, value := range values {
+				rounded := int32(math.RoundToEven(float64(value)*float64(inverse))) + offset
+				bytes[group*groupInputs+k] = byte(rounded)
+				sum += rounded
+			}
+			*dst.at(i, abi.Int8Scales+group) = largest * (1.0 / abi.Int8Max)
+			*wordsAs[int32](dst).at(i, abi.Int8Corrections+group) = -128 * sum
+		}
+	}
+}
+
+func mulInt8Go(dst, addend, x Mat, w *byte, _ uintptr, _ int) {
+	groups := x.Cols / groupWords
+	weights := panelOf[[4]int8](w, x.Cols)
+	weightScales := panelOf[float32](w, x.Cols+groups).RowRange(x.Cols, groups)
+	for i := range dst.Rows {
+		totals := dst.Row(i)
+		copy(totals, addend.Row(i))
+		for group := range groups {
+			var sums [PanelCols]int32
+			for k := group * groupWords; k < (group+1)*groupWords; k++ {
+				addByteDots(&sums, *wordsAs[[4]int8](x).at(i, k), weights.Row(k))
+			}
+			inputScale := *x.at(i, abi.Int8Scales+group)
+			for j, weightScale := range weightScales.Row(group) {
+				// In float64 the last product is exact, as it is in a fused multiply-add.
+				scale := float32(inputScale * weightScale)
+				totals[j] = float32(float64(totals[j]) + float64(sums[j])*float64(scale))
+			}
+		}
+	}
+}
+
+// addByteDots adds the dot product of x with each word of w to that word's sum.
+func addByteDots(sums *[PanelCols]int32, x [4]int8, w [][4]int8) {
+	x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
+	for j := range w[:PanelCols] {
+		sums[j] += x0*int32(w[j][0]) + x1*int32(w[j][1]) + x2*int32(w[j][2]) + x3*int32(w[j][3])
+	}
+}

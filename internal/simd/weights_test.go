@@ -1,0 +1,209 @@
+package simd_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/testkit"
+)
+
+// A weightKind is one way to store weights, and so one kernel of a set.
+type weightKind struct {
+	name string
+	make func(rows, cols int) *simd.Weights
+}
+
+// weightKinds returns a kind for each of the set's kernels that this machine can run.
+func weightKinds(set simd.Set) []weightKind {
+	stored := func(format simd.Format) func(rows, cols int) *simd.Weights {
+		return func(rows, cols int) *simd.Weights { return simd.NewWeights(format, rows, cols) }
+	}
+	pairs := func(rows, cols int) *simd.Weights { return simd.NewBFloat16Weights(set.Features(), rows, cols) }
+	return append(int8Kinds(set),
+		weightKind{"float32", stored(simd.Float32)},
+		weightKind{"bfloat16", stored(simd.BFloat16)},
+		weightKind{"float16", stored(simd.Float16)},
+		weightKind{"pairs", pairs},
+	)
+}
+
+// int8Kinds returns int8 weights without the set's features, and with them if it has any.
+func int8Kinds(set simd.Set) []weightKind {
+	var kinds []weightKind
+	for _, features := range slices.Compact([]simd.Features{0, set.Features()}) {
+		kinds = append(kinds, weightKind{
+			name: fmt.Sprintf("int8 with features %03b", features),
+			make: func(rows, cols int) *simd.Weights { return simd.NewInt8Weights(features, rows, cols) },
+		})
+	}
+	return kinds
+}
+
+// eachKind runs a subtest for each of some kinds of weights, on each instruction set.
+func eachKind(t *testing.T, kinds func(simd.Set) []weightKind, test func(*testing.T, simd.Set, weightKind)) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+		for _, kind := range kinds(set) {
+			t.Run(kind.name, func(t *testing.T) { test(t, set, kind) })
+		}
+	})
+}
+
+// multiply sets dst = addend + x·wᵀ. The packed forms of both factors lie against guard pages.
+func (r *rig) multiply(kind weightKind, dst, addend simd.View, x, w simd.Mat) {
+	guarded := func(floats int) []float32 { return testkit.Guarded[float32](r, floats, r.atEnd) }
+	weights := kind.make(w.Cols, w.Rows)
+	weights.MoveTo(guarded)
+	require.True(r, weights.SetColumns(r.set, 0, simd.AsView(w).Transposed()))
+
+	var inputs simd.Inputs
+	var scratch simd.Scratch
+	inputs.Resize(weights, x.Rows)
+	inputs.MoveTo(guarded)
+	inputs.SetRows(r.set, weights, 0, simd.AsView(x), &scratch)
+
+	product := simd.WeightProduct{Dst: dst, Addend: addend, X: &inputs, W: weights}
+	product.Run(r.set, &scratch)
+}
+
+// integers returns whole numbers that every kind holds exactly. Each group of 32 has a 127, so its
+// scale is 1, and half are ±127, which would show a sum of bytes that saturates.
+func (r *rig) integers(rows, cols int) *operand {
+	drawn := 0
+	return r.filled(rows, cols, func() float32 {
+		startsGroup := drawn%cols%32 == 0
+		drawn++
+		if startsGroup || r.random.IntN(2) == 0 {
+			return float32(254*r.random.IntN(2) - 127)
+		}
+		return float32(r.random.IntN(255) - 127)
+	})
+}
+
+// productSizes reach every tile height, every kind of last block, a last panel that is whole and
+// one that is not, the widening of weights for many rows, and a second stage of blocks.
+var productSizes = []struct{ rows, in, out int }{
+	{1, 1, 1},
+	{2, 7, 32},
+	{3, 32, 33},
+	{7, 130, 64},
+	{11, 259, 31},
+	{23, 65, 70},
+	{1, 1024, 32},
+	{5, 545, 40},
+	{49, 40, 64},
+	{320, 520, 33},
+}
+
+func TestWeightProductsAreExactOnIntegers(t *testing.T) {
+	eachKind(t, weightKinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		for n, size := range productSizes {
+			sides := []bool{true, false}
+			if size.rows > 100 {
+				// Stages are the same code for every kernel, and this size is slow under emulation.
+				if testing.Short() || set != simd.Fastest() {
+					continue
+				}
+				sides = sides[:1]
+			}
+			for _, atEnd := range sides {
+				r := newRig(t, set, uint64(n), atEnd)
+				x, w := r.integers(size.rows, size.in), r.integers(size.out, size.in)
+				dot := func(i, j int) float64 {
+					return sum(size.in, func(k int) float64 { return x.was(i, k) * w.was(j, k) })
+				}
+				plain, added := r.poisoned(size.rows, size.out), r.integers(size.rows, size.out)
+				r.multiply(kind, *plain.view(), simd.View{}, x.Mat, w.Mat)
+				r.multiply(kind, *added.view(), *added.view(), x.Mat, w.Mat)
+				plain.expect(dot)
+				added.expect(func(i, j int) float64 { return added.was(i, j) + plain.wanted(i, j) })
+				r.check(size.rows, size.out)
+			}
+		}
+	})
+}
+
+// The integer sums are exact, and the rest rounds alike, so there is no tolerance here.
+func TestInt8HasTheBitsOfPlainGo(t *testing.T) {
+	const rows, in, out = 13, 600, 40
+	product := func(t *testing.T, set simd.Set, kind weightKind) []float32 {
+		r := newRig(t, set, 1, true)
+		spread := func() float32 { return float32(r.random.NormFloat64() * math.Exp(2*r.random.NormFloat64())) }
+		x, w := r.filled(rows, in, spread), r.filled(out, in, spread)
+		dst := make([]float32, rows*out)
+		r.multiply(kind, simd.AsView(simd.MatOf(dst, rows, out, out)), simd.View{}, x.Mat, w.Mat)
+		return dst
+	}
+	want := product(t, simd.Go, int8Kinds(simd.Go)[0])
+	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		require.Equal(t, want, product(t, set, kind))
+	})
+}
+
+var notFinite = []float32{nan, -nan, float32(math.Inf(1)), float32(math.Inf(-1))}
+
+// Row 2k has a value that is not finite at input k, where some weights are 0. The odd rows are zeros.
+func TestWeightProductsKeepRowsApart(t *testing.T) {
+	const in, out = 37, 33
+	eachKind(t, weightKinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		for _, bad := range notFinite {
+			r := newRig(t, set, 1, true)
+			x, w := r.values(2*in, in), r.values(out, in)
+			bias, dst := r.values(1, out), r.poisoned(2*in, out)
+			clear(w.Row(0))
+			for k := range in {
+				x.Row(2 * k)[k] = bad
+				clear(x.Row(2*k + 1))
+			}
+			r.multiply(kind, *dst.view(), simd.AsView(bias.Repeat(2*in)), x.Mat, w.Mat)
+			for k := range in {
+				require.False(t, slices.ContainsFunc(dst.Row(2*k), isFinite), "%v at input %d", bad, k)
+				require.Equal(t, bias.Row(0), dst.Row(2*k+1))
+			}
+		}
+	})
+}
+
+func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }
+
+func TestInt8RefusesWeightsThatAreNotFinite(t *testing.T) {
+	const in, out = 550, 35
+	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		random := rand.New(rand.NewPCG(1, 2))
+		w := make([]float32, out*in)
+		view := simd.AsView(simd.MatOf(w, out, in, in)).Transposed()
+		for _, bad := range notFinite {
+			for _, at := range []int{0, random.IntN(len(w)), len(w) - 1} {
+				w[at] = bad
+				require.False(t, kind.make(in, out).SetColumns(set, 0, view), "%v at %d", bad, at)
+				w[at] = math.MaxFloat32
+			}
+		}
+		require.True(t, kind.make(in, out).SetColumns(set, 0, view))
+	})
+}
+
+// A scale must neither overflow nor vanish while the product itself is an ordinary number.
+func TestInt8AtAnyMagnitude(t *testing.T) {
+	const in, out = 64, 32
+	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		for _, scale := range []float32{0x1p-120, 0x1p-60, 0x1p60, 0x1p120} {
+			r := newRig(t, set, 1, true)
+			x, w := r.integers(1, in), r.integers(out, in)
+			dst := r.poisoned(1, out)
+			dst.expect(func(_, j int) float64 {
+				return sum(in, func(k int) float64 { return x.was(0, k) * w.was(j, k) })
+			})
+			scaledX, scaledW := new(simd.Buffer).Mat(1, in), new(simd.Buffer).Mat(out, in)
+			set.Scale(scaledX, x.Mat, scale)
+			set.Scale(scaledW, w.Mat, 1/scale)
+			r.multiply(kind, *dst.view(), simd.View{}, scaledX, scaledW)
+			r.check(1, out)
+		}
+	})
+}
