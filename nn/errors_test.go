@@ -48,6 +48,8 @@ func TestErrorsOfEachPiece(t *testing.T) {
 	x, wrong := normal(1, tokens, channels), normal(1, 5)
 	linear := must(nn.NewLinear(square, vector))
 	narrow := must(nn.NewLinear(tensor.Convert[tensor.BFloat16](square), nil))
+	quantised := must(nn.NewLinearAs(nn.Int8, square, nil))
+	rounding := must(nn.NewLinearAs(nn.BFloat16, square, nil))
 	conv := must(nn.NewConv(square, nil, false))
 	gated := must(nn.NewRMSNorm(vector, channels, 1, 0, nn.SiLUAfter))
 	plain := must(nn.NewRMSNorm(vector, channels, 1, 0, nn.NoGate))
@@ -67,6 +69,8 @@ func TestErrorsOfEachPiece(t *testing.T) {
 		{linear.SetWeights(x, vector, 0), "weight has shape [3 4], want [4 4]"},
 		{linear.SetWeights(square, nil, 0), "bias is nil"},
 		{narrow.SetWeights(square, nil, 0), "would round the weight"},
+		{quantised.Backward(dst, nil, nil, x, nil, 0), "precision is int8"},
+		{rounding.SetWeights(square, nil, 0), "precision is bfloat16"},
 
 		{conv.Serve(dst, x, []int{0, 2}, history, route, 0), gla.ErrOffsets.Error()},
 		{conv.Serve(dst, x, []int{0, 2, 3}, history, route, 0), pool.ErrRoute.Error()},

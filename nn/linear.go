@@ -45,7 +45,10 @@ func (p Precision) String() string {
 //
 // At every precision, a row of zeros gives the bias, and a NaN or an infinity in a row of x makes
 // all of that row's results non-finite and touches no other row.
-type Linear struct{ piece *neural.Linear }
+type Linear struct {
+	piece     *neural.Linear
+	precision Precision
+}
 
 // NewLinear packs a weight of shape [out,in], at the precision [Float32]. The bias is [out], or nil.
 func NewLinear[E gla.Element](weight *tensor.Tensor[E], bias *tensor.Tensor[float32]) (*Linear, error) {
@@ -75,7 +78,7 @@ func NewLinearAs[E gla.Element](
 		return nil, operand.InPackage("nn", err)
 	}
 	piece.SetBias(elements(bias))
-	return &Linear{piece}, nil
+	return &Linear{piece: piece, precision: p}, nil
 }
 
 // checkBias checks a bias, which may be nil.

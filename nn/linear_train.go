@@ -11,10 +11,10 @@ import (
 
 // Backward takes dy, the gradient of Forward's result, and x, its input. It sets dx = dy·W, and adds
 // dyᵀ·x to dWeight and the sum of dy's rows to dBias. Each of the three may be nil, and then costs
-// nothing. Only dWeight needs x.
+// nothing. Only dWeight needs x. It is an error unless the precision is [Float32].
 func (l *Linear) Backward(dx, dWeight, dBias, dy, x *tensor.Tensor[float32], workers int) error {
-	if !l.made() {
-		return operand.InPackage("nn", operand.NotMade("Linear"))
+	if err := l.checkTrainable(); err != nil {
+		return operand.InPackage("nn", err)
 	}
 	var args operand.List
 	dIn, dW, dB := args.Output("dx", dx), args.Output("dWeight", dWeight), args.Output("dBias", dBias)
@@ -51,8 +51,8 @@ func (l *Linear) Backward(dx, dWeight, dBias, dy, x *tensor.Tensor[float32], wor
 // SetWeights replaces the weight and the bias with others of the same shapes, in the memory that
 // the old ones had. It is an error unless the Linear keeps its weight in float32.
 func (l *Linear) SetWeights(weight, bias *tensor.Tensor[float32], workers int) error {
-	if !l.made() {
-		return operand.InPackage("nn", operand.NotMade("Linear"))
+	if err := l.checkTrainable(); err != nil {
+		return operand.InPackage("nn", err)
 	}
 	if !l.piece.KeepsFloat32() {
 		return fmt.Errorf("nn: %w: the Linear would round the weight, want one that was made in float32",
@@ -70,6 +70,18 @@ func (l *Linear) SetWeights(weight, bias *tensor.Tensor[float32], workers int) e
 	}
 	l.piece.SetWeight(w.Last(0), workers)
 	l.piece.SetBias(elements(bias))
+	return nil
+}
+
+// checkTrainable refuses BFloat16 even on a CPU where it is Float32, so that a program that works
+// on one machine works on all.
+func (l *Linear) checkTrainable() error {
+	switch {
+	case !l.made():
+		return operand.NotMade("Linear")
+	case l.precision != Float32:
+		return fmt.Errorf("%w: the Linear's precision is %v, want float32 for training", operand.ErrOption, l.precision)
+	}
 	return nil
 }
 
