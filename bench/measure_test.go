@@ -35,7 +35,8 @@ type workload struct {
 	kernels       simd.Set // whose ceiling it is held against, or zero for the fastest
 }
 
-// credit counts the state's matrix products alone. Work within a chunk is overhead.
+// credit counts the state's matrix products alone. Work within a chunk is overhead, and so is
+// work on the keys that a softmax hides.
 func credit(s synth.Spec, p pass, workers int, run func()) workload {
 	tokens := float64(cmp.Or(s.B, 1) * s.T)
 	entry := rules.Of(s.Rule)
@@ -43,7 +44,12 @@ func credit(s synth.Spec, p pass, workers int, run func()) workload {
 	if p == both {
 		products = entry.Products.Both
 	}
-	return workload{run: run, tokens: tokens, flops: 2 * tokens * float64(products*s.H*s.K*s.V), workers: workers}
+	multiplyAdds := float64(s.K * s.V) // in a product, for each token and head
+	if !cmp.Or(s.Rule, rules.GLA).Has(rule.State) {
+		// The average query sees half of the keys.
+		multiplyAdds = float64(s.T+1) / 2 * float64(s.K+s.V) / 2
+	}
+	return workload{run: run, tokens: tokens, flops: 2 * tokens * float64(products*s.H) * multiplyAdds, workers: workers}
 }
 
 // prepare returns the Into calls for a spec, with Q, K and V stored as E.

@@ -65,7 +65,7 @@ func BenchmarkVariant(b *testing.B) {
 
 // BenchmarkLength is ten times the standard T over the standard call.
 func BenchmarkLength(b *testing.B) {
-	for _, op := range rules.All {
+	for _, op := range rules.WithState() {
 		eachCase(b, tokenAndKey, fmt.Sprintf("rule=%v/", op), func(b *testing.B, gate synth.Gate, p pass) {
 			s := synth.Standard(op, gate)
 			long := s
@@ -78,7 +78,7 @@ func BenchmarkLength(b *testing.B) {
 // BenchmarkDecode is a step in place over one copy of its state.
 func BenchmarkDecode(b *testing.B) {
 	const steps = 100
-	for _, op := range rules.All {
+	for _, op := range rules.WithState() {
 		for _, gate := range tokenAndKey {
 			for _, workers := range []int{1, 0} {
 				b.Run(fmt.Sprintf("rule=%v/gate=%s/workers=%d", op, gate, workers), func(b *testing.B) {

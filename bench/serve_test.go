@@ -30,7 +30,7 @@ func eachServer(b *testing.B, run func(s *server, opt rule.Options)) {
 	const slots = 512
 	r := rand.New(rand.NewPCG(1, 1))
 	states := random.Fill(r, random.Uniform(-1, 1), slots, 16, 128, 128)
-	for _, op := range rules.All {
+	for _, op := range rules.WithState() {
 		for _, workers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
 			b.Run(fmt.Sprintf("rule=%v/workers=%d", op, workers), func(b *testing.B) {
 				run(&server{B: b, op: op, states: states, slots: r.Perm(slots)}, rule.Options{Workers: workers})

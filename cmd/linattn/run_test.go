@@ -74,7 +74,7 @@ func TestBadCommandLines(t *testing.T) {
 		"run -heads 0":                "want each at least 1",
 		"run -tokens 2000000000":      "too large",
 		"run -gate delta":             `-gate is "delta"`,
-		"run -rule rwkv":              "want one of [gla delta dplr]",
+		"run -rule rwkv":              "want one of [gla delta dplr",
 		"run -rule delta -gate gamma": "want one of [none token key]",
 		"run -layer 20":               "-layer is 20 of 20",
 		"run -chunks 16,x":            "want whole numbers",

@@ -57,14 +57,6 @@ func (h *head) startBackward(values simd.Mat) {
 	s.dv = h.zeros(&s.dvBuffer, h.keys, h.valueWidth)
 }
 
-func (h *head) zeros(buffer *simd.Buffer, rows, cols int) simd.Mat {
-	m := buffer.Mat(rows, cols)
-	for _, block := range blocksOf(m) {
-		h.Kernels.Fill(block, 0)
-	}
-	return m
-}
-
 // centre subtracts the first row of m from every row, in the columns where that is exact. No
 // gradient changes when the keys or the values all move alike, but a large part that they have in
 // common would cancel in the gradients only after it had been rounded.
@@ -111,7 +103,7 @@ func (h *head) weighTile(g *group, first int) []strip {
 	}
 	for n, b := range h.visibleBlocks(strips) {
 		h.prefetchNext(strips, n, func(next *block) { h.prefetchScratch(next.keys) })
-		for s := range stripsThatSee(strips, n) {
+		for _, s := range stripsThatSee(strips, n) {
 			s.weigh(h.worker, b)
 		}
 	}
@@ -135,8 +127,8 @@ func (h *head) addGradients(strips []strip, valuesEnd int) {
 			h.prefetchScratch(blockAt(d.dk, next.first))
 			h.prefetchScratch(blockAt(d.dv, next.first))
 		})
-		for s := range stripsThatSee(strips, n) {
-			h.prefetchPairs(s, n+1)
+		for i, s := range stripsThatSee(strips, n) {
+			h.prefetchPairsAfter(strips, i, n)
 			weights := s.normalisedWeights(h.worker, n)
 			if b.first < valuesEnd {
 				h.sumOverQueries(blockAt(d.dv, b.first), weights, s.do, s.panel, b.first)
@@ -155,26 +147,24 @@ func (h *head) differentiateWeights(strips []strip) {
 	}
 	for n, b := range h.visibleBlocks(strips) {
 		h.prefetchNext(strips, n, func(next *block) { h.prefetchScratch(next.values) })
-		for s := range stripsThatSee(strips, n) {
-			h.prefetchPairs(s, n+1)
+		for i, s := range stripsThatSee(strips, n) {
+			h.prefetchPairsAfter(strips, i, n)
 			dw := s.weightGradients(n)
 			h.multiplyPairs(dw, b.values, s.doColumns)
 			mask(dw, s.panel, b.first, 0)
-			s.addWeighted(h.worker, s.mean[:s.size], dw, n)
+			s.addDeviations(h.Kernels, &s.mean, new(perQuery), n)
 		}
 	}
 	for i := range strips {
-		strips[i].correctMean(h.worker)
+		strips[i].correctMean(h.Kernels)
 	}
 }
 
 // addScoreGradients adds what a strip and a block give to the gradients at their queries and keys.
 func (h *head) addScoreGradients(s *strip, b *block, weights simd.Mat) {
 	d := &h.backward
-	ds := d.scoreBuffer.Mat(weights.Rows, weights.Cols)
-	h.Kernels.Subtract(ds, s.weightGradients(b.first/blockKeys), s.eachKey(&s.mean, ds.Rows))
-	h.Kernels.Subtract(ds, ds, s.eachKey(&s.correction, ds.Rows))
-	h.Kernels.Product(ds, ds, weights)
+	ds := dense(&d.scoreBuffer, weights.Rows, weights.Cols)
+	h.Kernels.WeighDeviations(ds, weights, s.weightGradients(b.first/blockKeys), s.mean[:], s.correction[:])
 	if h.wants(rule.K) {
 		h.sumOverQueries(blockAt(d.dk, b.first), ds, s.queries, s.panel, b.first)
 	}
@@ -210,10 +200,14 @@ func (h *head) prefetchNext(strips []strip, n int, prefetch func(next *block)) {
 	}
 }
 
-// prefetchPairs prefetches what a strip keeps for block n, if it sees that.
-func (h *head) prefetchPairs(s *strip, n int) {
-	if n < len(s.records) {
-		h.prefetchScratch(s.weights(n))
-		h.prefetchScratch(s.weightGradients(n))
+// prefetchPairsAfter prefetches the pairs that are due after those of strip i and block n.
+func (h *head) prefetchPairsAfter(strips []strip, i, n int) {
+	next := &strips[(i+1)%len(strips)]
+	if next == &strips[0] {
+		n++
+	}
+	if n < len(next.records) {
+		h.prefetchScratch(next.weightGradients(n))
+		h.prefetchScratch(next.weights(n))
 	}
 }

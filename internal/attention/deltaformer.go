@@ -5,7 +5,6 @@ import (
 
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
-	"github.com/linattn/linattn/internal/work"
 )
 
 // DeltaFormer has two softmaxes over the same scores: one over the keys before each token, and
@@ -57,6 +56,7 @@ func (h *head) solve() *solution {
 // solveTile solves the tokens from start up to end.
 func (h *head) solveTile(g *group, start, end int) {
 	panels := h.loadTile(g, start, end)
+	totals := h.emptyTotals(panels)
 	for first := 0; first < end; first += blockKeys {
 		keys, _ := h.source.block(g.sequence, g.head, first)
 		b := block{
@@ -72,7 +72,7 @@ func (h *head) solveTile(g *group, start, end int) {
 			h.prefetch(keys)
 		}
 		for i := range panels {
-			p, part, total := &panels[i], &h.parts[i], &h.totals[i]
+			p, part, total := &panels[i], &h.parts[i], &totals[i]
 			if first%segmentKeys == 0 {
 				h.empty(part, p.size)
 			}
@@ -91,10 +91,10 @@ func (h *head) solveTile(g *group, start, end int) {
 
 // solveBlock solves the tokens of a block one by one. The panel has their queries, and the two
 // tallies have all the earlier blocks.
-func (h *head) solveBlock(total, part *tally, p *panel, b *block) {
+func (h *head) solveBlock(total *total, part *tally, p *panel, b *block) {
 	s := &h.solution
 	h.load(b.values, rule.V, b.first)
-	var decays [panelQueries]float32
+	var decays perQuery
 	var weights simd.Mat
 	if p.size > 1 {
 		weights = h.gatherWeights(part, decays[:p.size], p, b)
@@ -103,7 +103,7 @@ func (h *head) solveBlock(total, part *tally, p *panel, b *block) {
 		if i > 0 {
 			h.Update(part.values.RowRange(i, 1), simd.RowOf(decays[i:i+1]), weights.Columns(i, 1), b.values.Top(i))
 		}
-		h.merge(total, part, i, 1)
+		h.merge(total, part, i, i+1)
 
 		token := b.first + i
 		r, u := s.r.RowRange(token, 1), s.u.RowRange(token, 1)
@@ -148,7 +148,7 @@ func (h *head) deltaFormerBackward() {
 
 	g := h.group(0)
 	// The tiles start at multiples of their size, as the blocks do, so the last may be short.
-	lastTile := (work.CeilDiv(h.tokens, tileQueries) - 1) * tileQueries
+	lastTile := (h.tokens - 1) / tileQueries * tileQueries
 	for first := lastTile; first >= 0; first -= tileQueries {
 		strips := h.weighTile(&g, first)
 		for i := len(strips) - 1; i >= 0; i-- {
@@ -189,7 +189,7 @@ func (h *head) addOwnKeys(s *strip) {
 func (h *head) substitute(s *strip, later []strip) {
 	n := s.first / blockKeys
 	du := blockAt(h.backward.dv, s.first)
-	for other := range stripsThatSee(later, n) {
+	for _, other := range stripsThatSee(later, n) {
 		h.sumOverQueries(du, other.normalisedWeights(h.worker, n), other.do, other.panel, s.first)
 	}
 	var weights simd.Mat

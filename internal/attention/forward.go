@@ -106,14 +106,15 @@ func (j *forwardJob) Do(worker, task int) {
 // attend computes the outputs of a tile.
 func (w *worker) attend(t *forwardTask) {
 	panels := w.loadTile(&t.group, t.first, t.end)
+	totals := w.emptyTotals(panels)
 	for start := 0; start < t.sees(t.end-1); start += segmentKeys {
 		w.gatherSegment(w.parts[:], panels, t, start)
 		for i := range panels {
-			w.merge(&w.totals[i], &w.parts[i], 0, panels[i].size)
+			w.merge(&totals[i], &w.parts[i], 0, panels[i].size)
 		}
 	}
 	for i := range panels {
-		w.storeOutputs(&t.group, panels[i].first, &w.totals[i])
+		w.storeOutputs(&t.group, panels[i].first, &totals[i])
 	}
 }
 
@@ -127,10 +128,11 @@ func (j *forwardJob) attendToSegment(w *worker, t *forwardTask) {
 	if stillRunning > 0 {
 		return
 	}
+	total := &w.emptyTotals(panels)[0]
 	for i := range parts {
-		w.merge(&w.totals[0], &parts[i], 0, panels[0].size)
+		w.merge(total, &parts[i], 0, panels[0].size)
 	}
-	w.storeOutputs(&t.group, t.first, &w.totals[0])
+	w.storeOutputs(&t.group, t.first, total)
 }
 
 // gatherSegment sets each panel's tally to that of the segment that starts at a key.

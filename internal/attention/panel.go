@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
 )
 
 const (
@@ -47,13 +48,16 @@ func (g *group) shares(m simd.Mat, first int) iter.Seq[share] {
 	}
 }
 
+// A perQuery has a number for each query of a panel.
+type perQuery [panelQueries]float32
+
 // A panel is up to 64 consecutive queries of a group.
 type panel struct {
 	first, size int
-	queries     simd.Mat              // as they were given, with a row for each
-	scaled      simd.Mat              // times the scale, with a column for each
-	norms       [panelQueries]float32 // of the scaled queries
-	sees        [panelQueries]int     // how many keys each query sees, which never decreases
+	queries     simd.Mat          // as they were given, with a row for each
+	scaled      simd.Mat          // times the scale, with a column for each
+	norms       perQuery          // of the scaled queries
+	sees        [panelQueries]int // how many keys each query sees, which never decreases
 
 	queryBuffer, scaledBuffer simd.Buffer
 }
@@ -70,11 +74,19 @@ func (w *worker) loadPanel(p *panel, g *group, first, end int) {
 	scaled := w.spare.Mat(p.size, w.keyWidth)
 	w.Kernels.Scale(scaled, p.queries, float32(w.scale))
 	w.norms(p.norms[:p.size], scaled)
-	p.scaled = p.scaledBuffer.Mat(w.keyWidth, p.size)
+	p.scaled = dense(&p.scaledBuffer, w.keyWidth, p.size)
 	w.Kernels.Transpose(p.scaled, scaled)
 	for i := range p.size {
 		p.sees[i] = g.sees(first + i)
 	}
+}
+
+// dense returns a matrix with a column for each query of a panel. Its rows are whole cache lines
+// with no gaps between them, since the products read all of it.
+func dense(buffer *simd.Buffer, rows, queries int) simd.Mat {
+	const lineFloats = 16
+	stride := work.CeilDiv(queries, lineFloats) * lineFloats
+	return simd.MatOf(buffer.Floats(rows*stride), rows, queries, stride)
 }
 
 // norms sets dst to the length of each row of m. That is +Inf if its square overflows.

@@ -16,41 +16,36 @@ type strip struct {
 	pairs         simd.Mat // for each block, 64 rows of weights and then 64 of their gradients
 
 	// Their sum is Σ w·dw for each query. See [strip.correctMean] for why it is in two parts.
-	mean, correction [panelQueries]float32
+	mean, correction perQuery
 
 	doBuffer, doColumnBuffer, pairBuffer simd.Buffer
 }
 
 // A record says how the weights of one block were scaled.
 type record struct {
-	top     tops                  // as it was after the block
-	sums    [panelQueries]float32 // of the block's weights
-	factors [panelQueries]float32 // turn them into shares of the whole softmax
+	top     tops     // as it was after the block
+	sums    perQuery // of the block's weights
+	factors perQuery // turn them into shares of the whole softmax
 }
 
 // reset readies s for a panel of a sequence that has so many blocks.
 func (s *strip) reset(p *panel, blocks, valueWidth int) {
 	s.panel = p
 	s.do = s.doBuffer.Mat(p.size, valueWidth)
-	s.doColumns = s.doColumnBuffer.Mat(valueWidth, p.size)
+	s.doColumns = dense(&s.doColumnBuffer, valueWidth, p.size)
 	// Room for all the blocks saves growing it from tile to tile.
 	visible := work.CeilDiv(p.sees[p.size-1], blockKeys)
 	s.records = slices.Grow(s.records[:0], blocks)[:visible]
-	stride := work.CeilDiv(p.size, lineFloats) * lineFloats
-	rows := 2 * blocks * blockKeys
-	s.pairs = simd.MatOf(s.pairBuffer.Floats(rows*stride), rows, p.size, stride)
+	s.pairs = dense(&s.pairBuffer, 2*blocks*blockKeys, p.size)
 	clear(s.mean[:])
 	clear(s.correction[:])
 }
 
-// lineFloats is the number of floats in a cache line.
-const lineFloats = 16
-
-// stripsThatSee yields the strips that see block n.
-func stripsThatSee(strips []strip, n int) iter.Seq[*strip] {
-	return func(yield func(*strip) bool) {
+// stripsThatSee yields the strips that see block n, and their indices.
+func stripsThatSee(strips []strip, n int) iter.Seq2[int, *strip] {
+	return func(yield func(int, *strip) bool) {
 		for i := range strips {
-			if n < len(strips[i].records) && !yield(&strips[i]) {
+			if n < len(strips[i].records) && !yield(i, &strips[i]) {
 				return
 			}
 		}
@@ -68,7 +63,7 @@ func (s *strip) weightGradients(n int) simd.Mat {
 }
 
 // eachKey returns a number for each query as pairs, which are the same for each of so many keys.
-func (s *strip) eachKey(row *[panelQueries]float32, keys int) simd.Mat {
+func (s *strip) eachKey(row *perQuery, keys int) simd.Mat {
 	return simd.RowOf(row[:s.size]).Repeat(keys)
 }
 
@@ -98,7 +93,7 @@ func (s *strip) normalise(kernels simd.Set) {
 			totals[i] += float64(factor) * float64(r.sums[i])
 		}
 	}
-	var inverses [panelQueries]float32
+	var inverses perQuery
 	for i := range s.size {
 		inverses[i] = float32(1 / totals[i])
 	}
@@ -112,25 +107,20 @@ func (s *strip) normalise(kernels simd.Set) {
 // valid until the worker next computes weights.
 func (s *strip) normalisedWeights(w *worker, n int) simd.Mat {
 	weights := s.weights(n)
-	shares := w.weightBuffer.Mat(weights.Rows, weights.Cols)
+	shares := dense(&w.weightBuffer, weights.Rows, weights.Cols)
 	w.Kernels.Product(shares, weights, s.eachKey(&s.records[n].factors, weights.Rows))
 	return shares
 }
 
-// addWeighted adds Σ w·x over the keys of block n to each query's element of sums.
-func (s *strip) addWeighted(w *worker, sums []float32, x simd.Mat, n int) {
-	terms := s.normalisedWeights(w, n)
-	w.Kernels.Product(terms, terms, x)
-	w.Kernels.AddRows(simd.RowOf(sums), terms)
+// addDeviations adds Σ w·(dw - from) over the keys of block n to each query's element of sums.
+func (s *strip) addDeviations(kernels simd.Set, sums, from *perQuery, n int) {
+	kernels.AddDeviations(sums[:], s.records[n].factors[:], s.weights(n), s.weightGradients(n), from[:])
 }
 
 // correctMean adds Σ w·(dw - mean) to the correction. Where one key has nearly all the weight, its
 // dw and the mean nearly cancel, and what rounding took from the mean is most of what is left.
-func (s *strip) correctMean(w *worker) {
+func (s *strip) correctMean(kernels simd.Set) {
 	for n := range s.records {
-		dw := s.weightGradients(n)
-		deviations := w.spare.Mat(dw.Rows, dw.Cols)
-		w.Kernels.Subtract(deviations, dw, s.eachKey(&s.mean, dw.Rows))
-		s.addWeighted(w, s.correction[:s.size], deviations, n)
+		s.addDeviations(kernels, &s.correction, &s.mean, n)
 	}
 }

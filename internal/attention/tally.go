@@ -15,17 +15,35 @@ type tally struct {
 	buffer  simd.Buffer
 }
 
+// A total is the tally of whole segments. It keeps what rounding has taken from its values, since
+// over the thousands of segments in a long cache that can lean one way.
+type total struct {
+	tally
+	lost       simd.Mat
+	lostBuffer simd.Buffer
+}
+
 // empty makes t the tally of no keys, for so many queries.
 func (w *worker) empty(t *tally, queries int) {
 	t.top = noTops
 	clear(t.weights[:])
-	t.values = t.buffer.Mat(queries, w.valueWidth)
-	w.Kernels.Fill(t.values, 0)
+	t.values = w.zeros(&t.buffer, queries, w.valueWidth)
+}
+
+// emptyTotals returns the total of no keys for each panel of a tile.
+func (w *worker) emptyTotals(panels []panel) []total {
+	totals := w.totals[:len(panels)]
+	for i := range totals {
+		t := &totals[i]
+		w.empty(&t.tally, panels[i].size)
+		t.lost = w.zeros(&t.lostBuffer, panels[i].size, w.valueWidth)
+	}
+	return totals
 }
 
 // gather adds a block to a panel's tally.
 func (w *worker) gather(t *tally, p *panel, b *block) {
-	var decays [panelQueries]float32
+	var decays perQuery
 	weights := w.gatherWeights(t, decays[:p.size], p, b)
 	w.sumOverKeys(t.values, decays[:], weights, b.values, p, b.first)
 }
@@ -33,9 +51,9 @@ func (w *worker) gather(t *tally, p *panel, b *block) {
 // gatherWeights adds a block's weights to a tally, and returns them. It leaves the values to its
 // caller, which must first multiply them by the decays, since the tops may have risen.
 func (w *worker) gatherWeights(t *tally, decays []float32, p *panel, b *block) simd.Mat {
-	var sums [panelQueries]float32
+	var sums perQuery
 	before := t.top
-	weights := w.weightBuffer.Mat(p.visibleToAny(b.first), p.size)
+	weights := dense(&w.weightBuffer, p.visibleToAny(b.first), p.size)
 	w.weigh(weights, sums[:p.size], &t.top, p, b)
 
 	start := p.firstToSee(b.first)
@@ -49,30 +67,34 @@ func (w *worker) gatherWeights(t *tally, decays []float32, p *panel, b *block) s
 	return weights
 }
 
-// merge adds part, a tally of later keys, to the total, for n queries from first on.
-func (w *worker) merge(total, part *tally, first, n int) {
-	var totalFactors, partFactors [panelQueries]float32
-	for i := first; i < first+n; i++ {
-		totalFactors[i], partFactors[i] = 1, 1
-		switch rise := part.top[i] - total.top[i]; {
-		case part.weights[i] == 0:
-			// The query sees none of the part's keys.
-		case rise > 0:
-			totalFactors[i] = float32(math.Exp(-rise))
-			total.top[i] = part.top[i]
-		default:
-			partFactors[i] = float32(math.Exp(rise))
-		}
-		total.weights[i] = total.weights[i]*float64(totalFactors[i]) + part.weights[i]*float64(partFactors[i])
+// merge adds part, a tally of later keys, to the total, for the queries from start up to end.
+func (w *worker) merge(total *total, part *tally, start, end int) {
+	// The first queries may see none of the part's keys. Their totals must keep their bits.
+	for start < end && part.weights[start] == 0 {
+		start++
 	}
-	values := total.values.RowRange(first, n)
-	w.Kernels.ScaleRows(values, simd.ColumnOf(totalFactors[first:]), values)
-	w.Kernels.AddScaled(values, values, simd.ColumnOf(partFactors[first:]), part.values.RowRange(first, n))
+	if start == end {
+		return
+	}
+	var keep, take perQuery
+	for i := start; i < end; i++ {
+		keep[i], take[i] = 1, 1
+		if rise := part.top[i] - total.top[i]; rise > 0 {
+			keep[i] = float32(math.Exp(-rise))
+			total.top[i] = part.top[i]
+		} else {
+			take[i] = float32(math.Exp(rise))
+		}
+		total.weights[i] = total.weights[i]*float64(keep[i]) + part.weights[i]*float64(take[i])
+	}
+	n := end - start
+	values, lost := total.values.RowRange(start, n), total.lost.RowRange(start, n)
+	w.Kernels.Blend(values, lost, simd.ColumnOf(keep[start:]), simd.ColumnOf(take[start:]), part.values.RowRange(start, n))
 }
 
 // storeOutputs divides a panel's values by its weights, and stores them.
-func (w *worker) storeOutputs(g *group, first int, total *tally) {
-	var factors [panelQueries]float32
+func (w *worker) storeOutputs(g *group, first int, total *total) {
+	var factors perQuery
 	for i := range total.values.Rows {
 		factors[i] = float32(1 / total.weights[i])
 	}

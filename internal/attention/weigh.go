@@ -33,26 +33,25 @@ func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b 
 	w.multiplyPairs(weights, b.keys, p.scaled)
 	mask(weights, p, b.first, minusInf)
 
-	var largest, shifts [panelQueries]float32
+	var largest, shifts perQuery
 	w.Kernels.ColumnMax(largest[:p.size], weights)
 	for i := p.firstToSee(b.first); i < p.size; i++ {
 		score := float64(largest[i])
 		bound := p.norms[i] * b.longest[p.visible(i, b.first)-1]
 		size := math.Abs(score) + boundShare*float64(bound)
-		if score > top[i] && size <= coarseSize {
-			top[i] = score
-		}
-		shifts[i] = float32(top[i])
 		if size <= coarseSize {
+			top[i] = max(top[i], score)
+			shifts[i] = float32(top[i])
 			continue
 		}
 		// If a product has overflowed, the cutoff is -Inf or NaN, and no score is below it.
 		cutoff := max(top[i], score) - w.reach(size)
 		if score < cutoff {
+			shifts[i] = float32(top[i])
 			continue
 		}
-		top[i] = w.refine(weights.Columns(i, 1), p.queries.Row(i), b.keys.Top(p.visible(i, b.first)), top[i], cutoff)
-		shifts[i] = 0
+		keys := b.keys.Top(p.visible(i, b.first))
+		top[i] = w.refine(weights.Columns(i, 1), p.queries.Row(i), keys, top[i], cutoff)
 	}
 	w.Kernels.ExpColumns(weights, shifts[:p.size], sums)
 }

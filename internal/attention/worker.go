@@ -16,8 +16,9 @@ type worker struct {
 	simd.Multiplier
 	*call
 
-	panels        [tilePanels]panel
-	parts, totals [tilePanels]tally // of the current segment, and of those before it
+	panels [tilePanels]panel
+	parts  [tilePanels]tally // of the current segment
+	totals [tilePanels]total // of the segments before it
 
 	keyBuffer, valueBuffer, weightBuffer simd.Buffer
 	spare                                simd.Buffer // holds nothing from one method to the next
@@ -49,14 +50,22 @@ func (c *crew) hire(kernels simd.Set, asked int) int {
 	return workers
 }
 
-// loadTile loads the panels of a group's queries from first up to end, and empties their totals.
+// loadTile loads the panels of a group's queries from first up to end.
 func (w *worker) loadTile(g *group, first, end int) []panel {
 	panels := w.panels[:work.CeilDiv(end-first, panelQueries)]
 	for i := range panels {
 		w.loadPanel(&panels[i], g, first+i*panelQueries, end)
-		w.empty(&w.totals[i], panels[i].size)
 	}
 	return panels
+}
+
+// zeros returns a matrix of zeros in a buffer.
+func (w *worker) zeros(buffer *simd.Buffer, rows, cols int) simd.Mat {
+	m := buffer.Mat(rows, cols)
+	for _, block := range blocksOf(m) {
+		w.Kernels.Fill(block, 0)
+	}
+	return m
 }
 
 // rows returns the first n rows of a view, for so many queries to read. For a few queries it

@@ -550,6 +550,57 @@ func expColumnsAVX512(x Mat, shifts Mat, sums Mat, table *expTable)
 //go:noescape
 func expColumnsAVX2(x Mat, shifts Mat, sums Mat, table *expTable)
 
+func (set Set) blend(sum Mat, lost Mat, keep Mat, take Mat, x Mat) {
+	switch {
+	case set == AVX512:
+		blendAVX512(sum, lost, keep, take, x)
+	case set == AVX2:
+		blendAVX2(sum, lost, keep, take, x)
+	default:
+		blendGo(sum, lost, keep, take, x)
+	}
+}
+
+//go:noescape
+func blendAVX512(sum Mat, lost Mat, keep Mat, take Mat, x Mat)
+
+//go:noescape
+func blendAVX2(sum Mat, lost Mat, keep Mat, take Mat, x Mat)
+
+func (set Set) addDeviations(sums Mat, factors Mat, w Mat, x Mat, means Mat) {
+	switch {
+	case set == AVX512:
+		addDeviationsAVX512(sums, factors, w, x, means)
+	case set == AVX2:
+		addDeviationsAVX2(sums, factors, w, x, means)
+	default:
+		addDeviationsGo(sums, factors, w, x, means)
+	}
+}
+
+//go:noescape
+func addDeviationsAVX512(sums Mat, factors Mat, w Mat, x Mat, means Mat)
+
+//go:noescape
+func addDeviationsAVX2(sums Mat, factors Mat, w Mat, x Mat, means Mat)
+
+func (set Set) weighDeviations(dst Mat, w Mat, x Mat, means Mat, corrections Mat) {
+	switch {
+	case set == AVX512:
+		weighDeviationsAVX512(dst, w, x, means, corrections)
+	case set == AVX2:
+		weighDeviationsAVX2(dst, w, x, means, corrections)
+	default:
+		weighDeviationsGo(dst, w, x, means, corrections)
+	}
+}
+
+//go:noescape
+func weighDeviationsAVX512(dst Mat, w Mat, x Mat, means Mat, corrections Mat)
+
+//go:noescape
+func weighDeviationsAVX2(dst Mat, w Mat, x Mat, means Mat, corrections Mat)
+
 func (set Set) product(dst Mat, x Mat, y Mat) {
 	switch {
 	case set == AVX512:

@@ -387,6 +387,42 @@ func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
 //go:noescape
 func expColumnsNEON(x Mat, shifts Mat, sums Mat, table *expTable)
 
+func (set Set) blend(sum Mat, lost Mat, keep Mat, take Mat, x Mat) {
+	switch {
+	case set == NEON:
+		blendNEON(sum, lost, keep, take, x)
+	default:
+		blendGo(sum, lost, keep, take, x)
+	}
+}
+
+//go:noescape
+func blendNEON(sum Mat, lost Mat, keep Mat, take Mat, x Mat)
+
+func (set Set) addDeviations(sums Mat, factors Mat, w Mat, x Mat, means Mat) {
+	switch {
+	case set == NEON:
+		addDeviationsNEON(sums, factors, w, x, means)
+	default:
+		addDeviationsGo(sums, factors, w, x, means)
+	}
+}
+
+//go:noescape
+func addDeviationsNEON(sums Mat, factors Mat, w Mat, x Mat, means Mat)
+
+func (set Set) weighDeviations(dst Mat, w Mat, x Mat, means Mat, corrections Mat) {
+	switch {
+	case set == NEON:
+		weighDeviationsNEON(dst, w, x, means, corrections)
+	default:
+		weighDeviationsGo(dst, w, x, means, corrections)
+	}
+}
+
+//go:noescape
+func weighDeviationsNEON(dst Mat, w Mat, x Mat, means Mat, corrections Mat)
+
 func (set Set) product(dst Mat, x Mat, y Mat) {
 	switch {
 	case set == NEON:

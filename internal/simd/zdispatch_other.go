@@ -96,6 +96,16 @@ func (set Set) expColumns(x Mat, shifts Mat, sums Mat, table *expTable) {
 	expColumnsGo(x, shifts, sums, table)
 }
 
+func (set Set) blend(sum Mat, lost Mat, keep Mat, take Mat, x Mat) { blendGo(sum, lost, keep, take, x) }
+
+func (set Set) addDeviations(sums Mat, factors Mat, w Mat, x Mat, means Mat) {
+	addDeviationsGo(sums, factors, w, x, means)
+}
+
+func (set Set) weighDeviations(dst Mat, w Mat, x Mat, means Mat, corrections Mat) {
+	weighDeviationsGo(dst, w, x, means, corrections)
+}
+
 func (set Set) product(dst Mat, x Mat, y Mat) { productGo(dst, x, y) }
 
 func (set Set) addProduct(dst Mat, x Mat, y Mat) { addProductGo(dst, x, y) }

@@ -20633,38 +20633,43 @@ TEXT ·columnMaxNEON(SB), NOSPLIT, $0-64
 	BGT l3
 l2:
 	MOVD x_p+32(FP), R1
-	ADD R0<<2, R1, R1
-	MOVD x_Stride+56(FP), R2
-	LSL $2, R2
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	MOVD x_Rows+40(FP), R3
-	CMP $1, R3
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F1
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F2
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F3
+	MOVD x_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD x_Rows+40(FP), R4
+	CMP $1, R4
 	BLT l5
 l4:
-	FMOVQ 0(R1), F4
+	FMOVQ 0(R2), F4
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
+	FMOVQ 16(R2), F4
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
+	FMOVQ 32(R2), F4
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R1), F4
+	FMOVQ 48(R2), F4
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	ADD R2<<0, R1, R1
-	ADD $-1, R3, R3
-	CMP $1, R3
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
 	BGE l4
 l5:
-	MOVD dst_p+0(FP), R4
-	ADD R0<<2, R4, R19
+	MOVD dst_p+0(FP), R2
+	ADD R0<<2, R2, R19
 	FMOVQ F0, 0(R19)
-	ADD R0<<2, R4, R19
+	ADD R0<<2, R2, R19
 	FMOVQ F1, 16(R19)
-	ADD R0<<2, R4, R19
+	ADD R0<<2, R2, R19
 	FMOVQ F2, 32(R19)
-	ADD R0<<2, R4, R19
+	ADD R0<<2, R2, R19
 	FMOVQ F3, 48(R19)
 	ADD $16, R0, R0
 	ADD $16, R0, R15
@@ -20681,23 +20686,25 @@ l3:
 	BGT l7
 l6:
 	MOVD x_p+32(FP), R1
-	ADD R0<<2, R1, R1
-	MOVD x_Stride+56(FP), R2
-	LSL $2, R2
-	FMOVQ 0(R1), F0
-	MOVD x_Rows+40(FP), R3
-	CMP $1, R3
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F0
+	MOVD x_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD x_Rows+40(FP), R4
+	CMP $1, R4
 	BLT l9
 l8:
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	ADD R2<<0, R1, R1
-	ADD $-1, R3, R3
-	CMP $1, R3
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
 	BGE l8
 l9:
-	MOVD dst_p+0(FP), R4
-	ADD R0<<2, R4, R19
+	MOVD dst_p+0(FP), R2
+	ADD R0<<2, R2, R19
 	FMOVQ F0, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
@@ -20714,23 +20721,25 @@ l7:
 	BGT l11
 l10:
 	MOVD x_p+32(FP), R1
-	ADD R0<<2, R1, R1
-	MOVD x_Stride+56(FP), R2
-	LSL $2, R2
-	FMOVS 0(R1), F0
-	MOVD x_Rows+40(FP), R3
-	CMP $1, R3
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F0
+	MOVD x_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD x_Rows+40(FP), R4
+	CMP $1, R4
 	BLT l13
 l12:
-	FMOVS 0(R1), F1
+	FMOVS 0(R2), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	ADD R2<<0, R1, R1
-	ADD $-1, R3, R3
-	CMP $1, R3
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
 	BGE l12
 l13:
-	MOVD dst_p+0(FP), R4
-	ADD R0<<2, R4, R19
+	MOVD dst_p+0(FP), R2
+	ADD R0<<2, R2, R19
 	FMOVS F0, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15
@@ -20775,30 +20784,24 @@ l2:
 	ADD R1<<2, R2, R19
 	FMOVQ 0(R19), F15
 	WORD $0x6e2fddca // fmul v10.4s, v14.4s, v15.4s
-	MOVD $0xbf800000, R19
-	VDUP R19, V14.S4
 	ADD R1<<2, R2, R19
 	FMOVQ 16(R19), F15
 	WORD $0x6e2fddcb // fmul v11.4s, v14.4s, v15.4s
-	MOVD $0xbf800000, R19
-	VDUP R19, V14.S4
 	ADD R1<<2, R2, R19
 	FMOVQ 32(R19), F15
 	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
-	MOVD $0xbf800000, R19
-	VDUP R19, V14.S4
 	ADD R1<<2, R2, R19
 	FMOVQ 48(R19), F15
 	WORD $0x6e2fddcd // fmul v13.4s, v14.4s, v15.4s
-	MOVD x_p+0(FP), R3
-	ADD R1<<2, R3, R3
-	MOVD x_Stride+24(FP), R4
-	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD x_p+0(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD x_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD x_Rows+8(FP), R4
+	CMP $1, R4
 	BLT l5
 l4:
-	FMOVQ 0(R3), F15
+	FMOVQ 0(R2), F15
 	WORD $0x4e2fd54e // fadd v14.4s, v10.4s, v15.4s
 	ADD $8, R0, R19
 	VLD1R (R19), [V15.S4]
@@ -20829,9 +20832,9 @@ l4:
 	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
 	VFMLA V16.S4, V17.S4, V14.S4
 	VFMLA V14.S4, V15.S4, V15.S4
-	FMOVQ F15, 0(R3)
+	FMOVQ F15, 0(R2)
 	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	FMOVQ 16(R3), F15
+	FMOVQ 16(R2), F15
 	WORD $0x4e2fd56e // fadd v14.4s, v11.4s, v15.4s
 	ADD $8, R0, R19
 	VLD1R (R19), [V15.S4]
@@ -20862,9 +20865,9 @@ l4:
 	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
 	VFMLA V16.S4, V17.S4, V14.S4
 	VFMLA V14.S4, V15.S4, V15.S4
-	FMOVQ F15, 16(R3)
+	FMOVQ F15, 16(R2)
 	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	FMOVQ 32(R3), F15
+	FMOVQ 32(R2), F15
 	WORD $0x4e2fd58e // fadd v14.4s, v12.4s, v15.4s
 	ADD $8, R0, R19
 	VLD1R (R19), [V15.S4]
@@ -20895,9 +20898,9 @@ l4:
 	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
 	VFMLA V16.S4, V17.S4, V14.S4
 	VFMLA V14.S4, V15.S4, V15.S4
-	FMOVQ F15, 32(R3)
+	FMOVQ F15, 32(R2)
 	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
-	FMOVQ 48(R3), F15
+	FMOVQ 48(R2), F15
 	WORD $0x4e2fd5ae // fadd v14.4s, v13.4s, v15.4s
 	ADD $8, R0, R19
 	VLD1R (R19), [V15.S4]
@@ -20928,21 +20931,21 @@ l4:
 	WORD $0x6e2eddd1 // fmul v17.4s, v14.4s, v14.4s
 	VFMLA V16.S4, V17.S4, V14.S4
 	VFMLA V14.S4, V15.S4, V15.S4
-	FMOVQ F15, 48(R3)
+	FMOVQ F15, 48(R2)
 	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
 	BGE l4
 l5:
-	MOVD sums_p+64(FP), R6
-	ADD R1<<2, R6, R19
+	MOVD sums_p+64(FP), R2
+	ADD R1<<2, R2, R19
 	FMOVQ F6, 0(R19)
-	ADD R1<<2, R6, R19
+	ADD R1<<2, R2, R19
 	FMOVQ F7, 16(R19)
-	ADD R1<<2, R6, R19
+	ADD R1<<2, R2, R19
 	FMOVQ F8, 32(R19)
-	ADD R1<<2, R6, R19
+	ADD R1<<2, R2, R19
 	FMOVQ F9, 48(R19)
 	ADD $16, R1, R1
 	ADD $16, R1, R15
@@ -20965,15 +20968,15 @@ l6:
 	ADD R1<<2, R2, R19
 	FMOVQ 0(R19), F9
 	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
-	MOVD x_p+0(FP), R3
-	ADD R1<<2, R3, R3
-	MOVD x_Stride+24(FP), R4
-	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD x_p+0(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD x_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD x_Rows+8(FP), R4
+	CMP $1, R4
 	BLT l9
 l8:
-	FMOVQ 0(R3), F9
+	FMOVQ 0(R2), F9
 	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
 	ADD $8, R0, R19
 	VLD1R (R19), [V9.S4]
@@ -21004,15 +21007,15 @@ l8:
 	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
 	VFMLA V10.S4, V11.S4, V8.S4
 	VFMLA V8.S4, V9.S4, V9.S4
-	FMOVQ F9, 0(R3)
+	FMOVQ F9, 0(R2)
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
-	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
-	CMP $1, R5
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
 	BGE l8
 l9:
-	MOVD sums_p+64(FP), R6
-	ADD R1<<2, R6, R19
+	MOVD sums_p+64(FP), R2
+	ADD R1<<2, R2, R19
 	FMOVQ F6, 0(R19)
 	ADD $4, R1, R1
 	ADD $4, R1, R15
@@ -21035,15 +21038,15 @@ l10:
 	ADD R1<<2, R2, R19
 	FMOVS 0(R19), F9
 	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
-	MOVD x_p+0(FP), R3
-	ADD R1<<2, R3, R3
-	MOVD x_Stride+24(FP), R4
-	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD x_p+0(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD x_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD x_Rows+8(FP), R4
+	CMP $1, R4
 	BLT l13
 l12:
-	FMOVS 0(R3), F9
+	FMOVS 0(R2), F9
 	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
 	ADD $8, R0, R19
 	VLD1R (R19), [V9.S4]
@@ -21074,19 +21077,534 @@ l12:
 	WORD $0x6e28dd0b // fmul v11.4s, v8.4s, v8.4s
 	VFMLA V10.S4, V11.S4, V8.S4
 	VFMLA V8.S4, V9.S4, V9.S4
-	FMOVS F9, 0(R3)
+	FMOVS F9, 0(R2)
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	ADD R3<<0, R2, R2
+	ADD $-1, R4, R4
+	CMP $1, R4
+	BGE l12
+l13:
+	MOVD sums_p+64(FP), R2
+	ADD R1<<2, R2, R19
+	FMOVS F6, 0(R19)
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD x_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+l1:
+	MSR R20, FPCR
+	RET
+
+// func blendNEON(sum Mat, lost Mat, keep Mat, take Mat, x Mat)
+TEXT ·blendNEON(SB), NOSPLIT, $0-160
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+144(FP), R0
+	MOVD sum_p+0(FP), R0
+	MOVD sum_Stride+24(FP), R1
+	MOVD lost_p+32(FP), R2
+	MOVD lost_Stride+56(FP), R3
+	MOVD x_p+128(FP), R4
+	MOVD x_Stride+152(FP), R5
+	MOVD keep_p+64(FP), R6
+	MOVD keep_Stride+88(FP), R7
+	MOVD take_p+96(FP), R8
+	MOVD take_Stride+120(FP), R9
+	MOVD $0xbf800000, R19
+	VDUP R19, V2.S4
+	MOVD x_Rows+136(FP), R10
+	CMP $1, R10
+	BLT l2
+l1:
+	ADD $0, R6, R19
+	VLD1R (R19), [V0.S4]
+	ADD $0, R8, R19
+	VLD1R (R19), [V1.S4]
+	MOVD $0, R11
+	ADD $4, R11, R15
+	MOVD x_Cols+144(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	ADD R11<<2, R0, R19
+	FMOVQ 0(R19), F6
+	WORD $0x6e26dc03 // fmul v3.4s, v0.4s, v6.4s
+	ADD R11<<2, R2, R19
+	FMOVQ 0(R19), F6
+	WORD $0x6e26dc04 // fmul v4.4s, v0.4s, v6.4s
+	ADD R11<<2, R4, R19
+	FMOVQ 0(R19), F6
+	VFMLA V6.S4, V1.S4, V4.S4
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	ADD R11<<2, R0, R19
+	FMOVQ F5, 0(R19)
+	VFMLA V2.S4, V5.S4, V3.S4
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	ADD R11<<2, R2, R19
+	FMOVQ F4, 0(R19)
+	ADD $4, R11, R11
+	ADD $4, R11, R15
+	MOVD x_Cols+144(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD x_Cols+144(FP), R19
+	CMP R19, R11
+	BGE l3
+	ADD $1, R11, R15
+	MOVD x_Cols+144(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	ADD R11<<2, R0, R19
+	FMOVS 0(R19), F6
+	WORD $0x6e26dc03 // fmul v3.4s, v0.4s, v6.4s
+	ADD R11<<2, R2, R19
+	FMOVS 0(R19), F6
+	WORD $0x6e26dc04 // fmul v4.4s, v0.4s, v6.4s
+	ADD R11<<2, R4, R19
+	FMOVS 0(R19), F6
+	VFMLA V6.S4, V1.S4, V4.S4
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	ADD R11<<2, R0, R19
+	FMOVS F5, 0(R19)
+	VFMLA V2.S4, V5.S4, V3.S4
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	ADD R11<<2, R2, R19
+	FMOVS F4, 0(R19)
+	ADD $1, R11, R11
+	ADD $1, R11, R15
+	MOVD x_Cols+144(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+l3:
+	ADD R1<<2, R0, R0
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD R7<<2, R6, R6
+	ADD R9<<2, R8, R8
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func addDeviationsNEON(sums Mat, factors Mat, w Mat, x Mat, means Mat)
+TEXT ·addDeviationsNEON(SB), NOSPLIT, $0-160
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+112(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD means_p+128(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V8.S4
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F9
+	WORD $0x6e29dd04 // fmul v4.4s, v8.4s, v9.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F9
+	WORD $0x6e29dd05 // fmul v5.4s, v8.4s, v9.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F9
+	WORD $0x6e29dd06 // fmul v6.4s, v8.4s, v9.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F9
+	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
+	MOVD x_p+96(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+120(FP), R2
+	LSL $2, R2
+	MOVD w_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD w_Stride+88(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+104(FP), R5
+	CMP $1, R5
+	BLT l5
+l4:
+	FMOVQ 0(R1), F9
+	WORD $0x4e29d488 // fadd v8.4s, v4.4s, v9.4s
+	FMOVQ 0(R3), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R1), F9
+	WORD $0x4e29d4a8 // fadd v8.4s, v5.4s, v9.4s
+	FMOVQ 16(R3), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R1), F9
+	WORD $0x4e29d4c8 // fadd v8.4s, v6.4s, v9.4s
+	FMOVQ 32(R3), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R1), F9
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	FMOVQ 48(R3), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l4
+l5:
+	MOVD factors_p+32(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F4
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F5
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F6
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F7
+	MOVD sums_p+0(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVQ 0(R19), F8
+	ADD R0<<2, R2, R19
+	FMOVQ 16(R19), F9
+	ADD R0<<2, R2, R19
+	FMOVQ 32(R19), F10
+	ADD R0<<2, R2, R19
+	FMOVQ 48(R19), F11
+	VFMLA V0.S4, V4.S4, V8.S4
+	VFMLA V1.S4, V5.S4, V9.S4
+	VFMLA V2.S4, V6.S4, V10.S4
+	VFMLA V3.S4, V7.S4, V11.S4
+	ADD R0<<2, R2, R19
+	FMOVQ F8, 0(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F9, 16(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F10, 32(R19)
+	ADD R0<<2, R2, R19
+	FMOVQ F11, 48(R19)
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	VMOVI $0, V0.B16
+	MOVD means_p+128(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V2.S4
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F3
+	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
+	MOVD x_p+96(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+120(FP), R2
+	LSL $2, R2
+	MOVD w_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD w_Stride+88(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+104(FP), R5
+	CMP $1, R5
+	BLT l9
+l8:
+	FMOVQ 0(R1), F3
+	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
+	FMOVQ 0(R3), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD $-1, R5, R5
+	CMP $1, R5
+	BGE l8
+l9:
+	MOVD factors_p+32(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F1
+	MOVD sums_p+0(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVQ 0(R19), F2
+	VFMLA V0.S4, V1.S4, V2.S4
+	ADD R0<<2, R2, R19
+	FMOVQ F2, 0(R19)
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	VMOVI $0, V0.B16
+	MOVD means_p+128(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V2.S4
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F3
+	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
+	MOVD x_p+96(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+120(FP), R2
+	LSL $2, R2
+	MOVD w_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD w_Stride+88(FP), R4
+	LSL $2, R4
+	MOVD x_Rows+104(FP), R5
+	CMP $1, R5
+	BLT l13
+l12:
+	FMOVS 0(R1), F3
+	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
+	FMOVS 0(R3), F3
+	VFMLA V3.S4, V2.S4, V0.S4
+	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD $-1, R5, R5
 	CMP $1, R5
 	BGE l12
 l13:
-	MOVD sums_p+64(FP), R6
-	ADD R1<<2, R6, R19
-	FMOVS F6, 0(R19)
-	ADD $1, R1, R1
-	ADD $1, R1, R15
-	MOVD x_Cols+16(FP), R19
+	MOVD factors_p+32(FP), R1
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F1
+	MOVD sums_p+0(FP), R2
+	ADD R0<<2, R2, R19
+	FMOVS 0(R19), F2
+	VFMLA V0.S4, V1.S4, V2.S4
+	ADD R0<<2, R2, R19
+	FMOVS F2, 0(R19)
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD x_Cols+112(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+l1:
+	MSR R20, FPCR
+	RET
+
+// func weighDeviationsNEON(dst Mat, w Mat, x Mat, means Mat, corrections Mat)
+TEXT ·weighDeviationsNEON(SB), NOSPLIT, $0-160
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+80(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD means_p+96(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V4.S4
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F5
+	WORD $0x6e25dc80 // fmul v0.4s, v4.4s, v5.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F5
+	WORD $0x6e25dc81 // fmul v1.4s, v4.4s, v5.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F5
+	WORD $0x6e25dc82 // fmul v2.4s, v4.4s, v5.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F5
+	WORD $0x6e25dc83 // fmul v3.4s, v4.4s, v5.4s
+	MOVD corrections_p+128(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V8.S4
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F9
+	WORD $0x6e29dd04 // fmul v4.4s, v8.4s, v9.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 16(R19), F9
+	WORD $0x6e29dd05 // fmul v5.4s, v8.4s, v9.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 32(R19), F9
+	WORD $0x6e29dd06 // fmul v6.4s, v8.4s, v9.4s
+	ADD R0<<2, R1, R19
+	FMOVQ 48(R19), F9
+	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
+	MOVD x_p+64(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+88(FP), R2
+	LSL $2, R2
+	MOVD w_p+32(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD w_Stride+56(FP), R4
+	LSL $2, R4
+	MOVD dst_p+0(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	MOVD x_Rows+72(FP), R7
+	CMP $1, R7
+	BLT l5
+l4:
+	FMOVQ 0(R1), F9
+	WORD $0x4e29d408 // fadd v8.4s, v0.4s, v9.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
+	FMOVQ 0(R3), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 0(R5)
+	FMOVQ 16(R1), F9
+	WORD $0x4e29d428 // fadd v8.4s, v1.4s, v9.4s
+	WORD $0x4e25d508 // fadd v8.4s, v8.4s, v5.4s
+	FMOVQ 16(R3), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 16(R5)
+	FMOVQ 32(R1), F9
+	WORD $0x4e29d448 // fadd v8.4s, v2.4s, v9.4s
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	FMOVQ 32(R3), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ 48(R1), F9
+	WORD $0x4e29d468 // fadd v8.4s, v3.4s, v9.4s
+	WORD $0x4e27d508 // fadd v8.4s, v8.4s, v7.4s
+	FMOVQ 48(R3), F9
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 48(R5)
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l4
+l5:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	MOVD means_p+96(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V1.S4
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F2
+	WORD $0x6e22dc20 // fmul v0.4s, v1.4s, v2.4s
+	MOVD corrections_p+128(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V2.S4
+	ADD R0<<2, R1, R19
+	FMOVQ 0(R19), F3
+	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
+	MOVD x_p+64(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+88(FP), R2
+	LSL $2, R2
+	MOVD w_p+32(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD w_Stride+56(FP), R4
+	LSL $2, R4
+	MOVD dst_p+0(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	MOVD x_Rows+72(FP), R7
+	CMP $1, R7
+	BLT l9
+l8:
+	FMOVQ 0(R1), F3
+	WORD $0x4e23d402 // fadd v2.4s, v0.4s, v3.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	FMOVQ 0(R3), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ F2, 0(R5)
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l8
+l9:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	MOVD means_p+96(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V1.S4
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F2
+	WORD $0x6e22dc20 // fmul v0.4s, v1.4s, v2.4s
+	MOVD corrections_p+128(FP), R1
+	MOVD $0xbf800000, R19
+	VDUP R19, V2.S4
+	ADD R0<<2, R1, R19
+	FMOVS 0(R19), F3
+	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
+	MOVD x_p+64(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD x_Stride+88(FP), R2
+	LSL $2, R2
+	MOVD w_p+32(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD w_Stride+56(FP), R4
+	LSL $2, R4
+	MOVD dst_p+0(FP), R5
+	ADD R0<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	MOVD x_Rows+72(FP), R7
+	CMP $1, R7
+	BLT l13
+l12:
+	FMOVS 0(R1), F3
+	WORD $0x4e23d402 // fadd v2.4s, v0.4s, v3.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	FMOVS 0(R3), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVS F2, 0(R5)
+	ADD R2<<0, R1, R1
+	ADD R4<<0, R3, R3
+	ADD R6<<0, R5, R5
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l12
+l13:
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD x_Cols+80(FP), R19
 	CMP R19, R15
 	BLE l10
 l11:

@@ -19,6 +19,16 @@ func (p *problem) newHead(sequence, index int) *head {
 	return &head{problem: p, Sequence: p.Sequence(sequence), sequence: sequence, index: index}
 }
 
+// over returns the head with the tokens that an input has. Only the keys and values of a rule
+// that takes a cache have others than the queries.
+func (h *head) over(id rule.ID) *head {
+	other := *h
+	if id == rule.K || id == rule.V {
+		other.Sequence = h.KeySequence(h.sequence)
+	}
+	return &other
+}
+
 // token returns one head of a [B,T,·,·] tensor, at the sequence's token t.
 func (h *head) token(x *tensor.Tensor[float64], t, index int) vector {
 	return vectorAt(x, h.Batch, h.Start+t, index)
@@ -99,7 +109,7 @@ func (h *head) newGradients() *gradients {
 	}
 	for id := rule.K; id < rule.Inputs; id++ {
 		if h.Rule.Has(id) && h.Rule.Operands[id].HasTokens() {
-			d.tokens[id] = newMatrix(h.Len, h.Width(id))
+			d.tokens[id] = newMatrix(h.over(id).Len, h.Width(id))
 		}
 	}
 	return d
@@ -119,8 +129,9 @@ func (h *head) addTo(dst Args, own *gradients) {
 		if *field == nil {
 			continue
 		}
+		tokens := h.over(id)
 		for t := range own.tokens[id].Rows {
-			blas64.Axpy(1, own.at(id, t), h.at(*field, t))
+			blas64.Axpy(1, own.at(id, t), tokens.at(*field, t))
 		}
 	}
 	if dst.Gamma != nil {

@@ -4,13 +4,16 @@ package rules
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	_ "github.com/linattn/linattn/delta" // Each rule's package declares it.
+	_ "github.com/linattn/linattn/deltaformer"
 	_ "github.com/linattn/linattn/dplr"
 	_ "github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/rule"
+	_ "github.com/linattn/linattn/softmax"
 )
 
 // The rules.
@@ -34,6 +37,19 @@ var (
 		UsualGate: "key",
 		Products:  Products{Forward: 4, Both: 14},
 		Draw:      drawDPLR,
+		LinearInV: true,
+	})
+	Softmax = register("softmax", Entry{
+		Oracle:    oracle.Softmax,
+		UsualGate: "none",
+		Products:  Products{Forward: 2, Both: 7},
+		LinearInV: true,
+	})
+	DeltaFormer = register("deltaformer", Entry{
+		Oracle:    oracle.DeltaFormer,
+		UsualGate: "none",
+		Products:  Products{Forward: 2, Both: 9},
+		Draw:      drawBeta,
 		LinearInV: true,
 	})
 )
@@ -60,7 +76,8 @@ type Entry struct {
 	OnlyAdds bool
 }
 
-// Products is the least number of products with the state that a token needs.
+// Products is the least number of products with the state that a token needs. For a rule that
+// keeps every key instead, it counts the products over all the pairs of a query and a key that it sees.
 type Products struct {
 	Forward int
 	Both    int // the forward pass and the backward pass together
@@ -71,6 +88,11 @@ type Args = rule.Args[float32, float32]
 
 // All has every rule, in the order of the list above.
 var All []*rule.Rule
+
+// WithState returns the rules that keep a state, in the same order.
+func WithState() []*rule.Rule {
+	return slices.DeleteFunc(slices.Clone(All), func(r *rule.Rule) bool { return !r.Has(rule.State) })
+}
 
 var entries = map[*rule.Rule]Entry{}
 
@@ -85,8 +107,12 @@ func register(name string, e Entry) *rule.Rule {
 // Of returns a rule's entry.
 func Of(r *rule.Rule) Entry { return entries[r] }
 
-func drawDelta(r *rand.Rand, in *Args) {
+func drawBeta(r *rand.Rand, in *Args) {
 	in.Beta = random.Fill(r, random.Uniform(0, 2), in.V.Shape()[:3]...)
+}
+
+func drawDelta(r *rand.Rand, in *Args) {
+	drawBeta(r, in)
 	if in.NormEpsilon == 0 {
 		random.Normalise(in.K)
 	}

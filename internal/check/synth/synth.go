@@ -82,6 +82,7 @@ func (s Spec) dimensions() *rule.Problem {
 		Rule: s.Rule,
 		B:    cmp.Or(s.B, 1),
 		T:    s.T,
+		Tk:   s.T,
 		Hq:   cmp.Or(s.Hq, s.H),
 		Hk:   cmp.Or(s.Hk, s.H),
 		H:    s.H,

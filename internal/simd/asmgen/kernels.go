@@ -26,6 +26,9 @@ const (
 	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
 	blockProduct    = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
+
+	addedDeviations   = "sums Mat, factors Mat, w Mat, x Mat, means Mat"
+	weighedDeviations = "dst Mat, w Mat, x Mat, means Mat, corrections Mat"
 )
 
 // kernels lists everything that is generated.
@@ -75,9 +78,12 @@ var kernels = []kernel{
 	{name: "sigmoidSlope", params: "dst Mat, x Mat, table *expTable", flush: true, body: sigmoidSlope},
 	{name: "siluSlope", params: "dst Mat, x Mat, table *expTable", flush: true, body: siluSlope},
 
-	// The parts of a softmax down each column.
+	// The parts of a softmax down each column, and of its gradient.
 	{name: "columnMax", params: "dst Mat, x Mat", body: columnMax},
 	{name: "expColumns", params: "x Mat, shifts Mat, sums Mat, table *expTable", flush: true, body: expColumns},
+	{name: "blend", params: "sum Mat, lost Mat, keep Mat, take Mat, x Mat", flush: true, body: blend},
+	{name: "addDeviations", params: addedDeviations, flush: true, body: addDeviations},
+	{name: "weighDeviations", params: weighedDeviations, flush: true, body: weighDeviations},
 
 	// Arithmetic along rows.
 	{name: "product", params: "dst Mat, x Mat, y Mat", flush: true, body: product},

@@ -5,19 +5,11 @@ func columnMax(a *asm) {
 	a.prepareTail("x", f32)
 	a.eachStrip("x", rowWidths, func(s strip) {
 		defer a.scope()()
-		largest := a.vecs(s.vectors)
-		xs := a.cursor("x", "", s.col, 1)
-		for v := range largest {
-			a.load(largest[v], xs.at(0, v), f32, s.extent)
-		}
-		a.countDown(a.arg("x_Rows"), 1, func() {
-			a.each(s, func(v int) { a.doAt(maximum, largest[v], largest[v], xs.at(0, v), s.extent) })
-			xs.down()
+		largest, _ := a.hold("x", s)
+		a.downStrip(s, []string{"x"}, func(v int, at []address) {
+			a.doAt(maximum, largest[v], largest[v], at[0], s.extent)
 		})
-		dst := a.arg("dst_p")
-		for v := range largest {
-			a.store(a.in(dst, s, v, f32), largest[v], f32, s.extent)
-		}
+		a.storeStrip("dst", s, largest)
 	})
 }
 
@@ -28,26 +20,102 @@ func expColumns(a *asm) {
 	a.eachStrip("x", []int{a.block}, func(s strip) {
 		defer a.scope()()
 		sums := a.zeros(1, s.vectors)[0]
-		negatedShifts := a.vecs(s.vectors)
-		shifts := a.arg("shifts_p")
-		a.each(s, func(v int) {
-			a.doAt(multiply, negatedShifts[v], a.splat(-1), a.in(shifts, s, v, f32), s.extent)
+		minusShifts := a.negatedStrip("shifts", s)
+		a.downStrip(s, []string{"x"}, func(v int, at []address) {
+			x := a.vec()
+			a.doAt(add, x, minusShifts[v], at[0], s.extent)
+			power := e.split(x)
+			a.do(fma, power, power, x)
+			a.store(at[0], power, f32, s.extent)
+			a.do(add, sums[v], sums[v], power)
 		})
-		xs := a.cursor("x", "", s.col, 1)
-		a.countDown(a.arg("x_Rows"), 1, func() {
-			a.each(s, func(v int) {
-				x := a.vec()
-				a.doAt(add, x, negatedShifts[v], xs.at(0, v), s.extent)
-				power := e.split(x)
-				a.do(fma, power, power, x)
-				a.store(xs.at(0, v), power, f32, s.extent)
-				a.do(add, sums[v], sums[v], power)
-			})
-			xs.down()
-		})
-		dst := a.arg("sums_p")
-		for v := range sums {
-			a.store(a.in(dst, s, v, f32), sums[v], f32, s.extent)
-		}
+		a.storeStrip("sums", s, sums)
 	})
+}
+
+// addDeviations describes sums += factors⊙Σ w⊙(x - means), where the sum runs down each column.
+func addDeviations(a *asm) {
+	a.prepareTail("x", f32)
+	a.eachStrip("x", rowWidths, func(s strip) {
+		defer a.scope()()
+		totals := a.zeros(1, s.vectors)[0]
+		release := a.scope()
+		minusMeans := a.negatedStrip("means", s)
+		a.downStrip(s, []string{"x", "w"}, func(v int, at []address) {
+			deviation := a.vec()
+			a.doAt(add, deviation, minusMeans[v], at[0], s.extent)
+			a.doAt(fma, totals[v], deviation, at[1], s.extent)
+		})
+		release()
+
+		factors, _ := a.hold("factors", s)
+		sums, store := a.hold("sums", s)
+		for v := range sums {
+			a.do(fma, sums[v], factors[v], totals[v])
+		}
+		store()
+	})
+}
+
+// weighDeviations describes dst = w⊙(x - means - corrections), with the last two for each column.
+func weighDeviations(a *asm) {
+	a.prepareTail("x", f32)
+	a.eachStrip("x", rowWidths, func(s strip) {
+		defer a.scope()()
+		minusMeans := a.negatedStrip("means", s)
+		minusCorrections := a.negatedStrip("corrections", s)
+		a.downStrip(s, []string{"x", "w", "dst"}, func(v int, at []address) {
+			deviation := a.vec()
+			a.doAt(add, deviation, minusMeans[v], at[0], s.extent)
+			a.do(add, deviation, deviation, minusCorrections[v])
+			a.doAt(multiply, deviation, deviation, at[1], s.extent)
+			a.store(at[2], deviation, f32, s.extent)
+		})
+	})
+}
+
+// blend describes sum = diag(keep)·sum + diag(take)·x by Kahan's summation, whose carry is lost.
+func blend(a *asm) {
+	a.prepareTail("x", f32)
+	sums, losses, xs := a.walk("sum", f32), a.walk("lost", f32), a.walk("x", f32)
+	keeps, takes := a.walk("keep", f32), a.walk("take", f32)
+	keep, take, minusOne := a.vec(), a.vec(), a.splat(-1)
+	a.eachRow("x", []walker{sums, losses, xs, keeps, takes}, func() {
+		a.broadcast(keep, address{base: keeps.row})
+		a.broadcast(take, address{base: takes.row})
+		a.eachStrip("x", nil, func(s strip) {
+			defer a.scope()()
+			kept, added, sum := a.vec(), a.vec(), a.vec()
+			a.doAt(multiply, kept, keep, a.in(sums.row, s, 0, f32), s.extent)
+			a.doAt(multiply, added, keep, a.in(losses.row, s, 0, f32), s.extent)
+			a.doAt(fma, added, take, a.in(xs.row, s, 0, f32), s.extent)
+			a.do(add, sum, kept, added)
+			a.store(a.in(sums.row, s, 0, f32), sum, f32, s.extent)
+
+			// The new carry is added + (kept - sum).
+			a.do(fma, kept, sum, minusOne)
+			a.do(add, added, added, kept)
+			a.store(a.in(losses.row, s, 0, f32), added, f32, s.extent)
+		})
+	})
+}
+
+// negatedStrip returns new registers with a strip of the row argument m, times -1.
+func (a *asm) negatedStrip(m string, s strip) []vec {
+	negated := a.vecs(s.vectors)
+	defer a.scope()()
+	row, minusOne := a.arg(m+"_p"), a.splat(-1)
+	for v := range negated {
+		a.doAt(multiply, negated[v], minusOne, a.in(row, s, v, f32), s.extent)
+	}
+	return negated
+}
+
+// storeStrip writes registers to a strip of the row argument m.
+func (a *asm) storeStrip(m string, s strip, vectors []vec) {
+	defer a.scope()()
+	row := a.arg(m + "_p")
+	for v, vector := range vectors {
+		a.store(a.in(row, s, v, f32), vector, f32, s.extent)
+	}
 }

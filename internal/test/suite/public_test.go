@@ -8,11 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/delta"
+	"github.com/linattn/linattn/deltaformer"
 	"github.com/linattn/linattn/dplr"
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/pool"
+	"github.com/linattn/linattn/softmax"
 )
 
 // The other tests call rule.Forward and its relatives. Those here show that each public function
@@ -49,6 +51,20 @@ var publicFunctions = map[string]api{
 		backward:     dplr.Backward[float32],
 		backwardInto: dplr.BackwardInto[float32],
 		serve:        dplr.Serve[float32],
+	},
+	"softmax": {
+		dir:          "softmax",
+		forward:      softmax.Forward[float32],
+		forwardInto:  softmax.ForwardInto[float32],
+		backward:     softmax.Backward[float32],
+		backwardInto: softmax.BackwardInto[float32],
+	},
+	"deltaformer": {
+		dir:          "deltaformer",
+		forward:      deltaformer.Forward[float32],
+		forwardInto:  deltaformer.ForwardInto[float32],
+		backward:     deltaformer.Backward[float32],
+		backwardInto: deltaformer.BackwardInto[float32],
 	},
 }
 
