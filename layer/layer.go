@@ -30,7 +30,7 @@ import (
 // A Layer is one token mixer. Any number of goroutines may use it at once, each with
 // states of its own.
 type Layer struct {
-	mixer    block.Mixer
+	mixer    block.Block
 	shape    block.Shape
 	identity string  // of the weights, for saved slots
 	safeNorm float64 // no token with a norm up to this can make anything overflow

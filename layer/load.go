@@ -14,7 +14,7 @@ import (
 // Indices returns the layers of a checkpoint that [Load] can read, counted from 0: those
 // with linear attention. It reads only the config.
 func Indices(dir string) ([]int, error) {
-	model, err := readModel(dir)
+	model, err := family.ReadFolder(dir)
 	if err != nil {
 		return nil, named(err)
 	}
@@ -25,14 +25,6 @@ func Indices(dir string) ([]int, error) {
 		}
 	}
 	return indices, nil
-}
-
-func readModel(dir string) (*family.Model, error) {
-	config, err := checkpoint.ReadConfig(dir)
-	if err != nil {
-		return nil, err
-	}
-	return family.Read(config)
 }
 
 // Load reads the token mixer of one layer from a folder that transformers saved: config.json,
@@ -47,7 +39,7 @@ func Load(dir string, index int) (*Layer, error) {
 }
 
 func load(dir string, index int, kernels simd.Set) (*Layer, error) {
-	model, err := readModel(dir)
+	model, err := family.ReadFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +86,8 @@ func checkIndex(model *family.Model, index int) error {
 		return nil
 	case family.Softmax:
 		return fmt.Errorf("layer %d has full softmax attention, not linear attention; %s", index, seeIndices)
+	case family.FeedForward:
+		return fmt.Errorf("layer %d has only a feed-forward block; %s", index, seeIndices)
 	default:
 		return fmt.Errorf("layer %d has the unknown type %q in layer_types; %s", index, layerType, seeIndices)
 	}

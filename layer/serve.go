@@ -153,7 +153,7 @@ func (c *call) mix(b *block.Batch, states *block.States) (simd.Mat, error) {
 	for start, rows := range b.Rows(x.Mat) {
 		c.x.Load(c.layer.kernels, rows, start)
 	}
-	y := c.layer.mixer.Mix(&c.pass, x, states)
+	y := c.layer.mixer.Forward(&c.pass, x, states)
 	return y.Mat, c.pass.Err()
 }
 

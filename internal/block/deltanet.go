@@ -49,12 +49,12 @@ func (s GatedDeltaNet) inputs() []Part {
 	}
 }
 
-// Load implements [MixerSettings].
-func (s GatedDeltaNet) Load(l Loader) Mixer {
+// Load implements [Settings].
+func (s GatedDeltaNet) Load(l Loader) Block {
 	return &gatedDeltaNet{
 		GatedDeltaNet: s,
 
-		in:    l.Projection(Stack{Cols: s.Hidden, Parts: s.inputs()}),
+		in:    l.Projection(Stack{Cols: s.Hidden, Parts: s.inputs(), ExactRows: 2 * s.ValueHeads}),
 		conv:  l.Conv(Stack{Cols: s.ConvTaps, Parts: []Part{Whole("conv1d", s.qkv())}}),
 		decay: l.SoftplusDecay(s.ValueHeads, s.ValueHeads),
 		norm: l.Norm("norm", s.ValueWidth, neural.NormSettings{
@@ -67,17 +67,17 @@ func (s GatedDeltaNet) Load(l Loader) Mixer {
 
 type gatedDeltaNet struct {
 	GatedDeltaNet
-	in, out *neural.Linear
-	conv    *neural.Conv
+	in, out *Projection
+	conv    *Conv
 	decay   Activation
-	norm    *neural.RMSNorm
+	norm    *Norm
 }
 
-func (m *gatedDeltaNet) Mix(p *Pass, x Value, states *States) Value {
+func (m *gatedDeltaNet) Forward(p *Pass, x Value, states *States) Value {
 	projected := p.Project(m.in, x).Split()
 	qkv := p.Convolve(m.conv, projected.Next(m.qkv()), states).Split()
 	z := projected.Next(m.values())
-	beta := p.Sigmoid(projected.Next(m.ValueHeads))
+	beta := p.Apply(neural.Sigmoid, projected.Next(m.ValueHeads))
 	g := p.Activate(m.decay, projected.Next(m.ValueHeads))
 
 	o := p.Attend(states, Attention{

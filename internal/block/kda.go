@@ -38,9 +38,9 @@ func (s KDA) Recurrence() string {
 	return "kda"
 }
 
-// Load implements [MixerSettings]. It reads the published names, and those that transformers
+// Load implements [Settings]. It reads the published names, and those that transformers
 // saves with save_original_format=False.
-func (s KDA) Load(l Loader) Mixer {
+func (s KDA) Load(l Loader) Block {
 	channels := s.channels()
 	var forgetGate string
 	if l.Has("forget_gate.A_log") {
@@ -58,13 +58,15 @@ func (s KDA) Load(l Loader) Mixer {
 		Whole(forgetGate+"f_a_proj", s.Width),
 		Whole("b_proj", s.Heads),
 	}
+	forget := Dense(forgetGate+"f_b_proj", channels, s.Width)
+	forget.ExactRows = channels
 
 	return &kda{
 		KDA: s,
 
-		in:     l.Projection(Stack{Cols: s.Hidden, Parts: inputs}),
+		in:     l.Projection(Stack{Cols: s.Hidden, Parts: inputs, ExactRows: s.Width + s.Heads}),
 		conv:   l.Conv(Stack{Cols: s.ConvTaps, Parts: convs}),
-		forget: l.Projection(Dense(forgetGate+"f_b_proj", channels, s.Width)),
+		forget: l.Projection(forget),
 		decay:  s.loadDecay(l.Under(forgetGate)),
 		gate:   l.Projection(Dense("g_b_proj", channels, s.Width)),
 		norm: l.Norm("o_norm", s.Width, neural.NormSettings{
@@ -84,18 +86,18 @@ func (s KDA) loadDecay(l Loader) Activation {
 
 type kda struct {
 	KDA
-	in, forget, gate, out *neural.Linear
-	conv                  *neural.Conv
+	in, forget, gate, out *Projection
+	conv                  *Conv
 	decay                 Activation
-	norm                  *neural.RMSNorm
+	norm                  *Norm
 }
 
-func (m *kda) Mix(p *Pass, x Value, states *States) Value {
+func (m *kda) Forward(p *Pass, x Value, states *States) Value {
 	projected := p.Project(m.in, x).Split()
 	qkv := p.Convolve(m.conv, projected.Next(3*m.channels()), states).Split()
 	z := p.Project(m.gate, projected.Next(m.Width))
 	g := p.Activate(m.decay, p.Project(m.forget, projected.Next(m.Width)))
-	beta := p.Sigmoid(projected.Next(m.Heads))
+	beta := p.Apply(neural.Sigmoid, projected.Next(m.Heads))
 
 	o := p.Attend(states, Attention{
 		Rule:        deltaRule,

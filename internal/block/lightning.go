@@ -24,8 +24,8 @@ func (s Lightning) Shape() Shape {
 // Recurrence implements [MixerSettings]. The first head's decay settles those of the others.
 func (s Lightning) Recurrence() string { return fmt.Sprintf("lightning %.6g", s.Gamma.At(0)) }
 
-// Load implements [MixerSettings].
-func (s Lightning) Load(l Loader) Mixer {
+// Load implements [Settings].
+func (s Lightning) Load(l Loader) Block {
 	const normEpsilon = 1e-6 // neither transformers nor the authors give this norm rms_norm_eps
 	inputs := []Part{
 		Interleaved("qkv_proj", s.Heads, s.Width, s.Width, s.Width),
@@ -45,13 +45,13 @@ func (s Lightning) Load(l Loader) Mixer {
 
 type lightning struct {
 	Lightning
-	in, out *neural.Linear
-	norm    *neural.RMSNorm
+	in, out *Projection
+	norm    *Norm
 }
 
-func (m *lightning) Mix(p *Pass, x Value, states *States) Value {
+func (m *lightning) Forward(p *Pass, x Value, states *States) Value {
 	projected := p.Project(m.in, x).Split()
-	qkv := p.SiLU(projected.Next(3 * m.channels())).Split()
+	qkv := p.Apply(neural.SiLU, projected.Next(3*m.channels())).Split()
 	z := projected.Next(m.channels())
 
 	o := p.Attend(states, Attention{

@@ -3,22 +3,24 @@ package block
 import (
 	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/linattn/linattn/internal/attention"
 	"github.com/linattn/linattn/internal/simd"
 )
 
-// A Source has a model's tensors, under their names in the checkpoint after the model's prefix.
-// It treats each as a matrix, so a vector has one column. checkpoint.Weights is a Source.
+// A Source has a model's tensors, under their names in the checkpoint. It treats each as a matrix
+// whose columns are the last axis, except that a vector has one column. checkpoint.Weights is a Source.
 type Source interface {
 	// Has reports whether there is a tensor of this name.
 	Has(name string) bool
 
 	// Format checks a tensor's shape, and returns the format that Read will give it in.
-	Format(name string, rows, cols int) (simd.Format, error)
+	Format(name string, shape []int) (simd.Format, error)
 
-	// Read passes a tensor to use, a block of rows at a time, with the index of the block's
-	// first row. It puts the tensor's name in front of an error from use.
-	Read(name string, rows, cols int, use func(first int, block simd.View) error) error
+	// Read passes a tensor to use in blocks of rows, each with the index of its first row. Calls
+	// of use may run at once. Read puts the tensor's name in front of an error from use.
+	Read(name string, shape []int, use func(first int, block simd.View) error) error
 }
 
 // A Loader makes the pieces of a block from the tensors of a source. After an error its methods
@@ -33,11 +35,12 @@ type Loader struct {
 type loading struct {
 	source  Source
 	kernels simd.Set
-	gauge   Gauge
 	err     error
 
 	gain           float64 // the largest norm of a row of a stack, and at least 1
 	largestElement float64 // of a vector
+
+	layouts []attention.Layout // of the softmax layers so far
 }
 
 // NewLoader returns a loader of a source's tensors.
@@ -66,29 +69,44 @@ func (l Loader) SafeNorm() float64 {
 // Has reports whether there is a tensor of this name.
 func (l Loader) Has(name string) bool { return l.source.Has(l.prefix + name) }
 
+// FirstOf returns the first of some names that has a tensor ".weight", or else the first of all.
+func (l Loader) FirstOf(names ...string) string {
+	found := slices.IndexFunc(names, func(name string) bool { return l.Has(name + ".weight") })
+	return names[max(found, 0)]
+}
+
 // format checks a tensor. It must come before any memory is made for the tensor, since a config
 // can claim any size.
-func (l Loader) format(name string, rows, cols int) (format simd.Format) {
+func (l Loader) format(name string, shape []int) (format simd.Format) {
 	if l.err == nil {
-		format, l.err = l.source.Format(l.prefix+name, rows, cols)
+		format, l.err = l.source.Format(l.prefix+name, shape)
 	}
 	return format
 }
 
-// read passes a tensor to use by blocks of rows, and returns the largest norm of a row. It
+var gauges = sync.Pool{New: func() any { return new(Gauge) }}
+
+// read passes a tensor to use as [Source.Read] does, and returns the largest norm of a row. It
 // refuses a NaN or an Inf, which would otherwise be blamed on every request.
-func (l Loader) read(name string, rows, cols int, use func(first int, block simd.View)) (largest float64) {
+func (l Loader) read(name string, shape []int, use func(first int, block simd.View)) (largest float64) {
 	if l.err != nil {
 		return 0
 	}
-	l.err = l.source.Read(l.prefix+name, rows, cols, func(first int, block simd.View) error {
-		largest = max(largest, l.gauge.LargestNorm(l.kernels, block))
-		if notFinite(float32(largest)) {
-			if e, found := l.gauge.FindNotFinite(l.kernels, block); found {
+	var mu sync.Mutex // guards largest
+	l.err = l.source.Read(l.prefix+name, shape, func(first int, block simd.View) error {
+		gauge := gauges.Get().(*Gauge)
+		defer gauges.Put(gauge)
+		norm := gauge.LargestNorm(l.kernels, block)
+		if notFinite(float32(norm)) {
+			if e, found := gauge.FindNotFinite(l.kernels, block); found {
 				return fmt.Errorf("has %v in row %d, want finite numbers", e.Value, first+e.Row)
 			}
 		}
 		use(first, block)
+
+		mu.Lock()
+		defer mu.Unlock()
+		largest = max(largest, norm)
 		return nil
 	})
 	return largest
@@ -96,12 +114,12 @@ func (l Loader) read(name string, rows, cols int, use func(first int, block simd
 
 // vector reads a whole vector.
 func (l Loader) vector(name string, length int) []float32 {
-	l.format(name, length, 1)
+	l.format(name, []int{length})
 	if l.err != nil {
 		return nil
 	}
 	values := make([]float32, length)
-	largest := l.read(name, length, 1, func(first int, block simd.View) {
+	largest := l.read(name, []int{length}, func(first int, block simd.View) {
 		block.Load(l.kernels, simd.ColumnOf(values[first:first+block.Rows]), 0)
 	})
 	l.largestElement = max(l.largestElement, largest)
@@ -112,7 +130,7 @@ func (l Loader) vector(name string, length int) []float32 {
 func (l Loader) stackFormat(s Stack) simd.Format {
 	var formats []simd.Format
 	for _, part := range s.Parts {
-		formats = append(formats, l.format(part.name+".weight", part.rows(), s.Cols))
+		formats = append(formats, l.format(part.name+".weight", s.shape(part)))
 	}
 	if len(slices.Compact(formats)) > 1 {
 		return simd.Float32
@@ -121,10 +139,11 @@ func (l Loader) stackFormat(s Stack) simd.Format {
 }
 
 // readStack passes every row of a stack to use, some at a time, with the index of the first.
+// Calls of use may run at once.
 func (l Loader) readStack(s Stack, use func(first int, rows simd.View)) {
 	var partStart int
 	for _, part := range s.Parts {
-		gain := l.read(part.name+".weight", part.rows(), s.Cols, func(first int, block simd.View) {
+		gain := l.read(part.name+".weight", s.shape(part), func(first int, block simd.View) {
 			for r := range part.runs(first, first+block.Rows) {
 				use(partStart+r.to, block.RowRange(r.from-first, r.rows))
 			}

@@ -16,16 +16,22 @@ type Mamba2 struct {
 	Groups       int // of heads that share B and C
 	ConvTaps     int
 
-	ProjectionBias, ConvBias bool
-	MinStep, MaxStep         float32 // Δ is clamped to these
-	SkipByChannel            bool    // D has an element for each channel, not for each head
+	InBias, ConvBias, OutBias bool
+	MinStep, MaxStep          float32 // Δ is clamped to these
+	SkipByChannel             bool    // D has an element for each channel, not for each head
 
 	// NormGroups is how many groups of channels the output's norm has. With 0 there is no
 	// norm, and the output is only multiplied by SiLU(z).
 	NormGroups  int
 	NormEpsilon float64
 	NormGate    neural.Gate
+
+	Multipliers Mamba2Multipliers
 }
+
+// Mamba2Multipliers scale the mixer's input, and each part of its projection. Each is 0 if
+// there is none. Only Falcon-H1 has them.
+type Mamba2Multipliers struct{ Input, Z, X, B, C, Step float64 }
 
 func (s Mamba2) channels() int { return s.Heads * s.Width }
 func (s Mamba2) keys() int     { return s.Groups * s.StateSize }
@@ -41,14 +47,19 @@ func (s Mamba2) Shape() Shape {
 }
 
 // Recurrence implements [MixerSettings].
-func (s Mamba2) Recurrence() string { return fmt.Sprint("mamba2 ", s.MinStep, s.MaxStep) }
+func (s Mamba2) Recurrence() string {
+	text := fmt.Sprint("mamba2 ", s.MinStep, s.MaxStep)
+	if m := s.Multipliers; m != (Mamba2Multipliers{}) {
+		text += fmt.Sprint(" ", m.Input, m.X, m.B, m.C, m.Step)
+	}
+	return text
+}
 
-// Load implements [MixerSettings].
-func (s Mamba2) Load(l Loader) Mixer {
-	in := Dense("in_proj", s.channels()+s.xBC()+s.Heads, s.Hidden)
-	in.Bias = s.ProjectionBias
-	out := Dense("out_proj", s.Hidden, s.channels())
-	out.Bias = s.ProjectionBias
+// Load implements [Settings].
+func (s Mamba2) Load(l Loader) Block {
+	in := Dense("in_proj", s.channels()+s.xBC()+s.Heads, s.Hidden).WithBias(s.InBias)
+	in.ExactRows = s.Heads
+	out := Dense("out_proj", s.Hidden, s.channels()).WithBias(s.OutBias)
 	skips := s.Heads
 	if s.SkipByChannel {
 		skips = s.channels()
@@ -64,6 +75,14 @@ func (s Mamba2) Load(l Loader) Mixer {
 		skip:  l.Skip(skips, s.channels()),
 		out:   l.Projection(out),
 	}
+	m.inputMultiplier = l.Multiplier(Span{Cols: s.Hidden, Factor: s.Multipliers.Input})
+	m.projectionMultiplier = l.Multiplier(
+		Span{Cols: s.channels(), Factor: s.Multipliers.Z},
+		Span{Cols: s.channels(), Factor: s.Multipliers.X},
+		Span{Cols: s.keys(), Factor: s.Multipliers.B},
+		Span{Cols: s.keys(), Factor: s.Multipliers.C},
+		Span{Cols: s.Heads, Factor: s.Multipliers.Step},
+	)
 	if s.NormGroups > 0 {
 		m.norm = l.Norm("norm", s.channels(), neural.NormSettings{
 			Channels: s.channels(), Groups: s.NormGroups,
@@ -75,15 +94,18 @@ func (s Mamba2) Load(l Loader) Mixer {
 
 type mamba2 struct {
 	Mamba2
-	in, out     *neural.Linear
-	conv        *neural.Conv
+	in, out     *Projection
+	conv        *Conv
 	step, decay Activation
 	skip        *Skip
-	norm        *neural.RMSNorm // or nil
+	norm        *Norm // or nil
+
+	inputMultiplier, projectionMultiplier *Multiplier
 }
 
-func (m *mamba2) Mix(p *Pass, u Value, states *States) Value {
-	projected := p.Project(m.in, u).Split()
+func (m *mamba2) Forward(p *Pass, u Value, states *States) Value {
+	u = p.Scale(m.inputMultiplier, u)
+	projected := p.Scale(m.projectionMultiplier, p.Project(m.in, u)).Split()
 	z := projected.Next(m.channels())
 	xBC := p.Convolve(m.conv, projected.Next(m.xBC()), states).Split()
 	step := p.Activate(m.step, projected.Next(m.Heads))
@@ -96,7 +118,7 @@ func (m *mamba2) Mix(p *Pass, u Value, states *States) Value {
 	y := p.Attend(states, Attention{Rule: glaRule, Q: c, K: b, V: v, G: g, Scale: 1})
 	y = p.AddSkip(m.skip, y, x)
 	if m.norm == nil {
-		return p.Project(m.out, p.Multiply(y, p.SiLU(z)))
+		return p.Project(m.out, p.Gate(y, neural.SiLU, z))
 	}
 	return p.Project(m.out, p.Norm(m.norm, y, z))
 }

@@ -8,6 +8,26 @@ type Stack struct {
 	Parts []Part
 	Cols  int
 	Bias  bool // each part has a tensor ".bias" beside its ".weight"
+
+	// ExactRows is how many of the last rows are multiplied in float32, whatever the loader's
+	// precision. They make gates, β, Δ or a router's scores, where a small error has a large effect.
+	ExactRows int
+
+	depthwise bool // each tensor has the shape [rows,1,Cols] of a convolution
+}
+
+// WithBias returns the stack with a bias, or without.
+func (s Stack) WithBias(bias bool) Stack {
+	s.Bias = bias
+	return s
+}
+
+// shape returns the shape that a part's weight has in the checkpoint.
+func (s Stack) shape(part Part) []int {
+	if s.depthwise {
+		return []int{part.rows(), 1, s.Cols}
+	}
+	return []int{part.rows(), s.Cols}
 }
 
 // Dense returns a stack of one tensor.

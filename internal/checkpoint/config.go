@@ -64,6 +64,30 @@ func (c *Config) Has(key string) bool {
 	return ok && string(value) != "null"
 }
 
+// IsNull reports whether a key is there, and null. A few keys then do not have their default.
+func (c *Config) IsNull(key string) bool { return string(c.values[key]) == "null" }
+
+// Is reports whether a key is a given string. The key may have any type.
+func (c *Config) Is(key, text string) bool {
+	var value string
+	return json.Unmarshal(c.values[key], &value) == nil && value == text
+}
+
+// Canonical returns the object without some keys, as JSON that depends on neither the order
+// of the keys nor the spaces between them.
+func (c *Config) Canonical(without ...string) string {
+	values := map[string]any{}
+	for _, key := range c.Keys() {
+		if c.Has(key) && !slices.Contains(without, key) {
+			var value any
+			json.Unmarshal(c.values[key], &value) // a number too large for a float64 becomes null
+			values[key] = value
+		}
+	}
+	text, _ := json.Marshal(values) // whatever was decoded can be encoded
+	return string(text)
+}
+
 // Keys returns the object's keys, sorted.
 func (c *Config) Keys() []string { return slices.Sorted(maps.Keys(c.values)) }
 

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -136,4 +137,24 @@ func (f *Files) Entry(name string) (safetensors.Entry, error) {
 // Errorf returns an error about a tensor that exists, which names the tensor and its file.
 func (f *Files) Errorf(name, format string, args ...any) error {
 	return fmt.Errorf("%s: %s %w", f.shardOf[name].path, name, fmt.Errorf(format, args...))
+}
+
+// Equal reports whether two tensors have the same type, shape and bytes. It is false if either
+// cannot be read.
+func (f *Files) Equal(a, b string) bool {
+	first, firstErr := f.Entry(a)
+	second, secondErr := f.Entry(b)
+	if firstErr != nil || secondErr != nil || first.Type != second.Type || !slices.Equal(first.Shape, second.Shape) {
+		return false
+	}
+	x, y := make([]byte, blockBytes), make([]byte, blockBytes)
+	for done, size := int64(0), first.Bytes().Size(); done < size; done += blockBytes {
+		want := int(min(size-done, blockBytes))
+		readX, _ := first.Bytes().ReadAt(x[:want], done)
+		readY, _ := second.Bytes().ReadAt(y[:want], done)
+		if readX < want || readY < want || !bytes.Equal(x[:want], y[:want]) {
+			return false
+		}
+	}
+	return true
 }

@@ -3,14 +3,11 @@ package checkpoint
 import (
 	"crypto/sha256"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/operand"
@@ -21,6 +18,13 @@ import (
 // without the model's prefix, and its errors give them in full. Any number of goroutines
 // may use it at once.
 type Weights struct {
+	// Workers is the most goroutines that read one tensor, or 0 for as many as pay.
+	Workers int
+
+	// Progress is called, unless it is nil, with the bytes of each block that has been read.
+	// Its calls do not overlap.
+	Progress func(bytes int)
+
 	files  *Files
 	prefix string
 
@@ -34,8 +38,7 @@ type fingerprint struct {
 	checksum uint32
 }
 
-// castagnoli is the CRC that CPUs compute faster than they can read a file.
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+const float32Size = 4
 
 // formats has the types that a weight may be stored in.
 var formats = map[safetensors.Type]simd.Format{
@@ -52,14 +55,14 @@ func (f *Files) Weights(prefix string) *Weights {
 // Has reports whether there is a tensor of this name.
 func (w *Weights) Has(name string) bool { return w.files.Has(w.prefix + name) }
 
-// Format checks that a tensor is a matrix of plain floats with so many rows and columns,
-// and returns how they are stored. In the file it may have more or fewer axes of length 1.
-func (w *Weights) Format(name string, rows, cols int) (simd.Format, error) {
-	entry, err := w.entry(name, rows, cols)
+// Format checks that a tensor has some shape and holds plain floats, and returns how they are
+// stored. In the file it may have more or fewer axes of length 1.
+func (w *Weights) Format(name string, shape []int) (simd.Format, error) {
+	entry, err := w.entry(name, shape)
 	return formats[entry.Type], err
 }
 
-func (w *Weights) entry(name string, rows, cols int) (safetensors.Entry, error) {
+func (w *Weights) entry(name string, shape []int) (safetensors.Entry, error) {
 	name = w.prefix + name
 	entry, err := w.files.Entry(name)
 	if err != nil {
@@ -73,11 +76,11 @@ func (w *Weights) entry(name string, rows, cols int) (safetensors.Entry, error) 
 		stored := entry.Type.Printable()
 		return entry, w.files.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", stored, advice)
 	}
-	if want := squeezed([]int{rows, cols}); !slices.Equal(squeezed(entry.Shape), want) {
+	if want := squeezed(shape); !slices.Equal(squeezed(entry.Shape), want) {
 		return entry, w.files.Errorf(name, "has shape %v, and the config makes it %v: %w",
 			entry.Shape, want, operand.ErrShape)
 	}
-	if float64(rows)*float64(cols)*4 > math.MaxInt {
+	if widened := float32Size * (entry.Bytes().Size() / int64(entry.Type.Size())); widened > math.MaxInt {
 		return entry, w.files.Errorf(name, "has shape %v, which is too large for this machine", entry.Shape)
 	}
 	return entry, nil
@@ -86,50 +89,6 @@ func (w *Weights) entry(name string, rows, cols int) (safetensors.Entry, error) 
 // squeezed returns a shape without its axes of length 1.
 func squeezed(shape []int) []int {
 	return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
-}
-
-// A block of rows fills about a quarter of the L2 cache, and is a whole number of the panels
-// that a projection is packed in.
-const (
-	blockBytes    = 256 << 10
-	blockRowsUnit = simd.PanelCols
-)
-
-var blockBuffers = sync.Pool{New: func() any { return new(simd.Buffer) }}
-
-// Read checks a tensor as [Weights.Format] does, and passes it to use in order, a block of
-// rows at a time, with the index of the block's first row. The block is valid only during
-// that call. An error from use must read well after the tensor's name.
-func (w *Weights) Read(name string, rows, cols int, use func(first int, block simd.View) error) error {
-	entry, err := w.entry(name, rows, cols)
-	if err != nil {
-		return err
-	}
-	rowBytes := cols * entry.Type.Size()
-	blockRows := min(max(blockBytes/rowBytes/blockRowsUnit, 1)*blockRowsUnit, rows)
-	buffer := blockBuffers.Get().(*simd.Buffer)
-	defer blockBuffers.Put(buffer)
-	memory := unsafe.Pointer(&buffer.Floats(blockRows * cols)[0])
-
-	stored := entry.Bytes()
-	var checksum uint32
-	for first := 0; first < rows; first += blockRows {
-		n := min(blockRows, rows-first)
-		data := unsafe.Slice((*byte)(memory), n*rowBytes)
-		if _, err := io.ReadFull(stored, data); err != nil {
-			return w.files.Errorf(w.prefix+name, "cannot be read: %w", err)
-		}
-		checksum = crc32.Update(checksum, castagnoli, data)
-		entry.Type.SwapIfBigEndian(data)
-		if err := use(first, simd.ViewOf(memory, formats[entry.Type], n, cols, cols, 1)); err != nil {
-			return w.files.Errorf(w.prefix+name, "%w", err)
-		}
-	}
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.read[name] = fingerprint{dtype: entry.Type, checksum: checksum}
-	return nil
 }
 
 // CheckUsed returns an error that names a tensor which has not been read, unless the caller

@@ -63,8 +63,9 @@ func TestFindPrefix(t *testing.T) {
 func TestLargeTensorComesInBlocks(t *testing.T) {
 	const rows, cols = 700, 300
 	weights := saved(t, entries{"m.w": counting(rows, 1, cols)}).Weights("m.")
+	weights.Workers = 1
 	next, blocks := 0, 0
-	require.NoError(t, weights.Read("w", rows, cols, func(first int, block simd.View) error {
+	require.NoError(t, weights.Read("w", []int{rows, cols}, func(first int, block simd.View) error {
 		values, _ := block.Mat()
 		require.Equal(t, next, first)
 		next += block.Rows
@@ -85,7 +86,7 @@ func TestUnusedTensors(t *testing.T) {
 	files, err := Open(dir)
 	require.NoError(t, err)
 	weights := files.Weights("m.")
-	require.NoError(t, weights.Read("a", 1, 1, discard))
+	require.NoError(t, weights.Read("a", []int{1}, discard))
 	require.ErrorContains(t, weights.CheckUsed(func(string) bool { return false }), "the tensor m.b,")
 	require.ErrorContains(t, weights.CheckUsed(func(name string) bool { return name == "b" }), "the tensor m.unlisted,")
 	require.NoError(t, weights.CheckUsed(func(name string) bool { return name != "a" }))
@@ -94,7 +95,7 @@ func TestUnusedTensors(t *testing.T) {
 func TestIdentity(t *testing.T) {
 	identity := func(prefix string, w safetensors.Entry, settings string) string {
 		weights := saved(t, entries{prefix + "w": w, prefix + "unread": counting(len(prefix))}).Weights(prefix)
-		require.NoError(t, weights.Read("w", 2, 1, discard))
+		require.NoError(t, weights.Read("w", []int{2}, discard))
 		return weights.Identity(settings)
 	}
 	want := identity("a.", counting(2), "")
@@ -112,7 +113,7 @@ func TestHeaderIsParsedOnce(t *testing.T) {
 	weights := saved(t, tensors).Weights("")
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	require.NoError(t, weights.Read("7", 1, 1, discard))
+	require.NoError(t, weights.Read("7", []int{1}, discard))
 	runtime.ReadMemStats(&after)
 	require.Less(t, after.Mallocs-before.Mallocs, uint64(count/10))
 }

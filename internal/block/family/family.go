@@ -1,5 +1,6 @@
-// Package family reads the config of each model_type: which layers have linear attention, and
-// the settings of their mixers. docs/layers.md accounts for every key.
+// Package family reads the config of each model_type: which layers have linear attention, the
+// settings of their mixers, and those of the whole model. docs/layers.md and docs/models.md account
+// for every key.
 package family
 
 import (
@@ -22,6 +23,9 @@ type family struct {
 	// read sets the model's Mixer from its config. It returns the type of each layer, for a
 	// config that has no layer_types.
 	read func(m *Model) (layerType func(index int) string)
+
+	// whole reads the rest of the config. It is nil if only the family's mixers are supported.
+	whole func(m *Model) whole
 }
 
 var families = map[string]family{
@@ -35,12 +39,16 @@ var families = map[string]family{
 	"qwen3_5_moe":      qwen35MoE,
 	"qwen3_5_moe_text": qwen35MoE,
 	"kimi_linear":      kimiLinear,
+	"granitemoehybrid": granite,
+	"falcon_h1":        falconH1,
+	"nemotron_h":       nemotronH,
 }
 
-// These are the two types of layer that the families have, as transformers now spells them.
+// These are the types of layer that the families have, as transformers now spells them.
 const (
-	Linear  = "linear_attention"
-	Softmax = "full_attention"
+	Linear      = "linear_attention"
+	Softmax     = "full_attention"
+	FeedForward = "mlp" // only Nemotron-H has a layer with nothing else
 )
 
 // olderLayerTypes maps the spellings of earlier configs to those.
@@ -52,18 +60,19 @@ type Model struct {
 	Config *checkpoint.Config // the language model's keys, which may lie in text_config
 	Hidden int
 
-	// LayerTypes has the type of each layer: Linear, Softmax or an unknown one.
+	// LayerTypes has the type of each layer: Linear, Softmax, FeedForward or an unknown one.
 	LayerTypes []string
 
 	// Mixer returns the settings of a layer of type Linear.
 	Mixer func(index int) block.MixerSettings
 
 	family family
+	outer  *checkpoint.Config // the whole file
 }
 
 // Read checks a config, and returns its model.
 func Read(outer *checkpoint.Config) (*Model, error) {
-	m := &Model{Type: outer.String("model_type", ""), Config: outer}
+	m := &Model{Type: outer.String("model_type", ""), Config: outer, outer: outer}
 	if outer.Has("text_config") {
 		m.Config = outer.Object("text_config")
 		if _, known := families[m.Type]; !known {
@@ -95,11 +104,20 @@ func Read(outer *checkpoint.Config) (*Model, error) {
 	return m, m.checkStateSize()
 }
 
+// layerTypesKey returns the key that lists the types of the layers, which has two spellings.
+func layerTypesKey(c *checkpoint.Config) string {
+	if c.Has("layers_block_type") && !c.Has("layer_types") {
+		return "layers_block_type"
+	}
+	return "layer_types"
+}
+
 func (m *Model) readLayerTypes(implied func(index int) string) {
-	listed := m.Config.Strings("layer_types")
+	key := layerTypesKey(m.Config)
+	listed := m.Config.Strings(key)
 	if listed != nil && len(listed) != len(m.LayerTypes) {
-		m.Config.Refuse("layer_types", "want an entry for each layer, but layer_types has %d entries "+
-			"and num_hidden_layers is %d", len(listed), len(m.LayerTypes))
+		m.Config.Refuse(key, "want an entry for each layer, but %s has %d entries "+
+			"and num_hidden_layers is %d", key, len(listed), len(m.LayerTypes))
 		return
 	}
 	for index := range m.LayerTypes {
@@ -150,6 +168,9 @@ func linearIf(linear bool) string {
 func everyLayer(settings block.MixerSettings) func(int) block.MixerSettings {
 	return func(int) block.MixerSettings { return settings }
 }
+
+// allLinear gives the type of a layer in a model that has a mixer in each.
+func allLinear(int) string { return Linear }
 
 // requireGroups refuses heads that do not make equal groups.
 func requireGroups(c *checkpoint.Config, headsKey string, heads int, groupsKey string, groups int) {

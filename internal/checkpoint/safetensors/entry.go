@@ -42,7 +42,7 @@ type Entry struct {
 }
 
 // Bytes returns a reader of the elements as they are stored, in little-endian order.
-func (e Entry) Bytes() io.Reader { return &e.data }
+func (e Entry) Bytes() *io.SectionReader { return &e.data }
 
 // Load reads a floating-point tensor, and converts it to E if it has another type.
 func Load[E tensor.Float](e Entry) (*tensor.Tensor[E], error) {

@@ -21,7 +21,7 @@ func init() {
 		},
 		{
 			name:  "time step not clamped",
-			file:  "internal/block/rows.go",
+			file:  "internal/block/step_decay.go",
 			right: "max(step, k.least)",
 			wrong: "step",
 			pkg:   "layer",

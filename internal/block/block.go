@@ -5,28 +5,34 @@
 // steps on a [Pass]. It does no arithmetic of its own, and touches no memory except through
 // those steps, so the pass alone decides how a step is run and what is kept of it.
 //
-// A [Scheduler] divides a call of any length into batches that a pass can hold. Package
-// family reads the settings from a config.
+// Each kind of step has a file step_*.go, with the piece that holds its weights. A [Model] is
+// a list of blocks that add to a residual stream. A [Scheduler] divides a call of any length into
+// batches that a pass can hold. Package family reads the settings from a config.
 package block
 
-// MixerSettings are all that defines a token mixer apart from its weights.
+// Settings are all that defines a block apart from its weights.
+type Settings interface {
+	// Load reads the weights. The block is usable only if the loader then has no error.
+	Load(l Loader) Block
+}
+
+// A Block computes an output for each token, of the same width as the token.
+type Block interface {
+	// Forward returns the output for the tokens x, and leaves x as it is. A mixer moves its
+	// states on by the pass's route. Any other block gets nil for them.
+	Forward(p *Pass, x Value, states *States) Value
+}
+
+// MixerSettings are the settings of a block that carries a state of fixed size from token to token.
 type MixerSettings interface {
+	Settings
+
 	// Shape returns the sizes of the mixer's tokens and states.
 	Shape() Shape
 
 	// Recurrence names the mixer and any settings that its states depend on. Saved slots
 	// hold a digest of it, so the text for given settings must never change.
 	Recurrence() string
-
-	// Load reads the weights. The mixer is usable only if the loader then has no error.
-	Load(l Loader) Mixer
-}
-
-// A Mixer is the block of a layer that carries information from token to token.
-type Mixer interface {
-	// Mix returns the output for the tokens x, and moves the states on by the pass's route.
-	// It leaves x as it is.
-	Mix(p *Pass, x Value, states *States) Value
 }
 
 // A Shape is the sizes that a mixer's callers and states must agree with.

@@ -1,0 +1,66 @@
+package block
+
+import (
+	"math"
+
+	"github.com/linattn/linattn/internal/neural"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work/rowwise"
+)
+
+// An Activation is a function of each element of a token, with weights for each column.
+type Activation interface{ rowwise.Kernel }
+
+// Activate returns an activation of x. It consumes x.
+func (p *Pass) Activate(a Activation, x Value) Value { return p.byRows(a, x, x, Value{}) }
+
+// SoftplusDecay loads the gates -exp(A_log)·softplus(x + dt_bias), of which a token has so many.
+func (l Loader) SoftplusDecay(heads, gates int) Activation {
+	a, bias := l.vector("A_log", heads), l.vector("dt_bias", gates)
+	if l.err != nil {
+		return nil
+	}
+	return neural.NewSoftplusDecay(l.kernels, a, bias)
+}
+
+// BoundedDecay loads the gates bound·sigmoid(exp(A_log)·(x + dt_bias)).
+func (l Loader) BoundedDecay(heads, gates int, bound float64) Activation {
+	a, bias := l.vector("A_log", heads), l.vector("dt_bias", gates)
+	if l.err != nil {
+		return nil
+	}
+	return neural.NewBoundedDecay(l.kernels, a, bias, float32(bound))
+}
+
+// StepDecay loads Mamba-2's gates -exp(A_log)·Δ.
+func (l Loader) StepDecay(heads int) Activation {
+	rates := l.vector("A_log", heads)
+	for h, logRate := range rates {
+		// An infinite rate would make a NaN of a step of 0.
+		rates[h] = -float32(min(math.Exp(float64(logRate)), math.MaxFloat32))
+	}
+	return &scaleColumns{kernels: l.kernels, factors: rates}
+}
+
+// TimeStep loads Mamba-2's Δ = softplus(x + dt_bias), clamped to a range.
+func (l Loader) TimeStep(heads int, least, greatest float32) Activation {
+	l.largestElement = max(l.largestElement, float64(least))
+	return &timeStep{kernels: l.kernels, bias: l.vector("dt_bias", heads), least: least, greatest: greatest}
+}
+
+type timeStep struct {
+	kernels         simd.Set
+	bias            []float32
+	least, greatest float32
+}
+
+func (k *timeStep) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {
+	k.kernels.Add(dst, x, simd.RowOf(k.bias).Repeat(x.Rows))
+	k.kernels.Softplus(dst, dst)
+	for i := range dst.Rows {
+		steps := dst.Row(i)
+		for h, step := range steps {
+			steps[h] = min(max(step, k.least), k.greatest)
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package block
+
+import (
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd"
+)
+
+// A Skip carries a mixer's input past its operator, with a factor for each channel.
+type Skip struct {
+	kernels simd.Set
+	factors []float32
+}
+
+// Skip loads Mamba-2's D, whose elements each serve an equal share of the channels.
+func (l Loader) Skip(length, channels int) *Skip {
+	skip := &Skip{kernels: l.kernels}
+	for _, factor := range l.vector("D", length) {
+		skip.factors = append(skip.factors, slices.Repeat([]float32{factor}, channels/length)...)
+	}
+	return skip
+}
+
+// AddSkip returns y plus what the skip carries over from x. It consumes y.
+func (p *Pass) AddSkip(s *Skip, y, x Value) Value { return p.byRows(s, y, y, x) }
+
+// Rows adds the skipped x to dst.
+func (k *Skip) Rows(dst, _, x simd.Mat, _ *simd.Buffer) {
+	k.kernels.AddProduct(dst, simd.RowOf(k.factors).Repeat(x.Rows), x)
+}

@@ -1,0 +1,103 @@
+package checkpoint
+
+import (
+	"fmt"
+	"hash/crc32"
+	"sync"
+	"unsafe"
+
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+)
+
+// A block of rows fills about a quarter of the L2 cache, and is a whole number of the panels
+// that a projection is packed in.
+const (
+	blockBytes    = 256 << 10
+	blockRowsUnit = simd.PanelCols
+)
+
+var blockBuffers = sync.Pool{New: func() any { return new(simd.Buffer) }}
+
+// Read checks a tensor as [Weights.Format] does, and passes it to use as a matrix whose columns are
+// its last axis. A vector has one column.
+//
+// Each call of use gets a block of rows, which is valid only during that call, and the index of the
+// first. On more than one worker the calls run at once. An error from use must read well after the
+// tensor's name.
+func (w *Weights) Read(name string, shape []int, use func(first int, block simd.View) error) error {
+	entry, err := w.entry(name, shape)
+	if err != nil {
+		return err
+	}
+	m := matrixOf(entry, shape)
+	blocks := make([]blockResult, work.CeilDiv(m.rows, m.blockRows))
+	readBlock := func(_, i int) {
+		blocks[i] = m.readBlock(i*m.blockRows, use)
+		w.report(blocks[i].bytes)
+	}
+	var runner work.Runner
+	runner.Run(work.Func(readBlock), len(blocks), work.Workers(w.Workers, float64(len(blocks))))
+
+	var checksum uint32
+	for _, block := range blocks {
+		if block.err != nil {
+			return w.files.Errorf(w.prefix+name, "%w", block.err)
+		}
+		checksum = joinChecksums(checksum, block.checksum, block.bytes)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.read[name] = fingerprint{dtype: entry.Type, checksum: checksum}
+	return nil
+}
+
+func (w *Weights) report(bytes int) {
+	if w.Progress != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.Progress(bytes)
+	}
+}
+
+// A storedMatrix is a tensor in a file, divided into blocks of rows.
+type storedMatrix struct {
+	safetensors.Entry
+	rows, cols int
+	blockRows  int
+}
+
+func matrixOf(entry safetensors.Entry, shape []int) storedMatrix {
+	m := storedMatrix{Entry: entry, cols: 1}
+	if len(shape) > 1 {
+		m.cols = shape[len(shape)-1]
+	}
+	m.rows = int(entry.Bytes().Size()) / m.rowBytes()
+	m.blockRows = max(blockBytes/m.rowBytes()/blockRowsUnit, 1) * blockRowsUnit
+	return m
+}
+
+func (m *storedMatrix) rowBytes() int { return m.cols * m.Type.Size() }
+
+type blockResult struct {
+	bytes    int
+	checksum uint32
+	err      error
+}
+
+// readBlock passes the block that starts at a row to use.
+func (m *storedMatrix) readBlock(first int, use func(first int, block simd.View) error) blockResult {
+	rows := min(m.blockRows, m.rows-first)
+	buffer := blockBuffers.Get().(*simd.Buffer)
+	defer blockBuffers.Put(buffer)
+	memory := unsafe.Pointer(&buffer.Floats(rows * m.cols)[0])
+	data := unsafe.Slice((*byte)(memory), rows*m.rowBytes())
+	if n, err := m.Bytes().ReadAt(data, int64(first*m.rowBytes())); n < len(data) {
+		return blockResult{err: fmt.Errorf("cannot be read: %w", err)}
+	}
+	checksum := crc32.Checksum(data, castagnoli)
+	m.Type.SwapIfBigEndian(data)
+	err := use(first, simd.ViewOf(memory, formats[m.Type], rows, m.cols, m.cols, 1))
+	return blockResult{bytes: len(data), checksum: checksum, err: err}
+}
