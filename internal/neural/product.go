@@ -61,6 +61,11 @@ func (b batch) encode(workers int) {
 		worthwhile = min(worthwhile, workers)
 	}
 	b.inputs.Resize(b.right, b.left.Rows)
+	if b.leftIsTransposed() {
+		tasks := b.inputs.Blocks() * work.CeilDiv(b.left.Rows, transposingRows)
+		encodings.Run((*batch).encodeBlock, b, tasks, worthwhile)
+		return
+	}
 	encodings.Run((*batch).encodeRows, b, work.CeilDiv(b.left.Rows, encodingRows), worthwhile)
 }
 
@@ -68,6 +73,25 @@ func (b *batch) encodeRows(scratch *simd.Scratch, task int) {
 	first := task * encodingRows
 	rows := b.left.RowRange(first, min(encodingRows, b.left.Rows-first))
 	b.inputs.SetRows(b.set, b.right, first, rows, scratch)
+}
+
+// leftIsTransposed reports whether the left factor lies by columns, as dyᵀ does in a weight's gradient.
+func (b *batch) leftIsTransposed() bool {
+	columns := b.left.Transposed()
+	_, byRows := b.left.Mat()
+	_, byColumns := columns.Mat()
+	return byColumns && !byRows
+}
+
+// A few rows of a transposed factor are short pieces from all over its memory, which the hardware
+// cannot prefetch. So a task takes this many rows, and only one block of their columns.
+const transposingRows = 512
+
+func (b *batch) encodeBlock(scratch *simd.Scratch, task int) {
+	block := task % b.inputs.Blocks()
+	first := task / b.inputs.Blocks() * transposingRows
+	rows := b.left.RowRange(first, min(transposingRows, b.left.Rows-first))
+	b.inputs.SetBlock(b.set, b.right, first, block, rows, scratch)
 }
 
 // A grid is a batch that is cut into tasks.

@@ -25,8 +25,16 @@ func (x *Inputs) Resize(w *Weights, rows int) {
 // SetRows encodes src for w, as the rows of x from first on. Calls for different rows may run at once.
 func (x *Inputs) SetRows(set Set, w *Weights, first int, src View, scratch *Scratch) {
 	for block := range w.blocks() {
-		w.encoding.encodeInputs(set, x.block(w, block, first, src.Rows), src.Columns(w.inputsOf(block)), scratch)
+		x.SetBlock(set, w, first, block, src, scratch)
 	}
+}
+
+// Blocks returns how many blocks each row is encoded in.
+func (x *Inputs) Blocks() int { return x.words.Rows / x.rows }
+
+// SetBlock is like [Inputs.SetRows] for one of the blocks. Calls for different blocks may run at once.
+func (x *Inputs) SetBlock(set Set, w *Weights, first, block int, src View, scratch *Scratch) {
+	w.encoding.encodeInputs(set, x.block(w, block, first, src.Rows), src.Columns(w.inputsOf(block)), scratch)
 }
 
 // block returns the words of one block in n rows, from row first.
