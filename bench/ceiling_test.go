@@ -24,40 +24,52 @@ func eachCase(b *testing.B, gates []synth.Gate, prefix string, run func(*testing
 
 var tokenAndKey = []synth.Gate{synth.Token, synth.Key}
 
-// BenchmarkChunk is the standard shape on one worker, for every gate and chunk size.
+// timedGates returns the kinds of gate that a rule is timed with.
+func timedGates(op *rule.Rule) []synth.Gate {
+	if !op.Has(rule.G) {
+		return []synth.Gate{synth.None}
+	}
+	return tokenAndKey
+}
+
+// BenchmarkChunk times gla at the standard shape on one worker, for every gate and chunk size.
 func BenchmarkChunk(b *testing.B) {
 	for _, chunk := range []int{16, 32, 64, 128, 256} {
-		eachCase(b, synth.Gates(rules.GLA), fmt.Sprintf("chunk=%d/", chunk), func(b *testing.B, gate synth.Gate, p pass) {
-			measure(b, prepare[float32](b, synth.Standard(rules.GLA, gate), p, rule.Options{ChunkSize: chunk, Workers: 1}))
+		opt := rule.Options{ChunkSize: chunk, Workers: 1}
+		prefix := fmt.Sprintf("chunk=%d/", chunk)
+		eachCase(b, synth.Gates(rules.GLA), prefix, func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(rules.GLA, gate), p, opt))
 		})
 	}
 }
 
 // BenchmarkSet holds each instruction set against its own ceiling.
 func BenchmarkSet(b *testing.B) {
+	gates := []synth.Gate{synth.Gamma, synth.Token, synth.Key}
 	for _, set := range simd.Available() {
-		gates := []synth.Gate{synth.Gamma, synth.Token, synth.Key}
+		opt := rule.Options{Workers: 1, Kernels: set}
 		eachCase(b, gates, fmt.Sprintf("set=%s/", set), func(b *testing.B, gate synth.Gate, p pass) {
-			measure(b, prepare[float32](b, synth.Standard(rules.GLA, gate), p, rule.Options{Workers: 1, Kernels: set}))
+			measure(b, prepare[float32](b, synth.Standard(rules.GLA, gate), p, opt))
 		})
 	}
 }
 
-// BenchmarkShape is each rule at the standard shape, and at those of well-known models, on one worker.
+// BenchmarkShape times each rule on one worker, at the standard shape and at those of well-known models.
 func BenchmarkShape(b *testing.B) {
-	for _, s := range synth.Shapes {
-		eachCase(b, tokenAndKey, "shape="+s.Name+"/", func(b *testing.B, gate synth.Gate, p pass) {
-			s.Gate = gate
-			measure(b, prepare[float32](b, s.Spec, p, oneWorker))
+	for _, shape := range synth.Shapes {
+		eachCase(b, timedGates(shape.Rule), "shape="+shape.Name+"/", func(b *testing.B, gate synth.Gate, p pass) {
+			shape.Gate = gate
+			measure(b, prepare[float32](b, shape.Spec, p, oneWorker))
 		})
 	}
 }
 
-// BenchmarkAllCores is the call that bench/peers holds the frameworks against.
+// BenchmarkAllCores times the call that bench/peers holds the frameworks against.
 func BenchmarkAllCores(b *testing.B) {
+	allCores := rule.Options{Workers: runtime.GOMAXPROCS(0)}
 	for _, op := range []*rule.Rule{rules.GLA, rules.Delta} {
-		eachCase(b, tokenAndKey, fmt.Sprintf("rule=%v/", op), func(b *testing.B, gate synth.Gate, p pass) {
-			measure(b, prepare[float32](b, synth.Standard(op, gate), p, rule.Options{Workers: runtime.GOMAXPROCS(0)}))
+		eachCase(b, timedGates(op), fmt.Sprintf("rule=%v/", op), func(b *testing.B, gate synth.Gate, p pass) {
+			measure(b, prepare[float32](b, synth.Standard(op, gate), p, allCores))
 		})
 	}
 }

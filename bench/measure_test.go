@@ -2,7 +2,6 @@ package bench
 
 import (
 	"cmp"
-	"math"
 	"runtime"
 	"slices"
 	"testing"
@@ -45,11 +44,12 @@ func credit(s synth.Spec, p pass, workers int, run func()) workload {
 		products = entry.Products.Both
 	}
 	multiplyAdds := float64(s.K * s.V) // in a product, for each token and head
-	if !cmp.Or(s.Rule, rules.GLA).Has(rule.State) {
+	if !s.Rule.Has(rule.State) {
 		// The average query sees half of the keys.
 		multiplyAdds = float64(s.T+1) / 2 * float64(s.K+s.V) / 2
 	}
-	return workload{run: run, tokens: tokens, flops: 2 * tokens * float64(products*s.H) * multiplyAdds, workers: workers}
+	flops := 2 * tokens * float64(products*s.H) * multiplyAdds
+	return workload{run: run, tokens: tokens, flops: flops, workers: workers}
 }
 
 // prepare returns the Into calls for a spec, with Q, K and V stored as E.
@@ -72,7 +72,7 @@ func prepare[E gla.Element](b *testing.B, s synth.Spec, p pass, opt rule.Options
 	return w
 }
 
-// must is cheap enough to be timed.
+// must fails on an error. Unlike require.NoError, it is cheap enough to be timed.
 func must(b *testing.B, err error) {
 	if err != nil {
 		b.Fatal(err)
@@ -83,44 +83,55 @@ func must(b *testing.B, err error) {
 // only ever add time.
 type stopwatch struct{ best time.Duration }
 
+// time runs a function, and returns how long it took.
 func (s *stopwatch) time(f func()) time.Duration {
 	start := time.Now()
 	f()
 	elapsed := time.Since(start)
-	s.best = min(elapsed, cmp.Or(s.best, math.MaxInt64))
+	if s.best == 0 || elapsed < s.best {
+		s.best = elapsed
+	}
 	return elapsed
 }
 
 // measure times a workload, and between its runs one core's FMA rate.
 func measure(b *testing.B, w workload) { measureAnd(b, w, w.workers, func(time.Duration) {}) }
 
-// compare also reports the time per FLOP of w over that of base. It runs them in
+// compare also reports w's time for each FLOP, divided by that of base. It runs them in
 // turn and takes the median pair, since a neighbour that slows one slows the other too.
 func compare(b *testing.B, w, base workload) {
 	var ratios []float64
 	measureAnd(b, w, max(w.workers, base.workers), func(elapsed time.Duration) {
-		ratios = append(ratios, elapsed.Seconds()/w.flops/(new(stopwatch).time(base.run).Seconds()/base.flops))
+		baseElapsed := new(stopwatch).time(base.run)
+		ratios = append(ratios, (elapsed.Seconds()/w.flops)/(baseElapsed.Seconds()/base.flops))
 	})
+	reportMedianRatio(b, ratios)
+}
+
+func reportMedianRatio(b *testing.B, ratios []float64) {
 	slices.Sort(ratios)
 	b.ReportMetric(ratios[len(ratios)/2], "ratio")
 }
 
-// measureAnd calls after with the time of each run. It allows only so many cores,
+// measureAnd calls after with the time that each run took. It allows only so many cores,
 // because gonum would use them all.
 func measureAnd(b *testing.B, w workload, cores int, after func(time.Duration)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+	kernels := cmp.Or(w.kernels, simd.Fastest())
 	var timed, probe stopwatch
 	var probeFlops float64
-	w.run() // scratch is pooled by core
+	w.run() // each core has its own pool of scratch, which this fills
 	b.ReportAllocs()
 	for b.Loop() {
 		elapsed := timed.time(w.run)
 		b.StopTimer()
 		after(elapsed)
-		probe.time(func() { probeFlops = cmp.Or(w.kernels, simd.Fastest()).Spin(1 << 18) })
+		probe.time(func() { probeFlops = kernels.Spin(1 << 18) })
 		b.StartTimer()
 	}
-	rate, peak := w.flops/timed.best.Seconds(), probeFlops/probe.best.Seconds()
+
+	rate := w.flops / timed.best.Seconds()
+	peak := probeFlops / probe.best.Seconds()
 	b.ReportMetric(timed.best.Seconds()*1e3, "best-ms")
 	if w.tokens > 0 {
 		b.ReportMetric(w.tokens/timed.best.Seconds(), "tokens/s")

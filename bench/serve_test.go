@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/rule"
@@ -17,127 +16,178 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// A server has a pool of 512 states of 16 heads of 128×128: far more than any cache holds.
+// poolSlots is so many states of the standard shape that no cache holds more than a few of them.
+const poolSlots = 512
+
+// A server is one rule's pool of states, and the options that it is served with.
 type server struct {
-	*testing.B
+	b      *testing.B
 	op     *rule.Rule
+	opt    rule.Options
 	states *tensor.Tensor[float32]
 	slots  []int // all of them, shuffled
-	next   int
+	next   int   // an index into slots
 }
 
-func eachServer(b *testing.B, run func(s *server, opt rule.Options)) {
-	const slots = 512
-	r := rand.New(rand.NewPCG(1, 1))
-	states := random.Fill(r, random.Uniform(-1, 1), slots, 16, 128, 128)
+// eachServer runs a benchmark for every rule that has a state, on one worker and on all.
+func eachServer(b *testing.B, run func(*server)) {
 	for _, op := range rules.WithState() {
 		for _, workers := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
 			b.Run(fmt.Sprintf("rule=%v/workers=%d", op, workers), func(b *testing.B) {
-				run(&server{B: b, op: op, states: states, slots: r.Perm(slots)}, rule.Options{Workers: workers})
+				run(&server{
+					b:      b,
+					op:     op,
+					opt:    rule.Options{Workers: workers},
+					states: newPool(b, op),
+					slots:  rand.New(rand.NewPCG(1, 1)).Perm(poolSlots),
+				})
 			})
 		}
 	}
 }
 
-// cold returns the n slots that were used longest ago.
+// newPool puts the same random state in every slot.
+func newPool(b *testing.B, op *rule.Rule) *tensor.Tensor[float32] {
+	spec := synth.Standard(op, synth.None)
+	spec.T = 0
+	spec.State = true
+	in, _ := spec.Make()
+	shape := in.State.Shape()
+	shape[0] = poolSlots
+	states, err := tensor.FromSlice(slices.Repeat(in.State.Data(), poolSlots), shape...)
+	must(b, err)
+	return states
+}
+
+// cold returns the n slots that were used longest ago. n must divide the size of the pool.
 func (s *server) cold(n int) []int {
 	s.next = (s.next + n) % len(s.slots)
 	return s.slots[s.next:][:n]
 }
 
 // batch returns the inputs for sequences of these lengths, and room for their output.
-func (s *server) batch(lengths ...int) (rule.Args[float32, float32], *tensor.Tensor[float32]) {
+func (s *server) batch(lengths []int) (rule.Args[float32, float32], *tensor.Tensor[float32]) {
 	spec := synth.Standard(s.op, synth.Token)
-	spec.T, spec.Offsets = 0, []int{0}
-	for _, n := range lengths {
-		spec.T += n
+	spec.T = 0
+	spec.Offsets = []int{0}
+	for _, length := range lengths {
+		spec.T += length
 		spec.Offsets = append(spec.Offsets, spec.T)
 	}
 	in, grad := spec.Make()
-	in.State = s.states
 	return in, grad.O
 }
 
-// serving returns calls on sequences of these lengths, each with a new route.
-func (s *server) serving(lengths []int, opt rule.Options, route func() pool.Route) workload {
-	in, o := s.batch(lengths...)
-	return calls(opt, func() { must(s.B, rule.Serve(o, in, route(), opt)) })
+// serving returns calls of Serve on sequences of these lengths, each with a new route.
+func (s *server) serving(lengths []int, route func() pool.Route) workload {
+	in, o := s.batch(lengths)
+	in.State = s.states
+	return calls(s.opt, func() { must(s.b, rule.Serve(o, in, route(), s.opt)) })
 }
 
-// calls credits every call alike, so that a ratio is one of times.
+// servingCold updates in place the slots that have been out of the cache for longest.
+func (s *server) servingCold(lengths []int) workload {
+	return s.serving(lengths, func() pool.Route { return inPlace(s.cold(len(lengths))) })
+}
+
+// forwarding returns calls of ForwardInto on sequences of these lengths, which update states in place.
+func (s *server) forwarding(lengths []int, states *tensor.Tensor[float32]) workload {
+	in, o := s.batch(lengths)
+	in.State = states
+	dst := rule.Results[float32, float32]{O: o, State: states}
+	return calls(s.opt, func() { must(s.b, rule.ForwardInto(dst, in, s.opt)) })
+}
+
+// calls credits every call alike, so that the ratio of two workloads is that of their times.
 func calls(opt rule.Options, run func()) workload {
 	return workload{run: run, flops: 1, workers: opt.Workers}
 }
 
 func inPlace(slots []int) pool.Route { return pool.Route{From: slots, To: slots} }
 
+// steps returns the lengths of n sequences of one token each.
 func steps(n int) []int { return slices.Repeat([]int{1}, n) }
 
-// BenchmarkServeScattered is 16 steps scattered over the pool, over the same steps side by side.
+// BenchmarkServeScattered divides the time of 16 steps in scattered slots by that in adjacent ones.
 func BenchmarkServeScattered(b *testing.B) {
-	eachServer(b, func(s *server, opt rule.Options) {
-		slots := s.cold(16)
-		in, o := s.batch(steps(16)...)
-		in.State = tensor.Convert[float32](s.states.Slice(0, 0, 16))
-		compare(s.B, s.serving(steps(16), opt, func() pool.Route { return inPlace(slots) }),
-			calls(opt, func() { must(s.B, rule.ForwardInto(rule.Results[float32, float32]{O: o, State: in.State}, in, opt)) }))
+	const sequences = 16
+	eachServer(b, func(s *server) {
+		route := inPlace(s.cold(sequences))
+		scattered := s.serving(steps(sequences), func() pool.Route { return route })
+		adjacent := s.forwarding(steps(sequences), tensor.Convert[float32](s.states.Slice(0, 0, sequences)))
+		compare(s.b, scattered, adjacent)
 	})
 }
 
-// BenchmarkServeEmpty is one step among 511 empty sequences in ForwardInto, over the step alone.
+// BenchmarkServeEmpty passes the whole pool to ForwardInto, with a step for the last slot and an empty
+// sequence for each other. It divides that time by the time of Serve for the step alone.
 func BenchmarkServeEmpty(b *testing.B) {
-	eachServer(b, func(s *server, opt rule.Options) {
-		in, o := s.batch(append(make([]int, 511), 1)...)
-		last := inPlace([]int{511})
-		compare(s.B, calls(opt, func() { must(s.B, rule.ForwardInto(rule.Results[float32, float32]{O: o, State: in.State}, in, opt)) }),
-			s.serving(steps(1), opt, func() pool.Route { return last }))
+	const last = poolSlots - 1
+	lengths := make([]int, poolSlots)
+	lengths[last] = 1
+	route := inPlace([]int{last})
+	eachServer(b, func(s *server) {
+		compare(s.b, s.forwarding(lengths, s.states), s.serving(steps(1), func() pool.Route { return route }))
 	})
 }
 
-// BenchmarkServeCold is 64 steps on states out of cache, over scaling as many in place.
+// BenchmarkServeCold divides the time of 64 steps on states that are out of the cache by the time to
+// scale as many such states in place.
 func BenchmarkServeCold(b *testing.B) {
-	eachServer(b, func(s *server, opt rule.Options) {
+	const sequences = 64
+	eachServer(b, func(s *server) {
 		var runner work.Runner
-		compare(s.B, s.serving(steps(64), opt, func() pool.Route { return inPlace(s.cold(64)) }), calls(opt, func() {
-			slots := s.cold(64)
-			runner.Run(work.Func(func(_, i int) {
+		scaling := calls(s.opt, func() {
+			slots := s.cold(sequences)
+			negate := work.Func(func(_, i int) {
 				state := simd.RowOf(s.states.Slice(0, slots[i], slots[i]+1).Data())
 				simd.Fastest().Scale(state, state, -1)
-			}), len(slots), opt.Workers)
-		}))
+			})
+			runner.Run(negate, sequences, s.opt.Workers)
+		})
+		compare(s.b, s.servingCold(steps(sequences)), scaling)
 	})
 }
 
-// BenchmarkServeDraft is verifying 64 drafts of 4 tokens over 64 steps, on states out of cache.
+// BenchmarkServeDraft divides the time to verify 64 drafts of 4 tokens by that of 64 steps. The states
+// of both are out of the cache.
 func BenchmarkServeDraft(b *testing.B) {
-	eachServer(b, func(s *server, opt rule.Options) {
-		nowhere := slices.Repeat([]int{pool.None}, 64)
-		compare(s.B, s.serving(slices.Repeat([]int{4}, 64), opt, func() pool.Route { return pool.Route{From: s.cold(64), To: nowhere} }),
-			s.serving(steps(64), opt, func() pool.Route { return inPlace(s.cold(64)) }))
+	const sequences, draftLength = 64, 4
+	drafts := slices.Repeat([]int{draftLength}, sequences)
+	nowhere := slices.Repeat([]int{pool.None}, sequences)
+	eachServer(b, func(s *server) {
+		verifying := s.serving(drafts, func() pool.Route { return pool.Route{From: s.cold(sequences), To: nowhere} })
+		compare(s.b, verifying, s.servingCold(steps(sequences)))
 	})
 }
 
-// BenchmarkServeSnapshots is a prefill of 4,096 tokens with eight snapshots off the chunk grid, over one without.
+// BenchmarkServeSnapshots divides the time of a prefill of 4,096 tokens that takes eight snapshots by
+// that of one that takes none.
 func BenchmarkServeSnapshots(b *testing.B) {
-	eachServer(b, func(s *server, opt rule.Options) {
+	const spacing = 499 // so that no snapshot falls at the end of a chunk
+	eachServer(b, func(s *server) {
 		prefill := func(snapshots int) workload {
-			return s.serving([]int{4096}, opt, func() pool.Route {
+			return s.serving([]int{4096}, func() pool.Route {
 				slots := s.cold(16)
 				route := inPlace(slots[:1])
 				for i := 1; i <= snapshots; i++ {
-					route.Snapshots = append(route.Snapshots, pool.Snapshot{Tokens: 499 * i, To: slots[i]})
+					route.Snapshots = append(route.Snapshots, pool.Snapshot{Tokens: i * spacing, To: slots[i]})
 				}
 				return route
 			})
 		}
-		compare(s.B, prefill(8), prefill(0))
+		compare(s.b, prefill(8), prefill(0))
 	})
 }
 
-// BenchmarkServeMixed is a prefill of 2,048 tokens beside 63 steps, over the same on one worker.
+// BenchmarkServeMixed divides the time of a prefill of 2,048 tokens beside 63 steps by its time on
+// one worker.
 func BenchmarkServeMixed(b *testing.B) {
-	eachServer(b, func(s *server, opt rule.Options) {
-		lengths, route := append(steps(63), 2048), func() pool.Route { return inPlace(s.cold(64)) }
-		compare(s.B, s.serving(lengths, opt, route), s.serving(lengths, oneWorker, route))
+	lengths := append(steps(63), 2048)
+	eachServer(b, func(s *server) {
+		alone := *s
+		alone.opt = oneWorker
+		alone.next = poolSlots / 2 // so that neither finds the other's states in the cache
+		compare(s.b, s.servingCold(lengths), alone.servingCold(lengths))
 	})
 }

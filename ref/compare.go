@@ -58,7 +58,9 @@ func Compare[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64]
 //
 // The error is +Inf for a NaN or Inf on either side, and whenever err is not nil.
 // The arguments are those of Compare.
-func CompareRows[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int) (largest float64, worst []int, err error) {
+func CompareRows[E tensor.Float](
+	got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int,
+) (largest float64, worst []int, err error) {
 	t, err := tabulate(got, want, headAxis)
 	if err != nil {
 		return math.Inf(1), nil, err
@@ -72,7 +74,7 @@ func CompareRows[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[floa
 // The terms are the gradient of G: to get it when there is no G, pass [Backward]
 // a G of zeros.
 func CompareGamma[E tensor.Float](got *tensor.Tensor[E], want, terms *tensor.Tensor[float64]) (Diff, error) {
-	if want == nil || terms == nil || want.Rank() != 1 || terms.Rank() < 3 || terms.Dim(2) != want.Dim(0) {
+	if !areTermsOf(terms, want) {
 		return Diff{}, fmt.Errorf("ref: %w: want has %s and terms %s, want [H] and the gradient of G",
 			gla.ErrShape, describe(want), describe(terms))
 	}
@@ -87,16 +89,29 @@ func CompareGamma[E tensor.Float](got *tensor.Tensor[E], want, terms *tensor.Ten
 	return summarise(t), nil
 }
 
-func tabulate[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int) (*measure.Table, error) {
+// areTermsOf reports whether terms has the shape [B,T,H] or [B,T,H,·], and sums the shape [H].
+func areTermsOf(terms, sums *tensor.Tensor[float64]) bool {
+	if terms == nil || sums == nil {
+		return false
+	}
+	return sums.Rank() == 1 && terms.Rank() >= 3 && terms.Dim(2) == sums.Dim(0)
+}
+
+// tabulate checks the arguments of a comparison, and adds up the errors in each row.
+func tabulate[E tensor.Float](
+	got *tensor.Tensor[E], want *tensor.Tensor[float64], headAxis int,
+) (*measure.Table, error) {
 	switch {
 	case got == nil || want == nil || !slices.Equal(got.Shape(), want.Shape()):
 		return nil, fmt.Errorf("ref: %w: got has %s, want %s", gla.ErrShape, describe(got), describe(want))
 	case len(want.Raw()) == 0:
 		return nil, fmt.Errorf("ref: %w: %s has nothing to compare", gla.ErrShape, describe(want))
 	case headAxis < 0 || headAxis >= want.Rank():
-		return nil, fmt.Errorf("ref: %w: headAxis is %d, want an axis of %s", gla.ErrShape, headAxis, describe(want))
+		return nil, fmt.Errorf("ref: %w: headAxis is %d, want an axis of %s",
+			gla.ErrShape, headAxis, describe(want))
 	}
 	t := measure.New(want.Shape(), headAxis, measure.Smallest[E]())
+	// Every type but float64 fits in a float32 exactly, and that copy is half the size.
 	if wide, ok := any(got).(*tensor.Tensor[float64]); ok {
 		measure.Add(t, 0, wide.Contiguous().Data(), want.Contiguous().Data())
 	} else {
@@ -107,7 +122,7 @@ func tabulate[E tensor.Float](got *tensor.Tensor[E], want *tensor.Tensor[float64
 
 func summarise(t *measure.Table) Diff {
 	heads, worst := t.HeadErrors()
-	return Diff{heads, worst, t.GotNonFinite, t.WantNonFinite}
+	return Diff{Heads: heads, Worst: worst, GotNonFinite: t.GotNonFinite, WantNonFinite: t.WantNonFinite}
 }
 
 func describe[E tensor.Float](t *tensor.Tensor[E]) string {

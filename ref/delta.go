@@ -24,8 +24,17 @@ type DeltaGradients struct {
 
 // DeltaWiden is [Widen] for package delta.
 func DeltaWiden[E gla.Element](in delta.Inputs[E]) DeltaInputs {
-	stored, other := tensor.Convert[float64, E], tensor.Convert[float64, float32]
-	return DeltaInputs{stored(in.Q), stored(in.K), stored(in.V), other(in.Beta), other(in.G), other(in.State), in.Offsets, in.Scale, in.NormEpsilon}
+	return DeltaInputs{
+		Q:           tensor.Convert[float64](in.Q),
+		K:           tensor.Convert[float64](in.K),
+		V:           tensor.Convert[float64](in.V),
+		Beta:        tensor.Convert[float64](in.Beta),
+		G:           tensor.Convert[float64](in.G),
+		State:       tensor.Convert[float64](in.State),
+		Offsets:     in.Offsets,
+		Scale:       in.Scale,
+		NormEpsilon: in.NormEpsilon,
+	}
 }
 
 // DeltaForward is [Forward] for package delta.
@@ -34,12 +43,20 @@ func DeltaForward(in DeltaInputs) (Outputs, error) { return new(Meter).forward(i
 // DeltaBackward is [Backward] for package delta.
 func DeltaBackward(in DeltaInputs, grad Outputs) (DeltaGradients, error) {
 	d, err := new(Meter).backward(in.args(), grad)
-	return DeltaGradients{d.Q, d.K, d.V, d.Beta, d.G, d.State}, err
+	return DeltaGradients{Q: d.Q, K: d.K, V: d.V, Beta: d.Beta, G: d.G, State: d.State}, err
 }
 
 func (in *DeltaInputs) args() oracle.Args {
 	return oracle.Args{
-		Rule: rules.Delta, Q: in.Q, K: in.K, V: in.V, Beta: in.Beta, G: in.G, State: in.State,
-		Offsets: in.Offsets, Scale: in.Scale, NormEpsilon: in.NormEpsilon,
+		Rule:        rules.Delta,
+		Q:           in.Q,
+		K:           in.K,
+		V:           in.V,
+		Beta:        in.Beta,
+		G:           in.G,
+		State:       in.State,
+		Offsets:     in.Offsets,
+		Scale:       in.Scale,
+		NormEpsilon: in.NormEpsilon,
 	}
 }

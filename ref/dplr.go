@@ -25,8 +25,17 @@ type DPLRGradients struct {
 
 // DPLRWiden is [Widen] for package dplr.
 func DPLRWiden[E gla.Element](in dplr.Inputs[E]) DPLRInputs {
-	stored, other := tensor.Convert[float64, E], tensor.Convert[float64, float32]
-	return DPLRInputs{stored(in.Q), stored(in.K), stored(in.V), stored(in.A), stored(in.B), other(in.G), other(in.State), in.Offsets, in.Scale}
+	return DPLRInputs{
+		Q:       tensor.Convert[float64](in.Q),
+		K:       tensor.Convert[float64](in.K),
+		V:       tensor.Convert[float64](in.V),
+		A:       tensor.Convert[float64](in.A),
+		B:       tensor.Convert[float64](in.B),
+		G:       tensor.Convert[float64](in.G),
+		State:   tensor.Convert[float64](in.State),
+		Offsets: in.Offsets,
+		Scale:   in.Scale,
+	}
 }
 
 // DPLRForward is [Forward] for package dplr.
@@ -35,12 +44,19 @@ func DPLRForward(in DPLRInputs) (Outputs, error) { return new(Meter).forward(in.
 // DPLRBackward is [Backward] for package dplr.
 func DPLRBackward(in DPLRInputs, grad Outputs) (DPLRGradients, error) {
 	d, err := new(Meter).backward(in.args(), grad)
-	return DPLRGradients{d.Q, d.K, d.V, d.Own[0], d.Own[1], d.G, d.State}, err
+	return DPLRGradients{Q: d.Q, K: d.K, V: d.V, A: d.Own[0], B: d.Own[1], G: d.G, State: d.State}, err
 }
 
 func (in *DPLRInputs) args() oracle.Args {
 	return oracle.Args{
-		Rule: rules.DPLR, Q: in.Q, K: in.K, V: in.V, Own: [rule.Owned]*tensor.Tensor[float64]{in.A, in.B}, G: in.G, State: in.State,
-		Offsets: in.Offsets, Scale: in.Scale,
+		Rule:    rules.DPLR,
+		Q:       in.Q,
+		K:       in.K,
+		V:       in.V,
+		Own:     [rule.Owned]*tensor.Tensor[float64]{in.A, in.B},
+		G:       in.G,
+		State:   in.State,
+		Offsets: in.Offsets,
+		Scale:   in.Scale,
 	}
 }

@@ -1,9 +1,9 @@
 // Package ref computes linear attention in float64, one token at a time, as an
 // oracle for faster kernels.
 //
-// It takes the same arguments as packages gla, delta and dplr, which define the
-// operators, and checks them the same way, but shares no arithmetic with them. It
-// runs on all cores, and its results do not depend on how many there are.
+// It takes the same arguments as the packages that define the operators, such as gla,
+// and checks them the same way, but shares no arithmetic with them. It runs on all
+// cores, and its results do not depend on how many there are.
 //
 // [Widen] converts gla's inputs for [Forward] and [Backward]; the other rules have
 // functions with their names in front. [Compare] measures a result against the
@@ -11,11 +11,10 @@
 package ref
 
 import (
-	"fmt"
-
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -42,9 +41,14 @@ type Gradients struct {
 // gradients at the outputs use [tensor.Convert].
 func Widen[E gla.Element](in gla.Inputs[E]) Inputs {
 	return Inputs{
-		tensor.Convert[float64](in.Q), tensor.Convert[float64](in.K), tensor.Convert[float64](in.V),
-		tensor.Convert[float64](in.Gamma), tensor.Convert[float64](in.G), tensor.Convert[float64](in.State),
-		in.Offsets, in.Scale,
+		Q:       tensor.Convert[float64](in.Q),
+		K:       tensor.Convert[float64](in.K),
+		V:       tensor.Convert[float64](in.V),
+		Gamma:   tensor.Convert[float64](in.Gamma),
+		G:       tensor.Convert[float64](in.G),
+		State:   tensor.Convert[float64](in.State),
+		Offsets: in.Offsets,
+		Scale:   in.Scale,
 	}
 }
 
@@ -69,26 +73,29 @@ func (m *Meter) Forward(in Inputs) (Outputs, error) { return m.forward(in.args()
 // Backward is the function [Backward].
 func (m *Meter) Backward(in Inputs, grad Outputs) (Gradients, error) {
 	d, err := m.backward(in.args(), grad)
-	return Gradients{d.Q, d.K, d.V, d.Gamma, d.G, d.State}, err
+	return Gradients{Q: d.Q, K: d.K, V: d.V, Gamma: d.Gamma, G: d.G, State: d.State}, err
 }
 
 func (in *Inputs) args() oracle.Args {
-	return oracle.Args{Rule: rules.GLA, Q: in.Q, K: in.K, V: in.V, Gamma: in.Gamma, G: in.G, State: in.State, Offsets: in.Offsets, Scale: in.Scale}
+	return oracle.Args{
+		Rule:    rules.GLA,
+		Q:       in.Q,
+		K:       in.K,
+		V:       in.V,
+		Gamma:   in.Gamma,
+		G:       in.G,
+		State:   in.State,
+		Offsets: in.Offsets,
+		Scale:   in.Scale,
+	}
 }
 
 func (m *Meter) forward(in oracle.Args) (Outputs, error) {
 	out, err := m.meter.Forward(in)
-	return Outputs(out), named(err)
+	return Outputs(out), operand.InPackage("ref", err)
 }
 
 func (m *Meter) backward(in oracle.Args, grad Outputs) (oracle.Args, error) {
 	d, err := m.meter.Backward(in, oracle.Results(grad))
-	return d, named(err)
-}
-
-func named(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("ref: %w", err)
+	return d, operand.InPackage("ref", err)
 }

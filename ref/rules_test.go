@@ -14,7 +14,7 @@ import (
 )
 
 // requireForward holds the oracle's outputs to the kernels', which share no arithmetic with it.
-func requireForward(t *testing.T, in rule.Args[float32, float32], forward func() (ref.Outputs, error)) {
+func requireForward(t *testing.T, in rules.Args, forward func() (ref.Outputs, error)) {
 	want, err := forward()
 	require.NoError(t, err)
 	got, err := rule.Forward(in, rule.Options{})
@@ -24,24 +24,50 @@ func requireForward(t *testing.T, in rule.Args[float32, float32], forward func()
 }
 
 func TestDelta(t *testing.T) {
-	eachProblemOf(t, rules.Delta, func(t *testing.T, narrow rule.Args[float32, float32], grad ref.Outputs) {
-		in := ref.DeltaWiden(delta.Inputs[float32]{Q: narrow.Q, K: narrow.K, V: narrow.V, Beta: narrow.Beta, G: narrow.G, State: narrow.State, Offsets: narrow.Offsets, Scale: narrow.Scale, NormEpsilon: narrow.NormEpsilon})
+	eachProblemOf(t, rules.Delta, func(t *testing.T, narrow rules.Args, grad ref.Outputs) {
+		in := ref.DeltaWiden(delta.Inputs[float32]{
+			Q:           narrow.Q,
+			K:           narrow.K,
+			V:           narrow.V,
+			Beta:        narrow.Beta,
+			G:           narrow.G,
+			State:       narrow.State,
+			Offsets:     narrow.Offsets,
+			Scale:       narrow.Scale,
+			NormEpsilon: narrow.NormEpsilon,
+		})
 		forward := func() (ref.Outputs, error) { return ref.DeltaForward(in) }
 		requireForward(t, narrow, forward)
+
 		d, err := ref.DeltaBackward(in, grad)
 		require.NoError(t, err)
-		requireDerivatives(t, grad, forward, []*wide{in.Q, in.K, in.V, in.Beta, in.G, in.State}, []*wide{d.Q, d.K, d.V, d.Beta, d.G, d.State})
+		requireDerivatives(t, grad, forward,
+			[]*wide{in.Q, in.K, in.V, in.Beta, in.G, in.State},
+			[]*wide{d.Q, d.K, d.V, d.Beta, d.G, d.State})
 	})
 }
 
 func TestDPLR(t *testing.T) {
-	eachProblemOf(t, rules.DPLR, func(t *testing.T, narrow rule.Args[float32, float32], grad ref.Outputs) {
-		in := ref.DPLRWiden(dplr.Inputs[float32]{Q: narrow.Q, K: narrow.K, V: narrow.V, A: narrow.Own[0], B: narrow.Own[1], G: narrow.G, State: narrow.State, Offsets: narrow.Offsets, Scale: narrow.Scale})
+	eachProblemOf(t, rules.DPLR, func(t *testing.T, narrow rules.Args, grad ref.Outputs) {
+		in := ref.DPLRWiden(dplr.Inputs[float32]{
+			Q:       narrow.Q,
+			K:       narrow.K,
+			V:       narrow.V,
+			A:       narrow.Own[0],
+			B:       narrow.Own[1],
+			G:       narrow.G,
+			State:   narrow.State,
+			Offsets: narrow.Offsets,
+			Scale:   narrow.Scale,
+		})
 		forward := func() (ref.Outputs, error) { return ref.DPLRForward(in) }
 		requireForward(t, narrow, forward)
+
 		d, err := ref.DPLRBackward(in, grad)
 		require.NoError(t, err)
-		requireDerivatives(t, grad, forward, []*wide{in.Q, in.K, in.V, in.A, in.B, in.G, in.State}, []*wide{d.Q, d.K, d.V, d.A, d.B, d.G, d.State})
+		requireDerivatives(t, grad, forward,
+			[]*wide{in.Q, in.K, in.V, in.A, in.B, in.G, in.State},
+			[]*wide{d.Q, d.K, d.V, d.A, d.B, d.G, d.State})
 	})
 }
 

@@ -18,40 +18,52 @@ import (
 )
 
 const (
-	keys, values  = 8, 16
-	features      = keys + values + keys // a token is three one-hot vectors
-	batch, tokens = 16, 48
-	width         = 16 // of the one head
-	tau           = 1
-	steps, rate   = 600, 2
+	keys   = 8
+	values = 16
+
+	// A token is three one-hot vectors: the key and the value that it stores, and the key that it asks for.
+	features = keys + values + keys
+
+	batch  = 16
+	tokens = 48
+	width  = 16 // of the one head
+	tau    = 1  // the gate is logsigmoid(z)/tau
+
+	steps        = 600
+	learningRate = 2
 )
 
 type matrix = tensor.Tensor[float32]
 
 func main() {
-	random := rand.New(rand.NewPCG(1, 2))
-	m := newModel(random)
+	rng := rand.New(rand.NewPCG(1, 2))
+	m := newModel(rng)
 	// Every batch is new, so each accuracy is on sequences that the model has not seen.
 	for step := range steps + 1 {
-		if accuracy := m.learn(newBatch(random)); step%100 == 0 {
+		accuracy := m.learn(newBatch(rng))
+		if step%100 == 0 {
 			fmt.Printf("step %3d: %5.1f%% right\n", step, 100*accuracy)
 		}
 	}
 }
 
 // newBatch returns a row for each token, and the value that it asks for.
-func newBatch(random *rand.Rand) (x *matrix, answers []int) {
+func newBatch(rng *rand.Rand) (x *matrix, answers []int) {
 	x = tensor.New[float32](batch*tokens, features)
 	for range batch {
-		var latest [keys]int
-		var stored []int
+		var latest [keys]int // the value under each key
+		var stored []int     // the key of each token so far
 		for range tokens {
-			key, value := random.IntN(keys), random.IntN(values)
-			latest[key], stored = value, append(stored, key)
-			query := stored[random.IntN(len(stored))]
-			for _, feature := range []int{key, keys + value, keys + values + query} {
-				x.Set(1, len(answers), feature)
-			}
+			key := rng.IntN(keys)
+			value := rng.IntN(values)
+			latest[key] = value
+			stored = append(stored, key)
+			query := stored[rng.IntN(len(stored))]
+
+			row := len(answers)
+			x.Set(1, row, key)
+			x.Set(1, row, keys+value)
+			x.Set(1, row, keys+values+query)
 			answers = append(answers, latest[query])
 		}
 	}
@@ -61,62 +73,92 @@ func newBatch(random *rand.Rand) (x *matrix, answers []int) {
 // A model projects a token to q, k, v and a gate, and the layer's output to a score for each value.
 type model struct{ q, k, v, gate, out *matrix }
 
-func newModel(random *rand.Rand) *model {
+func newModel(rng *rand.Rand) *model {
 	weights := func(rows, cols int) *matrix {
 		w := tensor.New[float32](rows, cols)
 		for i := range w.Data() {
-			w.Data()[i] = 0.3 * float32(random.NormFloat64())
+			w.Data()[i] = 0.3 * float32(rng.NormFloat64())
 		}
 		return w
 	}
-	return &model{weights(features, width), weights(features, width), weights(features, width), weights(features, width), weights(width, values)}
+	return &model{
+		q:    weights(features, width),
+		k:    weights(features, width),
+		v:    weights(features, width),
+		gate: weights(features, width),
+		out:  weights(width, values),
+	}
 }
 
 // learn takes one step of gradient descent, and returns the accuracy before it.
-func (m *model) learn(x *matrix, answers []int) (accuracy float64) {
-	asHeads := func(t *matrix) *matrix { return must(t.Reshape(batch, tokens, 1, width)) }
-	asRows := func(t *matrix) *matrix { return must(t.Reshape(batch*tokens, width)) }
-	project := func(w *matrix) *matrix { return asHeads(must(tensor.MatMul(x, w))) }
-
+func (m *model) learn(x *matrix, answers []int) float64 {
+	// The forward pass.
+	project := func(w *matrix) *matrix { return asHeads(multiply(x, w)) }
 	z := project(m.gate)
 	in := gla.Inputs[float32]{Q: project(m.q), K: project(m.k), V: project(m.v), G: decay.LogSigmoid(z, tau)}
-	o := asRows(must(gla.Forward(in, gla.Options{})).O)
-	dScores, accuracy := crossEntropy(must(tensor.MatMul(o, m.out)), answers)
+	out := must(gla.Forward(in, gla.Options{}))
+	o := asRows(out.O)
+	scores := multiply(o, m.out)
 
-	do := asHeads(must(tensor.MatMul(dScores, m.out.Permute(1, 0))))
+	// The backward pass.
+	dScores := crossEntropyGradient(scores, answers)
+	do := asHeads(multiply(dScores, transposed(m.out)))
 	d := must(gla.Backward(in, gla.Outputs[float32]{O: do}, gla.Options{}))
 	dz := must(tensor.Mul(d.G, decay.LogSigmoidDerivative(z, tau)))
 
-	descend := func(w, input, dOutput *matrix) *matrix {
-		return must(tensor.AddScaled(w, -rate, must(tensor.MatMul(input.Permute(1, 0), dOutput))))
-	}
-	*m = model{
-		descend(m.q, x, asRows(d.Q)), descend(m.k, x, asRows(d.K)), descend(m.v, x, asRows(d.V)),
-		descend(m.gate, x, asRows(dz)), descend(m.out, o, dScores),
-	}
-	return accuracy
+	m.q = descend(m.q, x, asRows(d.Q))
+	m.k = descend(m.k, x, asRows(d.K))
+	m.v = descend(m.v, x, asRows(d.V))
+	m.gate = descend(m.gate, x, asRows(dz))
+	m.out = descend(m.out, o, dScores)
+	return shareRight(scores, answers)
 }
 
-// crossEntropy turns scores into the mean loss's gradient at them.
-func crossEntropy(scores *matrix, answers []int) (gradient *matrix, accuracy float64) {
-	n := float64(len(answers))
-	for i, answer := range answers {
-		row := scores.Slice(0, i, i+1).Data()
-		best, sum := slices.Max(row), float32(0)
-		if slices.Index(row, best) == answer {
-			accuracy += 1 / n
-		}
-		for j, score := range row {
-			row[j] = float32(math.Exp(float64(score - best)))
-			sum += row[j]
+// descend returns the weights of a projection after one step, given its input and the gradient at its output.
+func descend(weights, input, dOutput *matrix) *matrix {
+	gradient := multiply(transposed(input), dOutput)
+	return must(tensor.AddScaled(weights, -learningRate, gradient))
+}
+
+// crossEntropyGradient returns the mean loss's gradient at the scores. For each token that is
+// the softmax of its scores, less 1 at its answer.
+func crossEntropyGradient(scores *matrix, answers []int) *matrix {
+	gradient := tensor.New[float32](scores.Shape()...)
+	for token, answer := range answers {
+		row := rowOf(gradient, token)
+		best := slices.Max(rowOf(scores, token))
+		var sum float32
+		for i, score := range rowOf(scores, token) {
+			row[i] = float32(math.Exp(float64(score - best)))
+			sum += row[i]
 		}
 		row[answer] -= sum
-		for j := range row {
-			row[j] /= sum * float32(n)
+		for i := range row {
+			row[i] /= sum * float32(len(answers))
 		}
 	}
-	return scores, accuracy
+	return gradient
 }
+
+// shareRight returns the share of the tokens whose highest score is at their answer.
+func shareRight(scores *matrix, answers []int) float64 {
+	right := 0
+	for token, answer := range answers {
+		row := rowOf(scores, token)
+		if slices.Index(row, slices.Max(row)) == answer {
+			right++
+		}
+	}
+	return float64(right) / float64(len(answers))
+}
+
+// The projections work on a row for each token, and the operator on [batch, token, head, width].
+func asHeads(x *matrix) *matrix { return must(x.Reshape(batch, tokens, 1, width)) }
+func asRows(x *matrix) *matrix  { return must(x.Reshape(batch*tokens, width)) }
+
+func rowOf(x *matrix, i int) []float32 { return x.Slice(0, i, i+1).Data() }
+func transposed(x *matrix) *matrix     { return x.Permute(1, 0) }
+func multiply(a, b *matrix) *matrix    { return must(tensor.MatMul(a, b)) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
