@@ -2,7 +2,7 @@ package simd
 
 import "math"
 
-// These set dst to a function of each element of x, to a few units in the last place
+// The kernels here set dst to a function of each element of x, to a few units in the last place
 // at any magnitude. NaN stays NaN, and dst may be x.
 
 // Sigmoid is 1/(1 + exp(-x)).
@@ -17,7 +17,9 @@ func (set Set) SiLU(dst, x Mat) { set.silu(dst, x, &expConstants) }
 
 func siluGo(dst, x Mat, _ *expTable) {
 	mapGo(dst, x, func(x float32) float32 {
-		return float32(float64(max(x, -math.MaxFloat32)) / (1 + math.Exp(-float64(x))))
+		// Without a floor, -Inf would give NaN.
+		floored := max(x, -math.MaxFloat32)
+		return float32(float64(floored) / (1 + math.Exp(-float64(x))))
 	})
 }
 

@@ -16,6 +16,7 @@ const (
 	Float16
 )
 
+// size returns the bytes that an element takes.
 func (f Format) size() int {
 	if f == Float32 {
 		return 4
@@ -37,9 +38,12 @@ func (f Format) Narrow(x float32) uint16 {
 		return float16.Fromfloat32(x).Bits()
 	}
 	bits := math.Float32bits(x)
-	if x != x {
-		return uint16(bits>>16) | 0x40
+	if math.IsNaN(float64(x)) {
+		// Without this bit, a NaN whose payload is all in the lower half would become an infinity.
+		const quiet = 0x40
+		return uint16(bits>>16) | quiet
 	}
+	// The lower half carries into the upper if it is above a half, or is a half and the upper is odd.
 	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
 }
 
@@ -52,9 +56,8 @@ func (set Set) Copy(dst, src Mat) { set.copy32(dst, src, 1, NegativeZero) }
 // Scale sets dst = scale·src. dst may be src.
 func (set Set) Scale(dst, src Mat, scale float32) { set.copyAffine(dst, src, scale, NegativeZero) }
 
-// Each of these sets dst = src·scale + bias.
-
-// copyAffine moves a column without vectors, whose masks would cost more than the copy.
+// copyAffine sets dst = src·scale + bias, as do the conversions below. It moves a single column
+// without vectors, whose masks would cost more than the copy.
 func (set Set) copyAffine(dst, src Mat, scale, bias float32) {
 	if dst.Cols > 1 {
 		set.copy32(dst, src, scale, bias)
@@ -90,6 +93,7 @@ func toF16Go(dst halves, src Mat, scale, bias float32) {
 	mapGo(dst, src, func(x float32) uint16 { return Float16.Narrow(x*scale + bias) })
 }
 
+// mapGo sets each element of dst to f of the same element of src.
 func mapGo[To, From any](dst matrix[To], src matrix[From], f func(From) To) {
 	for i := range dst.Rows {
 		out, in := dst.Row(i), src.Row(i)

@@ -18,17 +18,18 @@ func cumulativeProductGo(dst, x, a Mat) {
 // TableCols is the width of the table that [PairwiseDecays] fills.
 const TableCols = abi.TableCols
 
-// staircase is ones and then zeros, so a window on it has as many ones as is wanted.
+// staircase is ones and then zeros, so a window on it can start with any number of ones.
 var staircase = func() (s [2 * TableCols]float32) {
 	fillGo(RowOf(s[:TableCols]), 1)
 	return s
 }()
 
-// PairwiseDecays sets table[j][i] = a[j]·…·a[i] for the column a, whose elements
-// lie in [0, 1], or to 1 if j > i. The table has a row for each of those, and
-// [TableCols] columns.
+// PairwiseDecays sets table[j][i] to a[j]·…·a[i], or to 1 if j > i. a is a column whose elements
+// lie in [0, 1]. The table has a row for each of them, and [TableCols] columns.
 func (set Set) PairwiseDecays(table, a Mat) {
-	later := Mat{&staircase[TableCols], a.Rows, TableCols, -1} // 1 where j > i
+	// Each row of this matrix starts one element earlier, so it is 1 where j > i and 0 elsewhere.
+	later := Mat{p: &staircase[TableCols], Rows: a.Rows, Cols: TableCols, Stride: -1}
+	// The products grow from the last row up.
 	set.pairwiseDecays(table.Top(a.Rows).Reverse(), a.Reverse(), later.Reverse())
 }
 
@@ -44,9 +45,9 @@ func pairwiseDecaysGo(dst, a, later Mat) {
 	}
 }
 
-// RunningSum replaces each row of x with the row carry, and then adds that old row,
-// less y's, to carry. It writes 0·carry where a is 0, and adds the magnitude of all
-// that it writes to the row mass.
+// RunningSum goes down the rows. It replaces x[i] with the row carry, and then adds the old
+// x[i] - y[i] to carry. Where a[i] is 0 it writes 0·carry instead, which keeps a NaN. It adds the
+// magnitude of all that it writes to the row mass.
 func (set Set) RunningSum(x, y, a, carry, mass Mat) {
 	if x.Cols == 1 {
 		runningSumGo(x, y, a, carry, mass)
@@ -63,7 +64,9 @@ func runningSumGo(x, y, a, carry, mass Mat) {
 			if *a.at(i, c) == 0 {
 				out *= 0
 			}
-			*x.at(i, c), sum, total = out, sum+(*x.at(i, c)-*y.at(i, c)), total+abs(out)
+			sum += *x.at(i, c) - *y.at(i, c)
+			total += abs(out)
+			*x.at(i, c) = out
 		}
 		*carry.at(0, c), *mass.at(0, c) = sum, total
 	}
@@ -76,7 +79,8 @@ func (set Set) RemoveDrift(x, rate, sum Mat) {
 		removeDriftGo(x, rate, sum)
 		return
 	}
-	for c, step := 0, max(longestCall/x.Rows, 1); c < x.Cols; c += step {
+	step := max(longestCall/x.Rows, 1)
+	for c := 0; c < x.Cols; c += step {
 		n := min(step, x.Cols-c)
 		set.removeDrift(x.Columns(c, n), rate.Columns(c, n), sum.Columns(c, n))
 	}
@@ -86,11 +90,13 @@ func removeDriftGo(x, rate, sum Mat) {
 	for c := range x.Cols {
 		drift, total := float32(0), *sum.at(0, c)
 		for i := range x.Rows {
-			if p := x.at(i, c); *p != 0 {
-				drift += abs(*p) * *rate.at(0, c)
-				*p += drift
-				total += *p
+			element := x.at(i, c)
+			if *element == 0 {
+				continue
 			}
+			drift += abs(*element) * *rate.at(0, c)
+			*element += drift
+			total += *element
 		}
 		*sum.at(0, c) = total
 	}

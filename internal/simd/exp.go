@@ -6,22 +6,33 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
+// An expTable has the constants of the exponential. Package abi says what each is.
 type expTable [abi.ExpTableLen]float32
 
 var expConstants = expTable{
-	abi.ExpFloor: -88, abi.ExpLog2e: math.Log2E,
-	abi.ExpShifter: 0x1.8p23 + 127, abi.ExpUnshifter: -(0x1.8p23 + 127),
-	abi.ExpLn2High: -0x1.62ep-1, abi.ExpLn2Low: 0x1.62ep-1 - math.Ln2,
-	abi.ExpFaint:  -0x1p-12,
-	abi.SiLUFloor: -256,
-	abi.LogSeries: 0x1p-14 / 15, 0x1p-12 / 13, 0x1p-10 / 11, 0x1p-8 / 9, 0x1p-6 / 7, 0x1p-4 / 5, 0x1p-2 / 3, 1,
+	abi.ExpFloor:     -88,
+	abi.ExpLog2e:     math.Log2E,
+	abi.ExpShifter:   0x1.8p23 + 127,
+	abi.ExpUnshifter: -(0x1.8p23 + 127),
+	abi.ExpLn2High:   -0x1.62ep-1,
+	abi.ExpLn2Low:    0x1.62ep-1 - math.Ln2,
+	abi.ExpFaint:     -0x1p-12,
+	abi.SiLUFloor:    -256,
+
+	// Each series fills the positions from its own on.
+	abi.LogSeries: 0x1p-14 / 15, 0x1p-12 / 13, 0x1p-10 / 11, 0x1p-8 / 9,
+	0x1p-6 / 7, 0x1p-4 / 5, 0x1p-2 / 3, 1,
 	abi.ExpSeries: 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2,
 }
+
+// smallestNormal is the least positive float32 that is not subnormal.
+const smallestNormal = 0x1p-126
 
 // Exp sets dst[i] = exp(min(x[i], 0)), to about one unit in the last place, or
 // to 0 where that is subnormal. NaN stays NaN. dst may be x.
 func (set Set) Exp(dst, x []float32) {
-	if half := len(x) / 2; len(x) > longestCall {
+	if len(x) > longestCall {
+		half := len(x) / 2
 		set.Exp(dst[:half], x[:half])
 		set.Exp(dst[half:], x[half:])
 		return
@@ -35,32 +46,38 @@ func expGo(dst, x Mat, table *expTable) {
 	out := dst.Row(0)
 	for i, v := range x.Row(0) {
 		power, rest := table.split(v)
-		if out[i] = power + power*rest; out[i] < 0x1p-126 {
+		out[i] = power + power*rest
+		if out[i] < smallestNormal {
 			out[i] = 0
 		}
 	}
 }
 
-// ExpParts writes exp(min(x[i], 0)) to dst[2][i], and as the unrounded sum of
-// dst[0][i], a power of two or zero, and dst[1][i]. Near x = 0 those are 1 and expm1(x).
+// ExpParts writes exp(min(x[i], 0)) in two parts, which together are more exact than one float32.
+// dst[0][i] is a power of two or zero, dst[1][i] is the rest, and dst[2][i] is their rounded sum.
+// Near x = 0 the parts are 1 and expm1(x).
 func (set Set) ExpParts(dst Mat, x []float32) { set.expParts(dst, RowOf(x), &expConstants) }
 
 func expPartsGo(dst, x Mat, table *expTable) {
 	for i, v := range x.Row(0) {
 		power, rest := table.split(v)
-		*dst.at(0, i), *dst.at(1, i), *dst.at(2, i) = power, power*rest, power+power*rest
+		*dst.at(0, i) = power
+		*dst.at(1, i) = power * rest
+		*dst.at(2, i) = power + power*rest
 	}
 }
 
 // TakeDecay turns x, the pending log decay of each row of a state, into the factor
 // dst[0] to apply now, and leaves in x what is then still pending.
 //
-// Rounding errors that lean the same way in every chunk would add up, and there
-// are two kinds. That of the factor itself stays in x. That of the product arises
-// when the state moves by only a few units in the last place, so a sum above -2⁻¹²
-// stays pending in full until it has grown. TakeDecay reports whether any did. What
-// is written to the state meanwhile must be spared that decay: dst[1] is the factor
-// that makes up for it, 1 - x there and 1 elsewhere.
+// Its purpose is to keep rounding errors that lean the same way in every chunk from adding up.
+// There are two kinds. The factor itself is rounded, so what that loses stays in x. And the
+// state times a factor very near 1 is rounded badly, since it moves by only a few units in the
+// last place. So a log decay above -2⁻¹² stays pending in full until it has grown, and TakeDecay
+// reports whether any did.
+//
+// What is written to the state meanwhile must be spared the decay that was put off. dst[1] is the
+// factor that makes up for it: 1 - x in those rows, and 1 in the others.
 func (set Set) TakeDecay(dst Mat, x []float32) (deferred bool) {
 	var sum float32
 	set.takeDecay(dst, RowOf(x), &expConstants, &sum)
@@ -77,7 +94,10 @@ func takeDecayGo(dst, x Mat, table *expTable, sum *float32) {
 		power, rest := table.split(due)
 		low := float32(power * rest)
 		decay := power + low
-		*dst.at(0, i), *dst.at(1, i), pending[i] = decay, 1-kept, kept+(power-decay+low)
+		lost := power - decay + low
+		*dst.at(0, i) = decay
+		*dst.at(1, i) = 1 - kept
+		pending[i] = kept + lost
 		*sum += kept
 	}
 }
@@ -89,10 +109,16 @@ func (t *expTable) split(x float32) (power, rest float32) {
 	} else if x < t[abi.ExpFloor] {
 		x = t[abi.ExpFloor]
 	}
+
+	// n is x/ln 2 rounded to an integer, and r is what remains of x.
 	shifted := x*t[abi.ExpLog2e] + t[abi.ExpShifter]
 	n := shifted + t[abi.ExpUnshifter]
 	r := x + n*t[abi.ExpLn2High] + n*t[abi.ExpLn2Low]
 	s := t[abi.ExpSeries:]
 	series := ((((s[0]*r+s[1])*r+s[2])*r+s[3])*r+s[4])*r + s[5]
-	return math.Float32frombits(math.Float32bits(shifted) << 23), r + r*r*series
+
+	// The low bits of shifted hold n + 127, which is the exponent field of 2ⁿ.
+	const fractionBits = 23
+	power = math.Float32frombits(math.Float32bits(shifted) << fractionBits)
+	return power, r + r*r*series
 }

@@ -23,8 +23,14 @@ func TestExpTails(t *testing.T) {
 			power := math.Exp2(math.Round(math.Log2(clamped(0, j))))
 			return []float64{power, clamped(0, j) - power, clamped(0, j)}[i]
 		})
+	})
+}
 
-		pending, factors := r.filled(1, cols, func() float32 { return []float32{-1e-4, -0.5}[r.random.IntN(2)] }), r.poisoned(2, cols)
+func TestTakeDecayPutsOffFaintDecays(t *testing.T) {
+	sweep(t, []int{1}, func(r *rig, _, cols int) {
+		faintOrStrong := []float32{-1e-4, -0.5}
+		pending := r.filled(1, cols, func() float32 { return faintOrStrong[r.random.IntN(2)] })
+		factors := r.poisoned(2, cols)
 		deferred := r.set.TakeDecay(factors.Mat, pending.Row(0))
 		kept := func(_, j int) float64 {
 			if pending.was(0, j) < -0x1p-12 {
@@ -33,12 +39,15 @@ func TestExpTails(t *testing.T) {
 			return pending.was(0, j)
 		}
 		pending.expect(kept)
-		factors.expect(func(i, j int) float64 { return []float64{math.Exp(pending.was(0, j) - kept(0, j)), 1 - kept(0, j)}[i] })
+		factors.expect(func(i, j int) float64 {
+			applied := math.Exp(pending.was(0, j) - kept(0, j))
+			return []float64{applied, 1 - kept(0, j)}[i]
+		})
 		require.Equal(r, sum(cols, func(j int) float64 { return kept(0, j) }) != 0, deferred)
 	})
 }
 
-// gates runs evenly in the exponent from -1e-12 to -87.
+// gates returns log decays from -1e-12 to -87, each a thousandth larger than the last.
 func gates() (x []float32) {
 	for g := -1e-12; g > -87; g *= 1.001 {
 		x = append(x, float32(g))

@@ -14,18 +14,25 @@ func TestProducts(t *testing.T) {
 	sweep(t, []int{1, 3, 6, 13, 21}, func(r *rig, rows, cols int) {
 		m := simd.Multiplier{Kernels: r.set}
 		depth := 1 + (rows+cols)%11
-		a, aT, b := r.values(rows, depth), r.values(depth, rows), r.values(depth, cols)
-		ab := func(i, j int) float64 { return sum(depth, func(k int) float64 { return a.was(i, k) * b.was(k, j) }) }
-		aTb := func(i, j int) float64 { return sum(depth, func(k int) float64 { return aT.was(k, i) * b.was(k, j) }) }
+		a := r.values(rows, depth)
+		aT := r.values(depth, rows)
+		b := r.values(depth, cols)
+		ab := func(i, j int) float64 {
+			return sum(depth, func(k int) float64 { return a.was(i, k) * b.was(k, j) })
+		}
+		aTb := func(i, j int) float64 {
+			return sum(depth, func(k int) float64 { return aT.was(k, i) * b.was(k, j) })
+		}
 
-		set := r.poisoned(rows, cols)
-		m.Prefetch(set.view().Footprint(), 0, rows)
-		m.Mul(set.Mat, a.Mat, b.Mat)
-		set.expect(ab)
+		// Something is queued, so that the code that prefetches runs too.
+		plain := r.poisoned(rows, cols)
+		m.Prefetch(plain.view().Footprint(), 0, rows)
+		m.Mul(plain.Mat, a.Mat, b.Mat)
+		plain.expect(ab)
 
 		added := r.values(rows, cols)
 		m.AddMul(added.Mat, a.Mat, b.Mat)
-		added.expect(func(i, j int) float64 { return added.was(i, j) + ab(i, j) })
+		added.expectAdded(ab)
 
 		panel := r.strided(rows, depth, simd.PanelCols, r.random.Float32)
 		for _, add := range []bool{false, true} {
@@ -40,10 +47,13 @@ func TestProducts(t *testing.T) {
 			})
 		}
 
+		// The decay is one for all rows, or one for each.
 		for _, width := range []int{1, rows} {
 			state, decay := r.values(rows, cols), r.decays(1, width)
 			m.Update(state.Mat, decay.Mat, aT.Mat, b.Mat)
-			state.expect(func(i, j int) float64 { return decay.was(0, i%width)*state.was(i, j) + aTb(i, j) })
+			state.expect(func(i, j int) float64 {
+				return decay.was(0, i%width)*state.was(i, j) + aTb(i, j)
+			})
 		}
 	})
 }
@@ -52,9 +62,10 @@ func TestProducts(t *testing.T) {
 func TestLargeProduct(t *testing.T) {
 	set := simd.Fastest()
 	const rows, depth, cols = 601, 500, 130
-	var buffers [5]simd.Buffer
-	a, aT, b := buffers[0].Mat(rows, depth), buffers[1].Mat(depth, rows), buffers[2].Mat(depth, cols)
-	c, decay := buffers[3].Mat(rows, cols), buffers[4].Mat(1, rows)
+	a := new(simd.Buffer).Mat(rows, depth)
+	aT := new(simd.Buffer).Mat(depth, rows)
+	b := new(simd.Buffer).Mat(depth, cols)
+	c, decay := new(simd.Buffer).Mat(rows, cols), new(simd.Buffer).Mat(1, rows)
 	for i := range rows {
 		set.Fill(a.RowRange(i, 1), float32(i%7))
 		decay.Row(0)[i] = float32(i % 3)
@@ -68,7 +79,8 @@ func TestLargeProduct(t *testing.T) {
 	m.Update(c, decay, aT, b)
 	for i := range rows {
 		for j, got := range c.Row(i) {
-			if want := float32((1 + i%3) * depth * (i % 7) * (j % 5)); got != want {
+			want := float32((1 + i%3) * depth * (i % 7) * (j % 5))
+			if got != want {
 				t.Fatalf("[%d %d] is %v, want %v", i, j, got, want)
 			}
 		}
@@ -79,17 +91,27 @@ func TestStep(t *testing.T) {
 	sweep(t, []int{1, 4, 30}, func(r *rig, rows, cols int) {
 		writes := 1 + r.random.IntN(2)
 		for _, width := range []int{1, rows} {
-			o, dst, src := r.poisoned(1, cols), r.poisoned(rows, cols), r.values(rows, cols)
+			o := r.poisoned(1, cols)
+			dst := r.poisoned(rows, cols)
+			src := r.values(rows, cols)
 			if width == 1 {
+				// One of the two cases updates the state in place.
 				dst = src
 			}
-			decay, q, k, v := r.decays(2, width), r.values(1, rows), r.values(writes, rows), r.values(writes, cols)
+			decay := r.decays(2, width)
+			q := r.values(1, rows)
+			k := r.values(writes, rows)
+			v := r.values(writes, cols)
 			r.set.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat)
 			state := func(i, j int) float64 {
-				return (decay.was(0, i%width)+decay.was(1, i%width))*src.was(i, j) + sum(writes, func(w int) float64 { return k.was(w, i) * v.was(w, j) })
+				factor := decay.was(0, i%width) + decay.was(1, i%width)
+				written := sum(writes, func(w int) float64 { return k.was(w, i) * v.was(w, j) })
+				return factor*src.was(i, j) + written
 			}
 			dst.expect(state)
-			o.expect(func(_, j int) float64 { return sum(rows, func(i int) float64 { return q.was(0, i) * state(i, j) }) })
+			o.expect(func(_, j int) float64 {
+				return sum(rows, func(i int) float64 { return q.was(0, i) * state(i, j) })
+			})
 		}
 	})
 }
@@ -106,9 +128,12 @@ func between(a *operand, j, i, c int) float64 {
 func TestScores(t *testing.T) {
 	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
 		plain, decayed := r.poisoned(rows, rows), r.poisoned(rows, rows)
-		x, k, a := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
+		x, k := r.values(rows, cols), r.values(rows, cols)
+		a := r.decays(rows, cols)
 		r.set.Scores(plain.Mat, x.Mat, k.Mat)
-		plain.expectCausal(func(j, i int) float64 { return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) }) })
+		plain.expectCausal(func(j, i int) float64 {
+			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) })
+		})
 		r.set.DecayedScores(decayed.Mat, x.Mat, k.Mat, a.Mat)
 		decayed.expectCausal(func(j, i int) float64 {
 			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) * between(a, j, i, c) })
@@ -120,37 +145,51 @@ func TestScores(t *testing.T) {
 func TestCausal(t *testing.T) {
 	sweep(t, []int{1, 5, 15, 16}, func(r *rig, rows, cols int) {
 		w := r.filled(rows, rows, func() float32 { return (r.random.Float32() - 0.5) / 2 })
+		// The kernels must not use a weight where j > i.
 		for j := 1; j < rows; j++ {
 			r.set.Fill(w.RowRange(j, 1).Columns(0, j), nan)
 		}
 		copy(w.before, w.memory)
-		c, s, x, b := r.poisoned(rows, cols), r.values(rows, 1), r.values(rows, cols), r.values(rows, cols)
+		c := r.poisoned(rows, cols)
+		s := r.values(rows, 1)
+		x, b := r.values(rows, cols), r.values(rows, cols)
 		r.set.Causal(c.Mat, s.Mat, x.Mat, w.Mat, b.Mat)
 		c.expect(func(i, n int) float64 {
-			return s.was(i, 0)*x.was(i, n) + sum(i+1, func(j int) float64 { return w.was(j, i) * b.was(j, n) })
+			return s.was(i, 0)*x.was(i, n) + sum(i+1, func(j int) float64 {
+				return w.was(j, i) * b.was(j, n)
+			})
 		})
 
 		solved := r.values(rows+1, cols)
 		r.set.Substitute(solved.Mat, w.Mat)
 		solved.expect(func(i, n int) float64 {
-			return solved.was(i, n) + sum(i, func(j int) float64 { return w.was(j, i-1) * solved.want[j*solved.Stride+n] })
+			return solved.was(i, n) + sum(i, func(j int) float64 {
+				return w.was(j, i-1) * solved.wanted(j, n)
+			})
 		})
 	})
 }
 
 func TestAddDecayedKeys(t *testing.T) {
 	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
-		dst, w, k, a := r.values(rows, cols), r.values(rows, rows), r.values(rows, cols), r.decays(rows, cols)
+		dst := r.values(rows, cols)
+		w := r.values(rows, rows)
+		k := r.values(rows, cols)
+		a := r.decays(rows, cols)
 		r.set.AddDecayedKeys(dst.Mat, w.Mat, k.Mat, a.Mat)
 		dst.expect(func(i, c int) float64 {
-			return dst.was(i, c) + sum(i, func(j int) float64 { return w.was(j, i) * k.was(j, c) * between(a, j, i, c) })
+			return dst.was(i, c) + sum(i, func(j int) float64 {
+				return w.was(j, i) * k.was(j, c) * between(a, j, i, c)
+			})
 		})
 	})
 }
 
 func TestCumulativeProduct(t *testing.T) {
 	sweep(t, []int{1, 5}, func(r *rig, rows, cols int) {
-		dst, x, reversed, a := r.poisoned(rows, cols), r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols)
+		dst := r.poisoned(rows, cols)
+		x, reversed := r.values(rows, cols), r.values(rows, cols)
+		a := r.decays(rows, cols)
 		r.set.CumulativeProduct(dst.Mat, x.Mat, a.Mat)
 		dst.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
 		r.set.CumulativeProduct(reversed.Reverse(), reversed.Reverse(), a.Reverse())
@@ -168,11 +207,14 @@ func TestPairwiseDecays(t *testing.T) {
 
 func TestRunningSum(t *testing.T) {
 	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
-		x, y, a, carry, mass := r.values(rows, cols), r.values(rows, cols), r.decays(rows, cols), r.values(1, cols), r.values(1, cols)
+		x, y := r.values(rows, cols), r.values(rows, cols)
+		a := r.decays(rows, cols)
+		carry, mass := r.values(1, cols), r.values(1, cols)
 		r.set.RunningSum(x.Mat, y.Mat, a.Mat, carry.Mat, mass.Mat)
 		upTo := func(i, c int) float64 {
 			return carry.was(0, c) + sum(i, func(j int) float64 { return x.was(j, c) - y.was(j, c) })
 		}
+		// The ceiling of a decay is 0 at a reset, and 1 elsewhere.
 		written := func(i, c int) float64 { return math.Ceil(a.was(i, c)) * upTo(i, c) }
 		x.expect(written)
 		carry.expect(func(_, c int) float64 { return upTo(rows, c) })
@@ -184,13 +226,17 @@ func TestRunningSum(t *testing.T) {
 
 func TestRemoveDrift(t *testing.T) {
 	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
-		x, rate, total := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(5)-2) / 4 }), r.values(1, cols), r.values(1, cols)
+		// A fifth of the elements are 0.
+		x := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(5)-2) / 4 })
+		rate, total := r.values(1, cols), r.values(1, cols)
 		r.set.RemoveDrift(x.Mat, rate.Mat, total.Mat)
 		corrected := func(i, c int) float64 {
 			if x.was(i, c) == 0 {
 				return 0
 			}
-			return x.was(i, c) + rate.was(0, c)*sum(i+1, func(j int) float64 { return math.Abs(x.was(j, c)) })
+			return x.was(i, c) + rate.was(0, c)*sum(i+1, func(j int) float64 {
+				return math.Abs(x.was(j, c))
+			})
 		}
 		x.expect(corrected)
 		total.expect(func(_, c int) float64 {
@@ -215,32 +261,64 @@ func TestPanels(t *testing.T) {
 
 func TestRowKernels(t *testing.T) {
 	sweep(t, []int{1, 3}, func(r *rig, rows, cols int) {
-		x, y, s := r.values(rows, cols), r.values(rows, cols), r.values(rows, 1)
-		sets := func(kernel func(dst simd.Mat), element func(i, j int) float64) {
-			dst := r.poisoned(rows, cols)
-			kernel(dst.Mat)
-			dst.expect(element)
-		}
-		adds := func(dst *operand, kernel func(dst simd.Mat), element func(i, j int) float64) {
-			kernel(dst.Mat)
-			dst.expect(func(i, j int) float64 { return dst.was(i, j) + element(i, j) })
-		}
+		x, y := r.values(rows, cols), r.values(rows, cols)
+		scales := r.values(rows, 1)
+
+		dst := r.poisoned(rows, cols)
+		r.set.Fill(dst.Mat, 3)
+		dst.expect(func(_, _ int) float64 { return 3 })
+
+		dst = r.poisoned(rows, cols)
+		r.set.Copy(dst.Mat, x.Mat)
+		dst.expect(x.was)
+
+		dst = r.poisoned(rows, cols)
+		r.set.Scale(dst.Mat, x.Mat, 3)
+		dst.expect(func(i, j int) float64 { return 3 * x.was(i, j) })
+
+		dst = r.poisoned(rows, cols)
+		r.set.ScaleRows(dst.Mat, scales.Mat, x.Mat)
+		dst.expect(func(i, j int) float64 { return scales.was(i, 0) * x.was(i, j) })
+
+		dst = r.poisoned(rows, cols)
+		r.set.Product(dst.Mat, x.Mat, y.Mat)
+		dst.expect(func(i, j int) float64 { return x.was(i, j) * y.was(i, j) })
+
+		dst = r.poisoned(rows, cols)
+		r.set.Subtract(dst.Mat, x.Mat, y.Mat)
+		dst.expect(func(i, j int) float64 { return x.was(i, j) - y.was(i, j) })
+	})
+}
+
+func TestRowKernelsThatAdd(t *testing.T) {
+	sweep(t, []int{1, 3}, func(r *rig, rows, cols int) {
+		x, y := r.values(rows, cols), r.values(rows, cols)
+		scales := r.values(rows, 1)
 		xy := func(i, j int) float64 { return x.was(i, j) * y.was(i, j) }
 
-		sets(func(dst simd.Mat) { r.set.Fill(dst, 3) }, func(_, _ int) float64 { return 3 })
-		sets(func(dst simd.Mat) { r.set.ScaleRows(dst, s.Mat, x.Mat) }, func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
-		sets(func(dst simd.Mat) { r.set.Copy(dst, x.Mat) }, x.was)
-		sets(func(dst simd.Mat) { r.set.Product(dst, x.Mat, y.Mat) }, xy)
-		adds(r.values(rows, cols), func(dst simd.Mat) { r.set.AddProduct(dst, x.Mat, y.Mat) }, xy)
-		adds(r.values(rows, cols), func(dst simd.Mat) { r.set.Add(dst, dst, x.Mat) }, x.was)
-		sets(func(dst simd.Mat) { r.set.Subtract(dst, x.Mat, y.Mat) }, func(i, j int) float64 { return x.was(i, j) - y.was(i, j) })
-		sets(func(dst simd.Mat) { r.set.Scale(dst, x.Mat, 3) }, func(i, j int) float64 { return 3 * x.was(i, j) })
-		adds(r.values(rows, cols), func(dst simd.Mat) { r.set.AddScaled(dst, dst, s.Mat, x.Mat) },
-			func(i, j int) float64 { return s.was(i, 0) * x.was(i, j) })
-		adds(r.values(1, cols), func(dst simd.Mat) { r.set.AddRows(dst, x.Mat) },
-			func(_, j int) float64 { return sum(rows, func(i int) float64 { return x.was(i, j) }) })
-		adds(r.values(rows, 1), func(dst simd.Mat) { r.set.AddDots(dst, x.Mat, y.Mat) },
-			func(i, _ int) float64 { return sum(cols, func(j int) float64 { return xy(i, j) }) })
+		dst := r.values(rows, cols)
+		r.set.Add(dst.Mat, dst.Mat, x.Mat)
+		dst.expectAdded(x.was)
+
+		dst = r.values(rows, cols)
+		r.set.AddProduct(dst.Mat, x.Mat, y.Mat)
+		dst.expectAdded(xy)
+
+		dst = r.values(rows, cols)
+		r.set.AddScaled(dst.Mat, dst.Mat, scales.Mat, x.Mat)
+		dst.expectAdded(func(i, j int) float64 { return scales.was(i, 0) * x.was(i, j) })
+
+		dst = r.values(1, cols)
+		r.set.AddRows(dst.Mat, x.Mat)
+		dst.expectAdded(func(_, j int) float64 {
+			return sum(rows, func(i int) float64 { return x.was(i, j) })
+		})
+
+		dst = r.values(rows, 1)
+		r.set.AddDots(dst.Mat, x.Mat, y.Mat)
+		dst.expectAdded(func(i, _ int) float64 {
+			return sum(cols, func(j int) float64 { return xy(i, j) })
+		})
 	})
 }
 

@@ -9,25 +9,26 @@ type Multiplier struct {
 	Kernels Set
 
 	ahead  queue
-	pace   int   // bytes to prefetch in each round of the inner loop
-	queued int   // bytes
-	done   int64 // multiply-adds since then
+	pace   int   // How many bytes to prefetch in each round of the inner loop.
+	queued int   // How many bytes have been queued since the pace was set.
+	done   int64 // How many multiply-adds have been done since then.
 }
 
-// keep is the decay that leaves c as it is. With the zero factor, c is not read.
+// The kernels set c = diag(decay)·c + a·b. keep is the decay that leaves c as it is. If the decay
+// is the zero factor, they do not read c.
 var keep = factor{p: &one}
 
 // Mul sets c = a·b, without reading c.
-func (m *Multiplier) Mul(c, a, b Mat) { m.product(c, a, b, factor{}, false) }
+func (m *Multiplier) Mul(c, a, b Mat) { m.product(c, a, b, factor{}, leftAsIs) }
 
 // AddMul sets c += a·b.
-func (m *Multiplier) AddMul(c, a, b Mat) { m.product(c, a, b, keep, false) }
+func (m *Multiplier) AddMul(c, a, b Mat) { m.product(c, a, b, keep, leftAsIs) }
 
 // Update sets c = diag(decay)·c + aᵀ·b. decay is a row with an element for each
 // row of c, or one for all.
-func (m *Multiplier) Update(c, decay, a, b Mat) { m.product(c, a, b, perRow(decay), true) }
+func (m *Multiplier) Update(c, decay, a, b Mat) { m.product(c, a, b, perRow(decay), leftTransposed) }
 
-// MulPanel is Mul, or AddMul if add is set, for a panel a and a narrow b.
+// MulPanel is Mul, or AddMul if add is set, for an a with the stride of a panel and a narrow b.
 func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
 	var decay factor
 	if add {
@@ -37,74 +38,85 @@ func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
 	m.Kernels.mulPanel(c, a, b, decay, &m.ahead, m.pace)
 }
 
-// perRow transposes decay into a factor with a row for each row of a state.
-func perRow(decay Mat) factor { return factor{decay.p, min(decay.Cols-1, 1), decay.Stride} }
+// perRow transposes decay into a factor with a row for each row of a state. If decay has only one
+// column, every row of the factor is that one.
+func perRow(decay Mat) factor {
+	return factor{p: decay.p, down: min(decay.Cols-1, 1), across: decay.Stride}
+}
 
-// With so few rows, a product runs as fast as b can be read. It prefetches the matrix that
-// follows b, such as the next head's state, up to so many bytes ahead.
-const fewRows, farthest = 4, 128 << 10
+// An orientation says whether the left factor of a product is a or aᵀ.
+type orientation int
 
-// product halves c until each call is short.
-func (m *Multiplier) product(c, a, b Mat, decay factor, transposed bool) {
-	const granule = 64 // columns of the widest register tile
+const (
+	leftAsIs orientation = iota
+	leftTransposed
+)
+
+// product halves c until each call is short, and then picks the kernel.
+func (m *Multiplier) product(c, a, b Mat, decay factor, left orientation) {
+	const (
+		widestTile = 64 // In columns.
+
+		// With so few rows, a product runs as fast as b can be read. It prefetches the matrix that
+		// follows b, such as the next head's state, up to so many bytes ahead.
+		fewRows  = 4
+		farthest = 128 << 10
+	)
 	size := int64(c.Rows) * int64(c.Cols) * int64(b.Rows)
-	long := size > granule*longestCall
+	long := size > widestTile*longestCall
 	if !long {
 		m.done += size
 	}
 	switch {
-	case long && c.Cols > granule:
-		left := (c.Cols/granule + 1) / 2 * granule
-		m.product(c.Columns(0, left), a, b.Columns(0, left), decay, transposed)
-		m.product(c.Columns(left, c.Cols-left), a, b.Columns(left, c.Cols-left), decay, transposed)
+	case long && c.Cols > widestTile:
+		half := (c.Cols/widestTile + 1) / 2 * widestTile
+		m.product(c.Columns(0, half), a, b.Columns(0, half), decay, left)
+		m.product(c.Columns(half, c.Cols-half), a, b.Columns(half, c.Cols-half), decay, left)
 	case long && c.Rows > 1:
 		upper, lower := c.halve()
-		m.product(upper, a, b, decay, transposed)
-		if a.p = a.start(upper.Rows, transposed); decay.p != nil {
-			decay.p = decay.at(upper.Rows, 0)
+		m.product(upper, a, b, decay, left)
+		// The kernels take their sizes from c and b, so only the start of a has to move.
+		if left == leftTransposed {
+			a.p = a.at(0, upper.Rows)
+		} else {
+			a.p = a.at(upper.Rows, 0)
 		}
-		m.product(lower, a, b, decay, transposed)
-	case transposed:
+		m.product(lower, a, b, decay.fromRow(upper.Rows), left)
+	case left == leftTransposed:
 		m.Kernels.mulT(c, a, b, decay, &m.ahead, m.pace)
 	case c.Rows <= fewRows:
-		m.Kernels.mulFew(c, a, b, decay, min(4*b.Rows*b.Stride, farthest))
+		m.Kernels.mulFew(c, a, b, decay, min(floatSize*b.Rows*b.Stride, farthest))
 	default:
 		m.Kernels.mul(c, a, b, decay, &m.ahead, m.pace)
 	}
 }
 
-// start returns the first element of row i of m, or of mᵀ.
-func (m matrix[E]) start(i int, transposed bool) *E {
-	if transposed {
-		return m.at(0, i)
-	}
-	return m.at(i, 0)
-}
-
 func mulGo(c, a, b Mat, decay factor, _ *queue, _ int) {
-	tilesGo(c, factor{a.p, a.Stride, 1}, b, decay)
+	tilesGo(c, factor{p: a.p, down: a.Stride, across: 1}, b, decay)
 }
 
 func mulFewGo(c, a, b Mat, decay factor, _ int) { mulGo(c, a, b, decay, nil, 0) }
 
 func mulTGo(c, a, b Mat, decay factor, _ *queue, _ int) {
-	tilesGo(c, factor{a.p, 1, a.Stride}, b, decay)
+	tilesGo(c, factor{p: a.p, down: 1, across: a.Stride}, b, decay)
 }
+
 func mulPanelGo(c, a, b Mat, decay factor, _ *queue, _ int) {
-	tilesGo(c, factor{a.p, PanelCols, 1}, b, decay)
+	tilesGo(c, factor{p: a.p, down: PanelCols, across: 1}, b, decay)
 }
 
 // goStrip is the number of columns that the plain Go product sums at once.
 const goStrip = 128
 
-// tilesGo works on two rows at a time; an odd last row is computed twice.
+// tilesGo is the plain Go product. It works on two rows at a time, and computes an odd last row twice.
 func tilesGo(c Mat, a factor, b Mat, decay factor) {
 	for j := 0; j < c.Cols; j += goStrip {
 		cols := min(goStrip, c.Cols-j)
 		for i := 0; i < c.Rows; i += 2 {
 			rows := min(2, c.Rows-i)
 			var sums [2][goStrip]float32
-			accumulateGo(&sums, factor{a.at(i, 0), (rows - 1) * a.down, a.across}, b.Columns(j, cols))
+			twoRows := factor{p: a.at(i, 0), down: (rows - 1) * a.down, across: a.across}
+			accumulateGo(&sums, twoRows, b.Columns(j, cols))
 			for r := range rows {
 				finishGo(c.Row(i + r)[j:j+cols], sums[r][:cols], decay, i+r)
 			}
@@ -112,12 +124,12 @@ func tilesGo(c Mat, a factor, b Mat, decay factor) {
 	}
 }
 
-// accumulateGo keeps a block of a in registers. A block of sums would spill:
-// the compiler schedules every product before the first addition.
+// accumulateGo adds two rows of a·b to the sums. It keeps a block of a in registers. A block of
+// sums would not stay there, since the compiler schedules every product before the first addition.
 func accumulateGo(sums *[2][goStrip]float32, a factor, b Mat) {
 	k := 0
 	for ; k+4 <= b.Rows; k += 4 {
-		addFourRowsGo(sums, factor{a.at(0, k), a.down, a.across}, b.RowRange(k, 4))
+		addFourRowsGo(sums, factor{p: a.at(0, k), down: a.down, across: a.across}, b.RowRange(k, 4))
 	}
 	for ; k < b.Rows; k++ {
 		x, y := *a.at(0, k), *a.at(1, k)
@@ -138,13 +150,14 @@ func addFourRowsGo(sums *[2][goStrip]float32, a factor, b Mat) {
 	}
 }
 
+// finishGo sets one row of c to its sums, plus the decayed c if there is a decay.
 func finishGo(c, sums []float32, decay factor, row int) {
 	if decay.p == nil {
 		copy(c, sums)
 		return
 	}
-	factor := *decay.at(row, 0)
+	scale := *decay.at(row, 0)
 	for j, sum := range sums[:len(c)] {
-		c[j] = factor*c[j] + sum
+		c[j] = scale*c[j] + sum
 	}
 }

@@ -46,9 +46,12 @@ func (set Set) Causal(c, s, x, w, b Mat) { set.causal(c, s, x, w, b) }
 // Substitute adds Σ w[j][i]·c[j] over j ≤ i to c[i+1], for one i after another:
 // forward substitution in a triangular system with a unit diagonal.
 func (set Set) Substitute(c, w Mat) {
-	if n := c.Rows - 1; n > 0 {
-		set.substitute(c.RowRange(1, n), Ones(n), c.RowRange(1, n), w, c)
+	if c.Rows < 2 {
+		return
 	}
+	// This is Causal on all rows but the first, with c itself for b.
+	rest := c.RowRange(1, c.Rows-1)
+	set.substitute(rest, Ones(rest.Rows), rest, w, c)
 }
 
 func substituteGo(c, s, x, w, b Mat) { causalGo(c, s, x, w, b) }
@@ -76,6 +79,7 @@ func causalGo(c, s, x, w, b Mat) {
 // from j to i.
 func (set Set) AddDecayedKeys(dst, w, k, a Mat) { set.addDecayedKeys(dst, w, k, a) }
 
+// addDecayedKeysGo follows Horner's rule: it adds a key, decays the sums, and goes on to the next key.
 func addDecayedKeysGo(dst, w, k, a Mat) {
 	for i := 0; i < dst.Rows; i += Quad {
 		for c := range dst.Cols {

@@ -12,22 +12,25 @@ const PanelCols = abi.PanelCols
 // Panels is a matrix that is stored as strips of columns, one after another. A
 // product streams through a panel while its other factor stays in the L1 cache.
 type Panels struct {
-	first  Mat // panel
+	first  Mat // The first panel. The others follow it.
 	cols   int
 	buffer Buffer
 }
 
 // PanelFloats returns the memory that a matrix takes as panels.
-func PanelFloats(rows, cols int) int { return rows * ((cols + PanelCols - 1) / PanelCols) * PanelCols }
+func PanelFloats(rows, cols int) int { return rows * ceilDiv(cols, PanelCols) * PanelCols }
 
 // PanelsOf returns a matrix over data.
 func PanelsOf(data []float32, rows, cols int) Panels {
-	return Panels{first: MatOf(data[:PanelFloats(rows, cols)], rows, PanelCols, PanelCols), cols: cols}
+	data = data[:PanelFloats(rows, cols)]
+	return Panels{first: MatOf(data, rows, PanelCols, PanelCols), cols: cols}
 }
 
 // Resize gives p memory of its own, with unspecified content.
 func (p *Panels) Resize(rows, cols int) {
-	p.first, p.cols = PanelsOf(p.buffer.Floats(PanelFloats(rows, cols)), rows, cols).first, cols
+	data := p.buffer.Floats(PanelFloats(rows, cols))
+	p.first = MatOf(data, rows, PanelCols, PanelCols)
+	p.cols = cols
 }
 
 // Borrow makes p stand for m where it lies, as one wide panel, until the next Resize.
@@ -48,7 +51,10 @@ func (p *Panels) At(col int) Mat {
 // All yields each panel and its first column.
 func (p *Panels) All() iter.Seq2[int, Mat] {
 	return func(yield func(int, Mat) bool) {
-		for col := 0; col < p.cols && yield(col, p.At(col)); col += p.Width() {
+		for col := 0; col < p.cols; col += p.Width() {
+			if !yield(col, p.At(col)) {
+				return
+			}
 		}
 	}
 }
@@ -60,7 +66,7 @@ func (p *Panels) Update(m *Multiplier, decay, a, b Mat) {
 	}
 }
 
-// Load fills p from a view of its shape.
+// Load fills p from a view of its shape. The whole panels of a float32 view go in one pass.
 func (p *Panels) Load(set Set, src View) {
 	done := 0
 	if m, ok := src.Readable(0, p.first.Rows); ok {
@@ -75,19 +81,22 @@ func (p *Panels) Load(set Set, src View) {
 
 // Store writes p to a view of its shape, unless that is absent.
 func (p *Panels) Store(set Set, dst View) {
+	if dst.Absent() {
+		return
+	}
 	done := 0
 	if m, ok := dst.Writable(0, p.first.Rows); ok {
 		done = p.cols / PanelCols * PanelCols
 		set.movePanels(m.Columns(0, done), p.At(0), PanelCols, p.first.Rows*PanelCols)
 	}
-	for col := done; col < p.cols && !dst.Absent(); col += PanelCols {
+	for col := done; col < p.cols; col += PanelCols {
 		part := dst.Columns(col, p.At(col).Cols)
 		part.Store(set, 0, p.At(col))
 	}
 }
 
-// movePanels copies whole panels row by row, which is the order that a matrix out of
-// the cache comes in fastest. The steps are from one panel to the next on either side.
+// movePanels copies whole panels row by row, which is the fastest order for a matrix that is not in
+// the cache. The steps are the elements from one panel to the next, in dst and in src.
 func (set Set) movePanels(dst, src Mat, dstStep, srcStep int) {
 	if dst.tooLong() {
 		upper, lower := dst.halve()

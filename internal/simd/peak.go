@@ -13,7 +13,8 @@ func (set Set) Spin(rounds int) (flops float64) {
 // start apart, or the compiler would merge them.
 func spinGo(rounds int, count *float32) {
 	x := one
-	a, b, c, d, e, f, g, h, i, j, k, l := x, -x, 2*x, -2*x, 3*x, -3*x, 4*x, -4*x, 5*x, -5*x, 6*x, -6*x
+	a, b, c, d, e, f := x, -x, 2*x, -2*x, 3*x, -3*x
+	g, h, i, j, k, l := 4*x, -4*x, 5*x, -5*x, 6*x, -6*x
 	for range rounds {
 		a, b, c, d, e, f = a*x+x, b*x+x, c*x+x, d*x+x, e*x+x, f*x+x
 		g, h, i, j, k, l = g*x+x, h*x+x, i*x+x, j*x+x, k*x+x, l*x+x

@@ -5,16 +5,17 @@ import "github.com/linattn/linattn/internal/simd/abi"
 // A queue lists memory for the matrix product to prefetch. It holds addresses,
 // not pointers: they keep nothing alive, and prefetching a stale one is harmless.
 type queue struct {
-	current span // what remains of the span in progress
+	current span // What remains of the span in progress.
 	spans   []span
-	left    int // spans[:left] are still to come, last first
+	left    int // spans[:left] are still to come, and the last goes first.
 }
 
+// A span is a range of addresses.
 type span struct{ at, end uintptr }
 
 // A Footprint is the memory under a view, or under several that lie side by side.
 type Footprint struct {
-	at, width, stride uintptr // in bytes
+	at, width, stride uintptr // In bytes.
 	rows              int
 }
 
@@ -24,45 +25,63 @@ func (v *View) Footprint() Footprint {
 		return Footprint{}
 	}
 	size := v.format.size()
-	return Footprint{uintptr(v.p), uintptr(v.Cols * size), uintptr(v.down * size), v.Rows}
+	return Footprint{
+		at:     uintptr(v.p),
+		width:  uintptr(v.Cols * size),
+		stride: uintptr(v.down * size),
+		rows:   v.Rows,
+	}
 }
 
-// Absorb makes f cover the other too, if that lies within it or just to its right.
+// Absorb makes f cover the other too, if that starts within it or just to its right, and reports
+// whether f now does.
 func (f *Footprint) Absorb(other Footprint) bool {
 	if other.rows == 0 {
 		return true
 	}
-	if other.stride != f.stride || other.rows != f.rows || other.at-f.at > f.width {
+	// If the other starts to the left, this wraps around to a large number.
+	offset := other.at - f.at
+	sameRows := other.stride == f.stride && other.rows == f.rows
+	if !sameRows || offset > f.width {
 		return false
 	}
-	f.width = max(f.width, other.at-f.at+other.width)
+	f.width = max(f.width, offset+other.width)
 	return true
 }
 
 // Touch prefetches the first row of f at once.
 func (f Footprint) Touch(set Set) {
-	set.touch(f.at, int(f.width+abi.CacheLine-1)/abi.CacheLine, abi.CacheLine)
+	set.touch(f.at, ceilDiv(int(f.width), abi.CacheLine), abi.CacheLine)
 }
 
-// DropPrefetches forgets what is still queued. It paces what is queued next so that,
-// with as much to fetch and as many products as last time, it is spread over all of them:
-// a burst would fill the queue of cache misses, and hold up the products' own loads.
+// DropPrefetches forgets what is still queued, and sets the pace for what is queued next. It expects
+// as much memory and as many products as last time, and spreads the one over the other. A burst
+// would fill the CPU's queue of cache misses, and hold up the products' own loads.
 func (m *Multiplier) DropPrefetches() {
 	set := &sets[m.Kernels]
-	rounds, fastest := m.done/set.round, int64(abi.RoundLines(set.lanes)*abi.CacheLine)
-	m.pace = int(min(int64(m.queued)*17/16/max(rounds, 1)+1, fastest))
-	m.ahead.current, m.ahead.left, m.queued, m.done = span{}, 0, 0, 0
+	rounds := max(m.done/set.round, 1)
+	withMargin := int64(m.queued) * 17 / 16
+	fastestPace := int64(abi.RoundLines(set.lanes) * abi.CacheLine)
+	m.pace = int(min(withMargin/rounds+1, fastestPace))
+
+	m.ahead.current = span{}
+	m.ahead.left = 0
+	m.queued = 0
+	m.done = 0
 }
 
 // Prefetch queues up to n rows of f, from row i, to be fetched during the next
 // products. Rows of one head lie pages apart, where the hardware cannot follow.
 func (m *Multiplier) Prefetch(f Footprint, i, n int) {
-	if n = min(n, f.rows-i); n <= 0 {
+	n = min(n, f.rows-i)
+	if n <= 0 {
 		return
 	}
 	at := f.at + uintptr(i)*f.stride
 	if f.width == f.stride {
-		f.width, n = f.width*uintptr(n), 1
+		// Rows with no gap between them are one long row.
+		f.width *= uintptr(n)
+		n = 1
 	}
 	// A prefetch that misses the TLB holds up everything behind it. Asking for the
 	// first line of every row at once lets those misses overlap.
@@ -71,15 +90,18 @@ func (m *Multiplier) Prefetch(f Footprint, i, n int) {
 		return
 	}
 	q := &m.ahead
-	if need := q.left + n; need > len(q.spans) {
-		q.spans = append(q.spans, make([]span, need-len(q.spans))...)
+	missing := q.left + n - len(q.spans)
+	if missing > 0 {
+		q.spans = append(q.spans, make([]span, missing)...)
 	}
-	for j := range q.spans[q.left:][:n] {
-		q.spans[q.left+j] = span{at&^(abi.CacheLine-1) + abi.CacheLine, at + f.width}
+	for j := range n {
+		secondLine := at&^(abi.CacheLine-1) + abi.CacheLine
+		q.spans[q.left+j] = span{at: secondLine, end: at + f.width}
 		at += f.stride
 	}
 	q.left += n
 	m.queued += n * int(f.width)
 }
 
+// touchGo does nothing, since Go has no way to prefetch.
 func touchGo(uintptr, int, uintptr) {}

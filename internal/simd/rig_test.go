@@ -115,6 +115,11 @@ func (o *operand) expect(element func(i, j int) float64) {
 	}
 }
 
+// expectAdded says what each element should have gained.
+func (o *operand) expectAdded(term func(i, j int) float64) {
+	o.expect(func(i, j int) float64 { return o.was(i, j) + term(i, j) })
+}
+
 // expectCausal is expect for weights, which may hold anything where j > i.
 func (o *operand) expectCausal(element func(j, i int) float64) {
 	for j := range o.Rows {

@@ -2,10 +2,11 @@ package simd
 
 import "math"
 
+// These are variables so that a matrix can point at them.
 var one, minusOne float32 = 1, -1
 
 // Ones returns a column of n ones.
-func Ones(n int) Mat { return Mat{&one, n, 1, 0} }
+func Ones(n int) Mat { return Mat{p: &one, Rows: n, Cols: 1} }
 
 // Fill sets every element of dst to value.
 func (set Set) Fill(dst Mat, value float32) {
@@ -30,7 +31,8 @@ func (set Set) Product(dst, x, y Mat) { set.product(dst, x, y) }
 
 func productGo(dst, x, y Mat) {
 	for i := range dst.Rows {
-		out, x, y := dst.Row(i), x.Row(i), y.Row(i)
+		out := dst.Row(i)
+		x, y := x.Row(i), y.Row(i)
 		for j := range out {
 			out[j] = x[j] * y[j]
 		}
@@ -42,7 +44,8 @@ func (set Set) AddProduct(dst, x, y Mat) { set.addProduct(dst, x, y) }
 
 func addProductGo(dst, x, y Mat) {
 	for i := range dst.Rows {
-		out, x, y := dst.Row(i), x.Row(i), y.Row(i)
+		out := dst.Row(i)
+		x, y := x.Row(i), y.Row(i)
 		for j := range out {
 			out[j] += x[j] * y[j]
 		}
@@ -54,7 +57,8 @@ func (set Set) ScaleRows(dst, s, x Mat) { set.scaleRows(dst, s, x) }
 
 func scaleRowsGo(dst, s, x Mat) {
 	for i := range dst.Rows {
-		out, scale, x := dst.Row(i), *s.at(i, 0), x.Row(i)
+		out, x := dst.Row(i), x.Row(i)
+		scale := *s.at(i, 0)
 		for j := range out {
 			out[j] = scale * x[j]
 		}
@@ -65,14 +69,19 @@ func scaleRowsGo(dst, s, x Mat) {
 func (set Set) Add(dst, x, y Mat) { set.addScaled(dst, x, Ones(dst.Rows), y) }
 
 // Subtract sets dst = x - y. dst may be x or y.
-func (set Set) Subtract(dst, x, y Mat) { set.addScaled(dst, x, Mat{&minusOne, dst.Rows, 1, 0}, y) }
+func (set Set) Subtract(dst, x, y Mat) {
+	minusOnes := Mat{p: &minusOne, Rows: dst.Rows, Cols: 1}
+	set.addScaled(dst, x, minusOnes, y)
+}
 
 // AddScaled sets dst = x + diag(s)·y, where s is a column. dst may be x or y.
 func (set Set) AddScaled(dst, x, s, y Mat) { set.addScaled(dst, x, s, y) }
 
 func addScaledGo(dst, x, s, y Mat) {
 	for i := range dst.Rows {
-		out, x, scale, y := dst.Row(i), x.Row(i), *s.at(i, 0), y.Row(i)
+		out := dst.Row(i)
+		x, y := x.Row(i), y.Row(i)
+		scale := *s.at(i, 0)
 		for j := range out {
 			out[j] = x[j] + scale*y[j]
 		}
@@ -113,14 +122,17 @@ func (set Set) InverseNorms(dst []float32, x Mat, scale, epsilon float64) {
 	set.AddDots(ColumnOf(dst), x, x)
 	for i, square := range dst {
 		sum := scale*float64(square) + epsilon
-		if !(0x1p-80 < sum && sum <= math.MaxFloat32) { // the squares may have overflowed or vanished
+		// Outside this range, the squares may have overflowed or vanished in float32.
+		trusted := 0x1p-80 < sum && sum <= math.MaxFloat32
+		if !trusted {
 			sum = scale*wideDot(x.Row(i), x.Row(i)) + epsilon
 		}
 		dst[i] = float32(min(1/math.Sqrt(sum), math.MaxFloat32))
 	}
 }
 
-// dotGo sums in float64: one float32 chain would be less accurate than the vector forms' many.
+// dotGo sums in float64. A single float32 sum would be less accurate than the vector forms,
+// which keep one in each lane.
 func dotGo(x, y []float32) float32 { return float32(wideDot(x, y)) }
 
 func wideDot(x, y []float32) (sum float64) {
@@ -146,7 +158,9 @@ func excessGo(sum *float32, x Mat) {
 
 // Transpose sets dst = srcᵀ. They must not overlap.
 func (set Set) Transpose(dst, src Mat) {
-	rows, cols := src.Rows&^(sets[set].lanes-1), src.Cols&^3
+	// The kernel takes blocks that are one vector tall and four columns wide. Go does the edges.
+	rows := src.Rows &^ (sets[set].lanes - 1)
+	cols := src.Cols &^ (Quad - 1)
 	set.transpose(dst, src.Top(rows).Columns(0, cols))
 	if cols < src.Cols {
 		transposeGo(dst.RowRange(cols, src.Cols-cols), src.Top(rows).Columns(cols, src.Cols-cols))

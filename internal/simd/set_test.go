@@ -12,16 +12,35 @@ import (
 // .ci/run also runs the kernels on emulated CPUs that lack these, which shows that the list is whole.
 func TestSetsNeedEveryFeatureThatTheyUse(t *testing.T) {
 	x := &cpu.X86
-	for set, features := range map[simd.Set][]*bool{
-		simd.AVX2:   {&x.HasAVX2, &x.HasFMA, &x.HasF16C},
-		simd.AVX512: {&x.HasAVX2, &x.HasFMA, &x.HasF16C, &x.HasAVX512F, &x.HasAVX512DQ, &x.HasAVX512VL, &x.HasAVX512BW},
-	} {
+	avx2 := []*bool{&x.HasAVX2, &x.HasFMA, &x.HasF16C}
+	avx512 := append([]*bool{&x.HasAVX512F, &x.HasAVX512DQ, &x.HasAVX512VL, &x.HasAVX512BW}, avx2...)
+	for set, features := range map[simd.Set][]*bool{simd.AVX2: avx2, simd.AVX512: avx512} {
 		for i, feature := range features {
 			had := *feature
 			*feature = false
 			available := simd.Available()
 			*feature = had
 			require.NotContains(t, available, set, i)
+		}
+	}
+}
+
+func TestFeaturesFollowTheCPU(t *testing.T) {
+	for _, c := range []struct {
+		set     simd.Set
+		feature simd.Features
+		present *bool
+	}{
+		{simd.AVX512, simd.VNNI, &cpu.X86.HasAVX512VNNI},
+		{simd.AVX512, simd.DotBF16, &cpu.X86.HasAVX512BF16},
+		{simd.NEON, simd.DotInt8, &cpu.ARM64.HasASIMDDP},
+	} {
+		had := *c.present
+		t.Cleanup(func() { *c.present = had })
+		for _, present := range []bool{false, true} {
+			*c.present = present
+			require.Equal(t, present, c.set.Features().Has(c.feature))
+			require.Zero(t, simd.AVX2.Features()|simd.Go.Features())
 		}
 	}
 }

@@ -9,7 +9,7 @@ type View struct {
 	p            unsafe.Pointer
 	format       Format
 	Rows, Cols   int
-	down, across int // strides in elements
+	down, across int // The strides, in elements.
 }
 
 // ViewOf returns the view whose element (i, j) lies i·down + j·across elements after p.
@@ -17,11 +17,11 @@ func ViewOf(p unsafe.Pointer, format Format, rows, cols, down, across int) View 
 	if cols == 1 {
 		across = 1
 	}
-	return View{p, format, rows, cols, down, across}
+	return View{p: p, format: format, Rows: rows, Cols: cols, down: down, across: across}
 }
 
 // AsView returns a view of m's memory.
-func AsView(m Mat) View { return View{unsafe.Pointer(m.p), Float32, m.Rows, m.Cols, m.Stride, 1} }
+func AsView(m Mat) View { return ViewOf(unsafe.Pointer(m.p), Float32, m.Rows, m.Cols, m.Stride, 1) }
 
 // Format returns how the elements are stored.
 func (v *View) Format() Format { return v.format }
@@ -61,7 +61,8 @@ func (v View) Columns(j, n int) View {
 
 // Mat returns v as a Mat, if it is present and has that layout.
 func (v *View) Mat() (Mat, bool) {
-	return Mat{(*float32)(v.p), v.Rows, v.Cols, v.down}, !v.Absent() && v.format == Float32 && v.across == 1
+	ok := !v.Absent() && v.format == Float32 && v.across == 1
+	return Mat{p: (*float32)(v.p), Rows: v.Rows, Cols: v.Cols, Stride: v.down}, ok
 }
 
 // Load fills dst from the rows of v that start at i.
@@ -75,15 +76,15 @@ func (v *View) LoadAffine(set Set, dst Mat, i int, scale, bias float32) {
 		v.LoadAffine(set, upper, i, scale, bias)
 		v.LoadAffine(set, lower, i+upper.Rows, scale, bias)
 	case v.Absent():
-		set.Fill(dst, bias+0) // the sum turns a bias of -0 into +0
+		// The sum turns a bias of -0 into +0.
+		set.Fill(dst, bias+0)
 	case v.isTransposed() && scale == 1 && bias == 0:
-		src := Mat{(*float32)(v.at(i, 0)), dst.Cols, dst.Rows, v.across}
+		src := v.transposedRows(i, dst)
 		raceRead(src)
 		set.Transpose(dst, src)
 	case v.across != 1:
-		// A column is a matrix of its own, whose rows have one element.
 		for r := range dst.Rows {
-			column := View{v.at(i+r, 0), v.format, dst.Cols, 1, v.across, 1}
+			column := v.rowAsColumn(i+r, dst.Cols)
 			column.loadRows(set, dst.RowRange(r, 1).Column(), 0, scale, bias)
 		}
 	default:
@@ -91,11 +92,12 @@ func (v *View) LoadAffine(set Set, dst Mat, i int, scale, bias float32) {
 	}
 }
 
+// loadRows is LoadAffine for a view whose rows are contiguous.
 func (v *View) loadRows(set Set, dst Mat, i int, scale, bias float32) {
-	switch {
-	case v.format == Float32:
+	switch v.format {
+	case Float32:
 		set.copyAffine(dst, reading[float32](v, i, dst), scale, bias)
-	case v.format == BFloat16:
+	case BFloat16:
 		set.fromBF16(dst, reading[uint16](v, i, dst), scale, bias)
 	default:
 		set.fromF16(dst, reading[uint16](v, i, dst), scale, bias)
@@ -111,12 +113,12 @@ func (v *View) Store(set Set, i int, src Mat) {
 		v.Store(set, i, upper)
 		v.Store(set, i+upper.Rows, lower)
 	case v.isTransposed():
-		dst := Mat{(*float32)(v.at(i, 0)), src.Cols, src.Rows, v.across}
+		dst := v.transposedRows(i, src)
 		raceWrite(dst)
 		set.Transpose(dst, src)
 	case v.across != 1:
 		for r := range src.Rows {
-			column := View{v.at(i+r, 0), v.format, src.Cols, 1, v.across, 1}
+			column := v.rowAsColumn(i+r, src.Cols)
 			column.storeRows(set, 0, src.RowRange(r, 1).Column())
 		}
 	default:
@@ -124,27 +126,40 @@ func (v *View) Store(set Set, i int, src Mat) {
 	}
 }
 
+// storeRows is Store for a view whose rows are contiguous.
 func (v *View) storeRows(set Set, i int, src Mat) {
-	switch {
-	case v.format == Float32:
+	switch v.format {
+	case Float32:
 		set.copyAffine(writing[float32](v, i, src), src, 1, NegativeZero)
-	case v.format == BFloat16:
+	case BFloat16:
 		set.toBF16(writing[uint16](v, i, src), src, 1, NegativeZero)
 	default:
 		set.toF16(writing[uint16](v, i, src), src, 1, NegativeZero)
 	}
 }
 
+// isTransposed reports whether v is a float32 matrix whose columns, and not its rows, are contiguous.
 func (v *View) isTransposed() bool { return v.across != 1 && v.down == 1 && v.format == Float32 }
 
+// transposedRows returns the transpose of such a view's rows from i on, which have the shape of like.
+func (v *View) transposedRows(i int, like Mat) Mat {
+	return Mat{p: (*float32)(v.at(i, 0)), Rows: like.Cols, Cols: like.Rows, Stride: v.across}
+}
+
+// rowAsColumn returns the first n elements of row i as a column. Its rows have one element each,
+// so they are contiguous whatever the strides of v.
+func (v *View) rowAsColumn(i, n int) View { return ViewOf(v.at(i, 0), v.format, n, 1, v.across, 1) }
+
+// reading returns v's rows from i on, in the shape of like, and tells the race detector that
+// they will be read. writing does the same for a write.
 func reading[E any](v *View, i int, like Mat) matrix[E] {
-	m := matrix[E]{(*E)(v.at(i, 0)), like.Rows, like.Cols, v.down}
+	m := matrix[E]{p: (*E)(v.at(i, 0)), Rows: like.Rows, Cols: like.Cols, Stride: v.down}
 	raceRead(m)
 	return m
 }
 
 func writing[E any](v *View, i int, like Mat) matrix[E] {
-	m := matrix[E]{(*E)(v.at(i, 0)), like.Rows, like.Cols, v.down}
+	m := matrix[E]{p: (*E)(v.at(i, 0)), Rows: like.Rows, Cols: like.Cols, Stride: v.down}
 	raceWrite(m)
 	return m
 }
@@ -155,7 +170,8 @@ func (v *View) NonPositive(set Set) bool {
 		return set.nonPositive(m)
 	}
 	for i := range v.Rows {
-		if !set.nonPositive(Mat{(*float32)(v.at(i, 0)), v.Cols, 1, v.across}) {
+		column := Mat{p: (*float32)(v.at(i, 0)), Rows: v.Cols, Cols: 1, Stride: v.across}
+		if !set.nonPositive(column) {
 			return false
 		}
 	}

@@ -11,20 +11,21 @@ import (
 	"github.com/linattn/linattn/internal/test/testkit"
 )
 
-var halfFormats = []simd.Format{simd.BFloat16, simd.Float16}
+// strides are the layout of a view.
+type strides struct{ down, across int }
 
-// A round trip through guarded memory, in every format and layout.
+// TestViews makes a round trip through guarded memory, in every format and layout.
 func TestViews(t *testing.T) {
 	sweep(t, []int{1, 3}, func(r *rig, rows, cols int) {
 		src := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(200) - 100) })
-		for _, strides := range [][2]int{{cols, 1}, {1, rows}, {2 * cols, 2}} {
-			n := (rows-1)*strides[0] + (cols-1)*strides[1] + 1
+		for _, s := range []strides{{cols, 1}, {1, rows}, {2 * cols, 2}} {
+			n := (rows-1)*s.down + (cols-1)*s.across + 1
 			for format, p := range map[simd.Format]unsafe.Pointer{
 				simd.Float32:  unsafe.Pointer(&testkit.Guarded[float32](r, n, r.atEnd)[0]),
 				simd.BFloat16: unsafe.Pointer(&testkit.Guarded[uint16](r, n, r.atEnd)[0]),
 				simd.Float16:  unsafe.Pointer(&testkit.Guarded[uint16](r, n, r.atEnd)[0]),
 			} {
-				view := simd.ViewOf(p, format, rows, cols, strides[0], strides[1])
+				view := simd.ViewOf(p, format, rows, cols, s.down, s.across)
 				view.Store(r.set, 0, src.Mat)
 				plain, reversed := r.poisoned(rows, cols), r.poisoned(rows, cols)
 				view.Load(r.set, plain.Mat, 0)
@@ -40,15 +41,17 @@ func TestViews(t *testing.T) {
 }
 
 func TestNonPositiveSeesEveryElement(t *testing.T) {
+	illegal := []float32{nan, 1e-45, float32(math.Inf(1))}
+	legal := []float32{0, -1, float32(math.Inf(-1))}
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for cols := 1; cols <= 83; cols++ {
 			gates := testkit.Guarded[float32](t, 2*cols, cols%2 == 0)
-			for _, strides := range [][2]int{{cols, 1}, {1, 2}} {
-				view := simd.ViewOf(unsafe.Pointer(&gates[0]), simd.Float32, 2, cols, strides[0], strides[1])
+			for _, s := range []strides{{cols, 1}, {1, 2}} {
+				view := simd.ViewOf(unsafe.Pointer(&gates[0]), simd.Float32, 2, cols, s.down, s.across)
 				for i := range gates {
-					gates[i] = []float32{nan, 1e-45, float32(math.Inf(1))}[i%3]
+					gates[i] = illegal[i%3]
 					require.False(t, view.NonPositive(set), "%v at %d of 2×%d", gates[i], i, cols)
-					gates[i] = []float32{0, -1, float32(math.Inf(-1))}[i%3]
+					gates[i] = legal[i%3]
 				}
 				require.True(t, view.NonPositive(set))
 			}
@@ -64,19 +67,27 @@ func sameValue(a, b float32) bool {
 // The vector conversions must match the scalar ones on every 16-bit value, on
 // the ties between them, and on either side of each tie.
 func TestConversionsMatchScalar(t *testing.T) {
-	for _, format := range halfFormats {
-		all, wide := make([]uint16, 1<<16), []float32{math.Float32frombits(0x7f800001), math.Float32frombits(0xffffffff), math.MaxFloat32, 65520}
+	for _, format := range []simd.Format{simd.BFloat16, simd.Float16} {
+		all := make([]uint16, 1<<16)
+		// Careless rounding turns these NaNs into numbers. The other two round to infinity.
+		wide := []float32{math.Float32frombits(0x7f800001), math.Float32frombits(0xffffffff)}
+		wide = append(wide, math.MaxFloat32, 65520)
 		for i := range all {
 			all[i] = uint16(i)
 			value := format.Widen(all[i])
 			tie := math.Float32bits(value/2 + format.Widen(all[i]+1)/2)
-			wide = append(wide, value, math.Float32frombits(tie-1), math.Float32frombits(tie), math.Float32frombits(tie+1))
+			wide = append(wide, value)
+			for _, bits := range []uint32{tie - 1, tie, tie + 1} {
+				wide = append(wide, math.Float32frombits(bits))
+			}
 		}
 		testkit.EachSet(t, func(t *testing.T, set simd.Set) {
-			widened, view := make([]float32, len(all)), simd.ViewOf(unsafe.Pointer(&all[0]), format, 1, len(all), 0, 1)
+			widened := make([]float32, len(all))
+			view := simd.ViewOf(unsafe.Pointer(&all[0]), format, 1, len(all), 0, 1)
 			view.Load(set, simd.RowOf(widened), 0)
 			for i, got := range widened {
-				if want := format.Widen(all[i]); !sameValue(want, got) {
+				want := format.Widen(all[i])
+				if !sameValue(want, got) {
 					t.Fatalf("format %d widens %#x to %v, want %v", format, i, got, want)
 				}
 			}
@@ -84,7 +95,8 @@ func TestConversionsMatchScalar(t *testing.T) {
 			view = simd.ViewOf(unsafe.Pointer(&narrowed[0]), format, 1, len(wide), 0, 1)
 			view.Store(set, 0, simd.RowOf(wide))
 			for i, got := range narrowed {
-				if want := format.Narrow(wide[i]); !sameValue(format.Widen(want), format.Widen(got)) {
+				want := format.Narrow(wide[i])
+				if !sameValue(format.Widen(want), format.Widen(got)) {
 					t.Fatalf("format %d narrows %v to %#x, want %#x", format, wide[i], got, want)
 				}
 			}

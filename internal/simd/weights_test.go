@@ -121,7 +121,7 @@ func TestWeightProductsAreExactOnIntegers(t *testing.T) {
 				r.multiply(kind, *plain.view(), simd.View{}, x.Mat, w.Mat)
 				r.multiply(kind, *added.view(), *added.view(), x.Mat, w.Mat)
 				plain.expect(dot)
-				added.expect(func(i, j int) float64 { return added.was(i, j) + plain.wanted(i, j) })
+				added.expectAdded(plain.wanted)
 				r.check(size.rows, size.out)
 			}
 		}

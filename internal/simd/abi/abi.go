@@ -17,20 +17,21 @@ const (
 // Wider vectors get through more memory in a round.
 func RoundLines(lanes int) int { return max(3*lanes/16, 1) }
 
-// Positions in the table of constants for exp(x) = 2ⁿ·(1 + r + r²·series(r)),
+// These are the positions in the table of constants for exp(x) = 2ⁿ·(1 + r + r²·series(r)),
 // where r = x - n·ln 2, and for the logarithm in softplus.
 const (
-	ExpFloor     = iota          // gives n = -127, whose exponent field makes 2ⁿ zero
-	ExpLog2e                     // log₂ e
-	ExpShifter                   // adding it leaves n + 127 in the low bits
-	ExpUnshifter                 // and adding this then leaves n
-	ExpLn2High                   // negated, and short enough that n times it is exact
-	ExpLn2Low                    // the rest of -ln 2
-	ExpFaint                     // a pending decay above this is not applied yet
-	SiLUFloor                    // below this SiLU is 0
-	LogSeries                    // the coefficients of atanh(s)/s in (2s)², highest power first
-	ExpSeries    = LogSeries + 8 // those of exp, likewise
-	ExpTableLen  = ExpSeries + 6
+	ExpFloor     = iota // The least x. It gives n = -127, whose exponent field makes 2ⁿ zero.
+	ExpLog2e            // log₂ e.
+	ExpShifter          // Adding it to x·log₂ e leaves n + 127 in the low bits.
+	ExpUnshifter        // Adding this next leaves n.
+	ExpLn2High          // The first bits of -ln 2, so few that n times them is exact.
+	ExpLn2Low           // The rest of -ln 2.
+	ExpFaint            // A pending log decay above this is not applied yet.
+	SiLUFloor           // Below this, SiLU is 0.
+	LogSeries           // The coefficients of atanh(s)/s in (2s)², highest power first.
+
+	ExpSeries   = LogSeries + 8 // The coefficients of series(r), highest power first.
+	ExpTableLen = ExpSeries + 6
 )
 
 // The product with packed weights counts in words of 32 bits. A word holds one float32, two

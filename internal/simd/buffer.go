@@ -1,0 +1,36 @@
+package simd
+
+import (
+	"unsafe"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// line is the number of float32 values in a cache line.
+const line = abi.CacheLine / floatSize
+
+// A Buffer is reusable scratch memory. The zero value is ready.
+type Buffer struct{ data []float32 }
+
+// Floats returns n values of unspecified content that start on a cache line.
+// It invalidates what b returned before.
+func (b *Buffer) Floats(n int) []float32 {
+	if len(b.data) < n {
+		b.grow(n)
+	}
+	return b.data[:n]
+}
+
+func (b *Buffer) grow(n int) {
+	data := make([]float32, n+line)
+	bytesToNextLine := -uintptr(unsafe.Pointer(&data[0])) % abi.CacheLine
+	b.data = data[bytesToNextLine/floatSize:]
+}
+
+// Mat is like Floats for a matrix. Rows are an odd number of cache lines apart,
+// so that a column spreads over every set of the cache.
+func (b *Buffer) Mat(rows, cols int) Mat {
+	oddLines := ceilDiv(cols, line) | 1
+	stride := oddLines * line
+	return Mat{p: unsafe.SliceData(b.Floats(rows * stride)), Rows: rows, Cols: cols, Stride: stride}
+}
