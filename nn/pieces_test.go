@@ -26,19 +26,21 @@ type piece struct {
 // newPieces returns one of everything.
 func newPieces() map[string]piece {
 	return map[string]piece{
-		"Linear":         linearPiece(),
-		"Conv":           convPiece(),
-		"Conv.Serve":     servingConvPiece(),
-		"RMSNorm":        normPiece(),
-		"Rotary":         rotaryPiece(),
-		"Sigmoid":        {forward: nn.Sigmoid, backward: nn.SigmoidBackward},
-		"SiLU":           {forward: nn.SiLU, backward: nn.SiLUBackward},
-		"Softplus":       {forward: nn.Softplus, backward: nn.SoftplusBackward},
-		"ReLUSquared":    {forward: nn.ReLUSquared, backward: nn.ReLUSquaredBackward},
-		"SiLUGate":       gatePiece(nn.SiLUGate, nn.SiLUGateBackward),
-		"SigmoidGate":    gatePiece(nn.SigmoidGate, nn.SigmoidGateBackward),
-		"decay.Softplus": decayPiece(must(decay.NewSoftplus(filled(0, 2), filled(0, channels)))),
-		"decay.Bounded":  decayPiece(must(decay.NewBounded(filled(0, 2), filled(0, channels), -5))),
+		"Linear":          linearPiece(),
+		"Linear.BFloat16": narrowLinearPiece(nn.BFloat16),
+		"Linear.Int8":     narrowLinearPiece(nn.Int8),
+		"Conv":            convPiece(),
+		"Conv.Serve":      servingConvPiece(),
+		"RMSNorm":         normPiece(),
+		"Rotary":          rotaryPiece(),
+		"Sigmoid":         {forward: nn.Sigmoid, backward: nn.SigmoidBackward},
+		"SiLU":            {forward: nn.SiLU, backward: nn.SiLUBackward},
+		"Softplus":        {forward: nn.Softplus, backward: nn.SoftplusBackward},
+		"ReLUSquared":     {forward: nn.ReLUSquared, backward: nn.ReLUSquaredBackward},
+		"SiLUGate":        gatePiece(nn.SiLUGate, nn.SiLUGateBackward),
+		"SigmoidGate":     gatePiece(nn.SigmoidGate, nn.SigmoidGateBackward),
+		"decay.Softplus":  decayPiece(must(decay.NewSoftplus(filled(0, 2), filled(0, channels)))),
+		"decay.Bounded":   decayPiece(must(decay.NewBounded(filled(0, 2), filled(0, channels), -5))),
 	}
 }
 
@@ -60,6 +62,10 @@ func linearPiece() piece {
 		gradients:  []*floats{dWeight, dBias},
 		load:       func() error { return l.SetWeights(weight, bias, 0) },
 	}
+}
+
+func narrowLinearPiece(p nn.Precision) piece {
+	return piece{forward: must(nn.NewLinearAs(p, normal(1, channels, channels), nil)).Forward}
 }
 
 func convPiece() piece {

@@ -32,6 +32,7 @@ func (p Precision) Check() error {
 // A Linear computes x·Wᵀ + bias, and sums in float32.
 type Linear struct {
 	set       simd.Set
+	precision Precision
 	weights   *simd.Weights // Wᵀ, which is [in,out].
 	bias      []float32     // It may be nil.
 	notFinite atomic.Bool   // Whether Int8 has met a weight that it cannot hold.
@@ -47,7 +48,7 @@ func NewLinear(set simd.Set, format simd.Format, out, in int) *Linear {
 // BFloat16 is on a CPU with no faster instruction for it.
 func NewLinearAs(set simd.Set, p Precision, format simd.Format, out, in int) *Linear {
 	features := set.Features()
-	l := &Linear{set: set}
+	l := &Linear{set: set, precision: p}
 	switch {
 	case p == Int8:
 		l.weights = simd.NewInt8Weights(features, in, out)
@@ -103,6 +104,9 @@ func (l *Linear) Err() error {
 
 // SetBias copies a bias, which has an element for each output or is nil.
 func (l *Linear) SetBias(bias []float32) { l.bias = slices.Clone(bias) }
+
+// Precision returns the precision that the Linear was made with.
+func (l *Linear) Precision() Precision { return l.precision }
 
 // In returns the width of an input.
 func (l *Linear) In() int { return l.weights.Rows }

@@ -51,7 +51,7 @@ func (k sumKernel) BackwardRows(g rowwise.Gradient[simd.Mat], sums simd.Mat, _ *
 }
 
 // KeepsFloat32 reports whether the Linear holds a float32 weight without rounding it.
-func (l *Linear) KeepsFloat32() bool { return l.weights.KeepsFloat32() }
+func (l *Linear) KeepsFloat32() bool { return l.precision == Float32 && l.weights.KeepsFloat32() }
 
 // Bias returns the bias, which the caller must not change, or nil.
 func (l *Linear) Bias() []float32 { return l.bias }

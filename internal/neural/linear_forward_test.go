@@ -8,6 +8,7 @@ import (
 	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
+	"github.com/linattn/linattn/ref"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -36,13 +37,13 @@ func testLinearForward[E tensor.Float](t *testing.T) {
 
 		for _, set := range testkit.Sets() {
 			stored := view(weight)
-			l := packInBlocks(set, stored.Format(), stored, bias)
+			l := packInBlocks(set, neural.Float32, stored.Format(), stored, bias)
 			got := onAnyLayout(t, func(r *trial) { l.Forward(r.output(rows, out), r.input(x), r.workers) })[0]
 			requireClose(t, got, want)
 
 			// One row takes another kernel, and must get the bits that it had among many. So must
 			// a weight that was widened as it was packed.
-			for _, l := range []*neural.Linear{l, packInBlocks(set, simd.Float32, stored, bias)} {
+			for _, l := range []*neural.Linear{l, packInBlocks(set, neural.Float32, simd.Float32, stored, bias)} {
 				alone := filled(nan, 1, out)
 				l.Forward(view(alone), view(x.Slice(0, rows-1, rows)), 0)
 				require.Equal(t, got.Slice(0, rows-1, rows).Data(), alone.Data(), "%v, %+v", set, size)
@@ -52,12 +53,60 @@ func testLinearForward[E tensor.Float](t *testing.T) {
 }
 
 // packInBlocks packs a weight from blocks of rows that straddle the panels.
-func packInBlocks(set simd.Set, format simd.Format, weight simd.View, bias []float32) *neural.Linear {
+func packInBlocks(
+	set simd.Set, p neural.Precision, format simd.Format, weight simd.View, bias []float32,
+) *neural.Linear {
 	const blockRows = 41
-	l := neural.NewLinear(set, format, weight.Rows, weight.Cols)
+	l := neural.NewLinearAs(set, p, format, weight.Rows, weight.Cols)
 	for first := 0; first < weight.Rows; first += blockRows {
 		l.SetRows(first, weight.RowRange(first, min(blockRows, weight.Rows-first)))
 	}
 	l.SetBias(bias)
 	return l
+}
+
+// A row's bits must depend neither on the layout, nor on the workers, nor on the other rows, nor on
+// the blocks that the weight came in.
+func TestNarrowLinearForward(t *testing.T) {
+	// The worst row may have twice the usual error of rounding both factors.
+	tolerances := map[neural.Precision]float64{neural.BFloat16: 2 * 2.3e-3, neural.Int8: 2 * 7.5e-3}
+	for precision, tolerance := range tolerances {
+		for _, size := range []linearSize{{rows: 15, in: 601, out: 70}, {rows: 200, in: 45, out: 64}} {
+			rows, in, out := size.rows, size.in, size.out
+			weight, x, bias := normal(1, out, in), normal(2, rows, in), normal(3, out).Data()
+			want := exact(rows, out, func(i, j int) float64 {
+				return float64(bias[j]) + sum(in, func(k int) float64 { return at(x, i, k) * at(weight, j, k) })
+			})
+			for _, set := range testkit.Sets() {
+				l := neural.NewLinearAs(set, precision, simd.Float32, out, in)
+				l.SetWeight(view(weight), 0)
+				l.SetBias(bias)
+				got := onAnyLayout(t, func(r *trial) { l.Forward(r.output(rows, out), r.input(x), r.workers) })[0]
+				diff, err := ref.Compare(got, want, 0)
+				require.NoError(t, err)
+				require.Less(t, diff.Max(), tolerance)
+
+				l = packInBlocks(set, precision, simd.Float32, view(weight), bias)
+				alone := filled(nan, 1, out)
+				l.Forward(view(alone), view(x.Slice(0, rows-1, rows)), 0)
+				require.Equal(t, got.Slice(0, rows-1, rows).Data(), alone.Data(), "%v, %+v", set, size)
+			}
+		}
+	}
+}
+
+// So many inputs are encoded in two batches. Row i of x is i in its last column, and 0 elsewhere.
+func TestLinearForwardInBatches(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the input takes 17 MB")
+	}
+	const rows, in = 1030, 4096
+	x, weight := tensor.New[float32](rows, in), filled(2, 1, in)
+	for i := range rows {
+		x.Set(float32(i), i, in-1)
+	}
+	l := packInBlocks(simd.Fastest(), neural.Float32, simd.Float32, view(weight), []float32{1})
+	got := filled(nan, rows, 1)
+	l.Forward(view(got), view(x), 0)
+	requireRows(t, got, func(i, _ int) float64 { return float64(2*i + 1) })
 }

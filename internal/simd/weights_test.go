@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
@@ -24,13 +25,19 @@ func weightKinds(set simd.Set) []weightKind {
 	stored := func(format simd.Format) func(rows, cols int) *simd.Weights {
 		return func(rows, cols int) *simd.Weights { return simd.NewWeights(format, rows, cols) }
 	}
-	pairs := func(rows, cols int) *simd.Weights { return simd.NewBFloat16Weights(set.Features(), rows, cols) }
 	return append(int8Kinds(set),
 		weightKind{"float32", stored(simd.Float32)},
 		weightKind{"bfloat16", stored(simd.BFloat16)},
 		weightKind{"float16", stored(simd.Float16)},
-		weightKind{"pairs", pairs},
+		pairKind(set),
 	)
+}
+
+func pairKind(set simd.Set) weightKind {
+	return weightKind{
+		name: "pairs",
+		make: func(rows, cols int) *simd.Weights { return simd.NewBFloat16Weights(set.Features(), rows, cols) },
+	}
 }
 
 // int8Kinds returns int8 weights without the set's features, and with them if it has any.
@@ -85,47 +92,55 @@ func (r *rig) integers(rows, cols int) *operand {
 	})
 }
 
-// productSizes reach every tile height, every kind of last block, a last panel that is whole and
-// one that is not, the widening of weights for many rows, and a second stage of blocks.
-var productSizes = []struct{ rows, in, out int }{
-	{1, 1, 1},
-	{2, 7, 32},
-	{3, 32, 33},
-	{7, 130, 64},
-	{11, 259, 31},
-	{23, 65, 70},
-	{1, 1024, 32},
-	{5, 545, 40},
-	{49, 40, 64},
-	{320, 520, 33},
+// A productSize is the shape of x·wᵀ: x is rows×in, and w is out×in.
+type productSize struct{ rows, in, out int }
+
+// These reach every height of tile, every kind of last block, a last panel that is whole and one
+// that is not, and the widening of 16-bit weights for many rows.
+var productSizes = []productSize{
+	{rows: 1, in: 1, out: 1},
+	{rows: 2, in: 7, out: 32},
+	{rows: 3, in: 32, out: 33},
+	{rows: 7, in: 130, out: 64},
+	{rows: 11, in: 259, out: 31},
+	{rows: 23, in: 65, out: 40},
+	{rows: 1, in: 1024, out: 32},
+	{rows: 5, in: 545, out: 33},
+	{rows: 49, in: 20, out: 32},
 }
 
 func TestWeightProductsAreExactOnIntegers(t *testing.T) {
 	eachKind(t, weightKinds, func(t *testing.T, set simd.Set, kind weightKind) {
 		for n, size := range productSizes {
-			sides := []bool{true, false}
-			if size.rows > 100 {
-				// Stages are the same code for every kernel, and this size is slow under emulation.
-				if testing.Short() || set != simd.Fastest() {
-					continue
-				}
-				sides = sides[:1]
-			}
-			for _, atEnd := range sides {
-				r := newRig(t, set, uint64(n), atEnd)
-				x, w := r.integers(size.rows, size.in), r.integers(size.out, size.in)
-				dot := func(i, j int) float64 {
-					return sum(size.in, func(k int) float64 { return x.was(i, k) * w.was(j, k) })
-				}
-				plain, added := r.poisoned(size.rows, size.out), r.integers(size.rows, size.out)
-				r.multiply(kind, *plain.view(), simd.View{}, x.Mat, w.Mat)
-				r.multiply(kind, *added.view(), *added.view(), x.Mat, w.Mat)
-				plain.expect(dot)
-				added.expectAdded(plain.wanted)
-				r.check(size.rows, size.out)
+			for _, atEnd := range []bool{false, true} {
+				newRig(t, set, uint64(n), atEnd).testIntegerProduct(kind, size)
 			}
 		}
 	})
+}
+
+// Inputs this large go through the cache in two stages, which is the same code for every kernel.
+func TestWeightProductsInStages(t *testing.T) {
+	set := simd.Fastest()
+	newRig(t, set, 1, true).testIntegerProduct(int8Kinds(set)[0], productSize{rows: 320, in: 520, out: 33})
+}
+
+// testIntegerProduct multiplies without an addend, and with the result as its own addend.
+func (r *rig) testIntegerProduct(kind weightKind, size productSize) {
+	x, w := r.integers(size.rows, size.in), r.integers(size.out, size.in)
+	plain, added := r.poisoned(size.rows, size.out), r.integers(size.rows, size.out)
+	r.multiply(kind, *plain.view(), simd.View{}, x.Mat, w.Mat)
+	r.multiply(kind, *added.view(), *added.view(), x.Mat, w.Mat)
+	plain.expect(exactProduct(x, w))
+	added.expectAdded(plain.wanted)
+	r.check(size.rows, size.out)
+}
+
+// exactProduct returns the elements of x·wᵀ in float64.
+func exactProduct(x, w *operand) func(i, j int) float64 {
+	return func(i, j int) float64 {
+		return sum(x.Cols, func(k int) float64 { return x.was(i, k) * w.was(j, k) })
+	}
 }
 
 // The integer sums are exact, and the rest rounds alike, so there is no tolerance here.
@@ -196,9 +211,7 @@ func TestInt8AtAnyMagnitude(t *testing.T) {
 			r := newRig(t, set, 1, true)
 			x, w := r.integers(1, in), r.integers(out, in)
 			dst := r.poisoned(1, out)
-			dst.expect(func(_, j int) float64 {
-				return sum(in, func(k int) float64 { return x.was(0, k) * w.was(j, k) })
-			})
+			dst.expect(exactProduct(x, w))
 			scaledX, scaledW := new(simd.Buffer).Mat(1, in), new(simd.Buffer).Mat(out, in)
 			set.Scale(scaledX, x.Mat, scale)
 			set.Scale(scaledW, w.Mat, 1/scale)
@@ -206,4 +219,60 @@ func TestInt8AtAnyMagnitude(t *testing.T) {
 			r.check(1, out)
 		}
 	})
+}
+
+// These are the figures of docs/precision.md. With -v, the test prints what it measures.
+func TestErrorsAreAsDocumented(t *testing.T) {
+	if testing.Short() {
+		t.Skip("rounding is the same on every platform")
+	}
+	set := simd.Fastest()
+	plain := weightKind{"float32", func(rows, cols int) *simd.Weights {
+		return simd.NewWeights(simd.Float32, rows, cols)
+	}}
+	for _, c := range []struct {
+		kind weightKind
+		want [3]float64 // For 0, 2 and 8 large channels.
+	}{
+		{plain, [3]float64{2.1e-7, 2.3e-7, 2.1e-7}},
+		{pairKind(set), [3]float64{1.6e-3, 1.7e-3, 1.6e-3}},
+		{int8Kinds(set)[0], [3]float64{7.3e-3, 1.4e-2, 1.4e-2}},
+	} {
+		for i, largeChannels := range []int{0, 2, 8} {
+			got := newRig(t, set, 1, true).relativeError(c.kind, largeChannels)
+			t.Logf("%s, %d large channels: %.2e", c.kind.name, largeChannels, got)
+			assert.Less(t, got, 1.05*c.want[i])
+		}
+	}
+}
+
+// relativeError returns ‖error‖/‖result‖ for normal factors with 1,024 inputs. The weights are exact
+// in bfloat16, as a checkpoint's are. Some channels of x, each in a group of its own, are 50 times larger.
+func (r *rig) relativeError(kind weightKind, largeChannels int) float64 {
+	const rows, in, out = 64, 1024, 32
+	drawn := 0
+	x := r.filled(rows, in, func() float32 {
+		channel := drawn % in
+		drawn++
+		if channel%100 == 0 && channel/100 < largeChannels {
+			return 50 * float32(r.random.NormFloat64())
+		}
+		return float32(r.random.NormFloat64())
+	})
+	w := r.filled(out, in, func() float32 {
+		return simd.BFloat16.Widen(simd.BFloat16.Narrow(float32(r.random.NormFloat64())))
+	})
+	dst := r.poisoned(rows, out)
+	r.multiply(kind, *dst.view(), simd.View{}, x.Mat, w.Mat)
+
+	exact := exactProduct(x, w)
+	var squaredError, squaredResult float64
+	for i := range rows {
+		for j, got := range dst.Row(i) {
+			want := exact(i, j)
+			squaredError += (float64(got) - want) * (float64(got) - want)
+			squaredResult += want * want
+		}
+	}
+	return math.Sqrt(squaredError / squaredResult)
 }

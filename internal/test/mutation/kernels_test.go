@@ -43,5 +43,21 @@ func init() {
 			pkg:   "internal/simd",
 			test:  "TestSpinCountsLanes",
 		},
+		{
+			name:  "int8 hides a NaN",
+			file:  "internal/simd/weights_int8.go",
+			right: "largest = max(largest, abs(value))",
+			wrong: "if abs(value) > largest {\nlargest = abs(value)\n}",
+			pkg:   "internal/simd",
+			test:  "TestWeightProductsKeepRowsApart",
+		},
+		{
+			name:  "panels share their sums between stages",
+			file:  "internal/simd/weights_mul.go",
+			right: "allSums[col*rows:]",
+			wrong: "allSums",
+			pkg:   "internal/simd",
+			test:  "TestWeightProductsInStages",
+		},
 	}...)
 }

@@ -1,0 +1,81 @@
+package nn_test
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/neural"
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/tensor"
+)
+
+// The packages convert between the two types.
+func TestPrecisionsMatchThoseOfNeural(t *testing.T) {
+	require.EqualValues(t, neural.Float32, nn.Float32)
+	require.EqualValues(t, neural.BFloat16, nn.BFloat16)
+	require.EqualValues(t, neural.Int8, nn.Int8)
+	require.Equal(t, "float32 bfloat16 int8 Precision(3)", fmt.Sprint(nn.Float32, nn.BFloat16, nn.Int8, nn.Int8+1))
+}
+
+// The second input shows how it was rounded, since its weight is 127 and the first one's is 0.
+func TestEachPrecisionRoundsAsItSays(t *testing.T) {
+	const input = 2 + 0x1p-2 + 0x1p-10
+	seen := map[nn.Precision]float32{nn.Float32: input, nn.BFloat16: input, nn.Int8: 2}
+	if simd.Fastest().Features().Has(simd.DotBF16) {
+		seen[nn.BFloat16] = 2 + 0x1p-2
+	}
+	for p, want := range seen {
+		l := must(nn.NewLinearAs(p, row(t, 0, 127), filled(0.5, 1)))
+		y := filled(nan, 1, 1)
+		require.NoError(t, l.Forward(y, row(t, 127, input), 0))
+		require.Equal(t, 127*want+0.5, y.At(0, 0), p)
+	}
+}
+
+func TestErrorsOfPrecisions(t *testing.T) {
+	weight := normal(1, 70, channels)
+	for _, p := range []nn.Precision{-1, nn.Int8 + 1} {
+		require.ErrorIs(t, second(nn.NewLinearAs(p, weight, nil)), gla.ErrOption)
+	}
+
+	x, dy := normal(2, tokens, channels), normal(3, tokens, 70)
+	for _, p := range []nn.Precision{nn.BFloat16, nn.Int8} {
+		l := must(nn.NewLinearAs(p, weight, nil))
+		require.ErrorIs(t, l.Backward(x, nil, nil, dy, nil, 0), gla.ErrOption)
+		require.ErrorIs(t, l.SetWeights(weight, nil, 0), gla.ErrOption)
+	}
+
+	for _, bad := range []float32{nan, float32(math.Inf(-1))} {
+		weight.Set(bad, 69, 1)
+		require.ErrorContains(t, second(nn.NewLinearAs(nn.Int8, weight, nil)), "NaN or infinite")
+		require.NoError(t, second(nn.NewLinearAs(nn.BFloat16, weight, nil)))
+	}
+}
+
+func TestInt8WeightsAreSmall(t *testing.T) {
+	const out, in = 1024, 1024
+	weight := tensor.New[tensor.BFloat16](out, in)
+	before := liveBytes()
+	l := must(nn.NewLinearAs(nn.Int8, weight, nil))
+	perWeight := (liveBytes() - before) / (out * in)
+	runtime.KeepAlive(l)
+	runtime.KeepAlive(weight)
+
+	// The heap hands out whole pages of 8 KB, which at this size adds up to 0.008 to the 1.125.
+	require.InDelta(t, 1.125, perWeight, 0.02)
+}
+
+// liveBytes returns the size of the heap without pooled scratch, which two collections free.
+func liveBytes() float64 {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
