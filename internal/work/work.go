@@ -44,6 +44,12 @@ type Runner struct {
 // others, and returns when all are done.
 func (r *Runner) Run(job Job, tasks, workers int) {
 	r.started.Store(0)
+	if helpers := min(workers, tasks) - 1; helpers > 0 {
+		ran := standby.tryRun(r, job, tasks, helpers)
+		if ran {
+			return
+		}
+	}
 	for worker := 1; worker < min(workers, tasks); worker++ {
 		r.helpers.Go(func() { r.drain(job, tasks, worker) })
 	}

@@ -1,0 +1,121 @@
+package work
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Hold announces many short jobs in a row, such as the hundred products of a model's step. Waking a
+// thread can take longer than such a job. So until the matching [Release], a helper that has
+// finished one job stays awake for a moment, and watches for the next.
+//
+// That happens only while there is a single holder. Several would keep the cores busy anyway.
+func Hold() { standby.holders.Add(1) }
+
+// Release ends a [Hold]. The helpers then exit.
+func Release() { standby.holders.Add(-1) }
+
+// A board is where one job at a time is offered to the helpers that are awake.
+type board struct {
+	holders atomic.Int32
+	taken   atomic.Bool // by the goroutine that offers a job
+
+	// A helper may read these only while it has a seat.
+	runner *Runner
+	job    Job
+	tasks  int
+
+	seats atomic.Int32 // that are still free; each is the number of a worker
+	awake atomic.Int32 // helpers
+
+	// Both of these count the seats whose work is not done. The first can be polled.
+	unfinished atomic.Int32
+	finished   sync.WaitGroup
+}
+
+var standby board
+
+func (b *board) isOpen() bool { return b.holders.Load() == 1 }
+
+// tryRun runs a job with up to so many helpers, unless the board is closed or has another job.
+func (b *board) tryRun(r *Runner, job Job, tasks, helpers int) (ran bool) {
+	if !b.isOpen() {
+		return false
+	}
+	wasTaken := b.taken.Swap(true)
+	if wasTaken {
+		return false
+	}
+	b.runner, b.job, b.tasks = r, job, tasks
+	b.countUnfinished(helpers)
+	b.seats.Store(int32(helpers))
+	for range helpers - int(b.awake.Load()) {
+		b.awake.Add(1)
+		go watchStandby()
+	}
+	r.drain(job, tasks, 0)
+
+	// Every task has started, so there is no need to wait for a helper that has not come yet.
+	b.countUnfinished(-int(b.seats.Swap(0)))
+	poll(func() bool { return b.unfinished.Load() == 0 })
+	b.finished.Wait()
+	b.runner, b.job = nil, nil
+	b.taken.Store(false)
+	return true
+}
+
+func (b *board) countUnfinished(change int) {
+	b.finished.Add(change)
+	b.unfinished.Add(int32(change))
+}
+
+// watchStandby is the life of a helper. It has no arguments, so starting it allocates nothing.
+func watchStandby() {
+	b := &standby
+	for {
+		var worker int
+		poll(func() bool {
+			worker = b.takeSeat()
+			return worker > 0 || !b.isOpen()
+		})
+		if worker == 0 {
+			// A job that was offered just now may have counted on this helper, so it looks once more.
+			b.awake.Add(-1)
+			worker = b.takeSeat()
+			if worker == 0 {
+				return
+			}
+			b.awake.Add(1)
+		}
+		b.runner.drain(b.job, b.tasks, worker)
+		b.countUnfinished(-1)
+	}
+}
+
+// takeSeat returns the number of a worker, or 0 if no seat is free.
+func (b *board) takeSeat() int {
+	for seat := b.seats.Load(); seat > 0; seat = b.seats.Load() {
+		won := b.seats.CompareAndSwap(seat, seat-1)
+		if won {
+			return int(seat)
+		}
+	}
+	return 0
+}
+
+// poll returns when a condition holds, or when it has waited about as long as a few wake-ups take.
+// Between its rounds, any other goroutine that needs the core gets it.
+func poll(condition func() bool) {
+	const rounds, round = 10, 25 * time.Microsecond
+	for range rounds {
+		start := time.Now()
+		for expired := false; !expired; expired = time.Since(start) > round {
+			if condition() {
+				return
+			}
+		}
+		runtime.Gosched()
+	}
+}

@@ -1,0 +1,53 @@
+package work
+
+import (
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestHeldHelpersRunEachTaskOnceAndThenExit(t *testing.T) {
+	const workers, tasks, nestedTasks = 4, 9, 3
+	Hold()
+	var runner Runner
+	for round := range 200 {
+		var runs [tasks]int
+		var busy [workers]atomic.Int32
+		var nestedRuns, overlaps atomic.Int32
+		runner.Run(Func(func(worker, task int) {
+			overlaps.Add(busy[worker].Add(1) - 1)
+			runs[task]++
+			var nested Runner
+			nested.Run(Func(func(int, int) { nestedRuns.Add(1) }), nestedTasks, 2)
+			runtime.Gosched()
+			busy[worker].Add(-1)
+		}), tasks, 1+round%workers)
+
+		require.Equal(t, [tasks]int{1, 1, 1, 1, 1, 1, 1, 1, 1}, runs)
+		require.EqualValues(t, tasks*nestedTasks, nestedRuns.Load())
+		require.Zero(t, overlaps.Load())
+	}
+	Release()
+	require.Eventually(t, func() bool { return standby.awake.Load() == 0 }, time.Minute, time.Millisecond)
+}
+
+// Each task waits for all the others to start, so the job ends only if every helper comes.
+func TestAHeldJobGetsAllItsHelpers(t *testing.T) {
+	const workers = 3
+	Hold()
+	defer Release()
+	var runner Runner
+	for range 100 {
+		var started atomic.Int32
+		runner.Run(Func(func(int, int) {
+			started.Add(1)
+			for started.Load() < workers {
+				runtime.Gosched()
+			}
+		}), workers, workers)
+		require.EqualValues(t, workers, started.Load())
+	}
+}
