@@ -9,12 +9,15 @@
 //	qwen3_5       Qwen3.5's, also as qwen3_5_text, qwen3_5_moe and qwen3_5_moe_text
 //	kimi_linear   Kimi Linear's KDA
 //
-// A token mixer is the block that transformers calls mixer, linear_attn or self_attn:
-// its projections, convolution, operator and gated norm. The norm before it, the residual
-// and the feed-forward block are the caller's; package nn has the pieces for those.
+// It also knows the Mamba-2 mixers of granitemoehybrid, falcon_h1 and nemotron_h.
 //
-// Projections keep their weights in the checkpoint's own type, and all arithmetic is
-// float32. Results are within 2e-5 of transformers' in float32, except where transformers
+// A token mixer is the block that transformers calls mixer, mamba, linear_attn or self_attn:
+// its projections, convolution, operator and gated norm. The norm before it, the residual
+// and the feed-forward block are the caller's; package nn has the pieces for those, and
+// package model runs whole models.
+//
+// With Load, projections keep their weights in the checkpoint's own type, and all arithmetic
+// is float32. Results are within 2e-5 of transformers' in float32, except where transformers
 // rounds more or departs from a model's authors. docs/layers.md lists those cases, and
 // every config key.
 package layer

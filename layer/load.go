@@ -8,7 +8,9 @@ import (
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/block/family"
 	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/nn"
 )
 
 // Indices returns the layers of a checkpoint that [Load] can read, counted from 0: those
@@ -33,12 +35,16 @@ func Indices(dir string) ([]int, error) {
 //
 // A setting that is not supported is an error, and so is a tensor of the mixer that goes
 // unused or is not finite.
-func Load(dir string, index int) (*Layer, error) {
-	l, err := load(dir, index, simd.Fastest())
+func Load(dir string, index int) (*Layer, error) { return LoadAs(nn.Float32, dir, index) }
+
+// LoadAs is [Load] with a choice of how the projections multiply. The few rows that make gates, β
+// and Δ are always multiplied in float32.
+func LoadAs(p nn.Precision, dir string, index int) (*Layer, error) {
+	l, err := load(p, dir, index, simd.Fastest())
 	return l, named(err)
 }
 
-func load(dir string, index int, kernels simd.Set) (*Layer, error) {
+func load(p nn.Precision, dir string, index int, kernels simd.Set) (*Layer, error) {
 	model, err := family.ReadFolder(dir)
 	if err != nil {
 		return nil, err
@@ -57,6 +63,7 @@ func load(dir string, index int, kernels simd.Set) (*Layer, error) {
 
 	weights := files.Weights(prefix)
 	loader := block.NewLoader(weights, kernels).Under(model.MixerName(index))
+	loader.SetPrecision(neural.Precision(p))
 	settings := model.Mixer(index)
 	mixer := settings.Load(loader)
 	harmless := func(name string) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/pool"
 )
 
@@ -57,6 +58,8 @@ func (m *Model) serve(ctx context.Context, r request, states *States) error {
 	}
 	c := calls.Get().(*call)
 	c.arguments = arguments{request: r, model: m, slots: states.slots, ctx: context.Background()}
+	work.Hold()
+	defer work.Release()
 	err := c.serve(ctx)
 	c.arguments = arguments{} // a call that waits for reuse must not keep the caller's memory alive
 	calls.Put(c)

@@ -5,14 +5,21 @@ import (
 
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/block/family"
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+	"github.com/linattn/linattn/nn"
 )
 
 // Options are the settings of [Load]. The zero value is ready.
 type Options struct {
 	_ struct{}
+
+	// Precision says how the projections multiply. The few rows that make gates, β, Δ and a
+	// router's scores are always multiplied in float32.
+	Precision nn.Precision
 
 	// Workers is the most goroutines that loading, and each later call, may use. 0 means GOMAXPROCS.
 	Workers int
@@ -38,6 +45,8 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 	if err := operand.CheckWorkers(opt.Workers); err != nil {
 		return nil, err
 	}
+	work.Hold()
+	defer work.Release()
 	folder, err := family.Open(dir)
 	if err != nil {
 		return nil, err
@@ -54,6 +63,7 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 	}
 
 	loader := block.NewLoader(weights, kernels)
+	loader.SetPrecision(neural.Precision(opt.Precision))
 	blocks := folder.Settings.Load(loader)
 	if err := cmp.Or(loader.Err(), weights.CheckUsed(folder.IsSkipped)); err != nil {
 		return nil, err

@@ -3,8 +3,10 @@ package model
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/pool"
 )
 
@@ -51,4 +53,32 @@ func (s *States) Free(slot int) error {
 	}
 	s.slots.Clear(slot)
 	return nil
+}
+
+func (s *States) label() checkpoint.SlotLabel {
+	return checkpoint.SlotLabel{Format: "linattn.model", Version: "1", Weights: s.model.identity}
+}
+
+// Save writes one slot, with its keys and values, as a safetensors file. That has a checksum and the
+// identity of the model, but not the tokens themselves. docs/models.md has the format.
+func (s *States) Save(w io.Writer, slot int) error {
+	if err := s.checkSlot(slot); err != nil {
+		return named(err)
+	}
+	return named(checkpoint.WriteSlot(w, s.label(), s.slots.Export(slot)))
+}
+
+// Restore sets a slot to one that [States.Save] wrote, which then continues with the same bits if
+// the precision is the same. It reads nothing past the end of that slot, so several can share a stream.
+//
+// A file that is truncated, damaged or from another model is an error, and leaves the slot as it was.
+func (s *States) Restore(r io.Reader, slot int) error {
+	if err := s.checkSlot(slot); err != nil {
+		return named(err)
+	}
+	saved, err := checkpoint.ReadSlot(r, s.label())
+	if err != nil {
+		return named(err)
+	}
+	return named(s.slots.Import(slot, saved))
 }

@@ -31,13 +31,23 @@ func (l Layout) head(page []float32, head int) (keys, values simd.Mat) {
 // Write copies keys and values into a sequence's pages, as its tokens from position on. Both
 // have a row for each token, with the heads side by side.
 func (l Layout) Write(kernels simd.Set, pages [][]float32, position int, keys, values simd.Mat) {
+	l.match(pages, position, keys, values, kernels.Copy)
+}
+
+// Read is the inverse of [Layout.Write].
+func (l Layout) Read(kernels simd.Set, pages [][]float32, position int, keys, values simd.Mat) {
+	l.match(pages, position, keys, values, func(paged, plain simd.Mat) { kernels.Copy(plain, paged) })
+}
+
+// match calls use with each piece of the keys and the values, and with its place in the pages.
+func (l Layout) match(pages [][]float32, position int, keys, values simd.Mat, use func(paged, plain simd.Mat)) {
 	for done := 0; done < keys.Rows; {
 		page, row := pages[(position+done)/PageTokens], (position+done)%PageTokens
 		n := min(PageTokens-row, keys.Rows-done)
 		for head := range l.Heads {
 			pageKeys, pageValues := l.head(page, head)
-			kernels.Copy(pageKeys.RowRange(row, n), keys.RowRange(done, n).Columns(head*l.KeyWidth, l.KeyWidth))
-			kernels.Copy(pageValues.RowRange(row, n), values.RowRange(done, n).Columns(head*l.ValueWidth, l.ValueWidth))
+			use(pageKeys.RowRange(row, n), keys.RowRange(done, n).Columns(head*l.KeyWidth, l.KeyWidth))
+			use(pageValues.RowRange(row, n), values.RowRange(done, n).Columns(head*l.ValueWidth, l.ValueWidth))
 		}
 		done += n
 	}

@@ -19,8 +19,7 @@ type Experts struct {
 
 // Load implements [Settings].
 func (s Experts) Load(l Loader) Block {
-	router := Dense(l.FirstOf(s.Router...), s.Count, s.Hidden)
-	router.ExactRows = s.Count
+	router := Dense(l.FirstOf(s.Router...), s.Count, s.Hidden).Exact()
 	return &experts{routing: s.Routing, router: l.Projection(router), blocks: s.loadBlocks(l)}
 }
 
@@ -89,11 +88,9 @@ type SharedExpert struct{ Hidden, Inner int }
 
 // Load implements [Settings].
 func (s SharedExpert) Load(l Loader) Block {
-	gate := Dense("shared_expert_gate", 1, s.Hidden)
-	gate.ExactRows = 1
 	return &sharedExpert{
 		block: SwiGLU{Hidden: s.Hidden, Inner: s.Inner}.Load(l.Under("shared_expert.")),
-		gate:  l.Projection(gate),
+		gate:  l.Projection(Dense("shared_expert_gate", 1, s.Hidden).Exact()),
 	}
 }
 

@@ -58,15 +58,13 @@ func (s KDA) Load(l Loader) Block {
 		Whole(forgetGate+"f_a_proj", s.Width),
 		Whole("b_proj", s.Heads),
 	}
-	forget := Dense(forgetGate+"f_b_proj", channels, s.Width)
-	forget.ExactRows = channels
 
 	return &kda{
 		KDA: s,
 
 		in:     l.Projection(Stack{Cols: s.Hidden, Parts: inputs, ExactRows: s.Width + s.Heads}),
 		conv:   l.Conv(Stack{Cols: s.ConvTaps, Parts: convs}),
-		forget: l.Projection(forget),
+		forget: l.Projection(Dense(forgetGate+"f_b_proj", channels, s.Width).Exact()),
 		decay:  s.loadDecay(l.Under(forgetGate)),
 		gate:   l.Projection(Dense("g_b_proj", channels, s.Width)),
 		norm: l.Norm("o_norm", s.Width, neural.NormSettings{

@@ -1,11 +1,13 @@
 package block
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/linattn/linattn/internal/attention"
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/simd"
 )
 
@@ -33,9 +35,10 @@ type Loader struct {
 
 // loading is what a Loader shares with those that are made from it by [Loader.Under].
 type loading struct {
-	source  Source
-	kernels simd.Set
-	err     error
+	source    Source
+	kernels   simd.Set
+	precision neural.Precision // of the projections
+	err       error
 
 	gain           float64 // the largest norm of a row of a stack, and at least 1
 	largestElement float64 // of a vector
@@ -46,6 +49,12 @@ type loading struct {
 // NewLoader returns a loader of a source's tensors.
 func NewLoader(source Source, kernels simd.Set) Loader {
 	return Loader{loading: &loading{source: source, kernels: kernels, gain: 1}}
+}
+
+// SetPrecision chooses how later projections multiply, apart from their exact rows.
+func (l Loader) SetPrecision(p neural.Precision) {
+	l.precision = p
+	l.err = cmp.Or(l.err, p.Check())
 }
 
 // Under returns a loader that puts a prefix, such as "layers.0.mixer.", before every name.

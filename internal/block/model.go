@@ -39,7 +39,7 @@ type Model struct {
 	// MayOverflow says that the weights are so large that some tokens could give a NaN or an Inf.
 	MayOverflow bool
 
-	embedding                            *Embedding
+	embedding                            *Projection
 	finalNorm                            *Norm
 	embeddingMultiplier, logitMultiplier *Multiplier
 	layouts                              []attention.Layout // of the softmax layers, in the cache's pages
@@ -56,11 +56,15 @@ func (s *ModelSettings) Load(l Loader) *Model {
 	}
 	m.layouts = l.layouts
 
-	m.embedding = l.Embedding(Dense(s.Embedding, s.Vocabulary, s.Hidden))
+	m.Head = l.Projection(Dense(s.Head, s.Vocabulary, s.Hidden))
+	m.embedding = m.Head
+	if s.Embedding != s.Head {
+		// A table that is only looked up would gain no speed from a narrow precision.
+		m.embedding = l.Projection(Dense(s.Embedding, s.Vocabulary, s.Hidden).Exact())
+	}
 	m.embeddingMultiplier = l.Multiplier(Span{Cols: s.Hidden, Factor: s.EmbeddingMultiplier})
 	m.finalNorm = s.Norms.load(l, s.FinalNorm, 1, s.Hidden)
 	m.logitMultiplier = l.Multiplier(Span{Cols: s.Hidden, Factor: s.LogitMultiplier})
-	m.Head = l.Projection(Dense(s.Head, s.Vocabulary, s.Hidden))
 	m.checkGains(l, s.Hidden)
 	return m
 }

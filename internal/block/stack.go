@@ -22,6 +22,12 @@ func (s Stack) WithBias(bias bool) Stack {
 	return s
 }
 
+// Exact returns the stack with all of its rows exact.
+func (s Stack) Exact() Stack {
+	s.ExactRows = s.Rows()
+	return s
+}
+
 // shape returns the shape that a part's weight has in the checkpoint.
 func (s Stack) shape(part Part) []int {
 	if s.depthwise {

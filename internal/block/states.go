@@ -1,11 +1,8 @@
 package block
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/linattn/linattn/internal/checkpoint/safetensors"
-	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -70,32 +67,4 @@ func (s *States) IsFinite(slot int) bool {
 		}
 	}
 	return true
-}
-
-// Export returns the tensors of a slot by name, for saving. They share the slot's memory.
-func (s *States) Export(slot int) map[string]safetensors.Entry {
-	tensors := map[string]safetensors.Entry{}
-	for _, part := range s.parts(slot) {
-		tensors[part.name] = safetensors.FromTensor(part.Tensor)
-	}
-	return tensors
-}
-
-// Import sets a slot from the tensors of [States.Export], or leaves it as it was.
-func (s *States) Import(slot int, tensors map[string]safetensors.Entry) error {
-	staged := NewStates(s.shape, 1)
-	for _, part := range staged.parts(0) {
-		entry := tensors[part.name]
-		if entry.Type != safetensors.F32 || !slices.Equal(entry.Shape, part.Shape()) {
-			return fmt.Errorf("%w: the saved %s is %.20s %v, want F32 %v",
-				operand.ErrShape, part.name, entry.Type.Printable(), entry.Shape, part.Shape())
-		}
-		saved, err := safetensors.Load[float32](entry)
-		if err != nil {
-			return fmt.Errorf("the saved %s %w", part.name, err)
-		}
-		copy(part.Data(), saved.Data())
-	}
-	s.copySlot(slot, staged, 0)
-	return nil
 }

@@ -1,29 +1,12 @@
 package block
 
-import "github.com/linattn/linattn/internal/simd"
-
-// An Embedding has a vector for each token of the vocabulary.
-type Embedding struct {
-	kernels simd.Set
-	table   simd.Mat
-}
-
-// Embedding loads a table with a row for each token.
-func (l Loader) Embedding(s Stack) *Embedding {
-	l.stackFormat(s)
-	if l.err != nil {
-		return nil
-	}
-	table := new(simd.Buffer).Mat(s.Rows(), s.Cols)
-	l.readStack(s, func(first int, rows simd.View) { rows.Load(l.kernels, table.RowRange(first, rows.Rows), 0) })
-	return &Embedding{kernels: l.kernels, table: table}
-}
-
-// Embed returns the vector of each token.
-func (p *Pass) Embed(e *Embedding, tokens []int) Value {
-	x := p.newValue(len(tokens), e.table.Cols)
+// Embed returns a row of the table for each token. The table is a projection of one piece, so that
+// a model's head can be the same one.
+func (p *Pass) Embed(table *Projection, tokens []int) Value {
+	rows := table.pieces[0]
+	x := p.newValue(len(tokens), rows.In())
 	for i, token := range tokens {
-		copy(x.Mat.Row(i), e.table.Row(token))
+		rows.Row(x.Mat.Row(i), token)
 	}
 	return x
 }

@@ -6,10 +6,18 @@ import (
 )
 
 // A Projection multiplies each token by the rows of a [Stack].
-type Projection struct{ linear *neural.Linear }
+type Projection struct {
+	// There is one piece, unless some rows have a narrow precision and others are exact.
+	pieces []projectionPiece
+}
 
-// Projection loads one product whose outputs are those of the stack's parts, side by side. It
-// keeps their type, or float32 if they differ.
+type projectionPiece struct {
+	*neural.Linear
+	first int // of its rows, among the stack's
+}
+
+// Projection loads one product whose outputs are those of the stack's parts, side by side. Rows
+// that are multiplied in float32 keep the parts' type, or float32 if those differ.
 func (l Loader) Projection(s Stack) *Projection {
 	projection := l.newProjection(s, l.stackFormat(s))
 	l.readStack(s, projection.setRows)
@@ -22,22 +30,53 @@ func (l Loader) newProjection(s Stack, format simd.Format) *Projection {
 	if l.err != nil {
 		return nil
 	}
-	return &Projection{linear: neural.NewLinear(l.kernels, format, s.Rows(), s.Cols)}
+	narrowRows, exactRows := s.Rows()-s.ExactRows, s.ExactRows
+	if l.precision == neural.Float32 {
+		narrowRows, exactRows = 0, s.Rows()
+	}
+	var w Projection
+	if narrowRows > 0 {
+		narrow := neural.NewLinearAs(l.kernels, l.precision, format, narrowRows, s.Cols)
+		w.pieces = append(w.pieces, projectionPiece{Linear: narrow})
+	}
+	if exactRows > 0 {
+		exact := neural.NewLinear(l.kernels, format, exactRows, s.Cols)
+		w.pieces = append(w.pieces, projectionPiece{Linear: exact, first: narrowRows})
+	}
+	return &w
 }
 
-func (w *Projection) setRows(first int, rows simd.View) { w.linear.SetRows(first, rows) }
+// setRows packs some rows of the stack, from row first on.
+func (w *Projection) setRows(first int, rows simd.View) {
+	for _, piece := range w.pieces {
+		start, end := max(first, piece.first), min(first+rows.Rows, piece.first+piece.Out())
+		if start < end {
+			piece.SetRows(start-piece.first, rows.RowRange(start-first, end-start))
+		}
+	}
+}
 
 func (w *Projection) setBias(bias []float32) {
-	if bias != nil {
-		w.linear.SetBias(bias)
+	if bias == nil {
+		return
+	}
+	for _, piece := range w.pieces {
+		piece.SetBias(bias[piece.first:][:piece.Out()])
 	}
 }
 
 // Outputs returns the width of a projected token.
-func (w *Projection) Outputs() int { return w.linear.Out() }
+func (w *Projection) Outputs() int {
+	last := w.pieces[len(w.pieces)-1]
+	return last.first + last.Out()
+}
 
 // forward sets dst to the projection of x.
-func (w *Projection) forward(dst, x simd.View, workers int) { w.linear.Forward(dst, x, workers) }
+func (w *Projection) forward(dst, x simd.View, workers int) {
+	for _, piece := range w.pieces {
+		piece.Forward(dst.Columns(piece.first, piece.Out()), x, workers)
+	}
+}
 
 // Project returns a projection of x.
 func (p *Pass) Project(w *Projection, x Value) Value {

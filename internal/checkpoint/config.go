@@ -24,7 +24,12 @@ type Config struct {
 
 // ReadConfig reads the config.json of a folder.
 func ReadConfig(dir string) (*Config, error) {
-	c := &Config{path: filepath.Join(dir, "config.json"), err: new(error)}
+	return ReadConfigFile(filepath.Join(dir, "config.json"))
+}
+
+// ReadConfigFile reads a file like config.json.
+func ReadConfigFile(path string) (*Config, error) {
+	c := &Config{path: path, err: new(error)}
 	if err := ReadJSON(c.path, &c.values); err != nil {
 		return nil, err
 	}
@@ -174,6 +179,14 @@ func (c *Config) Strings(key string) []string {
 
 // Ints returns a key that is a list of whole numbers, or nil.
 func (c *Config) Ints(key string) []int { return decode[[]int](c, key, nil, "a list of whole numbers") }
+
+// IntOrInts is [Config.Ints] for a key that may also be a single number.
+func (c *Config) IntOrInts(key string) []int {
+	if c.Has(key) && c.values[key][0] != '[' {
+		return []int{decode(c, key, 0, "a whole number or a list of them")}
+	}
+	return c.Ints(key)
+}
 
 // Numbers returns a key that is a list of numbers, or nil. They need not be finite.
 func (c *Config) Numbers(key string) []Number {

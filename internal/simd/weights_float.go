@@ -41,6 +41,16 @@ func (e floatEncoding) pack(set Set, block *byte, col int, src View, scratch *Sc
 	return true
 }
 
+func (e floatEncoding) unpack(dst []float32, block *byte, col int) {
+	for i := range dst {
+		if e.format == Float32 {
+			dst[i] = *panelOf[float32](block, len(dst)).at(i, col)
+		} else {
+			dst[i] = e.format.Widen(*panelOf[uint16](block, len(dst)).at(i, col))
+		}
+	}
+}
+
 func (e floatEncoding) multiply(set Set, p blockProduct, scratch *Scratch) {
 	// From this many rows on, widening the weights once costs less than doing so for each tile.
 	const manyRows = 48

@@ -54,6 +54,18 @@ func (e int8Encoding) pack(set Set, block *byte, col int, src View, scratch *Scr
 	return allFinite(scales)
 }
 
+func (e int8Encoding) unpack(dst []float32, block *byte, col int) {
+	var offset byte
+	if e.features.Has(VNNI) {
+		offset = unsignedShifter - signedShifter
+	}
+	words := panelOf[[4]byte](block, e.words(len(dst)))
+	scales := panelOf[float32](block, words.Rows+1).RowRange(words.Rows, words.Rows/groupWords)
+	for i := range dst {
+		dst[i] = float32(int8(words.at(i/4, col)[i%4]-offset)) * *scales.at(i/groupInputs, col)
+	}
+}
+
 func allFinite(m Mat) bool {
 	for i := range m.Rows {
 		for _, x := range m.Row(i) {

@@ -31,6 +31,13 @@ func (e pairEncoding) pack(set Set, block *byte, col int, src View, scratch *Scr
 	return true
 }
 
+func (e pairEncoding) unpack(dst []float32, block *byte, col int) {
+	words := panelOf[pair](block, e.words(len(dst)))
+	for i := range dst {
+		dst[i] = BFloat16.Widen(words.at(i/2, col)[i%2])
+	}
+}
+
 func (e pairEncoding) multiply(set Set, p blockProduct, _ *Scratch) {
 	set.mulPairs(e.features, p.dst, p.addend, p.x, p.w, p.ahead, p.pace(abi.RoundWords*panelRowBytes))
 }
