@@ -105,7 +105,14 @@ func (base baseline) forward(o *tensor.Tensor[float32], in rule.Args[float32, fl
 			data := x.Slice(2, index, index+1).Raw()
 			return blas32.General{Rows: x.Dim(1), Cols: x.Stride(2), Stride: x.Stride(1), Data: data}
 		}
-		base.run(head{o: matrix(o), q: matrix(in.Q), k: matrix(in.K), v: matrix(in.V), g: matrix(in.G), scale: scale})
+		base.run(head{
+			o:     matrix(o),
+			q:     matrix(in.Q),
+			k:     matrix(in.K),
+			v:     matrix(in.V),
+			g:     matrix(in.G),
+			scale: scale,
+		})
 	}
 }
 
@@ -198,7 +205,9 @@ func BenchmarkMatMulRow(b *testing.B) {
 			})
 			input := blas32.Vector{N: n, Inc: 1, Data: x.Data()}
 			output := blas32.Vector{N: n, Inc: 1, Data: make([]float32, n)}
-			gonum := calls(oneWorker, func() { blas32.Gemv(order.transpose, 1, general(stored), input, 0, output) })
+			gonum := calls(oneWorker, func() {
+				blas32.Gemv(order.transpose, 1, general(stored), input, 0, output)
+			})
 			compare(b, ours, gonum)
 		})
 	}

@@ -156,8 +156,8 @@ func BenchmarkServeDraft(b *testing.B) {
 	drafts := slices.Repeat([]int{draftLength}, sequences)
 	nowhere := slices.Repeat([]int{pool.None}, sequences)
 	eachServer(b, func(s *server) {
-		verifying := s.serving(drafts, func() pool.Route { return pool.Route{From: s.cold(sequences), To: nowhere} })
-		compare(s.b, verifying, s.servingCold(steps(sequences)))
+		route := func() pool.Route { return pool.Route{From: s.cold(sequences), To: nowhere} }
+		compare(s.b, s.serving(drafts, route), s.servingCold(steps(sequences)))
 	})
 }
 

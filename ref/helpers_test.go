@@ -32,7 +32,8 @@ func eachProblemOf(t *testing.T, op *rule.Rule, test func(*testing.T, rules.Args
 				spec.Regime = random.Uniform(-1, -0.01) // a finite difference must not cross 0
 				in, grad := spec.Make()
 				in.Scale = 0.7
-				test(t, in, ref.Outputs{O: tensor.Convert[float64](grad.O), State: tensor.Convert[float64](grad.State)})
+				widen := tensor.Convert[float64, float32]
+				test(t, in, ref.Outputs{O: widen(grad.O), State: widen(grad.State)})
 			})
 		}
 	}

@@ -104,7 +104,8 @@ func TestForwardMatchesQuadraticForm(t *testing.T) {
 				}
 				for head := range out.State.Dim(1) {
 					for row := range out.State.Dim(2) {
-						require.InDelta(t, f.state(f.end-1, head, row, col), out.State.At(n, head, row, col), 1e-13)
+						want := f.state(f.end-1, head, row, col)
+						require.InDelta(t, want, out.State.At(n, head, row, col), 1e-13)
 					}
 				}
 			}

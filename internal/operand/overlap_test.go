@@ -31,7 +31,8 @@ func viewsOf(buffer []float32) *rapid.Generator[*tensor.Tensor[float32]] {
 
 func haveValueInCommon(x, y *tensor.Tensor[float32]) bool {
 	inY := y.Contiguous().Data()
-	return slices.ContainsFunc(x.Contiguous().Data(), func(value float32) bool { return slices.Contains(inY, value) })
+	isInY := func(value float32) bool { return slices.Contains(inY, value) }
+	return slices.ContainsFunc(x.Contiguous().Data(), isInY)
 }
 
 func TestOverlapIsExact(t *testing.T) {

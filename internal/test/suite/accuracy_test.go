@@ -45,9 +45,9 @@ func TestLongSequenceWithNoDecay(t *testing.T) {
 	}
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		skipWithout(t, op, rule.State)
-		c := drawWithZeroGamma(t, synth.Spec{
-			Rule: op, T: 8192, H: 1, K: 24, V: 24, Gate: synth.Key, Regime: random.Constant(0), State: true, Seed: 1,
-		})
+		spec := synth.Spec{Rule: op, T: 8192, H: 1, K: 24, V: 24, Gate: synth.Key, State: true, Seed: 1}
+		spec.Regime = random.Constant(0)
+		c := drawWithZeroGamma(t, spec)
 		want := c.expect()
 		for _, chunk := range []int{0, 1, 1024} {
 			c.withChunk(chunk).requireParity(want)
@@ -130,7 +130,8 @@ func TestLightning(t *testing.T) {
 
 	for i, l := range layers {
 		t.Run(fmt.Sprintf("layer=%d,T=%d", l.index, l.length), func(t *testing.T) {
-			c := draw(t, synth.Spec{Rule: rules.GLA, T: l.length, H: lightningHeads, K: width, V: width, State: true})
+			spec := synth.Spec{Rule: rules.GLA, T: l.length, H: lightningHeads, K: width, V: width, State: true}
+			c := draw(t, spec)
 			c.in.Gamma = decay.Lightning(lightningHeads, l.index, lightningLayers)
 			want := c.expect()
 			worst := worstErrors{}

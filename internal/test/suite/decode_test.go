@@ -27,9 +27,10 @@ func TestPrefillThenDecode(t *testing.T) {
 	steps := size{short: 3, usual: 19}.chosen()
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		skipWithout(t, op, rule.State)
+		spec := synth.Spec{Rule: op, B: 2, T: prefill + steps, K: 21, V: 37, State: true, Norm: true}
 		for _, gate := range synth.Gates(op) {
+			spec.Gate = gate
 			for _, heads := range []headCounts{{q: 2, k: 2, v: 2}, {q: 6, k: 2, v: 2}, {q: 2, k: 1, v: 4}} {
-				spec := synth.Spec{Rule: op, B: 2, T: prefill + steps, K: 21, V: 37, Gate: gate, State: true, Norm: true}
 				c := draw(t, heads.of(spec))
 				want := c.expectOutputs()
 				for _, c := range c.onEachSet() {

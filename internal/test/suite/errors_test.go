@@ -120,14 +120,20 @@ func TestBadInputsOfOneRule(t *testing.T) {
 		{gla.ErrShape, "G has shape [1 16 4 1], want [1 16 4] = [B T H] or [1 16 4 3]", func(a *arguments) {
 			a.G = zeros(1, 16, 4, 1)
 		}},
-		{gla.ErrShape, "State has shape [1 4 5 3], want [1 4 3 5]", func(a *arguments) { a.State = zeros(1, 4, 5, 3) }},
+		{gla.ErrShape, "State has shape [1 4 5 3], want [1 4 3 5]", func(a *arguments) {
+			a.State = zeros(1, 4, 5, 3)
+		}},
 		{gla.ErrShape, "Gamma has shape [2], want [4]", func(a *arguments) { a.Gamma = zeros(2) }},
-		{gla.ErrGate, "G: illegal gate: got 0.25 at [0 15 3 1]", func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }},
+		{gla.ErrGate, "G: illegal gate: got 0.25 at [0 15 3 1]", func(a *arguments) {
+			a.G.Set(0.25, 0, 15, 3, 1)
+		}},
 		{gla.ErrGate, "Gamma: illegal gate: got NaN at [3]", func(a *arguments) { a.Gamma.Set(nan, 3) }},
 	}, everyCall...)
 
 	requireRefused(t, rules.Delta, []refusal{
-		{gla.ErrShape, "Beta has shape [1 16 2], want [1 16 4]", func(a *arguments) { a.Beta = zeros(1, 16, 2) }},
+		{gla.ErrShape, "Beta has shape [1 16 2], want [1 16 4]", func(a *arguments) {
+			a.Beta = zeros(1, 16, 2)
+		}},
 		{gla.ErrGate, "got 0.25 at [0 15 3 1]", func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }},
 		{delta.ErrBeta, "got 2.5 at [0 7 3], " + logitAdvice, func(a *arguments) { a.Beta.Set(2.5, 0, 7, 3) }},
 		{delta.ErrBeta, "got -0.125 at [0 15 0]", func(a *arguments) { a.Beta.Set(-0.125, 0, 15, 0) }},
@@ -140,7 +146,9 @@ func TestBadInputsOfOneRule(t *testing.T) {
 	requireRefused(t, rules.DPLR, []refusal{
 		{gla.ErrShape, "A is nil, want [B T Hk K]", func(a *arguments) { a.Own[0] = nil }},
 		{gla.ErrShape, "B is nil", func(a *arguments) { a.Own[1] = nil }},
-		{gla.ErrShape, "B has shape [1 16 4 3], want [1 16 2 3]", func(a *arguments) { a.Own[1] = zeros(1, 16, 4, 3) }},
+		{gla.ErrShape, "B has shape [1 16 4 3], want [1 16 2 3]", func(a *arguments) {
+			a.Own[1] = zeros(1, 16, 4, 3)
+		}},
 		{gla.ErrGate, "got 0.25 at [0 15 3 1]", func(a *arguments) { a.G.Set(0.25, 0, 15, 3, 1) }},
 	}, everyCall...)
 }
@@ -179,7 +187,9 @@ func TestBadOutputs(t *testing.T) {
 			return
 		}
 		requireRefused(t, op, []refusal{
-			{gla.ErrShape, "dst.State is a zero-value tensor", func(a *arguments) { a.out.State = new(floats) }},
+			{gla.ErrShape, "dst.State is a zero-value tensor", func(a *arguments) {
+				a.out.State = new(floats)
+			}},
 			{gla.ErrOverlap, "dst.State shares memory with dst.O", func(a *arguments) {
 				a.out.State = within(a.out.O, a.State.Shape()...)
 			}},
@@ -208,7 +218,9 @@ func TestBadGradients(t *testing.T) {
 	})
 
 	requireRefused(t, rules.GLA, []refusal{
-		{gla.ErrShape, "dst.G has shape [1 16 4], want [1 16 4 3]", func(a *arguments) { a.d.G = zeros(1, 16, 4) }},
+		{gla.ErrShape, "dst.G has shape [1 16 4], want [1 16 4 3]", func(a *arguments) {
+			a.d.G = zeros(1, 16, 4)
+		}},
 		{gla.ErrOverlap, "dst.Gamma shares memory with G", func(a *arguments) { a.d.Gamma = within(a.G, 4) }},
 	}, backwardInto)
 	requireRefused(t, rules.DPLR, []refusal{
@@ -224,7 +236,8 @@ func badGradient(id rule.ID, d *rule.Description) []refusal {
 	}
 	if !d.Required {
 		dropInput := func(a *arguments) { *field(&a.inputs, id) = nil }
-		refusals = append(refusals, refusal{gla.ErrShape, "nil because the input " + d.Name + " is nil", dropInput})
+		message := "nil because the input " + d.Name + " is nil"
+		refusals = append(refusals, refusal{gla.ErrShape, message, dropInput})
 	}
 	if id == rule.State { // whose gradient may overwrite it
 		return append(refusals,

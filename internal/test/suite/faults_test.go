@@ -41,7 +41,8 @@ func eachScalarCase(t *testing.T, gates []synth.Gate, test func(scalarCase)) {
 		for _, gate := range gates {
 			for width, chunk := range map[int]int{1: 64, 16: 0, 19: 64} {
 				t.Run(fmt.Sprintf("%s,K=%d", gate, width), func(t *testing.T) {
-					test(scalarCase{t: t, gate: gate, width: width, opt: rule.Options{ChunkSize: chunk, Kernels: set}})
+					opt := rule.Options{ChunkSize: chunk, Kernels: set}
+					test(scalarCase{t: t, gate: gate, width: width, opt: opt})
 				})
 			}
 		}

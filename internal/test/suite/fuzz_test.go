@@ -101,7 +101,7 @@ func FuzzArguments(f *testing.F) {
 
 		oracleErr := oracleForward(a)
 		_, ruleErr := rule.Forward(a.inputs, rule.Options{})
-		require.Equal(t, oracleErr == nil, ruleErr == nil, "the rule says %v, and the oracle %v", ruleErr, oracleErr)
+		require.Equal(t, oracleErr == nil, ruleErr == nil, "rule: %v; oracle: %v", ruleErr, oracleErr)
 
 		for _, try := range []attempt{forwardInto, backwardInto} {
 			before := a.writtenBits()
@@ -118,7 +118,9 @@ func FuzzParity(f *testing.F) {
 	for i := range uint8(max(len(regimes), len(rules.All))) {
 		f.Add(uint64(i), 37*uint16(i), 11*uint16(i), i, 5*i, 70-3*i, i, i, i, 7*i)
 	}
-	f.Fuzz(func(t *testing.T, seed uint64, length, chunk uint16, whichRule, k, v, heads, gate, regime, split uint8) {
+	f.Fuzz(func(
+		t *testing.T, seed uint64, length, chunk uint16, whichRule, k, v, heads, gate, regime, split uint8,
+	) {
 		op := inTurn(int(whichRule), rules.All...)
 		groups := []headCounts{{q: 1, k: 1, v: 1}, {q: 4, k: 1, v: 2}, {q: 2, k: 1, v: 4}, {q: 3, k: 3, v: 3}}
 		spec := inTurn(int(heads), groups...).of(synth.Spec{

@@ -42,7 +42,8 @@ func hugePool(t *testing.T, state *floats) *floats {
 func TestPoolPastTwoBillionElements(t *testing.T) {
 	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
 		skipWithout(t, op, rule.State)
-		whole := draw(t, synth.Spec{Rule: op, T: 3, H: 4, K: 128, V: 128, Gate: synth.Token, State: true, Norm: true})
+		spec := synth.Spec{Rule: op, T: 3, H: 4, K: 128, V: 128, Gate: synth.Token, State: true, Norm: true}
+		whole := draw(t, spec)
 		states := hugePool(t, whole.in.State)
 		to := states.Dim(sequenceAxis) - 1
 		from := to - 1

@@ -96,7 +96,8 @@ const spoiltStart, spoiltEnd, spoiltCallLength = 20, 90, 100
 func TestNonFiniteStaysInItsSequenceAndGroup(t *testing.T) {
 	tokens := []int{spoiltStart + 37, spoiltStart, spoiltEnd - 1}[:size{short: 1, usual: 3}.chosen()]
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		spec := synth.Spec{Rule: op, T: spoiltCallLength, Hq: 2, Hk: 2, H: 4, K: 5, V: 6, Regime: anyGate, State: true}
+		spec := synth.Spec{Rule: op, T: spoiltCallLength, Hq: 2, Hk: 2, H: 4, K: 5, V: 6, State: true}
+		spec.Regime = anyGate
 		spec.Offsets = []int{0, spoiltStart, spoiltEnd, spoiltCallLength}
 		for _, token := range tokens {
 			for _, id := range []rule.ID{rule.Q, rule.K, rule.V} {

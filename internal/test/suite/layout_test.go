@@ -50,7 +50,9 @@ func place[E tensor.Float](a *arena, x *tensor.Tensor[E]) *tensor.Tensor[E] {
 	initial := slices.Clone(whole.Raw())
 	a.resets = append(a.resets, func() { copy(whole.Raw(), initial) })
 	a.checkers = append(a.checkers, func() bool {
-		return allNaN(whole.Slice(last, 0, a.margin)) && allNaN(whole.Slice(last, padded[last]-a.margin, padded[last]))
+		before := whole.Slice(last, 0, a.margin)
+		after := whole.Slice(last, padded[last]-a.margin, padded[last])
+		return allNaN(before) && allNaN(after)
 	})
 	return view
 }
@@ -160,7 +162,8 @@ func TestGuardPagesAtEveryTail(t *testing.T) {
 		for width := 1; width <= widest; width += stride {
 			for i, length := range []int{1, 1 + width} {
 				t.Run(fmt.Sprintf("K=%d,T=%d", width, length), func(t *testing.T) {
-					spec := synth.Spec{Rule: op, T: length, H: 1, K: width, V: 1 + widest - width, State: true, Norm: true}
+					spec := synth.Spec{Rule: op, T: length, H: 1, K: width, State: true, Norm: true}
+					spec.V = 1 + widest - width
 					spec.Gate = inTurn(width/2+i, gateWidths(op)...)
 					c := draw(t, spec)
 					requireLayouts(c, bothEnds...)

@@ -55,7 +55,9 @@ func TestWarmCallsDoNotAllocate(t *testing.T) {
 				c := storedAs[tensor.BFloat16](draw(t, spec))
 				dst := c.destinations()
 				bothPasses := func() error {
-					return cmp.Or(rule.ForwardInto(dst.out, c.in, c.opt), rule.BackwardInto(dst.d, c.in, c.grad, c.opt))
+					forwardErr := rule.ForwardInto(dst.out, c.in, c.opt)
+					backwardErr := rule.BackwardInto(dst.d, c.in, c.grad, c.opt)
+					return cmp.Or(forwardErr, backwardErr)
 				}
 
 				c.opt.Workers = 1

@@ -299,7 +299,8 @@ func TestPaddingWithZeroKeysAndGates(t *testing.T) {
 		rules.Delta: {rule.K, rule.G},
 		rules.DPLR:  {rule.K, rule.G, rule.Own + 1},
 	} {
-		c := draw(t, synth.Spec{Rule: op, T: paddedTokens, H: 2, K: 8, V: 8, Gate: synth.Key, State: true, Norm: true})
+		spec := synth.Spec{Rule: op, T: paddedTokens, H: 2, K: 8, V: 8, Gate: synth.Key, State: true, Norm: true}
+		c := draw(t, spec)
 		padding := c.tokens(realTokens, paddedTokens)
 		for _, id := range zeroed {
 			fill(*field(&padding.in, id), 0)

@@ -121,12 +121,14 @@ func TestCausality(t *testing.T) {
 				}
 			}
 
+			past := span{tokenAxis, 0, firstChanged}
+			next := span{tokenAxis, firstChanged, firstChanged + 1}
 			for _, c := range tr.onSets(c) {
 				before := c.forward().O
 				c.in = changed
 				after := c.forward().O
-				c.requireSameBits(verify.O, before.Slice(tokenAxis, 0, firstChanged), after.Slice(tokenAxis, 0, firstChanged))
-				require.NotEqual(tr.t, at(before, tokenAxis, firstChanged).Data(), at(after, tokenAxis, firstChanged).Data())
+				c.requireSameBits(verify.O, past.of(before), past.of(after))
+				require.NotEqual(tr.t, next.of(before).Data(), next.of(after).Data())
 			}
 		})
 	})
@@ -212,8 +214,9 @@ func TestChunkSizeIsHonoured(t *testing.T) {
 		c := draw(t, synth.Spec{Rule: op, T: 200, H: 1, K: 16, V: 16, Gate: synth.Token})
 		single := c.withChunk(chunk).run()
 		double := c.withChunk(2 * chunk).run()
+		firstChunk := span{tokenAxis, 0, chunk}
 		for _, name := range []string{verify.O, verify.DQ} {
-			c.requireSameBits(name, single[name].Slice(tokenAxis, 0, chunk), double[name].Slice(tokenAxis, 0, chunk))
+			c.requireSameBits(name, firstChunk.of(single[name]), firstChunk.of(double[name]))
 			require.NotEqual(t, at(single[name], tokenAxis, chunk), at(double[name], tokenAxis, chunk))
 		}
 		require.NotEqual(t, single[verify.DV], double[verify.DV])

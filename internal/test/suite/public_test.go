@@ -70,6 +70,9 @@ var publicFunctions = map[string]api{
 
 func TestEveryRegisteredRuleIsTested(t *testing.T) {
 	require.ElementsMatch(t, rule.Registered(), rules.All)
+	for _, op := range rules.All {
+		require.Contains(t, publicFunctions, op.Name, "list the rule's public functions in this file")
+	}
 }
 
 func TestPublicFunctionsAreTheRules(t *testing.T) {

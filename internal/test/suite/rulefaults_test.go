@@ -34,7 +34,8 @@ func eachSmallCase(t *testing.T, test func(smallCase)) {
 		for _, gate := range []synth.Gate{synth.Token, synth.Key} {
 			for width, chunk := range map[int]int{2: 64, 16: 0, 35: 64} {
 				t.Run(fmt.Sprintf("%s,K=%d", gate, width), func(t *testing.T) {
-					test(smallCase{t: t, gate: gate, width: width, opt: rule.Options{ChunkSize: chunk, Kernels: set}})
+					opt := rule.Options{ChunkSize: chunk, Kernels: set}
+					test(smallCase{t: t, gate: gate, width: width, opt: opt})
 				})
 			}
 		}
@@ -233,7 +234,8 @@ func TestRWKV7RemovesBeforeTheDecay(t *testing.T) {
 func TestNormAtAnyMagnitude(t *testing.T) {
 	for _, width := range []int{1, 20} {
 		for magnitude, epsilon := range map[float32]float64{1e25: 1e50, 1e-25: 1e-50, 1: 1e-6} {
-			c := draw(t, synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: width, V: 20, Gate: synth.Token, Norm: true})
+			spec := synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: width, V: 20, Gate: synth.Token, Norm: true}
+			c := draw(t, spec)
 			scale(c.in.Q, magnitude)
 			scale(c.in.K, magnitude)
 			c.in.NormEpsilon = epsilon

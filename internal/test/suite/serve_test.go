@@ -238,14 +238,24 @@ func TestErrorsTellTheirSequence(t *testing.T) {
 				spec.Rule = op
 				spec.Gate = synth.Token
 				spec.H, spec.K, spec.V = 2, 3, 3
+				spec.State = true
 				c := draw(t, spec)
 				row := at(*field(&c.in, id), batchAxis, place.batch)
 				fill(at(row, tokenAxis, place.token), nan)
 
-				var fault *pool.SequenceError
-				require.ErrorAs(t, rule.ForwardInto(outputs{}, c.in, c.opt), &fault)
-				require.Equal(t, place.sequence, fault.Sequence)
+				requireBlames(t, place.sequence, rule.ForwardInto(outputs{}, c.in, c.opt))
+				if op.Has(rule.State) {
+					nowhere := slices.Repeat([]int{pool.None}, c.in.State.Dim(sequenceAxis))
+					route := pool.Route{From: nowhere, To: nowhere}
+					requireBlames(t, place.sequence, rule.Serve(nil, c.in, route, c.opt))
+				}
 			}
 		}
 	})
+}
+
+func requireBlames(t *testing.T, sequence int, err error) {
+	var fault *pool.SequenceError
+	require.ErrorAs(t, err, &fault)
+	require.Equal(t, sequence, fault.Sequence)
 }
