@@ -43,12 +43,13 @@ def arguments(rule: str, gate: str, backward: bool) -> Arrays:
     return arrays | {"g": gates.astype(np.float32)}
 
 
-def check(arrays: Mapping[str, Any]) -> None:
+def check(arrays: Mapping[str, Any], *flags: str) -> None:
     """Exits unless the results are right. Heads are independent, so two are enough."""
     ends = {name: np.asarray(x)[:, :, [0, -1]] for name, x in arrays.items()}
     with tempfile.NamedTemporaryFile(suffix=".safetensors") as file:
         save_file({name: (x[..., 0] if x.shape[-1] == 1 else x).copy() for name, x in ends.items()}, file.name)
-        verdict = subprocess.run(["linattn", "check", file.name], capture_output=True, text=True, check=False)
+        command = ["linattn", "check", file.name, *flags]
+        verdict = subprocess.run(command, capture_output=True, text=True, check=False)
     if verdict.returncode:
         sys.exit("the peer computes something else:\n" + verdict.stdout + verdict.stderr)
 
