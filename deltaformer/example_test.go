@@ -16,7 +16,8 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	out, err := deltaformer.Forward(deltaformer.Inputs[float32]{Q: zeros, K: zeros, V: values}, deltaformer.Options{})
+	in := deltaformer.Inputs[float32]{Q: zeros, K: zeros, V: values}
+	out, err := deltaformer.Forward(in, deltaformer.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

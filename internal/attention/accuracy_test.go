@@ -36,11 +36,19 @@ func run(t *testing.T, in inputs, grad outputs, opt rule.Options) verify.Results
 	return verify.Collect(out, d)
 }
 
-// requireParity holds every result to the promised tolerance, on some instruction sets.
-func requireParity(t *testing.T, in inputs, grad outputs, sets ...simd.Set) {
+// sets returns the instruction sets to test, which under -short is only the fastest.
+func sets() []simd.Set {
+	if testing.Short() {
+		return []simd.Set{simd.Fastest()}
+	}
+	return testkit.Sets()
+}
+
+// requireParity holds every result to the promised tolerance, on each instruction set.
+func requireParity(t *testing.T, in inputs, grad outputs) {
 	want, err := verify.Expect(in, grad)
 	require.NoError(t, err)
-	for _, set := range sets {
+	for _, set := range sets() {
 		got := run(t, in, grad, rule.Options{Kernels: set})
 		require.Len(t, got, len(want))
 		for name, result := range got {
@@ -78,7 +86,7 @@ func TestLengthsAroundEveryBoundary(t *testing.T) {
 		for _, tokens := range []int{1, 2, 63, 64, 65, 66, 129, 256, 257, 300, 513, 600} {
 			t.Run(fmt.Sprint(tokens), func(t *testing.T) {
 				in, grad := synth.Spec{Rule: op, T: tokens, H: 1, K: 9, V: 17}.Make()
-				requireParity(t, in, grad, testkit.Sets()...)
+				requireParity(t, in, grad)
 			})
 		}
 	})
@@ -90,7 +98,7 @@ func TestPeakedSoftmaxes(t *testing.T) {
 			t.Run(fmt.Sprint(spread), func(t *testing.T) {
 				in, grad := synth.Spec{Rule: op, T: 200, H: 1, K: 128, V: 32}.Make()
 				multiply(in.Q, spread)
-				requireParity(t, in, grad, testkit.Sets()...)
+				requireParity(t, in, grad)
 			})
 		}
 	})
@@ -108,7 +116,7 @@ func TestEveryQueryFindsOneKey(t *testing.T) {
 					copy(in.Q.Data()[token*width:][:width], in.K.Data()[token/2*width:])
 				}
 				multiply(in.Q, lead)
-				requireParity(t, in, grad, testkit.Sets()...)
+				requireParity(t, in, grad)
 			})
 		}
 	})
@@ -135,7 +143,7 @@ func TestScoresOfAnySize(t *testing.T) {
 				multiply(in.Q, c.queries)
 				multiply(in.K, c.keys)
 				in.Scale = c.scale
-				requireParity(t, in, grad, testkit.Sets()...)
+				requireParity(t, in, grad)
 			})
 		}
 	})
@@ -150,7 +158,7 @@ func TestLargeCommonParts(t *testing.T) {
 				in, grad := synth.Spec{Rule: op, T: 140, H: 1, K: 64, V: 64}.Make()
 				change(in.K, func(k float32) float32 { return k + offset })
 				change(in.V, func(v float32) float32 { return v + offset })
-				requireParity(t, in, grad, testkit.Sets()...)
+				requireParity(t, in, grad)
 			})
 		}
 	})
@@ -159,7 +167,7 @@ func TestLargeCommonParts(t *testing.T) {
 func TestLongCache(t *testing.T) {
 	in, grad := synth.Spec{Rule: rules.Softmax, T: 1 << 15, H: 1, K: 4, V: 4}.Make()
 	in, grad = lastQueries(in, grad, 3)
-	requireParity(t, in, grad, simd.Fastest())
+	requireParity(t, in, grad)
 }
 
 // With equal weights and equal values, every addition rounds the same way.
@@ -172,7 +180,7 @@ func TestAMillionEqualValues(t *testing.T) {
 		V:    tensor.New[float32](1, tokens, 1, 1),
 	}
 	change(in.V, func(float32) float32 { return value })
-	for _, set := range testkit.Sets() {
+	for _, set := range sets() {
 		out, err := rule.Forward(in, rule.Options{Kernels: set})
 		require.NoError(t, err)
 		require.InEpsilon(t, value, out.O.Data()[0], verify.Tolerance(verify.O), set)

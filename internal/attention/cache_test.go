@@ -10,7 +10,6 @@ import (
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 func TestCache(t *testing.T) {
@@ -18,7 +17,7 @@ func TestCache(t *testing.T) {
 		t.Run(fmt.Sprint(queries, " queries"), func(t *testing.T) {
 			in, grad := synth.Spec{Rule: rules.Softmax, T: 550, Hq: 3, H: 1, K: 8, V: 5}.Make()
 			in, grad = lastQueries(in, grad, queries)
-			requireParity(t, in, grad, testkit.Sets()...)
+			requireParity(t, in, grad)
 		})
 	}
 }
@@ -35,7 +34,7 @@ func packedCaches() (inputs, outputs) {
 func TestPackedCaches(t *testing.T) {
 	withProcs(t, 4)
 	in, grad := packedCaches()
-	requireParity(t, in, grad, testkit.Sets()...)
+	requireParity(t, in, grad)
 	require.Equal(t, run(t, in, grad, rule.Options{Workers: 1}), run(t, in, grad, rule.Options{Workers: 4}))
 }
 

@@ -43,6 +43,9 @@ func (j *forwardJob) plan(workers int) {
 	parts := 0
 	for sequence := range j.sequences {
 		tokens, keys := j.source.lengths(sequence)
+		if tokens == 0 {
+			continue
+		}
 		queries := tokens * j.readers
 		segments := work.CeilDiv(keys, segmentKeys)
 		cut := workers > 1 && queries <= panelQueries && segments > 1
@@ -54,18 +57,22 @@ func (j *forwardJob) plan(workers int) {
 				readers:     j.readers,
 				firstSees:   keys - tokens + 1,
 			}
-			// The last tile sees the most keys, so it starts first.
-			for tile := work.CeilDiv(queries, size) - 1; tile >= 0; tile-- {
-				task := forwardTask{group: g, first: tile * size, end: min((tile+1)*size, queries)}
-				if !cut {
-					j.tasks = append(j.tasks, task)
-					continue
-				}
-				task.segments, task.firstPart = segments, parts
-				for task.segment = range segments {
-					j.tasks = append(j.tasks, task)
+			if cut {
+				for segment := range segments {
+					j.tasks = append(j.tasks, forwardTask{
+						group:     g,
+						end:       queries,
+						segment:   segment,
+						segments:  segments,
+						firstPart: parts,
+					})
 				}
 				parts += segments
+				continue
+			}
+			// The last tile sees the most keys, so it starts first.
+			for first := (queries - 1) / size * size; first >= 0; first -= size {
+				j.tasks = append(j.tasks, forwardTask{group: g, first: first, end: min(first+size, queries)})
 			}
 		}
 	}

@@ -46,12 +46,15 @@ func (l Layout) match(pages [][]float32, position int, keys, values simd.Mat, us
 		n := min(PageTokens-row, keys.Rows-done)
 		for head := range l.Heads {
 			pageKeys, pageValues := l.head(page, head)
-			use(pageKeys.RowRange(row, n), keys.RowRange(done, n).Columns(head*l.KeyWidth, l.KeyWidth))
-			use(pageValues.RowRange(row, n), values.RowRange(done, n).Columns(head*l.ValueWidth, l.ValueWidth))
+			use(pageKeys.RowRange(row, n), headOf(keys, head, l.KeyWidth).RowRange(done, n))
+			use(pageValues.RowRange(row, n), headOf(values, head, l.ValueWidth).RowRange(done, n))
 		}
 		done += n
 	}
 }
+
+// headOf returns one head of a matrix that has its heads side by side.
+func headOf(m simd.Mat, head, width int) simd.Mat { return m.Columns(head*width, width) }
 
 // A Request is one sequence of a [Batch].
 type Request struct {
@@ -115,7 +118,7 @@ func (b *Batch) outputs(sequence, outputHead int) simd.View {
 }
 
 func (r *Request) head(m simd.Mat, head, width int) simd.View {
-	return simd.AsView(m.RowRange(r.FirstRow, r.Tokens).Columns(head*width, width))
+	return simd.AsView(headOf(m, head, width).RowRange(r.FirstRow, r.Tokens))
 }
 
 func (b *Batch) block(sequence, head, first int) (keys, values simd.View) {

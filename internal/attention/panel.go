@@ -41,7 +41,8 @@ func (g *group) shares(m simd.Mat, first int) iter.Seq[share] {
 			rows := m.RowRange(i, 1+(m.Rows-1-i)/g.readers)
 			rows.Stride *= g.readers
 			query := first + i
-			if !yield(share{outputHead: g.firstReader + query%g.readers, firstToken: query / g.readers, rows: rows}) {
+			s := share{outputHead: g.firstReader + query%g.readers, firstToken: query / g.readers, rows: rows}
+			if !yield(s) {
 				return
 			}
 		}

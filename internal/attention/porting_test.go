@@ -58,8 +58,9 @@ func TestPortingScaledDotProductAttention(t *testing.T) {
 
 	for head := range queryHeads {
 		shared := head / (queryHeads / keyHeads) // as repeat_interleave has it
+		weights := trilSoftmax(headMatrix(in.Q, head), headMatrix(in.K, shared), keys-queries)
 		var want mat.Dense
-		want.Mul(trilSoftmax(headMatrix(in.Q, head), headMatrix(in.K, shared), keys-queries), headMatrix(in.V, shared))
+		want.Mul(weights, headMatrix(in.V, shared))
 		require.InDeltaSlice(t, want.RawMatrix().Data, headMatrix(out.O, head).RawMatrix().Data, 1e-6)
 	}
 }

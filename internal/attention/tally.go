@@ -89,7 +89,8 @@ func (w *worker) merge(total *total, part *tally, start, end int) {
 	}
 	n := end - start
 	values, lost := total.values.RowRange(start, n), total.lost.RowRange(start, n)
-	w.Kernels.Blend(values, lost, simd.ColumnOf(keep[start:]), simd.ColumnOf(take[start:]), part.values.RowRange(start, n))
+	added := part.values.RowRange(start, n)
+	w.Kernels.Blend(values, lost, simd.ColumnOf(keep[start:]), simd.ColumnOf(take[start:]), added)
 }
 
 // storeOutputs divides a panel's values by its weights, and stores them.
