@@ -29,15 +29,19 @@ type recurrence struct {
 // A sweep is a head with the scratch that a recurrence needs.
 type sweep struct {
 	*head
-	decays       []float64 // one for each row of the state
+	decays       []float64 // one for each gate that a token can have
 	byRow        vector    // as long as a column of the state
 	byCol, extra vector    // as long as a row of the state
 }
 
 func newSweep(h *head, s matrix) *sweep {
+	var decays []float64
+	if h.Rule.Has(rule.G) {
+		decays = make([]float64, h.Shape(rule.G)[3])
+	}
 	return &sweep{
 		head:   h,
-		decays: make([]float64, s.Rows),
+		decays: decays,
 		byRow:  newVector(s.Rows),
 		byCol:  newVector(s.Cols),
 		extra:  newVector(s.Cols),
@@ -120,7 +124,8 @@ func unreadRows(h *sweep, dq vector, ds, s matrix, q, do vector) {
 	write(ds, h.Scale, q, do)
 }
 
-// decaysAt returns exp(γ + gₜ) for each row of the state. The result is valid until the next call.
+// decaysAt returns exp(γ + gₜ) for each gate that a token can have. The result is valid until the
+// next call.
 func (h *sweep) decaysAt(t int) []float64 {
 	for c := range h.decays {
 		if c < h.GateWidth {

@@ -10,9 +10,10 @@ import (
 	_ "github.com/linattn/linattn/deltaformer"
 	_ "github.com/linattn/linattn/dplr"
 	_ "github.com/linattn/linattn/gla"
+	_ "github.com/linattn/linattn/gsa"
 	"github.com/linattn/linattn/internal/check/oracle"
-	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/rule"
+	_ "github.com/linattn/linattn/oja"
 	_ "github.com/linattn/linattn/softmax"
 )
 
@@ -38,6 +39,24 @@ var (
 		Products:  Products{Forward: 4, Both: 14},
 		Draw:      drawDPLR,
 		LinearInV: true,
+	})
+	Oja = register("oja", Entry{
+		Oracle:    oracle.Oja,
+		UsualGate: "key",
+		Products:  Products{Forward: 3, Both: 11},
+		Draw:      drawOja,
+	})
+	GSA = register("gsa", Entry{
+		Oracle:    oracle.GSA,
+		UsualGate: "key",
+		Products:  Products{Forward: 2, Both: 7},
+		Draw:      drawGSA,
+	})
+	ABC = register("abc", Entry{
+		Oracle:    oracle.ABC,
+		UsualGate: "none",
+		Products:  Products{Forward: 2, Both: 7},
+		Draw:      drawABC,
 	})
 	Softmax = register("softmax", Entry{
 		Oracle:    oracle.Softmax,
@@ -106,24 +125,3 @@ func register(name string, e Entry) *rule.Rule {
 
 // Of returns a rule's entry.
 func Of(r *rule.Rule) Entry { return entries[r] }
-
-func drawBeta(r *rand.Rand, in *Args) {
-	in.Beta = random.Fill(r, random.Uniform(0, 2), in.V.Shape()[:3]...)
-}
-
-func drawDelta(r *rand.Rand, in *Args) {
-	drawBeta(r, in)
-	if in.NormEpsilon == 0 {
-		random.Normalise(in.K)
-	}
-}
-
-// drawDPLR draws as RWKV-7 does: a has length 1, and b is -a times a rate in [0, 1].
-func drawDPLR(r *rand.Rand, in *Args) {
-	a := random.Normalise(random.Fill(r, random.Normal, in.K.Shape()...))
-	b := random.Fill(r, random.Uniform(0, 1), in.K.Shape()...)
-	for i, x := range a.Data() {
-		b.Data()[i] *= -x
-	}
-	in.Own[0], in.Own[1] = a, b
-}

@@ -275,5 +275,21 @@ func init() {
 			pkg:   "internal/test/suite",
 			test:  "TestBitsDoNotDependOnSplittingAHead",
 		},
+		{
+			name:  "ABC counts the rest of its last chunk",
+			file:  "gsa/logits.go",
+			right: "\t// A snapshot must cut",
+			wrong: "for t := piece.Len; t%64 != 0; t++ { h.normalisers[0].add(0) }\n// A snapshot must cut",
+			pkg:   "gsa",
+			test:  "TestABCStopsAtItsLastToken",
+		},
+		{
+			name:  "ABC keeps z in one number",
+			file:  "gsa/normaliser.go",
+			right: "largest: float64(float32(n.largest)), sum: float64(float32(n.sum))",
+			wrong: "largest: float64(float32(n.largest + math.Log(n.sum))), sum: 1",
+			pkg:   "gsa",
+			test:  "TestABCGoesOnFromLargeLogits",
+		},
 	}...)
 }
