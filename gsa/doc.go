@@ -33,6 +33,9 @@
 // Shapes, groups of heads, views, aliasing and guarantees are those of package gla, and M runs
 // from 1 to 65,536. Workers do not share a head. There is one more limit on accuracy: a softmax
 // turns the rounding error of a score into a relative error of its weight. So the results are
-// within 1e-5 while the scores scale·Aq stay below about 20, and their errors grow in proportion
-// beyond that. ABC keeps s and g for the whole call in scratch.
+// within 1e-5 while the deviation of the scores scale·Aq is at most 20, and their errors grow in
+// proportion beyond that.
+//
+// ABC's scratch grows with T. It keeps s and g for the whole call, each a float32 tensor in the
+// shape of the logits, and in the backward pass their gradients too.
 package gsa

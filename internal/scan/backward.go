@@ -62,7 +62,7 @@ func (tasks *backwardTasks) Do(worker, i int) {
 
 	if j.needs(&j.op.Values) {
 		w.loadStates(&j.Values[rule.State])
-		w.run(sweep{pass: &j.op.Values, direction: forwards, terms: noTerms{}})
+		w.run(sweep{pass: &j.op.Values, direction: forwards, terms: noTerms{}, turn: &w.turn})
 	}
 	if j.needs(&j.op.Keys) || j.wants(DState) {
 		w.runKeys(keyTerms)

@@ -15,7 +15,7 @@ type sweep struct {
 	needsLastState bool
 
 	terms termCollector // gathers the terms of the gates' gradient
-	turn  *turn         // orders the sums of shared gradients, or is nil if the pass stores none
+	turn  *turn         // orders the sums of shared gradients, or is nil in the forward pass
 }
 
 // run does a sweep. The heads' stored matrices must hold the states that it starts from.

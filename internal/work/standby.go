@@ -22,10 +22,8 @@ type board struct {
 	holders atomic.Int32
 	taken   atomic.Bool // by the goroutine that offers a job
 
-	// A helper may read these only while it has a seat.
+	// A helper may read this only while it has a seat.
 	runner *Runner
-	job    Job
-	tasks  int
 
 	seats atomic.Int32 // that are still free; each is the number of a worker
 	awake atomic.Int32 // helpers
@@ -39,8 +37,8 @@ var standby board
 
 func (b *board) isOpen() bool { return b.holders.Load() == 1 }
 
-// tryRun runs a job with up to so many helpers, unless the board is closed or has another job.
-func (b *board) tryRun(r *Runner, job Job, tasks, helpers int) (ran bool) {
+// tryRun runs a runner's job with up to so many helpers, unless the board is closed or has another job.
+func (b *board) tryRun(r *Runner, helpers int) (ran bool) {
 	if !b.isOpen() {
 		return false
 	}
@@ -48,20 +46,20 @@ func (b *board) tryRun(r *Runner, job Job, tasks, helpers int) (ran bool) {
 	if wasTaken {
 		return false
 	}
-	b.runner, b.job, b.tasks = r, job, tasks
+	b.runner = r
 	b.countUnfinished(helpers)
 	b.seats.Store(int32(helpers))
 	for range helpers - int(b.awake.Load()) {
 		b.awake.Add(1)
 		go watchStandby()
 	}
-	r.drain(job, tasks, 0)
+	r.drain(0)
 
 	// Every task has started, so there is no need to wait for a helper that has not come yet.
 	b.countUnfinished(-int(b.seats.Swap(0)))
 	poll(func() bool { return b.unfinished.Load() == 0 })
 	b.finished.Wait()
-	b.runner, b.job = nil, nil
+	b.runner = nil
 	b.taken.Store(false)
 	return true
 }
@@ -89,7 +87,7 @@ func watchStandby() {
 			}
 			b.awake.Add(1)
 		}
-		b.runner.drain(b.job, b.tasks, worker)
+		b.runner.drain(worker)
 		b.countUnfinished(-1)
 	}
 }

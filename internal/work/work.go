@@ -34,37 +34,56 @@ func Workers(asked int, worthwhile float64) int {
 	return min(asked, runtime.GOMAXPROCS(0))
 }
 
-// A Runner runs jobs, one at a time. The zero value is ready.
+// A Runner runs jobs, one at a time. The zero value is ready, and must not be copied once used.
 type Runner struct {
+	job     Job
+	tasks   int
 	started atomic.Int64 // how many tasks the workers have claimed
+	joined  atomic.Int64 // how many helpers have taken a worker's number
 	helpers sync.WaitGroup
+
+	// help is runHelper. Starting a goroutine on a function value that already
+	// exists allocates nothing.
+	help func()
 }
 
 // Run starts the tasks in order, on the calling goroutine and up to workers-1
 // others, and returns when all are done.
 func (r *Runner) Run(job Job, tasks, workers int) {
+	r.job, r.tasks = job, tasks
+	defer func() { r.job = nil }()
 	r.started.Store(0)
 	if helpers := min(workers, tasks) - 1; helpers > 0 {
-		ran := standby.tryRun(r, job, tasks, helpers)
+		ran := standby.tryRun(r, helpers)
 		if ran {
 			return
 		}
 	}
-	for worker := 1; worker < min(workers, tasks); worker++ {
-		r.helpers.Go(func() { r.drain(job, tasks, worker) })
+	r.joined.Store(0)
+	for range min(workers, tasks) - 1 {
+		if r.help == nil {
+			r.help = r.runHelper
+		}
+		r.helpers.Add(1)
+		go r.help()
 	}
-	r.drain(job, tasks, 0)
+	r.drain(0)
 	r.helpers.Wait()
 }
 
+func (r *Runner) runHelper() {
+	defer r.helpers.Done()
+	r.drain(int(r.joined.Add(1)))
+}
+
 // drain claims and runs tasks until there are none left.
-func (r *Runner) drain(job Job, tasks, worker int) {
+func (r *Runner) drain(worker int) {
 	for {
 		task := r.started.Add(1) - 1
-		if task >= int64(tasks) {
+		if task >= int64(r.tasks) {
 			return
 		}
-		job.Do(worker, int(task))
+		r.job.Do(worker, int(task))
 	}
 }
 

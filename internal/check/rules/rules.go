@@ -53,10 +53,11 @@ var (
 		Draw:      drawGSA,
 	})
 	ABC = register("abc", Entry{
-		Oracle:    oracle.ABC,
-		UsualGate: "none",
-		Products:  Products{Forward: 2, Both: 7},
-		Draw:      drawABC,
+		Oracle:       oracle.ABC,
+		UsualGate:    "none",
+		Products:     Products{Forward: 2, Both: 7},
+		Draw:         drawABC,
+		OwnInScratch: 2,
 	})
 	Softmax = register("softmax", Entry{
 		Oracle:    oracle.Softmax,
@@ -93,6 +94,10 @@ type Entry struct {
 
 	// OnlyAdds says that nothing is ever subtracted, so that positive inputs cannot cancel.
 	OnlyAdds bool
+
+	// OwnInScratch is how many float32 tensors, shaped like its first own vector, the rule computes
+	// for the whole call before it starts.
+	OwnInScratch int
 }
 
 // Products is the least number of products with the state that a token needs. For a rule that

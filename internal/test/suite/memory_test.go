@@ -118,6 +118,17 @@ func standardZeros(t *testing.T, op *rule.Rule, gate synth.Gate, length int) cal
 	return c
 }
 
+const bytesPerElement = 4
+
+// declaredScratch returns the bytes that a rule is documented to keep for each token of a call.
+func declaredScratch(c call) float64 {
+	tensors := rules.Of(c.in.Rule).OwnInScratch
+	if tensors == 0 {
+		return 0
+	}
+	return float64(bytesPerElement * tensors * len(c.in.Own[0].Data()))
+}
+
 func TestForwardScratchDoesNotGrowWithT(t *testing.T) {
 	if testing.Short() {
 		t.Skip("long")
@@ -129,7 +140,7 @@ func TestForwardScratchDoesNotGrowWithT(t *testing.T) {
 			c := standardZeros(t, op, gate, size{usual: 1024, long: 8192}.chosen()).withWorkers(1)
 			dst := outputs{State: c.tokens(0, 0).poisonedOutputs().State}
 			forward := func(c call) float64 {
-				return scratch(t, func() error { return rule.ForwardInto(dst, c.in, c.opt) })
+				return scratch(t, func() error { return rule.ForwardInto(dst, c.in, c.opt) }) - declaredScratch(c)
 			}
 			require.InEpsilon(t, forward(c.tokens(0, 128)), forward(c), 0.02)
 		}
@@ -155,8 +166,8 @@ func TestBackwardScratchIsSmall(t *testing.T) {
 				dst = gradients{G: zeros(c.in.G.Shape()...)}
 			}
 			bytes := scratch(t, func() error { return rule.BackwardInto(dst, c.in, c.grad, c.opt) })
+			bytes -= declaredScratch(c)
 
-			const bytesPerElement = 4
 			elements := len(c.in.Q.Data()) + len(c.in.K.Data()) + len(c.in.V.Data())
 			share := bytes / float64(bytesPerElement*elements)
 			t.Logf("gate %s: %.1f%% of Q, K and V", gate, 100*share)

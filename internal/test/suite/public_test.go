@@ -11,8 +11,10 @@ import (
 	"github.com/linattn/linattn/deltaformer"
 	"github.com/linattn/linattn/dplr"
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/gsa"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/rule"
+	"github.com/linattn/linattn/oja"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/softmax"
 )
@@ -51,6 +53,30 @@ var publicFunctions = map[string]api{
 		backward:     dplr.Backward[float32],
 		backwardInto: dplr.BackwardInto[float32],
 		serve:        dplr.Serve[float32],
+	},
+	"oja": {
+		dir:          "oja",
+		forward:      oja.Forward[float32],
+		forwardInto:  oja.ForwardInto[float32],
+		backward:     oja.Backward[float32],
+		backwardInto: oja.BackwardInto[float32],
+		serve:        oja.Serve[float32],
+	},
+	"gsa": {
+		dir:          "gsa",
+		forward:      gsa.Forward[float32],
+		forwardInto:  gsa.ForwardInto[float32],
+		backward:     gsa.Backward[float32],
+		backwardInto: gsa.BackwardInto[float32],
+		serve:        gsa.Serve[float32],
+	},
+	"abc": {
+		dir:          "gsa",
+		forward:      gsa.ABCForward[float32],
+		forwardInto:  gsa.ABCForwardInto[float32],
+		backward:     gsa.ABCBackward[float32],
+		backwardInto: gsa.ABCBackwardInto[float32],
+		serve:        gsa.ABCServe[float32],
 	},
 	"softmax": {
 		dir:          "softmax",
