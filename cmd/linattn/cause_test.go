@@ -13,6 +13,7 @@ import (
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -93,7 +94,7 @@ func TestRecomputedCauses(t *testing.T) {
 			s.tensors["final_state"] = short.tensors["final_state"]
 		},
 	}
-	for _, op := range rules.WithState() {
+	for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
 		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
 			if testing.Short() && (op == rules.Delta) != (dtype == safetensors.BF16) {
 				continue
@@ -181,7 +182,7 @@ func TestDiagonals(t *testing.T) {
 }
 
 func TestRoundingCauses(t *testing.T) {
-	for _, op := range rules.WithState() {
+	for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
 		s := inputs(synth.Spec{Rule: op, T: 100, H: 2, K: 16, V: 16, Gate: synth.Token})
 		s.compute(t, func(in *oracle.Args) { reround(in, 11) })
 		requireCause(t, s, "TF32")

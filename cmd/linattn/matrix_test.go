@@ -17,6 +17,7 @@ import (
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 var wholeMatrix = flag.Bool("matrix", false, "run every cell of TestMatrix, for the rates in docs/checking.md")
@@ -78,7 +79,7 @@ func TestMatrix(t *testing.T) {
 
 	var seed uint64
 	for _, tokens := range []int{1, 2, 17, 300, 8192} {
-		for _, op := range rules.WithState() {
+		for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
 			for _, gate := range []synth.Gate{synth.Token, synth.Key} {
 				for regime, draw := range []random.Draw{synth.Mild, random.Uniform(-12, -8)} {
 					for _, dtype := range types {
@@ -125,7 +126,7 @@ func TestOneTokenOfMany(t *testing.T) {
 
 // Of many heads that rest on one token each, some cancel by chance.
 func TestChanceIsNotAFault(t *testing.T) {
-	for _, op := range rules.WithState() {
+	for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
 		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
 			for _, tokens := range []int{1, 9} {
 				for _, state := range []bool{false, true} {
