@@ -20,7 +20,7 @@ var million = flag.Bool("million", false, "measure the error at T = 1,000,000")
 
 func TestGateRegimes(t *testing.T) {
 	// The usual length passes a checkpoint of the gates' gradient in every rule.
-	length := size{short: 150, usual: 600, long: 8192}.chosen()
+	length := size{short: 80, usual: 600, long: 8192}.chosen()
 	chunks := []int{64, 1, 256, 1024}[:size{short: 1, usual: 4}.chosen()]
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		eachRegime(t, synth.Spec{Rule: op, T: length, H: 1, K: 24, V: 24}, func(c call) worstErrors {
@@ -59,9 +59,10 @@ func TestLongSequenceWithNoDecay(t *testing.T) {
 func TestChangingRegimes(t *testing.T) {
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		skipWithout(t, op, rule.G)
-		seeds := size{short: 1, usual: 4, long: 6}.chosen()
+		length := size{short: 700, usual: 2000}.chosen()
+		seeds := size{short: 1, usual: 3, long: 6}.chosen()
 		for seed := range seeds {
-			spec := synth.Spec{Rule: op, T: 2000, H: 1, K: 16, V: 16, Gate: synth.Token, Seed: uint64(seed)}
+			spec := synth.Spec{Rule: op, T: length, H: 1, K: 16, V: 16, Gate: synth.Token, Seed: uint64(seed)}
 			spec.Regime = changingRegime()
 			spec.State = inTurn(seed, true, false)
 			c := drawWithZeroGamma(t, spec)

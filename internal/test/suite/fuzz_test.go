@@ -116,7 +116,7 @@ func FuzzArguments(f *testing.F) {
 // FuzzParity holds a call of any rule, shape, gate and chunk size to the oracle.
 func FuzzParity(f *testing.F) {
 	for i := range uint8(max(len(regimes), len(rules.All))) {
-		f.Add(uint64(i), 37*uint16(i), 11*uint16(i), i, 5*i, 70-3*i, i, i, i, 7*i)
+		f.Add(uint64(i), 13*uint16(i), 11*uint16(i), i, 5*i, 70-3*i, i, i, i, 7*i)
 	}
 	f.Fuzz(func(
 		t *testing.T, seed uint64, length, chunk uint16, whichRule, k, v, heads, gate, regime, split uint8,

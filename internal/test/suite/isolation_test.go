@@ -119,7 +119,7 @@ func TestNonFiniteStaysInItsSequenceAndGroup(t *testing.T) {
 func requireContained(clean, spoilt call, token int) {
 	want := spoilt.expect()
 	for _, c := range spoilt.onEachSet() {
-		for _, chunk := range []int{0, 64} {
+		for _, chunk := range []int{0, 64}[:size{short: 1, usual: 2}.chosen()] {
 			c := c.withChunk(chunk)
 			clean.opt = c.opt
 			before := clean.run()
@@ -161,16 +161,14 @@ func TestConcurrentCalls(t *testing.T) {
 	start := make(chan struct{})
 	var running sync.WaitGroup
 	for _, op := range rules.All {
-		for name, spec := range arrangements {
-			spec.Rule = op
-			spec.Gate = synth.GammaKey
-			spec.State = true
-			c := draw(t, spec)
+		for _, a := range arrangements(op) {
+			a.spec.Gate = synth.GammaKey
+			c := draw(t, a.spec)
 			want := c.run()
 			for workers := range 3 {
 				running.Go(func() {
 					<-start
-					t.Run(fmt.Sprint(op, ",", name), func(t *testing.T) {
+					t.Run(fmt.Sprint(op, ",", a.name), func(t *testing.T) {
 						c := c.withWorkers(workers)
 						c.t = t
 						c.requireSameResults(want, c.run())

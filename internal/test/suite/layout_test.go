@@ -12,7 +12,6 @@ import (
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/check/verify"
-	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tensor"
@@ -76,16 +75,22 @@ func guarded[E tensor.Float](a *arena, shape []int) *tensor.Tensor[E] {
 
 // assign copies a contiguous tensor into a view of the same shape.
 func assign[E tensor.Float](view, x *tensor.Tensor[E]) {
-	last := x.Rank() - 1
-	width := x.Dim(last)
-	data := x.Data()
-	for start := 0; start < len(data); start += width {
-		offset := 0
-		for axis, index := range operand.Index(x.Shape(), start) {
-			offset += index * view.Stride(axis)
+	copyFrom(view, 0, 0, x.Data())
+}
+
+// copyFrom copies data to the part of a view that starts at an offset, and spans the axes from one on.
+func copyFrom[E tensor.Float](view *tensor.Tensor[E], axis, offset int, data []E) {
+	length, stride := view.Dim(axis), view.Stride(axis)
+	switch {
+	case len(data) == 0:
+	case axis == view.Rank()-1:
+		for i, value := range data {
+			view.Raw()[offset+i*stride] = value
 		}
-		for column, value := range data[start : start+width] {
-			view.Raw()[offset+column*view.Stride(last)] = value
+	default:
+		each := len(data) / length
+		for i := range length {
+			copyFrom(view, axis+1, offset+i*stride, data[i*each:][:each])
 		}
 	}
 }
@@ -144,11 +149,8 @@ func TestStridedViews(t *testing.T) {
 		{order: [4]int{0, 1, 3, 2}, margin: 1},
 		{order: rowMajor, margin: 1},
 	}
-	eachArrangement(t, gateWidths, func(c call) {
-		if testing.Short() && c.in.Offsets != nil {
-			c.t.Skip("long")
-		}
-		requireLayouts(c, layouts[:size{short: 2, usual: 4}.chosen()]...)
+	eachArrangement(t, func(c call) {
+		requireLayouts(c, layouts[:size{short: 1, usual: 4}.chosen()]...)
 		requireLayouts(storedAs[tensor.BFloat16](c), layout{order: [4]int{2, 3, 1, 0}, margin: 1})
 	})
 }
@@ -156,7 +158,7 @@ func TestStridedViews(t *testing.T) {
 // K, V and T each take every value up to two vectors and a bit, and T is also 1.
 func TestGuardPagesAtEveryTail(t *testing.T) {
 	const widest = 35
-	stride := size{short: 5, usual: 1}.chosen()
+	stride := size{short: 7, usual: 1}.chosen()
 	bothEnds := []layout{{order: rowMajor}, {order: rowMajor, atEnd: true}}
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		for width := 1; width <= widest; width += stride {

@@ -46,13 +46,11 @@ func requireAllocatesAtMost(t *testing.T, most uint64, run func() error) {
 func TestWarmCallsDoNotAllocate(t *testing.T) {
 	withProcs(t, 2)
 	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
-		for name, spec := range arrangements {
-			t.Run(name, func(t *testing.T) {
-				spec.Rule = op
-				spec.Gate = synth.GammaKey
-				spec.State = true
-				spec.Norm = true
-				c := storedAs[tensor.BFloat16](draw(t, spec))
+		for _, a := range arrangements(op) {
+			t.Run(a.name, func(t *testing.T) {
+				a.spec.Gate = synth.GammaKey
+				a.spec.Norm = true
+				c := storedAs[tensor.BFloat16](draw(t, a.spec))
 				dst := c.destinations()
 				bothPasses := func() error {
 					forwardErr := rule.ForwardInto(dst.out, c.in, c.opt)

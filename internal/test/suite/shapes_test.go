@@ -22,60 +22,89 @@ func (h headCounts) of(spec synth.Spec) synth.Spec {
 	return spec
 }
 
-// arrangements has every way to batch, pack and group.
-var arrangements = map[string]synth.Spec{
-	"batch":          {B: 2, T: 37, H: 3, K: 9, V: 70},
-	"one token":      {B: 3, T: 1, Hq: 4, H: 2, K: 17, V: 35},
-	"packed":         {T: 340, H: 2, K: 16, V: 11, Offsets: []int{0, 0, 1, 18, 18, 20, 323, 340, 340}, Norm: true},
-	"more queries":   {T: 50, Hq: 6, Hk: 1, H: 2, K: 7, V: 16, Norm: true},
-	"more values":    {B: 2, T: 45, Hq: 2, Hk: 3, H: 6, K: 20, V: 8, M: 13},
-	"packed, shared": {T: 90, Hq: 1, Hk: 1, H: 4, K: 8, V: 9, Offsets: []int{0, 3, 3, 70, 90}, Norm: true},
-	"no tokens":      {B: 2, Hq: 1, H: 2, K: 3, V: 4},
-	"no sequences":   {H: 2, K: 3, V: 4, Offsets: []int{0}, Norm: true},
+// An arrangement is a way to batch, pack and group.
+type arrangement struct {
+	name string
+	spec synth.Spec
 }
 
-// eachArrangement runs a test for every rule and arrangement, with an initial state and with
-// each of the kinds of gate that a function lists.
-func eachArrangement(t *testing.T, gates func(*rule.Rule) []synth.Gate, test func(call)) {
+// arrangements returns each of them for a rule, with an initial state.
+func arrangements(op *rule.Rule) []arrangement {
+	// The usual length takes one packed sequence past a checkpoint of the gates' gradient.
+	end := size{short: 75, usual: 340}.chosen()
+	packed := []int{0, 0, 1, 18, 18, 20, end - 17, end, end}
+	shared := []int{0, 3, 3, 70, 90}
+
+	all := []arrangement{
+		{"batch", synth.Spec{B: 2, T: 37, H: 3, K: 9, V: 70}},
+		{"one token", synth.Spec{B: 3, T: 1, Hq: 4, H: 2, K: 17, V: 35}},
+		{"packed", synth.Spec{T: end, H: 2, K: 16, V: 11, Offsets: packed, Norm: true}},
+		{"more queries", synth.Spec{T: 50, Hq: 6, Hk: 1, H: 2, K: 7, V: 16, Norm: true}},
+		{"more values", synth.Spec{B: 2, T: 45, Hq: 2, Hk: 3, H: 6, K: 20, V: 8, M: 13}},
+		{"packed, shared", synth.Spec{T: 90, Hq: 1, Hk: 1, H: 4, K: 8, V: 9, Offsets: shared, Norm: true}},
+		{"no tokens", synth.Spec{B: 2, Hq: 1, H: 2, K: 3, V: 4}},
+		{"no sequences", synth.Spec{H: 2, K: 3, V: 4, Offsets: []int{0}, Norm: true}},
+	}
+	for i := range all {
+		all[i].spec.Rule = op
+		all[i].spec.State = true
+	}
+	return all
+}
+
+// run runs a subtest for each of some kinds of gate.
+func (a arrangement) run(t *testing.T, gates []synth.Gate, test func(call)) {
+	for _, gate := range gates {
+		a.spec.Gate = gate
+		t.Run(fmt.Sprint(a.name, ",", gate), func(t *testing.T) { test(draw(t, a.spec)) })
+	}
+}
+
+// eachArrangement runs a test for every rule and arrangement, with both widths of gate.
+// Under -short the widths take turns.
+func eachArrangement(t *testing.T, test func(call)) {
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
-		for name, spec := range arrangements {
-			for _, gate := range gates(op) {
-				t.Run(fmt.Sprint(name, ",", gate), func(t *testing.T) {
-					spec.Rule = op
-					spec.Gate = gate
-					spec.State = true
-					test(draw(t, spec))
-				})
+		for i, a := range arrangements(op) {
+			gates := gateWidths(op)
+			if testing.Short() {
+				gates = []synth.Gate{inTurn(i, gates...)}
 			}
+			a.run(t, gates, test)
 		}
 	})
 }
 
-// eachArrangementAndSet is for tests that need no oracle. It covers both widths of gate, and every
-// instruction set. -short leaves the slower sets only the arrangements that have few tokens.
+// eachArrangementAndSet covers the instruction sets too.
 func eachArrangementAndSet(t *testing.T, test func(call)) {
-	eachArrangement(t, gateWidths, func(c call) {
-		test(c)
-		const fewTokens = 50
-		if testing.Short() && c.length()*c.in.V.Dim(batchAxis) > fewTokens {
-			return
-		}
-		for _, c := range c.onSlowerSets() {
+	eachArrangement(t, func(c call) {
+		for _, c := range onAffordableSets(c) {
 			test(c)
 		}
 	})
 }
 
+// onAffordableSets is onEachSet, except that -short gives the slower sets only calls with few tokens.
+func onAffordableSets(c call) []call {
+	const fewTokens = 50
+	if testing.Short() && c.in.V.Dim(batchAxis)*c.length() > fewTokens {
+		return []call{c}
+	}
+	return c.onEachSet()
+}
+
 func TestArrangements(t *testing.T) {
-	eachArrangement(t, synth.Gates, func(c call) {
-		c.in.Scale = -0.3
-		want := c.expect()
-		for i, c := range c.onEachSet() {
-			for _, chunk := range []int{0, 5, 40} {
-				if i == 0 || chunk == 0 || !testing.Short() {
-					c.withChunk(chunk).requireParity(want)
+	chunks := []int{0, 5, 40}[:size{short: 2, usual: 3}.chosen()]
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		for _, a := range arrangements(op) {
+			a.run(t, synth.Gates(op), func(c call) {
+				c.in.Scale = -0.3
+				want := c.expect()
+				for _, c := range onAffordableSets(c) {
+					for _, chunk := range chunks {
+						c.withChunk(chunk).requireParity(want)
+					}
 				}
-			}
+			})
 		}
 	})
 }
