@@ -54,10 +54,7 @@ func (p *outputs) Tile(t *scan.Tile) {
 	t.StoreOutputs(&p.q)
 }
 
-func (p *outputs) Step(s *scan.Step) {
-	k, u := p.writes.StepWrite(s)
-	s.Finish(k, u, &p.q)
-}
+func (p *outputs) Step(s *scan.Step) { s.Finish(p.writes.StepWrites(s), &p.q) }
 
 // queryGradients computes dqₜ = Sₜ(scale·doₜ), and takes it back through the norm.
 type queryGradients struct {

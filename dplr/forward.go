@@ -52,18 +52,15 @@ func (p *outputs) Tile(t *scan.Tile) {
 
 // step computes the same for a single token.
 type step struct {
-	q               scan.Keys
-	keys, values, a simd.Buffer
+	q          scan.Keys
+	k, v, a, b simd.Buffer
 }
 
 func (p *step) Step(s *scan.Step) {
-	keys := s.Scratch(&p.keys, scan.K).Top(2)
-	values := s.Scratch(&p.values, scan.V).Top(2)
-	k, v := keys.RowRange(0, 1), values.RowRange(0, 1)
-	b, u := keys.RowRange(1, 1), values.RowRange(1, 1)
-	s.Load(k, scan.K)
-	s.Load(v, scan.V)
-	s.Load(b, streamB)
-	s.ReadOld(u, s.Rows(&p.a, streamA))
-	s.Finish(keys, values, &p.q)
+	writes := scan.Writes{
+		Keys:     s.Rows(&p.k, scan.K),
+		Values:   s.Rows(&p.v, scan.V),
+		Feedback: scan.Feedback{Keys: s.Rows(&p.b, streamB), Probes: s.Rows(&p.a, streamA)},
+	}
+	s.Finish(writes, &p.q)
 }

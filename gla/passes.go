@@ -57,14 +57,12 @@ func (p *outputs) Tile(t *scan.Tile) {
 
 // step computes the same for a single token.
 type step struct {
-	q, k scan.Keys
-	v    simd.Buffer
+	q    scan.Keys
+	k, v simd.Buffer
 }
 
 func (p *step) Step(s *scan.Step) {
-	k := p.k.Load(s.Window, scan.K)
-	v := s.Rows(&p.v, scan.V)
-	s.Finish(k.Mat, v, &p.q)
+	s.Finish(scan.Writes{Keys: s.Rows(&p.k, scan.K), Values: s.Rows(&p.v, scan.V)}, &p.q)
 }
 
 // keyGradients computes, backwards in time,

@@ -42,17 +42,18 @@ type step struct {
 
 func (p *step) Step(s *scan.Step) {
 	keyWidth, valueWidth := s.Width(scan.K), s.Width(scan.V)
-	written := p.keyAndValue.Mat(1, keyWidth+valueWidth)
+	written := p.keyAndValue.Mat(s.Len, keyWidth+valueWidth)
 	s.Load(written.Columns(0, keyWidth), scan.K)
 	s.Load(written.Columns(keyWidth, valueWidth), scan.V)
-	state := s.Update(s.Rows(&p.s, streamS), written)
 
-	slotKeys, slotValues := state.Columns(0, keyWidth), state.Columns(keyWidth, valueWidth)
-	for r := range s.Readers() {
-		z := p.softmax.scores(s.Window)
-		s.ReadTransposed(z, s.Rows(&p.q, scan.Q.Of(r)), slotKeys, s.Scale())
-		o := s.Target(&p.o, scan.O.Of(r))
-		s.Read(o, p.softmax.weigh(s.Window, z).Mat, slotValues)
-		s.Store(scan.O.Of(r), o)
-	}
+	s.Update(scan.Writes{Keys: s.Rows(&p.s, streamS), Values: written}, func(state simd.Mat) {
+		slotKeys, slotValues := state.Columns(0, keyWidth), state.Columns(keyWidth, valueWidth)
+		for r := range s.Readers() {
+			z := p.softmax.scores(s.Window)
+			s.ReadTransposed(z, s.Rows(&p.q, scan.Q.Of(r)), slotKeys, s.Scale())
+			o := s.Target(&p.o, scan.O.Of(r))
+			s.Read(o, p.softmax.weigh(s.Window, z).Mat, slotValues)
+			s.Store(scan.O.Of(r), o)
+		}
+	})
 }

@@ -68,12 +68,13 @@ func (p *outputs) Tile(t *scan.Tile) {
 }
 
 func (p *outputs) Step(s *scan.Step) {
-	state := s.Update(p.writes.StepWrite(s))
-	for r := range s.Readers() {
-		o := s.Target(&p.o, scan.O.Of(r))
-		s.ReadTransposed(o, s.Rows(&p.q, scan.Q.Of(r)), state, s.Scale())
-		s.Store(scan.O.Of(r), o)
-	}
+	s.Update(p.writes.StepWrites(s), func(state simd.Mat) {
+		for r := range s.Readers() {
+			o := s.Target(&p.o, scan.O.Of(r))
+			s.ReadTransposed(o, s.Rows(&p.q, scan.Q.Of(r)), state, s.Scale())
+			s.Store(scan.O.Of(r), o)
+		}
+	})
 }
 
 // queryGradients computes dqₜ = scale·Rₜᵀdoₜ.

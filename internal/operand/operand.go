@@ -120,6 +120,12 @@ func (o *Operand) Tokens(s Sequence, head int) simd.View {
 	return simd.ViewOf(first, o.format, s.Len, o.shape[3], o.stride[1], o.stride[3])
 }
 
+// Heads returns the first token of a sequence in a [B,T,H,·] operand, with a row for each of n
+// heads. Those start at first, and lie a step apart. o must not be nil.
+func (o *Operand) Heads(s Sequence, first, step, n int) simd.View {
+	return simd.ViewOf(o.at(s.Batch, s.Start, first), o.format, n, o.shape[3], step*o.stride[2], o.stride[3])
+}
+
 // Matrix returns what o holds at an index of its first two axes: a matrix, or a single row
 // if o has three axes. The view is absent if o is nil.
 func (o *Operand) Matrix(i, j int) simd.View {

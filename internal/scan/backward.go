@@ -105,7 +105,7 @@ func (w *worker) runQueries(terms termCollector) {
 func (w *worker) finishBackward() {
 	j, sequence := w.job, w.task.sequence
 	for _, h := range w.heads {
-		w.storeState(h, w.stateIn(&j.Gradients[rule.State], sequence, h))
+		w.storeState(h, w.stateIn(&j.Gradients[rule.State], sequence, h.index))
 		j.gammaSums[sequence*j.H+h.index] = h.gateGradient.total
 	}
 }
@@ -113,7 +113,7 @@ func (w *worker) finishBackward() {
 // loadStates starts each head from its part of an operand, or from zeros if that is nil.
 func (w *worker) loadStates(states *operand.Operand) {
 	for _, h := range w.heads {
-		w.loadState(h, w.stateIn(states, w.task.sequence, h))
+		w.loadState(h, w.stateIn(states, w.task.sequence, h.index))
 	}
 }
 

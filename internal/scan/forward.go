@@ -65,12 +65,12 @@ func (w *worker) forward(piece route.Piece) {
 	if j.has(O) {
 		readers = j.Readers()
 	}
-	w.bind(tokens, readers)
 	if piece.Len == 1 {
-		w.forwardSteps(piece)
+		w.forwardSteps(piece, tokens, readers)
 		return
 	}
 
+	w.bind(tokens, readers)
 	w.tiles = newTiling(piece.Len, 0, j.chunk)
 	outputs := sweep{pass: &j.op.Outputs, direction: forwards, needsLastState: keepsState, terms: noTerms{}}
 	if w.canBorrowStates(piece) {
@@ -81,11 +81,11 @@ func (w *worker) forward(piece route.Piece) {
 		return
 	}
 	for _, h := range w.heads {
-		w.loadState(h, w.initialState(piece, h))
+		w.loadState(h, w.initialState(piece, h.index))
 	}
 	w.run(outputs)
 	for _, h := range w.heads {
-		w.storeState(h, w.finalState(piece, h))
+		w.storeState(h, w.finalState(piece, h.index))
 	}
 }
 
@@ -98,9 +98,9 @@ func (w *worker) canBorrowStates(piece route.Piece) bool {
 		return false
 	}
 	// All heads have the same layout, so the first can answer for them.
-	state := w.finalState(piece, w.heads[0])
+	state := w.finalState(piece, w.task.firstHead)
 	if state.Absent() {
-		state = w.initialState(piece, w.heads[0])
+		state = w.initialState(piece, w.task.firstHead)
 	}
 	_, isFloat32Matrix := state.Mat()
 	return isFloat32Matrix
@@ -108,7 +108,7 @@ func (w *worker) canBorrowStates(piece route.Piece) bool {
 
 // borrowState returns the caller's memory for a head's state, with the initial state in it.
 func (w *worker) borrowState(piece route.Piece, h *head) simd.Mat {
-	from, to := w.initialState(piece, h), w.finalState(piece, h)
+	from, to := w.initialState(piece, h.index), w.finalState(piece, h.index)
 	if to.Absent() {
 		// The only tile is the last, and a state that is dropped is not updated.
 		state, _ := from.Readable(0, w.job.rows)

@@ -46,9 +46,12 @@ func dense(b *simd.Buffer, rows, cols int) simd.Mat {
 	return simd.MatOf(b.Floats(rows*cols), rows, cols, cols)
 }
 
+// inOneRow returns the elements of a matrix that has no gaps between its rows.
+func inOneRow(m simd.Mat) []float32 { return m.Top(1).Columns(0, m.Rows*m.Cols).Row(0) }
+
 // exponentiate turns sums of gates into decays, in a matrix that has no gaps between its rows.
 func (g *gates) exponentiate(sums simd.Mat) {
-	all := sums.Top(1).Columns(0, sums.Rows*sums.Cols).Row(0)
+	all := inOneRow(sums)
 	g.kernels.Exp(all, all)
 }
 

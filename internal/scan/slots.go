@@ -8,23 +8,23 @@ import (
 )
 
 // initialState returns the state that a head starts a piece from. An absent view means zeros.
-func (w *worker) initialState(piece route.Piece, h *head) simd.View {
+func (w *worker) initialState(piece route.Piece, head int) simd.View {
 	switch {
 	case piece.Saved:
-		saved := w.job.savedState(piece.From, h.index)
+		saved := w.job.savedState(piece.From, head)
 		return simd.AsView(saved).Columns(w.task.firstCol, w.task.cols)
 	case piece.From == pool.None:
 		return simd.View{}
 	}
-	return w.stateIn(&w.job.Values[rule.State], piece.From, h)
+	return w.stateIn(&w.job.Values[rule.State], piece.From, head)
 }
 
 // finalState returns where a head's state goes after a piece. It is absent if the state is dropped.
-func (w *worker) finalState(piece route.Piece, h *head) simd.View {
+func (w *worker) finalState(piece route.Piece, head int) simd.View {
 	if piece.To == pool.None {
 		return simd.View{}
 	}
-	return w.stateIn(&w.job.Values[rule.FinalState], piece.To, h)
+	return w.stateIn(&w.job.Values[rule.FinalState], piece.To, head)
 }
 
 // saveStates copies the slots that one sequence reads and another writes.

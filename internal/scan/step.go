@@ -1,107 +1,101 @@
 package scan
 
-import (
-	"github.com/linattn/linattn/internal/operand/route"
-	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/internal/simd"
-)
+import "github.com/linattn/linattn/internal/simd"
 
-// A Stepper does a rule's forward pass on one head of a sequence that has a single token.
+// A Stepper does a rule's forward pass on a sequence that has a single token.
 type Stepper interface{ Step(*Step) }
 
-// A Step is a [Window] on a single token, together with the head's state before it.
+// A Step is a single token of up to [TileSize] neighbouring heads, with their states before it.
+// Its [Window] has a row for each head, where a tile's has one for each token. So a rule prepares
+// the vectors of all those heads at once, and then calls [Step.Finish] or [Step.Update].
 //
-// One token has nothing to gain from a chunk. So a step visits each element of the state once
+// One token has nothing to gain from a chunk. So a step visits each element of a state once
 // for its decay, its writes and a read, and does so in the caller's memory if the layout allows.
-// A [Stepper] reads the old state if it needs to, and then calls [Step.Finish].
 type Step struct {
 	*Window
 
-	old   simd.Mat  // the state before the token
-	to    simd.View // where the new state goes, or absent
-	decay simd.Mat  // as [simd.Set.ExpParts] gives it
-	mul   simd.Multiplier
+	from, to stateList // of the task's heads; to is absent if the new states are dropped
+	decays   simd.Mat  // as [simd.Set.ExpParts] gives them, with the heads side by side
+	mul      simd.Multiplier
 
-	gateBuffer, decayBuffer, stateBuffer, keyBuffer, outputBuffer simd.Buffer
+	// A state that a kernel cannot reach is copied. Two are in use at a time.
+	stateBuffers [2]simd.Buffer
+
+	gateBuffer, decayBuffer, keyBuffer, valueBuffer, queryBuffer simd.Buffer
+	outputBuffer, otherOutputBuffer                              simd.Buffer
 }
 
-// The last of the rows that ExpParts fills has the whole decay.
+// Writes is what a token adds to the states after their decay: keys·valuesᵀ, and then the feedback.
+// Each matrix has a row for each head. Either of the two writes may be left empty.
+type Writes struct {
+	Keys, Values simd.Mat
+	Feedback     Feedback
+}
+
+// A Feedback is a write whose value is read from the state S before the token:
+//
+//	key·uᵀ, where u = rate·(Sᵀprobe - target)
+type Feedback struct {
+	Keys, Probes   simd.Mat
+	Targets, Rates simd.Mat // both empty for u = Sᵀprobe; Rates is a column
+}
+
+// ExpParts fills three rows, and the last of them has the whole decay.
 const decayParts, wholeDecay = 3, 2
 
-// join readies s for a job.
-func (s *Step) join(w *Window) {
-	s.Window = w
-	s.mul.Kernels = w.Kernels
-	s.decay = s.decayBuffer.Mat(decayParts, w.job.GateWidth)
-}
-
-// forget drops every reference to the caller's memory.
-func (s *Step) forget() {
-	s.old = simd.Mat{}
-	s.to = simd.View{}
-}
-
-// open starts a head's step from one state to another.
-func (s *Step) open(h *head, from, to simd.View) {
-	s.head = h
-	s.to = to
-
-	gates := s.gateBuffer.Mat(1, s.decay.Cols)
-	s.loadGates(gates)
-	s.Kernels.ExpParts(s.decay, gates.Row(0))
-
-	var ok bool
-	s.old, ok = from.Readable(0, s.job.rows)
-	if !ok {
-		s.old = s.stateBuffer.Mat(s.job.rows, s.cols)
-		from.Load(s.Kernels, s.old, 0)
+// Decayed returns x times the token's decay, in b. A probe of that reads the decayed state.
+func (s *Step) Decayed(b *simd.Buffer, x simd.Mat) simd.Mat {
+	decayed := b.Mat(s.Len, x.Cols)
+	decays := s.decays.Split(wholeDecay, s.job.GateWidth)
+	if decays.Cols == 1 {
+		s.Kernels.ScaleRows(decayed, decays, x)
+	} else {
+		s.Kernels.Product(decayed, x, decays)
 	}
+	return decayed
 }
 
-// ReadOld sets dst = Sᵀx, for the state before the token's decay.
-func (s *Step) ReadOld(dst, x simd.Mat) { s.mul.Mul(dst, x, s.old) }
-
-// ReadDecayed sets dst = Sᵀx, for the state after the token's decay and before its writes.
-func (s *Step) ReadDecayed(dst, x simd.Mat) {
-	decayed := s.keyBuffer.Mat(1, x.Cols)
-	scaleKeys(s.Kernels, decayed, x, s.decay.RowRange(wholeDecay, 1))
-	s.ReadOld(dst, decayed)
-}
-
-// Finish decays the state, and adds keysᵀ·values to it, with a row of each for each write.
-// It then stores scale·Sᵀq in O for each reader, and gets each q from the loader.
-func (s *Step) Finish(keys, values simd.Mat, queries Loader) {
+// Finish decays the states and makes the writes. It then stores scale·Sᵀq in O for each reader,
+// and gets each q from the loader.
+func (s *Step) Finish(writes Writes, queries Loader) {
 	if s.Readers() == 0 {
-		s.Update(keys, values)
+		s.Update(writes, func(simd.Mat) {})
 		return
 	}
-	var state simd.Mat
-	for r := range s.Readers() {
-		q := queries.Load(s.Window, Q.Of(r)).Mat
-		o := s.Target(&s.outputBuffer, O.Of(r))
-		if r == 0 {
-			state = s.updateAndRead(keys, values, o, q)
-		} else {
-			s.mul.Mul(o, q, state)
+	// The first reader's read comes with the update. Its queries are copied, since the loader
+	// reuses its memory for the other readers.
+	q, o := s.queryBuffer.Mat(s.Len, s.job.rows), s.Target(&s.outputBuffer, O)
+	s.Kernels.Copy(q, queries.Load(s.Window, Q).Mat)
+	s.updateAndRead(writes, o, q, func(state simd.Mat) {
+		for r := 1; r < s.Readers(); r++ {
+			other := s.Target(&s.otherOutputBuffer, O.Of(r))
+			s.Read(other, queries.Load(s.Window, Q.Of(r)).Mat, state)
+			s.storeScaled(O.Of(r), other)
 		}
-		if s.Scale() != 1 {
-			s.Kernels.Scale(o, o, s.Scale())
-		}
-		s.Store(O.Of(r), o)
+	})
+	s.storeScaled(O, o)
+}
+
+func (s *Step) storeScaled(stream Stream, o simd.Mat) {
+	if s.Scale() != 1 {
+		s.Kernels.Scale(o, o, s.Scale())
 	}
+	s.Store(stream, o)
 }
 
-// Update is [Step.Finish] without the readers. It returns the new state.
-func (s *Step) Update(keys, values simd.Mat) simd.Mat {
-	zeros := s.keyBuffer.Mat(1, keys.Cols)
+// Update decays the states and makes the writes, for a rule that reads in its own way. It calls
+// read with each new state while that is in the cache. The window then shows only that head.
+func (s *Step) Update(writes Writes, read func(state simd.Mat)) {
+	zeros := s.queryBuffer.Mat(1, s.job.rows)
 	clear(zeros.Row(0))
-	return s.updateAndRead(keys, values, s.outputBuffer.Mat(1, values.Cols), zeros)
+	unused := s.outputBuffer.Mat(1, s.cols)
+	s.updateAndRead(writes, unused.Repeat(s.Len), zeros.Repeat(s.Len), read)
 }
 
-// Read sets the row dst = x·state, for some columns of the state that [Step.Update] returned.
+// Read sets the row dst = x·state, for some columns of a state from [Step.Update].
 func (s *Step) Read(dst, x, state simd.Mat) { s.mul.Mul(dst, x, state) }
 
-// ReadTransposed sets the row dst = scale·y·stateᵀ, for some columns of that state.
+// ReadTransposed sets the row dst = scale·y·stateᵀ, for some columns of such a state.
 func (s *Step) ReadTransposed(dst, y, state simd.Mat, scale float32) {
 	clear(dst.Row(0))
 	// A large state has too many rows for one call of a kernel.
@@ -112,50 +106,95 @@ func (s *Step) ReadTransposed(dst, y, state simd.Mat, scale float32) {
 	s.Kernels.Scale(dst, dst, scale)
 }
 
-// updateAndRead computes, stores and returns the new state, and sets o = Sᵀq on the way.
-func (s *Step) updateAndRead(keys, values, o, q simd.Mat) simd.Mat {
-	state, inDestination := s.to.Mat()
-	if !inDestination {
-		state = s.stateBuffer.Mat(s.old.Rows, s.old.Cols)
+// updateAndRead is [Step.Update], and also sets o = Sᵀq for each head.
+//
+// Feedback has to read a whole state before it can write any of it. Each head's update makes that
+// read for the next head, so that there is still only one pass for each.
+func (s *Step) updateAndRead(writes Writes, o, q simd.Mat, read func(state simd.Mat)) {
+	first, heads := s.position, s.Len
+	keys, values := s.gather(&writes)
+	feedback := &writes.Feedback
+	hasFeedback := feedback.Keys.Rows > 0
+	// probe returns the read of the nth head's state, which gives the value of its last write.
+	probe := func(n int, state simd.Mat) simd.Read {
+		u := values.Columns(values.Cols-s.cols, s.cols)
+		return simd.Read{Result: u.RowRange(n, 1), Query: feedback.Probes.RowRange(n, 1), State: state}
 	}
-	s.Kernels.Step(o, state, s.old, s.decay, q, keys, values)
-	if !inDestination {
-		s.to.Store(s.Kernels, 0, state)
+
+	old := s.oldState(first)
+	if hasFeedback {
+		r := probe(0, old)
+		s.mul.Mul(r.Result, r.Query, r.State)
+	}
+	for n := range heads {
+		head := first + n
+		step := simd.Step{
+			Src:    old,
+			Decay:  s.decays.Columns(n*s.job.GateWidth, s.job.GateWidth),
+			Keys:   keys.Split(n, s.job.rows),
+			Values: values.Split(n, s.cols),
+			Query:  q.RowRange(n, 1),
+			Output: o.RowRange(n, 1),
+		}
+		if feedback.Targets.Rows > 0 {
+			u := probe(n, old).Result
+			s.Kernels.Subtract(u, u, feedback.Targets.RowRange(n, 1))
+			s.Kernels.ScaleRows(u, feedback.Rates.RowRange(n, 1), u)
+		}
+		var next *simd.Read
+		if n+1 < heads {
+			old = s.oldState(head + 1)
+			if hasFeedback {
+				r := probe(n+1, old)
+				next = &r
+			}
+		}
+		s.updateHead(head, &step, next)
+		s.moveTo(head, head+1)
+		read(step.Dst)
+	}
+	s.moveTo(first, first+heads)
+}
+
+// gather returns the keys and the values of each head's writes, side by side in a row. It leaves
+// room for the feedback's values.
+func (s *Step) gather(w *Writes) (keys, values simd.Mat) {
+	keys = s.keyBuffer.Mat(s.Len, w.Keys.Cols+w.Feedback.Keys.Cols)
+	writes := keys.Cols / s.job.rows
+	values = s.valueBuffer.Mat(s.Len, writes*s.cols)
+	if w.Keys.Rows > 0 {
+		s.Kernels.Copy(keys.Columns(0, s.job.rows), w.Keys)
+		s.Kernels.Copy(values.Columns(0, s.cols), w.Values)
+	}
+	if w.Feedback.Keys.Rows > 0 {
+		s.Kernels.Copy(keys.Columns(w.Keys.Cols, s.job.rows), w.Feedback.Keys)
+	}
+	return keys, values
+}
+
+// oldState returns the state of one of the task's heads before the token.
+func (s *Step) oldState(head int) simd.Mat {
+	from := s.from.at(head)
+	state, ok := from.Readable(0, s.job.rows)
+	if !ok {
+		state = s.stateScratch(head)
+		from.Load(s.Kernels, state, 0)
 	}
 	return state
 }
 
-// forwardSteps takes the task's heads through a piece of one token.
-func (w *worker) forwardSteps(piece route.Piece) {
-	j := w.job
-	if w.stepper == nil {
-		w.stepper = j.op.NewStepper()
+// updateHead chooses the step's Dst, does the step, and stores the head's new state.
+func (s *Step) updateHead(head int, step *simd.Step, next *simd.Read) {
+	to := s.to.at(head)
+	var inDestination bool
+	step.Dst, inDestination = to.Mat()
+	if !inDestination {
+		step.Dst = s.stateScratch(head)
 	}
-	w.window.direction = forwards
-	w.window.moveTo(0, 1)
-
-	// Moving two views along the heads costs less than making each head's.
-	from, to := w.initialState(piece, w.heads[0]), w.finalState(piece, w.heads[0])
-	fromStride, toStride := j.Values[rule.State].Stride(1), j.Values[rule.FinalState].Stride(1)
-	if piece.Saved {
-		fromStride = j.rows * j.cols
-	}
-	for n, h := range w.heads {
-		if n > 0 {
-			from.Shift(fromStride)
-			to.Shift(toStride)
-		}
-		if n+1 < len(w.heads) {
-			w.prefetchToken(w.heads[n+1])
-		}
-		w.step.open(h, from, to)
-		w.stepper.Step(&w.step)
+	s.Kernels.Step(step, next)
+	if !inDestination {
+		to.Store(s.Kernels, 0, step.Dst)
 	}
 }
 
-// prefetchToken asks for a head's operands, which the states before it will have pushed out of the cache.
-func (w *worker) prefetchToken(h *head) {
-	for _, s := range w.job.op.Outputs.Uses {
-		h.views[s.index()].Footprint().Touch(w.window.Kernels)
-	}
-}
+func (s *Step) stateScratch(head int) simd.Mat { return s.stateBuffers[head%2].Mat(s.job.rows, s.cols) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 )
@@ -32,13 +33,17 @@ type worker struct {
 	tiles  tiling
 
 	heads    []*head  // of the task
-	allHeads []*head  // enough for the job's largest task
+	allHeads []*head  // enough for the job's largest task, once a task has had tiles
 	present  []Stream // the streams whose operands the call has
 
 	// A rule sees the tokens through a tile or through a step. Both use this window.
 	window Window
 	tile   Tile
 	step   Step
+
+	// For a step, one head stands for all of the task's, and its views have a row for each.
+	headsAsRows head
+	groupRows   [rule.Vectors]simd.Buffer // the memory of those views, where heads share a stream
 
 	tilers      map[*Pass]Tiler
 	stepper     Stepper
@@ -58,6 +63,13 @@ func (w *worker) join(j *job) {
 			w.present = append(w.present, s)
 		}
 	}
+	w.window.job = j
+	w.window.Kernels = j.options.Kernels
+}
+
+// readyForTiles gives w its heads and its tile. A job of nothing but steps needs neither.
+func (w *worker) readyForTiles() {
+	j := w.job
 	w.allHeads = resized(w.allHeads, j.plan.largest.heads)
 	views := int(streams) * j.Readers()
 	for _, h := range w.allHeads {
@@ -67,10 +79,7 @@ func (w *worker) join(j *job) {
 			h.scratchBuffers[n] = work.Grown(h.scratchBuffers[n], j.Readers())
 		}
 	}
-	w.window.job = j
-	w.window.Kernels = j.options.Kernels
 	w.tile.join(&w.window)
-	w.step.join(&w.window)
 }
 
 // forget drops every reference to the caller's memory.
@@ -84,8 +93,9 @@ func (w *worker) forget() {
 		}
 		h.gateGradient.rows = simd.Mat{}
 	}
+	w.allHeads = w.allHeads[:0]
 	w.window.keyCache.forget()
-	w.step.forget()
+	clear(w.headsAsRows.views)
 	w.keyTerms = keyTerms{}
 	w.storedTerms = storedTerms{}
 }
@@ -93,6 +103,9 @@ func (w *worker) forget() {
 // bind points the heads at some tokens of the task's sequence, with so many readers each.
 func (w *worker) bind(tokens operand.Sequence, readers int) {
 	j := w.job
+	if len(w.allHeads) == 0 {
+		w.readyForTiles()
+	}
 	w.tokens = tokens
 	w.window.tokens = tokens.Len
 	w.window.cols = w.task.cols
@@ -107,7 +120,7 @@ func (w *worker) bind(tokens operand.Sequence, readers int) {
 	}
 }
 
-// bindStream moves one view along the heads, which costs a decoding step less than making each.
+// bindStream moves one view along the heads, which costs a short call less than making each.
 func (w *worker) bindStream(s Stream) {
 	layout := &w.job.layouts[s]
 	copies := w.job.copies(s, w.job.Readers())
@@ -132,8 +145,8 @@ func (w *worker) bindStream(s Stream) {
 }
 
 // stateIn returns the task's columns of one head's state, in one slot of an operand.
-func (w *worker) stateIn(states *operand.Operand, slot int, h *head) simd.View {
-	return w.job.stateIn(states, slot, h.index).Columns(w.task.firstCol, w.task.cols)
+func (w *worker) stateIn(states *operand.Operand, slot, head int) simd.View {
+	return w.job.stateIn(states, slot, head).Columns(w.task.firstCol, w.task.cols)
 }
 
 // part returns the task's columns of the nth part of a state, counted from the task's first.

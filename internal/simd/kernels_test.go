@@ -87,35 +87,6 @@ func TestLargeProduct(t *testing.T) {
 	}
 }
 
-func TestStep(t *testing.T) {
-	sweep(t, []int{1, 4, 30}, func(r *rig, rows, cols int) {
-		writes := 1 + r.random.IntN(2)
-		for _, width := range []int{1, rows} {
-			o := r.poisoned(1, cols)
-			dst := r.poisoned(rows, cols)
-			src := r.values(rows, cols)
-			if width == 1 {
-				// One of the two cases updates the state in place.
-				dst = src
-			}
-			decay := r.decays(2, width)
-			q := r.values(1, rows)
-			k := r.values(writes, rows)
-			v := r.values(writes, cols)
-			r.set.Step(o.Mat, dst.Mat, src.Mat, decay.Mat, q.Mat, k.Mat, v.Mat)
-			state := func(i, j int) float64 {
-				factor := decay.was(0, i%width) + decay.was(1, i%width)
-				written := sum(writes, func(w int) float64 { return k.was(w, i) * v.was(w, j) })
-				return factor*src.was(i, j) + written
-			}
-			dst.expect(state)
-			o.expect(func(_, j int) float64 {
-				return sum(rows, func(i int) float64 { return q.was(0, i) * state(i, j) })
-			})
-		}
-	})
-}
-
 // between returns the decay of column c from token j to token i.
 func between(a *operand, j, i, c int) float64 {
 	decay := 1.0

@@ -49,11 +49,6 @@ func (f *Footprint) Absorb(other Footprint) bool {
 	return true
 }
 
-// Touch prefetches the first row of f at once.
-func (f Footprint) Touch(set Set) {
-	set.touch(f.at, ceilDiv(int(f.width), abi.CacheLine), abi.CacheLine)
-}
-
 // DropPrefetches forgets what is still queued, and sets the pace for what is queued next. It expects
 // as much memory and as many products as last time, and spreads the one over the other. A burst
 // would fill the CPU's queue of cache misses, and hold up the products' own loads.

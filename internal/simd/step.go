@@ -1,25 +1,53 @@
 package simd
 
-// Step sets dst = diag(decay)·src + kᵀ·v and then o = q·dst, in one pass over the
-// state. q and o are single rows, k and v have one row or two, and dst may be src.
-// The decay is in the parts that [ExpParts] gives, with a column for each row of
-// dst or one for all.
-func (set Set) Step(o, dst, src, decay, q, k, v Mat) {
-	raceRead(src)
-	raceWrite(dst)
-	clear(o.Row(0))
-	// Each block of rows prefetches the next, which after the last is the next head's.
+// A Step is one token's work on a state, which takes one pass over it:
+//
+//	Dst = diag(Decay)·Src + Keysᵀ·Values        Output = Query·Dst
+type Step struct {
+	Dst, Src      Mat // may be the same
+	Decay         Mat // the parts that [Set.ExpParts] gives, with a column for each row or one for all
+	Keys, Values  Mat // one row each, or two
+	Query, Output Mat // single rows
+}
+
+// A Read is the product Result = Query·State, whose Query and Result are single rows.
+type Read struct{ Result, Query, State Mat }
+
+// Step does a step. If r is not nil, it also does that read of another state of the same shape,
+// in the same pass, so that the step's arithmetic hides the wait for the other state. The read
+// gives the bits of [Multiplier.Mul].
+func (set Set) Step(s *Step, r *Read) {
+	raceRead(s.Src)
+	raceWrite(s.Dst)
+	clear(s.Output.Row(0))
+	if r != nil {
+		raceRead(r.State)
+		clear(r.Result.Row(0))
+	}
+
+	// Each block of rows prefetches the next, which after the last is the next head's. The plain
+	// Go product sums four rows at a time, so a block must not end among them.
 	const blockFloats = 16 << 10
-	blockRows := max(blockFloats/dst.Cols, 8)
-	for i := 0; i < dst.Rows; i += blockRows {
-		n := min(blockRows, dst.Rows-i)
-		to, from := dst.RowRange(i, n), src.RowRange(i, n)
-		decays := perRow(decay).fromRow(i)
+	block := max(blockFloats/s.Dst.Cols, 8) &^ 3
+	for i := 0; i < s.Dst.Rows; i += block {
+		n := min(block, s.Dst.Rows-i)
+		o, dst, src := s.Output, s.Dst.RowRange(i, n), s.Src.RowRange(i, n)
+		q, k, v := s.Query.Columns(i, n), s.Keys.Columns(i, n), s.Values
+		decay := perRow(s.Decay).fromRow(i)
 		ahead := floatSize * n * src.Stride
-		if k.Rows == 1 {
-			set.step1(o, to, from, decays, q.Columns(i, n), k.Columns(i, n), v, ahead)
-		} else {
-			set.step2(o, to, from, decays, q.Columns(i, n), k.Columns(i, n), v, ahead)
+		var x, next Mat
+		if r != nil {
+			x, next = r.Query.Columns(i, n), r.State.RowRange(i, n)
+		}
+		switch {
+		case r == nil && k.Rows == 1:
+			set.step1(o, dst, src, decay, q, k, v, ahead)
+		case r == nil:
+			set.step2(o, dst, src, decay, q, k, v, ahead)
+		case k.Rows == 1:
+			set.step1AndRead(o, dst, src, decay, q, k, v, ahead, r.Result, x, next)
+		default:
+			set.step2AndRead(o, dst, src, decay, q, k, v, ahead, r.Result, x, next)
 		}
 	}
 }
@@ -46,5 +74,21 @@ func step2Go(o, dst, src Mat, decay factor, q, k, v Mat, _ int) {
 			state[j] = high*old[j] + (low*old[j] + write)
 			out[j] += query * state[j]
 		}
+	}
+}
+
+func step1AndReadGo(o, dst, src Mat, decay factor, q, k, v Mat, ahead int, r, x, next Mat) {
+	step2AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+}
+
+func step2AndReadGo(o, dst, src Mat, decay factor, q, k, v Mat, ahead int, r, x, next Mat) {
+	step2Go(o, dst, src, decay, q, k, v, ahead)
+	for j := 0; j < r.Cols; j += goStrip {
+		cols := min(goStrip, r.Cols-j)
+		result := r.Columns(j, cols).Row(0)
+		var sums [2][goStrip]float32
+		copy(sums[0][:], result)
+		accumulateGo(&sums, factor{p: x.p, across: 1}, next.Columns(j, cols))
+		copy(result, sums[0][:])
 	}
 }

@@ -244,6 +244,40 @@ func step2AVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahe
 //go:noescape
 func step2AVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
+func (set Set) step1AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat) {
+	switch {
+	case set == AVX512:
+		step1AndReadAVX512(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	case set == AVX2:
+		step1AndReadAVX2(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	default:
+		step1AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	}
+}
+
+//go:noescape
+func step1AndReadAVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat)
+
+//go:noescape
+func step1AndReadAVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat)
+
+func (set Set) step2AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat) {
+	switch {
+	case set == AVX512:
+		step2AndReadAVX512(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	case set == AVX2:
+		step2AndReadAVX2(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	default:
+		step2AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	}
+}
+
+//go:noescape
+func step2AndReadAVX512(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat)
+
+//go:noescape
+func step2AndReadAVX2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat)
+
 func (set Set) scores(w Mat, x Mat, k Mat) {
 	switch {
 	case set == AVX512:

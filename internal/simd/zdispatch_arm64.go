@@ -171,6 +171,30 @@ func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat,
 //go:noescape
 func step2NEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int)
 
+func (set Set) step1AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat) {
+	switch {
+	case set == NEON:
+		step1AndReadNEON(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	default:
+		step1AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	}
+}
+
+//go:noescape
+func step1AndReadNEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat)
+
+func (set Set) step2AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat) {
+	switch {
+	case set == NEON:
+		step2AndReadNEON(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	default:
+		step2AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+	}
+}
+
+//go:noescape
+func step2AndReadNEON(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat)
+
 func (set Set) scores(w Mat, x Mat, k Mat) {
 	switch {
 	case set == NEON:

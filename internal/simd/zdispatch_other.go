@@ -54,6 +54,14 @@ func (set Set) step2(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat,
 	step2Go(o, dst, src, decay, q, k, v, ahead)
 }
 
+func (set Set) step1AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat) {
+	step1AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+}
+
+func (set Set) step2AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int, r Mat, x Mat, next Mat) {
+	step2AndReadGo(o, dst, src, decay, q, k, v, ahead, r, x, next)
+}
+
 func (set Set) scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
 
 func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }

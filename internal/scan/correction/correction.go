@@ -82,12 +82,13 @@ func (c *Correction) Advance(t *scan.Tile) simd.Mat {
 	return r
 }
 
-// StepWrite returns the key k and the value u that a single token writes.
-func (c *Correction) StepWrite(s *scan.Step) (k, u simd.Mat) {
+// StepWrites returns the write of a single token, whose value is u = -β·(S′ᵀk - v).
+func (c *Correction) StepWrites(s *scan.Step) scan.Writes {
 	x := c.load(s.Window)
-	r := s.Scratch(&c.rBuffer, c.Value)
-	s.ReadDecayed(r, x.k.Mat)
-	s.Kernels.Subtract(r, r, s.Rows(&c.vBuffer, c.Value))
-	s.Kernels.ScaleRows(r, x.minusBeta, r)
-	return x.k.Mat, r
+	return scan.Writes{Feedback: scan.Feedback{
+		Keys:    x.k.Mat,
+		Probes:  s.Decayed(&c.rBuffer, x.k.Mat),
+		Targets: s.Rows(&c.vBuffer, c.Value),
+		Rates:   x.minusBeta,
+	}}
 }

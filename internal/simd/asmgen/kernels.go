@@ -26,6 +26,7 @@ const (
 	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
 	blockProduct    = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
+	stepReadParams  = stepParams + ", r Mat, x Mat, next Mat"
 
 	addedDeviations   = "sums Mat, factors Mat, w Mat, x Mat, means Mat"
 	weighedDeviations = "dst Mat, w Mat, x Mat, means Mat, corrections Mat"
@@ -57,6 +58,8 @@ var kernels = []kernel{
 	{name: "substitute", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: substitute},
 	{name: "step1", params: stepParams, flush: true, body: step(1)},
 	{name: "step2", params: stepParams, flush: true, body: step(2)},
+	{name: "step1AndRead", params: stepReadParams, flush: true, body: stepAndRead(1)},
+	{name: "step2AndRead", params: stepReadParams, flush: true, body: stepAndRead(2)},
 	{name: "scores", params: "w Mat, x Mat, k Mat", flush: true, body: scores},
 	{name: "decayedScores", params: "w Mat, x Mat, k Mat, a Mat", flush: true, body: decayedScores},
 	{name: "addDecayedKeys", params: "dst Mat, w Mat, k Mat, a Mat", flush: true, body: addDecayedKeys},

@@ -5,62 +5,88 @@ import (
 	"slices"
 )
 
-// step describes dst = diag(decay)·src + kᵀ·v and then o += q·dst, where k and v have a row for
-// each write. Its strips are as wide as the registers allow, so that the usual state goes by in
-// the order in which it lies, which the hardware prefetches best.
+// A stepper describes dst = diag(decay)·src + kᵀ·v and then o += q·dst, where k and v have a row
+// for each write. If it has a next state, it also describes r += x·next.
+type stepper struct {
+	*asm
+	writes  int
+	hasNext bool
+}
+
+// step describes the kernel for so many writes, without a next state.
 func step(writes int) func(*asm) {
-	return func(a *asm) {
-		a.prepareTail("dst", f32)
-		// Each vector of a strip takes a register for o, and one for each row of v.
-		others := 5 + writes
-		fit := (a.vectors - others) / (1 + writes)
-		widest := 1 << (bits.Len(uint(fit)) - 1)
-		widths := slices.Compact([]int{widest, max(widest/2, 2)})
-		a.eachStrip("dst", widths, func(s strip) { a.stepStrip(s, writes) })
+	return func(a *asm) { stepper{asm: a, writes: writes}.describe() }
+}
+
+// stepAndRead describes the same with a next state.
+func stepAndRead(writes int) func(*asm) {
+	return func(a *asm) { stepper{asm: a, writes: writes, hasNext: true}.describe() }
+}
+
+// describe makes the strips as wide as the registers allow, so that the usual state goes by in
+// the order in which it lies, which the hardware prefetches best.
+func (a stepper) describe() {
+	a.prepareTail("dst", f32)
+	// Each vector of a strip takes a register for o, and one for each row of v.
+	others, perVector := 5+a.writes, 1+a.writes
+	if a.hasNext {
+		// It then takes one for o and one for r, and v stays in memory unless some are left over.
+		others, perVector = 6+a.writes, 2
 	}
+	fit := (a.vectors - others) / perVector
+	widest := min(1<<(bits.Len(uint(fit))-1), 8)
+	widths := slices.Compact([]int{widest, max(widest/2, 2)})
+	a.eachStrip("dst", widths, a.stepStrip)
 }
 
 // stepStrip takes one strip of columns down all the rows of the state.
-func (a *asm) stepStrip(s strip, writes int) {
+func (a stepper) stepStrip(s strip) {
 	defer a.scope()()
-	o, storeO := a.hold("o", s)
-
-	// The loads below still use values, which is safe until the next general register is taken.
-	release := a.scope()
-	values := a.cursor("v", "", s.col, writes)
-	release()
-	v := a.grid(writes, s.vectors)
-	for w := range v {
-		for i := range v[w] {
-			a.load(v[w][i], values.at(w, i), f32, s.extent)
-		}
-	}
+	o := a.vecs(s.vectors)
+	a.loadStrip(o, "o", s)
 
 	// The decay comes as the sum of a high part and a low part.
 	high, low := a.vec(), a.vec()
-	q, k := a.vec(), a.vecs(writes)
-	old, state := a.vec(), a.vec()
+	q, k := a.vec(), a.vecs(a.writes)
+	loaded, state := a.vec(), a.vec()
 	dst, src := a.pointer("dst", "", s.col), a.pointer("src", "", s.col)
-	ahead := a.openStream("src", s)
-	decays, toLow := a.arg("decay_p"), a.bytes("decay_across")
-	queries, keys := a.arg("q_p"), a.cursor("k", "", "", writes)
+	decays, queries := a.arg("decay_p"), a.arg("q_p")
+	keys := a.cursor("k", "", "", a.writes)
+
+	// The state that is read first is the one that comes from memory.
+	var next nextState
+	var ahead stream
+	if a.hasNext {
+		next = a.openNext(s)
+		ahead = a.openStream("next", s)
+	} else {
+		ahead = a.openStream("src", s)
+	}
+	value := a.holdValues(s, loaded)
+
+	release := a.scope()
 	a.countDown(a.arg("dst_Rows"), 1, func() {
 		a.broadcast(high, address{base: decays})
-		a.broadcast(low, indexed(decays, toLow, 1))
+		a.loadArg(a.scratch, a.slot("decay_across"))
+		a.lea(a.scratch, indexed(decays, a.scratch, floatSize))
+		a.broadcast(low, address{base: a.scratch})
 		a.broadcast(q, address{base: queries})
 		for w := range k {
 			a.broadcast(k[w], keys.element(w, 0))
 		}
 		ahead.prefetchRows(1)
+		if a.hasNext {
+			a.addNextRow(next, s, loaded)
+		}
 		for i := range s.vectors {
 			offset := floatSize * a.lanes * i
-			a.load(old, address{base: src, offset: offset}, f32, s.extent)
-			a.do(multiply, state, k[0], v[0][i])
-			for w := 1; w < writes; w++ {
-				a.do(fma, state, k[w], v[w][i])
+			a.do(multiply, state, k[0], value(0, i))
+			for w := 1; w < a.writes; w++ {
+				a.do(fma, state, k[w], value(w, i))
 			}
-			a.do(fma, state, old, low)
-			a.do(fma, state, old, high)
+			a.load(loaded, address{base: src, offset: offset}, f32, s.extent)
+			a.do(fma, state, loaded, low)
+			a.do(fma, state, loaded, high)
 			a.store(address{base: dst, offset: offset}, state, f32, s.extent)
 			a.do(fma, o[i], state, q)
 		}
@@ -70,5 +96,75 @@ func (a *asm) stepStrip(s strip, writes int) {
 		a.addConst(queries, floatSize)
 		keys.right(1)
 	})
-	storeO()
+	release()
+	a.storeStrip("o", o, s)
+	if a.hasNext {
+		a.storeStrip("r", next.sums, s)
+	}
+}
+
+// holdValues loads as many rows of a strip of v as the free registers hold. It returns a function
+// that gives a register with one vector of v, and loads that into spare if it is not held.
+func (a stepper) holdValues(s strip, spare vec) func(write, vector int) vec {
+	values := a.cursor("v", "", s.col, a.writes)
+	free := a.vectors - a.usedVec
+	held := a.grid(min(a.writes, free/s.vectors), s.vectors)
+	for w := range held {
+		for i := range held[w] {
+			a.load(held[w][i], values.at(w, i), f32, s.extent)
+		}
+	}
+	return func(write, vector int) vec {
+		if write < len(held) {
+			return held[write][vector]
+		}
+		a.load(spare, values.at(write, vector), f32, s.extent)
+		return spare
+	}
+}
+
+// A nextState is the place that r += x·next has reached in one strip.
+type nextState struct {
+	sums    []vec
+	factor  vec // The element of x.
+	row, xs gpr
+}
+
+func (a stepper) openNext(s strip) nextState {
+	n := nextState{sums: a.vecs(s.vectors), factor: a.vec()}
+	a.loadStrip(n.sums, "r", s)
+	n.row = a.pointer("next", "", s.col)
+	n.xs = a.arg("x_p")
+	return n
+}
+
+// addNextRow adds one row of next to the sums, and moves to the one below. It must come before
+// the stores to that row of dst: states often lie a multiple of 4 KB apart, and a load then waits
+// for an earlier store to the same place in the other state.
+func (a stepper) addNextRow(n nextState, s strip, spare vec) {
+	a.broadcast(n.factor, address{base: n.xs})
+	for i, sum := range n.sums {
+		a.load(spare, address{base: n.row, offset: floatSize * a.lanes * i}, f32, s.extent)
+		a.do(fma, sum, spare, n.factor)
+	}
+	a.stride(n.row, "next_Stride")
+	a.addConst(n.xs, floatSize)
+}
+
+// loadStrip loads a strip of the row argument m. Unlike [asm.hold], it keeps no general register.
+func (a stepper) loadStrip(dst []vec, m string, s strip) {
+	defer a.scope()()
+	p := a.arg(m + "_p")
+	for v := range dst {
+		a.load(dst[v], a.in(p, s, v, f32), f32, s.extent)
+	}
+}
+
+// storeStrip stores a strip of the row argument m.
+func (a stepper) storeStrip(m string, src []vec, s strip) {
+	defer a.scope()()
+	p := a.arg(m + "_p")
+	for v := range src {
+		a.store(a.in(p, s, v, f32), src[v], f32, s.extent)
+	}
 }

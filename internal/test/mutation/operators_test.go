@@ -174,8 +174,8 @@ func init() {
 		{
 			name:  "correction before decay",
 			file:  "internal/scan/step.go",
-			right: "s.ReadOld(dst, decayed)",
-			wrong: "s.ReadOld(dst, x)",
+			right: "return decayed\n",
+			wrong: "return x\n",
 			pkg:   "internal/test/suite",
 			test:  "TestDecayComesBeforeTheCorrection",
 		},
