@@ -57,7 +57,7 @@ func (o *Operand) CheckToken(r *Range, batch, token int) error {
 		return nil
 	}
 	// A float32 prints with the digits that its owner would expect.
-	wide := o.element(index)
+	wide := o.element(o.at(batch, token, index[2]), index[3])
 	var value any = float32(wide)
 	if o.elementSize == float64Size {
 		value = wide
@@ -68,18 +68,17 @@ func (o *Operand) CheckToken(r *Range, batch, token int) error {
 func (o *Operand) findIllegal(r *Range, batch, token int) (index [MaxRank]int, found bool) {
 	for head := range o.shape[2] {
 		for column := range o.shape[3] {
-			index = [MaxRank]int{batch, token, head, column}
-			if !r.Contains(o.element(index)) {
-				return index, true
+			if !r.Contains(o.element(o.at(batch, token, head), column)) {
+				return [MaxRank]int{batch, token, head, column}, true
 			}
 		}
 	}
 	return index, false
 }
 
-// element returns one element of any type, exactly.
-func (o *Operand) element(index [MaxRank]int) float64 {
-	at := unsafe.Add(o.at(index[0], index[1], index[2]), index[3]*o.stride[3]*o.elementSize)
+// element returns one element of a row along the last axis, exactly, whatever its type.
+func (o *Operand) element(row unsafe.Pointer, column int) float64 {
+	at := unsafe.Add(row, column*o.stride[3]*o.elementSize)
 	switch o.elementSize {
 	case float64Size:
 		return *(*float64)(at)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/linattn/linattn/internal/operand"
 )
@@ -158,25 +157,39 @@ func (p *Problem) checkShape(id ID, o *operand.Operand) error {
 		return o.Mismatch("nil because the rule has no such operand")
 	}
 	d := p.Rule.Operands[id]
-	shape := p.appendShape(make([]int, 0, operand.MaxRank), id)
-	last := len(shape) - 1
+	if p.fits(d, o) {
+		return nil
+	}
+
+	shape := p.Shape(id)
 	switch {
-	case o.HasShape(shape...):
-		return nil
-	case d.OptionalLastAxis && o.HasShape(shape[:last]...):
-		return nil
 	case d.OptionalLastAxis:
-		full := slices.Clone(shape)
-		return o.Mismatch(fmt.Sprintf("%v = %s or %v = %s", full[:last], nameAxes(d.Axes[:last]), full, d.axisNames))
-	case p.Pooled && d.Axes[0] == Sequences:
+		last := len(shape) - 1
+		short := fmt.Sprintf("%v = %s", shape[:last], nameAxes(d.Axes[:last]))
+		return o.Mismatch(fmt.Sprintf("%s or %v = %s", short, shape, d.axisNames))
+	case p.countsSlots(d.Axes[0]):
 		shape[0] = o.Dim(0)
-		if o.HasShape(shape...) {
-			return nil
-		}
 		return o.Allow(nameAxes(append([]*Axis{{Name: "slots"}}, d.Axes[1:]...)), shape...)
 	}
 	return o.Allow(d.axisNames, shape...)
 }
+
+// fits reports whether o has a shape that a description allows.
+func (p *Problem) fits(d *Description, o *operand.Operand) bool {
+	omitsLastAxis := d.OptionalLastAxis && o.Rank() == len(d.Axes)-1
+	if o.Rank() != len(d.Axes) && !omitsLastAxis {
+		return false
+	}
+	for n, axis := range d.Axes[:o.Rank()] {
+		if o.Dim(n) != axis.Length(p) && !p.countsSlots(axis) {
+			return false
+		}
+	}
+	return true
+}
+
+// countsSlots reports whether an axis is the first of a pool, which may have any length.
+func (p *Problem) countsSlots(axis *Axis) bool { return p.Pooled && axis == Sequences }
 
 // checkGradients checks the shapes of the gradients at the outputs, and that each of the
 // others has an input and its shape.

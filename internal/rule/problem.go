@@ -116,9 +116,8 @@ func (p *Problem) Width(id ID) int {
 }
 
 // Shape returns the shape that the call's dimensions give an operand, with all its axes.
-func (p *Problem) Shape(id ID) []int { return p.appendShape(nil, id) }
-
-func (p *Problem) appendShape(shape []int, id ID) []int {
+func (p *Problem) Shape(id ID) []int {
+	var shape []int
 	for _, axis := range p.Rule.Operands[id].Axes {
 		shape = append(shape, axis.Length(p))
 	}

@@ -12,6 +12,9 @@ type prefetcher struct {
 func (p *prefetcher) plan(w *worker, s *sweep) {
 	p.footprints = p.footprints[:0]
 	p.extraRows = 0
+	if w.tiles.count < 2 {
+		return // no tile has a next
+	}
 	for _, stream := range s.pass.Uses {
 		p.addStream(w, stream)
 		if stream.isNext() {

@@ -83,16 +83,15 @@ func (j *job) findLayouts() {
 		if !d.HasTokens() {
 			continue
 		}
-		l := layout{
-			width:     j.Width(id),
-			group:     max(j.H/j.Heads(id), 1),
-			perReader: d.Heads() == rule.QueryHeads || d.Heads() == rule.OutputHeads,
-			byColumns: j.op.SplitsByColumns && d.Axes[len(d.Axes)-1] == columnAxis,
+		value, gradient := &j.layouts[Stream(id)], &j.layouts[Stream(id).Gradient()]
+		width, group := j.Width(id), max(j.H/j.Heads(id), 1)
+		perReader := d.Heads() == rule.QueryHeads || d.Heads() == rule.OutputHeads
+		byColumns := j.op.SplitsByColumns && d.Axes[len(d.Axes)-1] == columnAxis
+		value.operand, gradient.operand = &j.Values[id], &j.Gradients[id]
+		for _, l := range [...]*layout{value, gradient} {
+			l.width, l.group = width, group
+			l.perReader, l.byColumns = perReader, byColumns
 		}
-		l.operand = &j.Values[id]
-		j.layouts[Stream(id)] = l
-		l.operand = &j.Gradients[id]
-		j.layouts[Stream(id).Gradient()] = l
 	}
 	for n, s := range j.op.Scratch {
 		j.layouts[Scratch+Stream(n)] = layout{width: s.Width.Length(j.Problem), group: 1, perReader: s.PerReader}
