@@ -38,7 +38,7 @@ func init() {
 		{
 			name:  "initial state dropped",
 			file:  "internal/scan/forward.go",
-			right: "loadState(h, w.initialState(piece, h))",
+			right: "loadState(h, w.initialState(piece, h.index))",
 			wrong: "loadState(h, simd.View{})",
 			pkg:   "internal/test/suite",
 			test:  "TestOptionalArguments",
@@ -262,7 +262,7 @@ func init() {
 		{
 			name:  "Oja finds its keys by the value head",
 			file:  "internal/scan/stream.go",
-			right: "group:     max(j.H/j.Heads(id), 1),",
+			right: "j.Width(id), max(j.H/j.Heads(id), 1)",
 			wrong: "group: map[bool]int{true: 1, false: max(j.H/j.Heads(id), 1)}[j.op.Transposed && id == rule.K],",
 			pkg:   "oja",
 			test:  "TestMoreValueHeadsThanKeyHeads",
