@@ -33,7 +33,7 @@ func TestEachPrecisionRoundsAsItSays(t *testing.T) {
 	for p, want := range seen {
 		l := must(nn.NewLinearAs(p, row(t, 0, 127), filled(0.5, 1)))
 		y := filled(nan, 1, 1)
-		require.NoError(t, l.Forward(y, row(t, 127, input), 0))
+		require.NoError(t, l.Forward(y, row(t, -127, input), 0))
 		require.Equal(t, 127*want+0.5, y.At(0, 0), p)
 	}
 }

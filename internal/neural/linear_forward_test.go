@@ -69,7 +69,7 @@ func packInBlocks(
 // the blocks that the weight came in.
 func TestNarrowLinearForward(t *testing.T) {
 	// The worst row may have twice the usual error of rounding both factors.
-	tolerances := map[neural.Precision]float64{neural.BFloat16: 2 * 2.3e-3, neural.Int8: 2 * 7.5e-3}
+	tolerances := map[neural.Precision]float64{neural.BFloat16: 2 * 2.3e-3, neural.Int8: 2 * 8.6e-3}
 	for precision, tolerance := range tolerances {
 		for _, size := range []linearSize{{rows: 15, in: 601, out: 70}, {rows: 200, in: 45, out: 64}} {
 			rows, in, out := size.rows, size.in, size.out

@@ -27,24 +27,31 @@ const (
 	unsignedShifter = signedShifter + 128
 )
 
+// Without VNNI, x86 adds the products of two neighbouring inputs with their weights in 16 bits.
+// A weight is stored as up to 255 there, so the two inputs must add up to at most 128. A group's
+// scale is therefore at least this share of any such sum, with a margin for rounding. That makes
+// the error on normal inputs a sixth larger, and saves those kernels a fourth of their work. Every CPU rounds this way,
+// so that all give the same results.
+const inputPairFactor = (1 + 0x1p-20) / 128
+
 func (int8Encoding) blockInputs() int          { return 4 * blockWords }
 func (int8Encoding) words(inputs int) int      { return ceilDiv(inputs, groupInputs) * groupWords }
 func (int8Encoding) rowWords() int             { return abi.Int8RowWords }
 func (int8Encoding) blockBytes(inputs int) int { return ceilDiv(inputs, groupInputs) * groupBytes }
 
 func (int8Encoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
-	set.roundInt8(dst, scratch.loadPadded(set, src, groupInputs), signedShifter)
+	set.roundInt8(dst, scratch.loadPadded(set, src, groupInputs), inputPairFactor, signedShifter)
 }
 
 // pack rounds each output's weights as it would a row of inputs, and transposes the words.
 func (e int8Encoding) pack(set Set, block *byte, col int, src View, scratch *Scratch) bool {
-	// VNNI multiplies unsigned bytes by signed ones, so its weights are stored plus 128.
+	// x86 multiplies unsigned bytes by signed ones, so its weights are stored plus 128.
 	shifter := float32(signedShifter)
-	if e.features.Has(VNNI) {
+	if set == AVX2 || set == AVX512 {
 		shifter = unsignedShifter
 	}
 	rounded := scratch.converted.Mat(src.Rows, abi.Int8RowWords)
-	set.roundInt8(rounded, scratch.loadPadded(set, src, groupInputs), shifter)
+	set.roundInt8(rounded, scratch.loadPadded(set, src, groupInputs), 0, shifter)
 
 	words := e.words(src.Cols)
 	scales := rounded.Columns(abi.Int8Scales, words/groupWords)
@@ -83,27 +90,36 @@ func (e int8Encoding) multiply(set Set, p blockProduct, _ *Scratch) {
 
 // roundInt8Go rounds each row of x, which is whole groups, to a row of dst. A NaN or an infinity
 // makes its group's scale one too, and the group's bytes are then unspecified.
-func roundInt8Go(dst, x Mat, shifter float32) {
+func roundInt8Go(dst, x Mat, pairFactor, shifter float32) {
 	offset := int32(shifter - signedShifter)
 	for i := range x.Rows {
 		bytes := unsafe.Slice((*byte)(unsafe.Pointer(dst.at(i, 0))), x.Cols)
 		for group := range x.Cols / groupInputs {
 			values := x.Row(i)[group*groupInputs:][:groupInputs]
-			largest := float32(abi.Int8Floor)
-			for _, value := range values {
-				largest = max(largest, abs(value))
-			}
-			inverse := abi.Int8Max / largest
+			scale := groupScale(values, pairFactor)
+			inverse := 1 / scale
 			var sum int32
 			for k, value := range values {
 				rounded := int32(math.RoundToEven(float64(value)*float64(inverse))) + offset
 				bytes[group*groupInputs+k] = byte(rounded)
 				sum += rounded
 			}
-			*dst.at(i, abi.Int8Scales+group) = largest * (1.0 / abi.Int8Max)
+			*dst.at(i, abi.Int8Scales+group) = scale
 			*wordsAs[int32](dst).at(i, abi.Int8Corrections+group) = -128 * sum
 		}
 	}
+}
+
+// groupScale returns the least scale that leaves each value within 127, and each pair of neighbours
+// within 1/pairFactor. It is NaN if any value is.
+func groupScale(values []float32, pairFactor float32) float32 {
+	scale := float32(abi.Int8MinScale)
+	for k, value := range values {
+		// The conversions keep the compiler from fusing these, which the kernels do not.
+		pairSum := float32(value*pairFactor) + float32(values[k^1]*pairFactor)
+		scale = max(scale, abs(value*(1.0/abi.Int8Max)), abs(pairSum))
+	}
+	return scale
 }
 
 func mulInt8Go(dst, addend, x Mat, w *byte, _ uintptr, _ int) {

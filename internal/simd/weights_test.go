@@ -78,17 +78,30 @@ func (r *rig) multiply(kind weightKind, dst, addend simd.View, x, w simd.Mat) {
 	product.Run(r.set, &scratch)
 }
 
-// integers returns whole numbers that every kind holds exactly. Each group of 32 has a 127, so its
-// scale is 1, and half are ±127, which would show a sum of bytes that saturates.
+// product returns the elements of x·wᵀ, row by row.
+func (r *rig) product(kind weightKind, x, w *operand) []float32 {
+	dst := make([]float32, x.Rows*w.Rows)
+	r.multiply(kind, simd.AsView(simd.MatOf(dst, x.Rows, w.Rows, w.Rows)), simd.View{}, x.Mat, w.Mat)
+	return dst
+}
+
+// integers returns whole numbers that every kind holds exactly. Each group of 32 starts with ±127,
+// so that its scale is 1. Two neighbours never have the same sign, so their sum does not raise it.
 func (r *rig) integers(rows, cols int) *operand {
 	drawn := 0
+	var sign int
 	return r.filled(rows, cols, func() float32 {
-		startsGroup := drawn%cols%32 == 0
+		col := drawn % cols
 		drawn++
-		if startsGroup || r.random.IntN(2) == 0 {
-			return float32(254*r.random.IntN(2) - 127)
+		if col%2 == 0 {
+			sign = 2*r.random.IntN(2) - 1
+		} else {
+			sign = -sign
 		}
-		return float32(r.random.IntN(255) - 127)
+		if col%32 == 0 {
+			return float32(sign * 127)
+		}
+		return float32(sign * r.random.IntN(128))
 	})
 }
 
@@ -149,14 +162,37 @@ func TestInt8HasTheBitsOfPlainGo(t *testing.T) {
 	product := func(t *testing.T, set simd.Set, kind weightKind) []float32 {
 		r := newRig(t, set, 1, true)
 		spread := func() float32 { return float32(r.random.NormFloat64() * math.Exp(2*r.random.NormFloat64())) }
-		x, w := r.filled(rows, in, spread), r.filled(out, in, spread)
-		dst := make([]float32, rows*out)
-		r.multiply(kind, simd.AsView(simd.MatOf(dst, rows, out, out)), simd.View{}, x.Mat, w.Mat)
-		return dst
+		return r.product(kind, r.filled(rows, in, spread), r.filled(out, in, spread))
 	}
+	requireBitsOfPlainGo(t, product)
+}
+
+// The weights are as large as they can be, and each row's pairs of inputs add up to 256, which is
+// scaled to the limit. In the odd rows both inputs of a pair are then as good as halfway between
+// two integers, where both might be rounded up.
+func TestInt8SumsDoNotSaturate(t *testing.T) {
+	const rows, in, out = 256, 32, 2
+	product := func(t *testing.T, set simd.Set, kind weightKind) []float32 {
+		r := newRig(t, set, 1, true)
+		x, w := r.poisoned(rows, in), r.poisoned(out, in)
+		for i := range rows {
+			size := float32(r.random.NormFloat64())
+			for k := 0; k < in; k += 2 {
+				x.Row(i)[k], x.Row(i)[k+1] = size*float32(i), size*float32(256-i)
+			}
+		}
+		set.Fill(w.RowRange(0, 1), 1)
+		set.Fill(w.RowRange(1, 1), -1)
+		return r.product(kind, x, w)
+	}
+	requireBitsOfPlainGo(t, product)
+}
+
+// requireBitsOfPlainGo checks that every int8 kernel gives a product the bits that plain Go does.
+func requireBitsOfPlainGo(t *testing.T, product func(*testing.T, simd.Set, weightKind) []float32) {
 	want := product(t, simd.Go, int8Kinds(simd.Go)[0])
 	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
-		require.Equal(t, want, product(t, set, kind))
+		require.True(t, slices.Equal(want, product(t, set, kind)))
 	})
 }
 
@@ -236,7 +272,7 @@ func TestErrorsAreAsDocumented(t *testing.T) {
 	}{
 		{plain, [3]float64{2.1e-7, 2.3e-7, 2.1e-7}},
 		{pairKind(set), [3]float64{1.6e-3, 1.7e-3, 1.6e-3}},
-		{int8Kinds(set)[0], [3]float64{7.3e-3, 1.4e-2, 1.4e-2}},
+		{int8Kinds(set)[0], [3]float64{8.6e-3, 1.4e-2, 1.4e-2}},
 	} {
 		for i, largeChannels := range []int{0, 2, 8} {
 			got := newRig(t, set, 1, true).relativeError(c.kind, largeChannels)

@@ -159,22 +159,22 @@ func mulInt8AVX512(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 //go:noescape
 func mulInt8AVX2(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
-func (set Set) roundInt8(dst Mat, x Mat, shifter float32) {
+func (set Set) roundInt8(dst Mat, x Mat, pairFactor float32, shifter float32) {
 	switch {
 	case set == AVX512:
-		roundInt8AVX512(dst, x, shifter)
+		roundInt8AVX512(dst, x, pairFactor, shifter)
 	case set == AVX2:
-		roundInt8AVX2(dst, x, shifter)
+		roundInt8AVX2(dst, x, pairFactor, shifter)
 	default:
-		roundInt8Go(dst, x, shifter)
+		roundInt8Go(dst, x, pairFactor, shifter)
 	}
 }
 
 //go:noescape
-func roundInt8AVX512(dst Mat, x Mat, shifter float32)
+func roundInt8AVX512(dst Mat, x Mat, pairFactor float32, shifter float32)
 
 //go:noescape
-func roundInt8AVX2(dst Mat, x Mat, shifter float32)
+func roundInt8AVX2(dst Mat, x Mat, pairFactor float32, shifter float32)
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch {

@@ -111,17 +111,17 @@ func mulInt8NEONDotInt8(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace
 //go:noescape
 func mulInt8NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
-func (set Set) roundInt8(dst Mat, x Mat, shifter float32) {
+func (set Set) roundInt8(dst Mat, x Mat, pairFactor float32, shifter float32) {
 	switch {
 	case set == NEON:
-		roundInt8NEON(dst, x, shifter)
+		roundInt8NEON(dst, x, pairFactor, shifter)
 	default:
-		roundInt8Go(dst, x, shifter)
+		roundInt8Go(dst, x, pairFactor, shifter)
 	}
 }
 
 //go:noescape
-func roundInt8NEON(dst Mat, x Mat, shifter float32)
+func roundInt8NEON(dst Mat, x Mat, pairFactor float32, shifter float32)
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch {

@@ -40,7 +40,9 @@ func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, a
 	mulInt8Go(dst, addend, x, w, ahead, pace)
 }
 
-func (set Set) roundInt8(dst Mat, x Mat, shifter float32) { roundInt8Go(dst, x, shifter) }
+func (set Set) roundInt8(dst Mat, x Mat, pairFactor float32, shifter float32) {
+	roundInt8Go(dst, x, pairFactor, shifter)
+}
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
 

@@ -12417,70 +12417,70 @@ l7:
 	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 0(R9), F28
+	FMOVQ 0(R9), F24
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V29.S4, V12.S4, V0.S4
+	VFMLA V28.S4, V12.S4, V0.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	VFMLA V29.S4, V16.S4, V4.S4
+	VFMLA V28.S4, V16.S4, V4.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	VFMLA V29.S4, V20.S4, V8.S4
-	FMOVQ 16(R9), F28
+	VFMLA V28.S4, V20.S4, V8.S4
+	FMOVQ 16(R9), F25
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V29.S4, V13.S4, V1.S4
+	VFMLA V28.S4, V13.S4, V1.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VFMLA V29.S4, V17.S4, V5.S4
+	VFMLA V28.S4, V17.S4, V5.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	VFMLA V29.S4, V21.S4, V9.S4
-	FMOVQ 32(R9), F28
+	VFMLA V28.S4, V21.S4, V9.S4
+	FMOVQ 32(R9), F26
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V29.S4, V14.S4, V2.S4
+	VFMLA V28.S4, V14.S4, V2.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VFMLA V29.S4, V18.S4, V6.S4
+	VFMLA V28.S4, V18.S4, V6.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	VFMLA V29.S4, V22.S4, V10.S4
-	FMOVQ 48(R9), F28
+	VFMLA V28.S4, V22.S4, V10.S4
+	FMOVQ 48(R9), F27
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V29.S4, V15.S4, V3.S4
+	VFMLA V28.S4, V15.S4, V3.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VFMLA V29.S4, V19.S4, V7.S4
+	VFMLA V28.S4, V19.S4, V7.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	VFMLA V29.S4, V23.S4, V11.S4
+	VFMLA V28.S4, V23.S4, V11.S4
 	ADD $32, R5, R5
 	ADD $1024, R6, R6
 	ADD $4, R8, R8
@@ -12731,50 +12731,50 @@ l14:
 	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 0(R8), F20
+	FMOVQ 0(R8), F16
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V21.S4, V8.S4, V0.S4
+	VFMLA V20.S4, V8.S4, V0.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V21.S4, V12.S4, V4.S4
-	FMOVQ 16(R8), F20
+	VFMLA V20.S4, V12.S4, V4.S4
+	FMOVQ 16(R8), F17
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V21.S4, V9.S4, V1.S4
+	VFMLA V20.S4, V9.S4, V1.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V21.S4, V13.S4, V5.S4
-	FMOVQ 32(R8), F20
+	VFMLA V20.S4, V13.S4, V5.S4
+	FMOVQ 32(R8), F18
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V21.S4, V10.S4, V2.S4
+	VFMLA V20.S4, V10.S4, V2.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V21.S4, V14.S4, V6.S4
-	FMOVQ 48(R8), F20
+	VFMLA V20.S4, V14.S4, V6.S4
+	FMOVQ 48(R8), F19
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V21.S4, V11.S4, V3.S4
+	VFMLA V20.S4, V11.S4, V3.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V21.S4, V15.S4, V7.S4
+	VFMLA V20.S4, V15.S4, V7.S4
 	ADD $32, R4, R4
 	ADD $1024, R5, R5
 	ADD $4, R7, R7
@@ -12967,30 +12967,30 @@ l21:
 	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
 	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R8), F8
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V13.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F12
+	VFMLA V12.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F9
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V13.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F12
+	VFMLA V12.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F10
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V13.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F12
+	VFMLA V12.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F11
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V13.S4, V7.S4, V3.S4
+	VFMLA V12.S4, V7.S4, V3.S4
 	ADD $32, R4, R4
 	ADD $1024, R5, R5
 	ADD $4, R7, R7
@@ -13614,70 +13614,70 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 0(R9), F28
+	FMOVQ 0(R9), F24
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V29.S4, V12.S4, V0.S4
+	VFMLA V28.S4, V12.S4, V0.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	VFMLA V29.S4, V16.S4, V4.S4
+	VFMLA V28.S4, V16.S4, V4.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	VFMLA V29.S4, V20.S4, V8.S4
-	FMOVQ 16(R9), F28
+	VFMLA V28.S4, V20.S4, V8.S4
+	FMOVQ 16(R9), F25
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V29.S4, V13.S4, V1.S4
+	VFMLA V28.S4, V13.S4, V1.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VFMLA V29.S4, V17.S4, V5.S4
+	VFMLA V28.S4, V17.S4, V5.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	VFMLA V29.S4, V21.S4, V9.S4
-	FMOVQ 32(R9), F28
+	VFMLA V28.S4, V21.S4, V9.S4
+	FMOVQ 32(R9), F26
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V29.S4, V14.S4, V2.S4
+	VFMLA V28.S4, V14.S4, V2.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VFMLA V29.S4, V18.S4, V6.S4
+	VFMLA V28.S4, V18.S4, V6.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	VFMLA V29.S4, V22.S4, V10.S4
-	FMOVQ 48(R9), F28
+	VFMLA V28.S4, V22.S4, V10.S4
+	FMOVQ 48(R9), F27
 	ADD $512, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V29.S4, V15.S4, V3.S4
+	VFMLA V28.S4, V15.S4, V3.S4
 	ADD $1152, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VFMLA V29.S4, V19.S4, V7.S4
+	VFMLA V28.S4, V19.S4, V7.S4
 	ADD $1792, R8, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x6e3cdfbd // fmul v29.4s, v29.4s, v28.4s
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	VFMLA V29.S4, V23.S4, V11.S4
+	VFMLA V28.S4, V23.S4, V11.S4
 	ADD $32, R5, R5
 	ADD $1024, R6, R6
 	ADD $4, R8, R8
@@ -14136,50 +14136,50 @@ l14:
 	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 0(R8), F20
+	FMOVQ 0(R8), F16
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V21.S4, V8.S4, V0.S4
+	VFMLA V20.S4, V8.S4, V0.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V21.S4, V12.S4, V4.S4
-	FMOVQ 16(R8), F20
+	VFMLA V20.S4, V12.S4, V4.S4
+	FMOVQ 16(R8), F17
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V21.S4, V9.S4, V1.S4
+	VFMLA V20.S4, V9.S4, V1.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V21.S4, V13.S4, V5.S4
-	FMOVQ 32(R8), F20
+	VFMLA V20.S4, V13.S4, V5.S4
+	FMOVQ 32(R8), F18
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V21.S4, V10.S4, V2.S4
+	VFMLA V20.S4, V10.S4, V2.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V21.S4, V14.S4, V6.S4
-	FMOVQ 48(R8), F20
+	VFMLA V20.S4, V14.S4, V6.S4
+	FMOVQ 48(R8), F19
 	ADD $512, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V21.S4, V11.S4, V3.S4
+	VFMLA V20.S4, V11.S4, V3.S4
 	ADD $1152, R7, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V21.S4, V15.S4, V7.S4
+	VFMLA V20.S4, V15.S4, V7.S4
 	ADD $32, R4, R4
 	ADD $1024, R5, R5
 	ADD $4, R7, R7
@@ -14476,30 +14476,30 @@ l21:
 	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
 	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	FMOVQ 0(R8), F12
+	FMOVQ 0(R8), F8
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V13.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F12
+	VFMLA V12.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F9
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V13.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F12
+	VFMLA V12.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F10
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V13.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F12
+	VFMLA V12.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F11
 	ADD $512, R7, R19
-	VLD1R (R19), [V13.S4]
-	WORD $0x6e2cddad // fmul v13.4s, v13.4s, v12.4s
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V13.S4, V7.S4, V3.S4
+	VFMLA V12.S4, V7.S4, V3.S4
 	ADD $32, R4, R4
 	ADD $1024, R5, R5
 	ADD $4, R7, R7
@@ -14536,18 +14536,20 @@ l16:
 	MSR R20, FPCR
 	RET
 
-// func roundInt8NEON(dst Mat, x Mat, shifter float32)
-TEXT ·roundInt8NEON(SB), NOSPLIT, $0-68
+// func roundInt8NEON(dst Mat, x Mat, pairFactor float32, shifter float32)
+TEXT ·roundInt8NEON(SB), NOSPLIT, $0-72
 	MOVD $0x7fffffff, R19
 	VDUP R19, V0.S4
-	MOVD $0x4000000, R19
+	MOVD $0x3f800000, R19
 	VDUP R19, V1.S4
-	MOVD $0x42fe0000, R19
+	MOVD $0x800000, R19
 	VDUP R19, V2.S4
 	MOVD $0x3c010204, R19
 	VDUP R19, V3.S4
-	FMOVS shifter+64(FP), F4
+	FMOVS pairFactor+64(FP), F4
 	VDUP V4.S[0], V4.S4
+	FMOVS shifter+68(FP), F5
+	VDUP V5.S[0], V5.S4
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
@@ -14563,93 +14565,140 @@ l1:
 	CMP $32, R8
 	BLT l4
 l3:
-	VMOVI $0, V14.B16
-	VMOV V1.B16, V13.B16
-	FMOVQ 0(R5), F5
-	VAND V0.B16, V5.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 16(R5), F6
-	VAND V0.B16, V6.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 32(R5), F7
-	VAND V0.B16, V7.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 48(R5), F8
-	VAND V0.B16, V8.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 64(R5), F9
-	VAND V0.B16, V9.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 80(R5), F10
-	VAND V0.B16, V10.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 96(R5), F11
-	VAND V0.B16, V11.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	FMOVQ 112(R5), F12
-	VAND V0.B16, V12.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	VEXT $8, V13.B16, V13.B16, V15.B16
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
-	VREV64 V13.S4, V15.S4
-	WORD $0x4eaf65ad // smax v13.4s, v13.4s, v15.4s
+	VMOV V2.B16, V14.B16
+	FMOVQ 0(R5), F6
+	WORD $0x6e23dccf // fmul v15.4s, v6.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dccf // fmul v15.4s, v6.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 16(R5), F7
+	WORD $0x6e23dcef // fmul v15.4s, v7.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dcef // fmul v15.4s, v7.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 32(R5), F8
+	WORD $0x6e23dd0f // fmul v15.4s, v8.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dd0f // fmul v15.4s, v8.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 48(R5), F9
+	WORD $0x6e23dd2f // fmul v15.4s, v9.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dd2f // fmul v15.4s, v9.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 64(R5), F10
+	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 80(R5), F11
+	WORD $0x6e23dd6f // fmul v15.4s, v11.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dd6f // fmul v15.4s, v11.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 96(R5), F12
+	WORD $0x6e23dd8f // fmul v15.4s, v12.4s, v3.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24dd8f // fmul v15.4s, v12.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVQ 112(R5), F13
 	WORD $0x6e23ddaf // fmul v15.4s, v13.4s, v3.4s
-	FMOVS F15, 512(R7)
-	WORD $0x6e2dfc4d // fdiv v13.4s, v2.4s, v13.4s
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V5.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	WORD $0x6e24ddaf // fmul v15.4s, v13.4s, v4.4s
+	VREV64 V15.S4, V16.S4
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	VEXT $8, V14.B16, V14.B16, V15.B16
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	VREV64 V14.S4, V15.S4
+	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
+	FMOVS F14, 512(R7)
+	VMOVI $0, V17.B16
+	WORD $0x6e2efc2e // fdiv v14.4s, v1.4s, v14.4s
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V6.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 0(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V6.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V7.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 4(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V7.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V8.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 8(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V8.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V9.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 12(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V9.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V10.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 16(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V10.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V11.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 20(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V11.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V12.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 24(R6)
-	VMOV V4.B16, V15.B16
-	VFMLA V13.S4, V12.S4, V15.S4
-	VSUB V15.S4, V14.S4, V14.S4
+	VMOV V5.B16, V15.B16
+	VFMLA V14.S4, V13.S4, V15.S4
+	VSUB V15.S4, V17.S4, V17.S4
 	VUZP1 V15.H8, V15.H8, V15.H8
 	VUZP1 V15.B16, V15.B16, V15.B16
 	FMOVS F15, 28(R6)
-	VEXT $8, V14.B16, V14.B16, V15.B16
-	VADD V15.S4, V14.S4, V14.S4
-	VREV64 V14.S4, V15.S4
-	VADD V15.S4, V14.S4, V14.S4
-	VSHL $7, V14.S4, V14.S4
-	FMOVS F14, 576(R7)
+	VEXT $8, V17.B16, V17.B16, V15.B16
+	VADD V15.S4, V17.S4, V17.S4
+	VREV64 V17.S4, V15.S4
+	VADD V15.S4, V17.S4, V17.S4
+	VSHL $7, V17.S4, V17.S4
+	FMOVS F17, 576(R7)
 	ADD $128, R5, R5
 	ADD $32, R6, R6
 	ADD $4, R7, R7

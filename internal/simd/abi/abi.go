@@ -55,9 +55,8 @@ const (
 	Int8Corrections = Int8Scales + BlockWords/GroupWords
 	Int8RowWords    = Int8Corrections + BlockWords/GroupWords
 
-	// Int8Max is the magnitude to which the largest value of a group is rounded.
+	// Int8Max is the largest magnitude of a rounded value.
 	Int8Max = 127
-	// Int8Floor is the least that a group's largest magnitude counts as. It keeps the scale normal
-	// and its inverse finite.
-	Int8Floor = 0x1p-119
+	// Int8MinScale is the least scale of a group. It is normal, so its inverse is finite.
+	Int8MinScale = 0x1p-126
 )

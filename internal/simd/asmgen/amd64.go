@@ -166,11 +166,23 @@ func (m amd64) swapLanes(dst, src vec, distance int) {
 	m.a.emit("VPSHUFD $%#x, %s, %s", swapOrder[distance], m.v(src), m.v(dst))
 }
 
-// addByteProducts adds the dot products of four unsigned with four signed bytes to sum, and
-// overwrites signed. The first instruction saturates at 16 bits, so no unsigned byte may exceed 127.
-// ones holds 16-bit ones.
-func (m amd64) addByteProducts(sum, unsigned, signed, ones vec) {
-	m.a.emit("VPMADDUBSW %s, %s, %[1]s", m.v(signed), m.v(unsigned))
-	m.a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(signed))
-	m.do(addInt, sum, sum, signed)
+// byteDot adds neighbouring products twice, to 16 bits and then to 32. The first sum would saturate
+// if two neighbouring inputs added up to more than 128, so they are rounded not to.
+func (m amd64) byteDot() byteDot {
+	a := m.a
+	ones := a.splatBits(0x0001_0001)
+	return byteDot{unsigned: true, add: func(sums, w []vec, at address) {
+		defer a.scope()()
+		x := a.vec()
+		m.broadcast(x, at)
+		products := x
+		if len(sums) > 1 {
+			products = a.vec()
+		}
+		for v, sum := range sums {
+			a.emit("VPMADDUBSW %s, %s, %s", m.v(x), m.v(w[v]), m.v(products))
+			a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(products))
+			m.do(addInt, sum, sum, products)
+		}
+	}}
 }

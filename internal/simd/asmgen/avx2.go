@@ -25,9 +25,10 @@ var avx2 = &target{
 		{rows: 1, vectors: 4},
 	},
 	int8Shapes: []shape{
+		{rows: 6, vectors: 1},
 		{rows: 4, vectors: 1},
 		{rows: 2, vectors: 2},
-		{rows: 1, vectors: 2},
+		{rows: 1, vectors: 4},
 	},
 	newISA: func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
 }
@@ -124,26 +125,4 @@ func (m avx2ISA) storeLowBytes(at address, src vec) {
 	m.a.emit("VPERMQ $8, Y%d, Y%[1]d", src)
 	m.a.emit("VPACKUSWB X%d, X%[1]d, X%[1]d", src)
 	m.a.emit("VMOVQ X%d, %s", src, m.mem(at))
-}
-
-// byteDot multiplies the weights' magnitudes by inputs that have taken on the weights' signs.
-func (m avx2ISA) byteDot(vectors int) byteDot {
-	a := m.a
-	ones := a.splatBits(0x0001_0001)
-	w, magnitudes := a.vecs(vectors), a.vecs(vectors)
-	return byteDot{
-		load: func(v int, at address) {
-			m.load(w[v], at, f32, whole)
-			a.emit("VPABSB Y%d, Y%d", w[v], magnitudes[v])
-		},
-		add: func(sums []vec, at address) {
-			defer a.scope()()
-			x, signed := a.vec(), a.vec()
-			m.broadcast(x, at)
-			for v, sum := range sums {
-				a.emit("VPSIGNB Y%d, Y%d, Y%d", w[v], x, signed)
-				m.addByteProducts(sum, magnitudes[v], signed, ones)
-			}
-		},
-	}
 }

@@ -124,46 +124,16 @@ func (m avx512ISA) swapLanes(dst, src vec, distance int) {
 
 func (m avx512ISA) storeLowBytes(at address, src vec) { m.a.emit("VPMOVDB Z%d, %s", src, m.mem(at)) }
 
-// byteDot works as that of AVX2 does. AVX-512 has no instruction that passes a sign on, so the
-// signs of the weights go in masks, from K2 on.
-func (m avx512ISA) byteDot(vectors int) byteDot {
-	const firstMask = 2
-	a := m.a
-	zero, ones := a.splat(0), a.splatBits(0x0001_0001)
-	magnitudes := a.vecs(vectors)
-	return byteDot{
-		load: func(v int, at address) {
-			m.load(magnitudes[v], at, f32, whole)
-			a.emit("VPMOVB2M Z%d, K%d", magnitudes[v], firstMask+v)
-			a.emit("VPABSB Z%d, Z%[1]d", magnitudes[v])
-		},
-		add: func(sums []vec, at address) {
-			defer a.scope()()
-			x := a.vec()
-			for v, sum := range sums {
-				m.broadcast(x, at)
-				a.emit("VPSUBB Z%d, Z%d, K%d, Z%[1]d", x, zero, firstMask+v)
-				m.addByteProducts(sum, magnitudes[v], x, ones)
-			}
-		},
-	}
-}
-
-// vnniDot makes the byteDot of AVX512-VNNI, whose one instruction needs one factor unsigned.
-func vnniDot(a *asm, vectors int) byteDot {
-	w := a.vecs(vectors)
-	return byteDot{
-		unsigned: true,
-		load:     func(v int, at address) { a.load(w[v], at, f32, whole) },
-		add: func(sums []vec, at address) {
-			defer a.scope()()
-			x := a.vec()
-			a.broadcast(x, at)
-			for v, sum := range sums {
-				a.emit("VPDPBUSD Z%d, Z%d, Z%d", x, w[v], sum)
-			}
-		},
-	}
+// vnniDot makes the byteDot of AVX512-VNNI, which is one instruction.
+func vnniDot(a *asm) byteDot {
+	return byteDot{unsigned: true, add: func(sums, w []vec, at address) {
+		defer a.scope()()
+		x := a.vec()
+		a.broadcast(x, at)
+		for v, sum := range sums {
+			a.emit("VPDPBUSD Z%d, Z%d, Z%d", x, w[v], sum)
+		}
+	}}
 }
 
 // vdpbf16ps returns the instruction of AVX512-BF16 that adds, in each lane of dst, the dot product

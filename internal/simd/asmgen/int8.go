@@ -3,13 +3,10 @@ package main
 import "github.com/linattn/linattn/internal/simd/abi"
 
 // A byteDot emits the inner step of the int8 product: in each lane, it adds the exact dot product
-// of four weights with four inputs to a 32-bit sum. No value is -128. It holds one row of a
-// tile's weights, in registers that it took when it was made.
+// of four weights with four inputs to a 32-bit sum.
 type byteDot struct {
-	// load reads one vector of those weights.
-	load func(vector int, at address)
-	// add multiplies all of them by the word at x, and adds the results to one row of the sums.
-	add func(sums []vec, x address)
+	// add multiplies each vector of w by the word at x, and adds the results to one row of the sums.
+	add func(sums, w []vec, x address)
 	// unsigned says that the weights are stored plus 128, which each sum must be corrected for.
 	unsigned bool
 }
@@ -17,7 +14,7 @@ type byteDot struct {
 // mulInt8 describes the product of int8 values, for one way to make a byteDot. Each round sums
 // a group in integers, and adds that sum, times both factors' scales, to a total in float32.
 // The weights' scales follow their values, with a row for each group.
-func mulInt8(newDot func(a *asm, vectors int) byteDot) func(*asm) {
+func mulInt8(newDot func(*asm) byteDot) func(*asm) {
 	const panelRowBytes = abi.PanelCols * floatSize
 	layout := blockLayout{
 		element:     f32,
@@ -29,7 +26,8 @@ func mulInt8(newDot func(a *asm, vectors int) byteDot) func(*asm) {
 		a.eachWeightTile(a.int8Shapes, layout, func(t weightTile) {
 			totals, sums := a.grid(t.rows, t.vectors), a.grid(t.rows, t.vectors)
 			t.eachVectorOf("addend", func(i, v int, at address) { a.load(totals[i][v], at, f32, whole) })
-			dot := newDot(a, t.vectors)
+			w := a.vecs(t.vectors)
+			dot := newDot(a)
 
 			release := a.scope()
 			depth := a.arg("x_Cols")
@@ -40,8 +38,8 @@ func mulInt8(newDot func(a *asm, vectors int) byteDot) func(*asm) {
 			a.lea(wScales.bases[0], indexed(t.w, a.scratch, 1))
 			a.countDown(depth, abi.GroupWords, func() {
 				t.prefetchRound()
-				t.sumGroup(sums, dot, xGroup)
-				t.addScaledSums(totals, sums, xGroup, wScales)
+				t.sumGroup(sums, w, dot, xGroup)
+				t.addScaledSums(totals, sums, w, xGroup, wScales)
 				t.advance(abi.GroupWords)
 				xGroup.right(1)
 				wScales.down()
@@ -53,10 +51,10 @@ func mulInt8(newDot func(a *asm, vectors int) byteDot) func(*asm) {
 }
 
 // plainDot makes the byteDot that needs no feature beyond those of the instruction set.
-func plainDot(a *asm, vectors int) byteDot { return a.byteDot(vectors) }
+func plainDot(a *asm) byteDot { return a.byteDot() }
 
-// sumGroup sets the sums to the integer products of one group.
-func (t weightTile) sumGroup(sums [][]vec, dot byteDot, xGroup cursor) {
+// sumGroup sets the sums to the integer products of one group. It loads the weights into w.
+func (t weightTile) sumGroup(sums [][]vec, w []vec, dot byteDot, xGroup cursor) {
 	for i := range sums {
 		for _, sum := range sums[i] {
 			if dot.unsigned {
@@ -67,21 +65,22 @@ func (t weightTile) sumGroup(sums [][]vec, dot byteDot, xGroup cursor) {
 		}
 	}
 	for k := range abi.GroupWords {
-		for v := range t.vectors {
-			dot.load(v, t.weightsAt(k, v))
+		for v := range w {
+			t.a.load(w[v], t.weightsAt(k, v), f32, whole)
 		}
 		for i := range sums {
-			dot.add(sums[i], t.x.element(i, k))
+			dot.add(sums[i], w, t.x.element(i, k))
 		}
 	}
 }
 
 // addScaledSums adds each sum, times the scales of its row and of its column, to its total.
-func (t weightTile) addScaledSums(totals, sums [][]vec, xGroup, wScales cursor) {
+// It loads the columns' scales into w.
+func (t weightTile) addScaledSums(totals, sums [][]vec, w []vec, xGroup, wScales cursor) {
 	a := t.a
 	defer a.scope()()
-	wScale, scale := a.vec(), a.vec()
-	for v := range t.vectors {
+	scale := a.vec()
+	for v, wScale := range w {
 		a.load(wScale, wScales.at(0, v), f32, whole)
 		for i := range sums {
 			a.broadcast(scale, xGroup.element(i, abi.Int8Scales))
@@ -92,36 +91,46 @@ func (t weightTile) addScaledSums(totals, sums [][]vec, xGroup, wScales cursor) 
 	}
 }
 
-// roundInt8 describes rounding each row of x, a whole number of groups, to a row of int8 inputs
-// in dst. Adding the argument shifter rounds a number to an integer in the low byte of a float32.
+// roundInt8 describes rounding each row of x, a whole number of groups, to a row of int8 inputs in
+// dst. A group's scale is the largest of |x|/127 and of pairFactor·|x + its neighbour|. Adding the
+// argument shifter rounds a number to an integer, in the lowest byte of a float32.
 func roundInt8(a *asm) {
 	abs := a.splatBits(magnitude)
-	floor := a.splat(abi.Int8Floor)
-	limit, inverseLimit := a.splat(abi.Int8Max), a.splat(1.0/abi.Int8Max)
-	shifter := a.vec()
+	one, minScale := a.splat(1), a.splat(abi.Int8MinScale)
+	singleFactor := a.splat(1.0 / abi.Int8Max)
+	pairFactor, shifter := a.vec(), a.vec()
+	a.broadcastArg(pairFactor, a.slot("pairFactor"))
 	a.broadcastArg(shifter, a.slot("shifter"))
+
+	// raise sets scale to the magnitude of least if that is larger. Compared as integers, a NaN is
+	// larger than any number, so it reaches the scale.
+	raise := func(scale, least vec) {
+		a.do(and, least, least, abs)
+		a.do(maxInt, scale, scale, least)
+	}
 	dst, xs := a.walk("dst", f32), a.walk("x", f32)
 	a.eachRow("x", []walker{dst, xs}, func() {
 		from, to := a.copyOf(xs.row), a.copyOf(dst.row)
 		group := a.copyOf(dst.row)
 		a.countDown(a.arg("x_Cols"), abi.GroupInputs, func() {
 			x := a.vecs(abi.GroupInputs / a.lanes)
-			largest, sum := a.vec(), a.splat(0)
-			spare := a.vec()
-
-			// Compared as integers, a NaN is larger than any number, so it reaches the scale.
-			a.move(largest, floor)
+			scale, spare := a.vec(), a.vec()
+			neighbours := a.vec()
+			a.move(scale, minScale)
 			for v := range x {
 				a.load(x[v], address{base: from, offset: v * a.lanes * floatSize}, f32, whole)
-				a.do(and, spare, x[v], abs)
-				a.do(maxInt, largest, largest, spare)
+				a.do(multiply, spare, x[v], singleFactor)
+				raise(scale, spare)
+				a.do(multiply, spare, x[v], pairFactor)
+				a.swapLanes(neighbours, spare, 1)
+				a.do(add, spare, spare, neighbours)
+				raise(scale, spare)
 			}
-			a.spread(maxInt, largest, spare)
-			a.do(multiply, spare, largest, inverseLimit)
-			a.store(address{base: group, offset: abi.Int8Scales * floatSize}, spare, f32, single)
+			a.spread(maxInt, scale, spare)
+			a.store(address{base: group, offset: abi.Int8Scales * floatSize}, scale, f32, single)
 
-			inverse := largest
-			a.do(divide, inverse, limit, largest)
+			inverse, sum := scale, a.splat(0)
+			a.do(divide, inverse, one, scale)
 			for v := range x {
 				a.move(spare, shifter)
 				a.do(fma, spare, x[v], inverse)

@@ -183,6 +183,6 @@ type vectorISA interface {
 
 	// intToFloat converts each lane from a signed integer.
 	intToFloat(v vec)
-	// byteDot takes the registers for the int8 product of a tile that is so many vectors wide.
-	byteDot(vectors int) byteDot
+	// byteDot returns the inner step of the int8 product, and takes the registers for its constants.
+	byteDot() byteDot
 }

@@ -51,7 +51,7 @@ var kernels = []kernel{
 		{set: avx512, feature: "VNNI", body: mulInt8(vnniDot)},
 		{set: neon, feature: "DotInt8", body: mulInt8(sdotDot)},
 	}},
-	{name: "roundInt8", params: "dst Mat, x Mat, shifter float32", body: roundInt8},
+	{name: "roundInt8", params: "dst Mat, x Mat, pairFactor float32, shifter float32", body: roundInt8},
 
 	// The tokens of one tile.
 	{name: "causal", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: causal},

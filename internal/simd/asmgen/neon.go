@@ -279,40 +279,32 @@ func (m neonISA) storeLowBytes(at address, src vec) {
 }
 
 // byteDot widens the products to 16 bits, and adds neighbours twice.
-func (m neonISA) byteDot(vectors int) byteDot {
+func (m neonISA) byteDot() byteDot {
 	a := m.a
-	w := a.vecs(vectors)
-	return byteDot{
-		load: func(v int, at address) { m.load(w[v], at, f32, whole) },
-		add: func(sums []vec, at address) {
-			defer a.scope()()
-			x := a.vec()
-			low, high := a.vec(), a.vec()
-			m.broadcast(x, at)
-			for v, sum := range sums {
-				m.word(0x0e20c000, low, w[v], x, "smull v%d.8h, v%d.8b, v%d.8b", low, w[v], x)
-				m.word(0x4e20c000, high, w[v], x, "smull2 v%d.8h, v%d.16b, v%d.16b", high, w[v], x)
-				a.emit("VADDP V%d.H8, V%d.H8, V%[2]d.H8", high, low)
-				m.word(0x4e606800, sum, low, 0, "sadalp v%d.4s, v%d.8h", sum, low)
-			}
-		},
-	}
+	return byteDot{add: func(sums, w []vec, at address) {
+		defer a.scope()()
+		x := a.vec()
+		low, high := a.vec(), a.vec()
+		m.broadcast(x, at)
+		for v, sum := range sums {
+			m.word(0x0e20c000, low, w[v], x, "smull v%d.8h, v%d.8b, v%d.8b", low, w[v], x)
+			m.word(0x4e20c000, high, w[v], x, "smull2 v%d.8h, v%d.16b, v%d.16b", high, w[v], x)
+			a.emit("VADDP V%d.H8, V%d.H8, V%[2]d.H8", high, low)
+			m.word(0x4e606800, sum, low, 0, "sadalp v%d.4s, v%d.8h", sum, low)
+		}
+	}}
 }
 
 // sdotDot makes the byteDot of NEON's dot product extension.
-func sdotDot(a *asm, vectors int) byteDot {
-	w := a.vecs(vectors)
-	return byteDot{
-		load: func(v int, at address) { a.load(w[v], at, f32, whole) },
-		add: func(sums []vec, at address) {
-			defer a.scope()()
-			x := a.vec()
-			a.load(x, at, f32, single)
-			for v, sum := range sums {
-				neonISA{a}.sdot(sum, w[v], x)
-			}
-		},
-	}
+func sdotDot(a *asm) byteDot {
+	return byteDot{add: func(sums, w []vec, at address) {
+		defer a.scope()()
+		x := a.vec()
+		a.load(x, at, f32, single)
+		for v, sum := range sums {
+			neonISA{a}.sdot(sum, w[v], x)
+		}
+	}}
 }
 
 // sdot adds, in each lane of dst, the dot product of that lane's four bytes of x with the first four of y.

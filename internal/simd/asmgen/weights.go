@@ -15,7 +15,19 @@ type shape struct{ rows, vectors int }
 
 // mulWeights describes the product in float32, with weights that are stored as e.
 func mulWeights(e element) func(*asm) {
-	return func(a *asm) { a.floatProduct(e, a.fmaScalar) }
+	return func(a *asm) {
+		a.floatProduct(e, func(sums, w []vec, x address, spare vec) {
+			if !a.memoryOperands() {
+				a.fmaScalar(sums, w, x, spare)
+				return
+			}
+			// A multiply-add could broadcast x itself, but a tall tile would then wait for its loads.
+			a.broadcast(spare, x)
+			for v, sum := range sums {
+				a.do(fma, sum, w[v], spare)
+			}
+		})
+	}
 }
 
 // mulPairs describes the product of pairs of bfloat16 values, with AVX512-BF16.

@@ -44,12 +44,12 @@ func init() {
 			test:  "TestSpinCountsLanes",
 		},
 		{
-			name:  "int8 hides a NaN",
+			name:  "sums of bytes saturate",
 			file:  "internal/simd/weights_int8.go",
-			right: "largest = max(largest, abs(value))",
-			wrong: "if abs(value) > largest {\nlargest = abs(value)\n}",
+			right: "(1 + 0x1p-20) / 128",
+			wrong: "1.0 / 130",
 			pkg:   "internal/simd",
-			test:  "TestWeightProductsKeepRowsApart",
+			test:  "TestInt8SumsDoNotSaturate",
 		},
 		{
 			name:  "panels share their sums between stages",
