@@ -37,7 +37,7 @@ func (t *addedToken) UnmarshalJSON(data []byte) error {
 // addedTokens finds a tokenizer's added tokens in text.
 type addedTokens struct {
 	raw, normalized trie          // the tokens that match before normalisation, and after it
-	openers         map[rune]bool // the base of each special token's first character
+	openers         map[rune]bool // each special token's first character, without its accents
 }
 
 func newAddedTokens(v *vocabulary) *addedTokens {
@@ -122,7 +122,9 @@ func (t *trie) split(p passage) iter.Seq2[passage, int] {
 			}
 			start, end := next, next+length
 			next = end
-			if token.Special && p.isQuoted(start) || token.SingleWord && touchesWord(p.text, start, end) {
+			isQuotation := token.Special && p.isQuoted(start)
+			isInsideWord := token.SingleWord && touchesWord(p.text, start, end)
+			if isQuotation || isInsideWord {
 				continue
 			}
 

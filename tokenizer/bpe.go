@@ -23,7 +23,7 @@ type bpeFile struct {
 	Suffix       string  `json:"end_of_word_suffix"`
 }
 
-// maxID bounds the table of spellings. The largest vocabularies have a sixtieth as many.
+// maxID bounds the table of spellings. The largest vocabularies have about 260,000 tokens.
 const maxID = 1<<24 - 1
 
 func (f *bpeFile) check() error {
@@ -62,8 +62,8 @@ type pair struct{ left, right int32 }
 // A merge joins a pair into the token id. Those of lower rank come first.
 type merge struct{ rank, id int32 }
 
-// newBPE leaves out the merges and whole words that make a special token, which a quotation of
-// that token could otherwise reach.
+// newBPE leaves out the merges and whole words that make a special token. A user's text that spells
+// the token could otherwise be merged into it.
 func newBPE(f *bpeFile, isSpecial map[int]bool) (*bpe, error) {
 	b := &bpe{
 		letters:     map[rune]int32{},

@@ -46,7 +46,8 @@ func (t *Tokenizer) EncodeChat(messages []Message, opt ChatOptions) ([]int, erro
 		return nil, errors.New("tokenizer: the chat has no messages")
 	}
 
-	// The template sees ordinary text as it is, since it may look in it for tags such as </think>.
+	// First only the special tokens that the messages spell are quoted. The template sees all other text
+	// as it is, since it may look there for tags such as </think>.
 	light := t.escapeMessages(messages, t.quoteSpecialTokens)
 	ids, err := t.encodeEscaped(light, opt)
 	if err != nil {
@@ -54,8 +55,9 @@ func (t *Tokenizer) EncodeChat(messages []Message, opt ChatOptions) ([]int, erro
 	}
 
 	// A template that edits or joins messages can still piece a special token together from them:
-	// Nemotron's deletes "/think" wherever it stands. With every possible opening character quoted
-	// that cannot happen, so this second result shows which special tokens are the template's own.
+	// Nemotron's deletes "/think" wherever it stands. So the chat is rendered again, with every character
+	// quoted that could open a special token. That result has only the template's own special tokens,
+	// and it is the one returned if the first has others.
 	strict := t.escapeMessages(messages, t.quoteOpeners)
 	if slices.Equal(light, strict) {
 		return ids, nil
@@ -74,8 +76,9 @@ func (t *Tokenizer) specialTokensIn(ids []int) []int {
 	return slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return !t.isSpecial[id] })
 }
 
-// Quotations pass through the template as these two marks. They are Unicode noncharacters, which are
-// set aside for such use. Where a message holds one itself, it is quoted.
+// To quote a character of a message is to mark it, so that no special token starts there. These two marks
+// carry that through the template. They are Unicode noncharacters, which are set aside for such use.
+// Where a message holds one itself, it is quoted.
 const (
 	quoteMark = "\uFDD0" // the next character is a message's, and starts no special token
 	breakMark = "\uFDD1" // stands for nothing, and keeps the template from recognising a tag
@@ -84,6 +87,7 @@ const (
 // A quoter returns the marks to put around the first character of a message's remaining text.
 type quoter func(text string) (before, after string)
 
+// quoteSpecialTokens is the quoter that marks the start of each special token that a message spells.
 func (t *Tokenizer) quoteSpecialTokens(text string) (before, after string) {
 	if t.added.startsWithSpecial(text) {
 		return quoteMark, ""
@@ -91,6 +95,7 @@ func (t *Tokenizer) quoteSpecialTokens(text string) (before, after string) {
 	return "", ""
 }
 
+// quoteOpeners is the quoter that marks every character with which a special token could start.
 func (t *Tokenizer) quoteOpeners(text string) (before, after string) {
 	if first, _ := utf8.DecodeRuneInString(text); t.added.mayOpenSpecial(first) {
 		return quoteMark, breakMark
@@ -98,10 +103,16 @@ func (t *Tokenizer) quoteOpeners(text string) (before, after string) {
 	return "", ""
 }
 
+// usualRoles are never escaped, because templates compare a message's role with them.
+var usualRoles = []string{"system", "user", "assistant", "tool"}
+
 func (t *Tokenizer) escapeMessages(messages []Message, quote quoter) []Message {
 	escaped := make([]Message, len(messages))
 	for i, message := range messages {
-		escaped[i].Role = escape(t.encodable(message.Role), quote)
+		escaped[i].Role = message.Role
+		if !slices.Contains(usualRoles, message.Role) {
+			escaped[i].Role = escape(t.encodable(message.Role), quote)
+		}
 		escaped[i].Content = escape(t.encodable(message.Content), quote)
 	}
 	return escaped

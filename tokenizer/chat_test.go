@@ -146,3 +146,9 @@ func TestChatErrors(t *testing.T) {
 	_, err = mustLoad(t, dir).EncodeChat(question(""), ChatOptions{})
 	require.ErrorContains(t, err, "named default")
 }
+
+func TestRolesSurviveASpecialTokenThatStartsWithALetter(t *testing.T) {
+	const changes = `{"added_tokens": [{"content": "end_of_turn", "special": true}]}`
+	tok := withTemplate(t, changes, `{{ 'Hi' if messages[0].role == 'user' else raise_exception('Who?') }}`)
+	require.Equal(t, tok.Encode("Hi"), encodeChat(t, tok, question(""), ChatOptions{}))
+}

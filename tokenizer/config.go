@@ -41,7 +41,7 @@ func readConfig(dir string) (*config, error) {
 		return nil, fmt.Errorf("%s: split_special_tokens is not supported", path)
 	}
 	if c.CleanUp {
-		return nil, fmt.Errorf("%s: clean_up_tokenization_spaces is not supported", path)
+		return nil, fmt.Errorf("%s: forcing clean_up_tokenization_spaces is not supported", path)
 	}
 	if err := c.readSpecialTokens(path); err != nil {
 		return nil, err

@@ -110,3 +110,11 @@ func TestMergesGoByRank(t *testing.T) {
 		"merges": ["b c", "a b", "bc d", "a bc"]}}`))
 	require.Equal(t, []int{0, 6}, tok.Encode("abcd"))
 }
+
+func TestContinuationHasNoTokensAroundIt(t *testing.T) {
+	tok := mustLoad(t, folderWith(t, `{"post_processor": {"type": "TemplateProcessing",
+		"single": [{"SpecialToken": {"id": "mark"}}, {"Sequence": {"id": "A"}}, {"SpecialToken": {"id": "mark"}}],
+		"special_tokens": {"mark": {"ids": [456]}}}}`))
+	require.Equal(t, "<|im_start|>hello<|im_start|>", decode(t, tok, tok.Encode("hello")))
+	require.Equal(t, "hello", decode(t, tok, tok.EncodeContinuation("hello")))
+}

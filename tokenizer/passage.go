@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// A passage is text, with the places where what spells a special token is only a quotation of it.
+// A passage is text, some of whose characters are quoted. A special token that starts at a quoted
+// character does not count, and is encoded as ordinary text.
 type passage struct {
 	text   string
 	quoted []int // the byte offsets at which no special token may start, in order

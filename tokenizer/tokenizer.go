@@ -34,7 +34,13 @@ type Tokenizer struct {
 // Encode returns the ids of text, as Python's encode does. The special tokens that text spells count,
 // and so do those that the tokenizer puts around every text.
 func (t *Tokenizer) Encode(text string) []int {
-	return t.frame.around(t.encode(passage{text: t.encodable(text)}))
+	return t.frame.around(t.EncodeContinuation(text))
+}
+
+// EncodeContinuation is Encode for text that follows other ids. It leaves out the tokens that the
+// tokenizer puts around every text, such as a beginning-of-text token, as add_special_tokens=False does.
+func (t *Tokenizer) EncodeContinuation(text string) []int {
+	return t.encode(passage{text: t.encodable(text)})
 }
 
 // EncodePlain is Encode for text from a user: whatever spells a special token in it is encoded as
@@ -69,17 +75,17 @@ func (t *Tokenizer) encodable(text string) string {
 func (t *Tokenizer) encode(p passage) []int {
 	var ids []int
 	var scratch merger
-	for raw, id := range t.added.raw.split(p) {
-		for normal, id := range t.added.normalized.split(raw.normalized(t.normalize)) {
+	for raw, rawID := range t.added.raw.split(p) {
+		for normal, normalID := range t.added.normalized.split(raw.normalized(t.normalize)) {
 			for _, word := range preTokenize(t.preTokenizer, normal.text) {
 				ids = t.model.appendWord(ids, word, &scratch)
 			}
-			if id != noToken {
-				ids = append(ids, id)
+			if normalID != noToken {
+				ids = append(ids, normalID)
 			}
 		}
-		if id != noToken {
-			ids = append(ids, id)
+		if rawID != noToken {
+			ids = append(ids, rawID)
 		}
 	}
 	return ids
