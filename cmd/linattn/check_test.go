@@ -135,7 +135,7 @@ func TestUnusableFiles(t *testing.T) {
 func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	path := sound(t, everything).save(t)
 	var out, terminal strings.Builder
-	require.Zero(t, console{&out, &terminal, true}.execute([]string{"check", path}))
+	require.Zero(t, console{out: &out, err: &terminal, interactive: true}.execute([]string{"check", path}))
 	require.Regexp(t, `^\rforward .*%.*\rbackward .*%.*\r +\r$`, terminal.String())
 	require.Equal(t, out.String(), linattn(t, 0, "check", path))
 }

@@ -1,8 +1,9 @@
-// Linattn runs linear attention, and checks other kernels' results against
-// a float64 oracle.
+// Linattn runs language models and linear attention, and checks other kernels'
+// results against a float64 oracle.
 //
 // Usage:
 //
+//	linattn generate DIR [PROMPT]        answer a prompt with a language model
 //	linattn run [flags]                  time and check a generated layer
 //	linattn run FILE -o OUT [flags]      compute the results for a file's inputs
 //	linattn check FILE [flags]           say whether a file's results are right
@@ -12,7 +13,7 @@
 // explains its flags under -h.
 //
 // The exit status is 0 for right, 1 for wrong, and 2 for a file or flag that
-// cannot be used.
+// cannot be used. It is 130 after Ctrl-C has stopped an answer.
 package main
 
 import (
@@ -34,9 +35,10 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-const usage = `linattn runs linear attention, and checks other kernels against float64.
+const usage = `linattn runs language models and linear attention, and checks other kernels against float64.
 
 Examples:
+  linattn generate DIR "Why is the sky blue?"     answer with the model in a transformers folder
   linattn run                                     time and check a Lightning layer
   linattn run -gate key -tokens 4096 -chunks 16   the same for GLA
   linattn run in.safetensors -o out.safetensors   compute the results for a file's inputs
@@ -44,24 +46,39 @@ Examples:
   linattn check dump.safetensors -chunk 64 -json  the same for CI
   linattn version                                 show the version and the instruction set
 
-"linattn run -h" and "linattn check -h" list the flags.
+"linattn COMMAND -h" lists the flags of a command.
 Exit status: 0 right, 1 wrong, 2 a file or flag that cannot be used.
 `
 
 // errWrong means that a report has been printed, and has a wrong result in it.
 var errWrong = errors.New("wrong result")
 
-// A console is where a command writes.
+// A console is where a command reads and writes.
 type console struct {
 	out, err    io.Writer
 	interactive bool // err is a terminal
+
+	in     io.Reader
+	typing bool // says that in is a terminal
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func main() {
 	// A file's tensors are most of the heap and have no pointers, so collecting often
 	// is cheap, and keeps the memory near their size.
 	debug.SetGCPercent(25)
-	os.Exit(console{os.Stdout, os.Stderr, term.IsTerminal(int(os.Stderr.Fd()))}.execute(os.Args[1:]))
+	c := console{
+		out:         os.Stdout,
+		err:         os.Stderr,
+		interactive: isTerminal(os.Stderr),
+		in:          os.Stdin,
+		typing:      isTerminal(os.Stdin),
+	}
+	os.Exit(c.execute(os.Args[1:]))
 }
 
 // execute runs a command line and returns its exit status.
@@ -72,6 +89,8 @@ func (c console) execute(args []string) int {
 	}
 	var err error
 	switch args[0] {
+	case "generate":
+		err = c.generate(args[1:])
 	case "run":
 		err = c.run(args[1:])
 	case "check":
@@ -82,9 +101,11 @@ func (c console) execute(args []string) int {
 	case "help", "-h", "-help", "--help":
 		fmt.Fprint(c.out, usage)
 	default:
-		err = fmt.Errorf("unknown command %q, want run, check or version", args[0])
+		err = fmt.Errorf("unknown command %q, want generate, run, check or version", args[0])
 	}
 	switch {
+	case errors.Is(err, errInterrupted):
+		return statusInterrupted
 	case err == nil || errors.Is(err, flag.ErrHelp):
 		return 0
 	case errors.Is(err, errWrong):

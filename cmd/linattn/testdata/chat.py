@@ -1,0 +1,89 @@
+"""Writes the folder "chat": a tiny random Qwen3.5, with transformers' greedy answers in answers.json.
+
+It takes package tokenizer's tiny tokenizer, whose template drops earlier thinking as Qwen's does.
+conversation-v1.zip was saved with these weights, so they have to stay the same.
+"""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer, Qwen3_5ForCausalLM, Qwen3_5TextConfig
+
+FOLDER = Path(__file__).parent / "chat"
+TOKENIZER = Path(__file__).parents[3] / "tokenizer/testdata/tiny"
+TOKENS = 12
+
+
+def save_model() -> Any:
+    torch.manual_seed(1)
+    config = Qwen3_5TextConfig(
+        vocab_size=512,  # more than the tokenizer's 460
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=2,
+        layer_types=["linear_attention", "full_attention"],
+        num_attention_heads=2,
+        num_key_value_heads=1,
+        head_dim=8,
+        linear_num_key_heads=1,
+        linear_num_value_heads=2,
+        linear_key_head_dim=8,
+        linear_value_head_dim=8,
+        max_position_embeddings=1024,
+        initializer_range=0.4,
+    )
+    model: Any = Qwen3_5ForCausalLM(config)
+    # With small embeddings, an answer depends on the earlier turns and not only on the last tokens.
+    model.get_input_embeddings().weight.data *= 0.1
+    model.to(torch.bfloat16).save_pretrained(FOLDER)
+    return Qwen3_5ForCausalLM.from_pretrained(FOLDER, dtype=torch.float32)
+
+
+def main() -> None:
+    shutil.copytree(TOKENIZER, FOLDER, dirs_exist_ok=True)
+    tokenizer: Any = AutoTokenizer.from_pretrained(TOKENIZER)
+    model = save_model()
+
+    def continued(ids: list[int]) -> list[int]:
+        output = model.generate(torch.tensor([ids]), max_new_tokens=TOKENS, do_sample=False)
+        new: list[int] = output[0, len(ids) :].tolist()
+        assert tokenizer.eos_token_id not in new
+        return new
+
+    def chat(prompts: list[str], system: str = "", **variables: bool) -> list[str]:
+        messages = [{"role": "system", "content": system}] if system else []
+        for prompt in prompts:
+            messages.append({"role": "user", "content": prompt})
+            encoded = tokenizer.apply_chat_template(messages, add_generation_prompt=True, **variables)
+            answer = tokenizer.decode(continued(encoded["input_ids"]))
+            messages.append({"role": "assistant", "content": answer})
+        return [message["content"] for message in messages if message["role"] == "assistant"]
+
+    def raw(prompts: list[str]) -> list[str]:
+        ids: list[int] = []
+        answers = []
+        for prompt in prompts:
+            ids += tokenizer.encode(prompt)
+            new = continued(ids)
+            answers.append(tokenizer.decode(new))
+            ids += new
+        return answers
+
+    prompts = ["Why is the sky blue?", "And at night?", "Thanks,\nthat helps."]
+    answers = {
+        "prompts": prompts,
+        "chat": chat(prompts),
+        "system": chat(prompts, system="Be brief."),
+        "unthinking": chat(prompts, enable_thinking=False),
+        "raw": raw(prompts),
+    }
+    texts = [text for turns in answers.values() for text in turns]
+    assert len(set(texts)) == len(texts), "the tests could not tell these answers apart"
+    (FOLDER / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
