@@ -2,18 +2,14 @@ package layer_test
 
 import (
 	"bytes"
-	"maps"
-	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
@@ -30,6 +26,7 @@ var inPlace = pool.Route{From: []int{0}, To: []int{0}}
 // fixtures are the folders that testdata/fixtures.py makes with transformers.
 var fixtures = []string{
 	"mamba2", "mamba2-groups", "minimax", "qwen3_next", "qwen3_5_text", "qwen3_5_moe", "kimi_linear",
+	"granite", "falcon_h1", "nemotron_h",
 }
 
 // A fixture is layer 1 of a checkpoint, and transformers' output for some tokens.
@@ -110,81 +107,7 @@ func (f fixture) saved(states *layer.States, slot int) []byte {
 	return file.Bytes()
 }
 
-// A folder is a copy of a fixture, for a test to edit.
-type folder struct {
-	t   *testing.T
-	dir string
-}
-
-func copyOf(t *testing.T, name string) folder {
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))))
-	return folder{t, dir}
-}
-
-// replace replaces each match of a pattern in the config.
-func (f folder) replace(pattern, text string) folder {
-	return f.replaceIn("config.json", pattern, text)
-}
-
-func (f folder) replaceIn(file, pattern, text string) folder {
-	path := filepath.Join(f.dir, file)
-	content, err := os.ReadFile(path)
-	require.NoError(f.t, err)
-	require.Regexp(f.t, pattern, string(content))
-	content = regexp.MustCompile(pattern).ReplaceAllLiteral(content, []byte(text))
-	require.NoError(f.t, os.WriteFile(path, content, 0o666))
-	return f
-}
-
-// add puts keys at the end of the config, where they win over earlier ones.
-func (f folder) add(keys string) folder { return f.replace(`\}\s*$`, ", "+keys+"}") }
-
-type entries = map[string]safetensors.Entry
-
-// editTensors rewrites the folder's one file of weights.
-func (f folder) editTensors(edit func(entries)) folder {
-	path := filepath.Join(f.dir, "model.safetensors")
-	data, err := os.ReadFile(path)
-	require.NoError(f.t, err)
-	file, err := safetensors.Read(bytes.NewReader(data), int64(len(data)))
-	require.NoError(f.t, err)
-	edit(file.Tensors)
-	require.NoError(f.t, file.Write(path))
-	return f
-}
-
-// set adds or replaces a tensor.
-func (f folder) set(name string, entry safetensors.Entry) folder {
-	return f.editTensors(func(tensors entries) { tensors[name] = entry })
-}
-
-func (f folder) remove(name string) folder {
-	return f.editTensors(func(tensors entries) { delete(tensors, name) })
-}
-
-// setLast makes a tensor float32, and changes its last element.
-func (f folder) setLast(name string, value float64) folder {
-	x := read[float32](f.t, f.dir, name)
-	x.Data()[len(x.Data())-1] = float32(value)
-	return f.set(name, safetensors.FromTensor(x))
-}
-
-// rename replaces parts of the tensors' names, as [strings.NewReplacer] does.
-func (f folder) rename(pairs ...string) folder {
-	return f.editTensors(func(tensors entries) {
-		renamed := entries{}
-		for name, entry := range tensors {
-			renamed[strings.NewReplacer(pairs...).Replace(name)] = entry
-		}
-		clear(tensors)
-		maps.Copy(tensors, renamed)
-	})
-}
-
-// vector returns a float32 tensor of one axis.
-func vector(values ...float32) safetensors.Entry {
-	x := tensor.New[float32](len(values))
-	copy(x.Data(), values)
-	return safetensors.FromTensor(x)
+// copyOf returns a copy of a fixture, for a test to edit.
+func copyOf(t *testing.T, name string) folder.Copy {
+	return folder.CopyOf(t, filepath.Join("testdata", name))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/tensor"
@@ -29,20 +30,20 @@ func TestWhichLayersAreLinear(t *testing.T) {
 	const publishedKimi = `"linear_attn_config": {"full_attn_layers": [3], "kda_layers": [1, 2],
 		"head_dim": 6, "num_heads": 3, "short_conv_kernel_size": 4, "gate_lower_bound": null}`
 	for _, c := range []struct {
-		folder
+		folder.Copy
 		want []int
 	}{
 		{copyOf(t, "qwen3_5_moe"), []int{1, 2}},
 		{copyOf(t, "mamba2"), []int{0, 1, 2}},
-		{copyOf(t, "qwen3_next").replace(layerTypes, `"full_attention_interval": 3`), []int{0, 1}},
-		{copyOf(t, "qwen3_next").add(`"layer_types": ["attention", "mamba", "new"]`), []int{1}},
-		{copyOf(t, "minimax").replace(layerTypes, `"attn_type_list": [0, 0, 1]`), []int{0, 1}},
-		{copyOf(t, "kimi_linear").replace(`"linear_\w+": \d+,`, "").replace(layerTypes, publishedKimi), []int{0, 1}},
+		{copyOf(t, "qwen3_next").Replace(layerTypes, `"full_attention_interval": 3`), []int{0, 1}},
+		{copyOf(t, "qwen3_next").Add(`"layer_types": ["attention", "mamba", "new"]`), []int{1}},
+		{copyOf(t, "minimax").Replace(layerTypes, `"attn_type_list": [0, 0, 1]`), []int{0, 1}},
+		{copyOf(t, "kimi_linear").Replace(`"linear_\w+": \d+,`, "").Replace(layerTypes, publishedKimi), []int{0, 1}},
 	} {
-		indices, err := layer.Indices(c.dir)
+		indices, err := layer.Indices(c.Dir)
 		require.NoError(t, err)
 		require.Equal(t, c.want, indices)
-		open(t, c.dir).requirePrefill()
+		open(t, c.Dir).requirePrefill()
 	}
 }
 
@@ -60,43 +61,43 @@ func TestDefaultsAreThoseOfTransformers(t *testing.T) {
 }
 
 // withNewKimiNames returns the Kimi fixture as save_original_format=False saves it.
-func withNewKimiNames(t *testing.T) folder {
+func withNewKimiNames(t *testing.T) folder.Copy {
 	f := copyOf(t, "kimi_linear")
 	var taps []float32
 	for _, part := range []string{"q", "k", "v"} {
 		name := kimi + part + "_conv1d.weight"
-		taps = slices.Concat(taps, read[float32](t, f.dir, name).Data())
-		f.remove(name)
+		taps = slices.Concat(taps, read[float32](t, f.Dir, name).Data())
+		f.Remove(name)
 	}
 	stacked, err := tensor.FromSlice(taps, len(taps)/4, 1, 4)
 	require.NoError(t, err)
-	return f.set(kimi+"conv1d.weight", safetensors.FromTensor(stacked)).
-		rename(".f_", ".forget_gate.f_", "A_log", "forget_gate.A_log", "dt_bias", "forget_gate.dt_bias")
+	return f.Set(kimi+"conv1d.weight", safetensors.FromTensor(stacked)).
+		Rename(".f_", ".forget_gate.f_", "A_log", "forget_gate.A_log", "dt_bias", "forget_gate.dt_bias")
 }
 
 func TestOtherWaysToSaveTheSameLayer(t *testing.T) {
 	const mark = "\uFEFF"
 	mixedTypes := copyOf(t, "qwen3_5_text")
 	for _, name := range []string{qwen + "in_proj_z.weight", qwen + "A_log"} {
-		mixedTypes.set(name, safetensors.FromTensor(read[float32](t, mixedTypes.dir, name)))
+		mixedTypes.Set(name, safetensors.FromTensor(read[float32](t, mixedTypes.Dir, name)))
 	}
-	for name, f := range map[string]folder{
-		"bare Infinity":    copyOf(t, "mamba2").replace(`\{\s*"__float__": "Infinity"\s*\}`, "Infinity"),
-		"byte-order marks": copyOf(t, "qwen3_next").replace(`^`, mark).replaceIn("model.safetensors.index.json", `^`, mark),
-		"null text_config": copyOf(t, "qwen3_5_text").add(`"text_config": null, "quantization_config": null`),
-		"unknown wrapper":  copyOf(t, "qwen3_5_moe").add(`"model_type": "new", "hidden_size": 5, "hidden_act": "gelu"`),
-		"swish gate":       copyOf(t, "qwen3_5_text").add(`"output_gate_type": "swish"`),
-		"old transformers": copyOf(t, "mamba2").add(`"norm_before_gate": true, "rms_norm": true`),
-		"no num_heads":     copyOf(t, "mamba2").add(`"num_heads": null`),
+	for name, f := range map[string]folder.Copy{
+		"bare Infinity":    copyOf(t, "mamba2").Replace(`\{\s*"__float__": "Infinity"\s*\}`, "Infinity"),
+		"byte-order marks": copyOf(t, "qwen3_next").Replace(`^`, mark).ReplaceIn("model.safetensors.index.json", `^`, mark),
+		"null text_config": copyOf(t, "qwen3_5_text").Add(`"text_config": null, "quantization_config": null`),
+		"unknown wrapper":  copyOf(t, "qwen3_5_moe").Add(`"model_type": "new", "hidden_size": 5, "hidden_act": "gelu"`),
+		"swish gate":       copyOf(t, "qwen3_5_text").Add(`"output_gate_type": "swish"`),
+		"old transformers": copyOf(t, "mamba2").Add(`"norm_before_gate": true, "rms_norm": true`),
+		"no num_heads":     copyOf(t, "mamba2").Add(`"num_heads": null`),
 		"mixed types":      mixedTypes,
 		"new Kimi names":   withNewKimiNames(t),
 
-		"another prefix": copyOf(t, "qwen3_5_text").rename("model.", "language_model.model.").
-			set("mtp.layers.1.linear_attn.A_log", vector(1)),
-		"vision tower": copyOf(t, "kimi_linear").rename("model.", "text.").
-			set("vision.layers.1.self_attn.q_proj.weight", vector(1)),
+		"another prefix": copyOf(t, "qwen3_5_text").Rename("model.", "language_model.model.").
+			Set("mtp.layers.1.linear_attn.A_log", folder.Vector(1)),
+		"vision tower": copyOf(t, "kimi_linear").Rename("model.", "text.").
+			Set("vision.layers.1.self_attn.q_proj.weight", folder.Vector(1)),
 	} {
-		t.Run(name, func(t *testing.T) { open(t, f.dir).requirePrefill() })
+		t.Run(name, func(t *testing.T) { open(t, f.Dir).requirePrefill() })
 	}
 }
 
@@ -106,18 +107,18 @@ func TestSettingsThatTransformersIgnores(t *testing.T) {
 	for channel := range skips {
 		skips[channel] = float32(channel) / 16
 	}
-	for name, f := range map[string]folder{
-		"sigmoid_gate":           copyOf(t, "qwen3_5_text").add(`"output_gate_type": "sigmoid"`),
-		"bounded_gate":           copyOf(t, "kimi_linear").add(`"linear_attn_config": {"gate_lower_bound": -5.0}`),
-		"step_limit_and_epsilon": copyOf(t, "mamba2").add(`"dt_limit": [0.05, 0.5], "norm_eps": 0.25`),
-		"norm_before_gate":       copyOf(t, "mamba2").add(`"norm_before_gate": true, "norm_eps": 1e-5`),
-		"no_norm":                copyOf(t, "mamba2").add(`"rmsnorm": false`).remove(mamba + "norm.weight"),
-		"skip_by_channel":        copyOf(t, "mamba2").add(`"D_has_hdim": true`).set(mamba+"D", vector(skips...)),
-		"authors_slopes":         copyOf(t, "minimax").add(`"model_type": "minimax_text_01"`),
+	for name, f := range map[string]folder.Copy{
+		"sigmoid_gate":           copyOf(t, "qwen3_5_text").Add(`"output_gate_type": "sigmoid"`),
+		"bounded_gate":           copyOf(t, "kimi_linear").Add(`"linear_attn_config": {"gate_lower_bound": -5.0}`),
+		"step_limit_and_epsilon": copyOf(t, "mamba2").Add(`"dt_limit": [0.05, 0.5], "norm_eps": 0.25`),
+		"norm_before_gate":       copyOf(t, "mamba2").Add(`"norm_before_gate": true, "norm_eps": 1e-5`),
+		"no_norm":                copyOf(t, "mamba2").Add(`"rmsnorm": false`).Remove(mamba + "norm.weight"),
+		"skip_by_channel":        copyOf(t, "mamba2").Add(`"D_has_hdim": true`).Set(mamba+"D", folder.Vector(skips...)),
+		"authors_slopes":         copyOf(t, "minimax").Add(`"model_type": "minimax_text_01"`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, kernels := range testkit.Sets() {
-				variant := openOn(t, f.dir, kernels)
+				variant := openOn(t, f.Dir, kernels)
 				variant.want = read[float64](t, "testdata/variants.safetensors", name)
 				variant.requirePrefill()
 			}
@@ -126,7 +127,7 @@ func TestSettingsThatTransformersIgnores(t *testing.T) {
 }
 
 func TestOtherLayersShardsAreNotRead(t *testing.T) {
-	dir := copyOf(t, "qwen3_next").dir
+	dir := copyOf(t, "qwen3_next").Dir
 	index, err := os.ReadFile(filepath.Join(dir, "model.safetensors.index.json"))
 	require.NoError(t, err)
 	shards, err := filepath.Glob(filepath.Join(dir, "model-*"))
@@ -177,34 +178,34 @@ func TestLoadNamesTheKey(t *testing.T) {
 		{"kimi_linear", `"linear_attn_config": {"new": 1}`, "linear_attn_config.new is 1"},
 		{"kimi_linear", `"linear_lower_bound": -5`, "linear_lower_bound is -5"},
 	} {
-		_, err := layer.Load(copyOf(t, c.fixture).add(c.keys).dir, 1)
+		_, err := layer.Load(copyOf(t, c.fixture).Add(c.keys).Dir, 1)
 		require.ErrorContains(t, err, c.message)
 	}
 }
 
 func TestLoadNamesTheTensor(t *testing.T) {
-	mamba2 := func() folder { return copyOf(t, "mamba2") }
+	mamba2 := func() folder.Copy { return copyOf(t, "mamba2") }
 	integers := safetensors.FromBytes("I8", []int{4}, make([]byte, 4))
 	doubles := safetensors.FromTensor(tensor.New[float64](4))
-	for message, f := range map[string]folder{
-		"config.json":                     {t, t.TempDir()},
-		"no tensor under layers.1.mixer.": mamba2().rename("backbone.", "mtp."),
-		"has no tensor " + mamba + "D":    mamba2().remove(mamba + "D"),
+	for message, f := range map[string]folder.Copy{
+		"config.json":                     folder.CopyOf(t, t.TempDir()),
+		"no tensor under layers.1.mixer.": mamba2().Rename("backbone.", "mtp."),
+		"has no tensor " + mamba + "D":    mamba2().Remove(mamba + "D"),
 
-		"D has type I8, want BF16, F16 or F32: quantised": mamba2().set(mamba+"D", integers),
-		"D has type F64, want BF16, F16 or F32: save":     mamba2().set(mamba+"D", doubles),
+		"D has type I8, want BF16, F16 or F32: quantised": mamba2().Set(mamba+"D", integers),
+		"D has type F64, want BF16, F16 or F32: save":     mamba2().Set(mamba+"D", doubles),
 
-		"the tensor " + mamba + "conv1d.bias,": mamba2().add(`"use_conv_bias": false`),
-		"the tensor " + mamba + "norm.weight,": mamba2().add(`"rmsnorm": false`),
-		"in_proj.weight_scale_inv,":            mamba2().set(mamba+"in_proj.weight_scale_inv", vector(2)),
-		"the tensor " + kimi + "A_log,":        withNewKimiNames(t).set(kimi+"A_log", vector(1, 2, 3)),
+		"the tensor " + mamba + "conv1d.bias,": mamba2().Add(`"use_conv_bias": false`),
+		"the tensor " + mamba + "norm.weight,": mamba2().Add(`"rmsnorm": false`),
+		"in_proj.weight_scale_inv,":            mamba2().Set(mamba+"in_proj.weight_scale_inv", folder.Vector(2)),
+		"the tensor " + kimi + "A_log,":        withNewKimiNames(t).Set(kimi+"A_log", folder.Vector(1, 2, 3)),
 
-		mamba + "A_log has NaN":       mamba2().setLast(mamba+"A_log", math.NaN()),
-		mamba + "dt_bias has -Inf":    mamba2().setLast(mamba+"dt_bias", math.Inf(-1)),
-		"in_proj_a.weight has NaN in": copyOf(t, "qwen3_5_text").setLast(qwen+"in_proj_a.weight", math.NaN()),
-		"v_conv1d.weight has +Inf in": copyOf(t, "kimi_linear").setLast(kimi+"v_conv1d.weight", math.Inf(1)),
+		mamba + "A_log has NaN":       mamba2().SetLast(mamba+"A_log", math.NaN()),
+		mamba + "dt_bias has -Inf":    mamba2().SetLast(mamba+"dt_bias", math.Inf(-1)),
+		"in_proj_a.weight has NaN in": copyOf(t, "qwen3_5_text").SetLast(qwen+"in_proj_a.weight", math.NaN()),
+		"v_conv1d.weight has +Inf in": copyOf(t, "kimi_linear").SetLast(kimi+"v_conv1d.weight", math.Inf(1)),
 	} {
-		_, err := layer.Load(f.dir, 1)
+		_, err := layer.Load(f.Dir, 1)
 		require.ErrorContains(t, err, message)
 	}
 }

@@ -85,8 +85,8 @@ func TestOutputThatOverlapsLaterInput(t *testing.T) {
 func TestManySequencesWithLargeStates(t *testing.T) {
 	const sequences, heads, width = 2049, 64, 128
 	const values, channels = heads * width, (heads + 2) * width
-	dir := copyOf(t, "qwen3_5_text").add(`"hidden_size": 1, "linear_key_head_dim": 128, "linear_value_head_dim": 128,
-		"linear_num_key_heads": 1, "linear_num_value_heads": 64, "linear_conv_kernel_dim": 1`).dir
+	dir := copyOf(t, "qwen3_5_text").Add(`"hidden_size": 1, "linear_key_head_dim": 128, "linear_value_head_dim": 128,
+		"linear_num_key_heads": 1, "linear_num_value_heads": 64, "linear_conv_kernel_dim": 1`).Dir
 	tensors := map[string]any{}
 	for name, length := range map[string]int{
 		"in_proj_qkv.weight": channels, "in_proj_z.weight": values, "in_proj_b.weight": heads, "in_proj_a.weight": heads,

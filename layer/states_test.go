@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/pool"
 )
@@ -23,7 +24,7 @@ func TestRestoredSlotContinuesWithTheSameBits(t *testing.T) {
 		require.Greater(f, len(file), f.SlotBytes())
 		require.Less(f, len(file), f.SlotBytes()+512)
 
-		again := open(f.T, copyOf(f.T, filepath.Base(f.Name())).dir)
+		again := open(f.T, copyOf(f.T, filepath.Base(f.Name())).Dir)
 		restored := again.NewStates(3)
 		require.NoError(f, restored.Restore(bytes.NewReader(file), 2))
 		require.Equal(f, f.saved(again.NewStates(1), 0), f.saved(restored, 1), "another slot was written")
@@ -58,7 +59,7 @@ func TestBadFileLeavesTheSlot(t *testing.T) {
 	f.serve(states, inPlace, span{0, 10})
 	before := f.saved(states, 0)
 
-	slotOf := func(other folder) []byte { return f.saved(open(t, other.dir).NewStates(1), 0) }
+	slotOf := func(other folder.Copy) []byte { return f.saved(open(t, other.Dir).NewStates(1), 0) }
 	weights, err := os.ReadFile("testdata/kimi_linear/model.safetensors")
 	require.NoError(t, err)
 	for _, c := range []struct {
@@ -70,8 +71,8 @@ func TestBadFileLeavesTheSlot(t *testing.T) {
 		{"damaged", append(slices.Clone(zeros[:len(zeros)-1]), 1)},
 		{"not a saved slot", weights},
 		{"other weights", slotOf(copyOf(t, "mamba2"))},
-		{"other weights", slotOf(copyOf(t, "kimi_linear").setLast(kimi+"v_proj.weight", 1))},
-		{"other weights", slotOf(copyOf(t, "kimi_linear").add(`"linear_attn_config": {"gate_lower_bound": -5}`))},
+		{"other weights", slotOf(copyOf(t, "kimi_linear").SetLast(kimi+"v_proj.weight", 1))},
+		{"other weights", slotOf(copyOf(t, "kimi_linear").Add(`"linear_attn_config": {"gate_lower_bound": -5}`))},
 	} {
 		require.ErrorContains(t, states.Restore(bytes.NewReader(c.file), 0), c.message)
 		require.Equal(t, before, f.saved(states, 0))

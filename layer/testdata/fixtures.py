@@ -4,7 +4,6 @@ Run `python fixtures.py` where torch and transformers 5.17 are installed. Each f
 expected.safetensors, with the input x and the output y of layer 1's token mixer in float32.
 """
 
-import json
 import shutil
 from pathlib import Path
 from typing import Any
@@ -51,13 +50,13 @@ def normalise_by_group(mixer: torch.nn.Module) -> None:
     mixer.norm.forward = forward
 
 
-def write(name: str, model: PreTrainedModel, block: str, dtype: torch.dtype, shard_size: str = "1GB") -> Path:
-    """Saves a model with random weights, and returns its folder. The model keeps them, in float32."""
+def write(name: str, model: PreTrainedModel, block: str, dtype: torch.dtype, shard_size: str = "1GB") -> None:
+    """Saves a model with random weights, and its mixer's result."""
     for weight in model.parameters():
         weight.copy_((torch.randn_like(weight) * (0.3 if weight.dim() == 2 else 1)).to(dtype))
     model.eval()
     mixer = next(module for path, module in model.named_modules() if path.endswith("layers.1." + block))
-    if getattr(mixer, "n_groups", 1) > 1:
+    if model.config.model_type == "mamba2" and mixer.n_groups > 1:
         normalise_by_group(mixer)
     x = torch.randn(1, TOKENS, HIDDEN)
     y = mixer(x, None, None)[0] if name == "minimax" else mixer(x)
@@ -65,27 +64,32 @@ def write(name: str, model: PreTrainedModel, block: str, dtype: torch.dtype, sha
     folder = Path(__file__).with_name(name)
     shutil.rmtree(folder, ignore_errors=True)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard_size)
-    model.float()
     (folder / "generation_config.json").unlink(missing_ok=True)
     save_file({"x": x[0], "y": y[0].contiguous()}, folder / "expected.safetensors")
-    return folder
 
 
-def write_greedy_tokens(folder: Path, model: PreTrainedModel) -> None:
-    """Saves a prompt and its continuation, for examples/generate."""
-    prompt = [3, 1, 4, 1, 5, 9, 2, 6]
-    tokens = list(prompt)
-    for _ in range(40):
-        tokens.append(int(model(torch.tensor([tokens])).logits[0, -1].argmax()))
-    (folder / "greedy.json").write_text(json.dumps({"prompt": prompt, "tokens": tokens[len(prompt) :]}) + "\n")
+def write_hybrid_mambas() -> None:
+    t = transformers
+    shared = HYBRID | {"mamba_n_heads": 4, "mamba_d_state": 3, "mamba_n_groups": 2}
+    granite = shared | {"mamba_expand": 1, "num_local_experts": 0, "shared_intermediate_size": 4}
+    write("granite", t.GraniteMoeHybridModel(t.GraniteMoeHybridConfig(**granite)), "mamba", torch.bfloat16)
+
+    falcon = shared | {"num_hidden_layers": 2, "head_dim": 2, "mamba_d_ssm": 8, "mamba_rms_norm": True}
+    falcon |= {"mamba_norm_before_gate": False, "ssm_in_multiplier": 0.8, "ssm_multipliers": [0.5, 0.7, 0.9, 1.1, 1.3]}
+    del falcon["layer_types"]
+    write("falcon_h1", t.FalconH1Model(t.FalconH1Config(**falcon)), "mamba", torch.bfloat16)
+
+    # transformers floors the step at time_step_min, which NVIDIA's code does not.
+    nemotron = {"hybrid_override_pattern": "-M", "intermediate_size": 4, "time_step_min": 1e-30}
+    nemotron |= {"mamba_num_heads": 4, "mamba_head_dim": 3, "ssm_state_size": 5, "n_groups": 2}
+    write("nemotron_h", t.NemotronHModel(t.NemotronHConfig(**COMMON | nemotron)), "mixer", torch.bfloat16)
 
 
 def main() -> None:
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     t = transformers
-    mamba = t.Mamba2ForCausalLM(t.Mamba2Config(**MAMBA))
-    write_greedy_tokens(write("mamba2", mamba, "mixer", torch.bfloat16), mamba)
+    write("mamba2", t.Mamba2ForCausalLM(t.Mamba2Config(**MAMBA)), "mixer", torch.bfloat16)
     unusual = {"n_groups": 2, "use_bias": True, "use_conv_bias": False, "conv_kernel": 3, "time_step_limit": (0.2, 1.5)}
     write("mamba2-groups", t.Mamba2Model(t.Mamba2Config(**MAMBA | unusual)), "mixer", torch.float32)
 
@@ -103,6 +107,7 @@ def main() -> None:
     latent = {"kv_lora_rank": 4, "qk_rope_head_dim": 2, "qk_nope_head_dim": 2, "v_head_dim": 2}
     kimi = HYBRID | latent | {"linear_num_heads": 3, "linear_head_dim": 6, "mlp_layer_types": ["dense"] * 3}
     write("kimi_linear", t.KimiLinearForCausalLM(t.KimiLinearConfig(**kimi)), "self_attn", torch.bfloat16)
+    write_hybrid_mambas()
 
 
 if __name__ == "__main__":

@@ -32,11 +32,10 @@ const qwenConfig = `{
 	"linear_value_head_dim": %[3]d
 }`
 
-// WriteQwenLayer saves a Qwen3.5 checkpoint of one random layer in bfloat16, and returns
-// the bytes in its tensors.
-func WriteQwenLayer(dir string) (size int, err error) {
+// QwenMixerShapes returns the shapes of that layer's tensors, by name.
+func QwenMixerShapes() map[string][]int {
 	const channels = QwenHeads * QwenWidth
-	shapes := map[string][]int{
+	return map[string][]int{
 		"in_proj_qkv.weight": {3 * channels, QwenHidden},
 		"in_proj_z.weight":   {channels, QwenHidden},
 		"in_proj_b.weight":   {QwenHeads, QwenHidden},
@@ -47,6 +46,12 @@ func WriteQwenLayer(dir string) (size int, err error) {
 		"norm.weight":        {QwenWidth},
 		"out_proj.weight":    {QwenHidden, channels},
 	}
+}
+
+// WriteQwenLayer saves a Qwen3.5 checkpoint of one random layer in bfloat16, and returns
+// the bytes in its tensors.
+func WriteQwenLayer(dir string) (size int, err error) {
+	shapes := QwenMixerShapes()
 	r := rand.New(rand.NewPCG(1, 1))
 	file := safetensors.File{Tensors: map[string]safetensors.Entry{}}
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {

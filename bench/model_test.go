@@ -1,0 +1,159 @@
+package bench
+
+import (
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/linattn/linattn/model"
+	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/pool"
+	"github.com/linattn/linattn/tensor"
+)
+
+// qwenFlops is the credit for a token: two for each weight outside the embedding, and the operators' products.
+const qwenFlops = 1.037e9
+
+// A language is a loaded model, and a pool for it.
+type language struct {
+	b *testing.B
+	*model.Model
+	states *model.States
+}
+
+func loadLanguage(b *testing.B, dir string, p nn.Precision, slots int) language {
+	debug.FreeOSMemory() // of the last benchmark's model
+	m, err := model.Load(dir, model.Options{Precision: p})
+	must(b, err)
+	return language{b: b, Model: m, states: m.NewStates(slots)}
+}
+
+// serving returns calls on all cores, with so many tokens and one row of logits for each sequence.
+func (l language) serving(length int, route pool.Route) workload {
+	random := rand.New(rand.NewPCG(1, 1))
+	sequences := make([][]int, len(route.From))
+	for n := range sequences {
+		for range length {
+			sequences[n] = append(sequences[n], random.IntN(l.Vocabulary()))
+		}
+	}
+	logits := tensor.New[float32](len(sequences), l.Vocabulary())
+	tokens := float64(len(sequences) * length)
+	return workload{
+		run:     func() { must(l.b, l.Serve(l.b.Context(), logits, sequences, l.states, route)) },
+		tokens:  tokens,
+		flops:   qwenFlops * tokens,
+		workers: runtime.GOMAXPROCS(0),
+	}
+}
+
+// stepping runs a prompt of some length in each of some slots, and returns their steps.
+func (l language) stepping(prompt int, slots ...int) workload {
+	l.serving(prompt, inPlace(slots)).run()
+	return l.serving(1, inPlace(slots))
+}
+
+// BenchmarkModelPrompt times a prompt of 512 tokens.
+func BenchmarkModelPrompt(b *testing.B) {
+	dir := qwenFolder(b)
+	eachPrecision(b, func(b *testing.B, p nn.Precision) {
+		fresh := pool.Route{From: []int{pool.None}, To: []int{0}}
+		measure(b, loadLanguage(b, dir, p, 1).serving(512, fresh))
+	})
+}
+
+// BenchmarkModelStep divides the time of a step by the time that all cores take to read as much memory
+// as the packed weights have.
+func BenchmarkModelStep(b *testing.B) {
+	dir := qwenFolder(b)
+	file, err := os.Stat(weightsFile(dir))
+	must(b, err)
+	eachPrecision(b, func(b *testing.B, p nn.Precision) {
+		packed := int(file.Size())
+		if p == nn.Int8 {
+			packed = packed / 16 * 9 // a byte for each weight, and a float32 for each 32
+		}
+		step := loadLanguage(b, dir, p, 1).stepping(100, 0)
+		compare(b, step, step.beside(reader(packed, step.workers)))
+	})
+}
+
+// BenchmarkModelBatch divides the time of a step of 16 requests by that of one, with Int8.
+func BenchmarkModelBatch(b *testing.B) {
+	l := loadLanguage(b, qwenFolder(b), nn.Int8, 17)
+	one := l.stepping(100, 16)
+	many := l.stepping(100, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+	compare(b, many, many.beside(one.run))
+}
+
+// BenchmarkModelPosition divides the time of a step at position 16,000 by that at position 100, with Int8.
+func BenchmarkModelPosition(b *testing.B) {
+	l := loadLanguage(b, qwenFolder(b), nn.Int8, 2)
+	compare(b, l.stepping(16000, 0), l.stepping(100, 1))
+}
+
+// BenchmarkModelSampling divides the time to generate 8 tokens by the time of as many steps, with Int8.
+// Random weights make the logits flat, which is the hardest case for top-p.
+func BenchmarkModelSampling(b *testing.B) {
+	const tokens = 8
+	l := loadLanguage(b, qwenFolder(b), nn.Int8, 2)
+	step := l.stepping(1, 1)
+	steps := workload{tokens: tokens, flops: tokens * qwenFlops, workers: step.workers, run: func() {
+		for range tokens {
+			step.run()
+		}
+	}}
+	generate := func(s model.Sampling) {
+		var generated int
+		for _, err := range l.Generate(b.Context(), []int{1}, l.states, 0, s) {
+			must(b, err)
+			generated++
+			if generated == tokens {
+				break
+			}
+		}
+	}
+	for _, c := range []struct {
+		name     string
+		sampling model.Sampling
+	}{
+		{"greedy", model.Sampling{}},
+		{"top-k", model.Sampling{Temperature: 0.7, TopK: 20, TopP: 0.8}},
+		{"top-p", model.Sampling{Temperature: 0.7, TopP: 0.8}},
+	} {
+		b.Run(c.name, func(b *testing.B) { compare(b, steps.beside(func() { generate(c.sampling) }), steps) })
+	}
+}
+
+// BenchmarkModelLoad divides the time to load a model from the page cache by the time that one core
+// takes to read its file through a buffer of 1 MB.
+func BenchmarkModelLoad(b *testing.B) {
+	dir := qwenFolder(b)
+	read := func() {
+		file, err := os.Open(weightsFile(dir))
+		must(b, err)
+		defer file.Close()
+		for buffer := make([]byte, 1<<20); err == nil; {
+			_, err = file.Read(buffer)
+		}
+		if err != io.EOF {
+			b.Fatal(err)
+		}
+	}
+	eachPrecision(b, func(b *testing.B, p nn.Precision) {
+		var loading, reading stopwatch
+		for b.Loop() {
+			debug.FreeOSMemory() // so that the model gets new pages, as in a new process
+			reading.time(read)
+			loading.time(func() {
+				_, err := model.Load(dir, model.Options{Precision: p})
+				must(b, err)
+			})
+		}
+		b.ReportMetric(loading.best.Seconds()*1e3, "best-ms")
+		b.ReportMetric(loading.best.Seconds()/reading.best.Seconds(), "ratio")
+	})
+}

@@ -1,0 +1,77 @@
+//go:build !race
+
+package model_test
+
+import (
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/model"
+	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/tensor"
+)
+
+func TestAWarmStepAllocatesNothing(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would empty the pools of scratch
+	for _, name := range fixtures {
+		f := openOn(t, dirOf(name), model.Options{Precision: nn.Int8, Workers: 1}, simd.Fastest())
+		states, route := f.NewStates(1), between(0, 0)
+		logits, tokens := tensor.New[float32](1, f.Vocabulary()), [][]int{{3}}
+		step := func() { require.NoError(t, f.Serve(t.Context(), logits, tokens, states, route)) }
+		require.Zero(t, testing.AllocsPerRun(20, step), name)
+	}
+}
+
+// allocated returns the bytes that a function allocates.
+func allocated(f func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+// live returns the bytes in use, apart from pools of scratch, which two collections empty.
+func live() int64 {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestForksShareTheCacheUntilAllAreFreed(t *testing.T) {
+	const tokens, bytesPerToken = 960, 2 * 2 * 8 * 4 // two layers each have a key and a value of 8 floats
+	const cacheBytes = tokens * bytesPerToken
+	f := open(t, dirOf("qwen3_5"))
+	states := f.NewStates(2)
+	prompt := [][]int{slices.Repeat([]int{5}, tokens-1)}
+	require.NoError(t, f.Serve(t.Context(), nil, prompt, states, between(none, 0)))
+	one := live()
+
+	require.NoError(t, f.Serve(t.Context(), nil, [][]int{{1}}, states, between(0, 1)))
+	require.InDelta(t, one, live(), cacheBytes/4, "the fork copied the cache")
+	require.NoError(t, states.Free(0))
+	require.InDelta(t, one, live(), cacheBytes/4)
+	require.NoError(t, f.Serve(t.Context(), nil, [][]int{nil}, states, between(none, 1)))
+	require.InDelta(t, one-cacheBytes, live(), cacheBytes/4, "an overwritten slot kept its pages")
+	runtime.KeepAlive(states)
+	runtime.KeepAlive(prompt)
+}
+
+func TestScratchDoesNotGrowWithThePrompt(t *testing.T) {
+	f := openOn(t, dirOf("mamba2"), model.Options{Workers: 1}, simd.Fastest())
+	coldCall := func(tokens int) uint64 {
+		prompt := [][]int{make([]int, tokens)}
+		live()
+		return allocated(func() {
+			require.NoError(t, f.Serve(t.Context(), nil, prompt, f.NewStates(1), between(0, 0)))
+		})
+	}
+	require.Less(t, coldCall(2048), coldCall(256)*3/2)
+}
