@@ -138,7 +138,9 @@ func TestForwardScratchDoesNotGrowWithT(t *testing.T) {
 			c := standardZeros(t, op, gate, size{usual: 1024, long: 8192}.chosen()).withWorkers(1)
 			dst := outputs{State: c.tokens(0, 0).poisonedOutputs().State}
 			forward := func(c call) float64 {
-				return scratch(t, func() error { return rule.ForwardInto(dst, c.in, c.opt) }) - declaredScratch(c)
+				run := func() error { return rule.ForwardInto(dst, c.in, c.opt) }
+				// The scratch is so small that what another goroutine allocates meanwhile would show.
+				return min(scratch(t, run), scratch(t, run)) - declaredScratch(c)
 			}
 			require.InEpsilon(t, forward(c.tokens(0, 128)), forward(c), 0.02)
 		}
