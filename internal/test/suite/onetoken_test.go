@@ -105,7 +105,7 @@ func TestOneLargeValue(t *testing.T) {
 	eachRule(t, func(t *testing.T, op *rule.Rule) {
 		skipWithout(t, op, rule.G)
 		if !rules.Of(op).LinearInV {
-			t.Skip("a huge value would make the rule unstable")
+			t.Skip("only a rule that is linear in V is sure to take a huge value")
 		}
 		spec := synth.Spec{Rule: op, T: 500, H: 4, K: 32, V: 32, Gate: synth.Key, State: true}
 		spec.Regime = random.Constant(-3)
