@@ -13,9 +13,13 @@ import (
 type Weights struct {
 	Rows, Cols int
 
-	encoding   encoding
-	data       []byte
-	panelBytes int
+	encoding encoding
+	data     []byte
+
+	blocks      int // How many blocks a panel has. Only the last may be less than whole.
+	blockInputs int // How many inputs a whole block covers.
+	blockBytes  int // The size of a whole block.
+	panelBytes  int
 }
 
 // An encoding is one way to store both factors of a product, and to multiply them. It works on
@@ -41,18 +45,19 @@ type encoding interface {
 // A Scratch is the memory that one goroutine works in. The zero value is ready.
 type Scratch struct{ loaded, converted, sums Buffer }
 
-// NewWeights returns a matrix of zeros that is stored in some format, and multiplied in float32.
+// NewWeights returns a matrix that is stored in some format, and multiplied in float32.
+// As with the other two kinds, [Weights.SetColumns] must then fill it.
 func NewWeights(format Format, rows, cols int) *Weights {
 	return newWeights(floatEncoding{format}, rows, cols)
 }
 
-// NewBFloat16Weights returns a matrix of zeros whose product rounds both factors to bfloat16.
+// NewBFloat16Weights returns a matrix whose product rounds both factors to bfloat16.
 // That is fast only with the feature [DotBF16].
 func NewBFloat16Weights(features Features, rows, cols int) *Weights {
 	return newWeights(pairEncoding{features}, rows, cols)
 }
 
-// NewInt8Weights returns a matrix of zeros whose product rounds both factors to 8 bits.
+// NewInt8Weights returns a matrix whose product rounds both factors to 8 bits.
 // The features must be among those of the set that it is used with.
 func NewInt8Weights(features Features, rows, cols int) *Weights {
 	return newWeights(int8Encoding{features}, rows, cols)
@@ -65,31 +70,30 @@ func newWeights(e encoding, rows, cols int) *Weights {
 
 // encodedWeights returns a matrix in b's memory.
 func (b *Buffer) encodedWeights(e encoding, rows, cols int) Weights {
-	wholeBlocks, lastInputs := rows/e.blockInputs(), rows%e.blockInputs()
-	panelBytes := wholeBlocks*e.blockBytes(e.blockInputs()) + e.blockBytes(lastInputs)
-	size := ceilDiv(cols, PanelCols) * panelBytes
+	w := Weights{Rows: rows, Cols: cols, encoding: e, blockInputs: e.blockInputs()}
+	w.blocks = ceilDiv(rows, w.blockInputs)
+	w.blockBytes = e.blockBytes(w.blockInputs)
+	w.panelBytes = rows/w.blockInputs*w.blockBytes + e.blockBytes(rows%w.blockInputs)
+
+	size := ceilDiv(cols, PanelCols) * w.panelBytes
 	aligned := b.Floats(size / floatSize)
-	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(aligned))), size)
-	return Weights{Rows: rows, Cols: cols, encoding: e, data: data, panelBytes: panelBytes}
+	w.data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(aligned))), size)
+	return w
 }
 
 // AskForHugePages advises the system to keep w on huge pages, from which it streams faster.
 // It costs least before w is filled.
 func (w *Weights) AskForHugePages() { AskForHugePages(w.data) }
 
-// blocks returns the number of blocks in a panel.
-func (w *Weights) blocks() int { return ceilDiv(w.Rows, w.encoding.blockInputs()) }
-
 // inputsOf returns the first input that a block covers, and how many it does.
 func (w *Weights) inputsOf(block int) (first, n int) {
-	size := w.encoding.blockInputs()
-	return block * size, min(size, w.Rows-block*size)
+	first = block * w.blockInputs
+	return first, min(w.blockInputs, w.Rows-first)
 }
 
 // block returns the start of a block of the panel that holds a column.
 func (w *Weights) block(block, col int) *byte {
-	blockBytes := w.encoding.blockBytes(w.encoding.blockInputs())
-	return &w.data[col/PanelCols*w.panelBytes+block*blockBytes]
+	return &w.data[col/PanelCols*w.panelBytes+block*w.blockBytes]
 }
 
 var packingScratch = sync.Pool{New: func() any { return new(Scratch) }}
@@ -104,7 +108,7 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 	for done := 0; done < src.Cols; {
 		col := first + done
 		n := min(PanelCols-col%PanelCols, src.Cols-done)
-		for block := range w.blocks() {
+		for block := range w.blocks {
 			part := byOutput.RowRange(done, n).Columns(w.inputsOf(block))
 			packed := w.encoding.pack(set, w.block(block, col), col%PanelCols, part, scratch)
 			if !packed {
@@ -118,7 +122,7 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 
 // Column sets dst, which has an element for each row of w, to a column as it is stored.
 func (w *Weights) Column(dst []float32, col int) {
-	for block := range w.blocks() {
+	for block := range w.blocks {
 		first, n := w.inputsOf(block)
 		w.encoding.unpack(dst[first:first+n], w.block(block, col), col%PanelCols)
 	}

@@ -30,8 +30,8 @@ const (
 // Without VNNI, x86 adds the products of two neighbouring inputs with their weights in 16 bits.
 // A weight is stored as up to 255 there, so the two inputs must add up to at most 128. A group's
 // scale is therefore at least this share of any such sum, with a margin for rounding. That makes
-// the error on normal inputs a sixth larger, and saves those kernels a fourth of their work. Every CPU rounds this way,
-// so that all give the same results.
+// the error on normal inputs a sixth larger, and saves those kernels one instruction in four.
+// Every CPU rounds this way, so that all give the same results.
 const inputPairFactor = (1 + 0x1p-20) / 128
 
 func (int8Encoding) blockInputs() int          { return 4 * blockWords }

@@ -17,14 +17,14 @@ type Inputs struct {
 
 // Resize makes room for so many rows of inputs to w, with unspecified content.
 func (x *Inputs) Resize(w *Weights, rows int) {
-	height, stride := w.blocks()*rows, w.encoding.rowWords()
+	height, stride := w.blocks*rows, w.encoding.rowWords()
 	x.words = MatOf(x.buffer.Floats(height*stride), height, stride, stride)
 	x.rows = rows
 }
 
 // SetRows encodes src for w, as the rows of x from first on. Calls for different rows may run at once.
 func (x *Inputs) SetRows(set Set, w *Weights, first int, src View, scratch *Scratch) {
-	for block := range w.blocks() {
+	for block := range w.blocks {
 		x.SetBlock(set, w, first, block, src, scratch)
 	}
 }
@@ -60,7 +60,7 @@ const stageBytes = 384 << 10
 // Run computes the part. It takes the blocks in stages, and in each stage one panel after another.
 // With few rows there is one stage, so the weights are read in the order in which they lie.
 func (p *WeightProduct) Run(set Set, scratch *Scratch) {
-	rows, blocks := p.Dst.Rows, p.W.blocks()
+	rows, blocks := p.Dst.Rows, p.W.blocks
 	panels := ceilDiv(p.Dst.Cols, PanelCols)
 	stageBlocks := max(stageBytes/(rows*p.X.words.Stride*floatSize), 1)
 	allSums := scratch.sums.Floats(panels * rows * PanelCols)
@@ -75,7 +75,7 @@ func (p *WeightProduct) Run(set Set, scratch *Scratch) {
 				sums = MatOf(allSums[col*rows:], rows, PanelCols, PanelCols)
 			}
 			for block := first; block < end; block++ {
-				// After the last block there is none to prefetch, and it stands in for one.
+				// The kernel prefetches the block that comes next. The very last prefetches itself.
 				next := p.W.block(block, p.Col+col)
 				switch {
 				case block+1 < end:
@@ -106,7 +106,7 @@ func (p *WeightProduct) addBlock(set Set, sums Mat, block, col int, next *byte, 
 	if block == 0 {
 		call.addend = wholePanel(set, p.Addend.Columns(col, cols), sums)
 	}
-	if block+1 < p.W.blocks() {
+	if block+1 < p.W.blocks {
 		p.W.encoding.multiply(set, call, scratch)
 		return
 	}
