@@ -263,7 +263,7 @@ func init() {
 			name:  "Oja finds its keys by the value head",
 			file:  "internal/scan/stream.go",
 			right: "j.Width(id), max(j.H/j.Heads(id), 1)",
-			wrong: "group: map[bool]int{true: 1, false: max(j.H/j.Heads(id), 1)}[j.op.Transposed && id == rule.K],",
+			wrong: "j.Width(id), map[bool]int{true: 1, false: max(j.H/j.Heads(id), 1)}[j.op.Transposed && id == rule.K]",
 			pkg:   "oja",
 			test:  "TestMoreValueHeadsThanKeyHeads",
 		},
