@@ -9,19 +9,17 @@ import (
 //
 //	dpₜ = Bₜdoₜ        dzₜ = pₜ⊙(dpₜ - ⟨pₜ, dpₜ⟩)        dqₜ = scale·Aₜᵀdzₜ
 //
-// It stores p and dz for the next sweep. For the last one it stores the readers' terms of the
-// gates' gradient, p⊙dp′ + dz⊙z′, where a prime marks the share that came from earlier tokens.
+// It stores p and dz for the next sweep. It also counts the readers' terms of the gates' gradient,
+// p⊙dp′ + dz⊙z′, where a prime marks the share that came from earlier tokens.
 type readerGradients struct {
-	s, dz           scan.Keys
-	softmax         softmax
-	terms, earlierZ simd.Buffer
+	s, dz    scan.Keys
+	softmax  softmax
+	earlierZ simd.Buffer
 }
 
 func (p *readerGradients) Tile(t *scan.Tile) {
 	slotKeys, slotValues := parts(t)
 	writeTokens(t, &p.s)
-	terms := t.Target(&p.terms, streamTerms)
-	t.Kernels.Fill(terms, 0)
 	for r := range t.Readers() {
 		z, earlierZ := p.softmax.scores(t.Window), t.Scratch(&p.earlierZ, streamS)
 		q := t.WholeTile(scan.Q.Of(r), t.Scale())
@@ -33,13 +31,12 @@ func (p *readerGradients) Tile(t *scan.Tile) {
 		earlierDP := slotValues.ReadEarlierTransposed(p.dz.Mat, do, scan.AfterWrites)
 		p.softmax.gradient(t.Window, p.dz.Mat, weights)
 
-		t.Kernels.AddProduct(terms, weights, earlierDP)
-		t.Kernels.AddProduct(terms, p.dz.Mat, earlierZ)
+		t.AddGateTerms(weights, earlierDP)
+		t.AddGateTerms(p.dz.Mat, earlierZ)
 		t.Store(streamP.Of(r), weights)
 		t.Store(streamDZ.Of(r), p.dz.Mat)
 		slotKeys.StoreRead(scan.DQ.Of(r), &p.dz, t.Scale())
 	}
-	t.Store(streamTerms, terms)
 }
 
 // writeGradients computes, backwards in time,
@@ -68,16 +65,4 @@ func (p *writeGradients) Tile(t *scan.Tile) {
 		t.Kernels.Add(ds, ds, fromValues)
 		t.Store(streamDS, ds)
 	}
-}
-
-// gateGradients goes forwards once more. It hands the engine the readers' terms, and makes the
-// writes again, because the engine needs the state at its checkpoints.
-type gateGradients struct {
-	s           scan.Keys
-	terms, ones simd.Buffer
-}
-
-func (p *gateGradients) Tile(t *scan.Tile) {
-	writeTokens(t, &p.s)
-	t.AddGateTerms(t.Rows(&p.terms, streamTerms), ones(t.Window, &p.ones))
 }

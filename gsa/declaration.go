@@ -36,12 +36,12 @@ func withColumns(usual *rule.Description, columns *rule.Axis) *rule.Description 
 const (
 	streamS, streamDS = scan.Own, scan.DOwn
 
-	streamP     = scan.Scratch     // each reader's weights on the slots
-	streamDZ    = scan.Scratch + 1 // the gradient at the scores z behind those weights
-	streamTerms = scan.Scratch + 2 // the readers' terms of the gates' gradient
+	streamP  = scan.Scratch     // each reader's weights on the slots
+	streamDZ = scan.Scratch + 1 // the gradient at the scores z behind those weights
 )
 
 // The engine's keys are s. Its values are k in the first part of the state, and v in the second.
+// The Values pass finds dq too, so there is no Queries pass.
 var operator = scan.Operator{
 	Outputs: scan.Pass{
 		New:    func() scan.Tiler { return new(outputs) },
@@ -52,7 +52,7 @@ var operator = scan.Operator{
 	Values: scan.Pass{
 		New:    func() scan.Tiler { return new(readerGradients) },
 		Writes: 1,
-		Uses:   []scan.Stream{streamTerms, scan.DQ, streamDZ, streamP, scan.DO, scan.Q, scan.V, scan.K, streamS},
+		Uses:   []scan.Stream{scan.DQ, streamDZ, streamP, scan.DO, scan.Q, scan.V, scan.K, streamS},
 		For:    []scan.Stream{scan.DQ, scan.DK, scan.DV, streamDS, scan.DG, scan.DState},
 	},
 	Keys: scan.Pass{
@@ -63,13 +63,7 @@ var operator = scan.Operator{
 		},
 		For: []scan.Stream{scan.DK, scan.DV, streamDS, scan.DG},
 	},
-	Queries: scan.Pass{
-		New:    func() scan.Tiler { return new(gateGradients) },
-		Writes: 1,
-		Uses:   []scan.Stream{streamTerms, scan.V, scan.K, streamS},
-		For:    []scan.Stream{scan.DG},
-	},
-	Scratch: []scan.ScratchStream{{Width: slots, PerReader: true}, {Width: slots, PerReader: true}, {Width: slots}},
+	Scratch: []scan.ScratchStream{{Width: slots, PerReader: true}, {Width: slots, PerReader: true}},
 	Parts:   []*rule.Axis{rule.KeyWidth, rule.ValueWidth},
 	Memory:  0.3,
 }

@@ -7,8 +7,8 @@ import (
 
 // A softmax turns each token's scores into weights on the slots.
 type softmax struct {
-	weights                             scan.Keys
-	scoreBuffer, onesBuffer, rowFactors simd.Buffer
+	weights                                         scan.Keys
+	scoreBuffer, transposed, onesBuffer, rowFactors simd.Buffer
 }
 
 // scores returns room for the scores of a window's tokens. There are no gaps between its rows,
@@ -19,21 +19,23 @@ func (m *softmax) scores(w *scan.Window) simd.Mat {
 }
 
 // ones returns a matrix of ones with a row for each token and a column for each slot.
-func ones(w *scan.Window, b *simd.Buffer) simd.Mat {
-	row := b.Mat(1, w.Width(streamS))
+func (m *softmax) ones(w *scan.Window) simd.Mat {
+	row := m.onesBuffer.Mat(1, w.Width(streamS))
 	w.Kernels.Fill(row, 1)
 	return row.Repeat(w.Len)
 }
 
 // weigh returns the softmax of each row of z, which came from scores and is overwritten.
 func (m *softmax) weigh(w *scan.Window, z simd.Mat) *scan.Keys {
-	ones := ones(w, &m.onesBuffer)
+	ones := m.ones(w)
 	factors := m.rowFactors.Floats(w.Len)
 
 	// Subtracting each row's largest score keeps the exponentials from overflowing.
-	for i := range factors {
-		factors[i] = -largest(z.Row(i))
-	}
+	// Vectors find those fastest in the transpose, where each lane has a token.
+	byColumns := m.transposed.Mat(z.Cols, z.Rows)
+	w.Kernels.Transpose(byColumns, z)
+	w.Kernels.ColumnMax(factors, byColumns)
+	negate(factors)
 	w.Kernels.AddScaled(z, z, simd.ColumnOf(factors), ones)
 	all := z.Columns(0, z.Rows*z.Cols).Row(0)
 	w.Kernels.Exp(all, all)
@@ -48,30 +50,24 @@ func (m *softmax) weigh(w *scan.Window, z simd.Mat) *scan.Keys {
 	return &m.weights
 }
 
-func largest(row []float32) float32 {
-	most := row[0]
-	for _, x := range row {
-		if x > most {
-			most = x
-		}
+func negate(x []float32) {
+	for i := range x {
+		x[i] = -x[i]
 	}
-	return most
 }
 
 // gradient turns d from the gradient at the weights p into that at their scores:
 //
 //	dz = p⊙(dp - ⟨p, dp⟩)
 func (m *softmax) gradient(w *scan.Window, d, p simd.Mat) {
-	ones := ones(w, &m.onesBuffer)
+	ones := m.ones(w)
 	means := m.rowFactors.Floats(w.Len)
 	// Where one weight is near 1, its dp is near the mean, and the mean's rounding error would
 	// swamp their difference. A second round finds that error and takes it out.
 	for range 2 {
 		clear(means)
 		w.Kernels.AddDots(simd.ColumnOf(means), p, d)
-		for i := range means {
-			means[i] = -means[i]
-		}
+		negate(means)
 		w.Kernels.AddScaled(d, d, simd.ColumnOf(means), ones)
 	}
 	w.Kernels.Product(d, d, p)

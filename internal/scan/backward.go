@@ -32,12 +32,16 @@ func (j *job) headsInMemory(workers int) int {
 	inputs := float64(j.B) * tokens * (float64(j.Hq+j.Hk)*float64(j.K) + float64(j.H)*float64(j.V))
 	budget := max(j.op.Memory*inputs/float64(workers), leastFloats)
 
-	matrices := 2 // the state and the gradient at it
+	state := float64(j.stateFloats())
+	floatsPerHead := 2 * state // the state and the gradient at it
 	if j.wants(DG) {
 		tokensPerCheckpoint := j.tilesPerCheckpoint() * min(j.chunk, TileSize)
-		matrices += work.CeilDiv(j.T, tokensPerCheckpoint) + j.tokensApart()
+		checkpoints := float64(work.CeilDiv(j.T, tokensPerCheckpoint) + j.tokensApart())
+		floatsPerHead += checkpoints * state
+		if !j.op.hasQueries() {
+			floatsPerHead += checkpoints*state + tokens*float64(j.GateWidth) // the record of the Values pass
+		}
 	}
-	floatsPerHead := float64(matrices) * float64(j.stateFloats())
 	for n := range j.op.Scratch {
 		s := Scratch + Stream(n)
 		floatsPerHead += tokens * float64(j.layouts[s].width*j.copies(s, j.Readers()))
@@ -47,6 +51,8 @@ func (j *job) headsInMemory(workers int) int {
 
 // needs reports whether the call wants any gradient that a pass is for.
 func (j *job) needs(p *Pass) bool { return slices.ContainsFunc(p.For, j.wants) }
+
+func (op *Operator) hasQueries() bool { return op.Queries.New != nil }
 
 // backwardTasks is a job as the tasks of its backward pass.
 type backwardTasks job
@@ -61,8 +67,7 @@ func (tasks *backwardTasks) Do(worker, i int) {
 	keyTerms, queryTerms := w.bindGateGradients()
 
 	if j.needs(&j.op.Values) {
-		w.loadStates(&j.Values[rule.State])
-		w.run(sweep{pass: &j.op.Values, direction: forwards, terms: noTerms{}, turn: &w.turn})
+		w.runValues()
 	}
 	if j.needs(&j.op.Keys) || j.wants(DState) {
 		w.runKeys(keyTerms)
@@ -74,6 +79,9 @@ func (tasks *backwardTasks) Do(worker, i int) {
 		w.runQueries(queryTerms)
 	}
 	w.swapStates()
+	if !j.op.hasQueries() {
+		w.sumStoredTerms(w)
+	}
 	w.finishBackward()
 }
 
@@ -88,6 +96,15 @@ func (w *worker) startBackward(task int, t turn) {
 	w.turn = t
 	w.turn.progress = &j.progress
 	w.turn.follows = w.bindGroups()
+}
+
+func (w *worker) runValues() {
+	var terms termCollector = noTerms{}
+	if !w.job.op.hasQueries() {
+		terms = w.bindStoredTerms()
+	}
+	w.loadStates(&w.job.Values[rule.State])
+	w.run(sweep{pass: &w.job.op.Values, direction: forwards, terms: terms, turn: &w.turn})
 }
 
 // runKeys leaves the gradient at the initial state in each head's stored matrices.

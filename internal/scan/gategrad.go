@@ -25,18 +25,26 @@ import (
 // token's terms hold it undecayed, and their rounding could swamp every dg. The last token is
 // then set apart, with a checkpoint before it.
 type gateGradient struct {
-	rows  simd.Mat // the terms and then the gradients, in the destination itself if it can hold them
-	done  int      // the number of rows before the latest checkpoint
-	total float64  // the sum of those rows, which is Gamma's gradient
+	record // of the Keys pass; the gradients then overwrite its rows
+
+	done  int     // the number of rows before the latest checkpoint
+	total float64 // the sum of those rows, which is Gamma's gradient
 
 	// Each of these is a row with a column for each gate of a token.
 	sum   simd.Mat // the gradient of the next gate
 	mass  simd.Mat // Σ|dg| since the latest checkpoint
 	exact simd.Mat // the gradient at the checkpoint in hand
 
+	sumBuffer simd.Buffer
+}
+
+// A record is what one sweep keeps of a head for the gates' gradient: its terms at each token, and
+// its state at each checkpoint.
+type record struct {
+	rows        simd.Mat
 	checkpoints []float32
 
-	rowBuffer, sumBuffer, checkpointBuffer simd.Buffer
+	rowBuffer, checkpointBuffer simd.Buffer
 }
 
 // tilesPerCheckpoint returns the number of tiles from one checkpoint to the next. Gamma's
@@ -67,7 +75,12 @@ func (w *worker) bindGateGradients() (keys, queries termCollector) {
 		return noTerms{}, noTerms{}
 	}
 	for _, h := range w.heads {
-		w.bindGateGradient(h, h.views[DG])
+		g := &h.gateGradient
+		w.bindRecord(&g.record, h.views[DG])
+		sums := g.sumBuffer.Mat(3, w.job.GateWidth)
+		g.sum = sums.RowRange(0, 1)
+		g.mass = sums.RowRange(1, 1)
+		g.exact = sums.RowRange(2, 1)
 	}
 	w.keyTerms.worker = w
 	w.queryTerms.worker = w
@@ -76,50 +89,43 @@ func (w *worker) bindGateGradients() (keys, queries termCollector) {
 
 func (w *worker) needsGateGradients() bool { return w.job.wants(DG) && w.tokens.Len > 0 }
 
-// bindGateGradient keeps the head's rows in dst if it can, and otherwise in scratch.
-func (w *worker) bindGateGradient(h *head, dst simd.View) {
-	j, g := w.job, &h.gateGradient
+// bindRecord keeps the record's rows in dst if it can, and otherwise in scratch.
+func (w *worker) bindRecord(r *record, dst simd.View) {
+	j := w.job
 	// The scalar gates of different heads share cache lines, which workers would fight over.
 	rows, ok := dst.Writable(0, w.tokens.Len)
 	if !ok || j.GateWidth == 1 {
-		rows = dense(&g.rowBuffer, w.tokens.Len, j.GateWidth)
+		rows = dense(&r.rowBuffer, w.tokens.Len, j.GateWidth)
 	}
-	g.rows = rows
-
-	sums := g.sumBuffer.Mat(3, j.GateWidth)
-	g.sum = sums.RowRange(0, 1)
-	g.mass = sums.RowRange(1, 1)
-	g.exact = sums.RowRange(2, 1)
+	r.rows = rows
 
 	checkpoints := work.CeilDiv(w.tiles.bodyTiles(), j.tilesPerCheckpoint()) + w.tiles.apart
-	g.checkpoints = g.checkpointBuffer.Floats(checkpoints * j.stateFloats())
+	r.checkpoints = r.checkpointBuffer.Floats(checkpoints * j.stateFloats())
 }
+
+// at returns the record's rows for the tokens of a window.
+func (r *record) at(w *Window) simd.Mat { return w.inTime(r.rows.RowRange(w.position, w.Len)) }
 
 // hasCheckpoint reports whether dS is saved just before a tile.
 func (w *worker) hasCheckpoint(tile int) bool {
 	return tile%w.job.tilesPerCheckpoint() == 0 || tile == w.tiles.bodyTiles()
 }
 
-// checkpoint returns the memory for the nth part of a head's checkpoint before a tile.
-func (w *worker) checkpoint(h *head, n, tile int) simd.Panels {
+// checkpoint returns the memory for the nth part of a record's checkpoint before a tile.
+func (w *worker) checkpoint(r *record, n, tile int) simd.Panels {
 	j := w.job
 	start := work.CeilDiv(tile, j.tilesPerCheckpoint()) * j.stateFloats()
 	for _, earlier := range j.parts[:n] {
 		start += simd.PanelFloats(j.rows, earlier.count)
 	}
-	return simd.PanelsOf(h.gateGradient.checkpoints[start:], j.rows, j.parts[n].count)
+	return simd.PanelsOf(r.checkpoints[start:], j.rows, j.parts[n].count)
 }
 
-// saveCheckpoints copies each head's state as it is just before a tile, if there is a checkpoint.
-func (w *worker) saveCheckpoints(tile int) {
-	if !w.hasCheckpoint(tile) {
-		return
-	}
-	for _, h := range w.heads {
-		for n, part := range h.states {
-			saved := w.checkpoint(h, n, tile)
-			part.copyTo(&w.tile, &saved)
-		}
+// saveCheckpoint records a head's state as it is just before a tile.
+func (w *worker) saveCheckpoint(r *record, h *head, tile int) {
+	for n, part := range h.states {
+		saved := w.checkpoint(r, n, tile)
+		part.copyTo(&w.tile, &saved)
 	}
 }
 
@@ -130,7 +136,7 @@ func (w *worker) settleAt(tile int, h *head, part func(n int) simd.Panels) {
 	byRow := w.tile.keyScratch(&w.tile.buffers.keySums).Top(1)
 	clear(byRow.Row(0))
 	for n := range h.states {
-		s, dS := part(n), w.checkpoint(h, n, tile)
+		s, dS := part(n), w.checkpoint(&g.record, n, tile)
 		for col, panel := range s.All() {
 			kernels.AddDots(byRow.Column(), panel, dS.At(col))
 		}

@@ -1,7 +1,5 @@
 package scan
 
-import "github.com/linattn/linattn/internal/simd"
-
 // With more workers than heads, two workers can share a task of the backward pass. One runs the
 // Keys pass while the other runs the Queries pass. That takes a rule whose sweeps pass nothing
 // on to each other, apart from the terms of the gates' gradient. Those are stored, and added up
@@ -43,59 +41,12 @@ func (sweeps *pairedSweeps) Do(_, i int) {
 	}
 }
 
-// storedTerms is the collector of a Queries pass that runs beside the Keys pass. It stores its
-// terms, and saves S at the checkpoints, in its own worker's gateGradients.
-type storedTerms struct{ termSum }
-
-func (w *worker) bindStoredTerms() termCollector {
-	if !w.needsGateGradients() {
-		return noTerms{}
-	}
-	for _, h := range w.heads {
-		w.bindGateGradient(h, simd.View{})
-	}
-	w.storedTerms.worker = w
-	return &w.storedTerms
-}
-
-func (c *storedTerms) beforeTile(tile int) { c.worker.saveCheckpoints(tile) }
-
-func (c *storedTerms) open(t *Tile) {
-	c.rows = t.gateRows()
-	c.empty = true
-}
-
 // pairedSums is a job as the tasks that finish what each pair of sweeps has left.
 type pairedSums job
 
-// Do computes the gates' gradient as [queryTerms] would have, and stores the rest.
+// Do computes the gates' gradient, and stores the rest.
 func (sums *pairedSums) Do(_, task int) {
 	keys, queries := (*job)(sums).pair(task)
-	if keys.needsGateGradients() {
-		for n := range keys.heads {
-			keys.sumStoredTerms(n, queries)
-		}
-	}
+	keys.sumStoredTerms(queries)
 	keys.finishBackward()
-}
-
-// sumStoredTerms runs the sum of the task's nth head, with the terms of the other worker.
-func (w *worker) sumStoredTerms(n int, other *worker) {
-	t := &w.tile
-	h, twin := w.heads[n], other.heads[n]
-	g := &h.gateGradient
-	t.head = h
-	t.direction = forwards
-	for tile := range w.tiles.count {
-		t.moveTo(w.tiles.start(tile), w.tiles.start(tile+1))
-		if w.hasCheckpoint(tile) {
-			w.settleAt(tile, h, func(part int) simd.Panels { return other.checkpoint(twin, part, tile) })
-		}
-		decays := t.gates.between.Top(t.Len)
-		t.loadGates(decays)
-		t.gates.exponentiate(decays)
-		queryTerms := twin.gateGradient.rows.RowRange(t.position, t.Len)
-		t.Kernels.RunningSum(t.gateRows(), queryTerms, decays, g.sum, g.mass)
-	}
-	w.settleAtEnd(h)
 }

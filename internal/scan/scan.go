@@ -31,7 +31,8 @@ type Operator struct {
 	// NewStepper returns the forward pass for a sequence of one token. Each worker calls it once.
 	NewStepper func() Stepper
 
-	// The backward pass runs those of these that its gradients need, in this order.
+	// The backward pass runs those of these that its gradients need, in this order. A rule with no
+	// Queries pass counts its readers' terms of the gates' gradient in its Values pass.
 	Values  Pass // goes forwards, to find values that the rule computes and is not given
 	Keys    Pass // goes backwards, with the gradient at the state in the state's place
 	Queries Pass // goes forwards

@@ -54,21 +54,24 @@ func (s *termSum) add(x, dx simd.Mat) {
 
 func (s *termSum) memory(h *head) simd.View { return simd.AsView(h.gateGradient.rows) }
 
-// gateRows returns the tile's rows of the head's gateGradient.
-func (t *Tile) gateRows() simd.Mat {
-	return t.inTime(t.head.gateGradient.rows.RowRange(t.position, t.Len))
-}
-
 // keyTerms is the collector of the Keys pass. It stores the terms, and saves the checkpoints.
 type keyTerms struct{ termSum }
 
 func (c *keyTerms) open(t *Tile) {
-	c.rows = t.gateRows()
+	c.rows = t.head.gateGradient.at(t.Window)
 	c.empty = true
 }
 
 // afterTile finds the sweep just before the tile, since it runs backwards.
-func (c *keyTerms) afterTile(tile int) { c.worker.saveCheckpoints(tile) }
+func (c *keyTerms) afterTile(tile int) {
+	w := c.worker
+	if !w.hasCheckpoint(tile) {
+		return
+	}
+	for _, h := range w.heads {
+		w.saveCheckpoint(&h.gateGradient.record, h, tile)
+	}
+}
 
 // queryTerms is the collector of the Queries pass. It keeps the running sum, and corrects that
 // at each checkpoint.
@@ -85,7 +88,7 @@ func (c *queryTerms) open(t *Tile) {
 
 func (c *queryTerms) close(t *Tile) {
 	g := &t.head.gateGradient
-	t.Kernels.RunningSum(t.gateRows(), c.rows, t.gates.between, g.sum, g.mass)
+	t.Kernels.RunningSum(g.at(t.Window), c.rows, t.gates.between, g.sum, g.mass)
 }
 
 func (c *queryTerms) beforeTile(tile int) {
@@ -112,6 +115,65 @@ func (c *queryTerms) afterTile(tile int) {
 	w := c.worker
 	if w.tiles.has(tile + 1) {
 		return
+	}
+	for _, h := range w.heads {
+		w.settleAtEnd(h)
+	}
+}
+
+// storedTerms takes the place of queryTerms in a sweep that cannot wait for the Keys pass. It only
+// keeps a record, and [worker.sumStoredTerms] does the rest afterwards.
+type storedTerms struct{ termSum }
+
+func (w *worker) bindStoredTerms() termCollector {
+	if !w.needsGateGradients() {
+		return noTerms{}
+	}
+	for _, h := range w.heads {
+		w.bindRecord(&h.queryRecord, simd.View{})
+	}
+	w.storedTerms.worker = w
+	return &w.storedTerms
+}
+
+func (c *storedTerms) memory(h *head) simd.View { return simd.AsView(h.queryRecord.rows) }
+
+func (c *storedTerms) beforeTile(tile int) {
+	w := c.worker
+	if !w.hasCheckpoint(tile) {
+		return
+	}
+	for _, h := range w.heads {
+		w.saveCheckpoint(&h.queryRecord, h, tile)
+	}
+}
+
+func (c *storedTerms) open(t *Tile) {
+	c.rows = t.head.queryRecord.at(t.Window)
+	c.empty = true
+}
+
+// sumStoredTerms computes the gates' gradient as [queryTerms] would have, once w has run the Keys
+// pass. recorder is the worker that stored the other terms, and may be w.
+func (w *worker) sumStoredTerms(recorder *worker) {
+	if !w.needsGateGradients() {
+		return
+	}
+	t := &w.tile
+	t.direction = forwards
+	for tile := range w.tiles.count {
+		t.moveTo(w.tiles.start(tile), w.tiles.start(tile+1))
+		for n, h := range w.heads {
+			g, stored := &h.gateGradient, &recorder.heads[n].queryRecord
+			if w.hasCheckpoint(tile) {
+				w.settleAt(tile, h, func(part int) simd.Panels { return w.checkpoint(stored, part, tile) })
+			}
+			t.head = h
+			decays := t.gates.between.Top(t.Len)
+			t.loadGates(decays)
+			t.gates.exponentiate(decays)
+			t.Kernels.RunningSum(g.at(t.Window), stored.at(t.Window), decays, g.sum, g.mass)
+		}
 	}
 	for _, h := range w.heads {
 		w.settleAtEnd(h)

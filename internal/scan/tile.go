@@ -89,5 +89,5 @@ func (t *Tile) WholeTile(s Stream, scale float32) simd.Mat {
 }
 
 // AddGateTerms counts x⊙dx towards the gates' gradient, as [Part.Gradient] does. It is for a
-// rule that read the state in an earlier sweep, with [Part.ReadEarlierTransposed].
+// rule that has x only after the read, and so reads with [Part.ReadEarlierTransposed].
 func (t *Tile) AddGateTerms(x, dx simd.Mat) { t.terms.add(x, dx) }

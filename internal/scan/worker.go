@@ -20,6 +20,7 @@ type head struct {
 	// These are for the backward pass.
 	groupSums    []groupSum // by stream
 	gateGradient gateGradient
+	queryRecord  record // see [storedTerms]
 
 	carryBuffer    simd.Buffer
 	scratchBuffers [maxScratch][]simd.Buffer // by stream and reader

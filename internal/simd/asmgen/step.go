@@ -43,7 +43,7 @@ func (a stepper) describe() {
 func (a stepper) stepStrip(s strip) {
 	defer a.scope()()
 	o := a.vecs(s.vectors)
-	a.loadStrip(o, "o", s)
+	a.loadStrip("o", s, o)
 
 	// The decay comes as the sum of a high part and a low part.
 	high, low := a.vec(), a.vec()
@@ -97,9 +97,9 @@ func (a stepper) stepStrip(s strip) {
 		keys.right(1)
 	})
 	release()
-	a.storeStrip("o", o, s)
+	a.storeStrip("o", s, o)
 	if a.hasNext {
-		a.storeStrip("r", next.sums, s)
+		a.storeStrip("r", s, next.sums)
 	}
 }
 
@@ -132,7 +132,7 @@ type nextState struct {
 
 func (a stepper) openNext(s strip) nextState {
 	n := nextState{sums: a.vecs(s.vectors), factor: a.vec()}
-	a.loadStrip(n.sums, "r", s)
+	a.loadStrip("r", s, n.sums)
 	n.row = a.pointer("next", "", s.col)
 	n.xs = a.arg("x_p")
 	return n
@@ -152,19 +152,10 @@ func (a stepper) addNextRow(n nextState, s strip, spare vec) {
 }
 
 // loadStrip loads a strip of the row argument m. Unlike [asm.hold], it keeps no general register.
-func (a stepper) loadStrip(dst []vec, m string, s strip) {
+func (a stepper) loadStrip(m string, s strip, dst []vec) {
 	defer a.scope()()
 	p := a.arg(m + "_p")
 	for v := range dst {
 		a.load(dst[v], a.in(p, s, v, f32), f32, s.extent)
-	}
-}
-
-// storeStrip stores a strip of the row argument m.
-func (a stepper) storeStrip(m string, src []vec, s strip) {
-	defer a.scope()()
-	p := a.arg(m + "_p")
-	for v := range src {
-		a.store(a.in(p, s, v, f32), src[v], f32, s.extent)
 	}
 }

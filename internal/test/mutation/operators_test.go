@@ -269,9 +269,9 @@ func init() {
 		},
 		{
 			name:  "paired workers mix up their terms",
-			file:  "internal/scan/pairs.go",
-			right: "return other.checkpoint(twin, part, tile)",
-			wrong: "return w.checkpoint(h, part, tile)",
+			file:  "internal/scan/terms.go",
+			right: "return w.checkpoint(stored, part, tile)",
+			wrong: "return w.checkpoint(&g.record, part, tile)",
 			pkg:   "internal/test/suite",
 			test:  "TestBitsDoNotDependOnSplittingAHead",
 		},
