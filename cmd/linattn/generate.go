@@ -42,6 +42,10 @@ func (c console) generate(args []string) error {
 	if err != nil {
 		return err
 	}
+	if s.file != nil {
+		// Ctrl-C also ends a reader such as tee, and the answer so far must be saved all the same.
+		surviveClosedPipes()
+	}
 	if len(prompts) == 0 && c.typing {
 		return s.chat()
 	}

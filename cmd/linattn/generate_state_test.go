@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -216,11 +215,12 @@ func TestStateKeepsALink(t *testing.T) {
 	assert.Greater(t, len(contentsOf(t, target)), len(kept))
 }
 
+var closedPipe = writerFunc(func([]byte) (int, error) { return 0, errors.New("closed") })
+
 func TestStateOmitsAnAnswerThatWasNotWritten(t *testing.T) {
 	kept := contentsOf(t, keptConversation)
 	path := stateHolding(t, kept)
-	closed := writerFunc(func([]byte) (int, error) { return 0, errors.New("closed") })
-	g := generateOn(console{out: closed}, chatFolder, "Hi", "-state", path)
+	g := generateOn(console{out: closedPipe}, chatFolder, "Hi", "-state", path)
 	g.assertRefused(t, "the answer cannot be written: closed")
 	assertUntouched(t, path, kept)
 }
@@ -228,7 +228,7 @@ func TestStateOmitsAnAnswerThatWasNotWritten(t *testing.T) {
 func TestCtrlCSavesTheAnswerSoFar(t *testing.T) {
 	for _, mode := range []string{"-raw=false", "-raw=true"} {
 		interrupted, limited := newStatePath(t), newStatePath(t)
-		c := console{out: pressingCtrlC(t, io.Discard)}
+		c := console{out: pressingCtrlC(t, closedPipe)} // Ctrl-C ends the reader of a pipe too.
 		g := generateOn(c, chatFolder, "Hi", mode, "-tokens", "900", "-state", interrupted)
 		require.Equal(t, statusInterrupted, g.status, g.stderr)
 

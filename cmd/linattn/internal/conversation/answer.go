@@ -39,7 +39,7 @@ func newAnswer() *Answer { return &Answer{Asked: time.Now()} }
 // fills in the answer.
 func (c *Conversation) generate(ctx context.Context, w io.Writer, a *Answer, prompt []int, slot int) error {
 	var text strings.Builder
-	out := io.MultiWriter(w, &text)
+	out := io.MultiWriter(&text, w)
 	decoder := c.speaker.Tokenizer.NewDecoder()
 	for token, err := range c.speaker.Model.Generate(ctx, prompt, c.states, slot, c.speaker.Sampling) {
 		if errors.Is(err, context.Canceled) {
@@ -56,7 +56,7 @@ func (c *Conversation) generate(ctx context.Context, w io.Writer, a *Answer, pro
 
 		a.add(token)
 		characters, _ := decoder.Add(token) // Only a negative id is an error.
-		if err := write(out, characters); err != nil {
+		if err := write(ctx, out, characters); err != nil {
 			return err
 		}
 		if len(a.Tokens) == c.speaker.Limit {
@@ -64,7 +64,7 @@ func (c *Conversation) generate(ctx context.Context, w io.Writer, a *Answer, pro
 			break
 		}
 	}
-	err := write(out, decoder.Flush())
+	err := write(ctx, out, decoder.Flush())
 	a.Text = text.String()
 	return err
 }
@@ -77,11 +77,12 @@ func (a *Answer) add(token int) {
 	a.Tokens = append(a.Tokens, token)
 }
 
-func write(w io.Writer, text string) error {
+// write reports no failure after a cancellation, since what cancelled the answer may have closed w too.
+func write(ctx context.Context, w io.Writer, text string) error {
 	if text == "" {
 		return nil
 	}
-	if _, err := io.WriteString(w, text); err != nil {
+	if _, err := io.WriteString(w, text); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("the answer cannot be written: %w", err)
 	}
 	return nil
