@@ -17,7 +17,7 @@ TOKENIZER = Path(__file__).parents[3] / "tokenizer/testdata/tiny"
 TOKENS = 12
 
 
-def save_model() -> Any:
+def save_model() -> Qwen3_5ForCausalLM:
     torch.manual_seed(1)
     config = Qwen3_5TextConfig(
         vocab_size=512,  # more than the tokenizer's 460
@@ -45,11 +45,19 @@ def save_model() -> Any:
 def main() -> None:
     shutil.copytree(TOKENIZER, FOLDER, dirs_exist_ok=True)
     tokenizer: Any = AutoTokenizer.from_pretrained(TOKENIZER)
-    model = save_model()
+    model: Any = save_model()
 
     def continued(ids: list[int]) -> list[int]:
-        output = model.generate(torch.tensor([ids]), max_new_tokens=TOKENS, do_sample=False)
-        new: list[int] = output[0, len(ids) :].tolist()
+        output = model.generate(
+            torch.tensor([ids]),
+            max_new_tokens=TOKENS,
+            do_sample=False,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        best = torch.cat(output.logits).topk(2).values
+        assert (best[:, 0] - best[:, 1]).min() > 5e-4, "rounding could change a token"
+        new: list[int] = output.sequences[0, len(ids) :].tolist()
         assert tokenizer.eos_token_id not in new
         return new
 
