@@ -90,7 +90,15 @@ func TestStateResumesWithTheAnswersOfTransformers(t *testing.T) {
 func TestStateOfTheFirstReleaseResumes(t *testing.T) {
 	want := readGreedyAnswers(t)
 	path := stateHolding(t, contentsOf(t, keptConversation))
-	assert.Equal(t, want.System[1], generateWith(chatFolder, want.Prompts[1], "-state", path).answer(t))
+	g := generateWith(chatFolder, want.Prompts[1], "-state", path)
+	assert.Equal(t, want.System[1], g.answer(t))
+
+	// Reading the whole chat again would give that answer too, so the tokens read are counted.
+	fresh := newStatePath(t)
+	generateWith(chatFolder, want.Prompts[0], "-system", "Be brief.", "-state", fresh).answer(t)
+	wantRead, _ := generateWith(chatFolder, want.Prompts[1], "-state", fresh).counts(t)
+	read, _ := g.counts(t)
+	assert.Equal(t, wantRead, read)
 }
 
 func TestStateIsNotReadAgain(t *testing.T) {
