@@ -33,12 +33,20 @@ func (w *Weights) Read(name string, shape []int, use func(first int, block simd.
 	}
 	m := matrixOf(entry, shape)
 	blocks := make([]blockResult, work.CeilDiv(m.rows, m.blockRows))
-	readBlock := func(_, i int) {
-		blocks[i] = m.readBlock(i*m.blockRows, use)
-		w.report(blocks[i].bytes)
+	workers := work.Workers(w.Workers, float64(len(blocks)))
+
+	// Each worker takes a run of blocks. Neighbours would fill the same huge page, and the system
+	// would then clear one such page for each of them.
+	const runsPerWorker, longestRun = 2, 16
+	runBlocks := min(work.CeilDiv(len(blocks), runsPerWorker*workers), longestRun)
+	readRun := func(_, run int) {
+		for i := run * runBlocks; i < min((run+1)*runBlocks, len(blocks)); i++ {
+			blocks[i] = m.readBlock(i*m.blockRows, use)
+			w.report(blocks[i].bytes)
+		}
 	}
 	var runner work.Runner
-	runner.Run(work.Func(readBlock), len(blocks), work.Workers(w.Workers, float64(len(blocks))))
+	runner.Run(work.Func(readRun), work.CeilDiv(len(blocks), runBlocks), workers)
 
 	var checksum uint32
 	for _, block := range blocks {
