@@ -103,7 +103,7 @@ func (l *Linear) Err() error {
 }
 
 // Row sets dst to a row of the weight, as the precision has rounded it.
-func (l *Linear) Row(dst []float32, row int) { l.weights.Column(dst, row) }
+func (l *Linear) Row(dst []float32, row int) { l.weights.Column(l.set, dst, row) }
 
 // SetBias copies a bias, which has an element for each output or is nil.
 func (l *Linear) SetBias(bias []float32) { l.bias = slices.Clone(bias) }

@@ -38,7 +38,7 @@ type encoding interface {
 	// pack fills a block's columns, from col on, from the rows of src. It reports whether it could.
 	pack(set Set, block *byte, col int, src View, scratch *Scratch) bool
 	// unpack sets dst to one column of a block that covers as many inputs as dst has elements.
-	unpack(dst []float32, block *byte, col int)
+	unpack(set Set, dst []float32, block *byte, col int)
 	multiply(set Set, p blockProduct, scratch *Scratch)
 }
 
@@ -121,10 +121,11 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 }
 
 // Column sets dst, which has an element for each row of w, to a column as it is stored.
-func (w *Weights) Column(dst []float32, col int) {
+// The set must be the one that packed it.
+func (w *Weights) Column(set Set, dst []float32, col int) {
 	for block := range w.blocks {
 		first, n := w.inputsOf(block)
-		w.encoding.unpack(dst[first:first+n], w.block(block, col), col%PanelCols)
+		w.encoding.unpack(set, dst[first:first+n], w.block(block, col), col%PanelCols)
 	}
 }
 

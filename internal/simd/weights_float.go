@@ -41,7 +41,7 @@ func (e floatEncoding) pack(set Set, block *byte, col int, src View, scratch *Sc
 	return true
 }
 
-func (e floatEncoding) unpack(dst []float32, block *byte, col int) {
+func (e floatEncoding) unpack(_ Set, dst []float32, block *byte, col int) {
 	for i := range dst {
 		if e.format == Float32 {
 			dst[i] = *panelOf[float32](block, len(dst)).at(i, col)

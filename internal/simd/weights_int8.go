@@ -43,15 +43,19 @@ func (int8Encoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
 	set.roundInt8(dst, scratch.loadPadded(set, src, groupInputs), inputPairFactor, signedShifter)
 }
 
+// weightShifter returns the shifter that rounds a set's weights. x86 multiplies unsigned bytes by
+// signed ones, so its weights are stored plus 128.
+func weightShifter(set Set) float32 {
+	if set == AVX2 || set == AVX512 {
+		return unsignedShifter
+	}
+	return signedShifter
+}
+
 // pack rounds each output's weights as it would a row of inputs, and transposes the words.
 func (e int8Encoding) pack(set Set, block *byte, col int, src View, scratch *Scratch) bool {
-	// x86 multiplies unsigned bytes by signed ones, so its weights are stored plus 128.
-	shifter := float32(signedShifter)
-	if set == AVX2 || set == AVX512 {
-		shifter = unsignedShifter
-	}
 	rounded := scratch.converted.Mat(src.Rows, abi.Int8RowWords)
-	set.roundInt8(rounded, scratch.loadPadded(set, src, groupInputs), 0, shifter)
+	set.roundInt8(rounded, scratch.loadPadded(set, src, groupInputs), 0, weightShifter(set))
 
 	words := e.words(src.Cols)
 	scales := rounded.Columns(abi.Int8Scales, words/groupWords)
@@ -61,11 +65,8 @@ func (e int8Encoding) pack(set Set, block *byte, col int, src View, scratch *Scr
 	return allFinite(scales)
 }
 
-func (e int8Encoding) unpack(dst []float32, block *byte, col int) {
-	var offset byte
-	if e.features.Has(VNNI) {
-		offset = unsignedShifter - signedShifter
-	}
+func (e int8Encoding) unpack(set Set, dst []float32, block *byte, col int) {
+	offset := byte(weightShifter(set) - signedShifter)
 	words := panelOf[[4]byte](block, e.words(len(dst)))
 	scales := panelOf[float32](block, words.Rows+1).RowRange(words.Rows, words.Rows/groupWords)
 	for i := range dst {

@@ -31,7 +31,7 @@ func (e pairEncoding) pack(set Set, block *byte, col int, src View, scratch *Scr
 	return true
 }
 
-func (e pairEncoding) unpack(dst []float32, block *byte, col int) {
+func (e pairEncoding) unpack(_ Set, dst []float32, block *byte, col int) {
 	words := panelOf[pair](block, e.words(len(dst)))
 	for i := range dst {
 		dst[i] = BFloat16.Widen(words.at(i/2, col)[i%2])

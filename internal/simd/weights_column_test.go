@@ -1,0 +1,37 @@
+package simd
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestColumnReturnsWhatWasPacked(t *testing.T) {
+	const rows, cols = 4*blockWords + 37, PanelCols + 3 // every encoding has a second block, and a second panel
+	data := make([]float32, cols*rows)
+	for i := range data {
+		data[i] = float32(math.Sin(float64(i)))
+	}
+	byColumn := MatOf(data, cols, rows, rows)
+
+	for name, c := range map[string]struct {
+		*Weights
+		tolerance float64
+	}{
+		"float32":  {NewWeights(Float32, rows, cols), 0},
+		"float16":  {NewWeights(Float16, rows, cols), 0x1p-12},
+		"bfloat16": {NewWeights(BFloat16, rows, cols), 0x1p-9},
+		"pairs":    {NewBFloat16Weights(0, rows, cols), 0x1p-9},
+		"int8":     {NewInt8Weights(0, rows, cols), 0.004},
+	} {
+		for _, set := range Available() {
+			require.True(t, c.SetColumns(set, 0, AsView(byColumn).Transposed()))
+			got := make([]float32, rows)
+			for _, col := range []int{0, 5, cols - 1} {
+				c.Column(set, got, col)
+				require.InDeltaSlice(t, byColumn.Row(col), got, c.tolerance, "%s on %v", name, set)
+			}
+		}
+	}
+}
