@@ -44,6 +44,7 @@ func TestScratchDoesNotGrowWithThePrompt(t *testing.T) {
 	if testing.Short() {
 		t.Skip("long")
 	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // each core has its own pools of scratch
 	f := open(t, "testdata/qwen3_next")
 	allocated := func(tokens int) float64 {
 		x, states := tensor.New[float32](tokens, f.Hidden()), f.NewStates(1)

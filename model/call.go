@@ -31,13 +31,12 @@ type call struct {
 	pass      block.Pass
 	gauge     block.Gauge
 
-	offsets []int // of the sequences, among the tokens
-	packed  []int // the tokens of all the sequences
+	offsets []int // of the sequences, among all the tokens
 
-	batchTokens []int       // the tokens of the batch
-	wanted      []int       // the batch's rows whose logits are asked for
-	places      []int       // their rows among the logits
-	last        simd.Buffer // what the head takes, for the last token of each sequence
+	ids    []int       // the tokens of the batch
+	wanted []int       // the batch's rows whose logits are asked for
+	places []int       // their rows among the logits
+	last   simd.Buffer // what the head takes, for the last token of each sequence
 }
 
 type arguments struct {
@@ -93,12 +92,10 @@ func (c *call) serve(ctx context.Context) error {
 // plan checks the request.
 func (c *call) plan() error {
 	c.offsets = append(c.offsets[:0], 0)
-	c.packed = c.packed[:0]
 	for _, sequence := range c.tokens {
-		c.packed = append(c.packed, sequence...)
-		c.offsets = append(c.offsets, len(c.packed))
+		c.offsets = append(c.offsets, c.total()+len(sequence))
 	}
-	if err := c.scheduler.Plan(len(c.packed), c.offsets, c.route, c.slots.Count()); err != nil {
+	if err := c.scheduler.Plan(c.total(), c.offsets, c.route, c.slots.Count()); err != nil {
 		return err
 	}
 	for n, sequence := range c.tokens {
@@ -109,10 +106,13 @@ func (c *call) plan() error {
 	return nil
 }
 
+// total returns the number of tokens in the call.
+func (c *call) total() int { return c.offsets[len(c.offsets)-1] }
+
 // isLong reports whether the call needs several batches, and is more than steps.
 func (c *call) isLong() bool {
 	isPrefill := func(sequence []int) bool { return len(sequence) > 1 }
-	return len(c.packed) > c.model.batchTokens && slices.ContainsFunc(c.tokens, isPrefill)
+	return c.total() > c.model.batchTokens && slices.ContainsFunc(c.tokens, isPrefill)
 }
 
 func (c *call) run() error {
@@ -156,7 +156,7 @@ var errOverflow = errors.New("the weights are so large that these tokens overflo
 func (c *call) runOn(slots *block.Slots, b *block.Batch) error {
 	c.listRows(b)
 	c.pass.Start(b, slots.Count(), c.model.options)
-	x, err := c.model.blocks.Serve(c.ctx, &c.pass, c.batchTokens, c.wanted, slots)
+	x, err := c.model.blocks.Serve(c.ctx, &c.pass, c.ids, c.wanted, slots)
 	if c.pass.Err() != nil {
 		return errOverflow // nothing else makes a gate NaN
 	}
@@ -178,32 +178,34 @@ func (c *call) runOn(slots *block.Slots, b *block.Batch) error {
 	}
 	c.done += b.Tokens()
 	if c.progress != nil {
-		c.progress(int64(c.done), int64(len(c.packed)))
+		c.progress(int64(c.done), int64(c.total()))
 	}
 	return nil
 }
 
 // listRows finds the tokens of a batch, and the rows whose logits are asked for.
 func (c *call) listRows(b *block.Batch) {
-	c.batchTokens = c.batchTokens[:0]
+	c.ids = c.ids[:0]
 	c.wanted, c.places = c.wanted[:0], c.places[:0]
-	for n, start := range b.Starts {
-		for token := start; token < start+b.Offsets[n+1]-b.Offsets[n]; token++ {
-			if place, wanted := c.placeOf(token); wanted {
-				c.wanted = append(c.wanted, len(c.batchTokens))
-				c.places = append(c.places, place)
+	for i, start := range b.Starts {
+		for token := start; token < start+b.Offsets[i+1]-b.Offsets[i]; token++ {
+			n, isLast := slices.BinarySearch(c.offsets[1:], token+1) // the first sequence that ends after it
+			row := len(c.ids)
+			c.ids = append(c.ids, c.tokens[n][token-c.offsets[n]])
+			switch {
+			case !c.allLogits.Absent():
+				c.want(row, token)
+			case !c.lastLogits.Absent() && isLast:
+				c.want(row, n)
 			}
-			c.batchTokens = append(c.batchTokens, c.packed[token])
 		}
 	}
 }
 
-// placeOf returns a token's row among the logits, if it has one.
-func (c *call) placeOf(token int) (row int, wanted bool) {
-	if c.lastLogits.Absent() {
-		return token, !c.allLogits.Absent()
-	}
-	return slices.BinarySearch(c.offsets[1:], token+1)
+// want asks for the logits of a row of the batch, in a row of the caller's tensor.
+func (c *call) want(row, place int) {
+	c.wanted = append(c.wanted, row)
+	c.places = append(c.places, place)
 }
 
 // writeLogits sets the rows of the logits that are listed in places, from the rows of x. Each run of
@@ -222,7 +224,8 @@ func (c *call) writeLogits(logits simd.View, x simd.Mat) error {
 		for rows < min(longestRun, len(c.places)-first) && c.places[first+rows] == c.places[first]+rows {
 			rows++
 		}
-		c.model.blocks.Logits(logits.RowRange(c.places[first], rows), x.RowRange(first, rows), c.model.options.Workers)
+		dst := logits.RowRange(c.places[first], rows)
+		c.model.blocks.Logits(dst, x.RowRange(first, rows), c.model.options.Workers)
 		first += rows
 	}
 	return nil

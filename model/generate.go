@@ -17,7 +17,9 @@ import (
 // Whenever a token is yielded, the slot has seen the prompt and all the tokens before that one. So to
 // go on after a break, make the last token the next prompt. If the prompt fails or is cancelled, the slot
 // is as it was. The prompt needs at least one token, since a slot keeps no logits.
-func (m *Model) Generate(ctx context.Context, prompt []int, states *States, slot int, s Sampling) iter.Seq2[int, error] {
+func (m *Model) Generate(
+	ctx context.Context, prompt []int, states *States, slot int, s Sampling,
+) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
 		if err := checkGeneration(prompt, states, slot, s); err != nil {
 			yield(0, named(err))

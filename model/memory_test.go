@@ -65,6 +65,9 @@ func TestForksShareTheCacheUntilAllAreFreed(t *testing.T) {
 }
 
 func TestScratchDoesNotGrowWithThePrompt(t *testing.T) {
+	// A collection would empty the pools of scratch, and each core has pools of its own.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	f := openOn(t, dirOf("mamba2"), model.Options{Workers: 1}, simd.Fastest())
 	coldCall := func(tokens int) uint64 {
 		prompt := [][]int{make([]int, tokens)}
@@ -73,5 +76,5 @@ func TestScratchDoesNotGrowWithThePrompt(t *testing.T) {
 			require.NoError(t, f.Serve(t.Context(), nil, prompt, f.NewStates(1), between(0, 0)))
 		})
 	}
-	require.Less(t, coldCall(2048), coldCall(256)*3/2)
+	require.Less(t, coldCall(4096), coldCall(512)*21/20)
 }

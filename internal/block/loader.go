@@ -42,13 +42,14 @@ type loading struct {
 
 	gain           float64 // the largest norm of a row of a stack, and at least 1
 	largestElement float64 // of a vector
+	multiplied     float64 // the product of the multipliers that are above 1
 
 	layouts []attention.Layout // of the softmax layers so far
 }
 
 // NewLoader returns a loader of a source's tensors.
 func NewLoader(source Source, kernels simd.Set) Loader {
-	return Loader{loading: &loading{source: source, kernels: kernels, gain: 1}}
+	return Loader{loading: &loading{source: source, kernels: kernels, gain: 1, multiplied: 1}}
 }
 
 // SetPrecision chooses how later projections multiply, apart from their exact rows.
@@ -72,7 +73,7 @@ func (l Loader) SafeNorm() float64 {
 	if l.largestElement > largestValue {
 		return 0
 	}
-	return largestValue / (l.gain * l.gain)
+	return largestValue / (l.gain * l.gain * l.multiplied)
 }
 
 // Has reports whether there is a tensor of this name.

@@ -96,7 +96,8 @@ func (m *Model) addResidual(l Loader, model *ModelSettings, s ResidualSettings) 
 func (m *Model) checkGains(l Loader, hidden int) {
 	largestToken := math.Sqrt(float64(hidden)) * (1 + l.largestElement)
 	m.MayOverflow = m.MayOverflow || largestToken > l.SafeNorm()
-	l.gain, l.largestElement = 1, 0
+	l.gain, l.multiplied = 1, 1
+	l.largestElement = 0
 }
 
 // Embed returns the stream that the first residual takes.

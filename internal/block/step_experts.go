@@ -26,32 +26,33 @@ func (p *Pass) Consult(experts []Block, r Routing, x, scores Value) Value {
 	c := &p.experts
 	c.choose(r, scores.Mat)
 	c.group(len(experts), r.Active)
-	sum := p.newFor(x, x.Mat.Cols)
-	if len(c.busy) == 0 {
-		return sum
-	}
+	outputs := p.newFor(x, r.Active*x.Mat.Cols)
 
 	// The experts run side by side, and share out any workers that are left over.
 	workers := work.Workers(p.options.Workers, math.MaxInt32)
 	c.arguments = expertsArguments{
 		experts: experts,
+		active:  r.Active,
 		x:       x,
-		outputs: p.newValue(len(c.choices), x.Mat.Cols).Mat,
-		options: rule.Options{Kernels: p.options.Kernels, Workers: work.CeilDiv(workers, len(c.busy))},
+		outputs: outputs.Mat,
+		options: rule.Options{Kernels: p.options.Kernels, Workers: work.CeilDiv(workers, max(len(c.busy), 1))},
 	}
 	c.passes = work.Grown(c.passes, workers)
 	c.runner.Run(c, len(c.busy), workers)
+	c.arguments = expertsArguments{} // a pass that waits for reuse must not keep the weights alive
 
 	// A token's outputs are added in the order of its own scores, whatever else is in the batch.
-	for token := range sum.Mat.Rows {
-		total := sum.Mat.RowRange(token, 1)
-		p.options.Kernels.Fill(total, 0)
-		for i := token * r.Active; i < (token+1)*r.Active; i++ {
-			p.options.Kernels.Add(total, total, c.arguments.outputs.RowRange(i, 1))
-		}
+	return p.byRows(sumOfParts(p.options.Kernels), p.newFor(x, x.Mat.Cols), outputs, Value{})
+}
+
+// sumOfParts adds up the parts of x, each of which is as wide as dst.
+type sumOfParts simd.Set
+
+func (k sumOfParts) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {
+	simd.Set(k).Copy(dst, x.Columns(0, dst.Cols))
+	for col := dst.Cols; col < x.Cols; col += dst.Cols {
+		simd.Set(k).Add(dst, dst, x.Columns(col, dst.Cols))
 	}
-	c.arguments = expertsArguments{} // a pass that waits for reuse must not keep the weights alive
-	return sum
 }
 
 // An expertsCall is one [Pass.Consult] in progress, and the memory that later ones reuse.
@@ -68,8 +69,9 @@ type expertsCall struct {
 
 type expertsArguments struct {
 	experts []Block
+	active  int
 	x       Value
-	outputs simd.Mat // a weighted row for each choice
+	outputs simd.Mat // a row for each token, with the weighted outputs of its choices side by side
 	options rule.Options
 }
 
@@ -152,6 +154,8 @@ func (c *expertsCall) Do(worker, task int) {
 
 	y := args.experts[expert].Forward(p, p.Select(args.x, share.tokens), nil)
 	for row, i := range share.choices {
-		args.options.Kernels.Scale(args.outputs.RowRange(i, 1), y.Mat.RowRange(row, 1), c.choices[i].weight)
+		token, rank := i/args.active, i%args.active
+		output := args.outputs.Split(token, y.Mat.Cols).RowRange(rank, 1)
+		args.options.Kernels.Scale(output, y.Mat.RowRange(row, 1), c.choices[i].weight)
 	}
 }

@@ -25,13 +25,15 @@ func (l Loader) Multiplier(spans ...Span) *Multiplier {
 		return nil
 	}
 	var factors []float32
+	largest := 1.0
 	for _, span := range spans {
 		if span.Factor == 0 {
 			span.Factor = 1
 		}
 		factors = append(factors, slices.Repeat([]float32{float32(span.Factor)}, span.Cols)...)
-		l.largestElement = max(l.largestElement, math.Abs(span.Factor))
+		largest = max(largest, math.Abs(span.Factor))
 	}
+	l.multiplied *= largest
 	if slices.Min(factors) == 1 && slices.Max(factors) == 1 {
 		return nil
 	}

@@ -1,7 +1,10 @@
 package checkpoint
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -134,4 +137,36 @@ func TestFileThatChanges(t *testing.T) {
 	require.NoError(t, os.Remove(path))
 	_, err = files.Entry("w")
 	require.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestBlocksOnAnyWorkersHaveTheChecksumOfTheWhole(t *testing.T) {
+	const rows, cols = 700, 301
+	entry := counting(rows, cols)
+	want := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	size, err := io.Copy(want, entry.Bytes())
+	require.NoError(t, err)
+
+	weights := saved(t, entries{"w": entry}).Weights("")
+	var reported int
+	weights.Progress = func(bytes int) { reported += bytes }
+	require.NoError(t, weights.Read("w", []int{rows, cols}, discard))
+	require.EqualValues(t, size, reported)
+	digest := sha256.Sum256(fmt.Appendf(nil, "settings\nw F32 %08x\n", want.Sum32()))
+	require.Equal(t, fmt.Sprintf("%x", digest), weights.Identity("settings"))
+}
+
+func TestEqualComparesShapesAndEveryBlock(t *testing.T) {
+	const rows, cols = 300, 301
+	changed, err := safetensors.Load[float32](counting(rows, cols))
+	require.NoError(t, err)
+	changed.Set(-1, rows-1, cols-1)
+	files := saved(t, entries{
+		"a":        counting(rows, cols),
+		"same":     counting(rows, cols),
+		"reshaped": counting(cols, rows),
+		"changed":  safetensors.FromTensor(changed),
+	})
+	for other, want := range map[string]bool{"same": true, "reshaped": false, "changed": false, "missing": false} {
+		require.Equal(t, want, files.Equal("a", other), other)
+	}
 }
