@@ -27,7 +27,7 @@ func TestPrecisionsMatchThoseOfNeural(t *testing.T) {
 func TestEachPrecisionRoundsAsItSays(t *testing.T) {
 	const input = 2 + 0x1p-2 + 0x1p-10
 	seen := map[nn.Precision]float32{nn.Float32: input, nn.BFloat16: input, nn.Int8: 2}
-	if simd.Fastest().Features().Has(simd.DotBF16) {
+	if simd.Fastest().FastBFloat16() {
 		seen[nn.BFloat16] = 2 + 0x1p-2
 	}
 	for p, want := range seen {

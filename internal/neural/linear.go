@@ -52,7 +52,7 @@ func NewLinearAs(set simd.Set, p Precision, format simd.Format, out, in int) *Li
 	switch {
 	case p == Int8:
 		l.weights = simd.NewInt8Weights(features, in, out)
-	case p == BFloat16 && features.Has(simd.DotBF16):
+	case p == BFloat16 && set.FastBFloat16():
 		l.weights = simd.NewBFloat16Weights(features, in, out)
 	default:
 		l.weights = simd.NewWeights(format, in, out)

@@ -30,3 +30,7 @@ func (set Set) Features() Features {
 	}
 	return found
 }
+
+// FastBFloat16 reports whether the set multiplies faster in bfloat16 than in float32. Intel's cores
+// have the instruction, but take longer over it than over the two multiply-adds that it replaces.
+func (set Set) FastBFloat16() bool { return set.Features().Has(DotBF16) && !madeByIntel }

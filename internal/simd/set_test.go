@@ -1,6 +1,9 @@
 package simd_test
 
 import (
+	"bytes"
+	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -43,4 +46,15 @@ func TestFeaturesFollowTheCPU(t *testing.T) {
 			require.Zero(t, simd.AVX2.Features()|simd.Go.Features())
 		}
 	}
+}
+
+func TestBFloat16IsNotFastOnIntel(t *testing.T) {
+	info, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil || !slices.Contains(simd.Available(), simd.AVX512) {
+		t.Skip("this needs Linux and AVX-512")
+	}
+	had := cpu.X86.HasAVX512BF16
+	defer func() { cpu.X86.HasAVX512BF16 = had }()
+	cpu.X86.HasAVX512BF16 = true
+	require.NotEqual(t, bytes.Contains(info, []byte("GenuineIntel")), simd.AVX512.FastBFloat16())
 }

@@ -52,7 +52,7 @@ func NewWeights(format Format, rows, cols int) *Weights {
 }
 
 // NewBFloat16Weights returns a matrix whose product rounds both factors to bfloat16.
-// That is fast only with the feature [DotBF16].
+// [Set.FastBFloat16] says whether that pays.
 func NewBFloat16Weights(features Features, rows, cols int) *Weights {
 	return newWeights(pairEncoding{features}, rows, cols)
 }
