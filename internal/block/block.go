@@ -8,6 +8,9 @@
 // Each kind of step has a file step_*.go, with the piece that holds its weights. A [Model] is
 // a list of blocks that add to a residual stream. A [Scheduler] divides a call of any length into
 // batches that a pass can hold. Package family reads the settings from a config.
+//
+// A [Trainer] runs the same blocks on a pass with a tape, where each step also records its backward
+// pass. Those are in the files train_*.go.
 package block
 
 // Settings are all that defines a block apart from its weights.

@@ -36,6 +36,7 @@ type Loader struct {
 // loading is what a Loader shares with those that are made from it by [Loader.Under].
 type loading struct {
 	source    Source
+	weights   *Weights // the same source, if the model is for training
 	kernels   simd.Set
 	precision neural.Precision // of the projections
 	err       error

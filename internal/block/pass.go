@@ -25,6 +25,7 @@ type Pass struct {
 	operator rule.Call
 	context  batchContext // only in a whole model
 	experts  expertsCall
+	tape     *tape // only in training
 }
 
 // Start begins a batch on pools of so many slots, and ends the life of every earlier value.
@@ -62,11 +63,18 @@ type mark int
 func (p *Pass) mark() mark { return mark(p.used) }
 
 // release ends the life of the values that were made since a mark, so that later ones take
-// their memory.
-func (p *Pass) release(m mark) { p.used = int(m) }
+// their memory. A tape needs them all again.
+func (p *Pass) release(m mark) {
+	if p.tape == nil {
+		p.used = int(m)
+	}
+}
 
 // byRows sets dst by a kernel of one value or two, and returns it.
 func (p *Pass) byRows(k rowwise.Kernel, dst, x, y Value) Value {
+	if p.tape != nil {
+		return p.recordByRows(k, dst, x, y)
+	}
 	rowwise.Run(p.options.Kernels, k, dst.view(), x.view(), y.view(), p.options.Workers)
 	return dst
 }

@@ -31,12 +31,28 @@ type Attention struct {
 func (p *Pass) Attend(states *States, a Attention) Value {
 	shape := states.shape
 	o := p.newFor(a.V, shape.Heads*shape.ValueWidth)
+	if p.tape != nil {
+		return p.recordAttend(shape, o, a)
+	}
 	if p.err != nil {
 		return o
 	}
+	p.bindInputs(shape, a, o)
+	operand.Bind(&p.operator.Values[rule.State], "State", states.operator)
+	p.err = p.operator.Serve(p.batch.Route, p.options)
+	p.operator.Problem = rule.Problem{} // a pass that waits for reuse must not keep the states alive
+	return o
+}
+
+// bindInputs starts the operator's problem afresh, with no state.
+func (p *Pass) bindInputs(shape Shape, a Attention, o Value) {
 	problem := &p.operator.Problem
 	*problem = rule.Problem{Rule: a.Rule, Offsets: p.batch.Offsets, Scale: a.Scale, NormEpsilon: a.NormEpsilon}
-	values := &problem.Values
+	a.bind(&problem.Values, shape, o)
+}
+
+// bind sets a problem's values, or its gradients, to a's tensors and to an output.
+func (a *Attention) bind(values *[rule.IDs]operand.Operand, shape Shape, o Value) {
 	operand.BindVectors(&values[rule.Q], "Q", a.Q.Mat, shape.KeyWidth)
 	operand.BindVectors(&values[rule.K], "K", a.K.Mat, shape.KeyWidth)
 	operand.BindVectors(&values[rule.V], "V", a.V.Mat, shape.ValueWidth)
@@ -48,9 +64,4 @@ func (p *Pass) Attend(states *States, a Attention) Value {
 		operand.BindScalars(&values[rule.G], "G", a.G.Mat)
 	}
 	operand.Bind(&values[rule.Gamma], "Gamma", a.Gamma)
-	operand.Bind(&values[rule.State], "State", states.operator)
-
-	p.err = p.operator.Serve(p.batch.Route, p.options)
-	*problem = rule.Problem{} // a pass that waits for reuse must not keep the states alive
-	return o
 }

@@ -20,7 +20,13 @@ func (l Loader) SoftplusDecay(heads, gates int) Activation {
 	if l.err != nil {
 		return nil
 	}
-	return neural.NewSoftplusDecay(l.kernels, a, bias)
+	decay := neural.NewSoftplusDecay(l.kernels, a, bias)
+	return &softplusDecay{SoftplusDecay: decay, logRates: l.weight("A_log"), bias: l.weight("dt_bias")}
+}
+
+type softplusDecay struct {
+	*neural.SoftplusDecay
+	logRates, bias *Weight // only in training
 }
 
 // BoundedDecay loads the gates bound·sigmoid(exp(A_log)·(x + dt_bias)).
@@ -39,19 +45,26 @@ func (l Loader) StepDecay(heads int) Activation {
 		// An infinite rate would make a NaN of a step of 0.
 		rates[h] = -float32(min(math.Exp(float64(logRate)), math.MaxFloat32))
 	}
-	return &scaleColumns{kernels: l.kernels, factors: rates}
+	return &stepDecay{scaleColumns: scaleColumns{kernels: l.kernels, factors: rates}, logRates: l.weight("A_log")}
+}
+
+type stepDecay struct {
+	scaleColumns
+	logRates *Weight // only in training
 }
 
 // TimeStep loads Mamba-2's Δ = softplus(x + dt_bias), clamped to a range.
 func (l Loader) TimeStep(heads int, least, greatest float32) Activation {
 	l.largestElement = max(l.largestElement, float64(least))
-	return &timeStep{kernels: l.kernels, bias: l.vector("dt_bias", heads), least: least, greatest: greatest}
+	bias := l.vector("dt_bias", heads)
+	return &timeStep{kernels: l.kernels, bias: bias, least: least, greatest: greatest, weight: l.weight("dt_bias")}
 }
 
 type timeStep struct {
 	kernels         simd.Set
 	bias            []float32
 	least, greatest float32
+	weight          *Weight // the bias, only in training
 }
 
 func (k *timeStep) Rows(dst, x, _ simd.Mat, _ *simd.Buffer) {

@@ -19,6 +19,9 @@ func (p *Pass) Gate(x Value, f neural.Activation, z Value) Value {
 
 // Add returns x + y. It consumes x.
 func (p *Pass) Add(x, y Value) Value {
+	if p.tape != nil {
+		return p.recordAdd(x, y)
+	}
 	neural.Add(p.options.Kernels, x.view(), x.view(), y.view(), p.options.Workers)
 	return x
 }

@@ -3,7 +3,10 @@ package block
 import "github.com/linattn/linattn/internal/neural"
 
 // A Norm is an RMS norm, perhaps with a gate.
-type Norm struct{ norm *neural.RMSNorm }
+type Norm struct {
+	*neural.RMSNorm
+	weight *Weight // only in training
+}
 
 // Norm loads a norm from the tensor name.weight. That has so many elements: one for each
 // channel, or for each channel of one group if all groups share it.
@@ -20,7 +23,7 @@ func (l Loader) offsetNorm(name string, length int, offset float32, s neural.Nor
 	for i := range weight {
 		weight[i] += offset
 	}
-	return &Norm{norm: neural.NewRMSNorm(l.kernels, weight, s)}
+	return &Norm{RMSNorm: neural.NewRMSNorm(l.kernels, weight, s), weight: l.weight(name + ".weight")}
 }
 
 // A NormStyle is what the norms of a model have in common, apart from those in its mixers.
@@ -36,9 +39,9 @@ func (s NormStyle) load(l Loader, name string, heads, width int) *Norm {
 }
 
 // Norm returns the norm of x, gated by z, which is the zero Value if there is no gate. It consumes x.
-func (p *Pass) Norm(n *Norm, x, z Value) Value { return p.byRows(n.norm, x, x, z) }
+func (p *Pass) Norm(n *Norm, x, z Value) Value { return p.byRows(n, x, x, z) }
 
 // NormOfCopy returns the norm of x, with no gate.
 func (p *Pass) NormOfCopy(n *Norm, x Value) Value {
-	return p.byRows(n.norm, p.newFor(x, x.Mat.Cols), x, Value{})
+	return p.byRows(n, p.newFor(x, x.Mat.Cols), x, Value{})
 }

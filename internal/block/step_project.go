@@ -9,6 +9,8 @@ import (
 type Projection struct {
 	// There is one piece, unless some rows have a narrow precision and others are exact.
 	pieces []projectionPiece
+
+	trained *trainedStack // takes their place in training
 }
 
 type projectionPiece struct {
@@ -19,6 +21,9 @@ type projectionPiece struct {
 // Projection loads one product whose outputs are those of the stack's parts, side by side. Rows
 // that are multiplied in float32 keep the parts' type, or float32 if those differ.
 func (l Loader) Projection(s Stack) *Projection {
+	if l.weights != nil {
+		return l.trainedProjection(s)
+	}
 	projection := l.newProjection(s, l.stackFormat(s))
 	l.readStack(s, projection.setRows)
 	projection.setBias(l.bias(s))
@@ -80,6 +85,9 @@ func (w *Projection) forward(dst, x simd.View, workers int) {
 
 // Project returns a projection of x.
 func (p *Pass) Project(w *Projection, x Value) Value {
+	if p.tape != nil {
+		return p.recordProject(w.trained, x)
+	}
 	y := p.newFor(x, w.Outputs())
 	w.forward(y.view(), x.view(), p.options.Workers)
 	return y

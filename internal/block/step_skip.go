@@ -10,6 +10,7 @@ import (
 type Skip struct {
 	kernels simd.Set
 	factors []float32
+	weight  *Weight // only in training
 }
 
 // Skip loads Mamba-2's D, whose elements each serve an equal share of the channels.
@@ -18,13 +19,17 @@ func (l Loader) Skip(length, channels int) *Skip {
 	for _, factor := range l.vector("D", length) {
 		skip.factors = append(skip.factors, slices.Repeat([]float32{factor}, channels/length)...)
 	}
+	skip.weight = l.weight("D")
 	return skip
 }
 
 // AddSkip returns y plus what the skip carries over from x. It consumes y.
 func (p *Pass) AddSkip(s *Skip, y, x Value) Value { return p.byRows(s, y, y, x) }
 
-// Rows adds the skipped x to dst.
-func (k *Skip) Rows(dst, _, x simd.Mat, _ *simd.Buffer) {
+// Rows sets dst to y plus the skipped x.
+func (k *Skip) Rows(dst, y, x simd.Mat, _ *simd.Buffer) {
+	if dst != y {
+		k.kernels.Copy(dst, y)
+	}
 	k.kernels.AddProduct(dst, simd.RowOf(k.factors).Repeat(x.Rows), x)
 }

@@ -19,6 +19,9 @@ func (l Loader) Softmax(heads, width int, scale float64) *Softmax {
 // values to the cache. Each value has its heads side by side.
 func (p *Pass) AttendToAll(s *Softmax, q, k, v Value) Value {
 	o := p.newFor(q, q.Mat.Cols)
+	if p.tape != nil {
+		return p.recordAttendToAll(s, o, q, k, v)
+	}
 	requests := p.context.requests
 	for _, r := range requests {
 		keys, values := k.Mat.RowRange(r.FirstRow, r.Tokens), v.Mat.RowRange(r.FirstRow, r.Tokens)

@@ -4,7 +4,14 @@ import "github.com/linattn/linattn/internal/simd"
 
 // A Value is the result of a step: a matrix with a row for each token of the pass. Blocks only
 // hand it on, and leave its elements to the steps.
-type Value struct{ Mat simd.Mat }
+type Value struct {
+	Mat simd.Mat
+
+	gradient *gradient // nil unless the pass has a tape, and a trained weight leads here
+	firstCol int       // of the value, in that gradient
+}
+
+func (v Value) isPresent() bool { return v.Mat.Cols > 0 }
 
 func (v Value) view() simd.View { return simd.AsView(v.Mat) }
 
@@ -19,7 +26,9 @@ type Splitter struct {
 
 // Next returns the next so many columns.
 func (s *Splitter) Next(cols int) Value {
-	part := Value{s.whole.Mat.Columns(s.taken, cols)}
+	part := s.whole
+	part.Mat = part.Mat.Columns(s.taken, cols)
+	part.firstCol += s.taken
 	s.taken += cols
 	return part
 }

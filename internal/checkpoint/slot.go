@@ -2,7 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -12,6 +12,7 @@ import (
 
 // A SlotLabel says what a saved slot belongs to. Only a reader with the same label accepts it.
 type SlotLabel struct {
+	Noun    string // what errors call the content, if it is no slot
 	Format  string // such as "linattn.layer"
 	Version string // of the format
 	Weights string // from [Weights.Identity]
@@ -49,14 +50,14 @@ func ReadSlot(r io.Reader, label SlotLabel) (map[string]safetensors.Entry, error
 	if err != nil {
 		return nil, err
 	}
-	saved := header.Metadata
+	saved, noun := header.Metadata, cmp.Or(label.Noun, "slot")
 	if saved["format"] != label.Format {
-		return nil, fmt.Errorf("the file is not a saved slot of this kind: its format is %.40q, want %q",
-			saved["format"], label.Format)
+		return nil, fmt.Errorf("the file is not a saved %s of this kind: its format is %.40q, want %q",
+			noun, saved["format"], label.Format)
 	}
 	if saved["version"] != label.Version {
-		return nil, fmt.Errorf("the saved slot has version %.40q, and this release reads version %q",
-			saved["version"], label.Version)
+		return nil, fmt.Errorf("the saved %s has version %.40q, and this release reads version %q",
+			noun, saved["version"], label.Version)
 	}
 
 	data, err := io.ReadAll(io.LimitReader(r, header.DataSize))
@@ -72,11 +73,11 @@ func ReadSlot(r io.Reader, label SlotLabel) (map[string]safetensors.Entry, error
 	blanked := bytes.Replace(headerBytes.Bytes(), field(saved[checksumKey]), field(blankChecksum), 1)
 	checksum := crc32.Update(crc32.Checksum(blanked, castagnoli), castagnoli, data)
 	if fmt.Sprintf("%08x", checksum) != saved[checksumKey] {
-		return nil, errors.New("the saved slot is damaged: its checksum does not match")
+		return nil, fmt.Errorf("the saved %s is damaged: its checksum does not match", noun)
 	}
 	if saved["weights"] != label.Weights {
-		return nil, fmt.Errorf("the slot was saved from other weights or settings: their identity is %.12q, want %.12q",
-			saved["weights"], label.Weights)
+		return nil, fmt.Errorf("the %s was saved from other weights or settings: their identity is %.12q, want %.12q",
+			noun, saved["weights"], label.Weights)
 	}
 	return file.Tensors, nil
 }

@@ -14,6 +14,21 @@ type addKernel simd.Set
 
 func (k addKernel) Rows(dst, x, y simd.Mat, _ *simd.Buffer) { simd.Set(k).Add(dst, x, y) }
 
+// AddRows adds the sum of the rows of x to dst, which is one row.
+func AddRows(set simd.Set, dst, x simd.View, workers int) {
+	g := rowwise.Gradient[simd.View]{X: x}
+	rowwise.BackwardAndSum(set, sumKernel(set), g, 1, workers, func(totals simd.Mat) {
+		accumulate(set, dst, totals)
+	})
+}
+
+// A sumKernel only sums the rows of X.
+type sumKernel simd.Set
+
+func (k sumKernel) BackwardRows(g rowwise.Gradient[simd.Mat], sums simd.Mat, _ *simd.Buffer) {
+	simd.Set(k).AddRows(sums, g.X)
+}
+
 // accumulate adds a weight's gradient to its destination, unless that is absent.
 func accumulate(set simd.Set, dst simd.View, gradient simd.Mat) {
 	if !dst.Absent() {

@@ -9,7 +9,7 @@ import (
 var falconH1 = family{
 	hidden: 4096, layers: 32,
 	block: "mamba", marker: "A_log",
-	read: readFalcon, whole: wholeFalcon,
+	read: readFalcon, whole: wholeFalcon, training: falconTraining,
 }
 
 func readFalcon(m *Model) (layerType func(int) string) {

@@ -26,6 +26,8 @@ type family struct {
 
 	// whole reads the rest of the config. It is nil if only the family's mixers are supported.
 	whole func(m *Model) whole
+
+	training training // of a whole model
 }
 
 var families = map[string]family{

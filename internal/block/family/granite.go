@@ -8,7 +8,7 @@ import (
 var granite = family{
 	hidden: 4096, layers: 32,
 	block: "mamba", marker: "A_log",
-	read: readGranite, whole: wholeGranite,
+	read: readGranite, whole: wholeGranite, training: graniteTraining,
 }
 
 func readGranite(m *Model) (layerType func(int) string) {

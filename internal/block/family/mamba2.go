@@ -11,7 +11,7 @@ import (
 var mamba2 = family{
 	hidden: 4096, layers: 64,
 	block: "mixer", marker: "A_log",
-	read: readMamba2, whole: wholeMamba2,
+	read: readMamba2, whole: wholeMamba2, training: mamba2Training,
 }
 
 // readMamba2 reads the keys of both transformers and flash-linear-attention, which save their

@@ -10,7 +10,7 @@ import (
 var nemotronH = family{
 	hidden: 4096, layers: 4,
 	block: "mixer", marker: "A_log",
-	read: readNemotron, whole: wholeNemotron,
+	read: readNemotron, whole: wholeNemotron, training: nemotronTraining,
 }
 
 // nemotronLetters are the types of layer in hybrid_override_pattern.

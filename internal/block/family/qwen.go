@@ -22,6 +22,8 @@ func qwen(hidden, layers int, defaults qwenDefaults) family {
 		block: "linear_attn", marker: "A_log",
 		read:  readQwen,
 		whole: func(m *Model) whole { return wholeQwen(m, defaults) },
+
+		training: qwenTraining,
 	}
 }
 

@@ -1,0 +1,51 @@
+package train
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// held returns the bytes that a model keeps for a sequence, beyond what it does for a short one.
+// Its buffers only grow, so that is the most that they ever took.
+func held(t *testing.T, m *Model, tokens int) float64 {
+	heap := func() float64 {
+		runtime.GC()
+		runtime.GC() // the second empties the pools
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	mustBackward(t, m, randomBatch(m, 2))
+	before := heap()
+	mustBackward(t, m, randomBatch(m, tokens))
+	defer runtime.KeepAlive(m)
+	return heap() - before
+}
+
+func TestMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs long sequences")
+	}
+	deep := func(layers int, opt Options) *Model {
+		return resized(t, fmt.Sprintf(`"layer_types": null, "num_hidden_layers": %d`, layers), opt)
+	}
+
+	t.Run("is linear in the tokens", func(t *testing.T) {
+		require.Less(t, held(t, deep(4, Options{}), 2000), 10.5*held(t, deep(4, Options{}), 200))
+	})
+	t.Run("has only the stream for each layer that is recomputed", func(t *testing.T) {
+		const tokens, layers = 300, 8
+		const streamBytes = 2 * tokens * 64 // A layer has two residuals, and a row takes a cache line.
+		recompute := Options{Recompute: true}
+		added := held(t, deep(4+layers, recompute), tokens) - held(t, deep(4, recompute), tokens)
+		require.Less(t, added, 1.5*layers*streamBytes)
+	})
+	t.Run("has the logits of only some tokens", func(t *testing.T) {
+		const tokens, vocabulary = 300, 70001
+		m := resized(t, fmt.Sprintf(`"vocab_size": %d`, vocabulary), Options{})
+		require.Less(t, held(t, m, tokens), 0.3*4*tokens*vocabulary)
+	})
+}
