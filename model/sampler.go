@@ -147,24 +147,27 @@ func (s *sampler) draw(weights []float32) int {
 
 func sumAbove(weights []float32, floor float32) (sum float64) {
 	for _, weight := range weights {
-		if weight > floor {
-			sum += float64(weight)
-		}
+		sum += above(weight, floor)
 	}
 	return sum
 }
 
-// pickAbove returns the index at which the sum of the weights above a floor passes a target.
-func pickAbove(weights []float32, floor float32, target float64) (index int) {
+// pickAbove returns the index at which the sum of the weights above a floor passes a target,
+// which must be less than their whole sum.
+func pickAbove(weights []float32, floor float32, target float64) int {
 	var sum float64
-	for i, weight := range weights {
-		if weight > floor {
-			index = i
-			sum += float64(weight)
-			if sum > target {
-				break
-			}
-		}
+	return slices.IndexFunc(weights, func(weight float32) bool {
+		sum += above(weight, floor)
+		return sum > target
+	})
+}
+
+// above returns a weight if it is above the floor, and otherwise 0. Neither is negative, so their bits
+// are in the same order, and comparing those needs no branch that the CPU would have to guess.
+func above(weight, floor float32) float64 {
+	bits := math.Float32bits(weight)
+	if bits <= math.Float32bits(floor) {
+		bits = 0
 	}
-	return index
+	return float64(math.Float32frombits(bits))
 }

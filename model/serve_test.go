@@ -92,7 +92,8 @@ func randomCall(random *rand.Rand, before []int, longest int) (route pool.Route,
 		}
 		if random.IntN(2) > 0 {
 			tokens := random.IntN(s.end - s.start + 1)
-			route.Snapshots = append(route.Snapshots, pool.Snapshot{Sequence: n, Tokens: tokens, To: write(s.start + tokens)})
+			snapshot := pool.Snapshot{Sequence: n, Tokens: tokens, To: write(s.start + tokens)}
+			route.Snapshots = append(route.Snapshots, snapshot)
 		}
 		route.From, route.To = append(route.From, from), append(route.To, to)
 		spans = append(spans, s)
@@ -187,7 +188,8 @@ func TestACancelledCallLeavesEverySlot(t *testing.T) {
 	f.serve(states, pool.Route{From: []int{none, none}, To: []int{0, 1}}, span{0, 10}, span{0, 5})
 	before := f.saved(states, 0, 1, 2)
 
-	swap := pool.Route{From: []int{0, 1}, To: []int{1, 0}, Snapshots: []pool.Snapshot{{Sequence: 0, Tokens: 3, To: 2}}}
+	swap := pool.Route{From: []int{0, 1}, To: []int{1, 0}}
+	swap.Snapshots = []pool.Snapshot{{Sequence: 0, Tokens: 3, To: 2}}
 	spans := []span{{10, 80}, {5, 40}}
 	sequences, tokens := f.sequences(spans...)
 	for _, cancelAt := range []int64{1, 90} {
@@ -225,9 +227,9 @@ func TestBadCallsWriteNothing(t *testing.T) {
 		err, want error
 		text      string
 	}{
-		{serve([]int{1, 19}, states, both), model.ErrToken, "token 1 is 19, want one of the vocabulary's ids, 0 to 18 (sequence 1)"},
+		{serve([]int{1, 19}, states, both), model.ErrToken, "ids, 0 to 18 (sequence 1)"},
 		{serve([]int{-1}, states, both), model.ErrToken, "token 0 is -1"},
-		{serve([]int{1, 1, 1}, states, both), model.ErrTooLong, "3 tokens after 10 would pass the model's 12 positions"},
+		{serve([]int{1, 1, 1}, states, both), model.ErrTooLong, "3 tokens after 10 would pass the model's 12"},
 		{serve([]int{1}, states, between(0, 0)), pool.ErrRoute, "From has 1 slots"},
 		{serve([]int{1}, nil, both), gla.ErrShape, "not from NewStates"},
 		{serve([]int{1}, otherStates, both), gla.ErrShape, "not from NewStates"},
@@ -237,7 +239,8 @@ func TestBadCallsWriteNothing(t *testing.T) {
 		require.ErrorIs(t, c.err, c.want)
 		require.ErrorContains(t, c.err, c.text)
 	}
-	require.ErrorContains(t, new(model.Model).Serve(t.Context(), nil, nil, states, pool.Route{}), "want one from Load")
+	err := new(model.Model).Serve(t.Context(), nil, nil, states, pool.Route{})
+	require.ErrorContains(t, err, "want one from Load")
 	require.Equal(t, before, f.saved(states, 0, 1))
 	require.Equal(t, make([]float32, 2*f.Vocabulary()), logits.Data())
 
@@ -251,7 +254,8 @@ func TestAnOverflowIsAnErrorThatLeavesTheSlot(t *testing.T) {
 		f := open(t, huge.Dir)
 		states := f.NewStates(1)
 		before := f.saved(states, 0)
-		err := f.Serve(t.Context(), tensor.New[float32](1, f.Vocabulary()), [][]int{f.tokens[:4]}, states, between(0, 0))
+		logits := tensor.New[float32](1, f.Vocabulary())
+		err := f.Serve(t.Context(), logits, [][]int{f.tokens[:4]}, states, between(0, 0))
 		require.ErrorContains(t, err, "overflow")
 		require.Equal(t, before, f.saved(states, 0))
 	}

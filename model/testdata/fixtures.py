@@ -41,11 +41,11 @@ FALCON |= {"attention_in_multiplier": 0.85, "attention_out_multiplier": 1.35, "k
 FALCON |= {"embedding_multiplier": 2.1, "lm_head_multiplier": 0.55}
 
 
-def rotary(base: float, **more: Any) -> dict[str, Any]:
+def rotary(base: float, **more: object) -> dict[str, Any]:
     return {"rope_parameters": {"rope_type": "default", "rope_theta": base} | more}
 
 
-def write(name: str, model: PreTrainedModel, dtype: torch.dtype = torch.bfloat16, **saving: Any) -> None:
+def write(name: str, model: PreTrainedModel, dtype: torch.dtype = torch.bfloat16, **saving: object) -> None:
     """Saves a model with random weights, and its results."""
     for weight in model.parameters():
         weight.copy_((torch.randn_like(weight) * (0.25 if weight.dim() > 1 else 0.7)).to(dtype))

@@ -68,7 +68,7 @@ func readRotary(c *checkpoint.Config, a *block.SoftmaxAttention, defaultShare fl
 	share := holderOf(shareKey).Float(shareKey, defaultShare)
 	a.Rotated = int(float64(a.Width) * share)
 	if share < 0 || share > 1 || a.Rotated%2 != 0 {
-		holderOf(shareKey).Refuse(shareKey, "want a share of head_dim, %d, that is an even number of channels", a.Width)
+		holderOf(shareKey).Refuse(shareKey, "want an even number of a head's %d channels", a.Width)
 	}
 }
 
