@@ -1,0 +1,124 @@
+// Train trains a small Qwen3.5 to predict the next byte of a text, by default Go's own sources.
+// It saves a folder that "linattn generate" runs, and needs nothing from the network.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/linattn/linattn/train"
+)
+
+type settings struct {
+	text, out string
+	heads     int
+	steps     int
+	limit     time.Duration
+	compare   bool
+}
+
+func main() {
+	var s settings
+	flag.StringVar(&s.text, "text", "", "the `file` to learn from (default Go's sources)")
+	flag.StringVar(&s.out, "out", filepath.Join(os.TempDir(), "linattn-trained"), "the `folder` to save the model in")
+	flag.IntVar(&s.heads, "heads", 2, "the model's width, in heads of 64 channels")
+	flag.IntVar(&s.steps, "steps", 2000, "the most steps to take")
+	flag.DurationVar(&s.limit, "time", 70*time.Second, "the most time to train for")
+	flag.BoolVar(&s.compare, "compare", false, "score the saved model at each precision")
+	flag.Parse()
+	log.SetFlags(0)
+	if flag.NArg() > 0 || s.heads < 1 || s.steps < 1 || s.limit <= 0 {
+		log.Fatal("want only flags, and a positive -heads, -steps and -time; see -help")
+	}
+	if err := run(context.Background(), os.Stdout, s); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, w io.Writer, s settings) error {
+	text, err := readText(s.text)
+	if err != nil {
+		return err
+	}
+	training, heldOut := divide(text)
+	if len(training) == 0 {
+		return fmt.Errorf("the text has %d bytes, want at least %d", len(text), 2*passageBytes)
+	}
+	m, err := newModel(s.heads)
+	if err != nil {
+		return err
+	}
+	// A folder that cannot be made should be found out now, and not after the training.
+	if err := os.MkdirAll(s.out, 0o777); err != nil {
+		return err
+	}
+
+	var size int
+	for _, p := range m.Parameters() {
+		size += len(p.Value.Data())
+	}
+	fmt.Fprintf(w, "Training %.2fM parameters on %d kB of text. Losses are in nats a byte.\n",
+		float64(size)/1e6, len(text)/1000)
+	if err := learn(ctx, w, m, training, heldOut, s); err != nil {
+		return err
+	}
+	if err := m.Save(s.out); err != nil {
+		return err
+	}
+	fmt.Fprintf(w, "Saved. Now try:\n\n\tgo run ./cmd/linattn generate %s \"func (r *Reader) \" -tokens 300 -temperature 0.7\n\n", s.out)
+	if s.compare {
+		return comparePrecisions(ctx, w, s.out, heldOut)
+	}
+	return nil
+}
+
+// learn trains until the steps or the time run out, and reports at each tenth of the way.
+func learn(ctx context.Context, w io.Writer, m *train.Model, training, heldOut []passage, s settings) error {
+	const batchSize, reports = 8, 10
+	optimiser, err := train.NewAdamW(m, train.AdamWOptions{Beta2: 0.95, WeightDecay: 0.1, MaxNorm: 1})
+	if err != nil {
+		return err
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	check := examplesOf(spread(heldOut, 2*batchSize))
+	start := time.Now()
+	var progress float64
+
+	for step := 1; progress < 1; step++ {
+		batch := make([]passage, batchSize)
+		for i := range batch {
+			batch[i] = training[random.IntN(len(training))]
+		}
+		loss, err := m.Backward(ctx, examplesOf(batch))
+		if err != nil {
+			return err
+		}
+		if _, err := optimiser.Step(learningRate(step, progress)); err != nil {
+			return err
+		}
+
+		elapsed, before := time.Since(start), progress
+		progress = max(float64(step)/float64(s.steps), elapsed.Seconds()/s.limit.Seconds())
+		if step == 1 || int(progress*reports) > int(before*reports) {
+			heldOutLoss, err := m.Loss(ctx, check)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(w, "step %5d  %5.1f s  loss %.3f  held out %.3f\n", step, elapsed.Seconds(), loss, heldOutLoss)
+		}
+	}
+	return nil
+}
+
+// learningRate rises over the first steps, and falls to 0 as the progress reaches 1.
+func learningRate(step int, progress float64) float64 {
+	const peak, warmUpSteps = 4e-3, 20
+	return peak * min(float64(step)/warmUpSteps, 1) * (1 - progress)
+}
