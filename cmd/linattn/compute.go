@@ -7,7 +7,7 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
@@ -23,21 +23,15 @@ func (c console) runFile(path, output string, flags fileFlags, opt rule.Options)
 		return err
 	}
 	defer file.Close()
-	flags.NoResults = true
-	p, err := file.Problem(flags.Options)
-	if err == nil {
-		err = cmp.Or(p.CheckValues(), flags.checkUnused(p))
-	}
+	p, err := readInputs(file, flags)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if p.NormEpsilon > 0 && !p.Rule.HasNorm {
-		return fmt.Errorf("%s: run has -norm-eps only for the delta rule, and the file's rule is %v", path, p.Rule)
-	}
-	results, err := computeFor(p)(p, opt)
+	results, err := compute(p, opt)
 	if err != nil {
 		return err
 	}
+
 	written := file.ReplaceResults(p, results)
 	if flags.Scale != 0 {
 		file.ReplaceScale(flags.Scale)
@@ -50,46 +44,84 @@ func (c console) runFile(path, output string, flags fileFlags, opt rule.Options)
 	return nil
 }
 
-// computeFor picks a 16-bit type if all the tokens' vectors have it. That only saves
-// memory: a 16-bit result is the float32 one, rounded.
-func computeFor(p *dump.Problem) func(*dump.Problem, rule.Options) (map[string]dump.Values, error) {
-	dtype := p.Tensors["q"].Type
-	for _, name := range []string{"k", "v", "a", "b", dump.DO} {
-		if t, ok := p.Tensors[name]; ok && t.Type != dtype {
-			return compute[float32]
-		}
+// readInputs returns the call that a file describes, if its rule's package can run that.
+func readInputs(file *dump.File, flags fileFlags) (*dump.Problem, error) {
+	flags.SkipResults = true
+	p, err := file.Problem(flags.Options)
+	if err != nil {
+		return nil, err
 	}
-	switch dtype {
-	case safetensors.BF16:
-		return compute[tensor.BFloat16]
-	case safetensors.F16:
-		return compute[tensor.Float16]
+	if err := cmp.Or(p.CheckValues(), flags.checkUnused(p)); err != nil {
+		return nil, err
 	}
-	return compute[float32]
+	if p.NormEpsilon > 0 && !p.Rule.HasNorm {
+		return nil, fmt.Errorf("run has -norm-eps only for the %s rule, and the file's rule is %v",
+			strings.Join(rulesWithNorm(), " or "), p.Rule)
+	}
+	return p, nil
 }
 
-func compute[E gla.Element](p *dump.Problem, opt rule.Options) (map[string]dump.Values, error) {
+func rulesWithNorm() []string {
+	var names []string
+	for _, r := range rules.All {
+		if r.HasNorm {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
+
+// compute runs the rule in a 16-bit type if all the tokens' vectors have that type. This only saves
+// memory, since a 16-bit result is the float32 one rounded.
+func compute(p *dump.Problem, opt rule.Options) (map[dump.Role]dump.Values, error) {
+	switch {
+	case vectorsHaveType(p, safetensors.BF16):
+		return computeAs[tensor.BFloat16](p, opt)
+	case vectorsHaveType(p, safetensors.F16):
+		return computeAs[tensor.Float16](p, opt)
+	}
+	return computeAs[float32](p, opt)
+}
+
+func vectorsHaveType(p *dump.Problem, dtype safetensors.Type) bool {
+	for _, t := range p.Tensors {
+		isVector := t.ID < rule.Vectors || t.ID == rule.O
+		if isVector && t.Type != dtype {
+			return false
+		}
+	}
+	return true
+}
+
+func computeAs[E gla.Element](p *dump.Problem, opt rule.Options) (map[dump.Role]dump.Values, error) {
 	in, grad := dump.Arguments[E](p)
 	out, err := rule.Forward(in, opt)
 	if err != nil {
 		return nil, err
 	}
-	results := map[string]dump.Values{verify.O: dump.ValuesOf(out.O), verify.FinalState: dump.ValuesOf(out.State)}
-	if !p.HasGrad() {
+	results := map[dump.Role]dump.Values{}
+	addResult(results, dump.Operand(rule.O), out.O)
+	addResult(results, dump.Operand(rule.FinalState), out.State)
+	if !p.HasOutputGradients() {
 		return results, nil
 	}
-	d, err := rule.Backward(in, grad, opt)
+
+	gradients, err := rule.Backward(in, grad, opt)
+	if err != nil {
+		return nil, err
+	}
 	for id := range rule.Vectors {
-		addGradient(results, p.Rule.DumpName(id), *d.Vector(id))
+		addResult(results, dump.Gradient(id), *gradients.Vector(id))
 	}
 	for id := rule.Vectors; id < rule.Inputs; id++ {
-		addGradient(results, p.Rule.DumpName(id), *d.Other(id))
+		addResult(results, dump.Gradient(id), *gradients.Other(id))
 	}
-	return results, err
+	return results, nil
 }
 
-func addGradient[E tensor.Float](results map[string]dump.Values, input string, gradient *tensor.Tensor[E]) {
-	if gradient != nil {
-		results["d"+input] = dump.ValuesOf(gradient)
+// addResult adds a result, unless it is nil.
+func addResult[E tensor.Float](results map[dump.Role]dump.Values, role dump.Role, t *tensor.Tensor[E]) {
+	if t != nil {
+		results[role] = dump.ValuesOf(t)
 	}
 }

@@ -36,31 +36,51 @@ type jsonResult struct {
 	Cause        string     `json:"cause,omitempty"`
 }
 
-// printJSON prints a report, or else the reason why there is none.
-func printJSON(w io.Writer, r *judge.Report, outcome error) error {
+func printJSON(w io.Writer, report jsonReport) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	if r == nil {
-		return encoder.Encode(jsonReport{Error: outcome.Error()})
-	}
-	report := jsonReport{OK: r.Right(), Rule: r.Rule.String(), Scale: r.Scale, ScaleSource: r.ScaleSource, NormEpsilon: r.NormEpsilon, Unused: r.Unused}
-	for _, v := range r.Verdicts {
-		result := jsonResult{
-			Name: v.Name, Type: string(v.Type), OK: v.Right(), Error: orNull(v.Max()), Tolerance: v.Tolerance, Worst: v.Worst,
-			NonFinite: v.GotNonFinite, RowError: orNull(v.RowError), RowTolerance: v.RowTolerance(), Where: v.Where, Cause: v.Cause,
-		}
-		for _, relative := range v.Heads {
-			result.Heads = append(result.Heads, orNull(relative))
-		}
-		if token, ok := v.WorstToken(); ok {
-			result.WorstToken = &token
-		}
-		report.Results = append(report.Results, result)
-	}
 	return encoder.Encode(report)
 }
 
-// orNull stands in for infinity, which JSON lacks.
+func newJSONReport(r *judge.Report) jsonReport {
+	report := jsonReport{
+		OK:          r.Right(),
+		Rule:        r.Rule.Name,
+		Scale:       r.Scale,
+		ScaleSource: r.ScaleSource,
+		NormEpsilon: r.NormEpsilon,
+		Unused:      r.Unused,
+	}
+	for _, v := range r.Verdicts {
+		report.Results = append(report.Results, newJSONResult(v))
+	}
+	return report
+}
+
+func newJSONResult(v *judge.Verdict) jsonResult {
+	result := jsonResult{
+		Name:         v.Name,
+		Type:         string(v.Type),
+		OK:           v.Right(),
+		Error:        orNull(v.Max()),
+		Tolerance:    v.Tolerance,
+		Worst:        v.Worst,
+		NonFinite:    v.GotNonFinite,
+		RowError:     orNull(v.RowError),
+		RowTolerance: v.RowTolerance(),
+		Where:        v.Where,
+		Cause:        v.Cause,
+	}
+	for _, relative := range v.Heads {
+		result.Heads = append(result.Heads, orNull(relative))
+	}
+	if token, ok := v.WorstToken(); ok {
+		result.WorstToken = &token
+	}
+	return result
+}
+
+// orNull returns nil for infinity, which JSON lacks.
 func orNull(x float64) *float64 {
 	if math.IsInf(x, 0) {
 		return nil

@@ -21,17 +21,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 
 	"golang.org/x/term"
 
-	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -50,13 +45,20 @@ Examples:
 Exit status: 0 right, 1 wrong, 2 a file or flag that cannot be used.
 `
 
+// These are the exit statuses.
+const (
+	statusRight    = 0
+	statusWrong    = 1
+	statusUnusable = 2
+)
+
 // errWrong means that a report has been printed, and has a wrong result in it.
 var errWrong = errors.New("wrong result")
 
 // A console is where a command reads and writes.
 type console struct {
 	out, err    io.Writer
-	interactive bool // err is a terminal
+	interactive bool // says that err is a terminal
 
 	in     io.Reader
 	typing bool // says that in is a terminal
@@ -85,7 +87,7 @@ func main() {
 func (c console) execute(args []string) int {
 	if len(args) == 0 {
 		fmt.Fprint(c.err, usage)
-		return 2
+		return statusUnusable
 	}
 	var err error
 	switch args[0] {
@@ -96,8 +98,7 @@ func (c console) execute(args []string) int {
 	case "check":
 		err = c.check(args[1:])
 	case "version":
-		build, _ := debug.ReadBuildInfo()
-		fmt.Fprintf(c.out, "linattn %s, %s kernels, %s %s/%s\n", build.Main.Version, tensor.InstructionSet(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		c.version()
 	case "help", "-h", "-help", "--help":
 		fmt.Fprint(c.out, usage)
 	default:
@@ -107,60 +108,16 @@ func (c console) execute(args []string) int {
 	case errors.Is(err, errInterrupted):
 		return statusInterrupted
 	case err == nil || errors.Is(err, flag.ErrHelp):
-		return 0
+		return statusRight
 	case errors.Is(err, errWrong):
-		return 1
+		return statusWrong
 	}
 	fmt.Fprintln(c.err, "linattn:", err)
-	return 2
+	return statusUnusable
 }
 
-// parse takes flags before and after the file names, and returns those.
-func (c console) parse(flags *flag.FlagSet, help string, args []string) (files []string, err error) {
-	flags.SetOutput(io.Discard)
-	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
-		files = append(files, flags.Arg(0))
-	}
-	if errors.Is(err, flag.ErrHelp) {
-		fmt.Fprint(c.out, help, "\nFlags:\n")
-		flags.SetOutput(c.out)
-		flags.PrintDefaults()
-	}
-	return files, err
-}
-
-// fileFlags say how to read a file.
-type fileFlags struct {
-	dump.Options
-	strict bool
-}
-
-func (f *fileFlags) define(flags *flag.FlagSet, ruleHelp string) {
-	flags.Float64Var(&f.Scale, "scale", 0, "the factor on the file's output (default: the file's own, or 1/√K)")
-	flags.Float64Var(&f.NormEpsilon, "norm-eps", 0, "divide the file's q and k by √(Σx² + `E`) first")
-	flags.BoolVar(&f.HeadFirst, "head-first", false, "the file's tensors are [B,H,T,·]")
-	flags.BoolVar(&f.ValueFirst, "v-first", false, "the file's states are [N,H,V,K]")
-	flags.BoolVar(&f.strict, "strict", false, "refuse a file that has a name which is not used")
-	flags.Func("rule", ruleHelp, func(name string) error {
-		i := slices.IndexFunc(rules.All, func(r *rule.Rule) bool { return r.String() == name })
-		if i < 0 {
-			return fmt.Errorf("want one of %v", rules.All)
-		}
-		f.Rule = rules.All[i]
-		return nil
-	})
-}
-
-func (f *fileFlags) check() error {
-	if !(0 <= f.NormEpsilon && f.NormEpsilon <= math.MaxFloat64) {
-		return fmt.Errorf("-norm-eps is %v, want a positive finite number", f.NormEpsilon)
-	}
-	return nil
-}
-
-func (f *fileFlags) checkUnused(p *dump.Problem) error {
-	if f.strict && len(p.Unused) > 0 {
-		return fmt.Errorf("-strict is set, and these names are not used: %q", p.Unused)
-	}
-	return nil
+func (c console) version() {
+	build, _ := debug.ReadBuildInfo() // every binary that is built from a module has this
+	fmt.Fprintf(c.out, "linattn %s, %s kernels, %s %s/%s\n",
+		build.Main.Version, tensor.InstructionSet(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

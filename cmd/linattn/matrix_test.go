@@ -2,17 +2,16 @@ package main
 
 import (
 	"flag"
-	"io"
+	"fmt"
 	"maps"
 	"math"
-	"os"
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/linattn/linattn/internal/check/oracle"
 	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/check/synth"
@@ -20,147 +19,204 @@ import (
 	"github.com/linattn/linattn/internal/rule"
 )
 
-var wholeMatrix = flag.Bool("matrix", false, "run every cell of TestMatrix, for the rates in docs/checking.md")
+var wholeMatrix = flag.Bool("matrix", false, "run every cell of TestMatrix, for the counts in docs/checking.md")
 
-func zero(int, float64) float64 { return 0 }
-
-// planted has the faults. Each spoils a copy of a right kernel's dump.
-var planted = map[string]func(*testing.T, *sample){
-	"first token unwritten": func(_ *testing.T, s *sample) { s.change("o", 0, 1, zero) },
-	"last token unwritten":  func(_ *testing.T, s *sample) { s.change("o", s.T-1, s.T, zero) },
-	"one token of dk negated": func(_ *testing.T, s *sample) {
-		s.change("dk", s.T/2, s.T/2+1, func(_ int, x float64) float64 { return -x })
+// matrixFaults are planted in copies of a right kernel's dump. The only cause that may be named for
+// each is its own, and it need not get one.
+var matrixFaults = map[string]plantedFault{
+	"first token of o unwritten": {
+		cause: "never written",
+		plant: func(_ *testing.T, s *sample) { clear(s.tokens("o", 0, 1)) },
 	},
-	"one state row unwritten": func(_ *testing.T, s *sample) { clear(s.tensors["final_state"].Data()[:s.V]) },
-	"half of dg unwritten":    func(_ *testing.T, s *sample) { s.change("dg", s.T/2, s.T, zero) },
-	"initial state ignored":   func(t *testing.T, s *sample) { s.kernel(t, func(in *oracle.Args) { in.State = nil }) },
-	"one key dropped": func(t *testing.T, s *sample) {
-		s.kernel(t, func(in *oracle.Args) { clear(in.K.Slice(1, s.T/2, s.T/2+1).Data()) })
+	"last token of o unwritten": {
+		cause: "never written",
+		plant: func(_ *testing.T, s *sample) { clear(s.tokens("o", s.T-1, s.T)) },
 	},
-	"gates in base 2": func(t *testing.T, s *sample) { s.kernel(t, func(in *oracle.Args) { apply(in.G, times(math.Ln2)) }) },
-	"scale 1% off": func(t *testing.T, s *sample) {
-		s.kernel(t, func(in *oracle.Args) { in.Scale = 1.01 / math.Sqrt(float64(s.K)) })
+	"one token of dk negated": {
+		cause: "factor of -1",
+		plant: func(_ *testing.T, s *sample) { floats.Scale(-1, s.tokens("dk", s.T/2, s.T/2+1)) },
+	},
+	"half of dg unwritten": {
+		cause: "never written",
+		suits: has(rule.G),
+		plant: func(_ *testing.T, s *sample) { clear(s.tokens("d"+s.Rule.DumpName(rule.G), s.T/2, s.T)) },
+	},
+	"one key dropped": {
+		cause: noCause,
+		plant: inKernel(func(c *call) { clear(c.K.Slice(1, c.K.Dim(1)/2, c.K.Dim(1)/2+1).Data()) }),
+	},
+	"initial state ignored": {
+		cause: "ignores the initial state",
+		suits: has(rule.State),
+		plant: inKernel(func(c *call) { c.State = nil }),
+	},
+	"gates in base 2": {
+		cause: "in base 2",
+		suits: has(rule.G),
+		plant: inKernel(func(c *call) { apply(c.G, times(math.Ln2)) }),
+	},
+	"one row of the state unwritten": {
+		cause: "never written",
+		suits: has(rule.State),
+		plant: func(_ *testing.T, s *sample) {
+			// GSA saves the first K columns as a tensor of their own, transposed.
+			row := vectorAt(s.tensors["final_state"], 0, 0)
+			clear(row[len(row)-s.V:])
+		},
+	},
+	"state zeroed halfway": {
+		cause: "state is zeroed",
+		suits: func(s *sample) bool { return has(rule.State)(s) && s.T > 1 },
+		plant: func(t *testing.T, s *sample) { s.shards(t, s.T/2) },
+	},
+	"beta ignored": {
+		cause: "ignores beta",
+		suits: has(rule.Beta),
+		plant: inKernel(func(c *call) { apply(c.Beta, constant(1)) }),
+	},
+	"scale 1% off": {
+		cause: "a constant factor of 1.0",
+		plant: inKernel(func(c *call) { c.Scale = 1.01 / math.Sqrt(float64(c.K.Dim(3))) }),
 	},
 }
 
-// plain has, for each type, the change in one row that check must not miss.
-var plain = map[safetensors.Type]float64{safetensors.F64: 1e-9, safetensors.F32: 5e-4, safetensors.F16: 4e-2, safetensors.BF16: 0.2}
+// plainChange has, for each type, the change in one row that check must not miss. It is ten times
+// the tolerance.
+var plainChange = map[safetensors.Type]float64{
+	safetensors.F64:  1e-9,
+	safetensors.F32:  5e-4,
+	safetensors.F16:  4e-2,
+	safetensors.BF16: 0.2,
+}
 
-// largestChange returns the most that a fault has moved any row of any tensor,
-// relative to the larger of that row and the tensor's root mean square row.
-func largestChange(right, faulty *sample) (largest float64) {
+var allTypes = []safetensors.Type{safetensors.F64, safetensors.F32, safetensors.F16, safetensors.BF16}
+
+// largestChange returns the most that a fault has moved any row of any tensor, relative to the larger
+// of that row and the tensor's root mean square row.
+func largestChange(right, faulty *sample) float64 {
+	var largest float64
 	for name, x := range right.tensors {
-		width := x.Stride(2)
-		typical := floats.Norm(x.Data(), 2) / math.Sqrt(float64(len(x.Data())/width))
-		for lo := 0; lo < len(x.Data()); lo += width {
-			row := x.Data()[lo : lo+width]
-			largest = max(largest, floats.Distance(row, faulty.tensors[name].Data()[lo:lo+width], 2)/max(floats.Norm(row, 2), typical))
+		before, after, width := x.Data(), faulty.tensors[name].Data(), x.Stride(2)
+		typical := floats.Norm(before, 2) / math.Sqrt(float64(len(before)/width))
+		if typical < 1e-12 {
+			continue // it has cancelled exactly, as dk does in a softmax over one key
+		}
+		for lo := 0; lo < len(before); lo += width {
+			change := floats.Distance(before[lo:lo+width], after[lo:lo+width], 2)
+			largest = max(largest, change/max(floats.Norm(before[lo:lo+width], 2), typical))
 		}
 	}
 	return largest
 }
 
-// TestMatrix runs right kernels and planted faults over the rules, types, lengths and gates.
-func TestMatrix(t *testing.T) {
-	type cell struct {
-		kernel string
-		dtype  safetensors.Type
-	}
-	types := []safetensors.Type{safetensors.F64, safetensors.F32, safetensors.F16, safetensors.BF16}
-	flagged, runs := map[cell]int{}, map[cell]int{}
-	judge := func(kernel string, s *sample) bool {
-		path := s.save(t)
-		defer os.Remove(path)
-		status, c := console{out: io.Discard, err: io.Discard}.execute([]string{"check", path}), cell{kernel, s.types["q"]}
-		require.Contains(t, []int{0, 1}, status)
-		flagged[c], runs[c] = flagged[c]+status, runs[c]+1
-		return status == 1
-	}
+// A matrixCell is one right dump.
+type matrixCell struct {
+	synth.Spec
+	dtype safetensors.Type
+}
 
-	var seed uint64
-	for _, tokens := range []int{1, 2, 17, 300, 8192} {
-		for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
+// matrixCells returns a cell for each length, rule, kind and size of gate, and type.
+func matrixCells(ops []*rule.Rule, lengths ...int) []matrixCell {
+	var cells []matrixCell
+	for _, tokens := range lengths {
+		for _, op := range ops {
 			for _, gate := range []synth.Gate{synth.Token, synth.Key} {
-				for regime, draw := range []random.Draw{synth.Mild, random.Uniform(-12, -8)} {
-					for _, dtype := range types {
-						// Every fifth cell still has every rule, gate and type.
-						if seed++; !*wholeMatrix && (seed%5 != 0 || tokens == 8192 && seed%35 != 0 || testing.Short() && (seed%25 != 0 || tokens == 8192)) {
-							continue
+				for _, regime := range []random.Draw{synth.Mild, random.Uniform(-12, -8)} {
+					for _, dtype := range allTypes {
+						spec := synth.Spec{
+							Rule: op, T: tokens, H: 2, K: 16, V: 16,
+							Gate: gate, Regime: regime, State: true, Seed: uint64(len(cells) + 1),
 						}
-						spec := synth.Spec{Rule: op, T: tokens, H: 2, K: 16, V: 16, Gate: gate, Regime: draw, State: true, Seed: seed}
-						s := inputs(spec)
-						s.store(dtype)
-						s.kernel(t, func(*oracle.Args) {})
-						if judge("right", s) {
-							t.Errorf("false alarm in %s: %+v", dtype, spec)
-						}
-						for name, plant := range planted {
-							faulty := s.clone()
-							if plant(t, faulty); !judge(name, faulty) && !(largestChange(s, faulty) < plain[dtype]) {
-								t.Errorf("missed %q in %s, regime %d: %+v", name, dtype, regime, spec)
-							}
-						}
+						cells = append(cells, matrixCell{spec, dtype})
 					}
 				}
 			}
 		}
 	}
-	for _, kernel := range append([]string{"right"}, slices.Sorted(maps.Keys(planted))...) {
-		for _, dtype := range types {
-			t.Logf("%-24s %-4s called wrong in %d of %d", kernel, dtype, flagged[cell{kernel, dtype}], runs[cell{kernel, dtype}])
+	return cells
+}
+
+// TestMatrix runs right kernels and planted faults over the rules, types, lengths and gates.
+func TestMatrix(t *testing.T) {
+	others := slices.DeleteFunc(slices.Clone(rules.All), func(op *rule.Rule) bool {
+		return slices.Contains(impliedRules, op)
+	})
+	t.Run("gla, delta and dplr", func(t *testing.T) {
+		runMatrix(t, matrixCells(impliedRules, 1, 2, 17, 300, 8192))
+	})
+	t.Run("other rules", func(t *testing.T) {
+		runMatrix(t, matrixCells(others, 1, 2, 17, 300))
+	})
+}
+
+// isSampled reports whether a cell is run without -matrix. The strides are odd, so that the cells
+// which are run still have every type and gate.
+func (c matrixCell) isSampled() bool {
+	switch {
+	case testing.Short():
+		return c.T < 300 && c.Seed%37 == 0
+	case c.T < 300:
+		return c.Seed%11 == 0
+	}
+	return c.T == 300 && c.Seed%29 == 0
+}
+
+// A tally counts the dumps of one kernel in one type.
+type tally struct{ dumps, wrong, named int }
+
+// tallies has a tally for each kernel and type.
+type tallies map[string]tally
+
+func runMatrix(t *testing.T, cells []matrixCell) {
+	counts := tallies{}
+	for _, cell := range cells {
+		if *wholeMatrix || cell.isSampled() {
+			t.Run(fmt.Sprintf("T=%d,seed=%d", cell.T, cell.Seed), func(t *testing.T) { cell.run(t, counts) })
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		n := counts[key]
+		t.Logf("%s called wrong in %d of %d, with a cause in %d", key, n.wrong, n.dumps, n.named)
+	}
+}
+
+func (c matrixCell) run(t *testing.T, counts tallies) {
+	right := inputs(c.Spec)
+	right.store(c.dtype)
+	right.kernel(t, noFault)
+	wrong, text := counts.judge(t, "right", right)
+	assert.False(t, wrong, "false alarm:\n%s", text)
+
+	for name, f := range matrixFaults {
+		if !f.canBeIn(right) {
+			continue
+		}
+		faulty := right.clone()
+		f.plant(t, faulty)
+		wrong, text := counts.judge(t, name, faulty)
+		tooFaint := largestChange(right, faulty) < plainChange[c.dtype]
+		assert.True(t, wrong || tooFaint, "missed %q:\n%s", name, text)
+		if causes := causesIn(text); len(causes) > 0 {
+			isTrue := f.cause != noCause && allContain(causes, f.cause)
+			assert.True(t, isTrue, "false cause for %q:\n%s", name, text)
 		}
 	}
 }
 
-func TestOneTokenOfMany(t *testing.T) {
-	s := inputs(synth.Spec{T: 8192, H: 1, K: 8, V: 8, Gate: synth.Token})
-	s.store(safetensors.BF16)
-	s.kernel(t, func(*oracle.Args) {})
-	s.drop("dq", "dk", "dv", "dg")
-	s.change("o", 8191, 8192, zero)
-	o := report(t, 1, s.save(t))["o"]
-	require.Less(t, *o.Error, o.Tolerance, "the head alone would pass")
-	require.Greater(t, *o.RowError, 0.2)
-	require.Equal(t, new(8191), o.WorstToken)
-}
+// judge checks a dump, and counts the outcome under the name of its kernel.
+func (counts tallies) judge(t *testing.T, kernel string, s *sample) (wrong bool, text string) {
+	status, text := s.judge(t)
+	require.NotEqual(t, statusUnusable, status, text)
 
-// Of many heads that rest on one token each, some cancel by chance.
-func TestChanceIsNotAFault(t *testing.T) {
-	for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
-		for _, dtype := range []safetensors.Type{safetensors.F32, safetensors.BF16} {
-			for _, tokens := range []int{1, 9} {
-				for _, state := range []bool{false, true} {
-					s := inputs(synth.Spec{Rule: op, T: tokens, H: 64, K: 8, V: 8, Gate: synth.Token, Regime: random.Uniform(-6, -2), State: state})
-					s.change("do", 0, tokens-1, zero)
-					s.store(dtype)
-					s.kernel(t, func(*oracle.Args) {})
-					report(t, 0, s.save(t))
-					s.change("dq", tokens-1, tokens, func(_ int, x float64) float64 { return 1.2 * x })
-					require.False(t, report(t, 1, s.save(t))["dq"].OK)
-				}
-			}
-		}
+	key := fmt.Sprintf("%-30s %-4s", kernel, s.typeOf("q"))
+	n := counts[key]
+	n.dumps++
+	if status == statusWrong {
+		n.wrong++
 	}
-}
-
-func TestFloat16Underflows(t *testing.T) {
-	s := inputs(synth.Spec{T: 8, H: 2, K: 8, V: 8, Gate: synth.Token, Regime: random.Constant(-25), State: true})
-	s.store(safetensors.F16)
-	s.kernel(t, func(*oracle.Args) {})
-	clear(s.tensors["dinitial_state"].Data())
-	report(t, 0, s.save(t))
-}
-
-func TestGateGradientThatIsZeroButForRounding(t *testing.T) {
-	s := inputs(synth.Spec{T: 1, H: 8, K: 16, V: 16, Gate: synth.GammaKey})
-	s.store(safetensors.BF16)
-	s.kernel(t, func(*oracle.Args) {})
-	s.sumGateGradient(8)
-	require.Positive(t, slices.Max(s.tensors["dg"].Data()))
-	s.tensors["dg_gamma"].Data()[0] = 1e-3
-	report(t, 0, s.save(t))
-
-	s.tensors["dg"].Data()[0], s.tensors["dg_gamma"].Data()[0] = 3, 3
-	results := report(t, 1, s.save(t))
-	require.False(t, results["dg"].OK || results["dg_gamma"].OK)
+	if len(causesIn(text)) > 0 {
+		n.named++
+	}
+	counts[key] = n
+	return status == statusWrong, text
 }

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/rule"
 )
 
@@ -28,35 +26,39 @@ Examples:
   linattn run in.safetensors -o out.safetensors
 `
 
-func (c console) run(args []string) error {
-	var (
-		l      layer
-		file   fileFlags
-		chunks []int
-		flags  = flag.NewFlagSet("run", flag.ContinueOnError)
-	)
-	flags.IntVar(&l.B, "batch", 1, "sequences")
-	flags.IntVar(&l.T, "tokens", 1024, "tokens in each sequence")
-	flags.IntVar(&l.H, "heads", 16, "heads")
-	flags.IntVar(&l.K, "k", 128, "width of the queries and keys")
-	flags.IntVar(&l.V, "v", 128, "width of the values")
-	flags.StringVar((*string)(&l.Gate), "gate", "",
-		fmt.Sprintf("`kind` of gate, one of %v; gamma is Lightning's (default gamma for gla, token for delta, key for dplr)", synth.Gates(rules.GLA)))
-	flags.IntVar(&l.index, "layer", 0, "the Lightning layer, from 0")
-	flags.IntVar(&l.count, "layers", 20, "layers in the Lightning model")
-	output := flags.String("o", "", "the `file` to write")
-	file.define(flags, "the `rule`: gla, delta or dplr (default gla, or what a file's names imply); a generated delta layer has the norm on")
-	workers := flags.Int("workers", 0, "the most goroutines to run on (default all cores)")
-	flags.Func("chunks", "chunk `sizes`, with commas between; 0 is the fastest (default 0,64,128,256, or 0 with a file)", func(list string) error {
-		for item := range strings.SplitSeq(list, ",") {
-			size, err := strconv.Atoi(item)
-			if err != nil {
-				return errors.New("want whole numbers with commas between")
-			}
-			chunks = append(chunks, size)
+// runFlags are the flags of the run command.
+type runFlags struct {
+	layer   layer // says what to generate, if there is no file
+	file    fileFlags
+	output  string
+	chunks  []int
+	workers int
+}
+
+func (f *runFlags) define(flags *flag.FlagSet) {
+	f.layer.define(flags)
+	f.file.define(flags, "gla, or what a file's names imply; a generated layer has the rule's norm on")
+	flags.StringVar(&f.output, "o", "", "the `file` to write")
+	flags.IntVar(&f.workers, "workers", 0, "the most goroutines to run on (default all cores)")
+	flags.Func("chunks", "chunk `sizes`, with commas between; 0 is the fastest "+
+		"(default 0,64,128,256, or 0 with a file)", f.addChunks)
+}
+
+func (f *runFlags) addChunks(list string) error {
+	for item := range strings.SplitSeq(list, ",") {
+		size, err := strconv.Atoi(item)
+		if err != nil {
+			return errors.New("want whole numbers with commas between")
 		}
-		return nil
-	})
+		f.chunks = append(f.chunks, size)
+	}
+	return nil
+}
+
+func (c console) run(args []string) error {
+	var f runFlags
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	f.define(flags)
 	files, err := c.parse(flags, runHelp, args)
 	if err != nil {
 		return err
@@ -66,28 +68,22 @@ func (c console) run(args []string) error {
 		if name := anySet(flags, "o", "scale", "norm-eps", "head-first", "v-first", "strict"); name != "" {
 			return fmt.Errorf("-%s needs a file to read", name)
 		}
-		if chunks == nil {
-			chunks = []int{0, 64, 128, 256}
+		if f.chunks == nil {
+			f.chunks = []int{0, 64, 128, 256}
 		}
-		l.Rule = cmp.Or(file.Rule, rules.GLA)
-		l.Gate = cmp.Or(l.Gate, synth.Gate(rules.Of(l.Rule).UsualGate))
-		return c.runLayer(l, chunks, *workers)
+		f.layer.Rule = cmp.Or(f.file.Rule, dump.DefaultRule)
+		return c.runLayer(f.layer, f.chunks, f.workers)
 	}
+
 	if name := anySet(flags, "batch", "tokens", "heads", "k", "v", "gate", "layer", "layers"); name != "" {
 		return fmt.Errorf("-%s describes a generated layer, and cannot go with a file", name)
 	}
-	if len(files) > 1 || len(chunks) > 1 || *output == "" {
+	if len(files) > 1 || len(f.chunks) > 1 || f.output == "" {
 		return errors.New("run FILE takes one file, at most one chunk size, and -o OUT")
 	}
-	return c.runFile(files[0], *output, file, rule.Options{ChunkSize: append(chunks, 0)[0], Workers: *workers})
-}
-
-// anySet returns one of the names that the command line has set, if there is one.
-func anySet(flags *flag.FlagSet, names ...string) (found string) {
-	flags.Visit(func(f *flag.Flag) {
-		if slices.Contains(names, f.Name) {
-			found = f.Name
-		}
-	})
-	return found
+	opt := rule.Options{Workers: f.workers}
+	if len(f.chunks) > 0 {
+		opt.ChunkSize = f.chunks[0]
+	}
+	return c.runFile(files[0], f.output, f.file, opt)
 }

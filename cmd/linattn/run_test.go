@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,87 +11,120 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/tensor"
 )
 
 func TestRunLayer(t *testing.T) {
-	for flags, gradients := range map[string]string{"-gate gamma+key": "dg_gamma", "-rule delta": "dbeta", "-rule dplr": "da db"} {
-		text := linattn(t, 0, strings.Fields("run -tokens 70 -heads 2 -k 9 -v 8 -workers 1 "+flags)...)
+	const small = "run -tokens 70 -heads 2 -k 9 -v 8 -workers 1 "
+	for _, op := range rules.All {
+		gates := synth.Gates(op)
+		line := fmt.Sprint(small, "-rule ", op, " -gate ", gates[len(gates)-1])
+		text := linattn(t, statusRight, strings.Fields(line)...)
 		require.Contains(t, text, tensor.InstructionSet()+" kernels, 1 of")
 		require.Regexp(t, `chunk +16 +64 +128 +256 +limit`, text)
-		for name := range strings.FieldsSeq("o final_state dq dk dv dg dinitial_state " + gradients) {
-			require.Regexp(t, "error in "+name+`( +\d\.\de-0\d){4}`, text)
+		for id := range op.All() {
+			require.Regexp(t, "error in "+verify.Name(op, id)+`( +\d\.\de-0\d){4}`, text)
 		}
+
+		// With no -gate, the rule gets its usual one.
+		line = "run -tokens 9 -heads 1 -k 4 -v 4 -chunks 5,64 -rule " + op.Name
+		text = linattn(t, statusRight, strings.Fields(line)...)
+		require.Regexp(t, `chunk +5 +64 +limit`, text)
 	}
-	require.Regexp(t, `chunk +5 +64 +limit`, linattn(t, 0, strings.Fields("run -tokens 9 -heads 1 -chunks 5,64")...))
 }
 
 func TestRunFileThenCheck(t *testing.T) {
 	s := sound(t, everything)
-	s.drop("dq", "dk")
-	s.tensors["ht"], s.tensors["notes"], s.types["v"] = s.tensors["q"], s.tensors["q"], safetensors.BF16
-	s.drop("final_state")
-	s.relayout(false, true)
-	out := filepath.Join(t.TempDir(), "out.safetensors")
-	linattn(t, 0, "run", s.save(t), "-o", out, "-v-first", "-scale", "3")
+	s.putValuesFirst()
+	s.drop("dq", "dk", "final_state")
+	s.set("ht", s.tensors["q"]) // a stale result, which run must neither read nor keep
+	s.set("notes", s.tensors["q"])
+	s.types["v"] = safetensors.BF16
+	out := tempPath(t)
+	linattn(t, statusRight, "run", s.save(t), "-o", out, "-v-first", "-scale", "3")
 
-	results := report(t, 0, out, "-v-first", "-scale", "3")
+	results := report(t, statusRight, out, "-v-first", "-scale", "3")
 	require.Len(t, results, 8)
-	require.Equal(t, []string{"BF16", "F32"}, []string{results["o"].Type, results["dq"].Type})
+	require.Equal(t, "BF16", results["o"].Type)
+	require.Equal(t, "F32", results["dq"].Type)
 	require.Less(t, *results["dq"].Error, 1e-5)
-	require.Contains(t, linattn(t, 1, "check", out, "-v-first"), `Not used: ["notes"]`)
+	require.Contains(t, linattn(t, statusWrong, "check", out, "-v-first"), `Not used: ["notes"]`)
 
 	s.drop("do", "dfinal_state")
-	linattn(t, 0, "run", "-v-first", s.save(t), "-o", out)
-	require.Len(t, report(t, 0, out, "-v-first"), 2)
+	linattn(t, statusRight, "run", "-v-first", s.save(t), "-o", out)
+	require.Len(t, report(t, statusRight, out, "-v-first"), 2)
+
+	// The output may be the input.
+	linattn(t, statusRight, "run", "-v-first", out, "-o", out)
+	require.Len(t, report(t, statusRight, out, "-v-first"), 2)
 }
 
 func TestFailedRunKeepsOutput(t *testing.T) {
 	s, out := sound(t, everything), writeTemp(t, []byte("precious"))
-	linattn(t, 2, "run", s.save(t), "-o", out, "-chunks", "2000")
+	linattn(t, statusUnusable, "run", s.save(t), "-o", out, "-chunks", "2000")
 	s.tensors["g"].Data()[0] = 1
-	linattn(t, 2, "run", s.save(t), "-o", out)
+	linattn(t, statusUnusable, "run", s.save(t), "-o", out)
 	requireOnlyPrecious(t, out)
 }
 
-func requireOnlyPrecious(t *testing.T, out string) {
-	data, err := os.ReadFile(out)
+// With the input closed, the write fails after the output has been started.
+func TestFailedWriteLeavesNothing(t *testing.T) {
+	in, out := inputs(everything).save(t), writeTemp(t, []byte("precious"))
+	for _, path := range []string{out, out + ".new"} {
+		file := openDump(t, in)
+		file.Close()
+		require.ErrorContains(t, file.Write(path), "closed")
+	}
+	requireOnlyPrecious(t, out)
+}
+
+// requireOnlyPrecious requires a file to be unchanged, and alone in its directory.
+func requireOnlyPrecious(t *testing.T, path string) {
+	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Equal(t, "precious", string(data))
-	entries, err := os.ReadDir(filepath.Dir(out))
+	entries, err := os.ReadDir(filepath.Dir(path))
 	require.NoError(t, err)
 	require.Len(t, entries, 1)
 }
 
-func TestBadCommandLines(t *testing.T) {
-	for line, message := range map[string]string{
-		"":                            "Examples:",
-		"frobnicate":                  `unknown command "frobnicate"`,
-		"check":                       "got 0 files",
-		"check a b":                   "got 2 files",
-		"check a -tol NaN":            "-tol is NaN",
-		"check a -chunk -1":           "-chunk is -1",
-		"check a -norm-eps -1":        "-norm-eps is -1",
-		"check a -nope":               "-nope",
-		"run -heads 0":                "want each at least 1",
-		"run -tokens 2000000000":      "too large",
-		"run -gate delta":             `-gate is "delta"`,
-		"run -rule rwkv":              "want one of [gla delta dplr",
-		"run -rule delta -gate gamma": "want one of [none token key]",
-		"run -layer 20":               "-layer is 20 of 20",
-		"run -chunks 16,x":            "want whole numbers",
-		"run -tokens 2 -chunks 1025":  "ChunkSize is 1025",
-		"run -o out":                  "-o needs a file",
-		"run in":                      "-o OUT",
-		"run in -o out -heads 2":      "-heads describes a generated layer",
-	} {
-		require.Contains(t, linattn(t, 2, strings.Fields(line)...), message)
+func TestOutputThroughALink(t *testing.T) {
+	in, dir := inputs(everything).save(t), t.TempDir()
+	link, target := filepath.Join(dir, "link"), filepath.Join(dir, "target")
+	if err := os.Symlink("target", link); err != nil {
+		t.Skip(err)
 	}
+	for range 2 { // the link dangles the first time, and not the second
+		linattn(t, statusRight, "run", in, "-o", link)
+		linattn(t, statusRight, "check", target)
+		_, err := os.Readlink(link)
+		require.NoError(t, err)
+		require.NoError(t, os.Truncate(target, 0))
+	}
+	require.Contains(t, linattn(t, statusUnusable, "run", in, "-o", dir), "not a regular file")
 }
 
-func TestHelpAndVersion(t *testing.T) {
-	for line, text := range map[string]string{"-h": "Examples:", "run -h": "-tokens", "check -h": "-head-first", "version": tensor.InstructionSet()} {
-		require.Contains(t, linattn(t, 0, strings.Fields(line)...), text)
+// requireKept requires two files to have the same metadata, and the same tensors under some names.
+func requireKept(t *testing.T, from, to string, names ...string) {
+	require.Equal(t, extract(t, from, names), extract(t, to, names))
+}
+
+// extract returns the bytes of a file that has another's metadata and some of its tensors.
+func extract(t *testing.T, path string, names []string) []byte {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	file, err := safetensors.Read(bytes.NewReader(data), int64(len(data)))
+	require.NoError(t, err)
+	part := safetensors.File{Tensors: map[string]safetensors.Entry{}, Metadata: file.Metadata}
+	for _, name := range names {
+		require.Contains(t, file.Tensors, name)
+		part.Tensors[name] = file.Tensors[name]
 	}
+	extracted, err := io.ReadAll(part.Reader())
+	require.NoError(t, err)
+	return extracted
 }

@@ -5,7 +5,7 @@ func init() {
 	faults = append(faults, []fault{
 		{
 			name:  "early tokens diluted",
-			file:  "internal/check/measure/measure.go",
+			file:  "internal/check/measure/rows.go",
 			right: "min(nearby, mean)",
 			wrong: "min(nearby+mean, mean)",
 			pkg:   "ref",
@@ -22,18 +22,34 @@ func init() {
 		{
 			name:  "chance is a fault",
 			file:  "cmd/linattn/internal/judge/trial.go",
-			right: "return t.allowForChance()",
+			right: "return t.seekSecondOpinion()",
 			wrong: "return nil",
 			pkg:   "cmd/linattn",
 			test:  "TestChanceIsNotAFault",
 		},
 		{
 			name:  "search for causes never stops early",
-			file:  "cmd/linattn/internal/judge/explain.go",
+			file:  "cmd/linattn/internal/judge/hypothesis.go",
 			right: "> 2*v.Tolerance",
 			wrong: "> 2e9*v.Tolerance",
 			pkg:   "cmd/linattn",
 			test:  "TestSearchForCausesIsCheap",
+		},
+		{
+			name:  "TF32 blamed for its size alone",
+			file:  "cmd/linattn/internal/judge/tf32.go",
+			right: ">= tf32Noise/4",
+			wrong: ">= 0",
+			pkg:   "cmd/linattn",
+			test:  "TestFaintFaultsAreNotCalledTF32",
+		},
+		{
+			name:  "correlated keys are a fault",
+			file:  "cmd/linattn/internal/judge/opinion.go",
+			right: "narrowTolerance = 1e-3",
+			wrong: "narrowTolerance = 1",
+			pkg:   "cmd/linattn",
+			test:  "TestCorrelatedKeysAreNotAFault",
 		},
 		{
 			name:  "link replaced",
@@ -54,8 +70,8 @@ func init() {
 		{
 			name:  "old beta misread",
 			file:  "cmd/linattn/internal/dump/names.go",
-			right: "len(e.Shape) >= axes",
-			wrong: "len(e.Shape) >= 0",
+			right: "len(entry.Shape) >= len(d.Axes)",
+			wrong: "len(entry.Shape) >= 0",
 			pkg:   "cmd/linattn",
 			test:  "TestDumpOfTheFirstRelease",
 		},

@@ -1,5 +1,8 @@
-// Package dump reads and writes the arguments and results of a call as a
-// safetensors file, under the names that docs/checking.md lists.
+// Package dump reads and writes the arguments and results of a call as a safetensors file, under
+// the names that docs/checking.md lists.
+//
+// A [File] is what is on disk. A [Problem] is one reading of it, as a call of some rule with its
+// axes in some order. The checker tries several readings of a file that looks wrong.
 package dump
 
 import (
@@ -16,7 +19,7 @@ import (
 type File struct {
 	source  *os.File
 	content *safetensors.File
-	loaded  map[string]Values // by the file's names, and with its axes
+	loaded  map[string]Values // by the file's names, with the axes in the file's order
 }
 
 // Open reads the header of a file. [File.Problem] reads the tensors that it needs.
@@ -30,7 +33,7 @@ func Open(path string) (*File, error) {
 		source.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &File{source, content, map[string]Values{}}, nil
+	return &File{source: source, content: content, loaded: map[string]Values{}}, nil
 }
 
 func readHeader(source *os.File) (*safetensors.File, error) {
@@ -51,18 +54,19 @@ func readHeader(source *os.File) (*safetensors.File, error) {
 // Close closes the file. Problems that were read from it stay usable.
 func (f *File) Close() { f.source.Close() }
 
-// values loads a tensor once, however many ways the file is read.
-func (f *File) values(spelling string) (Values, error) {
-	if v, ok := f.loaded[spelling]; ok {
+// values returns a tensor's elements. It loads them only once, however often the file is read.
+func (f *File) values(name string) (Values, error) {
+	if v, ok := f.loaded[name]; ok {
 		return v, nil
 	}
-	e := f.content.Tensors[spelling]
-	if slices.Contains(e.Shape, 0) {
-		return nil, fmt.Errorf("has shape %v, want at least one element", e.Shape)
+	entry := f.content.Tensors[name]
+	if slices.Contains(entry.Shape, 0) {
+		return nil, fmt.Errorf("has shape %v, want at least one element", entry.Shape)
 	}
-	v, err := load(e)
-	if err == nil {
-		f.loaded[spelling] = v
+	v, err := load(entry)
+	if err != nil {
+		return nil, err
 	}
-	return v, err
+	f.loaded[name] = v
+	return v, nil
 }

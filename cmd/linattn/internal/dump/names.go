@@ -1,53 +1,90 @@
 package dump
 
 import (
-	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
 )
 
-// The names of the arguments that are not inputs in package call's table. Package
-// verify has those of the results.
+// These are the names of the arguments that no rule declares as an operand.
 const (
-	DO          = "do"
-	DFinalState = "dfinal_state"
-	offsetsName = "cu_seqlens"
-	gammaName   = "g_gamma"
-	scaleName   = "scale"
+	offsetsName    = "cu_seqlens"
+	keyOffsetsName = "cu_seqlens_k"
+	scaleName      = "scale"
 )
 
-var aliases = map[string]string{
-	"h0": rule.InitialStates.DumpName, "ht": verify.FinalState, "dht": DFinalState, "dh0": verify.DState,
-	"gk": rule.KeyGates.DumpName, "dgk": verify.DG, "gamma": gammaName, "dgamma": verify.DGamma, "offsets": offsetsName,
+// synonyms has the pairs of names that mean the same. So do the names of their gradients.
+var synonyms = map[string]string{
+	"h0":      "initial_state",
+	"ht":      "final_state",
+	"gk":      "g",
+	"gamma":   "g_gamma",
+	"offsets": offsetsName,
 }
 
-func canonical(spelling string) string { return cmp.Or(aliases[spelling], spelling) }
+// canonical returns the same string for two names that mean the same.
+func canonical(name string) string {
+	if long, ok := synonyms[name]; ok {
+		return long
+	}
+	if operand, isGradient := strings.CutPrefix(name, "d"); isGradient && synonyms[operand] != "" {
+		return "d" + synonyms[operand]
+	}
+	return name
+}
 
-// operandNamed returns the rule's operand that a name stands for, or whose gradient it does.
-func operandNamed(r *rule.Rule, name string) (rule.ID, bool) {
+// A Field is one of the tensors that a rule's dumps can have.
+type Field struct {
+	Role
+	Name string
+	Axes []*rule.Axis
+
+	part *statePart // nil unless the field is only a part of a state
+}
+
+// Fields lists the tensors that a rule's dumps can have: first the operands in the order of their
+// IDs, and then the gradients at them.
+func Fields(r *rule.Rule) []Field {
+	var operands, gradients []Field
 	for id, d := range r.All() {
-		if name == d.DumpName || name == "d"+d.DumpName {
-			return id, true
+		whole := Field{Role: Operand(id), Name: d.DumpName, Axes: d.Axes}
+		if whole.IsState() {
+			operands = append(operands, stateFields(r, whole)...)
+		} else {
+			operands = append(operands, whole)
 		}
 	}
-	return 0, false
+	for _, field := range operands {
+		field.Role = Gradient(field.ID)
+		field.Name = "d" + field.Name
+		gradients = append(gradients, field)
+	}
+	return slices.Concat(operands, gradients)
 }
 
-// IsResult reports whether a name is that of a result, and not of an argument.
-func IsResult(name string) bool { return slices.Contains(verify.Names, name) }
-
-// rule returns the rule that the file's names imply. These names are short, and a
-// tensor with too few axes to be the operand is taken for something else.
-func (f *File) rule() (*rule.Rule, error) {
-	has := func(name string, axes int) bool {
-		e := f.content.Tensors[name]
-		return isFloat(e) && len(e.Shape) >= axes
+// fieldNamed returns the rule's field that a name in a file stands for.
+func fieldNamed(r *rule.Rule, name string) (Field, bool) {
+	for _, field := range Fields(r) {
+		if canonical(field.Name) == canonical(name) {
+			return field, true
+		}
 	}
-	switch delta, dplr := has("beta", 3), has("a", 4) || has("b", 4); {
+	return Field{}, false
+}
+
+// DefaultRule is the rule of a file whose names imply no other.
+var DefaultRule = rules.GLA
+
+// impliedRule returns the rule that the file's names imply.
+//
+// No rule may be added to these. A dump that passes can have other tensors under any name, and it
+// must not start to fail because a new rule gives one of those names a meaning.
+func (f *File) impliedRule() (*rule.Rule, error) {
+	delta, dplr := f.hasInputOf(rules.Delta), f.hasInputOf(rules.DPLR)
+	switch {
 	case delta && dplr:
 		return nil, errors.New("the file has the delta rule's beta and DPLR's a or b; choose with -rule")
 	case delta:
@@ -55,27 +92,17 @@ func (f *File) rule() (*rule.Rule, error) {
 	case dplr:
 		return rules.DPLR, nil
 	}
-	return rules.GLA, nil
+	return DefaultRule, nil
 }
 
-// A Layout says how a file's axes differ from those of the operators.
-type Layout struct {
-	HeadFirst  bool // [B,H,T,·] instead of [B,T,H,·]
-	ValueFirst bool // [N,H,V,K] instead of [N,H,K,V]
-}
-
-// Axes returns the permutation that takes a tensor from the file's order to that
-// of the operators, and back.
-func (l Layout) Axes(name string, rank int) []int {
-	axes := make([]int, rank)
-	for i := range axes {
-		axes[i] = i
+// hasInputOf reports whether the file has an input that r takes and the default rule does not.
+// Such names are short, so a tensor with too few axes to be that input is taken for something else.
+func (f *File) hasInputOf(r *rule.Rule) bool {
+	for id, d := range r.All() {
+		entry := f.content.Tensors[d.DumpName]
+		if !DefaultRule.Has(id) && isFloat(entry) && len(entry.Shape) >= len(d.Axes) {
+			return true
+		}
 	}
-	switch {
-	case verify.IsState(name) && l.ValueFirst && rank == 4:
-		axes[2], axes[3] = 3, 2
-	case !verify.IsState(name) && l.HeadFirst && rank >= 3:
-		axes[1], axes[2] = 2, 1
-	}
-	return axes
+	return false
 }

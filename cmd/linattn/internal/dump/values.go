@@ -9,19 +9,20 @@ import (
 	"github.com/linattn/linattn/tensor"
 )
 
-// Values is a floating-point tensor in the type that it was stored in. A large one
-// is widened a slice at a time.
+// Values is a floating-point tensor in the type that it was stored in. Keeping that type, and
+// widening a slice at a time, holds the checker's memory near the size of the file.
 type Values interface {
 	Shape() []int
 	Slice(axis, lo, hi int) Values
-	// Wide returns a contiguous copy.
+	// Wide returns a contiguous copy in float64.
 	Wide() *tensor.Tensor[float64]
 	// Smallest returns the least size of element that the type holds accurately.
 	Smallest() float64
-	// All reports whether every element passes a test. It is not for slices.
+	// All reports whether every element passes a test. On a slice, it would also test the
+	// elements that lie in between.
 	All(test func(float64) bool) bool
 
-	permute(axes []int) Values
+	permute(axes ...int) Values
 	bind(o *operand.Operand, name string)
 }
 
@@ -34,12 +35,13 @@ func (s stored[E]) Shape() []int                         { return s.t.Shape() }
 func (s stored[E]) Slice(axis, lo, hi int) Values        { return ValuesOf(s.t.Slice(axis, lo, hi)) }
 func (s stored[E]) Wide() *tensor.Tensor[float64]        { return tensor.Convert[float64](s.t) }
 func (s stored[E]) Smallest() float64                    { return measure.Smallest[E]() }
-func (s stored[E]) permute(axes []int) Values            { return ValuesOf(s.t.Permute(axes...)) }
+func (s stored[E]) permute(axes ...int) Values           { return ValuesOf(s.t.Permute(axes...)) }
 func (s stored[E]) bind(o *operand.Operand, name string) { operand.Bind(o, name, s.t) }
 
 func (s stored[E]) All(test func(float64) bool) bool {
-	for block := range slices.Chunk(s.t.Raw(), 1<<12) {
-		t, _ := tensor.FromSlice(block, len(block)) // the shape fits
+	const blockSize = 4096 // elements to widen at a time
+	for block := range slices.Chunk(s.t.Raw(), blockSize) {
+		t, _ := tensor.FromSlice(block, len(block)) // cannot fail, since the shape fits
 		for _, x := range tensor.Convert[float64](t).Data() {
 			if !test(x) {
 				return false
@@ -49,7 +51,7 @@ func (s stored[E]) All(test func(float64) bool) bool {
 	return true
 }
 
-// as returns v with elements of type E, without a copy if it has them. nil stays nil.
+// as returns v with elements of type E, without a copy if it already has them. It returns nil for nil.
 func as[E tensor.Float](v Values) *tensor.Tensor[E] {
 	switch s := v.(type) {
 	case nil:
@@ -78,5 +80,9 @@ func loadAs[E tensor.Float](e safetensors.Entry) (Values, error) {
 }
 
 func isFloat(e safetensors.Entry) bool {
-	return slices.Contains([]safetensors.Type{safetensors.F64, safetensors.F32, safetensors.F16, safetensors.BF16}, e.Type)
+	switch e.Type {
+	case safetensors.F64, safetensors.F32, safetensors.F16, safetensors.BF16:
+		return true
+	}
+	return false
 }

@@ -1,147 +1,150 @@
 package judge
 
-// The causes in this file are read from where a result is wrong. A fault in a kernel's
-// structure recurs, so each must show everywhere that it would, and nowhere else.
+// The patterns in this file are read from where a result is wrong. A fault in a kernel's structure
+// recurs, so each must show everywhere that it would, and nowhere else.
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/measure"
-	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/rule"
 )
 
-// tokenStretches returns the sequences that have tokens, if the result has too.
+// tokenStretches returns the stretches that are not empty, if the result has tokens.
 func (e *evidence) tokenStretches(v *Verdict) []stretch {
-	if v.Map.Axis != "token" {
+	if !v.HasTokens() {
 		return nil
 	}
-	return slices.DeleteFunc(e.stretches(v), func(s stretch) bool { return s.length == 0 })
+	return filter(e.stretches(v), func(s stretch) bool { return s.length > 0 })
 }
 
-func every[T any](items []T, test func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
-}
-
-func (s stretch) right() bool { return len(s.wrong) == 0 }
-
-func (s stretch) wrongAt(column int) bool {
-	_, found := slices.BinarySearch(s.wrong, column)
-	return found
-}
-
-// runsBackwards reports whether an error in a result spreads to earlier tokens.
-func runsBackwards(v *Verdict) bool {
-	return v.name != verify.O && v.name != verify.DQ && v.name != verify.DA
-}
-
-// neverWritten fits if every wrong row is 0, which makes its error its norm exactly.
-func neverWritten(v *Verdict) string {
-	if v.table.Squares == 0 {
-		return "every element is 0, as if the result was never written"
-	}
-	for h, head := range v.Map.Excess {
-		for column, excess := range head {
-			if row := v.table.Row(h, column); excess > 1 && (row.Error != row.Norm || !measure.Finite(excess)) {
-				return ""
-			}
+// ifOutputAgrees makes a pattern fit only if the output is right, or has that pattern too. Among many
+// results that are wrong for another reason, one can have it by chance.
+func ifOutputAgrees(fits pattern) pattern {
+	return func(e *evidence, v *Verdict) string {
+		if o := e.wrongResult(dump.Operand(rule.O)); o != nil && fits(e, o) == "" {
+			return ""
 		}
+		return fits(e, v)
+	}
+}
+
+// neverWritten fits if every wrong row of every result is 0. A fault in the arithmetic can leave
+// zeros too, but it also spoils other results.
+func (e *evidence) neverWritten(v *Verdict) string {
+	if !e.onlyZerosAreWrong() {
+		return ""
+	}
+	// The gradient at a gate is also 0 where the state is lost, and steep gates hide all else of that.
+	mayHaveLostState := v.ID == rule.G && every(e.stretches(v), stretch.hasAtMostOneWrong)
+	switch {
+	case mayHaveLostState:
+		return ""
+	case v.table.Squares == 0:
+		return "every element is 0, as if the result was never written"
 	}
 	return "the wrong part is all 0, as if it was never written"
 }
 
-// partialChunk fits if every whole chunk is right, and every partial one wrong from its start.
+func (e *evidence) onlyZerosAreWrong() bool {
+	return every(e.first.wrong(), (*Verdict).wrongRowsAreZero)
+}
+
+func (v *Verdict) wrongRowsAreZero() bool {
+	for head, excesses := range v.Map.Excess {
+		for position, excess := range excesses {
+			row := v.table.Row(head, position)
+			isZero := row.Error == row.Norm && measure.Finite(excess) // exactly, since 0 - x is exact
+			if excess > 1 && !isZero {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// partialChunk fits if every whole chunk is right, and every partial one is wrong from its start and
+// in most of its tokens.
 func (e *evidence) partialChunk(v *Verdict) string {
 	stretches := e.tokenStretches(v)
 	for _, chunk := range slices.Backward(e.chunks()) {
 		fits := func(s stretch) bool {
-			if s.right() {
-				return s.length%chunk == 0
+			tail := s.length % chunk
+			if s.isRight() {
+				return tail == 0
 			}
-			return s.wrong[0] == s.length/chunk*chunk && 2*len(s.wrong) > s.length%chunk
+			return s.firstWrong() == s.length-tail && 2*len(s.wrong) > tail
 		}
-		// Some whole chunk must be right, or any error would fit.
-		if every(stretches, fits) && slices.ContainsFunc(stretches, func(s stretch) bool { return !s.right() && s.length > chunk }) {
+		// Without a whole chunk that is right, any error would fit.
+		followsWholeChunk := func(s stretch) bool { return !s.isRight() && s.length > chunk }
+		if every(stretches, fits) && slices.ContainsFunc(stretches, followsWholeChunk) {
 			return fmt.Sprintf("the error lies in the last partial chunk of %d, and whole chunks are right", chunk)
 		}
 	}
 	return ""
 }
 
-// paddedTail fits a final state that took Gamma for the padding of its last chunk too.
-// Each row is then short by that decay, or is NaN where the decay's inverse is too large.
-func (e *evidence) paddedTail(v *Verdict) string {
-	if v.name != verify.FinalState || e.p.Input(rule.Gamma) == nil || v.table.Squares == 0 {
-		return ""
-	}
-	gammas := e.p.Input(rule.Gamma).Wide().Data()
-	fits := func(chunk int) bool {
-		for n, span := range e.columns(v) {
-			for h, gamma := range gammas {
-				padding := gamma * float64((chunk-e.p.Sequence(n).Len%chunk)%chunk)
-				for column := span.lo; column < span.hi; column++ {
-					row := v.table.Row(h, column)
-					shortfall := math.Abs(math.Sqrt(row.Error)+math.Expm1(padding)*math.Sqrt(row.Norm)) <= v.RowTolerance()*math.Sqrt(row.Norm)
-					overflow := !measure.Finite(row.Error) && padding < -nearRange || v.Map.Excess[h][column] <= 1 && padding > -expRange
-					if v.GotNonFinite == 0 && !shortfall || v.GotNonFinite > 0 && !overflow {
-						return false
-					}
-				}
-			}
-		}
-		return true
-	}
-	i := slices.IndexFunc(e.chunks(), fits)
-	switch {
-	case i < 0:
-		return ""
-	case v.GotNonFinite > 0:
-		return fmt.Sprintf("overflow in the last partial chunk of %d: the gates of its padding sum past float32's exp(%v)", e.chunks()[i], expRange)
-	}
-	return fmt.Sprintf("the state decays through the padding of the last partial chunk of %d", e.chunks()[i])
+// showsCarriedState reports whether a result would show a state that is carried wrongly from earlier
+// tokens to later ones. The output and the gradient at the queries are both reads of that state.
+func showsCarriedState(v *Verdict) bool { return v.ID == rule.O || v.ID == rule.Q }
+
+// showsCarriedGradient is the same for the gradient at the state, which is carried the other way.
+// The gradients at the keys and at the values are both reads of it, so neither may be right.
+func (e *evidence) showsCarriedGradient(v *Verdict) bool {
+	eitherIsRight := e.rightResult(dump.Gradient(rule.K)) || e.rightResult(dump.Gradient(rule.V))
+	return (v.ID == rule.K || v.ID == rule.V) && !eitherIsRight
 }
 
-// sequenceBoundary fits if the sequence that comes first is right, and every other is
-// wrong from where it meets its neighbour.
+// sequenceBoundary fits if the sequence that is computed first is right, and every other is wrong
+// from where it meets its neighbour.
 func (e *evidence) sequenceBoundary(v *Verdict) string {
-	stretches, which, edge := e.tokenStretches(v), "first", func(stretch) int { return 0 }
-	if runsBackwards(v) {
+	stretches := e.tokenStretches(v)
+	var which string
+	var wrongAtEdge func(stretch) bool
+	switch {
+	case showsCarriedState(v):
+		which = "first"
+		wrongAtEdge = func(s stretch) bool { return s.length > 1 && s.wrongAt(0) }
+	case e.showsCarriedGradient(v):
+		which = "last"
+		wrongAtEdge = func(s stretch) bool { return s.length > 1 && s.wrongAt(s.length-1) }
 		slices.Reverse(stretches)
-		which, edge = "last", func(s stretch) int { return s.length - 1 }
-	}
-	if len(stretches) < 2 || !stretches[0].right() || !every(stretches[1:], func(s stretch) bool { return s.length > 1 && s.wrongAt(edge(s)) }) {
+	default:
 		return ""
 	}
-	return fmt.Sprintf("the error starts at each sequence boundary: all but the %s sequence are wrong at their %[1]s token, as if a state crossed over", which)
+	if len(stretches) < 2 || !stretches[0].isRight() || !every(stretches[1:], wrongAtEdge) {
+		return ""
+	}
+	return fmt.Sprintf("the error starts at each sequence boundary: all but the %[1]s sequence are wrong "+
+		"at their %[1]s token, as if a state or a key crossed over", which)
 }
 
-// chunkBoundary fits if the chunk that needs no state from another is right, and the
-// token that takes over the state is wrong at every boundary.
+// chunkBoundary fits if the chunk that takes no state from another is right, and the token that takes
+// one over is wrong at every boundary.
 func (e *evidence) chunkBoundary(v *Verdict) string {
 	stretches := e.tokenStretches(v)
-	if every(stretches, func(s stretch) bool { return len(s.wrong) < 2 }) {
-		return "" // one token can lie at a boundary by chance
+	// One wrong token can lie at a boundary by chance.
+	if !e.p.Rule.Has(rule.State) || every(stretches, stretch.hasAtMostOneWrong) {
+		return ""
 	}
 	for _, chunk := range slices.Backward(e.chunks()) {
-		forwards := func(s stretch) bool { return s.wrongAtEach(chunk, 0) && (s.right() || s.wrong[0] == chunk) }
-		backwards := func(s stretch) bool {
-			return s.wrongAtEach(chunk, -1) && (s.right() || s.wrong[len(s.wrong)-1]+1 == (s.length-1)/chunk*chunk)
+		forwards := func(s stretch) bool {
+			boundaries := multiples(chunk, s.length)[1:]
+			return every(boundaries, s.wrongAt) && (s.isRight() || s.firstWrong() == chunk)
 		}
-		if every(stretches, forwards) || runsBackwards(v) && every(stretches, backwards) {
-			return fmt.Sprintf("the error starts at each chunk boundary (a multiple of %d), as if the state was carried wrongly", chunk)
+		backwards := func(s stretch) bool {
+			starts := multiples(chunk, s.length)
+			wrongJustBefore := func(boundary int) bool { return s.wrongAt(boundary - 1) }
+			return every(starts[1:], wrongJustBefore) && (s.isRight() || s.lastWrong()+1 == slices.Max(starts))
+		}
+		fitsForwards := showsCarriedState(v) && every(stretches, forwards)
+		fitsBackwards := e.showsCarriedGradient(v) && every(stretches, backwards)
+		if fitsForwards || fitsBackwards {
+			return fmt.Sprintf("the error starts at each chunk boundary (a multiple of %d), "+
+				"as if the state was carried wrongly", chunk)
 		}
 	}
 	return ""
-}
-
-// wrongAtEach reports whether the token at an offset from every boundary is wrong.
-func (s stretch) wrongAtEach(chunk, offset int) bool {
-	for i := range (s.length - 1) / chunk {
-		if !s.wrongAt((i+1)*chunk + offset) {
-			return false
-		}
-	}
-	return true
 }

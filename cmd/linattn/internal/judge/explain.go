@@ -1,144 +1,140 @@
 package judge
 
 import (
-	"cmp"
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/check/verify"
 )
+
+// hypotheses has every cause that can be recomputed, in the order in which they are tested. Each
+// entry looks at the evidence, and returns the hypotheses of its kind that are worth a trial.
+var hypotheses = []func(*evidence) []hypothesis{
+	// The kernel may be right, and a flag missing.
+	(*evidence).otherScale,
+	(*evidence).commonScales,
+	(*evidence).otherLayouts,
+	(*evidence).epsilonOutsideRoot, // before otherNorms, one of which could pass such a kernel
+	(*evidence).otherNorms,
+	func(e *evidence) []hypothesis { return e.otherRules(e.p.Rule) },
+
+	// The kernel may use an input in another form than was saved.
+	(*evidence).gatesInBase2,
+	(*evidence).runningSums,
+	(*evidence).misusedBeta,
+	(*evidence).roundedInputs,
+
+	// The kernel may have a slip in its structure.
+	(*evidence).ignoredState,
+	(*evidence).tiledGroups,
+	(*evidence).transposedState,
+	(*evidence).misreadDiagonal,
+	(*evidence).zeroedState,
+	(*evidence).skippedTail,
+	(*evidence).wrongTriangle,
+
+	// This only describes the error, so it comes last.
+	(*evidence).constantFactors,
+}
+
+// A pattern returns the cause of a wrong result if the evidence fits, and otherwise "".
+type pattern func(*evidence, *Verdict) string
+
+// patterns has the causes that can only be recognised. The first that fits is named.
+var patterns = []pattern{
+	(*evidence).overflow,
+	(*evidence).neverWritten,
+	(*evidence).missingBeta,
+	(*evidence).tf32,
+	(*evidence).paddedTail,
+	ifOutputAgrees((*evidence).partialChunk),
+	(*evidence).cancellation,
+	ifOutputAgrees((*evidence).sequenceBoundary),
+	ifOutputAgrees((*evidence).chunkBoundary),
+}
 
 // evidence is what is known about a file that has wrong results.
 type evidence struct {
 	*Case
-	first *trial
-	p     *dump.Problem
+	first *trial        // of the file as the user had it read
+	p     *dump.Problem // that reading
 
-	overflowCause *string // once it has been looked for
+	// These findings concern the whole file, so each is made once, when it is first needed.
+	overflowCause func() string
+	lacksBeta     func() bool
+	tf32Causes    func() map[*Verdict]string
 }
 
 // explain says where each wrong result is wrong, and why if it can.
 func (c *Case) explain(first *trial) {
-	e, wrong := &evidence{Case: c, first: first, p: first.Problem}, first.wrong()
-	for _, v := range wrong {
+	e := &evidence{Case: c, first: first, p: first.Problem}
+	e.overflowCause = sync.OnceValue(e.findOverflow)
+	e.lacksBeta = sync.OnceValue(e.findMissingBeta)
+	e.tf32Causes = sync.OnceValue(e.findTF32)
+	for _, v := range first.wrong() {
 		v.Map = newMap(v)
 		v.Where = e.where(v)
 	}
-	confirmed := false
-	for _, h := range slices.Concat(e.factors(), c.layouts(), e.readings(), e.gateForms(), e.slips(), e.diagonals(), e.tails()) {
-		if !slices.ContainsFunc(wrong, unexplained) {
+
+	// A hypothesis that gives nothing but zeros could not be told from a result that was never written.
+	if !e.onlyZerosAreWrong() {
+		e.testHypotheses()
+	}
+	confirmed := e.hasCause()
+	for _, v := range filter(first.verdicts, (*Verdict).unexplained) {
+		if confirmed {
+			// A confirmed fault may well leave a pattern in other results, but never a NaN.
+			v.Cause = e.overflow(v)
+		} else {
+			v.Cause = e.matchPattern(v)
+		}
+	}
+}
+
+// testHypotheses gives each wrong result the first cause that accounts for it.
+func (e *evidence) testHypotheses() {
+	type finding struct {
+		cause   string
+		results []string
+	}
+	for _, propose := range hypotheses {
+		if !slices.ContainsFunc(e.first.verdicts, (*Verdict).unexplained) {
 			return
 		}
-		for _, name := range c.test(h, first) {
-			if v := first.verdict(name); unexplained(v) {
-				v.Cause, confirmed = h.cause, true
+		var findings []finding
+		for _, h := range propose(e) {
+			findings = append(findings, finding{h.cause, e.test(h, e.first.verdicts)})
+		}
+		// Hypotheses of one kind are rivals, so the one that accounts for the most goes first.
+		slices.SortStableFunc(findings, func(a, b finding) int { return len(b.results) - len(a.results) })
+		for _, f := range findings {
+			for _, v := range e.first.verdicts {
+				if v.unexplained() && slices.Contains(f.results, v.Name) {
+					v.Cause = f.cause
+				}
 			}
 		}
 	}
-	if !confirmed {
-		confirmed = e.blameTF32()
-	}
-	for _, v := range slices.DeleteFunc(wrong, func(v *Verdict) bool { return v.Cause != "" }) {
-		// A confirmed fault may well leave a pattern in other results, but never a NaN.
-		if v.Cause = e.overflow(v); !confirmed {
-			v.Cause = cmp.Or(v.Cause, e.paddedTail(v), e.partialChunk(v), neverWritten(v), e.cancellation(v), e.sequenceBoundary(v), e.chunkBoundary(v))
+}
+
+// hasCause reports whether any result has been given a cause.
+func (e *evidence) hasCause() bool {
+	return slices.ContainsFunc(e.first.verdicts, func(v *Verdict) bool { return v.Cause != "" })
+}
+
+func (e *evidence) matchPattern(v *Verdict) string {
+	for _, fits := range patterns {
+		if cause := fits(e, v); cause != "" {
+			return cause
 		}
 	}
+	return ""
 }
 
-func unexplained(v *Verdict) bool { return !v.Right() && v.Cause == "" }
+// wrongResult returns the verdict on the result in a role, if the file has it and it is wrong.
+func (e *evidence) wrongResult(role dump.Role) *Verdict { return e.first.wrong().on(role) }
 
-// A hypothesis is a cause that can be recomputed.
-type hypothesis struct {
-	cause   string
-	options dump.Options
-	variation
-	claims claims
-	slack  float64 // the error that recomputing adds
-}
-
-// A claims function sorts a file's results into sets that stand or fall together.
-type claims func(results []string) [][]string
-
-// everything is the claim of any advice that is a flag.
-func everything(results []string) [][]string { return [][]string{results} }
-
-// allButGateGradients leaves out what depends on which form of the gates the kernel
-// took its gradient at.
-func allButGateGradients(results []string) [][]string {
-	return everything(slices.DeleteFunc(results, isGateGradient))
-}
-
-// eachPass is for a slip that may be in only one of the kernel's two passes. It leaves
-// out the initial state's gradient, which a kernel that ignores the state need not write.
-func eachPass(results []string) [][]string {
-	var passes [2][]string
-	for _, name := range results {
-		if !verify.IsGradient(name) {
-			passes[0] = append(passes[0], name)
-		} else if name != verify.DState {
-			passes[1] = append(passes[1], name)
-		}
-	}
-	return passes[:]
-}
-
-func only(name string) claims {
-	return func(results []string) [][]string {
-		return everything(slices.DeleteFunc(results, func(r string) bool { return r != name }))
-	}
-}
-
-// test recomputes under a hypothesis, and returns the results that it accounts for.
-// first has the verdicts without it, or is nil if the file could not be used.
-func (c *Case) test(h hypothesis, first *trial) []string {
-	p, results, err := c.read(h.options)
-	if err != nil {
-		return nil
-	}
-	if p.ValueFirst != c.ValueFirst && !slices.ContainsFunc(slices.Collect(maps.Keys(p.Tensors)), verify.IsState) {
-		return nil // there is no state for the flag to change
-	}
-	sets := slices.DeleteFunc(h.claims(results), func(set []string) bool { return first != nil && !first.couldMend(set) })
-	t := c.newTrial(p, h.variation, slices.Concat(sets...), relabel(c.Watch, "causes"))
-	drop := func(fails func(*Verdict) bool) {
-		sets = slices.DeleteFunc(sets, func(set []string) bool {
-			return slices.ContainsFunc(set, func(name string) bool { return fails(t.verdict(name)) })
-		})
-		t.verdicts = slices.DeleteFunc(t.verdicts, func(v *Verdict) bool { return !slices.Contains(slices.Concat(sets...), v.name) })
-	}
-	for _, v := range t.verdicts {
-		v.Tolerance += h.slack
-	}
-	// Stopping at the first piece that is clearly off is what makes the search cheap.
-	// The gates' gradients cannot be judged before their allowances are known.
-	t.prune = func() {
-		drop(func(v *Verdict) bool {
-			return !isGateGradient(v.name) && v.table.Total.Error > 0 && v.table.Total.Relative() > 2*v.Tolerance
-		})
-	}
-	if len(t.verdicts) == 0 || t.run() != nil {
-		return nil
-	}
-	drop(func(v *Verdict) bool { return !v.Right() })
-	// A result on the edge of its tolerance can cross it for any reason.
-	return slices.Concat(slices.DeleteFunc(sets, func(set []string) bool {
-		return first != nil && !slices.ContainsFunc(set, func(name string) bool {
-			before := first.verdict(name)
-			return !before.Right() && t.verdict(name).error() < before.error()/2
-		})
-	})...)
-}
-
-// couldMend reports whether some results need a cause, and a recomputation could match them.
-func (t *trial) couldMend(results []string) (needed bool) {
-	for _, name := range results {
-		v := t.verdict(name)
-		if v == nil || v.GotNonFinite > 0 {
-			return false
-		}
-		needed = needed || unexplained(v)
-	}
-	return needed
+// rightResult reports whether the file has the result in a role, and it is right.
+func (e *evidence) rightResult(role dump.Role) bool {
+	return e.first.on(role) != nil && e.wrongResult(role) == nil
 }

@@ -1,124 +1,118 @@
 package judge
 
-// The hypotheses in this file are that the gates were saved in another form.
+// The hypotheses in this file are that the gates were saved in another form than the kernel uses.
 
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/rule"
-	"github.com/linattn/linattn/tensor"
 )
 
-func (c *Case) gateForm(cause string, edit func(*piece)) hypothesis {
-	return hypothesis{cause: cause, options: c.Options, variation: variation{edit: edit}, claims: allButGateGradients}
+// gateForm returns the hypothesis that the results are right once the gates are converted.
+func gateForm(cause string, convert func(*piece)) hypothesis {
+	return hypothesis{cause: cause, claims: everythingBut(rule.G, rule.Gamma), variation: variation{edit: convert}}
 }
 
-// illegalGates returns the forms that make gates positive.
+// illegalGates proposes the forms that make gates positive, so that the file cannot be used.
 func (c *Case) illegalGates() []hypothesis {
 	p, err := c.File.Problem(c.Options)
 	if err != nil {
 		return nil
 	}
-	g, gamma := p.HasIllegalGate(rule.G), p.HasIllegalGate(rule.Gamma)
-	if !g && !gamma {
+	illegal := filter([]rule.ID{rule.G, rule.Gamma}, p.HasIllegalGate)
+	if len(illegal) == 0 {
 		return nil
 	}
-	undo := func(f func(float64) float64) func(*piece) {
-		return func(p *piece) {
-			if g {
-				update(p.in.G, f)
-			}
-			if gamma {
-				update(p.in.Gamma, f)
-			}
-		}
-	}
+	negate, takeLogarithm := changeInputs(times(-1), illegal...), changeInputs(math.Log, illegal...)
 	return []hypothesis{
-		c.gateForm("the gates were saved as positive slopes. Save their negatives", undo(func(g float64) float64 { return -g })),
-		c.gateForm("the gate was saved as exp(g). Save its logarithm", undo(math.Log)),
+		gateForm("the gates were saved as positive slopes. Save their negatives", negate),
+		gateForm("the gate was saved as exp(g). Save its logarithm", takeLogarithm),
 	}
 }
 
-// gateForms returns the forms that leave gates legal.
-func (e *evidence) gateForms() (all []hypothesis) {
-	g := e.p.Tensors["g"]
-	if g.Values != nil || e.p.Input(rule.Gamma) != nil {
-		all = append(all, e.gateForm("the kernel takes the gates in base 2. Save them times ln 2", fromBase2))
-		// That cannot be what puts a bfloat16 kernel past its tolerance.
-		if e.p.Tensors["v"].Type != safetensors.BF16 {
-			all = append(all, e.gateForm("the kernel rounds the gates to bfloat16. Save them in that type", toBFloat16))
-		}
+var fromBase2 = changeInputs(times(math.Ln2), rule.G, rule.Gamma)
+
+func (e *evidence) gatesInBase2() []hypothesis {
+	if !e.p.Has(rule.G) && !e.p.Has(rule.Gamma) {
+		return nil
 	}
+	return []hypothesis{gateForm("the kernel takes the gates in base 2. Save them times ln 2", fromBase2)}
+}
+
+// A runningSum is a way of saving the sums of the gates in place of the gates.
+type runningSum struct {
+	extent   string                         // says in words where the sum starts again
+	restarts func(p *piece, token int) bool // reports whether it does at one of a piece's tokens
+}
+
+// runningSums proposes each extent of running sum that the file allows, in each base.
+func (e *evidence) runningSums() []hypothesis {
+	g := e.p.Tensor(dump.Operand(rule.G))
 	if g.Values == nil {
-		return all
+		return nil
 	}
-	// The difference of two running sums has the rounding of the largest.
-	var largest float64
-	g.Values.All(func(g float64) bool {
-		largest = max(largest, -g)
-		return true
-	})
-	slack := min(largest*roundoff[g.Type], tolerances[safetensors.BF16])
-	add := func(extent string, restarts func(p *piece, token int) bool) {
-		const advice = ". Save each token's own log decay"
-		natural := e.gateForm(g.Name+" was saved as a running sum"+extent+advice, func(p *piece) { fromRunningSum(p, restarts, slack) })
-		binary := e.gateForm(g.Name+" was saved as a running sum"+extent+", in base 2"+advice, func(p *piece) {
-			fromRunningSum(p, restarts, slack)
-			fromBase2(p)
-		})
-		natural.slack, binary.slack = slack, slack
-		all = append(all, natural, binary)
-	}
-	add("", func(p *piece, token int) bool { return p.before+token == 0 })
-	if e.p.N > e.p.B {
-		add(" across the sequences", func(p *piece, token int) bool { return p.Start+token == 0 })
+	sums := []runningSum{{"", func(p *piece, token int) bool { return p.tokens.lo+token == 0 }}}
+	if packed := e.p.N > e.p.B; packed {
+		restarts := func(p *piece, token int) bool { return p.start()+token == 0 }
+		sums = append(sums, runningSum{" across the sequences", restarts})
 	}
 	for _, chunk := range e.chunks() {
 		if chunk < e.p.T {
-			add(fmt.Sprint(" within chunks of ", chunk), func(p *piece, token int) bool { return (p.before+token)%chunk == 0 })
+			restarts := func(p *piece, token int) bool { return (p.tokens.lo+token)%chunk == 0 }
+			sums = append(sums, runningSum{fmt.Sprint(" within chunks of ", chunk), restarts})
 		}
+	}
+
+	// The difference of two running sums has the rounding of the largest.
+	rounding := min(largestMagnitude(g.Values)*roundoff[g.Type], tolerances[safetensors.BF16])
+	var all []hypothesis
+	for _, sum := range sums {
+		const advice = ". Save each token's own log decay"
+		cause := g.Name + " was saved as a running sum" + sum.extent
+		natural := gateForm(cause+advice, func(p *piece) { sum.undo(p, rounding) })
+		binary := gateForm(cause+", in base 2"+advice, func(p *piece) {
+			sum.undo(p, rounding)
+			fromBase2(p)
+		})
+		natural.retolerate = func(usual float64) float64 { return usual + rounding }
+		binary.retolerate = natural.retolerate
+		all = append(all, natural, binary)
 	}
 	return all
 }
 
-// roundoff has the largest relative error of rounding to each type.
-var roundoff = map[safetensors.Type]float64{
-	safetensors.F64: 0x1p-53, safetensors.F32: 0x1p-24, safetensors.F16: 0x1p-11, safetensors.BF16: 0x1p-8,
+func largestMagnitude(v dump.Values) float64 {
+	var largest float64
+	v.All(func(x float64) bool {
+		largest = max(largest, math.Abs(x))
+		return true
+	})
+	return largest
 }
 
-func updateGates(p *piece, f func(float64) float64) {
-	update(p.in.G, f)
-	update(p.in.Gamma, f)
-}
-
-func fromBase2(p *piece) { updateGates(p, func(g float64) float64 { return g * math.Ln2 }) }
-
-func toBFloat16(p *piece) {
-	updateGates(p, func(g float64) float64 { return float64(tensor.NewBFloat16(float32(g)).Float32()) })
-}
-
-// fromRunningSum takes differences. Gates that were not a running sum give a positive
-// one at once, which the oracle refuses before it does any work.
-func fromRunningSum(p *piece, restarts func(p *piece, token int) bool, slack float64) {
-	gates, width := p.in.G.Data(), p.in.G.Stride(1)
-	for token := p.Len - 1; token >= 0; token-- {
-		switch own := gates[token*width:][:width]; {
-		case restarts(p, token):
+// undo replaces a piece's sums by their differences. Gates that were not a running sum give a
+// positive difference at once, which the oracle refuses before it does any work.
+func (s runningSum) undo(p *piece, rounding float64) {
+	sums := slices.Collect(slices.Chunk(p.in.G.Data(), p.in.G.Stride(1)))
+	for token, own := range slices.Backward(sums) {
+		switch {
+		case s.restarts(p, token):
 		case token > 0:
-			floats.Sub(own, gates[(token-1)*width:][:width])
+			floats.Sub(own, sums[token-1])
 		default:
-			previous := *p
-			previous.Start, previous.Len = p.Start-1, 1
-			floats.Sub(own, previous.load("g").Data())
+			previous := p.withTokens(span{p.tokens.lo - 1, p.tokens.lo})
+			floats.Sub(own, previous.load(dump.Operand(rule.G)).Data())
 		}
 	}
-	// A parallel scan can round a sum upwards.
+	// A parallel scan can round a sum upwards, and so make a gate of 0 look positive.
 	update(p.in.G, func(g float64) float64 {
-		if g <= 4*slack {
+		if g <= 4*rounding {
 			return min(g, 0)
 		}
 		return g

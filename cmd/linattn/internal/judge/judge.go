@@ -1,9 +1,13 @@
-// Package judge decides whether the results in a dump are right, and if not,
-// where they are wrong and why.
+// Package judge decides whether the results in a dump are right, and if not, where they are wrong
+// and why.
 //
-// A replay runs the oracle over the file in pieces, and a trial holds results against
-// it. A cause is either a hypothesis, under which a second trial finds the results
-// right, or a pattern of errors that fits nothing else.
+// A replay runs the float64 oracle over the file, a piece at a time. A trial holds the file's
+// results against a replay, and reaches a verdict on each.
+//
+// A wrong result may then get a cause, of one of two kinds. A hypothesis is a cause that can be
+// recomputed: it is confirmed if a second trial under it finds the results right. A pattern is a
+// cause that can only be recognised by where the error lies, or by its size. explain.go has the
+// list of each kind. Naming no cause is better than naming a false one.
 package judge
 
 import (
@@ -13,33 +17,25 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/measure"
-	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/check/verify"
-	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/rule"
 )
 
-// tolerances leave a sound kernel several times its usual error.
-var tolerances = map[safetensors.Type]float64{
-	safetensors.F64: 1e-10, safetensors.F32: 5e-5, safetensors.F16: 4e-3, safetensors.BF16: 2e-2,
-}
-
-// A Watcher is called before each pass over the file, and stop after it. In between,
-// any goroutine may ask what fraction is done.
-type Watcher func(pass string, fraction func() float64) (stop func())
-
-// relabel returns a watcher that gives all passes one name.
-func relabel(watch Watcher, name string) Watcher {
-	return func(_ string, fraction func() float64) func() { return watch(name, fraction) }
-}
-
-// A Case is a dump and what its author says about it.
+// A Case is a dump, and what its author says about it.
 type Case struct {
 	File *dump.File
 	dump.Options
-	Chunk     int     // of the kernel under test, or 0 if unknown
-	Tolerance float64 // 0 to suit the element types
+	Chunk     int     // the chunk size of the kernel under test, or 0 if it is unknown
+	Tolerance float64 // the error allowed in a head, or 0 to suit the element types
 	Watch     Watcher
+}
+
+// A Watcher is called before each pass over the file, and the function that it returns is called
+// after the pass. In between, any goroutine may ask what fraction of the pass is done.
+type Watcher func(pass string, fraction func() float64) (stop func())
+
+// renamed returns a watcher that gives every pass the same name.
+func (w Watcher) renamed(name string) Watcher {
+	return func(_ string, fraction func() float64) func() { return w(name, fraction) }
 }
 
 // A Report has a verdict on each of a file's results.
@@ -48,12 +44,10 @@ type Report struct {
 	Verdicts []*Verdict
 }
 
-// Right reports whether every result is.
-func (r *Report) Right() bool {
-	return !slices.ContainsFunc(r.Verdicts, func(v *Verdict) bool { return !v.Right() })
-}
+// Right reports whether every result is right.
+func (r *Report) Right() bool { return every(r.Verdicts, (*Verdict).Right) }
 
-// Judge recomputes the results that the file has.
+// Judge recomputes the results that the file has, and explains those that are wrong.
 func (c *Case) Judge() (*Report, error) {
 	t, err := c.try(c.Options)
 	if err != nil {
@@ -62,31 +56,37 @@ func (c *Case) Judge() (*Report, error) {
 	if len(t.wrong()) > 0 {
 		c.explain(t)
 	}
-	return &Report{t.Problem, t.verdicts}, nil
+	return t.report(), nil
 }
 
+// try reads the file in one way, and reaches a verdict on each of its results.
 func (c *Case) try(opt dump.Options) (*trial, error) {
-	p, results, err := c.read(opt)
+	p, err := c.read(opt)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkInputs(p); err != nil {
+	if err := checkArguments(p); err != nil {
 		return nil, err
 	}
-	t := c.newTrial(p, variation{}, results, c.Watch)
+	t := &trial{Problem: p, watch: c.Watch}
+	for _, result := range p.Results() {
+		t.add(result, c.tolerance(p, result))
+	}
 	return t, t.run()
 }
 
-// salvage looks for the reason why a file cannot be used.
+// salvage deals with a file that cannot be used as it was read. It returns the same failure, with
+// its likely cause if there is one, unless the file is right after all.
 func (c *Case) salvage(failure error) (*Report, error) {
-	// Tensors called beta, a or b that make no other rule may be there for other reasons.
-	if opt := c.Options; opt.Rule == nil {
-		opt.Rule = rules.GLA
-		if t, err := c.try(opt); err == nil && len(t.wrong()) == 0 {
-			return &Report{t.Problem, t.verdicts}, nil
+	// Tensors whose names implied a rule that they do not fit may be there for other reasons.
+	if c.Rule == nil {
+		plain := c.Options
+		plain.Rule = dump.DefaultRule
+		if t, err := c.try(plain); err == nil && len(t.wrong()) == 0 {
+			return t.report(), nil
 		}
 	}
-	for _, h := range slices.Concat(c.layouts(), c.illegalGates()) {
+	for _, h := range slices.Concat(c.otherLayouts(), c.illegalGates(), c.otherRules(c.Rule)) {
 		if len(c.test(h, nil)) > 0 {
 			return nil, fmt.Errorf("%w\nLikely cause: %s", failure, h.cause)
 		}
@@ -94,57 +94,62 @@ func (c *Case) salvage(failure error) (*Report, error) {
 	return nil, failure
 }
 
-// read returns the file's problem and the names of its results.
-func (c *Case) read(opt dump.Options) (p *dump.Problem, results []string, err error) {
-	if p, err = c.File.Problem(opt); err != nil {
-		return nil, nil, err
+// read returns one reading of the file, if that has results which can be checked.
+func (c *Case) read(opt dump.Options) (*dump.Problem, error) {
+	p, err := c.File.Problem(opt)
+	if err != nil {
+		return nil, err
 	}
-	results = slices.DeleteFunc(slices.Clone(verify.Names), func(name string) bool { return p.Tensors[name].Values == nil })
+	results := p.Results()
 	if len(results) == 0 {
-		return nil, nil, fmt.Errorf("nothing to check: the file has none of %q; the names not used are %q", verify.Names, p.Unused)
+		return nil, fmt.Errorf("nothing to check: the file has none of %q; the names not used are %q",
+			resultNames(p.Rule), p.Unused)
 	}
-	if slices.ContainsFunc(results, verify.IsGradient) && !p.HasGrad() {
-		return nil, nil, errors.New("the file has gradients, but neither do nor dfinal_state to compute them from")
+	if slices.ContainsFunc(results, isGradient) && !p.HasOutputGradients() {
+		return nil, errors.New("the file has gradients, but neither do nor dfinal_state to compute them from")
 	}
-	return p, results, nil
+	return p, nil
 }
 
-func checkInputs(p *dump.Problem) error {
+func resultNames(r *rule.Rule) []string {
+	var names []string
+	for _, field := range dump.Fields(r) {
+		if field.IsResult() {
+			names = append(names, field.Name)
+		}
+	}
+	return names
+}
+
+// checkArguments returns an error if an argument has a value that is illegal or not finite.
+func checkArguments(p *dump.Problem) error {
 	if err := p.CheckValues(); err != nil {
 		return err
 	}
-	for id := range p.Rule.All() {
-		name := p.Rule.DumpName(id)
-		if id >= rule.Inputs {
-			name = "d" + name
-		}
-		if t := p.Tensors[name]; t.Values != nil && id != rule.G && id != rule.Gamma && !t.Values.All(measure.Finite) {
+	for _, t := range p.Tensors {
+		hasOwnRange := p.Rule.Operands[t.ID].Legal != nil // and that of a gate has -Inf in it
+		if !t.IsResult() && !hasOwnRange && !t.Values.All(measure.Finite) {
 			return fmt.Errorf("the input %s has a NaN or Inf, so no result can be called right", t.Name)
 		}
 	}
 	return nil
 }
 
-// tolerance suits the narrowest type among the arguments and one result.
-func (c *Case) tolerance(p *dump.Problem, result string) (tolerance float64) {
-	if c.Tolerance > 0 {
-		return c.Tolerance
-	}
-	for name, t := range p.Tensors {
-		if name == result || !dump.IsResult(name) {
-			tolerance = max(tolerance, tolerances[t.Type])
-		}
-	}
-	if result == verify.DGamma {
-		return 4 * tolerance // a long sum that cancels
-	}
-	return tolerance
-}
-
-// chunks returns the sizes that the kernel may have used, smallest first.
+// chunks returns the chunk sizes that the kernel may have, smallest first.
 func (c *Case) chunks() []int {
 	if c.Chunk > 0 {
 		return []int{c.Chunk}
 	}
 	return []int{16, 32, 64, 128, 256}
+}
+
+func isGate(id rule.ID) bool { return id == rule.G || id == rule.Gamma }
+
+func every[T any](items []T, test func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
+}
+
+// filter returns a new slice of the items that pass a test.
+func filter[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }

@@ -2,61 +2,111 @@ package judge
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/measure"
-	"github.com/linattn/linattn/internal/check/verify"
-	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/rule"
 )
 
 const (
 	// expRange is the logarithm of the largest float32.
 	expRange = 88.72
+
 	// nearRange is where a product with the exponential may start to overflow.
 	nearRange = expRange - 4
 )
 
-// A slope is one state's gates within one chunk.
-type slope struct {
-	sequence, head int
-	lo, hi         int       // the chunk's tokens, within the sequence
-	sums           []float64 // for each key, or one for all
-	near, past     int       // the first tokens where a sum passes nearRange and expRange, or hi
+// overflow fits if, at one chunk size, every result's NaNs and Infs lie just where the sum of the
+// gates passes the range of exp.
+func (e *evidence) overflow(v *Verdict) string {
+	if v.GotNonFinite == 0 {
+		return ""
+	}
+	return e.overflowCause()
 }
 
-// slopes yields every chunk of every state, in the order of time. It reuses their memory.
-func (e *evidence) slopes(chunk int) iter.Seq[*slope] {
-	return func(yield func(*slope) bool) {
-		s := slope{sums: make([]float64, e.p.GateWidth)}
-		for s.sequence = range e.p.N {
-			whole := e.p.Sequence(s.sequence)
-			for s.lo = 0; s.lo < whole.Len; s.lo = s.hi {
-				s.hi = s.lo + min(chunk, whole.Len-s.lo)
-				p := piece{Sequence: operand.Sequence{Batch: whole.Batch, Start: whole.Start + s.lo, Len: s.hi - s.lo}, problem: e.p, heads: span{0, e.p.H}}
-				g, gamma := p.load("g"), p.load("g_gamma")
-				for s.head = range e.p.H {
-					if s.sum(g, gamma); !yield(&s) {
-						return
-					}
+func (e *evidence) findOverflow() string {
+	broken := filter(e.first.verdicts, func(v *Verdict) bool { return v.GotNonFinite > 0 })
+	// A right output shows that no whole chunk broke the state, so its padding may have.
+	if e.rightResult(dump.Operand(rule.O)) && len(broken) == 1 && e.paddedTail(broken[0]) != "" {
+		return ""
+	}
+	for _, chunk := range e.chunks() {
+		steep := e.steepChunks(chunk)
+		if every(broken, func(v *Verdict) bool { return e.overflowFits(v, steep) }) {
+			return describeOverflow(steep, chunk)
+		}
+	}
+	return ""
+}
+
+func describeOverflow(steep []steepChunk, chunk int) string {
+	var heads []int
+	var lowest float64
+	for _, s := range steep {
+		heads = append(heads, s.head)
+		lowest = min(lowest, slices.Min(s.sums))
+	}
+	if math.IsInf(lowest, -1) {
+		return fmt.Sprintf("gates of -Inf in %s: the difference of two running sums of them is NaN",
+			list("head", heads))
+	}
+	return fmt.Sprintf("overflow in %s: the gates sum to %.4g within a chunk of %d, and float32 ends at exp(%v)",
+		list("head", heads), lowest, chunk, expRange)
+}
+
+// A steepChunk is one chunk of one head, whose gates sum to near the range of exp or past it.
+type steepChunk struct {
+	sequence, head int
+	tokens         span      // counted from the start of the sequence
+	sums           []float64 // of each of a token's gates, over the whole chunk
+
+	// These are the first tokens at which a sum passes nearRange and expRange, or else tokens.hi.
+	near, past int
+}
+
+// mustOverflow reports whether a sum is past the range, and not just near it.
+func (s steepChunk) mustOverflow() bool { return s.past < s.tokens.hi }
+
+// steepChunks returns every steep chunk, at one chunk size.
+func (e *evidence) steepChunks(chunk int) []steepChunk {
+	var steep []steepChunk
+	for n := range e.p.N {
+		length := e.p.Sequence(n).Len
+		for _, tokens := range spansFrom(multiples(chunk, length), length) {
+			p := &piece{problem: e.p, sequence: n, tokens: tokens, heads: span{0, e.p.H}}
+			p.in.G = p.load(dump.Operand(rule.G))
+			p.in.Gamma = p.load(dump.Operand(rule.Gamma))
+			for head := range e.p.H {
+				if s := sumGates(p, head); s.near < tokens.hi {
+					steep = append(steep, s)
 				}
 			}
 		}
 	}
+	return steep
 }
 
-func (s *slope) sum(g, gamma *wide) {
-	clear(s.sums)
-	s.near, s.past = s.hi, s.hi
-	for token := s.lo; token < s.hi; token++ {
-		for c := 0; gamma != nil && c < len(s.sums); c++ {
-			s.sums[c] += gamma.Data()[s.head]
+// sumGates adds up one head's gates over a piece.
+func sumGates(p *piece, head int) steepChunk {
+	s := steepChunk{
+		sequence: p.sequence,
+		head:     head,
+		tokens:   p.tokens,
+		sums:     make([]float64, p.problem.GateWidth),
+		near:     p.tokens.hi,
+		past:     p.tokens.hi,
+	}
+	for token := p.tokens.lo; token < p.tokens.hi; token++ {
+		if p.in.Gamma != nil {
+			floats.AddConst(p.in.Gamma.At(head), s.sums)
 		}
-		if g != nil {
-			for c, gate := range row(g, token-s.lo, s.head) {
-				s.sums[c] += gate
-			}
+		if p.in.G != nil {
+			floats.Add(s.sums, row(p.in.G, token-p.tokens.lo, head))
 		}
 		lowest := slices.Min(s.sums)
 		if lowest < -nearRange {
@@ -66,78 +116,33 @@ func (s *slope) sum(g, gamma *wide) {
 			s.past = min(s.past, token)
 		}
 	}
+	return s
 }
 
-// steepest returns the largest size that a sum of gates can have within a chunk.
-func (e *evidence) steepest() (size float64) {
-	for s := range e.slopes(slices.Max(e.chunks())) {
-		size = max(size, -slices.Min(s.sums))
-	}
-	return size
-}
-
-// overflow fits if, at one chunk size, every result's NaNs and Infs lie just where
-// the gates pass the range of exp.
-func (e *evidence) overflow(v *Verdict) string {
-	if v.GotNonFinite == 0 {
-		return ""
-	}
-	if e.overflowCause == nil {
-		e.overflowCause = new(e.findOverflow())
-	}
-	return *e.overflowCause
-}
-
-func (e *evidence) findOverflow() string {
-	broken := slices.DeleteFunc(e.first.wrong(), func(v *Verdict) bool { return v.GotNonFinite == 0 })
-	// A right output shows that no whole chunk broke the state.
-	if o := e.first.verdict(verify.O); o != nil && o.Right() && len(broken) == 1 && broken[0].name == verify.FinalState && e.paddedTail(broken[0]) != "" {
-		return ""
-	}
-	for _, chunk := range e.chunks() {
-		var steep []slope
-		var heads []int
-		var lowest float64
-		for s := range e.slopes(chunk) {
-			if s.near < s.hi {
-				steep, heads, lowest = append(steep, *s), append(heads, s.head), min(lowest, slices.Min(s.sums))
-				steep[len(steep)-1].sums = slices.Clone(s.sums)
-			}
-		}
-		if slices.ContainsFunc(broken, func(v *Verdict) bool { return !e.overflowFits(v, steep) }) {
-			continue
-		}
-		slices.Sort(heads)
-		if heads = slices.Compact(heads); math.IsInf(lowest, -1) {
-			return fmt.Sprintf("gates of -Inf in %s: the difference of two running sums of them is NaN", list("head", heads))
-		}
-		return fmt.Sprintf("overflow in %s: the gates sum to %.4g within a chunk of %d, and float32 ends at exp(%v)", list("head", heads), lowest, chunk, expRange)
-	}
-	return ""
-}
-
-// overflowFits reports whether the steep chunks account for a result's NaNs and Infs,
-// and each that is past the range has left some.
-func (e *evidence) overflowFits(v *Verdict, steep []slope) bool {
+// overflowFits reports whether the steep chunks account for a result's NaNs and Infs, and whether
+// each that must overflow has left some.
+func (e *evidence) overflowFits(v *Verdict, steep []steepChunk) bool {
 	type place struct{ sequence, head int }
-	covered := map[place][]slope{}
+	reaching := map[place][]steepChunk{}
 	for _, s := range steep {
-		if v.name == verify.DGamma {
-			s.sequence = 0
+		if v.ID == rule.Gamma {
+			s.sequence = 0 // it sums over the sequences
 		}
 		// A result has one head for each group of states, or several for each state.
 		first := s.head * v.table.Heads / e.p.H
-		for h := first; h < max((s.head+1)*v.table.Heads/e.p.H, first+1); h++ {
-			covered[place{s.sequence, h}] = append(covered[place{s.sequence, h}], s)
+		end := max((s.head+1)*v.table.Heads/e.p.H, first+1)
+		for head := first; head < end; head++ {
+			at := place{s.sequence, head}
+			reaching[at] = append(reaching[at], s)
 		}
 	}
-	for n, span := range e.columns(v) {
-		for h := range v.table.Heads {
-			broken := make([]bool, span.hi-span.lo)
+	for n, positions := range e.positions(v) {
+		for head := range v.table.Heads {
+			broken := make([]bool, positions.len())
 			for i := range broken {
-				broken[i] = !measure.Finite(v.table.Row(h, span.lo+i).Error)
+				broken[i] = !measure.Finite(v.table.Row(head, positions.lo+i).Error)
 			}
-			if !e.slopesFit(v.name, broken, covered[place{n, h}]) {
+			if !e.overflowFitsHead(v, broken, reaching[place{n, head}]) {
 				return false
 			}
 		}
@@ -145,33 +150,46 @@ func (e *evidence) overflowFits(v *Verdict, steep []slope) bool {
 	return true
 }
 
-// slopesFit is overflowFits for one head of one sequence, given which rows are not finite.
-func (e *evidence) slopesFit(name string, broken []bool, steep []slope) bool {
-	first := slices.Index(broken, true)
-	if first < 0 {
-		// The initial state's gradient can be clear of chunks that are not the first.
-		return name == verify.DState || !slices.ContainsFunc(steep, func(s slope) bool { return s.past < s.hi })
+// overflowFitsHead is overflowFits for one head of one sequence, given which rows are not finite.
+func (e *evidence) overflowFitsHead(v *Verdict, broken []bool, steep []steepChunk) bool {
+	firstBroken := slices.Index(broken, true)
+	if firstBroken < 0 {
+		// The gradient at the initial state can be clear of any chunk but the first.
+		return v.ID == rule.State || !slices.ContainsFunc(steep, steepChunk.mustOverflow)
+	}
+	if len(steep) == 0 {
+		return false
+	}
+
+	breaksItsTokens := func(s steepChunk) bool {
+		return !s.mustOverflow() || slices.Contains(broken[s.tokens.lo:s.tokens.hi], true)
+	}
+	// A mask that multiplies spreads a NaN to the chunk's start, and one that selects does not.
+	startsTheBreak := func(s steepChunk) bool {
+		return firstBroken == s.tokens.lo || s.near <= firstBroken && firstBroken <= min(s.past, s.tokens.hi-1)
 	}
 	switch {
-	case name == verify.FinalState:
-		// Each key that overflows breaks its own row.
-		for _, s := range steep {
-			for c, isBroken := range broken {
-				if s.sums[c%len(s.sums)] < -expRange && !isBroken {
-					return false
-				}
-			}
-		}
-	case name == verify.O:
-		// A mask that multiplies spreads a NaN to the chunk's start, and one that selects does not.
-		if !slices.ContainsFunc(steep, func(s slope) bool { return first == s.lo || s.near <= first && first <= min(s.past, s.hi-1) }) {
-			return false
-		}
-		fallthrough
-	case name != verify.DGamma && name != verify.DState:
-		if slices.ContainsFunc(steep, func(s slope) bool { return s.past < s.hi && !slices.Contains(broken[s.lo:s.hi], true) }) {
+	case v.ID == rule.O:
+		return slices.ContainsFunc(steep, startsTheBreak) && every(steep, breaksItsTokens)
+	case v.HasTokens():
+		return every(steep, breaksItsTokens)
+	case v.ID == rule.FinalState && e.gatesRunAlongRows(v):
+		return every(steep, func(s steepChunk) bool { return s.breaksItsRows(broken) })
+	}
+	return true
+}
+
+// gatesRunAlongRows reports whether each row of a state has one gate.
+func (e *evidence) gatesRunAlongRows(state *Verdict) bool {
+	return e.p.GateWidth == 1 || state.Axes[2] == e.p.Rule.Operands[rule.G].Axes[3]
+}
+
+// breaksItsRows reports whether each gate that overflows has broken its own row of a state.
+func (s steepChunk) breaksItsRows(broken []bool) bool {
+	for i, isBroken := range broken {
+		if s.sums[i%len(s.sums)] < -expRange && !isBroken {
 			return false
 		}
 	}
-	return len(steep) > 0
+	return true
 }

@@ -5,97 +5,179 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/oracle"
-	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
 
-type wide = tensor.Tensor[float64]
-
 // A span is the indices from lo up to hi.
 type span struct{ lo, hi int }
 
-// A piece is some tokens of one sequence in some of its states, as a call of its own.
-// Only the pieces in hand are ever float64, which bounds the memory at any shape.
+func (s span) len() int { return s.hi - s.lo }
+
+// A piece is some tokens of one sequence in some of its heads, as a call of its own. Only the pieces
+// in hand are ever in float64, which bounds the memory at any shape.
 type piece struct {
-	operand.Sequence
 	problem  *dump.Problem
 	sequence int
-	heads    span // of the states, in whole groups
-	before   int  // the sequence's tokens that come before it
-	last     bool // none come after it
+	tokens   span // counted from the start of the sequence
+	heads    span // of the values and states, in whole groups
 
 	in   oracle.Args
 	grad oracle.Results
-	want verify.Expected // the results that this piece completes
+	want map[dump.Role]*wide // the true results that this piece completes
 }
 
-// headAxis returns the axis that counts heads, in an argument or a result.
-func headAxis(name string, shape []int) int {
-	switch {
-	case len(shape) == 1:
-		return 0
-	case verify.IsState(name):
-		return 1
+// opening returns a piece with the first few tokens of a sequence in all its heads, with its inputs
+// loaded. The output at those tokens depends on nothing else, whatever the rule.
+func opening(p *dump.Problem, sequence, tokens int) *piece {
+	first := &piece{
+		problem:  p,
+		sequence: sequence,
+		tokens:   span{0, min(tokens, p.Sequence(sequence).Len)},
+		heads:    span{0, p.H},
 	}
-	return 2
+	first.loadInputs(nil)
+	return first
 }
 
-// share returns the piece's heads, in a tensor that has so many.
-func (p *piece) share(heads int) span {
-	scale := func(h int) int { return int(int64(h) * int64(heads) / int64(p.problem.H)) }
-	return span{scale(p.heads.lo), scale(p.heads.hi)}
+// longestSequence returns the number of the first sequence that no other is longer than.
+func longestSequence(p *dump.Problem) int {
+	longest := 0
+	for n := range p.N {
+		if p.Sequence(n).Len > p.Sequence(longest).Len {
+			longest = n
+		}
+	}
+	return longest
 }
 
-// part returns the piece's part of a tensor that has the shape of the one so named.
-func (p *piece) part(name string, v dump.Values) *wide {
+func (p *piece) isFirst() bool { return p.tokens.lo == 0 }
+func (p *piece) isLast() bool  { return p.tokens.hi == p.problem.Sequence(p.sequence).Len }
+
+// start returns the index along T of the piece's first token.
+func (p *piece) start() int { return p.problem.Sequence(p.sequence).Start + p.tokens.lo }
+
+// withTokens returns a piece of the same heads and sequence, with nothing loaded.
+func (p *piece) withTokens(tokens span) *piece {
+	return &piece{problem: p.problem, sequence: p.sequence, tokens: tokens, heads: p.heads}
+}
+
+// tokensIn returns the piece's tokens in an operand. Keys and values may have a cache in front.
+func (p *piece) tokensIn(id rule.ID) operand.Sequence {
+	whole := p.problem.Tokens(id, p.sequence)
+	cached := whole.Len - p.problem.Sequence(p.sequence).Len
+	return operand.Sequence{Batch: whole.Batch, Start: whole.Start + p.tokens.lo, Len: cached + p.tokens.len()}
+}
+
+// headsAmong returns the piece's heads in a tensor that has so many in all.
+func (p *piece) headsAmong(total int) span {
+	rescale := func(head int) int { return int(int64(head) * int64(total) / int64(p.problem.H)) }
+	return span{rescale(p.heads.lo), rescale(p.heads.hi)}
+}
+
+// part returns a copy of the piece's part of a tensor, or nil for nil.
+func (p *piece) part(role dump.Role, v dump.Values) *wide {
 	if v == nil {
 		return nil
 	}
-	axis := headAxis(name, v.Shape())
-	switch axis {
-	case 1:
+	switch {
+	case role.IsState():
 		v = v.Slice(0, p.sequence, p.sequence+1)
-	case 2:
-		v = v.Slice(0, p.Batch, p.Batch+1).Slice(1, p.Start, p.Start+p.Len)
+	case role.HasTokens():
+		s := p.tokensIn(role.ID)
+		v = v.Slice(0, s.Batch, s.Batch+1).Slice(1, s.Start, s.Start+s.Len)
 	}
-	heads := p.share(v.Shape()[axis])
-	return v.Slice(axis, heads.lo, heads.hi).Wide()
+	heads := p.headsAmong(v.Shape()[role.HeadAxis()])
+	return v.Slice(role.HeadAxis(), heads.lo, heads.hi).Wide()
 }
 
-// load returns the piece's part of one of the file's tensors.
-func (p *piece) load(name string) *wide { return p.part(name, p.problem.Tensors[name].Values) }
+// load returns a copy of the piece's part of an argument, or nil if there is none.
+func (p *piece) load(role dump.Role) *wide { return p.part(role, p.problem.Argument(role)) }
 
-// runs yields each unbroken run in the piece's part of a result, after its offset in the whole.
-func (p *piece) runs(v *Verdict) iter.Seq2[int, span] {
-	return func(yield func(int, span) bool) {
-		shape := v.Values.Shape()
-		axis, first, count := headAxis(v.name, shape), p.sequence, 1
-		if axis == 2 {
-			first, count = p.Batch*p.problem.T+p.Start, p.Len
+// got returns a copy of the piece's part of one of the file's results.
+func (p *piece) got(result dump.Tensor) *wide { return p.part(result.Role, result.Values) }
+
+// truth returns what the piece's part of a result should be, or nil if it does not complete any.
+func (p *piece) truth(result dump.Tensor) *wide {
+	whole := p.want[result.Role]
+	if whole == nil {
+		return nil
+	}
+	return p.problem.Select(result.Field, dump.ValuesOf(whole)).Wide()
+}
+
+// loadInputs loads the inputs from the file. A piece that is not the first of its sequence starts
+// from the state that is carried to it.
+func (p *piece) loadInputs(carried *wide) {
+	p.in = oracle.Args{Rule: p.problem.Rule, Scale: p.problem.Scale, NormEpsilon: p.problem.NormEpsilon}
+	for id, field := range rule.Each(&p.in) {
+		if id == rule.State && !p.isFirst() {
+			*field = carried
+		} else {
+			*field = p.load(dump.Operand(id))
 		}
-		heads, size := p.share(shape[axis]), p.want[v.name].Stride(axis)
-		length := (heads.hi - heads.lo) * size
-		for i := range count {
-			if !yield(((first+i)*shape[axis]+heads.lo)*size, span{i * length, (i + 1) * length}) {
+	}
+}
+
+// loadGradients loads the gradients at the outputs. A piece that is not the last of its sequence
+// takes that at its final state from the piece after it.
+func (p *piece) loadGradients(carried *wide) {
+	p.grad = oracle.Results{O: p.load(dump.Gradient(rule.O)), State: carried}
+	if p.isLast() {
+		p.grad.State = p.load(dump.Gradient(rule.FinalState))
+	}
+}
+
+// runs yields each stretch of the piece's part of a result that is contiguous in the whole result
+// too. It yields the stretch's offset in the whole, and its place in the part.
+func (p *piece) runs(result dump.Tensor) iter.Seq2[int, span] {
+	shape, headAxis := result.Values.Shape(), result.HeadAxis()
+	heads := p.headsAmong(shape[headAxis])
+	headSize := 1
+	for _, length := range shape[headAxis+1:] {
+		headSize *= length
+	}
+
+	// There is a run for each index of the axes before the heads, taken together.
+	outer := span{0, 1}
+	switch {
+	case result.IsState():
+		outer = span{p.sequence, p.sequence + 1}
+	case result.HasTokens():
+		s := p.tokensIn(result.ID)
+		first := s.Batch*shape[1] + s.Start
+		outer = span{first, first + s.Len}
+	}
+	return func(yield func(int, span) bool) {
+		length := heads.len() * headSize
+		for i := range outer.len() {
+			offset := ((outer.lo+i)*shape[headAxis] + heads.lo) * headSize
+			if !yield(offset, span{i * length, (i + 1) * length}) {
 				return
 			}
 		}
 	}
 }
 
-// loadInputs starts from a state, or from the file's if the piece comes first.
-func (p *piece) loadInputs(state *wide) {
-	p.in = oracle.Args{Rule: p.problem.Rule, Scale: p.problem.Scale, NormEpsilon: p.problem.NormEpsilon, State: state}
-	for id, input := range rule.Each(&p.in) {
-		if id != rule.State || p.before == 0 {
-			*input = p.load(p.in.Rule.DumpName(id))
-		}
-	}
+// computeOutputs runs the oracle forward, and sets want.
+func (p *piece) computeOutputs() error {
+	out, err := new(oracle.Meter).Forward(p.in)
+	p.want = map[dump.Role]*wide{dump.Operand(rule.O): out.O, dump.Operand(rule.FinalState): out.State}
+	return err
 }
 
-// row returns one head of one token, in a piece's part of a tensor.
-func row(x *wide, token, head int) []float64 {
-	return x.Data()[token*x.Stride(1)+head*x.Stride(2):][:x.Stride(2)]
+// computeGradients runs the oracle backward, and sets want.
+func (p *piece) computeGradients() error {
+	in := p.in
+	if in.Gamma != nil && in.G == nil {
+		// The gradient at Gamma is judged by its terms, which are the gradient at a G of zeros.
+		in.G = tensor.New[float64](in.V.Shape()[:3]...)
+	}
+	gradients, err := new(oracle.Meter).Backward(in, p.grad)
+	p.want = map[dump.Role]*wide{}
+	for id, gradient := range rule.Each(&gradients) {
+		p.want[dump.Gradient(id)] = *gradient
+	}
+	return err
 }

@@ -1,101 +1,101 @@
 package judge
 
-// The hypotheses in this file are that the kernel is right, and a flag is missing.
+// The hypotheses in this file are that the kernel is right, and that a flag is missing or wrong.
 
 import (
 	"fmt"
 	"math"
-	"strconv"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/rules"
-	"github.com/linattn/linattn/internal/check/verify"
+	"github.com/linattn/linattn/internal/rule"
 )
 
-// reading returns the hypothesis that every result is right under other options.
-func (c *Case) reading(cause string, change func(*dump.Options)) hypothesis {
-	h := hypothesis{cause: cause, options: c.Options, claims: everything}
-	change(&h.options)
-	return h
+// flagAdvice returns the hypothesis that every result is right if the file is read in another way.
+func flagAdvice(cause string, reread func(*dump.Options)) hypothesis {
+	return hypothesis{cause: cause, claims: everythingBut(), reread: reread}
 }
 
-func (c *Case) layouts() []hypothesis {
-	states, tokens := "the states are transposed, [N,H,V,K]: try -v-first", "the tensors are [B,H,T,·]: try -head-first"
+// otherLayouts proposes the other order of the states' axes, of the tokens', and of both.
+func (c *Case) otherLayouts() []hypothesis {
+	states := "the states are transposed, [N,H,V,K]: try -v-first"
 	if c.ValueFirst {
 		states = "the states are [N,H,K,V]: leave out -v-first"
 	}
+	tokens := "the tensors are [B,H,T,·]: try -head-first"
 	if c.HeadFirst {
 		tokens = "the tensors are [B,T,H,·]: leave out -head-first"
 	}
+	flipStates := func(opt *dump.Options) { opt.ValueFirst = !opt.ValueFirst }
+	flipTokens := func(opt *dump.Options) { opt.HeadFirst = !opt.HeadFirst }
 	return []hypothesis{
-		c.reading(states, func(o *dump.Options) { o.ValueFirst = !o.ValueFirst }),
-		c.reading(tokens, func(o *dump.Options) { o.HeadFirst = !o.HeadFirst }),
-		c.reading(tokens+", and "+states, func(o *dump.Options) { o.HeadFirst, o.ValueFirst = !o.HeadFirst, !o.ValueFirst }),
+		flagAdvice(states, flipStates),
+		flagAdvice(tokens, flipTokens),
+		flagAdvice(tokens+", and "+states, func(opt *dump.Options) {
+			flipTokens(opt)
+			flipStates(opt)
+		}),
 	}
 }
 
-func (e *evidence) readings() (all []hypothesis) {
-	for _, epsilon := range []float64{1e-6, 1e-5, 1e-12} {
-		if epsilon != e.NormEpsilon {
-			cause := fmt.Sprintf("the kernel normalises q and k: try -norm-eps 1e%.0f", math.Log10(epsilon))
-			all = append(all, e.reading(cause, func(o *dump.Options) { o.NormEpsilon = epsilon }))
+// usualEpsilon is the ε of most kernels that normalise their queries and keys.
+const usualEpsilon = 1e-6
+
+// otherNorms proposes each common norm of the queries and keys, and none.
+func (e *evidence) otherNorms() []hypothesis {
+	var all []hypothesis
+	for _, epsilon := range []float64{usualEpsilon, 1e-5, 1e-12, 0} {
+		if epsilon == e.NormEpsilon {
+			continue
 		}
-	}
-	if e.NormEpsilon > 0 {
-		all = append(all, e.reading("the kernel does not normalise q and k: leave out -norm-eps", func(o *dump.Options) { o.NormEpsilon = 0 }))
-	}
-	for _, op := range rules.All {
-		if op != e.p.Rule {
-			cause := fmt.Sprintf("the results are those of the rule %v: try -rule %[1]v", op)
-			all = append(all, e.reading(cause, func(o *dump.Options) { o.Rule = op }))
+		cause := "the kernel does not normalise q and k: leave out -norm-eps"
+		if epsilon > 0 {
+			cause = fmt.Sprintf("the kernel normalises q and k: try -norm-eps 1e%.0f", math.Log10(epsilon))
 		}
+		all = append(all, flagAdvice(cause, func(opt *dump.Options) { opt.NormEpsilon = epsilon }))
 	}
 	return all
 }
 
-// factors returns a wrong scale, and then a factor on each result that has one.
-func (e *evidence) factors() []hypothesis {
-	var scale, each []hypothesis
-	for _, v := range e.first.wrong() {
-		factor, ok := v.factor()
-		if !ok {
-			continue
-		}
-		if scale == nil && v.name != verify.FinalState {
-			guess := shortest(factor*e.p.Scale, v.Tolerance)
-			cause := fmt.Sprintf("a constant factor of %.6g, as from a wrong scale: try -scale %v", guess/e.p.Scale, guess)
-			scale = append(scale, e.reading(cause, func(o *dump.Options) { o.Scale = guess }))
-		}
-		each = append(each, hypothesis{
-			cause:   fmt.Sprintf("a constant factor of %.6g, which no scale accounts for", shortest(factor, v.Tolerance)),
-			options: e.Options, claims: only(v.name),
-			variation: variation{amend: func(p *piece) {
-				if want := p.want[v.name]; want != nil {
-					floats.Scale(factor, want.Data())
-				}
-			}},
-		})
-	}
-	return append(scale, each...)
-}
-
-// factor returns the multiple of the truth that is nearest the result, if it is near.
-func (v *Verdict) factor() (factor float64, ok bool) {
-	t := v.table
-	factor = t.Dot / t.Total.Norm
-	unexplained := 1 - factor*t.Dot/t.Squares
-	enough := len(t.Rows)*t.Width >= 4 // a number or two always fit
-	return factor, enough && unexplained <= v.Tolerance*v.Tolerance+1e-12
-}
-
-// shortest rounds x to the fewest digits that make no difference at a tolerance.
-func shortest(x, tolerance float64) float64 {
-	for digits := 1; digits < 17; digits++ {
-		if y, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64); math.Abs(y/x-1) <= tolerance/20 {
-			return y
+// otherRules proposes each rule but the one that has been tried, which may be nil. Several rules
+// agree on a very short sequence, so those that use more of the file's names come first.
+func (c *Case) otherRules(tried *rule.Rule) []hypothesis {
+	var all []hypothesis
+	unused := map[string]int{}
+	for _, r := range rules.All {
+		cause := fmt.Sprintf("the results are those of the rule %v: try -rule %v", r, r)
+		h := flagAdvice(cause, func(opt *dump.Options) { opt.Rule = r })
+		p, ok := c.reading(h)
+		if r != tried && ok && c.isWorthATrial(p) {
+			all = append(all, h)
+			unused[cause] = len(p.Unused)
 		}
 	}
-	return x
+	slices.SortStableFunc(all, func(a, b hypothesis) int { return unused[a.cause] - unused[b.cause] })
+	return all
+}
+
+// isWorthATrial keeps a long dump from being replayed under a rule that does not fit it. A trial
+// gives up after its first piece, but for a rule with no state that is a whole sequence, and takes
+// time in proportion to the square of its length.
+func (c *Case) isWorthATrial(p *dump.Problem) bool {
+	const shortSequence = 1024
+	longest := longestSequence(p)
+	o := p.Tensor(dump.Operand(rule.O))
+	switch {
+	case dump.HoldsStates(p.Rule):
+		return true
+	case o.Values == nil:
+		return p.KeySequence(longest).Len <= shortSequence
+	}
+	first := opening(p, longest, probeTokens)
+	return first.computeOutputs() == nil && distance(first.got(o), first.truth(o)) <= 2*c.tolerance(p, o)
+}
+
+// distance returns the relative L2 error of a whole tensor.
+func distance(got, want *wide) float64 {
+	return floats.Distance(got.Data(), want.Data(), 2) / floats.Norm(want.Data(), 2)
 }

@@ -2,27 +2,42 @@ package judge
 
 import (
 	"cmp"
-	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
-	"github.com/linattn/linattn/internal/check/oracle"
-	"github.com/linattn/linattn/internal/check/verify"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/tensor"
 )
 
-// A variation changes what the oracle computes. Either function may be nil.
+// A variation changes what the oracle computes. Its zero value changes nothing.
 type variation struct {
-	edit       func(*piece) // changes the arguments, in the same way in both passes
-	amend      func(*piece) // changes the results
-	mixesHeads bool         // so a piece must have them all
+	// edit changes the arguments of a piece. It must change them in the same way in both passes.
+	edit func(*piece)
+
+	// amend changes the results of a piece, after the state has been handed on.
+	amend func(*piece)
+
+	// recut returns the tokens at which a sequence's pieces start, given the usual ones.
+	recut func(s operand.Sequence, starts []int) []int
+
+	// mixesHeads says that edit needs every head in the one piece.
+	mixesHeads bool
+}
+
+// A listener takes the results of a replay. No two of its methods are ever called at once.
+type listener interface {
+	// wantsOutputs and wantsGradients say what is still of interest. A replay stops once nothing is.
+	wantsOutputs() bool
+	wantsGradients() bool
+
+	take(*piece)
 }
 
 // A replay runs the oracle over a file, a piece at a time.
@@ -30,147 +45,124 @@ type replay struct {
 	*dump.Problem
 	variation
 	watch Watcher
-	// needs reports whether any gradient, or else any output, is still of interest.
-	needs func(gradients bool) bool
-	// visit takes the results. No two calls of it and of needs run at once.
-	visit func(*piece)
 
-	mutex sync.Mutex
-	err   error
-	done  atomic.Int64 // tokens times heads, in this pass
-}
+	mutex    sync.Mutex // guards listener and err
+	listener listener
+	err      error
 
-// A lane is the pieces that hand their states on to each other.
-type lane struct {
-	sequence int
-	heads    span
-	cuts     []int     // where each piece starts in the sequence, and the last ends
-	states   []*wide   // before each piece, if the backward pass will need them
-	dgamma   []float64 // the lane's terms of Gamma's gradient
-}
-
-const (
-	// probe is the length of the very first piece, where most false hypotheses fail.
-	probe = 32
-	// laneSize is about the most elements that a lane's states have.
-	laneSize = 1 << 19
-)
-
-func (r *replay) lanes() (lanes []*lane) {
-	heads := min(max(laneSize/(r.K*r.V), 1), 64)
-	for heads < r.H && (r.mixesHeads || heads%(r.H/r.Hk) != 0 || heads%(r.Ho/r.Hq) != 0) {
-		heads++
-	}
-	// This balances the memory of one piece against that of the states between them all.
-	stateTokens := float64(r.K*r.V) / float64(r.K+r.V)
-	length := int(max(2*probe, 2*stateTokens, math.Sqrt(float64(r.B*r.T)*stateTokens)/2))
-	for n := range r.N {
-		for h := 0; h < r.H; h += heads {
-			l, next, end := &lane{sequence: n, heads: span{h, min(h+heads, r.H)}, cuts: []int{0}}, length, r.Sequence(n).Len
-			if lanes == nil {
-				next = probe
-			}
-			for ; next < end; next += length {
-				l.cuts = append(l.cuts, next)
-			}
-			l.cuts, l.states = append(l.cuts, end), make([]*wide, len(l.cuts))
-			lanes = append(lanes, l)
-		}
-	}
-	return lanes
-}
-
-func (r *replay) piece(l *lane, i int) *piece {
-	s, lo, hi := r.Sequence(l.sequence), l.cuts[i], l.cuts[i+1]
-	return &piece{
-		Sequence: operand.Sequence{Batch: s.Batch, Start: s.Start + lo, Len: hi - lo},
-		problem:  r.Problem, sequence: l.sequence, heads: l.heads, before: lo, last: hi == s.Len, want: verify.Expected{},
-	}
+	done atomic.Int64 // tokens times heads, in this pass
 }
 
 func (r *replay) run() error {
-	lanes := r.lanes()
-	if r.pass("forward", lanes, r.forward); r.wanted(true) {
+	lanes := planLanes(r.Problem, r.variation)
+	r.pass("forward", lanes, r.forward)
+	if r.ask(listener.wantsGradients) {
 		r.pass("backward", lanes, r.backward)
 	}
-	if r.wanted(true) && r.Input(rule.Gamma) != nil {
-		sum := tensor.New[float64](r.H)
-		for _, l := range lanes {
-			floats.Add(sum.Data()[l.heads.lo:l.heads.hi], l.dgamma)
-		}
-		r.finish(&piece{problem: r.Problem, heads: span{0, r.H}, want: verify.Expected{verify.DGamma: sum}}, nil)
+	if r.ask(listener.wantsGradients) && r.Has(rule.Gamma) {
+		r.finish(r.sumGammaGradient(lanes), nil)
 	}
 	return r.err
 }
 
-// pass runs lanes side by side only where the heads of one cannot fill the cores.
+// pass calls do for every lane.
 func (r *replay) pass(name string, lanes []*lane, do func(*lane)) {
 	r.done.Store(0)
-	defer r.watch(name, func() float64 { return float64(r.done.Load()) / float64(r.B*r.T) / float64(r.H) })()
-	heads := lanes[0].heads.hi
-	new(work.Runner).Run(work.Func(func(_, i int) { do(lanes[i]) }), len(lanes), (runtime.GOMAXPROCS(0)+heads-1)/heads)
+	total := float64(r.B*r.T) * float64(r.H)
+	stop := r.watch(name, func() float64 { return float64(r.done.Load()) / total })
+	defer stop()
+
+	// The oracle runs a lane's heads side by side. More lanes at once would only take more memory,
+	// unless those heads cannot fill the cores.
+	workers := work.CeilDiv(runtime.GOMAXPROCS(0), lanes[0].heads.len())
+	job := work.Func(func(_, i int) { do(lanes[i]) })
+	new(work.Runner).Run(job, len(lanes), workers)
 }
 
+// forward computes a lane's outputs, and the states that the backward pass starts from.
 func (r *replay) forward(l *lane) {
+	final := dump.Operand(rule.FinalState)
 	var state *wide
-	for i := range l.states {
-		p, gradients := r.piece(l, i), r.wanted(true)
-		if gradients {
+	for i, tokens := range l.tokens {
+		p := &piece{problem: r.Problem, sequence: l.sequence, tokens: tokens, heads: l.heads}
+		wantsGradients := r.ask(listener.wantsGradients)
+		if wantsGradients {
 			l.states[i] = state
 		}
-		if !r.wanted(false) && (!gradients || p.last) {
+		needsNextState := wantsGradients && !p.isLast()
+		if !needsNextState && !r.ask(listener.wantsOutputs) {
 			return
 		}
 		p.loadInputs(state)
 		apply(r.edit, p)
-		err := p.want.AddForward(new(oracle.Meter), p.in)
-		if state = p.want[verify.FinalState]; !p.last {
-			delete(p.want, verify.FinalState)
+		err := p.computeOutputs()
+		state = p.want[final]
+		if !p.isLast() {
+			delete(p.want, final)
 		}
 		r.finish(p, err)
 	}
 }
 
+// backward computes a lane's gradients, from its last piece to its first.
 func (r *replay) backward(l *lane) {
-	var dstate *wide
-	l.dgamma = make([]float64, l.heads.hi-l.heads.lo)
-	for i := len(l.states) - 1; i >= 0 && r.wanted(true); i-- {
-		p := r.piece(l, i)
+	atState, atGamma := dump.Gradient(rule.State), dump.Gradient(rule.Gamma)
+	l.gammaGradient = make([]float64, l.heads.len())
+	var stateGradient *wide
+	for i, tokens := range slices.Backward(l.tokens) {
+		if !r.ask(listener.wantsGradients) {
+			return
+		}
+		p := &piece{problem: r.Problem, sequence: l.sequence, tokens: tokens, heads: l.heads}
 		p.loadInputs(l.states[i])
-		if p.grad = (oracle.Results{O: p.load(dump.DO), State: dstate}); p.last {
-			p.grad.State = p.load(dump.DFinalState)
-		}
+		p.loadGradients(stateGradient)
 		apply(r.edit, p)
-		err := p.want.AddBackward(new(oracle.Meter), p.in, p.grad)
-		if part := p.want[verify.DGamma]; part != nil {
-			floats.Add(l.dgamma, part.Data())
-			delete(p.want, verify.DGamma)
+		err := p.computeGradients()
+		stateGradient = p.want[atState]
+		if !p.isFirst() {
+			delete(p.want, atState)
 		}
-		if dstate = p.want[verify.DState]; i > 0 {
-			delete(p.want, verify.DState)
+		if share := p.want[atGamma]; share != nil {
+			floats.Add(l.gammaGradient, share.Data())
+			delete(p.want, atGamma)
 		}
 		r.finish(p, err)
 	}
 }
 
-func (r *replay) wanted(gradients bool) bool {
+// sumGammaGradient returns a piece of no tokens, whose one result is the gradient at Gamma.
+func (r *replay) sumGammaGradient(lanes []*lane) *piece {
+	sum := tensor.New[float64](r.H)
+	for _, l := range lanes {
+		floats.Add(sum.Data()[l.heads.lo:l.heads.hi], l.gammaGradient)
+	}
+	want := map[dump.Role]*wide{dump.Gradient(rule.Gamma): sum}
+	return &piece{problem: r.Problem, heads: span{0, r.H}, want: want}
+}
+
+// ask returns the listener's answer to a question. Once a piece has failed, that is always no.
+func (r *replay) ask(question func(listener) bool) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.err == nil && r.needs(gradients)
+	return r.err == nil && question(r.listener)
 }
 
+// finish hands a piece's results to the listener, or records the error in computing them.
 func (r *replay) finish(p *piece, err error) {
 	if err == nil {
 		apply(r.amend, p)
 	}
-	r.done.Add(int64(p.Len) * int64(p.heads.hi-p.heads.lo))
+	r.done.Add(int64(p.tokens.len()) * int64(p.heads.len()))
+
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.err = cmp.Or(r.err, err); r.err == nil {
-		r.visit(p)
+	r.err = cmp.Or(r.err, err)
+	if r.err == nil {
+		r.listener.take(p)
 	}
 }
 
+// apply calls a variation's function, unless that is nil.
 func apply(change func(*piece), p *piece) {
 	if change != nil {
 		change(p)

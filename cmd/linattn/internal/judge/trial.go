@@ -1,144 +1,101 @@
 package judge
 
 import (
-	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/measure"
-	"github.com/linattn/linattn/internal/check/verify"
 )
 
-// A trial holds some results against one replay.
+// A trial holds some of a file's results against one replay.
 type trial struct {
 	*dump.Problem
 	variation
-	watch    Watcher
-	verdicts []*Verdict
-	// prune, if not nil, is called after each piece and may drop verdicts.
-	prune func()
+	verdicts
+	watch Watcher
 
-	// terms has, for each row of dg, the squared size of q·dq and k·dk. Most kernels
-	// find dg from their difference.
-	terms []float64
-	// gammaTerms has each head's squared norm of dg, which Gamma's gradient sums.
-	gammaTerms []float64
+	// afterPiece, if not nil, may drop verdicts that are no longer of interest.
+	afterPiece func()
+
+	gateTerms *gateTerms // nil unless there is a verdict on the gradient at a gate
 }
 
-func (c *Case) newTrial(p *dump.Problem, v variation, results []string, watch Watcher) *trial {
-	t := &trial{Problem: p, variation: v, watch: watch}
-	for _, name := range results {
-		t.verdicts = append(t.verdicts, newVerdict(p, name, p.Tensors[name], c.tolerance(p, name)))
+// add puts a result on trial.
+func (t *trial) add(result dump.Tensor, tolerance float64) {
+	t.verdicts = append(t.verdicts, newVerdict(t.Problem, result, tolerance))
+	if isGate(result.ID) && t.gateTerms == nil {
+		t.gateTerms = newGateTerms(t.Problem)
 	}
-	return t
-}
-
-// verdict returns nil if the result is not in the trial.
-func (t *trial) verdict(name string) *Verdict {
-	if i := slices.IndexFunc(t.verdicts, func(v *Verdict) bool { return v.name == name }); i >= 0 {
-		return t.verdicts[i]
-	}
-	return nil
-}
-
-func (t *trial) wrong() []*Verdict {
-	return slices.DeleteFunc(slices.Clone(t.verdicts), (*Verdict).Right)
 }
 
 // run reaches the verdicts.
 func (t *trial) run() error {
-	if err := t.tally(); err != nil {
+	if err := t.replay(t.variation, t); err != nil {
 		return err
 	}
-	if dg := t.verdict(verify.DG); dg != nil {
-		t.allowForGateGradient(dg)
-	}
-	if dgamma := t.verdict(verify.DGamma); dgamma != nil {
-		t.allowForGammaGradient(dgamma)
-	}
 	for _, v := range t.verdicts {
+		t.setFloors(v)
 		v.summarise(t.Layout)
 	}
-	return t.allowForChance()
+	return t.seekSecondOpinion()
 }
 
-// tally fills in the verdicts' tables.
-func (t *trial) tally() error {
-	if slices.ContainsFunc(t.verdicts, func(v *Verdict) bool { return isGateGradient(v.name) }) {
-		t.terms, t.gammaTerms = make([]float64, t.B*t.T*t.H), make([]float64, t.H)
+func (t *trial) replay(v variation, l listener) error {
+	r := &replay{Problem: t.Problem, variation: v, watch: t.watch, listener: l}
+	return r.run()
+}
+
+func (t *trial) take(p *piece) {
+	t.verdicts.take(p)
+	if t.gateTerms != nil {
+		t.gateTerms.add(p)
 	}
-	return t.replay(t.variation, func(p *piece) {
-		for _, v := range t.verdicts {
-			if want := p.want[v.name]; want != nil {
-				got := p.part(v.name, v.Values).Data()
-				for offset, run := range p.runs(v) {
-					measure.Add(v.table, offset, got[run.lo:run.hi], want.Data()[run.lo:run.hi])
-				}
-			}
-		}
-		if t.terms != nil && p.want[verify.DG] != nil {
-			t.addTerms(p)
-		}
-		if t.prune != nil {
-			t.prune()
-		}
-	})
-}
-
-func (t *trial) replay(v variation, visit func(*piece)) error {
-	needs := func(gradients bool) bool {
-		return slices.ContainsFunc(t.verdicts, func(v *Verdict) bool { return verify.IsGradient(v.name) == gradients })
+	if t.afterPiece != nil {
+		t.afterPiece()
 	}
-	return (&replay{Problem: t.Problem, variation: v, watch: t.watch, needs: needs, visit: visit}).run()
 }
 
-func isGateGradient(name string) bool { return name == verify.DG || name == verify.DGamma }
+func (t *trial) report() *Report { return &Report{Problem: t.Problem, Verdicts: t.verdicts} }
 
-func (t *trial) addTerms(p *piece) {
-	q, k := p.load("q"), p.load("k")
-	for token := range p.Len {
-		for h := range p.heads.hi - p.heads.lo {
-			query, key := t.QueryHead(h*t.Readers()), t.KeyHead(h)
-			products := square(q, token, query)*square(p.want[verify.DQ], token, query) + square(k, token, key)*square(p.want[verify.DK], token, key)
-			t.terms[(p.Batch*t.T+p.Start+token)*t.H+p.heads.lo+h] = products / float64(t.K)
-			t.gammaTerms[p.heads.lo+h] += square(p.want[verify.DG], token, h)
+// verdicts is a listener that fills in the table of each verdict.
+type verdicts []*Verdict
+
+func (vs verdicts) wantsOutputs() bool {
+	return slices.ContainsFunc(vs, func(v *Verdict) bool { return !v.IsGradient })
+}
+
+func (vs verdicts) wantsGradients() bool {
+	return slices.ContainsFunc(vs, func(v *Verdict) bool { return v.IsGradient })
+}
+
+func (vs verdicts) take(p *piece) {
+	for _, v := range vs {
+		want := p.truth(v.Tensor)
+		if want == nil {
+			continue
+		}
+		got := p.got(v.Tensor)
+		for offset, run := range p.runs(v.Tensor) {
+			measure.Add(v.table, offset, got.Data()[run.lo:run.hi], want.Data()[run.lo:run.hi])
 		}
 	}
 }
 
-func square(x *wide, token, head int) float64 {
-	return floats.Dot(row(x, token, head), row(x, token, head))
+func (vs verdicts) wrong() verdicts { return filter(vs, (*Verdict).wrong) }
+
+// on returns the verdict on the first result in a role, or nil if there is none.
+func (vs verdicts) on(role dump.Role) *Verdict {
+	return vs.find(func(v *Verdict) bool { return v.Role == role })
 }
 
-// allowForGateGradient allows for dg being a running sum in most kernels: the
-// rounding of the large rows reaches the small ones.
-func (t *trial) allowForGateGradient(dg *Verdict) {
-	for h := range t.H {
-		mean := dg.table.Head(h).Norm / float64(dg.table.Columns)
-		for column := range dg.table.Columns {
-			dg.table.Row(h, column).Floor = mean
-			dg.excuseResidue(dg.table.Row(h, column), t.terms[column*t.H+h])
-		}
-	}
+// named returns the verdict on the result that has a name in the file, or nil if there is none.
+func (vs verdicts) named(name string) *Verdict {
+	return vs.find(func(v *Verdict) bool { return v.Name == name })
 }
 
-func (t *trial) allowForGammaGradient(dgamma *Verdict) {
-	terms := make([]float64, t.H)
-	for i, term := range t.terms {
-		terms[i%t.H] += term
+func (vs verdicts) find(test func(*Verdict) bool) *Verdict {
+	if i := slices.IndexFunc(vs, test); i >= 0 {
+		return vs[i]
 	}
-	for h := range t.H {
-		dgamma.table.Rows[h].Floor = t.gammaTerms[h]
-		dgamma.excuseResidue(&dgamma.table.Rows[h], terms[h])
-	}
-}
-
-// excuseResidue passes a gradient that is 0 but for the rounding of its terms, as
-// that of a gate is when there is no state yet for it to decay.
-func (v *Verdict) excuseResidue(row *measure.Sums, terms float64) {
-	if row.Norm == 0 && measure.Finite(terms) && math.Sqrt(row.Error) <= v.RowTolerance()*math.Sqrt(terms) {
-		row.Error = 0
-	}
+	return nil
 }

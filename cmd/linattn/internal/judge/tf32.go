@@ -1,0 +1,186 @@
+package judge
+
+// TF32 rounds the operands of each product to 11 significant bits. That cannot be recomputed without
+// knowing the kernel's every product, and many real faults leave an error of the same size. So it is
+// named only if the error also looks like rounding: it is there from the first token on, it leaves
+// no row exact, no row stands out, and it has no direction in common.
+//
+// There is one exception to the last. Tensor cores that are handed float32 drop the extra bits, and
+// that makes every product a little too small.
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/linattn/linattn/cmd/linattn/internal/dump"
+	"github.com/linattn/linattn/internal/check/measure"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/rule"
+)
+
+const (
+	// tf32Noise is the root mean square of the relative error in rounding a number to TF32.
+	tf32Noise = 2.1e-4
+
+	// These bound the random part of the output's error, in units of tf32Noise times the size of
+	// its terms. Sound kernels have 1.5 to 10, and one operand in bfloat16 gives more.
+	leastNoise, mostNoise = 0.5, 10.0
+	mostNoiseInARow       = 50.0
+
+	// otherResults is how many times those upper bounds the other results may have. They go through
+	// more products, and the output has already settled whether there is TF32.
+	otherResults = 3
+
+	// mostShrinkage is the largest fraction of a result that dropping bits can take from it.
+	mostShrinkage = 5e-3
+)
+
+// tf32 fits the results that rounding to TF32 accounts for, if the output is one of them.
+func (e *evidence) tf32(v *Verdict) string { return e.tf32Causes()[v] }
+
+func (e *evidence) findTF32() map[*Verdict]string {
+	// float16 has as many bits as TF32, so its tolerance is the usual advice.
+	usual, loosest := tolerances[safetensors.F16], tolerances[safetensors.BF16]
+	o := e.wrongResult(dump.Operand(rule.O))
+	if o == nil || o.Tolerance >= usual || o.error() > loosest {
+		return nil
+	}
+	if o.hasExactRow() || o.growsAsAWhole() || o.Values.All(isBFloat16) || !e.firstTokenIsRounded(o) {
+		return nil
+	}
+
+	small := filter(e.first.wrong(), func(v *Verdict) bool { return v.error() <= loosest })
+	n, err := newNudger(e.first, small)
+	if err != nil || n.sample(samplesAtATime) != nil {
+		return nil
+	}
+	if inOutput := measureNoise(o, n); inOutput.whole < leastNoise || !inOutput.isWithin(1) {
+		return nil
+	}
+	blamed := filter(small, func(v *Verdict) bool { return measureNoise(v, n).isWithin(otherResults) })
+	advised := usual
+	for _, v := range blamed {
+		advised = max(advised, math.Ceil(v.error()*1e3)/1e3)
+	}
+
+	cause := "the kernel multiplies in TF32: every row is off at random, by as much as rounding to that moves it"
+	wouldHideAnother := slices.ContainsFunc(e.first.wrong(), func(v *Verdict) bool {
+		return !slices.Contains(blamed, v) && v.error() <= advised
+	})
+	if !wouldHideAnother {
+		cause += fmt.Sprintf(". If you mean it to, pass -tol %g", advised)
+	}
+	causes := map[*Verdict]string{}
+	for _, v := range blamed {
+		causes[v] = cause
+	}
+	return causes
+}
+
+// hasExactRow reports whether some row is too accurate to have been through TF32.
+func (v *Verdict) hasExactRow() bool {
+	return slices.ContainsFunc(v.table.Rows, func(row measure.Sums) bool {
+		return math.Sqrt(row.Error) < tf32Noise/20*math.Sqrt(row.Norm)
+	})
+}
+
+// growsAsAWhole reports whether most of a result's error makes it larger.
+func (v *Verdict) growsAsAWhole() bool {
+	growth := v.factor() - 1
+	return growth > 0 && growth*growth*v.table.Total.Norm > v.table.Total.Error/2
+}
+
+// noise is a result's error, in units of what rounding its terms once to TF32 would leave.
+type noise struct {
+	whole    float64 // leaves out a slight shrinking of the whole result
+	worstRow float64
+}
+
+func (n noise) isWithin(factor float64) bool {
+	return n.whole <= factor*mostNoise && n.worstRow <= factor*mostNoiseInARow
+}
+
+func measureNoise(v *Verdict, n *nudger) noise {
+	table := v.table
+	var total, worstRow float64
+	for head := range table.Heads {
+		sizes := make([]float64, table.Positions) // the squared norm of each row, or of its terms
+		for position := range sizes {
+			i := table.RowIndex(head, position)
+			sizes[position] = max(n.terms(v, i), table.Rows[i].Norm)
+		}
+		total += floats.Sum(sizes)
+		typical := floats.Sum(sizes) / float64(len(sizes))
+		for position, size := range sizes {
+			row := measure.Sums{Error: table.Row(head, position).Error, Norm: size, Floor: typical}
+			if row.Error > 0 {
+				worstRow = max(worstRow, row.Relative())
+			}
+		}
+	}
+	shrinkage := min(max(1-v.factor(), 0), mostShrinkage)
+	random := max(table.Total.Error-shrinkage*shrinkage*table.Total.Norm, 0)
+	return noise{whole: math.Sqrt(random/total) / tf32Noise, worstRow: worstRow / tf32Noise}
+}
+
+// firstTokenIsRounded reports whether the error at the first token of a sequence is in no
+// particular direction.
+//
+// The output there is a sum of a few vectors, such as the value and the read of the initial state.
+// A fault in β, a norm or a gate only changes their weights, while rounding changes each element by
+// itself. So the error that no such weights account for must still be as large as rounding leaves.
+func (e *evidence) firstTokenIsRounded(o *Verdict) bool {
+	first := opening(e.p, longestSequence(e.p), 1)
+	if first.computeOutputs() != nil {
+		return false
+	}
+	got, want := first.got(o.Tensor), first.truth(o.Tensor)
+
+	// Halving each input in turn gives the same vectors other weights.
+	reweighted := []*wide{want}
+	for id := range rule.Inputs {
+		if !e.p.Has(id) {
+			continue
+		}
+		first.loadInputs(nil)
+		changeInputs(times(0.5), id)(first)
+		if first.computeOutputs() != nil {
+			return false
+		}
+		reweighted = append(reweighted, first.truth(o.Tensor))
+	}
+
+	var unexplained float64
+	for head := range got.Dim(2) {
+		var vectors [][]float64
+		for _, x := range reweighted {
+			vectors = append(vectors, row(x, 0, head))
+		}
+		unexplained += squaredNorm(outsideSpan(row(got, 0, head), vectors))
+	}
+	return math.Sqrt(unexplained/squaredNorm(want.Data())) >= tf32Noise/4
+}
+
+// outsideSpan returns the part of x that no weighted sum of some vectors accounts for.
+func outsideSpan(x []float64, vectors [][]float64) []float64 {
+	var basis [][]float64
+	remainder := func(x []float64) []float64 {
+		x = slices.Clone(x)
+		for _, unit := range basis {
+			floats.AddScaled(x, -floats.Dot(x, unit), unit)
+		}
+		return x
+	}
+	for _, vector := range vectors {
+		const float64Rounding = 1e-9
+		fresh := remainder(vector)
+		if length := floats.Norm(fresh, 2); length > float64Rounding*floats.Norm(vector, 2) {
+			floats.Scale(1/length, fresh)
+			basis = append(basis, fresh)
+		}
+	}
+	return remainder(x)
+}
