@@ -69,7 +69,8 @@ func checkRange(name string, value, least, limit float64) error {
 	if least <= value && value < limit {
 		return nil
 	}
-	return fmt.Errorf("%w: %s is %v, want at least %v and less than %v", operand.ErrOption, name, value, least, limit)
+	return fmt.Errorf("%w: %s is %v, want at least %v and less than %v",
+		operand.ErrOption, name, value, least, limit)
 }
 
 var errNoOptimiser = errors.New("the AdamW is nil or zero, want one from NewAdamW")

@@ -110,13 +110,14 @@ func TestRestoreRefusesOtherStates(t *testing.T) {
 	earlier := savedState(t, o)
 	trainUpTo(t, o, 2)
 	state := savedState(t, o)
+	later := bytes.Replace(state, []byte(`"version":"1"`), []byte(`"version":"2"`), 1)
 	damaged := bytes.Clone(state)
 	damaged[len(damaged)-1] ^= 1
 
 	for message, bad := range map[string][]byte{
 		"the optimiser was saved from other weights": earlier,
 		"the saved optimiser is damaged":             damaged,
-		`the saved optimiser has version "2"`:        bytes.Replace(state, []byte(`"version":"1"`), []byte(`"version":"2"`), 1),
+		`the saved optimiser has version "2"`:        later,
 		"ends at byte":                               state[:len(state)-1],
 	} {
 		require.ErrorContains(t, o.Restore(bytes.NewReader(bad)), message)

@@ -33,7 +33,6 @@ func (m *Model) backward(ctx context.Context, batch []Example) (float64, error) 
 		return 0, err
 	}
 	trained := m.trained()
-	staged := func(c chunk) []float32 { return c.of(c.staged) }
 	for _, p := range trained {
 		if p.staged == nil {
 			p.staged = make([]float32, len(p.weight.Value))
@@ -41,18 +40,18 @@ func (m *Model) backward(ctx context.Context, batch []Example) (float64, error) 
 		p.weight.Gradient = p.staged
 		defer func() { p.weight.Gradient = nil }()
 	}
-	m.eachChunk(trained, func(c chunk) { clear(staged(c)) })
+	m.eachChunk(trained, func(c chunk) { clear(c.share()) })
 
 	loss, err := m.learn(ctx, lesson, m.memory)
 	if err != nil {
 		return 0, err
 	}
-	if _, faulty := m.norm(trained, staged); faulty != nil {
+	if _, faulty := m.norm(trained, chunk.share); faulty != nil {
 		return 0, m.explain(fmt.Errorf("the gradient of %s is not finite", faulty.Name))
 	}
 	m.eachChunk(trained, func(c chunk) {
 		sum := simd.RowOf(c.gradient())
-		m.options.Kernels.Add(sum, sum, simd.RowOf(staged(c)))
+		m.options.Kernels.Add(sum, sum, simd.RowOf(c.share()))
 	})
 	return loss, nil
 }
@@ -126,7 +125,8 @@ func (e Example) check(vocabulary int) error {
 	}
 	for i, token := range e.Tokens {
 		if token < 0 || token >= vocabulary {
-			return fmt.Errorf("has the token %d at index %d, want one in the vocabulary: 0 to %d", token, i, vocabulary-1)
+			return fmt.Errorf("has the token %d at index %d, want one in the vocabulary: 0 to %d",
+				token, i, vocabulary-1)
 		}
 	}
 	return nil

@@ -203,12 +203,10 @@ func TestNotFiniteNamesTheParameter(t *testing.T) {
 
 // The model is large enough for every step to have several tasks.
 func TestBitsDoNotDependOnTheWorkers(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs a larger model")
-	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	run := func(workers int) (float64, snapshot, snapshot) {
-		m := resized(t, `"hidden_size": 130, "intermediate_size": 200, "vocab_size": 300`, Options{Workers: workers})
+		const sizes = `"hidden_size": 130, "intermediate_size": 200, "vocab_size": 300`
+		m := resized(t, sizes, Options{Workers: workers})
 		loss := mustBackward(t, m, randomBatch(m, 400, 3, 150))
 		d := gradients(m)
 		mustStep(t, mustAdamW(t, m), 0.01)

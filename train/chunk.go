@@ -21,14 +21,19 @@ const chunkFloats = 16 << 10
 // of returns the chunk's elements in a slice that is as long as the parameter.
 func (c chunk) of(elements []float32) []float32 { return elements[c.start:c.end] }
 
+// A tensorOf returns a chunk's elements in one of its parameter's tensors, as the next three do.
+type tensorOf func(chunk) []float32
+
 func (c chunk) value() []float32    { return c.of(c.weight.Value) }
 func (c chunk) gradient() []float32 { return c.of(c.Gradient.Data()) }
+func (c chunk) share() []float32    { return c.of(c.staged) }
 
 func chunksOf(parameters []*parameter) []chunk {
 	var chunks []chunk
 	for _, p := range parameters {
 		for start, size := 0, len(p.weight.Value); start < size; start += chunkFloats {
-			chunks = append(chunks, chunk{parameter: p, index: len(chunks), start: start, end: min(start+chunkFloats, size)})
+			end := min(start+chunkFloats, size)
+			chunks = append(chunks, chunk{parameter: p, index: len(chunks), start: start, end: end})
 		}
 	}
 	return chunks
@@ -45,7 +50,7 @@ func (m *Model) eachChunk(parameters []*parameter, do func(chunk)) {
 
 // norm returns the Euclidean norm of some tensors together, one for each parameter. If one has
 // an element that is not finite, it returns the first such parameter instead.
-func (m *Model) norm(parameters []*parameter, elements func(chunk) []float32) (norm float64, faulty *parameter) {
+func (m *Model) norm(parameters []*parameter, elements tensorOf) (norm float64, faulty *parameter) {
 	chunks := chunksOf(parameters)
 	squares := make([]float64, len(chunks))
 	m.eachChunk(parameters, func(c chunk) { squares[c.index] = sumOfSquares(m.options.Kernels, elements(c)) })
@@ -81,7 +86,7 @@ func sumOfSquares(set simd.Set, elements []float32) float64 {
 
 // largestElement returns the largest magnitude in some tensors, and the parameter that has it.
 // It is slow, and only for errors.
-func largestElement(parameters []*parameter, elements func(chunk) []float32) (largest float64, holder *parameter) {
+func largestElement(parameters []*parameter, elements tensorOf) (largest float64, holder *parameter) {
 	for _, c := range chunksOf(parameters) {
 		for _, x := range elements(c) {
 			if magnitude := math.Abs(float64(x)); magnitude >= largest {

@@ -113,7 +113,7 @@ func untrained(dir string, seed uint64, opt Options) (*Model, error) {
 
 // draw returns a random tensor. Each name has a stream of its own, so that a tensor does not
 // depend on which others the model has.
-func draw(distribution family.Distribution, seed uint64, name string, shape []int) (*tensor.Tensor[float32], error) {
+func draw(d family.Distribution, seed uint64, name string, shape []int) (*tensor.Tensor[float32], error) {
 	const mostElements = min(1<<32, math.MaxInt/4)
 	elements := 1.0
 	for _, length := range shape {
@@ -129,7 +129,7 @@ func draw(distribution family.Distribution, seed uint64, name string, shape []in
 	value := tensor.New[float32](shape...)
 	data := value.Data()
 	for i := range data {
-		data[i] = float32(distribution(r, i, shape))
+		data[i] = float32(d(r, i, shape))
 	}
 	return value, nil
 }
@@ -137,14 +137,14 @@ func draw(distribution family.Distribution, seed uint64, name string, shape []in
 // A supplier returns the first value of a parameter, in the shape that it is saved in.
 type supplier func(name string, shape []int) (*tensor.Tensor[float32], error)
 
-func newModel(s *block.ModelSettings, padding int, supply supplier, opt Options, kernels simd.Set) (*Model, error) {
+func newModel(s *block.ModelSettings, padding int, supply supplier, opt Options, set simd.Set) (*Model, error) {
 	if err := operand.CheckWorkers(opt.Workers); err != nil {
 		return nil, err
 	}
 	m := &Model{
 		vocabulary: s.Vocabulary,
 		memory:     block.Keep,
-		options:    rule.Options{Workers: opt.Workers, Kernels: kernels},
+		options:    rule.Options{Workers: opt.Workers, Kernels: set},
 	}
 	if opt.Recompute {
 		m.memory = block.Recompute
@@ -165,7 +165,8 @@ func newModel(s *block.ModelSettings, padding int, supply supplier, opt Options,
 		return nil, err
 	}
 	for _, w := range m.trainer.Weights() {
-		m.parameters = append(m.parameters, &parameter{Parameter: Parameter{Name: w.Name, Value: values[w.Name]}, weight: w})
+		public := Parameter{Name: w.Name, Value: values[w.Name]}
+		m.parameters = append(m.parameters, &parameter{Parameter: public, weight: w})
 	}
 	m.Freeze(nil)
 	return m, nil

@@ -45,7 +45,7 @@ type parameter struct {
 	// weight shares the memory of Value, and is what a backward pass works on.
 	weight *block.Weight
 
-	// staged has the gradient of one batch until that is known to be whole and finite.
+	// staged has one batch's share of the gradient, until that is known to be whole and finite.
 	staged []float32
 }
 

@@ -27,7 +27,7 @@ func (o *AdamW) Save(w io.Writer) error {
 	if !o.isMade() {
 		return named(errNoOptimiser)
 	}
-	tensors := map[string]safetensors.Entry{}
+	tensors := entries{}
 	for p, state := range o.moments {
 		steps := tensor.New[float64]()
 		steps.Set(float64(state.steps))
@@ -65,7 +65,7 @@ func (o *AdamW) Restore(r io.Reader) error {
 	return nil
 }
 
-func readMoments(tensors map[string]safetensors.Entry, p *parameter) (*moments, error) {
+func readMoments(tensors entries, p *parameter) (*moments, error) {
 	mean, meanErr := readTensor[float32](tensors, p.Name+meanEnding, p.Value.Shape())
 	square, squareErr := readTensor[float32](tensors, p.Name+squareEnding, p.Value.Shape())
 	steps, stepsErr := readTensor[float64](tensors, p.Name+stepsEnding, nil)
@@ -75,7 +75,7 @@ func readMoments(tensors map[string]safetensors.Entry, p *parameter) (*moments, 
 	return &moments{steps: int(steps.At()), mean: mean, square: square}, nil
 }
 
-func readTensor[E tensor.Float](tensors map[string]safetensors.Entry, name string, shape []int) (*tensor.Tensor[E], error) {
+func readTensor[E tensor.Float](tensors entries, name string, shape []int) (*tensor.Tensor[E], error) {
 	entry, ok := tensors[name]
 	if !ok || !slices.Equal(entry.Shape, shape) {
 		return nil, fmt.Errorf("the saved optimiser has no tensor %s of shape %v", name, shape)

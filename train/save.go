@@ -24,10 +24,13 @@ const (
 	stagingName = ".saving" // the folder that files are written in, before they take their places
 )
 
+// entries are the tensors of a safetensors file, by name.
+type entries = map[string]safetensors.Entry
+
 // extras are what a saved folder has beside the parameters.
 type extras struct {
 	files   map[string][]byte
-	tensors map[string]safetensors.Entry // those that the loss does not depend on, such as a vision tower's
+	tensors entries // those that the loss does not depend on, such as a vision tower's
 }
 
 // companions matches the files that go with a model: its tokenizer, its other configs, the code
@@ -74,7 +77,7 @@ func filesMatching(dir string, pattern *regexp.Regexp) (names []string, err erro
 
 // readTensors copies the untrained tensors to memory, since a save may replace their files.
 func (x *extras) readTensors(folder *family.Checkpoint) error {
-	x.tensors = map[string]safetensors.Entry{}
+	x.tensors = entries{}
 	for _, name := range folder.Files.Names() {
 		// A stored copy of a tied embedding would go stale, and transformers then unties the two.
 		isTiedHead := name == "lm_head.weight" || strings.HasSuffix(name, ".lm_head.weight")
@@ -107,7 +110,7 @@ func (m *Model) Save(dir string) error {
 	if err := m.checkValues(); err != nil {
 		return named(err) // no one could load the folder
 	}
-	weights := safetensors.File{Tensors: map[string]safetensors.Entry{}, Metadata: map[string]string{"format": "pt"}}
+	weights := safetensors.File{Tensors: entries{}, Metadata: map[string]string{"format": "pt"}}
 	maps.Copy(weights.Tensors, m.extras.tensors)
 	for _, p := range m.parameters {
 		weights.Tensors[p.Name] = safetensors.FromTensor(p.Value)

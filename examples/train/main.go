@@ -26,8 +26,9 @@ type settings struct {
 
 func main() {
 	var s settings
+	out := filepath.Join(os.TempDir(), "linattn-trained")
 	flag.StringVar(&s.text, "text", "", "the `file` to learn from (default Go's sources)")
-	flag.StringVar(&s.out, "out", filepath.Join(os.TempDir(), "linattn-trained"), "the `folder` to save the model in")
+	flag.StringVar(&s.out, "out", out, "the `folder` to save the model in")
 	flag.IntVar(&s.heads, "heads", 2, "the model's width, in heads of 64 channels")
 	flag.IntVar(&s.steps, "steps", 2000, "the most steps to take")
 	flag.DurationVar(&s.limit, "time", 70*time.Second, "the most time to train for")
@@ -72,7 +73,8 @@ func run(ctx context.Context, w io.Writer, s settings) error {
 	if err := m.Save(s.out); err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "Saved. Now try:\n\n\tgo run ./cmd/linattn generate %s \"func (r *Reader) \" -tokens 300 -temperature 0.7\n\n", s.out)
+	const command = `go run ./cmd/linattn generate %q "// The" -tokens 300 -temperature 0.7`
+	fmt.Fprintf(w, "Saved. Now try:\n\n\t"+command+"\n\n", s.out)
 	if s.compare {
 		return comparePrecisions(ctx, w, s.out, heldOut)
 	}
@@ -111,7 +113,8 @@ func learn(ctx context.Context, w io.Writer, m *train.Model, training, heldOut [
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(w, "step %5d  %5.1f s  loss %.3f  held out %.3f\n", step, elapsed.Seconds(), loss, heldOutLoss)
+			fmt.Fprintf(w, "step %5d  %5.1f s  loss %.3f  held out %.3f\n",
+				step, elapsed.Seconds(), loss, heldOutLoss)
 		}
 	}
 	return nil

@@ -20,13 +20,7 @@ func (l Loader) SoftplusDecay(heads, gates int) Activation {
 	if l.err != nil {
 		return nil
 	}
-	decay := neural.NewSoftplusDecay(l.kernels, a, bias)
-	return &softplusDecay{SoftplusDecay: decay, logRates: l.weight("A_log"), bias: l.weight("dt_bias")}
-}
-
-type softplusDecay struct {
-	*neural.SoftplusDecay
-	logRates, bias *Weight // only in training
+	return l.biasedDecay(neural.NewSoftplusDecay(l.kernels, a, bias))
 }
 
 // BoundedDecay loads the gates bound·sigmoid(exp(A_log)·(x + dt_bias)).
@@ -35,7 +29,22 @@ func (l Loader) BoundedDecay(heads, gates int, bound float64) Activation {
 	if l.err != nil {
 		return nil
 	}
-	return neural.NewBoundedDecay(l.kernels, a, bias, float32(bound))
+	return l.biasedDecay(neural.NewBoundedDecay(l.kernels, a, bias, float32(bound)))
+}
+
+// A biasedDecay is either of those two, with the weights that it was made from.
+type biasedDecay struct {
+	decayKernel
+	logRates, bias *Weight // only in training
+}
+
+type decayKernel interface {
+	rowwise.Kernel
+	Backward(g rowwise.Gradient[simd.View], dA, dBias simd.View, workers int)
+}
+
+func (l Loader) biasedDecay(k decayKernel) Activation {
+	return &biasedDecay{decayKernel: k, logRates: l.weight("A_log"), bias: l.weight("dt_bias")}
 }
 
 // StepDecay loads Mamba-2's gates -exp(A_log)·Δ.
@@ -45,7 +54,8 @@ func (l Loader) StepDecay(heads int) Activation {
 		// An infinite rate would make a NaN of a step of 0.
 		rates[h] = -float32(min(math.Exp(float64(logRate)), math.MaxFloat32))
 	}
-	return &stepDecay{scaleColumns: scaleColumns{kernels: l.kernels, factors: rates}, logRates: l.weight("A_log")}
+	scale := scaleColumns{kernels: l.kernels, factors: rates}
+	return &stepDecay{scaleColumns: scale, logRates: l.weight("A_log")}
 }
 
 type stepDecay struct {

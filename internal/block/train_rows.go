@@ -48,15 +48,17 @@ func (n *Norm) backward(g rowwise.Gradient[simd.View], workers int) {
 	n.Backward(g, n.weight.gradient(), workers)
 }
 
-func (d *softplusDecay) weights() []*Weight { return []*Weight{d.logRates, d.bias} }
+func (d *biasedDecay) weights() []*Weight { return []*Weight{d.logRates, d.bias} }
 
-func (d *softplusDecay) backward(g rowwise.Gradient[simd.View], workers int) {
+func (d *biasedDecay) backward(g rowwise.Gradient[simd.View], workers int) {
 	d.Backward(g, d.logRates.gradient(), d.bias.gradient(), workers)
 }
 
 // backwardWithVector runs the backward pass of a kernel that sums, for each column, the gradient of
 // one vector. Each of the vector's elements serves an equal share of the columns.
-func backwardWithVector(set simd.Set, k rowwise.Differentiable, w *Weight, g rowwise.Gradient[simd.View], workers int) {
+func backwardWithVector(
+	set simd.Set, k rowwise.Differentiable, w *Weight, g rowwise.Gradient[simd.View], workers int,
+) {
 	if !w.isTrained() {
 		rowwise.Backward(set, k, g, workers)
 		return

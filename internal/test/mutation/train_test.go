@@ -38,7 +38,7 @@ func init() {
 		{
 			name:  "cancelled batch leaves part of its gradient",
 			file:  "train/backward.go",
-			right: "m.eachChunk(trained, func(c chunk) { clear(staged(c)) })",
+			right: "m.eachChunk(trained, func(c chunk) { clear(c.share()) })",
 			wrong: "",
 			pkg:   "train",
 			test:  "TestCancellingAtAnyMomentLeavesTheGradients",
