@@ -101,6 +101,25 @@ func TestOtherWaysToSaveTheSameLayer(t *testing.T) {
 	}
 }
 
+// No library writes these configs, but each has only one meaning, and an earlier release loaded it.
+func TestUnusualConfigsKeepLoading(t *testing.T) {
+	wrapped := copyOf(t, "qwen3_5_text").Add(`"model_type": "qwen3_5"`)
+	text, err := os.ReadFile(filepath.Join(wrapped.Dir, "config.json"))
+	require.NoError(t, err)
+	sizes := regexp.MustCompile(`"(hidden_size|num_hidden_layers)": \d+,`)
+	wrapped.Add(`"text_config": ` + sizes.ReplaceAllString(string(text), ""))
+
+	for name, f := range map[string]folder.Copy{
+		"sizes outside text_config": wrapped,
+		"least step below 0":        copyOf(t, "mamba2").Add(`"time_step_limit": [-Infinity, Infinity]`),
+		"quantization is false":     copyOf(t, "mamba2").Add(`"quantization": false`),
+		"short attn_type_list":      copyOf(t, "minimax").Add(`"layer_types": null, "attn_type_list": [1]`),
+		"β is not doubled":          copyOf(t, "kimi_linear").Add(`"linear_attn_config": {"allow_neg_eigval": false}`),
+	} {
+		t.Run(name, func(t *testing.T) { open(t, f.Dir).requirePrefill() })
+	}
+}
+
 // testdata/variants.py has what each of these should give.
 func TestSettingsThatTransformersIgnores(t *testing.T) {
 	skips := make([]float32, 48)
@@ -162,7 +181,8 @@ func TestLoadNamesTheKey(t *testing.T) {
 		{"mamba2", `"hidden_size": null`, "and the config makes it [114 4096]"},
 
 		{"minimax", `"num_hidden_layers": 4`, "layer_types has 3 entries"},
-		{"minimax", `"layer_types": null, "attn_type_list": [0, 0]`, "attn_type_list is [0,0]"},
+		{"minimax", `"head_dim": -1`, "head_dim is -1"},
+		{"minimax", `"head_dim": 0, "hidden_size": 60, "num_attention_heads": 2`, "the config makes it [180 60]"},
 		{"minimax", `"layer_types": ["mamba", "attention", "mamba"]`, "layer 1 has full softmax"},
 		{"minimax", `"layer_types": ["mamba", "new", "mamba"]`, `layer 1 has the unknown type "new"`},
 
@@ -176,6 +196,7 @@ func TestLoadNamesTheKey(t *testing.T) {
 		{"kimi_linear", `"linear_attn_config": {"use_full_rank_gate": true}`, "use_full_rank_gate is true"},
 		{"kimi_linear", `"layer_types": null, "linear_attn_config": {"kda_layers": [0, 1]}`, "counted from 1"},
 		{"kimi_linear", `"linear_attn_config": {"new": 1}`, "linear_attn_config.new is 1"},
+		{"kimi_linear", `"linear_attn_config": {"allow_neg_eigval": true}`, "does not double β"},
 		{"kimi_linear", `"linear_lower_bound": -5`, "linear_lower_bound is -5"},
 	} {
 		_, err := layer.Load(copyOf(t, c.fixture).Add(c.keys).Dir, 1)

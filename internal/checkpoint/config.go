@@ -119,6 +119,18 @@ func (c *Config) Object(key string) *Config {
 	}
 }
 
+// Inherit gives the object those of some keys that it lacks and another object has.
+func (c *Config) Inherit(other *Config, keys ...string) {
+	if c.values == nil {
+		c.values = map[string]json.RawMessage{}
+	}
+	for _, key := range keys {
+		if _, own := c.values[key]; !own && other.Has(key) {
+			c.values[key] = other.values[key]
+		}
+	}
+}
+
 // Bool returns a key that is true or false.
 func (c *Config) Bool(key string, fallback bool) bool {
 	return decode(c, key, fallback, "true or false")

@@ -77,7 +77,10 @@ func Read(outer *checkpoint.Config) (*Model, error) {
 	m := &Model{Type: outer.String("model_type", ""), Config: outer, outer: outer}
 	if outer.Has("text_config") {
 		m.Config = outer.Object("text_config")
-		if _, known := families[m.Type]; !known {
+		if _, known := families[m.Type]; known {
+			// An unknown wrapper may mean something else by these keys.
+			m.Config.Inherit(outer, "hidden_size", "num_hidden_layers", "layer_types")
+		} else {
 			m.Type = m.Config.String("model_type", m.Type)
 		}
 	}
@@ -91,10 +94,8 @@ func Read(outer *checkpoint.Config) (*Model, error) {
 	}
 	m.family = family
 
-	for _, key := range []string{"quantization_config", "quantization"} { // the second is MLX's
-		if outer.Has(key) || m.Config.Has(key) {
-			return nil, fmt.Errorf("%s has a %s: quantised weights are not supported", outer.Path(), key)
-		}
+	if outer.Has("quantization_config") || m.Config.Has("quantization_config") {
+		return nil, fmt.Errorf("%s has a quantization_config: quantised weights are not supported", outer.Path())
 	}
 	m.Config.Choice("hidden_act", "silu", "swish")
 	m.Hidden = m.Config.Size("hidden_size", family.hidden)

@@ -14,7 +14,7 @@ var kimiLinear = family{hidden: 2304, layers: 27, block: "self_attn", marker: "o
 // so any other key in it could change the result.
 var kimiKeys = []string{
 	"num_heads", "head_dim", "short_conv_kernel_size", "kda_layers", "full_attn_layers",
-	"gate_lower_bound", "safe_gate", "use_full_rank_gate",
+	"gate_lower_bound", "safe_gate", "use_full_rank_gate", "allow_neg_eigval",
 }
 
 // readKimi reads the keys that transformers writes, and the published ones in linear_attn_config,
@@ -59,6 +59,7 @@ func refuseOtherKDAs(c, published *checkpoint.Config) {
 		published.Refuse("use_full_rank_gate", "want false: only the output gate of low rank is supported")
 	}
 	refuseDoubledBeta(c)
+	refuseDoubledBeta(published)
 
 	if published.Has("gate_lower_bound") {
 		return

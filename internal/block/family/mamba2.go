@@ -122,11 +122,12 @@ func readStepLimit(c *checkpoint.Config, key string, fallback stepLimit) stepLim
 		return fallback
 	}
 	if ends := c.Numbers(key); len(ends) == 2 {
-		limit := stepLimit{float32(ends[0]), float32(ends[1])}
-		if 0 <= limit.min && limit.min <= limit.max && limit.min <= math.MaxFloat32 {
+		// A step is never negative, so a least step below 0 limits no more than 0 does.
+		limit := stepLimit{max(float32(ends[0]), 0), float32(ends[1])}
+		if limit.min <= limit.max && limit.min <= math.MaxFloat32 {
 			return limit
 		}
 	}
-	c.Refuse(key, "want a least and a greatest step, from 0 up")
+	c.Refuse(key, "want a least and a greatest step that allow a step from 0 up")
 	return fallback
 }

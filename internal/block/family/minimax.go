@@ -42,7 +42,11 @@ func miniMax(slopes slopes) family {
 func readMiniMax(m *Model, slopes slopes) (layerType func(int) string) {
 	c, layers := m.Config, len(m.LayerTypes)
 	heads := c.Size("num_attention_heads", 32)
-	width := c.Size("head_dim", m.Hidden/heads)
+	width := m.Hidden / heads
+	hasWidth := c.Float("head_dim", 0) != 0 // transformers takes 0 for null
+	if hasWidth || width == 0 {
+		width = c.Size("head_dim", width)
+	}
 	m.Mixer = func(index int) block.MixerSettings {
 		return block.Lightning{Hidden: m.Hidden, Heads: heads, Width: width, Gamma: slopes(heads, index, layers)}
 	}
@@ -50,13 +54,9 @@ func readMiniMax(m *Model, slopes slopes) (layerType func(int) string) {
 	// This is the authors' form of layer_types, in which 0 is linear.
 	kinds := c.Ints("attn_type_list")
 	return func(index int) string {
-		if kinds == nil {
-			return linearIf(index%2 == 1)
+		if index < len(kinds) {
+			return linearIf(kinds[index] == 0)
 		}
-		if index >= len(kinds) {
-			c.Refuse("attn_type_list", "want an entry for each of the %d layers", layers)
-			return ""
-		}
-		return linearIf(kinds[index] == 0)
+		return linearIf(index%2 == 1)
 	}
 }
