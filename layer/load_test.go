@@ -1,6 +1,7 @@
 package layer_test
 
 import (
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/internal/test/testkit"
@@ -228,5 +230,21 @@ func TestLoadNamesTheTensor(t *testing.T) {
 	} {
 		_, err := layer.Load(f.Dir, 1)
 		require.ErrorContains(t, err, message)
+	}
+}
+
+func TestLoadWrapsTheSentinelErrors(t *testing.T) {
+	for _, c := range []struct {
+		folder.Copy
+		want error
+	}{
+		{folder.CopyOf(t, t.TempDir()), fs.ErrNotExist},
+		{copyOf(t, "mamba2").Add(`"conv_kernel": 5`), gla.ErrShape},
+		{copyOf(t, "mamba2").Add(`"layer_norm_epsilon": -1`), gla.ErrOption},
+		{copyOf(t, "qwen3_5_text").SetLast(qwen+"A_log", math.NaN()), gla.ErrGate},
+		{copyOf(t, "kimi_linear").SetLast(kimi+"dt_bias", math.Inf(1)), gla.ErrGate},
+	} {
+		_, err := layer.Load(c.Dir, 1)
+		require.ErrorIs(t, err, c.want)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/linattn/linattn/internal/attention"
 	"github.com/linattn/linattn/internal/neural"
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 )
 
@@ -110,7 +111,7 @@ func (l Loader) read(name string, shape []int, use func(first int, block simd.Vi
 		norm := gauge.LargestNorm(l.kernels, block)
 		if notFinite(float32(norm)) {
 			if e, found := gauge.FindNotFinite(l.kernels, block); found {
-				return fmt.Errorf("has %v in row %d, want finite numbers", e.Value, first+e.Row)
+				return notFiniteError(name, e.Value, first+e.Row)
 			}
 		}
 		use(first, block)
@@ -121,6 +122,16 @@ func (l Loader) read(name string, shape []int, use func(first int, block simd.Vi
 		return nil
 	})
 	return largest
+}
+
+// notFiniteError returns the error for a weight that is NaN or Inf. For the weights of a gate it
+// wraps the error that package decay gives for them.
+func notFiniteError(name string, value float32, row int) error {
+	err := fmt.Errorf("has %v in row %d, want finite numbers", value, row)
+	if name == "A_log" || name == "dt_bias" {
+		return fmt.Errorf("%w: %w", err, operand.ErrGate)
+	}
+	return err
 }
 
 // vector reads a whole vector.

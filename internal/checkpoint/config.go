@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/linattn/linattn/internal/operand"
 )
 
 // A Config is an object in config.json. A key that is missing or null has the default that
@@ -43,10 +45,10 @@ func (c *Config) Path() string { return c.path }
 func (c *Config) Err() error { return *c.err }
 
 // Refuse records that a key's value cannot be used. The reason follows the key and its
-// value in the error, and usually starts with "want".
+// value in the error, and usually starts with "want". It is a format for [fmt.Errorf].
 func (c *Config) Refuse(key, reason string, args ...any) {
 	if *c.err == nil {
-		*c.err = fmt.Errorf("%s: %s%s is %s, %s", c.path, c.parent, key, c.spell(key), fmt.Sprintf(reason, args...))
+		*c.err = fmt.Errorf("%s: %s%s is %s, %w", c.path, c.parent, key, c.spell(key), fmt.Errorf(reason, args...))
 	}
 }
 
@@ -178,7 +180,7 @@ func (c *Config) Float(key string, fallback float64) float64 {
 func (c *Config) Epsilon(key string, fallback float64) float64 {
 	value := c.Float(key, fallback)
 	if value < 0 {
-		c.Refuse(key, "want a number from 0 up")
+		c.Refuse(key, "want a number from 0 up: %w", operand.ErrOption)
 		return fallback
 	}
 	return value
