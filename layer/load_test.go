@@ -169,6 +169,8 @@ func TestLoadNamesTheKey(t *testing.T) {
 		{"mamba2", `"model_type": mamba2`, "config.json: invalid character"},
 		{"mamba2", `"model_type": "llama"`, `unknown model_type "llama"`},
 		{"mamba2", `"hidden_act": "gelu"`, `hidden_act is "gelu"`},
+		{"mamba2", `"transformers_weights": "ema.safetensors"`, `transformers_weights is "ema.safetensors"`},
+		{"mamba2", `"per_layer_config": {"1": {"n_groups": 2}}`, "per_layer_config is {"},
 		{"mamba2", `"state_size": -7`, "state_size is -7"},
 		{"mamba2", `"use_bias": "no"`, `use_bias is "no"`},
 		{"mamba2", `"layer_norm_epsilon": -1`, "layer_norm_epsilon is -1"},

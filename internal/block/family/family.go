@@ -97,6 +97,7 @@ func Read(outer *checkpoint.Config) (*Model, error) {
 	if outer.Has("quantization_config") || m.Config.Has("quantization_config") {
 		return nil, fmt.Errorf("%s has a quantization_config: quantised weights are not supported", outer.Path())
 	}
+	refuseOverrides(outer, m.Config)
 	m.Config.Choice("hidden_act", "silu", "swish")
 	m.Hidden = m.Config.Size("hidden_size", family.hidden)
 	m.LayerTypes = make([]string, m.Config.Size("num_hidden_layers", family.layers))
@@ -105,6 +106,15 @@ func Read(outer *checkpoint.Config) (*Model, error) {
 		return nil, err
 	}
 	return m, m.checkStateSize()
+}
+
+// refuseOverrides refuses the keys with which any config of transformers can choose other weights,
+// or other settings for some layers.
+func refuseOverrides(outer, text *checkpoint.Config) {
+	outer.Choice("transformers_weights", "model.safetensors", "model.safetensors.index.json")
+	if len(text.Object("per_layer_config").Keys()) > 0 {
+		text.Refuse("per_layer_config", "want the same settings for every layer")
+	}
 }
 
 // layerTypesKey returns the key that lists the types of the layers, which has two spellings.
