@@ -89,8 +89,16 @@ func TestUnusableFoldersNameTheCause(t *testing.T) {
 			require.ErrorIs(t, err, fs.ErrNotExist)
 		}
 	}
-	_, err := Open(folder(t, map[string]string{"pytorch_model.bin": ""}))
-	require.ErrorContains(t, err, "pytorch_model.bin is not safetensors")
-	_, err = Open(folder(t, map[string]string{indexName: "\uFEFF{}"}))
+	for name, advice := range map[string]string{
+		"pytorch_model.bin":                " is not safetensors",
+		"model-00001-of-00002.safetensors": " is a shard",
+		"adapter_model.safetensors":        " is only an adapter",
+		"consolidated.safetensors":         " has another name",
+	} {
+		_, err := Open(folder(t, map[string]string{name: "", "optimizer.pt": "", "training_args.bin": ""}))
+		require.ErrorContains(t, err, name+advice)
+		require.ErrorIs(t, err, fs.ErrNotExist)
+	}
+	_, err := Open(folder(t, map[string]string{indexName: "\uFEFF{}"}))
 	require.ErrorContains(t, err, "has no weight_map")
 }

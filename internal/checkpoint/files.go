@@ -59,15 +59,28 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// otherWeights are the files that a folder may have in place of its weights. The likeliest come
+// first, since a trainer also leaves files such as optimizer.pt and training_args.bin.
+var otherWeights = []struct{ pattern, advice string }{
+	{"model-*.safetensors", "is a shard, which needs that index"},
+	{"adapter_model.*", "is only an adapter; merge it into its base model"},
+	{"pytorch_model*.bin", notSafetensors},
+	{"*.safetensors", "has another name"},
+	{"*.gguf", notSafetensors},
+	{"*.pth", notSafetensors},
+	{"*.pt", notSafetensors},
+	{"*.bin", notSafetensors},
+}
+
+const notSafetensors = "is not safetensors; load the model in transformers and call save_pretrained"
+
 // noWeights returns the error for a folder without weights, with what it has in their place.
 func noWeights(dir string) error {
 	missing := fmt.Sprintf("%s has neither %s nor %s", dir, singleName, indexName)
-	entries, _ := os.ReadDir(dir) // without a listing the error is only less helpful
-	for _, entry := range entries {
-		switch name := entry.Name(); filepath.Ext(name) {
-		case ".bin", ".pt", ".pth", ".gguf":
-			return fmt.Errorf("%s, and %s is not safetensors; load the model in transformers "+
-				"and call save_pretrained: %w", missing, name, fs.ErrNotExist)
+	for _, other := range otherWeights {
+		names, _ := fs.Glob(os.DirFS(dir), other.pattern) // the patterns are well formed
+		if len(names) > 0 {
+			return fmt.Errorf("%s, and %s %s: %w", missing, names[0], other.advice, fs.ErrNotExist)
 		}
 	}
 	return fmt.Errorf("%s: %w", missing, fs.ErrNotExist)
