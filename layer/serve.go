@@ -3,6 +3,7 @@ package layer
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"sync"
 
 	"github.com/linattn/linattn/gla"
@@ -23,7 +24,8 @@ const batchTokens = 1024
 // nil for one.
 //
 // Serve works on 1,024 tokens at a time, so its scratch does not grow with T, unless x and y
-// overlap without being the same view. A warm step allocates nothing on one worker.
+// overlap without being the same view. A longer sequence has the bits of separate calls of that
+// many tokens, whatever the other sequences are. A warm step allocates nothing on one worker.
 //
 // After an error nothing has been written. If x has a NaN or an Inf, or is so large that a
 // result would overflow, the error is a [pool.SequenceError] that wraps [gla.ErrGate].
@@ -54,7 +56,7 @@ func (l *Layer) Serve(
 
 	c := callsFor(tokens).Get().(*call)
 	defer callsFor(tokens).Put(c)
-	c.arguments = arguments{layer: l, y: out.Last(0), x: in.Last(0), states: states.pool, options: options}
+	c.arguments = arguments{layer: l, y: out.Last(0), x: in.Last(0), states: states, options: options}
 	err = c.serve(tokens, offsets, route)
 	c.arguments = arguments{} // a call that waits for reuse must not keep the caller's memory alive
 	return named(err)
@@ -91,7 +93,7 @@ type call struct {
 type arguments struct {
 	layer   *Layer
 	y, x    simd.View
-	states  *block.States
+	states  *States
 	options rule.Options
 }
 
@@ -111,21 +113,48 @@ func callsFor(tokens int) *sync.Pool {
 }
 
 func (c *call) serve(tokens int, offsets []int, route pool.Route) error {
-	if err := c.scheduler.Plan(tokens, offsets, route, c.states.Slots()); err != nil {
+	if err := c.scheduler.Plan(tokens, offsets, route, c.states.pool.Slots()); err != nil {
 		return err
 	}
+	allSafe := true
 	for n := range c.scheduler.Sequences() {
-		if err := c.screen(c.scheduler.Sequence(n)); err != nil {
+		sequence := c.scheduler.Sequence(n)
+		if c.isSafe(sequence) {
+			continue
+		}
+		allSafe = false
+		if err := c.screen(sequence); err != nil {
 			return &pool.SequenceError{Sequence: n, Err: err}
 		}
 	}
+
 	// Nothing can fail from here on.
-	return c.scheduler.Run(c, c.layer.batchTokens)
+	err := c.scheduler.Run(c, c.layer.batchTokens)
+	for slot := range writtenSlots(route) {
+		c.states.large[slot] = !allSafe && c.states.pool.IsLarge(slot)
+	}
+	return err
+}
+
+// writtenSlots yields each slot that a route writes.
+func writtenSlots(route pool.Route) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, slot := range route.To {
+			if slot != pool.None && !yield(slot) {
+				return
+			}
+		}
+		for _, snapshot := range route.Snapshots {
+			if !yield(snapshot.To) {
+				return
+			}
+		}
+	}
 }
 
 // Run implements [block.Runner].
 func (c *call) Run(b *block.Batch) error {
-	y, err := c.mix(b, c.states)
+	y, err := c.mix(b, c.states.pool)
 	if err != nil {
 		return err
 	}
@@ -135,7 +164,7 @@ func (c *call) Run(b *block.Batch) error {
 
 // RunAside implements [block.Runner].
 func (c *call) RunAside(s block.Stretch) error {
-	fork := c.states.Fork(s.From)
+	fork := c.states.pool.Fork(s.From)
 	for b := range s.Batches(c.layer.batchTokens) {
 		y, err := c.mix(b, fork)
 		if err != nil {

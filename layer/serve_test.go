@@ -1,6 +1,7 @@
 package layer_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/layer"
@@ -191,6 +193,36 @@ func TestTokensOfAnySizeGiveFiniteResultsOrAnError(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A huge token stays in the convolution's history. Here the newest tap is tiny, so the overflow
+// comes only with the ordinary tokens after it.
+func TestHugeTokenThatOverflowsInALaterCall(t *testing.T) {
+	edited := copyOf(t, "mamba2")
+	taps := read[float32](t, edited.Dir, mamba+"conv1d.weight")
+	for channel := range taps.Dim(0) {
+		taps.Set(1e-20, channel, 0, taps.Dim(2)-1)
+	}
+	edited.Add(`"time_step_limit": [0.5, 1]`).Set(mamba+"conv1d.weight", safetensors.FromTensor(taps))
+	f := open(t, edited.Dir)
+	huge := tensor.New[float32](1, f.Hidden())
+	huge.Set(1e20, 0, 0)
+
+	// The history reaches slots 0 to 3 as a final state, as a snapshot, by a fork and from a file.
+	states := f.NewStates(4)
+	route := pool.Route{From: []int{none}, To: []int{0}, Snapshots: []pool.Snapshot{{Tokens: 1, To: 1}}}
+	require.NoError(t, f.Serve(huge, huge, nil, states, route, gla.Options{}))
+	f.serve(states, pool.Route{From: []int{0}, To: []int{2}}, span{})
+	before := f.saved(states, 0)
+	require.NoError(t, states.Restore(bytes.NewReader(before), 3))
+
+	x, y := f.x.Slice(0, 0, 2), tensor.New[float32](2, f.Hidden())
+	for slot := range 4 {
+		err := f.Serve(y, x, nil, states, pool.Route{From: []int{slot}, To: []int{slot}}, gla.Options{})
+		require.ErrorIs(t, err, gla.ErrGate)
+		require.ErrorContains(t, err, fmt.Sprintf("what earlier tokens left in slot %d", slot))
+		require.Equal(t, before, f.saved(states, slot))
+	}
 }
 
 func TestLayerThatWasNotLoaded(t *testing.T) {

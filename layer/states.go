@@ -14,6 +14,9 @@ import (
 type States struct {
 	pool  *block.States
 	label checkpoint.SlotLabel
+
+	// large marks the slots in which huge tokens have left values that can make ordinary ones overflow.
+	large []bool
 }
 
 // NewStates returns a pool of zeros. It panics if slots is negative.
@@ -24,6 +27,7 @@ func (l *Layer) NewStates(slots int) *States {
 	return &States{
 		pool:  block.NewStates(l.shape, slots),
 		label: checkpoint.SlotLabel{Format: "linattn.layer", Version: "1", Weights: l.identity},
+		large: make([]bool, slots),
 	}
 }
 
@@ -61,5 +65,9 @@ func (s *States) Restore(r io.Reader, slot int) error {
 	if err != nil {
 		return named(err)
 	}
-	return named(s.pool.Import(slot, tensors))
+	if err := s.pool.Import(slot, tensors); err != nil {
+		return named(err)
+	}
+	s.large[slot] = s.pool.IsLarge(slot)
+	return nil
 }

@@ -66,16 +66,17 @@ func (l Loader) Under(prefix string) Loader { return Loader{l.prefix + prefix, l
 // Err returns the first error.
 func (l Loader) Err() error { return l.err }
 
+// A mixer multiplies at most five values together. If each is below largestSafeValue, float32 has
+// room left for their sums.
+const largestSafeValue = 1 << 22
+
 // SafeNorm returns a norm of a token up to which a mixer with the tensors so far cannot overflow.
-//
-// A token passes through at most two stacks on its way to the operator, and a mixer multiplies at
-// most five such values together. If each is below 2²², float32 has room left for their sums.
+// A token passes through at most two stacks on its way to the operator.
 func (l Loader) SafeNorm() float64 {
-	const largestValue = 1 << 22
-	if l.largestElement > largestValue {
+	if l.largestElement > largestSafeValue {
 		return 0
 	}
-	return largestValue / (l.gain * l.gain * l.multiplied)
+	return largestSafeValue / (l.gain * l.gain * l.multiplied)
 }
 
 // Has reports whether there is a tensor of this name.

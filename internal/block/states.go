@@ -60,11 +60,19 @@ func (s *States) copySlot(to int, source *States, from int) {
 }
 
 // IsFinite reports whether a slot is free of NaN and Inf.
-func (s *States) IsFinite(slot int) bool {
+func (s *States) IsFinite(slot int) bool { return !s.contains(slot, notFinite) }
+
+// IsLarge reports whether a slot has an element so large that even tokens within
+// [Loader.SafeNorm] might overflow.
+func (s *States) IsLarge(slot int) bool {
+	return s.contains(slot, func(x float32) bool { return notFinite(x) || max(x, -x) > largestSafeValue })
+}
+
+func (s *States) contains(slot int, matches func(float32) bool) bool {
 	for _, part := range s.parts(slot) {
-		if slices.ContainsFunc(part.Data(), notFinite) {
-			return false
+		if slices.ContainsFunc(part.Data(), matches) {
+			return true
 		}
 	}
-	return true
+	return false
 }
