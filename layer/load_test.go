@@ -182,6 +182,7 @@ func TestLoadNamesTheKey(t *testing.T) {
 		{"mamba2", `"state_size": 65536, "head_dim": 65536`, "4 states of 65536×65536"},
 		{"mamba2", `"num_hidden_layers": 1`, "layer 1 is out of range"},
 		{"mamba2", `"conv_kernel": 5`, "conv1d.weight has shape [62 1 4], and the config makes it [62 5]"},
+		{"mamba2", `"num_heads": null, "expand": null, "head_dim": 1, "hidden_size": 5`, "the config makes it [398 5]"},
 		{"mamba2", `"hidden_size": null`, "and the config makes it [114 4096]"},
 
 		{"minimax", `"num_hidden_layers": 4`, "layer_types has 3 entries"},

@@ -36,7 +36,12 @@ func readMamba2(m *Model) (layerType func(int) string) {
 		NormEpsilon:   mamba2Epsilon(c),
 		NormGate:      neural.SiLUBefore,
 	}
-	mixer.Heads = c.Size("num_heads", int(c.Float("expand", 2)*float64(m.Hidden))/mixer.Width)
+	defaultHeads := 128
+	followsExpand := !c.Has("num_heads") && (savedByFLA || c.Has("expand"))
+	if followsExpand {
+		defaultHeads = int(c.Float("expand", 2)*float64(m.Hidden)) / mixer.Width
+	}
+	mixer.Heads = c.Size("num_heads", defaultHeads)
 	requireGroups(c, "num_heads", mixer.Heads, "n_groups", mixer.Groups)
 
 	readLimit := func(key string, fallback stepLimit) stepLimit { return readStepLimit(c, key, fallback) }
