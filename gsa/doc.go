@@ -26,15 +26,21 @@
 //
 // To go on from one call to the next, ABC's state has two more columns, so its shape is [M,K+V+2].
 // They hold the largest logit so far, and Σ exp(x - largest). A slot whose sum is not positive is
-// empty, and its next token replaces it. So a state of zeros is the start of a sequence.
+// empty, and its next token replaces it. So a state of zeros is the start of a sequence. Queries
+// attend to an empty slot as to any other, with the key and the value that its row holds.
 //
 // # Guarantees
 //
 // Shapes, groups of heads, views, aliasing and guarantees are those of package gla, and M runs
-// from 1 to 65,536. Workers do not share a head. There is one more limit on accuracy: a softmax
-// turns the rounding error of a score into a relative error of its weight. So the results are
-// within 1e-5 while the deviation of the scores scale·Aq is at most 20, and their errors grow in
-// proportion beyond that.
+// from 1 to 65,536. Workers do not share a head. There are three more limits on accuracy, which
+// docs/numerics.md measures:
+//
+//   - A softmax turns the rounding error of a score into a relative error of its weight. So the
+//     results are within 1e-5 while the deviation of the scores scale·Aq is at most 20, and their
+//     errors grow in proportion beyond that.
+//   - If all the slots nearly coincide, the gradients at Q and K nearly vanish, and are accurate
+//     only beside the other gradients. With s = 1 - exp(g), that begins when all gates are below -4.
+//   - The same holds for the gradient at ABC's logits, if those lie a hundred or more apart.
 //
 // ABC's scratch grows with T. It keeps s and g for the whole call, each a float32 tensor in the
 // shape of the logits, and in the backward pass their gradients too.

@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/gsa"
@@ -22,34 +24,48 @@ import (
 
 // These tests are of what is particular to the two rules. The shared suite has the rest.
 
-// worstError returns the largest error of any result against the oracle.
-func worstError(t *testing.T, in rules.Args, grad rule.Results[float32, float32]) float64 {
+type outputGradients = rule.Results[float32, float32]
+
+// runBoth returns the results of both passes, from the oracle and from the operator.
+func runBoth(t *testing.T, in rules.Args, grad outputGradients) (want verify.Expected, got verify.Results) {
 	want, err := verify.Expect(in, grad)
 	require.NoError(t, err)
 	out, err := rule.Forward(in, rule.Options{})
 	require.NoError(t, err)
 	d, err := rule.Backward(in, grad, rule.Options{})
 	require.NoError(t, err)
+	return want, verify.Collect(out, d)
+}
 
+// errorIn returns the error of one result's worst head.
+func errorIn(t *testing.T, want verify.Expected, got verify.Results, name string) float64 {
+	diff, err := verify.Compare(want, name, got[name])
+	require.NoError(t, err)
+	return diff.Max()
+}
+
+// worstError returns the largest error of any result against the oracle.
+func worstError(t *testing.T, in rules.Args, grad outputGradients) float64 {
+	want, got := runBoth(t, in, grad)
 	worst := 0.0
-	for name, got := range verify.Collect(out, d) {
-		diff, err := verify.Compare(want, name, got)
-		require.NoError(t, err)
-		worst = max(worst, diff.Max())
+	for name := range got {
+		worst = max(worst, errorIn(t, want, got, name))
 	}
 	return worst
 }
 
-// The package's documentation states this limit. The drawn scores have a deviation of about 1, so
-// the scale below is their deviation.
-func TestErrorGrowsWithTheScores(t *testing.T) {
-	const width = 64
-	in, grad := synth.Spec{Rule: rules.GSA, T: 300, H: 2, K: width, V: 32, M: 32, Gate: synth.Key}.Make()
-	for deviation, limit := range map[float64]float64{20: 1e-5, 200: 1e-4} {
-		in.Scale = deviation / math.Sqrt(width)
-		worst := worstError(t, in, grad)
-		t.Logf("scores of deviation %v: %.1e", deviation, worst)
-		require.LessOrEqual(t, worst, limit)
+// After ABC's first token all the slots are equal, so it cannot matter which of them a query picks.
+// Any rounding error in dq or dk would be an error without bound, relative to their true value of 0.
+func TestEqualSlotsGiveNoGradientAtTheScores(t *testing.T) {
+	const width = 65
+	for _, slots := range []int{3, 17, 100} {
+		in, grad := synth.Spec{Rule: rules.ABC, B: 4, T: 1, H: 1, K: width, V: width, M: slots}.Make()
+		want, got := runBoth(t, in, grad)
+		for _, id := range []rule.ID{rule.Q, rule.K} {
+			name := verify.Name(in.Rule, id)
+			assert.Zero(t, floats.Norm(want[name].Data(), 1), "the oracle's %s with %d slots", name, slots)
+			assert.Zero(t, errorIn(t, want, got, name), "%s with %d slots", name, slots)
+		}
 	}
 }
 

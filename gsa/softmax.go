@@ -62,6 +62,13 @@ func negate(x []float32) {
 func (m *softmax) gradient(w *scan.Window, d, p simd.Mat) {
 	ones := m.ones(w)
 	means := m.rowFactors.Floats(w.Len)
+	// Taking a constant from dp changes nothing. Taking its first element makes dz exactly 0 where
+	// all the slots are equal, as they are after ABC's first token.
+	for i := range means {
+		means[i] = -d.Row(i)[0]
+	}
+	w.Kernels.AddScaled(d, d, simd.ColumnOf(means), ones)
+
 	// Where one weight is near 1, its dp is near the mean, and the mean's rounding error would
 	// swamp their difference. A second round finds that error and takes it out.
 	for range 2 {

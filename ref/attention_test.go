@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/linattn/linattn/deltaformer"
 	"github.com/linattn/linattn/internal/check/rules"
@@ -76,4 +77,18 @@ func TestDeltaFormer(t *testing.T) {
 	wanted := []*wide{want.O, d.Q, d.K, d.V, d.Beta}
 	results := []*tensor.Tensor[float32]{out.O, got.Q, got.K, got.V, got.Beta}
 	requireNear(t, wanted, results)
+}
+
+// If all the values are equal, the weights do not matter. Rounding noise in these gradients would
+// make a kernel's exact zeros look wrong.
+func TestEqualValuesGiveNoGradientAtTheScores(t *testing.T) {
+	drawn, grad := synth.Spec{Rule: rules.Softmax, T: 20, H: 1, K: 8, V: 65}.Make()
+	in := ref.SoftmaxWiden(softmax.Inputs[float32]{Q: drawn.Q, K: drawn.K, V: drawn.V})
+	for i := range in.V.Data() {
+		in.V.Data()[i] = 0.1
+	}
+	d, err := ref.SoftmaxBackward(in, ref.Outputs{O: tensor.Convert[float64](grad.O)})
+	require.NoError(t, err)
+	require.Zero(t, floats.Norm(d.Q.Data(), 1))
+	require.Zero(t, floats.Norm(d.K.Data(), 1))
 }

@@ -43,5 +43,12 @@ func multiply(dst vector, scale float64, s matrix, y vector) {
 	blas64.Gemv(blas.NoTrans, scale, s, y, 0, dst)
 }
 
+// dotRows sets dst = s·y, so that equal rows give equal bits. Gemv rounds its last rows differently.
+func dotRows(dst []float64, s matrix, y vector) {
+	for i := range dst {
+		dst[i] = blas64.Dot(row(s, i), y)
+	}
+}
+
 // write adds scale·key·valueᵀ to s.
 func write(s matrix, scale float64, key, value vector) { blas64.Ger(scale, key, value, s) }

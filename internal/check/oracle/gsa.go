@@ -73,7 +73,7 @@ func unreadSlots(h *sweep, dq vector, ds, s matrix, q, do vector) {
 	// dz = p⊙(dp - ⟨p, dp⟩). That does not change if a constant is taken from dp first, and taking
 	// the dp of the largest weight keeps it accurate when that weight is near 1.
 	dz := h.byRow
-	multiply(dz, 1, values, do)
+	dotRows(dz.Data, values, do)
 	floats.AddConst(-dz.Data[floats.MaxIdx(p.Data)], dz.Data)
 	floats.AddConst(-blas64.Dot(p, dz), dz.Data)
 	floats.Mul(dz.Data, p.Data)

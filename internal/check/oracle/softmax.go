@@ -111,7 +111,7 @@ func (a *attention) unattend(dq vector, dk, dv matrix, q vector, values matrix, 
 	// The gradient at a score is w·(dw - Σ w·dw). Measuring dw from that of the heaviest key
 	// changes nothing, but keeps the difference accurate when the other weights are tiny.
 	ds := a.dWeights[:n]
-	multiply(vectorOf(ds), 1, values, do)
+	dotRows(ds, values, do)
 	floats.AddConst(-ds[floats.MaxIdx(weights.Data)], ds)
 	floats.AddConst(-floats.Dot(weights.Data, ds), ds)
 	floats.Mul(ds, weights.Data)
