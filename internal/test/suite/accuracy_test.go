@@ -30,6 +30,9 @@ func TestGateRegimes(t *testing.T) {
 				worst.add(c.requireParity(want))
 			}
 			for _, chunk := range chunks {
+				if chunk == 1 && hasUndecayedSlots(c) {
+					continue // TestLimitOfUndecayedSlots has this case.
+				}
 				worst.add(c.withChunk(chunk).requireParity(want))
 			}
 			return worst

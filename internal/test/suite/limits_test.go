@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,6 +38,32 @@ func TestLimitOfConstantInputs(t *testing.T) {
 	require.Less(t, forwardError(c), 1e-5)
 	require.Less(t, forwardError(c.withChunk(1)), 1e-4)
 	require.Less(t, decodingError(c), 1e-4)
+}
+
+const undecayedLength = 8192
+
+// hasUndecayedSlots reports whether a call is GSA on a long sequence, with one gate of 0 for each token.
+func hasUndecayedSlots(c call) bool {
+	if c.in.Rule != rules.GSA || c.length() < undecayedLength {
+		return false
+	}
+	return c.in.G.Rank() == 3 && slices.Min(c.in.G.Data()) == 0
+}
+
+// With a chunk of 1 and no decay, the slots are rounded at each of thousands of tokens. The gradient
+// at a gate for the whole token then has about four times their error.
+func TestLimitOfUndecayedSlots(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
+	spec := synth.Spec{Rule: rules.GSA, T: undecayedLength, H: 1, K: 24, V: 24, State: true, Seed: 1}
+	spec.Gate = synth.Token
+	spec.Regime = random.Constant(0)
+	c := draw(t, spec).withChunk(1)
+	worst := errorsOf(t, c.expect(), c.run())
+	require.Less(t, worst[verify.DG], 1.5e-5)
+	delete(worst, verify.DG)
+	require.Less(t, worst.largest(), 1e-5)
 }
 
 func TestLimitOfDecodingWithNoWrites(t *testing.T) {
