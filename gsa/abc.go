@@ -19,7 +19,7 @@ type ABCInputs[E gla.Element] struct {
 	// Offsets, if not nil, packs sequences along T, as in [gla.Inputs].
 	Offsets []int
 
-	// Scale multiplies the output. 0 means 1/√K.
+	// Scale multiplies the scores. 0 means 1/√K.
 	Scale float64
 }
 

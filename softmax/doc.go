@@ -14,10 +14,11 @@
 //
 // # Memory and workers
 //
-// No T×T matrix is made. The forward pass takes scratch of a fixed size for each worker, and
-// spreads a step on a long cache over all the workers, however few heads there are. The backward
-// pass gives a worker one output head of one sequence at a time, and takes about 512 + 3K + 2V
-// floats of scratch for each of that sequence's keys.
+// No T×T matrix is made. The forward pass takes scratch of a fixed size for each worker. It
+// spreads a step on a long cache over all the workers, however few heads there are, and then also
+// keeps a partial output for every 512 keys. The backward pass gives a worker one output head of
+// one sequence at a time, and takes about 512 + 3K + 2V floats of scratch for each of that
+// sequence's keys.
 //
 // # Guarantees
 //
