@@ -40,3 +40,18 @@ func TestPrefillThenDecode(t *testing.T) {
 		}
 	})
 }
+
+// A step takes 16 heads at a time and a task has 32, so these groups of heads straddle both.
+func TestStepsOfManyHeads(t *testing.T) {
+	eachRule(t, func(t *testing.T, op *rule.Rule) {
+		skipWithout(t, op, rule.State)
+		spec := synth.Spec{Rule: op, T: 2, K: 5, V: 6, State: true, Norm: true}
+		for _, gate := range synth.Gates(op) {
+			spec.Gate = gate
+			for _, heads := range []headCounts{{q: 7, k: 5, v: 35}, {q: 36, k: 6, v: 18}} {
+				c := draw(t, heads.of(spec))
+				c.requireAgrees(c.expectOutputs(), c.named(c.decode(0)))
+			}
+		}
+	})
+}
