@@ -37,8 +37,7 @@ func (m *softmax) weigh(w *scan.Window, z simd.Mat) *scan.Keys {
 	w.Kernels.ColumnMax(factors, byColumns)
 	negate(factors)
 	w.Kernels.AddScaled(z, z, simd.ColumnOf(factors), ones)
-	all := z.Columns(0, z.Rows*z.Cols).Row(0)
-	w.Kernels.Exp(all, all)
+	w.Kernels.ExpRows(z, z)
 
 	clear(factors)
 	w.Kernels.AddDots(simd.ColumnOf(factors), z, ones)

@@ -38,15 +38,28 @@ func (r *Range) Refuse(value any, index []int) error {
 	return fmt.Errorf("%w: got %v at %v, want %s", r.Err, value, index, r.Want)
 }
 
-// TokenIsLegal reports whether every element of one token of a [B,T,H,·] operand is in the
+// TokensAreLegal reports whether every element of some tokens of a [B,T,H,·] operand is in the
 // range. Gates are the bulk of what is checked, so in float32 they go through a kernel.
-func (o *Operand) TokenIsLegal(kernels simd.Set, r *Range, batch, token int) bool {
-	if r == Gates && o.elementSize == float32Size {
-		gates := o.Matrix(batch, token)
+func (o *Operand) TokensAreLegal(kernels simd.Set, r *Range, tokens Sequence) bool {
+	hasKernel := r == Gates && o.elementSize == float32Size
+	if hasKernel && o.rank == 3 {
+		gates := o.Last(tokens.Batch).RowRange(tokens.Start, tokens.Len)
 		return gates.NonPositive(kernels)
 	}
-	_, found := o.findIllegal(r, batch, token)
-	return !found
+	isLegal := func(token int) bool {
+		if hasKernel {
+			gates := o.Matrix(tokens.Batch, token)
+			return gates.NonPositive(kernels)
+		}
+		_, found := o.findIllegal(r, tokens.Batch, token)
+		return !found
+	}
+	for t := range tokens.Len {
+		if !isLegal(tokens.Start + t) {
+			return false
+		}
+	}
+	return true
 }
 
 // CheckToken returns an error about the first element outside the range, among those at an

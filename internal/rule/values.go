@@ -3,6 +3,7 @@ package rule
 import (
 	"sync/atomic"
 
+	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/pool"
@@ -80,6 +81,7 @@ func (s *screening) check(p *Problem, opt Options) error {
 		}
 	}
 	if valuesPerToken > 0 {
+		// Screening is so quick that even a number of workers which the caller chose is capped.
 		const valuesPerWorker = 1 << 18
 		tokens := p.B * p.T
 		worthwhile := tokens * valuesPerToken / valuesPerWorker
@@ -97,12 +99,15 @@ func (s *screening) Do(_, block int) {
 	p := s.problem
 	start := block * screenTokens
 	end := min(start+screenTokens, p.B*p.T)
-	for _, id := range s.limited {
-		values, legal := &p.Values[id], p.Rule.Operands[id].Legal
-		for token := start; token < end; token++ {
-			if !values.TokenIsLegal(s.kernels, legal, token/p.T, token%p.T) {
+	for start < end {
+		// A block can reach from one row of the batch into the next.
+		tokens := operand.Sequence{Batch: start / p.T, Start: start % p.T}
+		tokens.Len = min(end-start, p.T-tokens.Start)
+		for _, id := range s.limited {
+			if !p.Values[id].TokensAreLegal(s.kernels, p.Rule.Operands[id].Legal, tokens) {
 				s.illegal.Store(true)
 			}
 		}
+		start += tokens.Len
 	}
 }

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/linattn/linattn/internal/operand"
@@ -46,7 +47,7 @@ func (j *job) headsInMemory(workers int) int {
 		s := Scratch + Stream(n)
 		floatsPerHead += tokens * float64(j.layouts[s].width*j.copies(s, j.Readers()))
 	}
-	return int(min(budget/floatsPerHead, float64(1<<20)))
+	return int(min(budget/floatsPerHead, math.MaxInt32))
 }
 
 // needs reports whether the call wants any gradient that a pass is for.

@@ -26,6 +26,7 @@ type gates struct {
 	// These two rows are loaded only if the state has a pending decay.
 	pending simd.Mat // the decay from the stored state to the start of the tile
 	across  simd.Mat // the decay from the start of the tile to its end
+	spans   simd.Mat // both of them
 
 	betweenBuffer, tableBuffer, spanBuffer simd.Buffer
 }
@@ -36,23 +37,14 @@ func (g *gates) resize(kernels simd.Set, width int) {
 	g.scalar = width == 1
 	g.between = dense(&g.betweenBuffer, TileSize+1, width)
 	g.table = dense(&g.tableBuffer, TileSize+1, simd.TableCols)
-	spans := dense(&g.spanBuffer, 2, width)
-	g.pending = spans.RowRange(0, 1)
-	g.across = spans.RowRange(1, 1)
+	g.spans = dense(&g.spanBuffer, 2, width)
+	g.pending = g.spans.RowRange(0, 1)
+	g.across = g.spans.RowRange(1, 1)
 }
 
 // dense returns a matrix in b that has no gaps between its rows.
 func dense(b *simd.Buffer, rows, cols int) simd.Mat {
 	return simd.MatOf(b.Floats(rows*cols), rows, cols, cols)
-}
-
-// inOneRow returns the elements of a matrix that has no gaps between its rows.
-func inOneRow(m simd.Mat) []float32 { return m.Top(1).Columns(0, m.Rows*m.Cols).Row(0) }
-
-// exponentiate turns sums of gates into decays, in a matrix that has no gaps between its rows.
-func (g *gates) exponentiate(sums simd.Mat) {
-	all := inOneRow(sums)
-	g.kernels.Exp(all, all)
 }
 
 // load computes the decays of a window, and adds its gates to the pending decay of each part of
@@ -62,20 +54,20 @@ func (g *gates) load(w *Window, parts []*state) {
 	if w.direction == backwards {
 		firstRow, rowOfOnes = 1, 0
 	}
-	tokens := g.between.RowRange(firstRow, w.Len)
-	w.loadGates(tokens)
+	decays := g.between.RowRange(firstRow, w.Len)
+	logDecays := w.logDecays(decays)
 
-	if s := parts[0]; s.decayPending {
-		copy(g.pending.Row(0), s.logDecay.Row(0))
+	if parts[0].decayPending {
+		copy(g.pending.Row(0), parts[0].logDecay.Row(0))
 		clear(g.across.Row(0))
-		g.kernels.AddRows(g.across, tokens)
-		g.exponentiate(g.pending.Top(2)) // across is the next row
+		g.kernels.AddRows(g.across, logDecays)
+		g.kernels.ExpRows(g.spans, g.spans)
 	}
 	for _, s := range parts {
-		g.kernels.AddRows(s.logDecay, tokens)
+		g.kernels.AddRows(s.logDecay, logDecays)
 	}
 
-	g.exponentiate(tokens)
+	g.kernels.ExpRows(decays, logDecays)
 	g.kernels.Fill(g.between.RowRange(rowOfOnes, 1), 1)
 	if g.scalar {
 		g.kernels.PairwiseDecays(g.table, g.between.Top(w.Len+1))
@@ -115,8 +107,7 @@ func (g *gates) scores(w, spare simd.Mat, x, keys *Keys, n int) decayed {
 		g.kernels.Product(w, x.dotsWith(g.kernels, keys, n), g.table.RowRange(1, x.Rows))
 		return g.sinceStart(spare, x.Mat)
 	}
-	g.kernels.Copy(spare, x.Mat)
-	g.kernels.DecayedScores(w, padded(spare), padded(keys.Mat), g.between)
+	g.kernels.DecayedScores(w, padded(spare), padded(x.Mat), padded(keys.Mat), g.between)
 	return decayed{vectors: spare, rowFactors: simd.Ones(x.Rows)}
 }
 

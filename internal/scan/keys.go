@@ -42,11 +42,11 @@ func (c *keyCache) forget() {
 }
 
 // Claim makes k stand for the window's rows of a stream, and reports whether the caller must
-// fill it. If not, the previous head shares the stream and has already done so.
-func (k *Keys) Claim(w *Window, s Stream) (empty bool) {
+// fill it. If not, the previous head shares the stream and has already done so. No heads share a
+// stream of scratch, so that must always be filled.
+func (k *Keys) Claim(w *Window, s Stream) (mustFill bool) {
 	current := k.serial > w.keyCache.expired && k.stream == s
-	firstInGroup := w.head.index%w.job.layouts[s.plain()].group == 0
-	if current && !firstInGroup {
+	if current && w.sharesWithPrevious(s) {
 		return false
 	}
 	w.keyCache.loads++
@@ -54,6 +54,12 @@ func (k *Keys) Claim(w *Window, s Stream) (empty bool) {
 	k.stream = s
 	k.Mat = w.Scratch(&k.buffer, s)
 	return true
+}
+
+// sharesWithPrevious reports whether the head has the same rows of a stream as the head before it.
+func (w *Window) sharesWithPrevious(s Stream) bool {
+	group := w.job.layouts[s.plain()].group
+	return group > 1 && w.head.index%group != 0
 }
 
 // Load makes k the window's rows of a stream, and returns it.

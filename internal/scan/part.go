@@ -52,21 +52,19 @@ func (p *Part) Read(dst simd.Mat, x *Keys, scale float32) {
 		queries.rowFactors = scaled
 	}
 
-	s := p.state
-	reading := s.prepareRead(t, queries.vectors)
-	width := s.stored.Width()
-	sums := simd.MatOf(t.buffers.panelSums.Floats(TileSize*width), t.Len, width, width)
-	for col, panel := range s.stored.All() {
-		out, sum := dst.Columns(col, panel.Cols), sums.Columns(0, panel.Cols)
-		s.readPanel(t, sum, &reading, col)
-		if len(p.writes) == 0 {
-			t.Kernels.ScaleRows(out, queries.rowFactors, sum)
+	if len(p.writes) == 0 {
+		p.state.read(t, dst, queries.vectors)
+		factorsAreOnes := !t.gates.scalar && scale == 1
+		if !factorsAreOnes {
+			t.Kernels.ScaleRows(dst, queries.rowFactors, dst)
 		}
-		factors := queries.rowFactors
-		for n, w := range p.writes {
-			t.Kernels.Causal(out, factors, sum, weights.RowRange(n*t.Len, t.Len), w.values.Columns(col, out.Cols))
-			sum, factors = out, simd.Ones(t.Len) // later writes add to this result
-		}
+		return
+	}
+	sum, factors := t.buffers.stateSums.Mat(TileSize, dst.Cols).Top(t.Len), queries.rowFactors
+	p.state.read(t, sum, queries.vectors)
+	for n, w := range p.writes {
+		t.Kernels.Causal(dst, factors, sum, weights.RowRange(n*t.Len, t.Len), w.values)
+		sum, factors = dst, simd.Ones(t.Len) // later writes add to this result
 	}
 }
 

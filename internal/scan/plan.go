@@ -31,8 +31,8 @@ type plan struct {
 // A size is an amount of state: so many columns, of so many heads.
 type size struct{ heads, cols int }
 
-// parts returns how many tasks of some size it takes to cover s.
-func (s size) parts(task size) int {
+// tasksOf returns how many tasks of some size it takes to cover s.
+func (s size) tasksOf(task size) int {
 	return work.CeilDiv(s.heads, task.heads) * work.CeilDiv(s.cols, task.cols)
 }
 
@@ -64,7 +64,7 @@ func (pl *plan) divide(p *rule.Problem, cols int, limits limits) {
 	if limits.workers > 1 && pl.longest > 0 {
 		pl.balance(p, limits)
 	}
-	pl.tasks = len(pl.order) * pl.whole.parts(pl.largest)
+	pl.tasks = len(pl.order) * pl.whole.tasksOf(pl.largest)
 	pl.workers = max(min(limits.workers, pl.tasks), 1)
 }
 
@@ -83,13 +83,13 @@ func (pl *plan) orderSequences(p *rule.Problem, skipEmpty bool) {
 
 // balance makes the tasks smaller where that should let the workers finish sooner.
 func (pl *plan) balance(p *rule.Problem, limits limits) {
-	// Costs are in columns of one state. Every part of a head repeats the work on queries, keys
+	// Costs are in columns of one state. Every slice of a head repeats the work on queries, keys
 	// and gates, and every task pays for finding its pages.
 	const costOfHead, costOfTask = 24, 16
 	// Short sequences count as fractions of the longest.
 	sequences := float64(p.B*p.T) / float64(pl.longest)
 	duration := func(task size) int {
-		tasks := int(sequences*float64(pl.whole.parts(task)) + 0.5)
+		tasks := int(sequences*float64(pl.whole.tasksOf(task)) + 0.5)
 		rounds := work.CeilDiv(tasks, limits.workers)
 		return rounds * (task.heads*(task.cols+costOfHead) + costOfTask)
 	}
@@ -105,15 +105,15 @@ func (pl *plan) balance(p *rule.Problem, limits limits) {
 	if !limits.columns {
 		return
 	}
-	for parts := 2; parts <= limits.workers; parts++ {
-		panels := work.CeilDiv(pl.whole.cols, parts*simd.PanelCols)
+	for ways := 2; ways <= limits.workers; ways++ {
+		panels := work.CeilDiv(pl.whole.cols, ways*simd.PanelCols)
 		try(size{heads: 1, cols: min(panels*simd.PanelCols, pl.whole.cols)})
 	}
 }
 
 // task returns the ith task.
 func (pl *plan) task(i int) task {
-	perSequence := pl.whole.parts(pl.largest)
+	perSequence := pl.whole.tasksOf(pl.largest)
 	perHead := work.CeilDiv(pl.whole.cols, pl.largest.cols)
 	within := i % perSequence
 	firstHead := within / perHead * pl.largest.heads

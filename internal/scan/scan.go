@@ -38,7 +38,7 @@ type Operator struct {
 	Queries Pass // goes forwards
 
 	// Scratch describes the streams that one sweep of the backward pass stores for a later one.
-	// Element n describes the stream [Scratch]+n.
+	// Element n describes the stream [Scratch]+n, and there can be three.
 	Scratch []ScratchStream
 
 	// Transposed says that the rule's state is the transpose of the recurrence's. That puts the
@@ -50,14 +50,16 @@ type Operator struct {
 	Parts []*rule.Axis
 
 	// SplitsByColumns says that the forward pass never mixes the columns of the state. Workers
-	// can then share one head by its columns, and the state can have any layout.
+	// can then share one head by its columns, and a short sequence can work on the state in the
+	// caller's memory. It cannot be combined with Parts.
 	SplitsByColumns bool
 
 	// LongestChunk, if not 0, caps the chunk size. A rule that erases does so with writes
 	// that cancel earlier ones, and a chunk has to add them all up for every read.
 	LongestChunk int
 
-	// Memory bounds the backward pass's scratch, as a share of the size of Q, K and V.
+	// Memory is the budget for the backward pass's scratch, as a share of the size of Q, K and V.
+	// Tasks get fewer heads to stay within it, but never less than one.
 	Memory float64
 
 	jobs sync.Pool

@@ -50,30 +50,22 @@ func (s *state) start(t *Tile, b *writeBuffers, writes int) {
 	s.decayPending = false
 }
 
-// A reading is the part of a product x·S that all the panels of S have in common.
-type reading struct {
-	queries     simd.Mat // multiply the stored matrix
-	pastWeights simd.Mat // multiply the values of earlier tiles
-}
-
-// prepareRead returns the reading of x. It may reuse the memory of decayed vectors, if x is those.
-func (s *state) prepareRead(t *Tile, x simd.Mat) reading {
-	r := reading{queries: x}
+// read sets dst = x·S. It may reuse the memory of decayed vectors, if x is those.
+func (s *state) read(t *Tile, dst, x simd.Mat) {
+	var pastWeights simd.Mat
 	if s.past > 0 {
-		r.pastWeights = s.weighPast(t, s.keys, t.transpose(x))
+		pastWeights = s.weighPast(t, s.keys, t.transpose(x))
 	}
 	if s.decayPending {
-		r.queries = t.keyScratch(&t.buffers.decayedKeys)
-		scaleKeys(t.Kernels, r.queries, x, t.gates.pending)
+		decayed := t.keyScratch(&t.buffers.decayedKeys)
+		scaleKeys(t.Kernels, decayed, x, t.gates.pending)
+		x = decayed
 	}
-	return r
-}
-
-// readPanel sets dst to the columns of x·S that lie in the panel from col on.
-func (s *state) readPanel(t *Tile, dst simd.Mat, r *reading, col int) {
-	t.mul.Mul(dst, r.queries, s.stored.At(col))
+	for col, panel := range s.stored.All() {
+		t.mul.Mul(dst.Columns(col, panel.Cols), x, panel)
+	}
 	if s.past > 0 {
-		t.mul.Update(dst, simd.Ones(1), r.pastWeights, s.values.Top(s.past).Columns(col, dst.Cols))
+		t.mul.Update(dst, simd.Ones(1), pastWeights, s.values.Top(s.past))
 	}
 }
 

@@ -52,7 +52,7 @@ func (w *worker) stepDecays() simd.Mat {
 		head := s.position + n
 		s.view(G).LoadAffine(s.Kernels, gates.RowRange(n, 1), head, 1, j.gamma(w.task.firstHead+head))
 	}
-	all := inOneRow(gates)
+	all := gates.InOneRow().Row(0)
 	decays := s.decayBuffer.Mat(decayParts, len(all))
 	s.Kernels.ExpParts(decays, all)
 	return decays

@@ -43,6 +43,8 @@ const (
 	// [Stream.Next] sets, and then the reader that [Stream.Of] sets.
 	nextBit     = 1 << 5
 	readerShift = 6
+
+	_ = uint(nextBit - streams) // fails to compile if the streams outgrow their bits
 )
 
 // Gradient returns the stream of the gradient at an operand.

@@ -170,8 +170,7 @@ func (w *worker) sumStoredTerms(recorder *worker) {
 			}
 			t.head = h
 			decays := t.gates.between.Top(t.Len)
-			t.loadGates(decays)
-			t.gates.exponentiate(decays)
+			t.Kernels.ExpRows(decays, t.logDecays(decays))
 			t.Kernels.RunningSum(g.at(t.Window), stored.at(t.Window), decays, g.sum, g.mass)
 		}
 	}

@@ -24,7 +24,7 @@ type tileBuffers struct {
 	decayedKeys, keySums    simd.Buffer // a tile of vectors as long as a column of the state
 	weights, ownWeights     simd.Buffer // the weights of the tile's writes on its reads
 	pastWeights             simd.Buffer // the weights of the chunk's earlier writes
-	panelSums               simd.Buffer
+	stateSums               simd.Buffer
 	transposed, columnSums  simd.Buffer
 	rowFactors, stateDecays simd.Buffer
 	target, gradientAtRead  simd.Buffer

@@ -57,6 +57,7 @@ func (p *Part) sumEarlier(y simd.Mat) (sum, ownWeights simd.Mat) {
 	ownWeights = t.buffers.ownWeights.Mat(len(p.writes), t.Len)
 	for n, w := range p.writes {
 		t.Kernels.Scores(weights, padded(y), padded(w.values))
+		// The diagonal has the weight of each token's own write.
 		own := ownWeights.Row(n)
 		for i := range own {
 			diagonal := &weights.Row(i)[i]

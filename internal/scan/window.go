@@ -9,7 +9,8 @@ import (
 
 // A Window shows a rule some consecutive tokens of one head, and moves their rows between the
 // streams and scratch. Its matrices have a row for each token in the order of the sweep, so a
-// pass that runs backwards in time reads like one that runs forwards.
+// pass that runs backwards in time reads like one that runs forwards. In a [Step], neighbouring
+// heads take the place of the tokens.
 type Window struct {
 	Len     int // tokens
 	Kernels simd.Set
@@ -96,8 +97,17 @@ func (w *Window) LoadScaled(dst simd.Mat, s Stream, scale float32) {
 	w.load(dst, s, w.view(s), scale, simd.NegativeZero)
 }
 
-// loadGates sets dst to the sum of the window's gates and the head's constant one.
-func (w *Window) loadGates(dst simd.Mat) { w.load(dst, G, w.view(G), 1, w.head.gamma) }
+// logDecays returns the sum of the window's gates and the head's constant one. It puts that in
+// spare, unless the caller's memory has it in rows that are wide enough for a kernel.
+func (w *Window) logDecays(spare simd.Mat) simd.Mat {
+	if w.head.gamma == 0 && spare.Cols > 1 {
+		if gates, ok := w.readable(G); ok {
+			return gates
+		}
+	}
+	w.load(spare, G, w.view(G), 1, w.head.gamma)
+	return spare
+}
 
 // load sets dst = scale·rows + bias, for the rows of a view that is laid out like a stream.
 func (w *Window) load(dst simd.Mat, s Stream, view *simd.View, scale, bias float32) {

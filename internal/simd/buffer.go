@@ -30,7 +30,7 @@ func (b *Buffer) grow(n int) {
 // Mat is like Floats for a matrix. Rows are an odd number of cache lines apart,
 // so that a column spreads over every set of the cache.
 func (b *Buffer) Mat(rows, cols int) Mat {
-	oddLines := ceilDiv(cols, line) | 1
-	stride := oddLines * line
+	// Written with ceilDiv, this is too long for the compiler to inline, and narrow heads slow down.
+	stride := ((cols+line-1)/line | 1) * line
 	return Mat{p: unsafe.SliceData(b.Floats(rows * stride)), Rows: rows, Cols: cols, Stride: stride}
 }

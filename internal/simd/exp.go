@@ -42,13 +42,24 @@ func (set Set) Exp(dst, x []float32) {
 	set.exp(RowOf(dst), RowOf(x), &expConstants)
 }
 
+// ExpRows is [Set.Exp] for a few rows.
+func (set Set) ExpRows(dst, x Mat) {
+	if dst.Stride == x.Cols && x.Stride == x.Cols {
+		// Rows with no gap between them are one long row, which fills the vectors better.
+		dst, x = dst.InOneRow(), x.InOneRow()
+	}
+	set.exp(dst, x, &expConstants)
+}
+
 func expGo(dst, x Mat, table *expTable) {
-	out := dst.Row(0)
-	for i, v := range x.Row(0) {
-		power, rest := table.split(v)
-		out[i] = power + power*rest
-		if out[i] < smallestNormal {
-			out[i] = 0
+	for i := range x.Rows {
+		out := dst.Row(i)
+		for j, v := range x.Row(i) {
+			power, rest := table.split(v)
+			out[j] = power + power*rest
+			if out[j] < smallestNormal {
+				out[j] = 0
+			}
 		}
 	}
 }

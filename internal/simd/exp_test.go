@@ -26,6 +26,17 @@ func TestExpTails(t *testing.T) {
 	})
 }
 
+func TestExpRows(t *testing.T) {
+	sweep(t, []int{3}, func(r *rig, rows, cols int) {
+		for _, stride := range []int{cols, cols + 3} {
+			x := r.strided(rows, cols, stride, func() float32 { return -r.random.Float32() })
+			dst := r.strided(rows, cols, cols, func() float32 { return nan })
+			r.set.ExpRows(dst.Mat, x.Mat)
+			dst.expect(func(i, j int) float64 { return math.Exp(x.was(i, j)) })
+		}
+	})
+}
+
 func TestTakeDecayPutsOffFaintDecays(t *testing.T) {
 	sweep(t, []int{1}, func(r *rig, _, cols int) {
 		faintOrStrong := []float32{-1e-4, -0.5}

@@ -105,11 +105,12 @@ func TestScores(t *testing.T) {
 		plain.expectCausal(func(j, i int) float64 {
 			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) })
 		})
-		r.set.DecayedScores(decayed.Mat, x.Mat, k.Mat, a.Mat)
+		dst := r.poisoned(rows, cols)
+		r.set.DecayedScores(decayed.Mat, dst.Mat, x.Mat, k.Mat, a.Mat)
 		decayed.expectCausal(func(j, i int) float64 {
 			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) * between(a, j, i, c) })
 		})
-		x.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
+		dst.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
 	})
 }
 
@@ -262,7 +263,7 @@ func TestRowKernels(t *testing.T) {
 }
 
 func TestRowKernelsThatAdd(t *testing.T) {
-	sweep(t, []int{1, 3}, func(r *rig, rows, cols int) {
+	sweep(t, []int{1, 3, 9}, func(r *rig, rows, cols int) {
 		x, y := r.values(rows, cols), r.values(rows, cols)
 		scales := r.values(rows, 1)
 		xy := func(i, j int) float64 { return x.was(i, j) * y.was(i, j) }

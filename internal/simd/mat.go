@@ -75,6 +75,9 @@ func (m matrix[E]) Split(i, cols int) matrix[E] {
 	return matrix[E]{p: m.at(i, 0), Rows: m.Cols / cols, Cols: cols, Stride: cols}
 }
 
+// InOneRow returns all the elements as one row. There must be no gaps between the rows.
+func (m matrix[E]) InOneRow() matrix[E] { return m.Top(1).Columns(0, m.Rows*m.Cols) }
+
 // longestCall is the most elements that one call of a kernel should visit.
 // Assembly cannot be preempted, so a longer call holds up the garbage collector.
 const longestCall = 1 << 18

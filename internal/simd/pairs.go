@@ -26,15 +26,16 @@ func scoresGo(w, x, k Mat) {
 }
 
 // DecayedScores sets w[j][i] to the dot product of x[i] with k[j] decayed from j
-// to i. It leaves in x what [CumulativeProduct] would.
-func (set Set) DecayedScores(w, x, k, a Mat) { set.decayedScores(w, x, k, a) }
+// to i. It leaves in dst what [Set.CumulativeProduct] would make of x.
+func (set Set) DecayedScores(w, dst, x, k, a Mat) { set.decayedScores(w, dst, x, k, a) }
 
-func decayedScoresGo(w, x, k, a Mat) {
+func decayedScoresGo(w, dst, x, k, a Mat) {
 	for i := range x.Rows {
 		query := x.RowRange(i, 1)
 		for j := i; j >= 0; j-- {
 			*w.at(j, i) = dotGo(query.Row(0), k.Row(j))
-			productGo(query, query, a.RowRange(j, 1))
+			productGo(dst.RowRange(i, 1), query, a.RowRange(j, 1))
+			query = dst.RowRange(i, 1)
 		}
 	}
 }

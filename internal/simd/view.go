@@ -191,16 +191,22 @@ func (set Set) nonPositive(m Mat) bool {
 
 // Readable returns n rows of v from row i, in place, if they are a float32 matrix.
 func (v *View) Readable(i, n int) (Mat, bool) {
-	if _, ok := v.Mat(); !ok {
+	m, ok := v.Mat()
+	if !ok {
 		return Mat{}, false
 	}
-	return reading[float32](v, i, Mat{Rows: n, Cols: v.Cols}), true
+	m = m.RowRange(i, n)
+	raceRead(m)
+	return m, true
 }
 
 // Writable is like Readable, for rows that will be overwritten.
 func (v *View) Writable(i, n int) (Mat, bool) {
-	if _, ok := v.Mat(); !ok {
+	m, ok := v.Mat()
+	if !ok {
 		return Mat{}, false
 	}
-	return writing[float32](v, i, Mat{Rows: n, Cols: v.Cols}), true
+	m = m.RowRange(i, n)
+	raceWrite(m)
+	return m, true
 }

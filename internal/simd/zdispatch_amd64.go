@@ -295,22 +295,22 @@ func scoresAVX512(w Mat, x Mat, k Mat)
 //go:noescape
 func scoresAVX2(w Mat, x Mat, k Mat)
 
-func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
+func (set Set) decayedScores(w Mat, dst Mat, x Mat, k Mat, a Mat) {
 	switch {
 	case set == AVX512:
-		decayedScoresAVX512(w, x, k, a)
+		decayedScoresAVX512(w, dst, x, k, a)
 	case set == AVX2:
-		decayedScoresAVX2(w, x, k, a)
+		decayedScoresAVX2(w, dst, x, k, a)
 	default:
-		decayedScoresGo(w, x, k, a)
+		decayedScoresGo(w, dst, x, k, a)
 	}
 }
 
 //go:noescape
-func decayedScoresAVX512(w Mat, x Mat, k Mat, a Mat)
+func decayedScoresAVX512(w Mat, dst Mat, x Mat, k Mat, a Mat)
 
 //go:noescape
-func decayedScoresAVX2(w Mat, x Mat, k Mat, a Mat)
+func decayedScoresAVX2(w Mat, dst Mat, x Mat, k Mat, a Mat)
 
 func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
 	switch {

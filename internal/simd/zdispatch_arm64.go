@@ -207,17 +207,17 @@ func (set Set) scores(w Mat, x Mat, k Mat) {
 //go:noescape
 func scoresNEON(w Mat, x Mat, k Mat)
 
-func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) {
+func (set Set) decayedScores(w Mat, dst Mat, x Mat, k Mat, a Mat) {
 	switch {
 	case set == NEON:
-		decayedScoresNEON(w, x, k, a)
+		decayedScoresNEON(w, dst, x, k, a)
 	default:
-		decayedScoresGo(w, x, k, a)
+		decayedScoresGo(w, dst, x, k, a)
 	}
 }
 
 //go:noescape
-func decayedScoresNEON(w Mat, x Mat, k Mat, a Mat)
+func decayedScoresNEON(w Mat, dst Mat, x Mat, k Mat, a Mat)
 
 func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
 	switch {

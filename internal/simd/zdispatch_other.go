@@ -66,7 +66,7 @@ func (set Set) step2AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat,
 
 func (set Set) scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
 
-func (set Set) decayedScores(w Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, x, k, a) }
+func (set Set) decayedScores(w Mat, dst Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, dst, x, k, a) }
 
 func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
 

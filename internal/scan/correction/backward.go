@@ -29,7 +29,8 @@ func (p *storeResiduals) Tile(t *scan.Tile) { t.Store(residuals, p.Advance(t)) }
 //	dSₜ += qₜ(scale·doₜ)ᵀ        duₜ = dSₜᵀkₜ        wₜ = βₜduₜ        dS′ₜ = dSₜ - kₜwₜᵀ
 //	dvₜ = wₜ        dβₜ = -⟨duₜ, rₜ⟩
 //
-// For the third sweep it stores -w, and dSₜuₜ as the first part of dkₜ.
+// For the third sweep it stores -w, and dSₜuₜ as the first part of dkₜ. The correction's write,
+// -kₜwₜᵀ, is the token's last, so that read comes before it.
 func KeysPass(roles Roles) scan.Pass {
 	dKey, dValue := roles.Key.Gradient(), roles.Value.Gradient()
 	return scan.Pass{

@@ -2,17 +2,23 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
-// exp describes dst = exp(min(x, 0)) for one row.
+// exp describes dst = exp(min(x, 0)).
 func exp(a *asm) {
-	e := a.rowExponential()
-	e.each(func(s strip, x vec) {
-		power := e.split(x)
-		a.do(fma, power, power, x)
-		e.store(0, power, s)
+	a.prepareTail("x", f32)
+	e := a.exponential()
+	dst, xs := a.walk("dst", f32), a.walk("x", f32)
+	a.eachRow("x", []walker{dst, xs}, func() {
+		a.eachStrip("x", nil, func(s strip) {
+			defer a.scope()()
+			x := a.loaded(a.in(xs.row, s, 0, f32), s)
+			power := e.split(x)
+			a.do(fma, power, power, x)
+			a.store(a.in(dst.row, s, 0, f32), power, f32, s.extent)
+		})
 	})
 }
 
-// expParts describes the same exponential as three rows of dst: a power of two, the rest, and their sum.
+// expParts describes the same exponential of one row, as three rows of dst: a power of two, the rest, and their sum.
 func expParts(a *asm) {
 	e := a.rowExponential()
 	e.each(func(s strip, x vec) {

@@ -61,7 +61,7 @@ var kernels = []kernel{
 	{name: "step1AndRead", params: stepReadParams, flush: true, body: stepAndRead(1)},
 	{name: "step2AndRead", params: stepReadParams, flush: true, body: stepAndRead(2)},
 	{name: "scores", params: "w Mat, x Mat, k Mat", flush: true, body: scores},
-	{name: "decayedScores", params: "w Mat, x Mat, k Mat, a Mat", flush: true, body: decayedScores},
+	{name: "decayedScores", params: "w Mat, dst Mat, x Mat, k Mat, a Mat", flush: true, body: decayedScores},
 	{name: "addDecayedKeys", params: "dst Mat, w Mat, k Mat, a Mat", flush: true, body: addDecayedKeys},
 
 	// Running products and sums down the columns.

@@ -35,10 +35,15 @@ func (a *asm) eachRow(m string, walkers []walker, body func()) {
 	defer a.scope()()
 	a.countDown(a.arg(m+"_Rows"), 1, func() {
 		body()
-		for _, w := range walkers {
-			a.lea(w.row, indexed(w.row, w.stride, w.size))
-		}
+		a.nextRow(walkers...)
 	})
+}
+
+// nextRow moves walkers down by a row.
+func (a *asm) nextRow(walkers ...walker) {
+	for _, w := range walkers {
+		a.lea(w.row, indexed(w.row, w.stride, w.size))
+	}
 }
 
 // eachHeight covers the rows of the matrix argument m with blocks of the given heights,

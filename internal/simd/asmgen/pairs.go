@@ -9,13 +9,13 @@ const quad = abi.Quad
 func scores(a *asm) { scorer{asm: a}.describe() }
 
 // decayedScores is scores with each key decayed from j to i, by a factor for each of its dimensions.
-// It applies those factors to x, which it leaves decayed.
+// It applies those factors to x, and leaves the result in dst.
 func decayedScores(a *asm) { scorer{asm: a, hasDecays: true}.describe() }
 
 // A scorer describes either kernel.
 type scorer struct {
 	*asm
-	hasDecays bool // Whether the kernel has the argument a.
+	hasDecays bool // Whether the kernel has the arguments a and dst.
 }
 
 // describe takes four rows of x at a time. Their keys run backwards in time, so that x gathers
@@ -48,15 +48,23 @@ func (a scorer) scoreBlock(row, key gpr, first int) {
 	defer a.scope()()
 	sums := a.zeros(a.block, quad)
 	release := a.scope()
-	xs, keys := a.cursor("x", row, "", quad), a.cursor("k", key, "", a.block)
-	var decays cursor
+	keys := a.cursor("k", key, "", a.block)
+	var xs, decays cursor
 	if a.hasDecays {
-		decays = a.cursor("a", key, "", a.block)
+		xs, decays = a.cursor("dst", row, "", quad), a.cursor("a", key, "", a.block)
+	} else {
+		xs = a.cursor("x", row, "", quad)
 	}
 	a.eachStrip("x", nil, func(s strip) {
 		defer a.scope()()
 		x := a.vecs(quad)
-		for i := max(first, 0); i < quad; i++ {
+		resumed := max(first, 0)
+		if a.hasDecays && first >= 0 {
+			// These rows meet their first keys here, so dst has nothing for them yet.
+			resumed = first + a.block
+			a.loadUndecayed(x[first:resumed], row, first, s)
+		}
+		for i := resumed; i < quad; i++ {
 			a.load(x[i], xs.at(i, 0), f32, s.extent)
 		}
 		k, decay := a.vec(), a.vec()
@@ -87,6 +95,20 @@ func (a scorer) scoreBlock(row, key gpr, first int) {
 	for j := range sums {
 		a.sumFour(sums[j])
 		a.storeQuad(w.at(j, 0), sums[j][0])
+	}
+}
+
+// loadUndecayed loads one strip of some rows of x, which start so many below row.
+func (a scorer) loadUndecayed(dst []vec, row gpr, below int, s strip) {
+	defer a.scope()()
+	p := a.pointer("x", row, s.col)
+	for i := range below + len(dst) {
+		if i > 0 {
+			a.stride(p, "x_Stride")
+		}
+		if i >= below {
+			a.load(dst[i-below], address{base: p}, f32, s.extent)
+		}
 	}
 }
 

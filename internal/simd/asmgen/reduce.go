@@ -30,9 +30,23 @@ func (a *asm) sumAll(v []vec) {
 // addTotal adds every lane of the sums to the float32 that p points at.
 func (a *asm) addTotal(p gpr, sums []vec) {
 	a.sumAll(sums)
-	total, at := sums[0], address{base: p}
-	a.do(add, total, total, a.loaded(at, strip{extent: single}))
-	a.store(at, total, f32, single)
+	a.addToScalar(p, sums[0])
+}
+
+// addToScalar adds the first lane of x to the float32 that p points at. It overwrites x.
+func (a *asm) addToScalar(p gpr, x vec) {
+	defer a.scope()()
+	at := address{base: p}
+	a.do(add, x, x, a.loaded(at, strip{extent: single}))
+	a.store(at, x, f32, single)
+}
+
+// spreadQuad puts lane i of v[0] in the first lane of v[i], for four registers.
+func (a *asm) spreadQuad(v []vec) {
+	a.do(zipLow32, v[1], v[0], v[0])
+	a.do(zipHigh64, v[1], v[1], v[1])
+	a.do(zipHigh32, v[2], v[0], v[0])
+	a.do(zipHigh64, v[3], v[2], v[2])
 }
 
 // spread combines all the lanes of v by an operation, and leaves the result in every lane.

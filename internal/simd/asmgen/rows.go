@@ -92,21 +92,43 @@ func addRows(a *asm) {
 	})
 }
 
-// addDots describes adding the dot product of x[i] and y[i] to element i of the column dst.
+// addDots describes adding the dot product of x[i] and y[i] to element i of the column dst. The sum
+// across lanes costs as much as a short row's products, and four rows can share it.
 func addDots(a *asm) {
 	a.prepareTail("x", f32)
 	dst := a.walk("dst", f32)
 	xs, ys := a.walk("x", f32), a.walk("y", f32)
-	a.eachRow("x", []walker{dst, xs, ys}, func() {
-		sums := a.zeros(1, rowVectors)[0]
-		a.eachStrip("x", rowWidths, func(s strip) {
-			a.each(s, func(v int) {
-				x := a.loaded(a.in(xs.row, s, v, f32), s)
-				a.doAt(fma, sums[v], x, a.in(ys.row, s, v, f32), s.extent)
-			})
+	rows := a.arg("x_Rows")
+	for _, height := range []int{quad, 1} {
+		a.countDown(rows, height, func() {
+			dots := a.zeros(1, quad)[0]
+			for _, dot := range dots[:height] {
+				a.addProducts(dot, xs, ys)
+				a.nextRow(xs, ys)
+			}
+			a.sumFour(dots)
+			a.spreadQuad(dots)
+			for _, dot := range dots[:height] {
+				a.addToScalar(dst.row, dot)
+				a.nextRow(dst)
+			}
 		})
-		a.addTotal(dst.row, sums)
+	}
+}
+
+// addProducts adds x⊙y along one row to the lanes of a register that holds zeros.
+func (a *asm) addProducts(dot vec, xs, ys walker) {
+	defer a.scope()()
+	sums := append([]vec{dot}, a.zeros(1, rowVectors-1)[0]...)
+	a.eachStrip("x", rowWidths, func(s strip) {
+		a.each(s, func(v int) {
+			x := a.loaded(a.in(xs.row, s, v, f32), s)
+			a.doAt(fma, sums[v], x, a.in(ys.row, s, v, f32), s.extent)
+		})
 	})
+	for _, other := range sums[1:] {
+		a.do(add, dot, dot, other)
+	}
 }
 
 // excess describes adding max(x, 0), over all of x, to the argument sum.

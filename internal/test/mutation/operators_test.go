@@ -6,10 +6,11 @@ func init() {
 		{
 			name:  "factored decay",
 			file:  "internal/scan/gates.go",
-			right: "\tg.kernels.Exp(all, all)\n",
-			wrong: "for i, x := range all { e := []float32{x * 128}; g.kernels.Exp(e, e); g.kernels.Exp(all[i:i+1], all[i:i+1]); all[i] *= e[0] * (1 / e[0]) }\n",
-			pkg:   "internal/test/suite",
-			test:  "TestLightning",
+			right: "\tg.kernels.ExpRows(decays, logDecays)\n",
+			wrong: "g.kernels.Copy(decays, logDecays); all := decays.InOneRow().Row(0)\n" +
+				"for i, x := range all { e := []float32{x * 128}; g.kernels.Exp(e, e); g.kernels.Exp(all[i:i+1], all[i:i+1]); all[i] *= e[0] * (1 / e[0]) }\n",
+			pkg:  "internal/test/suite",
+			test: "TestLightning",
 		},
 		{
 			name:  "keys decayed by their own gate",
@@ -22,8 +23,8 @@ func init() {
 		{
 			name:  "partial chunk decays as a whole one",
 			file:  "internal/scan/gates.go",
-			right: "AddRows(s.logDecay, tokens)",
-			wrong: "AddRows(s.logDecay, tokens.Top(TileSize))",
+			right: "AddRows(s.logDecay, logDecays)",
+			wrong: "AddRows(s.logDecay, logDecays.Top(TileSize))",
 			pkg:   "internal/test/suite",
 			test:  "TestPartialLastChunk",
 		},
@@ -102,8 +103,8 @@ func init() {
 		{
 			name:  "shared keys go stale",
 			file:  "internal/scan/keys.go",
-			right: "w.head.index%w.job.layouts[s.plain()].group == 0",
-			wrong: "w.job.layouts[s.plain()].group == 1",
+			right: "group > 1 && w.head.index%group != 0",
+			wrong: "group > 1",
 			pkg:   "internal/test/suite",
 			test:  "TestArrangements",
 		},
