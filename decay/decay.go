@@ -1,9 +1,11 @@
-// Package decay makes, checks and applies the gates of gated linear attention.
+// Package decay makes, checks and applies the gates of the recurrent operators, which
+// are those of packages gla, delta, dplr, oja and gsa.
 //
 // A gate is the logarithm of a decay, so it lies in [-Inf, 0]: 0 keeps the state
 // and -Inf forgets it. [ALiBi], [Lightning] and [RetNet] give one constant gate
-// for each head. [LogSigmoid], [Softplus] and [Bounded] turn a model's activations
-// into gates. Each has a backward pass, which follows the conventions of package nn.
+// for each head, which is gla's Gamma. [LogSigmoid], [Softplus] and [Bounded] turn a
+// model's activations into gates for each token. Each of those three has a backward
+// pass, which follows the conventions of package nn.
 package decay
 
 import (

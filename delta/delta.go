@@ -40,7 +40,8 @@ type Outputs[E gla.Element] = gla.Outputs[E]
 type Options = gla.Options
 
 // ErrBeta is wrapped by the error for a β that is NaN or outside [0, 2], which comes
-// in a [pool.SequenceError]. Every other error wraps one of package gla's, or [pool.ErrRoute].
+// in a [pool.SequenceError]. Packages oja and deltaformer use it too. Every other error wraps
+// one of package gla's, or [pool.ErrRoute].
 var ErrBeta = operand.ErrBeta
 
 // Forward returns the output and the final state.

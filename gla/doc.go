@@ -7,27 +7,33 @@
 //	Sₜ = diag(exp(γ + gₜ))·Sₜ₋₁ + kₜvₜᵀ
 //	oₜ = scale·Sₜᵀqₜ
 //
-// Gamma (γ) alone gives Lightning attention and RetNet, a G with one gate for each
-// token gives Mamba-2, and a G with one for each key gives GLA. A gate lies in
-// [-Inf, 0]. -Inf forgets the state exactly, and its gradient is 0.
+// γ and g are gates, which are the logarithms of decays. Gamma (γ) alone gives Lightning
+// attention and RetNet, a G with one gate for each token gives Mamba-2, and a G with one
+// for each of a key's K channels gives GLA. A gate lies in [-Inf, 0]. -Inf forgets the
+// state exactly, and its gradient is 0.
+//
+// Packages delta, dplr, oja, gsa, softmax and deltaformer have the other operators. They
+// follow the rest of this comment, except where their own say otherwise.
 //
 // # Shapes
 //
-// [Inputs] lists the shapes. V has one head for each of the H states. Hk must
+// [Inputs] lists the shapes. A batch has B rows of T tokens, which make N sequences.
+// Q has Hq heads, K has Hk, and V has one for each of a sequence's H states. Hk must
 // divide H, and one of Hq and H must divide the other. Groups are contiguous:
 // six states read two key heads as 0, 0, 0, 1, 1, 1. A shared head's gradient is
 // the sum over its group.
 //
-// B and T may be 0. K, V and the head counts run from 1 to 65,536. One state has
-// at most 2²⁶ elements, all of them 2³¹, and O 2⁴⁰. With a 32-bit int the last two
-// limits are just under 2²⁷. The pool of [Serve] may have any size.
+// B and T may be 0. The widths K and V and the head counts run from 1 to 65,536. One
+// state has at most 2²⁶ elements, all the states together at most 2³¹, and O at most 2⁴⁰.
+// With a 32-bit int the last two limits are just under 2²⁷. The pool of [Serve] may
+// have any size.
 //
 // # Views and aliasing
 //
 // Any view can be an input or a destination, and is fastest if its last axis is
 // contiguous. Inputs may share memory. A destination must have no element in
 // common with another argument, except that dst.State may be in.State itself.
-// Interleaved slices of one buffer have none.
+// Interleaved slices of one buffer have no element in common, and so are allowed.
 //
 // # Guarantees
 //

@@ -45,11 +45,13 @@ type Gradients[E Element] struct {
 	Gamma, G, State *tensor.Tensor[float32]
 }
 
-// Options tune how a call runs. The zero value is the fastest.
+// Options tune how a call runs. The zero value is the fastest. The packages of the other
+// operators take the same options, and so does package layer.
 type Options struct {
 	// ChunkSize is the number of tokens between updates of the state, from 1 to
 	// 1024. 0 picks the fastest. It changes results only by rounding. Packages
-	// delta and dplr take more than 256 as 256, which keeps their promised accuracy.
+	// delta, dplr and oja take more than 256 as 256, which keeps their promised accuracy.
+	// Packages softmax and deltaformer have no state, so there it changes nothing.
 	ChunkSize int
 
 	// Workers is the most goroutines that a call runs on, up to GOMAXPROCS. 0 means
@@ -58,18 +60,20 @@ type Options struct {
 	Workers int
 }
 
-// Every error from this package and from package ref wraps one of these, or
-// [pool.ErrRoute], or for the delta rule delta.ErrBeta.
+// Every error from this package, from those of the other operators and from package ref
+// wraps one of these, or [pool.ErrRoute], or delta.ErrBeta if the operator has a β.
+// Packages nn, layer and model wrap them too, for the same kinds of mistake.
 var (
 	// ErrShape means a tensor that is missing, has the wrong shape or number of
 	// heads, or passes a limit.
 	ErrShape = operand.ErrShape
 	// ErrOffsets means Offsets that do not divide the tokens into sequences.
 	ErrOffsets = operand.ErrOffsets
-	// ErrGate means a positive or NaN element of Gamma or G. It is [decay.ErrGate].
-	// One in G comes in a [pool.SequenceError].
+	// ErrGate means a positive or NaN element of Gamma, G or oja's GV, or a logit of ABC
+	// that is NaN or +Inf. It is [decay.ErrGate]. Unless it is about Gamma, it comes in a
+	// [pool.SequenceError].
 	ErrGate = decay.ErrGate
-	// ErrOption means a Scale, ChunkSize or Workers that is out of range.
+	// ErrOption means a setting that is out of range, such as Scale, ChunkSize or Workers.
 	ErrOption = operand.ErrOption
 	// ErrOverlap means a destination that shares memory with another argument.
 	ErrOverlap = operand.ErrOverlap

@@ -29,8 +29,8 @@ var (
 //
 // Serve looks at the context on entry. A short call, with up to 256 tokens or with nothing but
 // steps, then runs to its end. A longer one works on 256 tokens at a time, so its scratch does not grow,
-// and it looks at the context before each layer. After any error every slot is as it was, though
-// after a cancellation some logits may have been written.
+// and it looks at the context before each block of each layer. After any error every slot is as it was,
+// though after a cancellation some logits may have been written.
 func (m *Model) Serve(
 	ctx context.Context, logits *tensor.Tensor[float32], tokens [][]int, states *States, route pool.Route,
 ) error {

@@ -1,17 +1,18 @@
-// Package nn has the pieces around a linear attention operator, for programs that bring their own
-// model code: [Linear], [Conv], [RMSNorm], [Rotary], the activations and the gate products, each
-// with its gradient. A [Checkpoint] reads their weights. Package layer puts them together for
-// well-known models.
+// Package nn has the pieces around a linear or softmax attention operator, for programs that bring
+// their own model code: [Linear], [Conv], [RMSNorm], [Rotary], activations such as [SiLU], and gated
+// products such as [SiLUGate], each with its gradient. A [Checkpoint] reads their weights. For
+// well-known models, package layer puts the pieces together into one token mixer, and packages model
+// and train into a whole language model.
 //
 // # Conventions
 //
 // Everything here runs on float32 matrices with a row for each token. Any view can be an argument,
 // and is fastest if its rows are contiguous. Destinations come first. Each must share no memory
-// with another argument, except where it may be an input itself.
+// with another argument, except where a function says that it may be an input itself.
 //
-// A call runs on up to workers goroutines, where 0 means as many as pay. No result's bits depend on
-// them, and those of a row do not depend on the other sequences. On one worker a warm call
-// allocates nothing.
+// A call runs on up to workers goroutines. 0 means GOMAXPROCS, or fewer if the call is too small to
+// gain from them. No result's bits depend on the workers, and those of a row do not depend on the
+// other sequences. Once earlier calls have made its scratch, a call on one worker allocates nothing.
 //
 // Every argument is checked before anything is written, and errors wrap those of packages gla and
 // pool. The constructors copy their weights, and any number of goroutines may then use what they

@@ -1,8 +1,11 @@
 // Package pool describes how sequences move through a pool of states.
 //
-// A serving engine keeps each request's state in one slot of a tensor of shape
-// [slots,H,K,V]. The Serve function of each recurrent operator, such as gla.Serve,
-// takes that tensor and a [Route], and updates it in place.
+// A serving engine keeps each request's state in one slot of a pool. For packages gla,
+// delta, dplr, oja and gsa, a pool is a tensor of states whose first axis counts the
+// slots, such as [slots,H,K,V]. Their Serve functions take that tensor and a [Route],
+// and update it in place. nn.Conv and packages layer and model take the same routes
+// through pools of their own. Packages softmax and deltaformer have no state, and so
+// no pool.
 //
 // Every read sees the pool as it was before the call, so forks, swaps and updates
 // in place can share a call. Slots that a route does not write are untouched, and
@@ -34,7 +37,8 @@ type Snapshot struct{ Sequence, Tokens, To int }
 var ErrRoute = errors.New("bad route")
 
 // A SequenceError is an error in the values of one sequence, such as an illegal
-// gate or β. The same call without that sequence may succeed.
+// gate or β, or a token outside a model's vocabulary. The same call without that
+// sequence may succeed.
 type SequenceError struct {
 	Sequence int // the first that is at fault, counted as in a Route
 	Err      error

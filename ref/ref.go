@@ -1,13 +1,15 @@
-// Package ref computes linear attention in float64, one token at a time, as an
-// oracle for faster kernels.
+// Package ref computes each of linattn's operators in float64, one token at a time,
+// as an oracle for faster kernels.
 //
 // It takes the same arguments as the packages that define the operators, such as gla,
 // and checks them the same way, but shares no arithmetic with them. It runs on all
 // cores, and its results do not depend on how many there are.
 //
-// [Widen] converts gla's inputs for [Forward] and [Backward]; the other rules have
-// functions with their names in front. [Compare] measures a result against the
-// oracle's, head by head.
+// [Widen] converts gla's inputs to float64, for [Forward] and [Backward]. Each of the other
+// operators has the same three functions with its name in front: [DeltaForward],
+// [DPLRForward], [OjaForward], [GSAForward], [ABCForward], [SoftmaxForward] and
+// [DeltaFormerForward], for example. [Compare] measures a result against the oracle's,
+// head by head.
 package ref
 
 import (
