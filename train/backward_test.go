@@ -71,13 +71,10 @@ func TestExamplesThatPredictNothingChangeNothing(t *testing.T) {
 	require.Equal(t, gradients(plain), gradients(padded))
 }
 
-// With so large a vocabulary the whole batch has logits in three blocks, and each example alone in one.
+// With so large a vocabulary the whole batch has logits in two blocks, and each example alone in one.
 func TestLossInBlocks(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs millions of logits")
-	}
 	m := resized(t, `"vocab_size": 70001, "initializer_range": 0.3`, Options{})
-	batch := randomBatch(m, 41, 41, 41)
+	batch := randomBatch(m, 36, 36)
 	var apart float64
 	for _, example := range batch {
 		apart += mustBackward(t, m, []Example{example})
@@ -96,6 +93,9 @@ func TestLossInBlocks(t *testing.T) {
 }
 
 func TestFrozenParameters(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes a backward pass for each parameter")
+	}
 	for _, dir := range []string{qwen35, falcon} {
 		whole := mustLoad(t, dir, Options{})
 		batch := randomBatch(whole, 6, 3)

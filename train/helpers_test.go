@@ -30,7 +30,11 @@ var denseModels = []string{
 }
 
 func eachModel(t *testing.T, test func(t *testing.T, dir string)) {
-	for _, dir := range denseModels {
+	dirs := denseModels
+	if testing.Short() {
+		dirs = []string{qwen3Next, falcon} // which have most of the steps between them
+	}
+	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) { test(t, dir) })
 	}
 }
