@@ -42,8 +42,10 @@ var companions = regexp.MustCompile(`^(tokenizer.*|vocab\..*|merges\.txt|chat_te
 // narrowType matches the keys of a config with which transformers would round the saved weights.
 var narrowType = regexp.MustCompile(`("(?:torch_)?dtype"\s*:\s*)"b?float16"`)
 
-// shards matches the files of a model that transformers saved in several parts.
-var shards = regexp.MustCompile(`^model\.safetensors\.index\.json$|^model.*-\d+-of-\d+\.safetensors$`)
+// shards matches the files of a model that transformers saved in several parts. It leaves out
+// those of a variant, such as model.fp16-00001-of-00002.safetensors, which a save does not replace.
+var shards = regexp.MustCompile(`^model\.safetensors\.index\.json$|` +
+	`^model(\.safetensors)?-\d+-of-\d+\.safetensors$`)
 
 func (x *extras) readFiles(dir string) error {
 	config, err := checkpoint.ReadText(filepath.Join(dir, configName))
@@ -79,9 +81,7 @@ func filesMatching(dir string, pattern *regexp.Regexp) (names []string, err erro
 func (x *extras) readTensors(folder *family.Checkpoint) error {
 	x.tensors = entries{}
 	for _, name := range folder.Files.Names() {
-		// A stored copy of a tied embedding would go stale, and transformers then unties the two.
-		isTiedHead := name == "lm_head.weight" || strings.HasSuffix(name, ".lm_head.weight")
-		if !folder.IsSkipped(name) || isTiedHead {
+		if !folder.IsSkipped(name) || isCopyOfEmbedding(folder, name) {
 			continue
 		}
 		entry, err := folder.Files.Entry(name)
@@ -95,6 +95,14 @@ func (x *extras) readTensors(folder *family.Checkpoint) error {
 		x.tensors[name] = safetensors.FromBytes(entry.Type, entry.Shape, data)
 	}
 	return nil
+}
+
+// isCopyOfEmbedding reports whether a tensor is a head that is stored although it is tied. Such a copy
+// would go stale, and transformers then unties the two.
+func isCopyOfEmbedding(folder *family.Checkpoint, name string) bool {
+	s := folder.Settings
+	isHead := name == "lm_head.weight" || strings.HasSuffix(name, ".lm_head.weight")
+	return isHead && s.Head == s.Embedding && folder.Files.Equal(name, s.Embedding+".weight")
 }
 
 // Save writes a folder that transformers and model.Load both read. It has the parameters in float32,

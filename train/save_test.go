@@ -100,6 +100,32 @@ func TestSaveReplacesShards(t *testing.T) {
 	}
 }
 
+func TestSaveSparesTheShardsOfOtherModels(t *testing.T) {
+	others := []string{"model.fp16-00001-of-00002.safetensors", "model_backup-00001-of-00002.safetensors"}
+	const qwenShard = "model.safetensors-00001-of-00001.safetensors"
+	source := folder.CopyOf(t, qwen3Next).Write(qwenShard, "old")
+	for _, name := range others {
+		source.Write(name, "mine")
+	}
+	require.NoError(t, mustLoad(t, source.Dir, Options{}).Save(source.Dir))
+
+	files := contents(t, source.Dir)
+	require.NotContains(t, files, qwenShard)
+	for _, name := range others {
+		require.Equal(t, "mine", files[name], name)
+	}
+}
+
+func TestSaveKeepsTheHeadOfAnUntrainedPart(t *testing.T) {
+	const name = "mtp.lm_head.weight"
+	for _, dir := range []string{qwen35, qwen3Next} {
+		source := folder.CopyOf(t, dir).Set(name, folder.Vector(1, 2))
+		require.NoError(t, mustLoad(t, source.Dir, Options{}).Save(source.Dir))
+		saved := readFixture(t, filepath.Join(source.Dir, weightsName))
+		require.Equal(t, []float32{1, 2}, saved.floats(t, name))
+	}
+}
+
 func TestFailedSaveLeavesTheOldFolder(t *testing.T) {
 	dir := folder.CopyOf(t, qwen3Next).Dir
 	want := contents(t, dir)
