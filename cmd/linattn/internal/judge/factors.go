@@ -22,7 +22,12 @@ func (e *evidence) otherScale() []hypothesis {
 		scale := shortest(v.factor()*e.p.Scale, v.Tolerance)
 		cause := fmt.Sprintf("a constant factor of %.6g, as from a wrong scale: try -scale %v",
 			scale/e.p.Scale, scale)
-		return []hypothesis{flagAdvice(cause, func(opt *dump.Options) { opt.Scale = scale })}
+		h := flagAdvice(cause, func(opt *dump.Options) { opt.Scale = scale })
+		if v.Tolerance < narrowTolerance {
+			// Any faint fault that leans one way is near some multiple, so a true one must leave far less.
+			h.retolerate = func(usual float64) float64 { return min(usual, math.Abs(v.factor()-1)/10) }
+		}
+		return []hypothesis{h}
 	}
 	return nil
 }

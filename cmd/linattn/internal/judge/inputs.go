@@ -65,7 +65,9 @@ func (e *evidence) roundedInputs() []hypothesis {
 		if t.IsGradient || t.IsResult() || t.Values.All(isBFloat16) {
 			continue
 		}
-		const format = "the kernel rounds %s to %s. If you mean it to, save that input in that type"
+		// Saving the input in the narrow type would give every result that type's tolerance.
+		const format = "the kernel rounds %s to %s. " +
+			"If you mean it to, save the rounded values, in the same type as now"
 		name := t.Name
 		if isGate(t.ID) {
 			name = "the gates"

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/check/synth"
+	"github.com/linattn/linattn/internal/rule"
+)
+
+// An input that is saved in bfloat16 gives every result that type's tolerance, which would pass a
+// second fault. So the advice must be to keep the type.
+func TestAdviceOnARoundedInputHidesNoOtherFault(t *testing.T) {
+	s := inputs(synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: 8, V: 8, Gate: synth.Token})
+	s.compute(t, func(c *call) { apply(c.Beta, toBFloat16) })
+	requireCause(t, s, "save the rounded values, in the same type as now")
+
+	apply(s.input(rule.Beta), toBFloat16)
+	s.check(t, statusRight)
+	apply(s.tensors["dk"], times(1.01))
+	s.check(t, statusWrong)
+}
+
+// A faint fault that makes every element a little too small is within the tolerance of a multiple of
+// the truth. Another scale would pass it, so only a true multiple may get that advice.
+func TestFaintShrinkingIsNotCalledAScale(t *testing.T) {
+	spec := synth.Spec{T: 40, H: 1, K: 8, V: 8, Gate: synth.Token}
+	uneven := sound(t, spec)
+	uneven.dropGradients()
+	even := uneven.clone()
+
+	apply(uneven.tensors["o"], func(x float64) float64 { return x * (1 - 8e-5 + 2e-5*math.Sin(1e4*x)) })
+	require.NotContains(t, uneven.check(t, statusWrong), "-scale")
+
+	apply(even.tensors["o"], times(1-8e-5))
+	requireCause(t, even, "try -scale")
+}
