@@ -193,7 +193,7 @@ func skipPartialChunks(t *testing.T, s *sample) {
 }
 
 func TestRecomputedCauses(t *testing.T) {
-	types := []safetensors.Type{safetensors.F32, safetensors.BF16}
+	types := []safetensors.Type{safetensors.BF16, safetensors.F32}
 	for i, op := range rules.All {
 		// The rules take turns with the types, since the two have most of their code in common.
 		dtype := types[i%len(types)]

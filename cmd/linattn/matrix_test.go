@@ -141,12 +141,19 @@ func TestMatrix(t *testing.T) {
 	others := slices.DeleteFunc(slices.Clone(rules.All), func(op *rule.Rule) bool {
 		return slices.Contains(impliedRules, op)
 	})
-	t.Run("gla, delta and dplr", func(t *testing.T) {
-		runMatrix(t, matrixCells(impliedRules, 1, 2, 17, 300, 8192))
-	})
-	t.Run("other rules", func(t *testing.T) {
-		runMatrix(t, matrixCells(others, 1, 2, 17, 300))
-	})
+	// The oracle of a rule that keeps every key would take too long at the greatest length.
+	const long = 8192
+	cells := slices.Concat(matrixCells(impliedRules, 1, 2, 17, 300, long), matrixCells(others, 1, 2, 17, 300))
+	var shortCells, longCells []matrixCell
+	for _, cell := range cells {
+		if cell.T == long {
+			longCells = append(longCells, cell)
+		} else {
+			shortCells = append(shortCells, cell)
+		}
+	}
+	t.Run("short", func(t *testing.T) { runMatrix(t, shortCells) })
+	t.Run("long", func(t *testing.T) { runMatrix(t, longCells) })
 }
 
 // isSampled reports whether a cell is run without -matrix. The strides are odd, so that the cells
@@ -171,7 +178,7 @@ func runMatrix(t *testing.T, cells []matrixCell) {
 	counts := tallies{}
 	for _, cell := range cells {
 		if *wholeMatrix || cell.isSampled() {
-			t.Run(fmt.Sprintf("T=%d,seed=%d", cell.T, cell.Seed), func(t *testing.T) { cell.run(t, counts) })
+			t.Run(fmt.Sprintf("%v,T=%d,seed=%d", cell.Rule, cell.T, cell.Seed), func(t *testing.T) { cell.run(t, counts) })
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(counts)) {

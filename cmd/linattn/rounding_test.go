@@ -219,6 +219,9 @@ var faintFaults = map[string]func(*testing.T, *sample){
 	"coarse exp":     inKernel(func(c *call) { apply(c.G, func(g float64) float64 { return wobble(g - 1e-4) }) }),
 	"coarse norm":    inKernel(func(c *call) { apply(c.K, times(0.999)) }),
 	"bfloat16 keys":  inKernel(func(c *call) { apply(c.K, truncateTo(8)) }),
+	"bfloat16 scaled queries": inKernel(func(c *call) {
+		apply(c.Q, func(q float64) float64 { return toBFloat16(0.3*q) / 0.3 })
+	}),
 	"bfloat16 output": func(t *testing.T, s *sample) {
 		s.kernel(t, noFault)
 		apply(s.tensors["o"], toBFloat16)

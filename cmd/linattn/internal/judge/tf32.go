@@ -25,27 +25,33 @@ const (
 	// tf32Noise is the root mean square of the relative error in rounding a number to TF32.
 	tf32Noise = 2.1e-4
 
-	// These bound the random part of the output's error, in units of tf32Noise times the size of
-	// its terms. Sound kernels have 1.5 to 10, and one operand in bfloat16 gives more.
-	leastNoise, mostNoise = 0.5, 10.0
-	mostNoiseInARow       = 50.0
+	// These bound the random part of the output's error, in units of tf32Noise times the size of its
+	// terms. Sound kernels have 1.5 to 6, and rounding just one operand to bfloat16 gives 8.
+	leastNoise, mostNoise = 0.5, 6.0
+	mostNoiseInARow       = 30.0
 
-	// otherResults is how many times those upper bounds the other results may have. They go through
-	// more products, and the output has already settled whether there is TF32.
-	otherResults = 3
+	// Dropping bits takes this fraction of the output at least, and this of any result at most.
+	leastShrinkage, mostShrinkage = 4e-4, 5e-3
 
-	// mostShrinkage is the largest fraction of a result that dropping bits can take from it.
-	mostShrinkage = 5e-3
+	// truncationAllowance is how many times the upper bounds a kernel gets that drops bits. Its
+	// errors all lean one way, and so add up in the delta rule's state.
+	truncationAllowance = 5.0 / 3
+
+	// otherResultsAllowance is how many times the output's bounds the other results get. They go
+	// through more products, and the output has already settled whether there is TF32.
+	otherResultsAllowance = 3
 )
+
+// float16Tolerance is the usual advice, since float16 has as many bits as TF32.
+var float16Tolerance = tolerances[safetensors.F16]
 
 // tf32 fits the results that rounding to TF32 accounts for, if the output is one of them.
 func (e *evidence) tf32(v *Verdict) string { return e.tf32Causes()[v] }
 
 func (e *evidence) findTF32() map[*Verdict]string {
-	// float16 has as many bits as TF32, so its tolerance is the usual advice.
-	usual, loosest := tolerances[safetensors.F16], tolerances[safetensors.BF16]
+	loosest := tolerances[safetensors.BF16]
 	o := e.wrongResult(dump.Operand(rule.O))
-	if o == nil || o.Tolerance >= usual || o.error() > loosest {
+	if o == nil || o.Tolerance >= float16Tolerance || o.error() > loosest {
 		return nil
 	}
 	if o.hasExactRow() || o.growsAsAWhole() || o.Values.All(isBFloat16) || !e.firstTokenIsRounded(o) {
@@ -57,17 +63,29 @@ func (e *evidence) findTF32() map[*Verdict]string {
 	if err != nil || n.sample(samplesAtATime) != nil {
 		return nil
 	}
-	if inOutput := measureNoise(o, n); inOutput.whole < leastNoise || !inOutput.isWithin(1) {
+	allowance := 1.0
+	if 1-o.factor() >= leastShrinkage {
+		allowance = truncationAllowance
+	}
+	if inOutput := measureNoise(o, n); inOutput.whole < leastNoise || !inOutput.isWithin(allowance) {
 		return nil
 	}
-	blamed := filter(small, func(v *Verdict) bool { return measureNoise(v, n).isWithin(otherResults) })
-	advised := usual
+	blamed := filter(small, func(v *Verdict) bool {
+		return measureNoise(v, n).isWithin(allowance * otherResultsAllowance)
+	})
+	return adviseOnTF32(e.first.wrong(), blamed)
+}
+
+// adviseOnTF32 returns the cause of the blamed results. It advises a tolerance that they pass, unless
+// another wrong result would pass that too.
+func adviseOnTF32(wrong, blamed verdicts) map[*Verdict]string {
+	advised := float16Tolerance
 	for _, v := range blamed {
 		advised = max(advised, math.Ceil(v.error()*1e3)/1e3)
 	}
 
 	cause := "the kernel multiplies in TF32: every row is off at random, by as much as rounding to that moves it"
-	wouldHideAnother := slices.ContainsFunc(e.first.wrong(), func(v *Verdict) bool {
+	wouldHideAnother := slices.ContainsFunc(wrong, func(v *Verdict) bool {
 		return !slices.Contains(blamed, v) && v.error() <= advised
 	})
 	if !wouldHideAnother {
@@ -99,8 +117,8 @@ type noise struct {
 	worstRow float64
 }
 
-func (n noise) isWithin(factor float64) bool {
-	return n.whole <= factor*mostNoise && n.worstRow <= factor*mostNoiseInARow
+func (n noise) isWithin(allowance float64) bool {
+	return n.whole <= allowance*mostNoise && n.worstRow <= allowance*mostNoiseInARow
 }
 
 func measureNoise(v *Verdict, n *nudger) noise {
