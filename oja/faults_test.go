@@ -1,6 +1,7 @@
 package oja_test
 
 import (
+	"runtime/debug"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,8 @@ import (
 
 // Other kernels have indexed the keys by the value head, and so read past their end.
 func TestMoreValueHeadsThanKeyHeads(t *testing.T) {
+	// A read of the guard page then fails this test, and does not end the process without a report.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	const keyHeads, valueHeads = 2, 6
 	ones := func(shape ...int) *tensor.Tensor[float32] { return random.Fill(nil, random.Constant(1), shape...) }
 	for _, length := range []int{1, 16, 35} {
