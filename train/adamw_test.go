@@ -16,7 +16,7 @@ import (
 
 // mustAdamW returns an optimiser with the options that testdata/fixtures.py has.
 func mustAdamW(t *testing.T, m *Model) *AdamW {
-	o, err := NewAdamW(m, AdamWOptions{Beta1: 0.8, Beta2: 0.95, Epsilon: 1e-5, WeightDecay: 0.3, MaxNorm: 1.25})
+	o, err := NewAdamW(m, AdamWOptions{Beta1: 0.8, Beta2: 0.95, Epsilon: 1e-5, WeightDecay: 0.3, MaxNorm: 0.7})
 	require.NoError(t, err)
 	return o
 }

@@ -44,6 +44,8 @@ def write_own_models() -> list[Path]:
     qwen |= {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 8, "attention_bias": True}
     qwen |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4, "linear_key_head_dim": 9}
     qwen |= {"linear_value_head_dim": 4, "pad_token_id": 3}
+    # A first token's output can be close to 0, where a norm with the usual ε magnifies rounding from step to step.
+    qwen |= {"rms_norm_eps": 0.01}
     mamba = common | {"num_heads": 4, "head_dim": 4, "state_size": 3, "n_groups": 1, "use_bias": True}
     mamba |= {"time_step_limit": (0.4, 1.1), "tie_word_embeddings": True}
     return [
@@ -104,11 +106,11 @@ def write_steps(folder: Path) -> None:
     for step in range(10):
         optimiser.zero_grad()
         losses.append(backward(model))
-        norms.append(torch.nn.utils.clip_grad_norm_(weights, 1.25))
+        norms.append(torch.nn.utils.clip_grad_norm_(weights, 0.7))
         for group in optimiser.param_groups:
-            group["lr"] = 0.005 - 0.0002 * step  # at 0.02, one rounding error grows to 1e-4
+            group["lr"] = 0.005 - 0.0002 * step
         optimiser.step()
-    assert min(norms) < 1.25 < max(norms), f"only some steps should be clipped: {norms}"
+    assert min(norms) < 0.7 < max(norms), f"only some steps should be clipped: {norms}"
     tensors = {name: p.detach() for name, p in parameters(model).items()}
     save_file(tensors | {"losses": torch.stack(losses), "norms": torch.stack(norms)}, HERE / "adamw.safetensors")
 
