@@ -98,7 +98,8 @@ func (o *AdamW) Step(learningRate float64) (norm float64, err error) {
 	if !o.isMade() {
 		return 0, named(errNoOptimiser)
 	}
-	if err := checkRange("the learning rate", learningRate, 0, math.Inf(1)); err != nil {
+	const mostRate = 1e6 // far beyond any in use, and far below what could overflow a weight
+	if err := checkRange("the learning rate", learningRate, 0, mostRate); err != nil {
 		return 0, named(err)
 	}
 	m := o.model

@@ -110,13 +110,17 @@ func isCopyOfEmbedding(folder *family.Checkpoint, name string) bool {
 //
 // The folder may exist, and may be the one that the model came from. No file is replaced until all
 // are on the disk, so a save that fails or is interrupted leaves the old model whole. Files that
-// are no part of a model stay.
+// are no part of a model stay. A folder with another model is refused if that has a file which this one
+// would not replace, such as a chat template.
 func (m *Model) Save(dir string) error {
 	if !m.isLoaded() {
 		return named(errNotLoaded)
 	}
 	if err := m.checkValues(); err != nil {
 		return named(err) // no one could load the folder
+	}
+	if err := m.extras.checkLeftovers(dir); err != nil {
+		return named(err)
 	}
 	weights := safetensors.File{Tensors: entries{}, Metadata: map[string]string{"format": "pt"}}
 	maps.Copy(weights.Tensors, m.extras.tensors)
@@ -131,6 +135,23 @@ func (m *Model) Save(dir string) error {
 		return named(err)
 	}
 	return named(removeShards(dir))
+}
+
+// checkLeftovers returns an error if a folder holds another model, some of whose files would stay
+// and then pass for this model's.
+func (x *extras) checkLeftovers(dir string) error {
+	var old extras
+	holdsModel := old.readFiles(dir) == nil
+	if !holdsModel || bytes.Equal(old.files[configName], x.files[configName]) {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(old.files)) {
+		if _, replaced := x.files[name]; !replaced {
+			return fmt.Errorf("%s belongs to another model, and would pass for this one's; "+
+				"remove it, or save to another folder", filepath.Join(dir, name))
+		}
+	}
+	return nil
 }
 
 // replaceFiles writes some files beside those of a folder, and only then renames them.

@@ -100,6 +100,14 @@ func TestSaveReplacesShards(t *testing.T) {
 	}
 }
 
+func TestSaveRefusesTheLeftoversOfAnotherModel(t *testing.T) {
+	dir := folder.CopyOf(t, qwen35).Write("chat_template.jinja", "another model's").Dir
+	before := contents(t, dir)
+	err := mustLoad(t, qwen3Next, Options{}).Save(dir)
+	require.ErrorContains(t, err, "chat_template.jinja belongs to another model")
+	require.Equal(t, before, contents(t, dir))
+}
+
 func TestSaveSparesTheShardsOfOtherModels(t *testing.T) {
 	others := []string{"model.fp16-00001-of-00002.safetensors", "model_backup-00001-of-00002.safetensors"}
 	const qwenShard = "model.safetensors-00001-of-00001.safetensors"

@@ -38,3 +38,19 @@ func TestFaintShrinkingIsNotCalledAScale(t *testing.T) {
 	apply(even.tensors["o"], times(1-8e-5))
 	requireCause(t, even, "try -scale")
 }
+
+// A tolerance that is advised for TF32 must not rise to cover a gradient with a wrong factor.
+func TestTF32AdviceDoesNotPassAWrongFactor(t *testing.T) {
+	const tf32Bits = 11
+	for _, factor := range []float64{1.005, 0.992} {
+		s := inputs(synth.Spec{Rule: rules.Delta, T: 100, H: 1, K: 16, V: 16, Gate: synth.Token})
+		chunkedKernel{size: 32, round: roundTo(tf32Bits)}.run(s)
+		apply(s.tensors["dv"], times(factor))
+		_, text := s.judge(t)
+		require.Contains(t, text, "TF32")
+		if advice := advisedTolerance.FindStringSubmatch(text); advice != nil {
+			status, _ := s.judge(t, "-tol", advice[1])
+			require.Equal(t, statusWrong, status, "dv times %v passes with the advice:\n%s", factor, text)
+		}
+	}
+}

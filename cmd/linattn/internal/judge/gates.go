@@ -42,7 +42,7 @@ func (e *evidence) gatesInBase2() []hypothesis {
 	if !e.p.Has(rule.G) && !e.p.Has(rule.Gamma) {
 		return nil
 	}
-	return []hypothesis{gateForm("the kernel takes the gates in base 2. Save them times ln 2", fromBase2)}
+	return []hypothesis{gateForm("the kernel takes the gates in base 2. If you mean it to, save them times ln 2", fromBase2)}
 }
 
 // A runningSum is a way of saving the sums of the gates in place of the gates.

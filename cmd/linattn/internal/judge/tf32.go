@@ -58,7 +58,9 @@ func (e *evidence) findTF32() map[*Verdict]string {
 		return nil
 	}
 
-	small := filter(e.first.wrong(), func(v *Verdict) bool { return v.error() <= loosest })
+	small := filter(e.first.wrong(), func(v *Verdict) bool {
+		return v.error() <= loosest && !v.hasFactorOfItsOwn(o)
+	})
 	n, err := newNudger(e.first, small)
 	if err != nil || n.sample(samplesAtATime) != nil {
 		return nil
@@ -109,6 +111,16 @@ func (v *Verdict) hasExactRow() bool {
 func (v *Verdict) growsAsAWhole() bool {
 	growth := v.factor() - 1
 	return growth > 0 && growth*growth*v.table.Total.Norm > v.table.Total.Error/2
+}
+
+// hasFactorOfItsOwn reports whether most of a result's error is one factor that TF32 cannot explain.
+// TF32 enlarges nothing, and shrinks a gradient only if it shrinks the output o too.
+func (v *Verdict) hasFactorOfItsOwn(o *Verdict) bool {
+	const fewestRows = 16 // with fewer, errors often share a direction by chance
+	change := v.factor() - 1
+	mostlyAFactor := change*change*v.table.Total.Norm > v.table.Total.Error/2
+	bothShrink := change < 0 && 1-o.factor() >= leastShrinkage
+	return v != o && len(v.table.Rows) >= fewestRows && mostlyAFactor && !bothShrink
 }
 
 // noise is a result's error, in units of what rounding its terms once to TF32 would leave.
