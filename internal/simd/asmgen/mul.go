@@ -186,7 +186,7 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 		case byColumns:
 			left.downBy(n)
 		case fewRows:
-			next.prefetchRows(n)
+			next.prefetchRows(n, right.at(0, 0))
 		}
 	}
 	for _, round := range []int{unroll, 1} {

@@ -81,25 +81,36 @@ func (a *asm) openStream(m string, s strip) stream {
 	return stream{a: a, matrix: m, at: at, cols: s.cols}
 }
 
-// prefetchRows asks for as much memory as n rows of the strip take. If a wide strip is the whole
-// matrix, it asks for only the even lines. The hardware then fetches the others, which is faster.
-func (s stream) prefetchRows(n int) {
-	const wide = 8 * abi.CacheLine
+// prefetchRows asks for as much memory as n rows of the strip take. The kernel has reached here.
+//
+// If the strip is the whole matrix, the kernel itself reads in order, and two streams of its own
+// are faster. One brings every line to the L1 cache just in time. The other runs far ahead, and
+// asks for only a few lines, which is enough to wake the hardware's prefetcher.
+func (s stream) prefetchRows(n int, here address) {
+	const (
+		justAhead = 6 << 10
+		farAhead  = 24 << 10
+		sparse    = 8 * abi.CacheLine
+	)
 	a := s.a
-	rowBytes := s.cols * floatSize
-	bytes := n * rowBytes
-	done := a.newLabel()
-	everyOtherLine := func(first int) {
-		for offset := first * abi.CacheLine; offset < bytes; offset += 2 * abi.CacheLine {
-			a.prefetch(address{base: s.at, offset: offset}, 2)
+	bytes := n * s.cols * floatSize
+	prefetch := func(from address, distance, step, cacheLevel int) {
+		for offset := 0; offset < bytes; offset += step {
+			at := from
+			at.offset += distance + offset
+			a.prefetch(at, cacheLevel)
 		}
 	}
-	everyOtherLine(0)
-	if rowBytes >= wide {
-		a.loadArg(a.scratch, a.slot(s.matrix+"_Stride"))
-		a.branchConst(a.scratch, equal, s.cols, done)
-	}
-	everyOtherLine(1)
-	a.mark(done)
+
+	inOrder, done := a.newLabel(), a.newLabel()
+	a.loadArg(a.scratch, a.slot(s.matrix+"_Stride"))
+	a.branchConst(a.scratch, equal, s.cols, inOrder)
+	prefetch(address{base: s.at}, 0, abi.CacheLine, 2)
 	a.addConst(s.at, bytes)
+	a.jump(done)
+
+	a.mark(inOrder)
+	prefetch(here, justAhead, abi.CacheLine, 1)
+	prefetch(here, farAhead, sparse, 2)
+	a.mark(done)
 }

@@ -74,9 +74,11 @@ func (a stepper) stepStrip(s strip) {
 		for w := range k {
 			a.broadcast(k[w], keys.element(w, 0))
 		}
-		ahead.prefetchRows(1)
 		if a.hasNext {
+			ahead.prefetchRows(1, address{base: next.row})
 			a.addNextRow(next, s, loaded)
+		} else {
+			ahead.prefetchRows(1, address{base: src})
 		}
 		for i := range s.vectors {
 			offset := floatSize * a.lanes * i
