@@ -19,7 +19,7 @@ type Pass struct {
 	options rule.Options
 	err     error
 
-	buffers []simd.Buffer
+	buffers []simd.LargeBuffer
 	used    int // of the buffers
 
 	operator rule.Call

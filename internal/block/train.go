@@ -17,7 +17,7 @@ type Trainer struct {
 	options  rule.Options
 
 	pass    Pass
-	streams []simd.Buffer // after each residual, if its other values are not kept
+	streams []simd.LargeBuffer // after each residual, if its other values are not kept
 }
 
 // NoPadding stands for the padding token of a model that has none.
@@ -38,8 +38,8 @@ func NewTrainer(s *ModelSettings, supply Supplier, padding int, opt rule.Options
 		settings: s,
 		weights:  Weights{byName: map[string]*Weight{}, supply: supply},
 		options:  opt,
-		pass:     Pass{tape: &tape{padding: padding, idle: map[int][]*simd.Buffer{}}},
-		streams:  make([]simd.Buffer, len(s.Residuals)),
+		pass:     Pass{tape: &tape{padding: padding, idle: map[int][]*simd.LargeBuffer{}}},
+		streams:  make([]simd.LargeBuffer, len(s.Residuals)),
 	}
 	_, err := t.load()
 	t.weights.supply = nil // the model has all its weights now

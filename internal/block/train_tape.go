@@ -17,7 +17,7 @@ type tape struct {
 	padding int // the token whose lookup gets no gradient, or NoPadding
 
 	// idle has the buffers that no gradient is using, by the width that they were last used for.
-	idle map[int][]*simd.Buffer
+	idle map[int][]*simd.LargeBuffer
 }
 
 // An entry is one step on a tape.
@@ -36,8 +36,8 @@ type backward func(dy Value, dx []Value)
 type gradient struct {
 	cols   int
 	mat    simd.Mat
-	buffer *simd.Buffer // under mat, or nil if the memory is borrowed
-	isSet  []bool       // for each column, since the parts of a split value get theirs one by one
+	buffer *simd.LargeBuffer // under mat, or nil if the memory is borrowed
+	isSet  []bool            // for each column, since the parts of a split value get theirs one by one
 }
 
 // record puts a step on the tape, and returns its result y, ready for a gradient. A step that no
@@ -120,16 +120,18 @@ func (t *tape) claim(x Value) (dx Value, wasSet bool) {
 }
 
 // take returns a buffer for a matrix of some width. It should be given back.
-func (t *tape) take(cols int) *simd.Buffer {
+func (t *tape) take(cols int) *simd.LargeBuffer {
 	idle := t.idle[cols]
 	if len(idle) == 0 {
-		return new(simd.Buffer)
+		return new(simd.LargeBuffer)
 	}
 	t.idle[cols] = idle[:len(idle)-1]
 	return idle[len(idle)-1]
 }
 
-func (t *tape) giveBack(buffer *simd.Buffer, cols int) { t.idle[cols] = append(t.idle[cols], buffer) }
+func (t *tape) giveBack(buffer *simd.LargeBuffer, cols int) {
+	t.idle[cols] = append(t.idle[cols], buffer)
+}
 
 // recompute sets dst to f(x), and keeps nothing else of f's steps. The backward pass runs them
 // a second time. It returns dst, ready for a gradient.

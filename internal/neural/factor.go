@@ -12,7 +12,7 @@ import (
 type Factor struct {
 	set     simd.Set
 	weights simd.Weights
-	buffer  simd.Buffer
+	buffer  simd.LargeBuffer
 }
 
 var factors = sync.Pool{New: func() any { return new(Factor) }}

@@ -57,7 +57,6 @@ func NewLinearAs(set simd.Set, p Precision, format simd.Format, out, in int) *Li
 	default:
 		l.weights = simd.NewWeights(format, in, out)
 	}
-	l.weights.AskForHugePages()
 	return l
 }
 

@@ -34,3 +34,30 @@ func (b *Buffer) Mat(rows, cols int) Mat {
 	stride := ((cols+line-1)/line | 1) * line
 	return Mat{p: unsafe.SliceData(b.Floats(rows * stride)), Rows: rows, Cols: cols, Stride: stride}
 }
+
+// A LargeBuffer is a [Buffer] that asks for huge pages each time it grows. Weights stream faster
+// from those, and the rows of a large matrix miss the TLB less often.
+type LargeBuffer struct {
+	buffer  Buffer
+	advised int // The length that the buffer had when it was last advised.
+}
+
+// Floats is like [Buffer.Floats].
+func (b *LargeBuffer) Floats(n int) []float32 {
+	defer b.advise()
+	return b.buffer.Floats(n)
+}
+
+// Mat is like [Buffer.Mat].
+func (b *LargeBuffer) Mat(rows, cols int) Mat {
+	defer b.advise()
+	return b.buffer.Mat(rows, cols)
+}
+
+func (b *LargeBuffer) advise() {
+	data := b.buffer.data
+	if len(data) > b.advised {
+		b.advised = len(data)
+		AskForHugePages(unsafe.Slice((*byte)(unsafe.Pointer(&data[0])), len(data)*floatSize))
+	}
+}

@@ -6,7 +6,7 @@ import (
 )
 
 // AskForHugePages advises Linux to back data with huge pages, which Go's runtime does not ask for.
-// It is only advice, so a refusal is ignored.
+// It leaves less than 1 MB alone. It is only advice, so a refusal is ignored.
 func AskForHugePages(data []byte) {
 	const hugePage = 2 << 20
 	const madvCollapse = 25 // Package syscall predates it.

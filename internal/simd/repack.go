@@ -2,7 +2,7 @@ package simd
 
 // Weights returns a float32 matrix of unspecified content in b's memory, for a factor that is
 // packed for one product and then dropped. It invalidates what b returned before.
-func (b *Buffer) Weights(rows, cols int) Weights {
+func (b *LargeBuffer) Weights(rows, cols int) Weights {
 	return b.encodedWeights(floatEncoding{Float32}, rows, cols)
 }
 

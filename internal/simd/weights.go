@@ -64,12 +64,12 @@ func NewInt8Weights(features Features, rows, cols int) *Weights {
 }
 
 func newWeights(e encoding, rows, cols int) *Weights {
-	w := new(Buffer).encodedWeights(e, rows, cols)
+	w := new(LargeBuffer).encodedWeights(e, rows, cols)
 	return &w
 }
 
 // encodedWeights returns a matrix in b's memory.
-func (b *Buffer) encodedWeights(e encoding, rows, cols int) Weights {
+func (b *LargeBuffer) encodedWeights(e encoding, rows, cols int) Weights {
 	w := Weights{Rows: rows, Cols: cols, encoding: e, blockInputs: e.blockInputs()}
 	w.blocks = ceilDiv(rows, w.blockInputs)
 	w.blockBytes = e.blockBytes(w.blockInputs)
@@ -80,10 +80,6 @@ func (b *Buffer) encodedWeights(e encoding, rows, cols int) Weights {
 	w.data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(aligned))), size)
 	return w
 }
-
-// AskForHugePages advises the system to keep w on huge pages, from which it streams faster.
-// It costs least before w is filled.
-func (w *Weights) AskForHugePages() { AskForHugePages(w.data) }
 
 // inputsOf returns the first input that a block covers, and how many it does.
 func (w *Weights) inputsOf(block int) (first, n int) {

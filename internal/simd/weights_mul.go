@@ -12,7 +12,7 @@ import (
 type Inputs struct {
 	words  Mat // All the rows of one block, then those of the next.
 	rows   int
-	buffer Buffer
+	buffer LargeBuffer
 }
 
 // Resize makes room for so many rows of inputs to w, with unspecified content.
