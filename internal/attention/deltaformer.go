@@ -40,7 +40,9 @@ func (h *head) solve() *solution {
 	s.u = s.uBuffer.Mat(h.tokens, h.valueWidth)
 	s.r = s.rBuffer.Mat(h.tokens, h.valueWidth)
 	scalars := s.scalarBuffer.Mat(3, h.tokens)
-	s.beta, s.own, s.rest = scalars.Row(0), scalars.Row(1), scalars.Row(2)
+	s.beta = scalars.Row(0)
+	s.own = scalars.Row(1)
+	s.rest = scalars.Row(2)
 	if h.job.problem.Values[rule.Beta].Present() {
 		h.load(simd.ColumnOf(s.beta), rule.Beta, 0)
 	} else {
@@ -72,7 +74,8 @@ func (h *head) solveTile(g *group, start, end int) {
 			h.prefetch(keys)
 		}
 		for i := range panels {
-			p, part, total := &panels[i], &h.parts[i], &totals[i]
+			p := &panels[i]
+			part, total := &h.parts[i], &totals[i]
 			if first%segmentKeys == 0 {
 				h.empty(part, p.size)
 			}

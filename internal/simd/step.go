@@ -31,8 +31,9 @@ func (set Set) Step(s *Step, r *Read) {
 	block := max(blockFloats/s.Dst.Cols, 8) &^ 3
 	for i := 0; i < s.Dst.Rows; i += block {
 		n := min(block, s.Dst.Rows-i)
-		o, dst, src := s.Output, s.Dst.RowRange(i, n), s.Src.RowRange(i, n)
-		q, k, v := s.Query.Columns(i, n), s.Keys.Columns(i, n), s.Values
+		dst, src := s.Dst.RowRange(i, n), s.Src.RowRange(i, n)
+		q, k := s.Query.Columns(i, n), s.Keys.Columns(i, n)
+		o, v := s.Output, s.Values
 		decay := perRow(s.Decay).fromRow(i)
 		ahead := floatSize * n * src.Stride
 		var x, next Mat
