@@ -110,12 +110,15 @@ func TestReadSampling(t *testing.T) {
 	const sampled = `{"do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.9, "presence_penalty": 1.5}`
 	const oneEnd = `{"do_sample": true, "eos_token_id": 5}`
 	const greedy = `{"temperature": 0.6, "eos_token_id": [9, 4]}`
+	const likeliest = `{"do_sample": true, "top_p": 0}`
 	for dir, want := range map[string]model.Sampling{
 		dirOf("qwen3_5"):  {TopK: 50, TopP: 1, EndTokens: []int{2, 9}},
 		withFile(sampled): {Temperature: 0.6, TopK: 20, TopP: 0.9, PresencePenalty: 1.5, EndTokens: []int{2, 9}},
 
 		withFile(oneEnd): {Temperature: 1, TopK: 50, TopP: 1, EndTokens: []int{2, 5, 9}},
 		withFile(greedy): {TopK: 50, TopP: 1, EndTokens: []int{2, 4, 9}},
+
+		withFile(likeliest): {Temperature: 1, TopK: 1, EndTokens: []int{2, 9}},
 	} {
 		s, err := model.ReadSampling(dir, 9)
 		require.NoError(t, err)

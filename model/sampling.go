@@ -94,6 +94,9 @@ func readSampling(dir string, endTokens []int) (Sampling, error) {
 		PresencePenalty: generation.Float("presence_penalty", 0),
 		EndTokens:       slices.Clone(endTokens),
 	}
+	if s.TopP == 0 {
+		s.TopK = 1 // transformers then keeps only the likeliest token, where a TopP of 0 keeps them all
+	}
 	if generation.Bool("do_sample", false) {
 		s.Temperature = generation.Float("temperature", 1)
 	}
