@@ -22,8 +22,8 @@ type AdamWOptions struct {
 	// Epsilon is added to the root of the mean square. 0 means 1e-8.
 	Epsilon float64
 
-	// WeightDecay times the learning rate is the share of a weight that a step takes away. It spares
-	// the vectors: norms, biases, and the A_log, dt_bias and D of a mixer's gates.
+	// WeightDecay times the learning rate is the share of a weight that a step takes away, and must
+	// be at most 1. It spares the vectors: norms, biases, and the A_log, dt_bias and D of a mixer's gates.
 	WeightDecay float64
 
 	// MaxNorm, unless it is 0, scales the gradients down so that all together have at most this norm.
@@ -98,8 +98,7 @@ func (o *AdamW) Step(learningRate float64) (norm float64, err error) {
 	if !o.isMade() {
 		return 0, named(errNoOptimiser)
 	}
-	const mostRate = 1e6 // far beyond any in use, and far below what could overflow a weight
-	if err := checkRange("the learning rate", learningRate, 0, mostRate); err != nil {
+	if err := o.checkRate(learningRate); err != nil {
 		return 0, named(err)
 	}
 	m := o.model
@@ -132,6 +131,19 @@ func (o *AdamW) Step(learningRate float64) (norm float64, err error) {
 		clear(c.gradient())
 	})
 	return norm, nil
+}
+
+// checkRate returns an error unless a step can be taken at a learning rate.
+func (o *AdamW) checkRate(learningRate float64) error {
+	const mostRate = 1e6 // far beyond any in use, and far below what could overflow a weight
+	if err := checkRange("the learning rate", learningRate, 0, mostRate); err != nil {
+		return err
+	}
+	if decayed := learningRate * o.options.WeightDecay; decayed > 1 {
+		return fmt.Errorf("%w: WeightDecay times the learning rate is %v, want at most 1, which is the whole weight",
+			operand.ErrOption, decayed)
+	}
+	return nil
 }
 
 // updateMoments takes in a chunk's gradient, times a factor. It overwrites the gradient. The kernels

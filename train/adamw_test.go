@@ -160,6 +160,24 @@ func TestFailedStepChangesNothing(t *testing.T) {
 	require.NoError(t, m.checkValues())
 }
 
+func TestStepRefusesToDecayMoreThanAWholeWeight(t *testing.T) {
+	m := mustLoad(t, qwen3Next, Options{})
+	mustBackward(t, m, fixedBatch(t))
+	weights, before := values(m), gradients(m)
+
+	// The first would flip the sign of each weight, and the second would make it infinite.
+	for _, decay := range []float64{3, 1e40} {
+		o, err := NewAdamW(m, AdamWOptions{WeightDecay: decay})
+		require.NoError(t, err)
+		_, err = o.Step(0.5)
+		require.ErrorIs(t, err, gla.ErrOption)
+		require.ErrorContains(t, err, "WeightDecay")
+		require.Zero(t, o.Steps())
+	}
+	require.Equal(t, weights, values(m))
+	require.Equal(t, before, gradients(m))
+}
+
 func TestBadOptions(t *testing.T) {
 	m := mustLoad(t, qwen3Next, Options{})
 	for name, opt := range map[string]AdamWOptions{
