@@ -16,11 +16,6 @@ func (l *Linear) Backward(dx, dWeight, dBias, dy, x *tensor.Tensor[float32], wor
 	if err := l.checkTrainable(); err != nil {
 		return operand.InPackage("nn", err)
 	}
-	precision := Precision(l.piece.Precision())
-	if precision != Float32 {
-		return fmt.Errorf("nn: %w: the Linear's precision is %v, want float32 for Backward",
-			operand.ErrOption, precision)
-	}
 	var args operand.List
 	dIn, dW, dB := args.Output("dx", dx), args.Output("dWeight", dWeight), args.Output("dBias", dBias)
 	dOut, in := args.Input("dy", dy), args.Input("x", x)

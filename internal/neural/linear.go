@@ -107,9 +107,6 @@ func (l *Linear) Row(dst []float32, row int) { l.weights.Column(l.set, dst, row)
 // SetBias copies a bias, which has an element for each output or is nil.
 func (l *Linear) SetBias(bias []float32) { l.bias = slices.Clone(bias) }
 
-// Precision returns the precision that the Linear was made with.
-func (l *Linear) Precision() Precision { return l.precision }
-
 // In returns the width of an input.
 func (l *Linear) In() int { return l.weights.Rows }
 
