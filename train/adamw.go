@@ -146,8 +146,9 @@ func (o *AdamW) checkRate(learningRate float64) error {
 	return nil
 }
 
-// updateMoments takes in a chunk's gradient, times a factor. It overwrites the gradient. The kernels
-// flush subnormal numbers, which the means of a rare token would reach, and which are slow.
+// updateMoments scales a chunk's gradient by clip, and blends it into the two means. It overwrites the
+// gradient. The means of a rare token would decay to subnormal numbers, which are slow, so this uses
+// the kernels, which flush those to zero.
 func (o *AdamW) updateMoments(c chunk, clip float64) {
 	set, state := o.model.options.Kernels, o.moments[c.parameter]
 	g := simd.RowOf(c.gradient())

@@ -32,6 +32,9 @@ func (m *Model) backward(ctx context.Context, batch []Example) (float64, error) 
 	if err != nil {
 		return 0, err
 	}
+
+	// The trainer adds to the staged gradients, so that an error leaves the caller's as they were.
+	// It sees them only during this call, which is why Loss computes no gradient.
 	trained := m.trained()
 	for _, p := range trained {
 		if p.staged == nil {
@@ -40,18 +43,18 @@ func (m *Model) backward(ctx context.Context, batch []Example) (float64, error) 
 		p.weight.Gradient = p.staged
 		defer func() { p.weight.Gradient = nil }()
 	}
-	m.eachChunk(trained, func(c chunk) { clear(c.share()) })
+	m.eachChunk(trained, func(c chunk) { clear(c.stagedGradient()) })
 
 	loss, err := m.learn(ctx, lesson, m.memory)
 	if err != nil {
 		return 0, err
 	}
-	if _, faulty := m.norm(trained, chunk.share); faulty != nil {
+	if _, faulty := m.norm(trained, chunk.stagedGradient); faulty != nil {
 		return 0, m.explain(fmt.Errorf("the gradient of %s is not finite", faulty.Name))
 	}
 	m.eachChunk(trained, func(c chunk) {
 		sum := simd.RowOf(c.gradient())
-		m.options.Kernels.Add(sum, sum, simd.RowOf(c.share()))
+		m.options.Kernels.Add(sum, sum, simd.RowOf(c.stagedGradient()))
 	})
 	return loss, nil
 }

@@ -21,12 +21,13 @@ const chunkFloats = 16 << 10
 // of returns the chunk's elements in a slice that is as long as the parameter.
 func (c chunk) of(elements []float32) []float32 { return elements[c.start:c.end] }
 
-// A tensorOf returns a chunk's elements in one of its parameter's tensors, as the next three do.
+// A tensorOf returns a chunk's elements in one of its parameter's tensors. The methods value,
+// gradient and stagedGradient each have this type.
 type tensorOf func(chunk) []float32
 
-func (c chunk) value() []float32    { return c.of(c.weight.Value) }
-func (c chunk) gradient() []float32 { return c.of(c.Gradient.Data()) }
-func (c chunk) share() []float32    { return c.of(c.staged) }
+func (c chunk) value() []float32          { return c.of(c.weight.Value) }
+func (c chunk) gradient() []float32       { return c.of(c.Gradient.Data()) }
+func (c chunk) stagedGradient() []float32 { return c.of(c.staged) }
 
 func chunksOf(parameters []*parameter) []chunk {
 	var chunks []chunk

@@ -92,6 +92,8 @@ func (p *Pass) undo(e entry) {
 			buffer := t.take(x.Mat.Cols)
 			share := Value{Mat: buffer.Mat(x.Mat.Rows, x.Mat.Cols)}
 			dx[i] = share
+
+			// These run after the step's backward pass, and in reverse: the sum comes first.
 			defer t.giveBack(buffer, x.Mat.Cols)
 			defer neural.Add(p.options.Kernels, total.view(), total.view(), share.view(), p.options.Workers)
 		}
@@ -148,11 +150,14 @@ func (p *Pass) recompute(dst Value, f func(x Value) Value, x Value) Value {
 
 	return t.add(dst, []Value{x}, func(dy Value, dx []Value) {
 		entries, values := len(t.entries), p.used
+
+		// The second run borrows its gradients at both ends: it reads dy, and sets dx.
 		again := Value{Mat: x.Mat}
 		if x.wantsGradient() {
 			again.gradient = &gradient{cols: x.Mat.Cols, mat: dx[0].Mat}
 		}
-		f(again).gradient.mat = dy.Mat
+		result := f(again)
+		result.gradient.mat = dy.Mat
 		p.rewind(entries)
 		p.used = values
 	})
