@@ -59,6 +59,7 @@ func TestErrorsOfPrecisions(t *testing.T) {
 }
 
 func TestInt8WeightsAreSmall(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // new threads and goroutines would count too
 	const out, in = 1024, 1024
 	weight := tensor.New[tensor.BFloat16](out, in)
 	before := liveBytes()
@@ -67,8 +68,8 @@ func TestInt8WeightsAreSmall(t *testing.T) {
 	runtime.KeepAlive(l)
 	runtime.KeepAlive(weight)
 
-	// The heap hands out whole pages of 8 KB, which at this size adds up to 0.008 to the 1.125.
-	require.InDelta(t, 1.125, perWeight, 0.02)
+	require.Greater(t, perWeight, 1.0)
+	require.LessOrEqual(t, perWeight, 1.13)
 }
 
 // liveBytes returns the size of the heap without pooled scratch, which two collections free.

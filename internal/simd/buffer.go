@@ -44,6 +44,11 @@ type LargeBuffer struct {
 
 // Floats is like [Buffer.Floats].
 func (b *LargeBuffer) Floats(n int) []float32 {
+	// Go starts so many values on a page anyway, and room to align them would cost a page more.
+	const startsOnPage = 32 << 10 / floatSize
+	if n > len(b.buffer.data) && n > startsOnPage {
+		b.buffer.data = make([]float32, n)
+	}
 	defer b.advise()
 	return b.buffer.Floats(n)
 }
