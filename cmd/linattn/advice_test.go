@@ -54,3 +54,18 @@ func TestTF32AdviceDoesNotPassAWrongFactor(t *testing.T) {
 		}
 	}
 }
+
+// With ε outside the root, a much smaller ε under it can be within the tolerance too. The gradients at
+// q and k must not get that advice, since it would pass the kernel.
+func TestEpsilonOutsideTheRootGetsNoOtherEpsilon(t *testing.T) {
+	const length, epsilon = 0.07, 1e-6
+	s := inputs(synth.Spec{Rule: rules.Delta, T: 40, H: 1, K: 8, V: 8, Gate: synth.Token, Norm: true})
+	s.correlate(rule.Q, 0)
+	s.correlate(rule.K, 0)
+	apply(s.input(rule.Q), times(length))
+	apply(s.input(rule.K), times(length))
+
+	// At this one length, an ε under the root gives the same norm, and the gradients come with it.
+	s.compute(t, func(c *call) { c.NormEpsilon = 2 * length * epsilon })
+	requireCause(t, s, "ε outside the root", "-norm-eps", "1e-6")
+}

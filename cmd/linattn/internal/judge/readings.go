@@ -46,6 +46,9 @@ const usualEpsilon = 1e-6
 
 // otherNorms proposes each common norm of the queries and keys, and none.
 func (e *evidence) otherNorms() []hypothesis {
+	if e.hasCause() {
+		return nil // a smaller ε could pass a kernel that was found to add it outside the root
+	}
 	var all []hypothesis
 	for _, epsilon := range []float64{usualEpsilon, 1e-5, 1e-12, 0} {
 		if epsilon == e.NormEpsilon {
