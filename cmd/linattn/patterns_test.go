@@ -180,3 +180,21 @@ func TestMissingBeta(t *testing.T) {
 	s.dropGradients()
 	requireCause(t, s, noCause)
 }
+
+// A state that starts as zeros hides a fault in its decay for two chunks. If only a partial chunk
+// follows them, the error lies just where a fault in that chunk would put it.
+func TestCarriedStateIsNotCalledAPartialChunk(t *testing.T) {
+	const either = "either that chunk is wrong, or the state is carried wrongly into it"
+	s := inputs(synth.Spec{Rule: rules.Delta, T: 85, H: 2, K: 16, V: 16, Gate: synth.Token})
+	k := float32Kernel(32)
+	k.carriedGates = withoutLastGate
+	k.run(s)
+	s.dropGradients()
+	requireCause(t, s, either)
+	requireCause(t, s, either, "-chunk", "32")
+
+	runPatternCases(t, synth.Spec{T: 110, H: 2, K: 8, V: 8, Gate: synth.Token}, map[string]patternCase{
+		"after three chunks": {results: "o", spoil: noiseAt(96, 110), chunk: 32, cause: "whole chunks are right"},
+		"after one chunk":    {results: "o", spoil: noiseAt(64, 110), chunk: 64, cause: either},
+	})
+}

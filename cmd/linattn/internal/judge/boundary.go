@@ -65,6 +65,10 @@ func (v *Verdict) wrongRowsAreZero() bool {
 	return true
 }
 
+// chunksThatTestACarry is how many whole chunks must be right to show that the state is carried
+// rightly. The first may start from zeros, so a fault in the state's decay shows only in the third.
+const chunksThatTestACarry = 3
+
 // partialChunk fits if every whole chunk is right, and every partial one is wrong from its start and
 // in most of its tokens.
 func (e *evidence) partialChunk(v *Verdict) string {
@@ -79,9 +83,16 @@ func (e *evidence) partialChunk(v *Verdict) string {
 		}
 		// Without a whole chunk that is right, any error would fit.
 		followsWholeChunk := func(s stretch) bool { return !s.isRight() && s.length > chunk }
-		if every(stretches, fits) && slices.ContainsFunc(stretches, followsWholeChunk) {
-			return fmt.Sprintf("the error lies in the last partial chunk of %d, and whole chunks are right", chunk)
+		if !every(stretches, fits) || !slices.ContainsFunc(stretches, followsWholeChunk) {
+			continue
 		}
+		carriesRightly := func(s stretch) bool { return s.length >= chunksThatTestACarry*chunk }
+		if slices.ContainsFunc(e.first.wrong(), showsCarriedState) && !slices.ContainsFunc(stretches, carriesRightly) {
+			return fmt.Sprintf("the error starts with the last partial chunk of %d: either that chunk is wrong, "+
+				"or the state is carried wrongly into it. A sequence of more than %d tokens would tell which",
+				chunk, chunksThatTestACarry*chunk)
+		}
+		return fmt.Sprintf("the error lies in the last partial chunk of %d, and whole chunks are right", chunk)
 	}
 	return ""
 }
