@@ -198,3 +198,12 @@ func TestCarriedStateIsNotCalledAPartialChunk(t *testing.T) {
 		"after one chunk":    {results: "o", spoil: noiseAt(64, 110), chunk: 64, cause: either},
 	})
 }
+
+// A kernel may leave the decay of the carried state out of dg. That term can be faint in every whole
+// chunk, whose gates add up to more, and so show only in the partial one.
+func TestGateGradientAloneIsNotCalledAPartialChunk(t *testing.T) {
+	runPatternCases(t, synth.Spec{T: 110, H: 2, K: 8, V: 8, Gate: synth.Token}, map[string]patternCase{
+		"alone":   {results: "dg", spoil: noiseAt(96, 110), chunk: 32},
+		"with dk": {results: "dg dk", spoil: noiseAt(96, 110), chunk: 32, cause: "last partial chunk"},
+	})
+}

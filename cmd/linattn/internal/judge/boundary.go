@@ -72,6 +72,10 @@ const chunksThatTestACarry = 3
 // partialChunk fits if every whole chunk is right, and every partial one is wrong from its start and
 // in most of its tokens.
 func (e *evidence) partialChunk(v *Verdict) string {
+	// The carried state's share of dg can be faint in whole chunks, whose gates add up to more.
+	if e.onlyGatesAreWrong() {
+		return ""
+	}
 	stretches := e.tokenStretches(v)
 	for _, chunk := range slices.Backward(e.chunks()) {
 		fits := func(s stretch) bool {

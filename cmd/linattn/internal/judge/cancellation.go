@@ -15,9 +15,8 @@ import (
 // cancellation fits if only the gradients at the gates are wrong, at all tokens alike, and by what
 // rounding leaves of the much larger terms in the usual formula for them.
 func (e *evidence) cancellation(v *Verdict) string {
-	onlyGates := every(e.first.wrong(), func(wrong *Verdict) bool { return isGate(wrong.ID) })
 	onlySomeRows := v.Max() <= v.Tolerance || v.wrongRowsAreZero()
-	if v.ID != rule.G || !onlyGates || onlySomeRows || !v.errorMayBeRandom() {
+	if v.ID != rule.G || !e.onlyGatesAreWrong() || onlySomeRows || !v.errorMayBeRandom() {
 		return ""
 	}
 	var rowErrors []float64
@@ -49,6 +48,11 @@ func (e *evidence) cancellation(v *Verdict) string {
 	}
 	return fmt.Sprintf("cancellation: it is a reverse sum of %s in most kernels, "+
 		"and those terms are %.0f times its size", usualGateFormula(e.p.Rule), termsOverResult)
+}
+
+// onlyGatesAreWrong reports whether every wrong result is the gradient at a gate.
+func (e *evidence) onlyGatesAreWrong() bool {
+	return every(e.first.wrong(), func(v *Verdict) bool { return isGate(v.ID) })
 }
 
 // errorMayBeRandom reports whether a result has enough elements to show a direction in its error, and
