@@ -207,3 +207,16 @@ func TestGateGradientAloneIsNotCalledAPartialChunk(t *testing.T) {
 		"with dk": {results: "dg dk", spoil: noiseAt(96, 110), chunk: 32, cause: "last partial chunk"},
 	})
 }
+
+// One overflow, as in a float16 product, fills its whole chunk with NaNs and then all that follow.
+// Those start at a boundary, though nothing is wrong with the boundary.
+func TestNaNsAreNotCalledABoundary(t *testing.T) {
+	spec := synth.Spec{T: 150, H: 2, K: 8, V: 8, Gate: synth.Token}
+	runPatternCases(t, spec, map[string]patternCase{
+		"from the second chunk": {results: "o", spoil: nansAt(64, 150, 1), chunk: 64},
+	})
+	spec.Offsets = []int{0, 37, 150}
+	runPatternCases(t, spec, map[string]patternCase{
+		"in the second sequence": {results: "o", spoil: nansAt(37, 150, 1), chunk: 64},
+	})
+}

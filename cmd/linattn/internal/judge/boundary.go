@@ -31,6 +31,17 @@ func ifOutputAgrees(fits pattern) pattern {
 	}
 }
 
+// ifFinite makes a pattern fit only a result with no NaN or Inf. One of those spreads over its whole
+// chunk, and so starts at a boundary wherever it arose.
+func ifFinite(fits pattern) pattern {
+	return func(e *evidence, v *Verdict) string {
+		if v.GotNonFinite > 0 {
+			return ""
+		}
+		return fits(e, v)
+	}
+}
+
 // neverWritten fits if every wrong row of every result is 0. A fault in the arithmetic can leave
 // zeros too, but it also spoils other results.
 func (e *evidence) neverWritten(v *Verdict) string {

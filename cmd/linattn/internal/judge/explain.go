@@ -49,8 +49,8 @@ var patterns = []pattern{
 	(*evidence).paddedTail,
 	ifOutputAgrees((*evidence).partialChunk),
 	(*evidence).cancellation,
-	ifOutputAgrees((*evidence).sequenceBoundary),
-	ifOutputAgrees((*evidence).chunkBoundary),
+	ifOutputAgrees(ifFinite((*evidence).sequenceBoundary)),
+	ifOutputAgrees(ifFinite((*evidence).chunkBoundary)),
 }
 
 // evidence is what is known about a file that has wrong results.
