@@ -156,6 +156,28 @@ func TestMatrix(t *testing.T) {
 	t.Run("long", func(t *testing.T) { runMatrix(t, longCells) })
 }
 
+// In this cell, one head of the gradient at the initial state cancels by chance, and is no part of any
+// fault. Its gates are so steep that a zeroed state shows only as zeros in the gradients at b and g.
+func TestChanceAndZerosGetNoFalseCause(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the dump has to be long")
+	}
+	spec := synth.Spec{
+		Rule: rules.DPLR, T: 8192, H: 2, K: 16, V: 16,
+		Gate: synth.Token, Regime: random.Uniform(-12, -8), State: true, Seed: 232,
+	}
+	right := inputs(spec)
+	right.store(safetensors.BF16)
+	right.kernel(t, noFault)
+	for _, name := range []string{"first token of o unwritten", "state zeroed halfway"} {
+		faulty, fault := right.clone(), matrixFaults[name]
+		fault.plant(t, faulty)
+		text := faulty.check(t, statusWrong)
+		assert.NotRegexp(t, "dinitial_state .* WRONG", text)
+		assert.True(t, allContain(causesIn(text), fault.cause), "false cause for %q:\n%s", name, text)
+	}
+}
+
 // isSampled reports whether a cell is run without -matrix. The strides are odd, so that the cells
 // which are run still have every type and gate.
 func (c matrixCell) isSampled() bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/dump"
 	"github.com/linattn/linattn/internal/check/measure"
+	"github.com/linattn/linattn/internal/check/rules"
 	"github.com/linattn/linattn/internal/rule"
 )
 
@@ -48,8 +49,10 @@ func (e *evidence) neverWritten(v *Verdict) string {
 	if !e.onlyZerosAreWrong() {
 		return ""
 	}
-	// The gradient at a gate is also 0 where the state is lost, and steep gates hide all else of that.
-	mayHaveLostState := v.ID == rule.G && every(e.stretches(v), stretch.hasAtMostOneWrong)
+	// What acts only on the old state, as a gate does, also has a gradient of 0 where that state is lost.
+	// Steep gates hide all else of such a loss.
+	actsOnOldState := v.ID == rule.G || e.p.Rule == rules.DPLR && (v.ID == rule.Own || v.ID == rule.Own+1)
+	mayHaveLostState := actsOnOldState && every(e.stretches(v), stretch.hasAtMostOneWrong)
 	switch {
 	case mayHaveLostState:
 		return ""

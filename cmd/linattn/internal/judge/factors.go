@@ -63,6 +63,9 @@ func (e *evidence) constantFactors() []hypothesis {
 	var all []hypothesis
 	for _, v := range multiples {
 		factor := v.factor()
+		if math.Abs(factor-1) < v.Tolerance/2 {
+			continue // so faint a factor cannot be what makes a result wrong
+		}
 		rounded := shortest(factor, v.Tolerance)
 		cause := fmt.Sprintf("a constant factor of %.6g, which no scale accounts for", rounded)
 		all = append(all, hypothesis{

@@ -41,7 +41,11 @@ func (t *trial) seekSecondOpinion() error {
 	doubted := filter(wrong, (*Verdict).mayHaveCancelled)
 	wrongAnyway := len(doubted) < len(wrong)
 	costly := float64(t.B*t.T)*float64(t.H)*float64(t.K*t.V) > cheapReplay
-	if len(doubted) == 0 || wrongAnyway && costly {
+	if wrongAnyway && costly {
+		// Near misses are then likely to be a part of the fault. Gamma's gradient always has few rows.
+		doubted = filter(doubted, func(v *Verdict) bool { return v.restsOnFewRows() && v.ID != rule.Gamma })
+	}
+	if len(doubted) == 0 {
 		return nil
 	}
 
