@@ -128,7 +128,7 @@ def variants(tiny: Json) -> dict[str, tuple[Json, Json]]:
         },
     }
     few_letters = {"type": "BPE", "vocab": {"?": 0, "a": 1, "b": 2, "ab": 3}, "merges": ["a b"]}
-    files = {
+    files: dict[str, Json] = {
         "qwen": {},
         "granite": {"normalizer": None} | cut_by(split(GRANITE, "Removed", invert=True), byte_level()),
         "nemotron": {
