@@ -12,6 +12,10 @@ import (
 
 // States is a pool with a slot for each request: the operator's states and the convolution's.
 type States struct {
+	*contents // It is a pointer so that a States stays comparable.
+}
+
+type contents struct {
 	pool  *block.States
 	label checkpoint.SlotLabel
 
@@ -24,14 +28,14 @@ func (l *Layer) NewStates(slots int) *States {
 	if !l.isLoaded() {
 		return new(States) // every use of it is an error
 	}
-	return &States{
+	return &States{&contents{
 		pool:  block.NewStates(l.shape, slots),
 		label: checkpoint.SlotLabel{Format: "linattn.layer", Version: "1", Weights: l.identity},
 		large: make([]bool, slots),
-	}
+	}}
 }
 
-func (s *States) isMade() bool { return s != nil && s.pool != nil }
+func (s *States) isMade() bool { return s != nil && s.contents != nil }
 
 func (s *States) checkSlot(slot int) error {
 	if !s.isMade() {
