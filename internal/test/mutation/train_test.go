@@ -38,7 +38,7 @@ func init() {
 		{
 			name:  "cancelled batch leaves part of its gradient",
 			file:  "train/backward.go",
-			right: "m.eachChunk(trained, func(c chunk) { clear(c.share()) })",
+			right: "m.eachChunk(trained, func(c chunk) { clear(c.stagedGradient()) })",
 			wrong: "",
 			pkg:   "train",
 			test:  "TestCancellingAtAnyMomentLeavesTheGradients",
