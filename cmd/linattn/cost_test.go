@@ -31,11 +31,24 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// The heap is sampled after each pass, when it has the file, the tables and the saved states.
 func TestMemoryStaysNearTheFile(t *testing.T) {
 	s := inputs(synth.Spec{T: 4096, H: 1, K: 32, V: 32, Gate: synth.Token})
 	s.store(safetensors.BF16)
 	s.kernel(t, noFault)
+	r, peak := judgeInMemory(t, s)
+	require.True(t, r.Right())
+	require.InDelta(t, 1.5, peak, 0.5)
+
+	// An error that starts at the second token could be that of a state which is lost at every token.
+	s.kernel(t, func(c *call) { apply(c.G, times(10)) })
+	r, peak = judgeInMemory(t, s)
+	require.False(t, r.Right())
+	require.Less(t, peak, 4.0)
+}
+
+// judgeInMemory also returns the largest heap, as a multiple of the file's size. It samples the heap
+// after each pass, when that has the file, the tables and the saved states.
+func judgeInMemory(t *testing.T, s *sample) (*judge.Report, float64) {
 	path := s.save(t)
 	info, err := os.Stat(path)
 	require.NoError(t, err)
@@ -48,8 +61,7 @@ func TestMemoryStaysNearTheFile(t *testing.T) {
 	}
 	r, err := subject.Judge()
 	require.NoError(t, err)
-	require.True(t, r.Right())
-	require.InDelta(t, 1.5, float64(peak)/float64(info.Size()), 0.5)
+	return r, float64(peak) / float64(info.Size())
 }
 
 // The progress at the end of each pass shows how much of the file it went over.

@@ -95,6 +95,9 @@ func (r *replay) forward(l *lane) {
 		}
 		p.loadInputs(state)
 		apply(r.edit, p)
+		if p.in.State == nil {
+			l.states[i] = nil // the edit has dropped it, and will do so again
+		}
 		err := p.computeOutputs()
 		state = p.want[final]
 		if !p.isLast() {

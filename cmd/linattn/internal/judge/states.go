@@ -51,10 +51,14 @@ func (e *evidence) transposedState() []hypothesis {
 	return all
 }
 
+// shortestPeriod is the least chunk size of real kernels. Most other faults show within fewer tokens,
+// and a replay in pieces that short would be slow.
+const shortestPeriod = 16
+
 // zeroedState proposes that the kernel loses its state where the error begins, as one does that
 // works on shards of the tokens and hands no state from one to the next.
 func (e *evidence) zeroedState() []hypothesis {
-	if !dump.HoldsStates(e.p.Rule) {
+	if !dump.HoldsStates(e.p.Rule) || e.hasCause() {
 		return nil
 	}
 	var all []hypothesis
@@ -63,7 +67,8 @@ func (e *evidence) zeroedState() []hypothesis {
 		cause := fmt.Sprintf("the state is zeroed before token %d, as between two shards", at.alongT)
 		all = append(all, zeroedAt(cause, once))
 
-		if period := at.inSequence; period < e.p.T-period {
+		period := at.inSequence
+		if shortestPeriod <= period && period < e.p.T-period {
 			periodic := func(_ operand.Sequence, token int) bool { return token%period == 0 }
 			cause := fmt.Sprintf("the state is zeroed every %d tokens, as if it was never carried on", period)
 			all = append(all, zeroedAt(cause, periodic))
