@@ -37,7 +37,6 @@ func mulInt8(newDot func(*asm) byteDot) func(*asm) {
 			a.mulArg(a.scratch, a.slot("x_Cols"))
 			a.lea(wScales.bases[0], indexed(t.w, a.scratch, 1))
 			a.countDown(depth, abi.GroupWords, func() {
-				t.prefetchRound()
 				t.sumGroup(sums, w, dot, xGroup)
 				t.addScaledSums(totals, sums, w, xGroup, wScales)
 				t.advance(abi.GroupWords)
@@ -65,6 +64,7 @@ func (t weightTile) sumGroup(sums [][]vec, w []vec, dot byteDot, xGroup cursor) 
 		}
 	}
 	for k := range abi.GroupWords {
+		t.prefetchBefore(k, abi.GroupWords)
 		for v := range w {
 			t.a.load(w[v], t.weightsAt(k, v), f32, whole)
 		}

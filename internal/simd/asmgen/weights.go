@@ -55,10 +55,10 @@ func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address,
 		depth := a.arg("x_Cols")
 		for _, words := range []int{abi.RoundWords, 1} {
 			a.countDown(depth, words, func() {
-				if words == abi.RoundWords {
-					t.prefetchRound()
-				}
 				for k := range words {
+					if words == abi.RoundWords {
+						t.prefetchBefore(k, words)
+					}
 					for v := range w {
 						a.load(w[v], t.weightsAt(k, v), e, whole)
 					}
@@ -131,6 +131,27 @@ func (t weightTile) loadStep() gpr {
 	a.shift(step, -abi.PaceShift-bits.TrailingZeros(uint(t.across())))
 	a.addConst(step, 1)
 	return step
+}
+
+// prefetchBefore does the prefetching that comes before word k of a round of so many words.
+//
+// A tile of one or two rows runs as fast as its weights arrive. It asks for a few lines before each
+// word, since a whole round's at once would overflow the CPU's queue of cache misses.
+func (t weightTile) prefetchBefore(k, words int) {
+	waitsForMemory := t.rows <= 2 && t.xAhead == ""
+	if !waitsForMemory {
+		if k == 0 {
+			t.prefetchRound()
+		}
+		return
+	}
+	lines := (t.roundBytes/t.across() + abi.CacheLine - 1) / abi.CacheLine
+	for line := k * lines / words; line < (k+1)*lines/words; line++ {
+		t.a.prefetch(address{base: t.ahead, offset: line * abi.CacheLine}, 2)
+	}
+	if k == words-1 {
+		t.a.lea(t.ahead, indexed(t.ahead, t.step, 1))
+	}
 }
 
 // prefetchRound asks for one round's share of the next block of weights, and of the next rows of x.
