@@ -1,9 +1,9 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/linattn/linattn/internal/neural"
@@ -120,16 +120,21 @@ func BenchmarkLinearStream(b *testing.B) {
 }
 
 // reader returns a function that reads so many bytes from huge pages, in one stream for each worker.
-// It searches them for a byte that is not there, which the standard library does with vectors.
+// It sums their squares, which takes no longer than reading them.
 func reader(size, workers int) func() {
-	memory := make([]byte, size)
-	simd.AskForHugePages(memory)
+	const floatSize, floatsAtOnce = 4, 16 << 10
+	memory := new(simd.LargeBuffer).Floats(size / floatSize)
 	for i := range memory {
 		memory[i] = 1
 	}
-	share := size / workers
-	search := work.Func(func(_, task int) { bytes.IndexByte(memory[task*share:][:share], 0) })
-	return func() { new(work.Runner).Run(search, workers, workers) }
+	share := len(memory) / workers
+	read := work.Func(func(_, task int) {
+		sum := simd.ColumnOf(make([]float32, 1))
+		for part := range slices.Chunk(memory[task*share:][:share], floatsAtOnce) {
+			simd.Fastest().AddDots(sum, simd.RowOf(part), simd.RowOf(part))
+		}
+	})
+	return func() { new(work.Runner).Run(read, workers, workers) }
 }
 
 // BenchmarkLinearPack is the rate at which NewLinearAs takes in weights, on all cores.
