@@ -58,3 +58,19 @@ func TestIDsOutsideTheVocabulary(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "é", text)
 }
+
+func TestBytesAndKindOfAToken(t *testing.T) {
+	tok := mustLoad(t, tiny)
+	for _, c := range []struct {
+		text    string
+		special bool
+	}{{" ", false}, {"\xff", false}, {"hello", false}, {"<think>", false}, {"<|im_end|>", true}} {
+		id := tok.Encode(c.text)[0]
+		require.Equal(t, c.text, string(tok.TokenBytes(id)))
+		require.Equal(t, c.special, tok.IsSpecial(id), c.text)
+	}
+	for _, id := range []int{-1, len(tok.spellings)} {
+		require.Nil(t, tok.TokenBytes(id))
+		require.False(t, tok.IsSpecial(id))
+	}
+}

@@ -119,6 +119,7 @@ func newTokenizer(file *tokenizerFile, config *config) (*Tokenizer, error) {
 		frame:        frame,
 		spellings:    v.spellings,
 		isSpecial:    isSpecial,
+		rules:        describeRules(file),
 	}
 	if end, ok := v.byContent[config.named["eos_token"].Content]; ok {
 		t.endTokens = []int{end.id}

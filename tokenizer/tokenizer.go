@@ -28,6 +28,7 @@ type Tokenizer struct {
 	spellings    []string // each id's token as the files spell it, or "" if there is none
 	isSpecial    map[int]bool
 	endTokens    []int
+	rules        []byte        // describes the components, for the digest
 	chat         *chatTemplate // nil if the folder has none
 }
 
@@ -59,6 +60,20 @@ func (t *Tokenizer) EncodePlain(text string) []int {
 // The model's own configs may name others.
 func (t *Tokenizer) EndTokens() []int {
 	return slices.Clone(t.endTokens)
+}
+
+// TokenBytes returns the bytes that a token stands for within a text, which need not be whole characters.
+// It returns nil for an id that has no token.
+func (t *Tokenizer) TokenBytes(id int) []byte {
+	if id < 0 || id >= len(t.spellings) {
+		return nil
+	}
+	return appendBytes(nil, t.spellings[id])
+}
+
+// IsSpecial reports whether id is a special token, which no message and no plain text can make.
+func (t *Tokenizer) IsSpecial(id int) bool {
+	return t.isSpecial[id]
 }
 
 // encodable replaces invalid UTF-8 if the vocabulary might drop it. GPT-NeoX's has no token for the
