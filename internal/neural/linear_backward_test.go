@@ -14,7 +14,7 @@ import (
 
 type linearSize struct{ rows, in, out int }
 
-// linearSizes leave part of a panel, of a block of weights and of a task in each direction.
+// linearSizes leave part of a panel, of a slab of weights and of a task in each direction.
 var linearSizes = []linearSize{
 	{rows: 1, in: 1, out: 7},
 	{rows: 3, in: 129, out: 33},

@@ -62,8 +62,8 @@ func (b batch) encode(workers int) {
 	}
 	b.inputs.Resize(b.right, b.left.Rows)
 	if b.leftIsTransposed() {
-		tasks := b.inputs.Blocks() * work.CeilDiv(b.left.Rows, transposingRows)
-		encodings.Run((*batch).encodeBlock, b, tasks, worthwhile)
+		tasks := b.inputs.Slabs() * work.CeilDiv(b.left.Rows, transposingRows)
+		encodings.Run((*batch).encodeSlab, b, tasks, worthwhile)
 		return
 	}
 	encodings.Run((*batch).encodeRows, b, work.CeilDiv(b.left.Rows, encodingRows), worthwhile)
@@ -84,14 +84,14 @@ func (b *batch) leftIsTransposed() bool {
 }
 
 // A few rows of a transposed factor are short pieces from all over its memory, which the hardware
-// cannot prefetch. So a task takes this many rows, and only one block of their columns.
+// cannot prefetch. So a task takes this many rows, and only one slab of their columns.
 const transposingRows = 512
 
-func (b *batch) encodeBlock(scratch *simd.Scratch, task int) {
-	block := task % b.inputs.Blocks()
-	first := task / b.inputs.Blocks() * transposingRows
+func (b *batch) encodeSlab(scratch *simd.Scratch, task int) {
+	slab := task % b.inputs.Slabs()
+	first := task / b.inputs.Slabs() * transposingRows
 	rows := b.left.RowRange(first, min(transposingRows, b.left.Rows-first))
-	b.inputs.SetBlock(b.set, b.right, first, block, rows, scratch)
+	b.inputs.SetSlab(b.set, b.right, first, slab, rows, scratch)
 }
 
 // A grid is a batch that is cut into tasks.

@@ -61,7 +61,7 @@ func (r rotation) run(workers int) {
 }
 
 func (r *rotation) do(s *rotationScratch, task int) {
-	for b := range r.Blocks(task) {
+	for b := range r.Bands(task) {
 		dst := b.Output(&r.dst, r.x.Cols, &s.dst)
 		x := b.Input(r.set, &r.x, &s.x)
 		for i := range b.Rows {

@@ -12,6 +12,6 @@ func (w *Weights) KeepsFloat32() bool { return w.encoding == floatEncoding{Float
 // Panel returns the panel that starts at a column, without its padding. The weights must be
 // multiplied in float32, since the other encodings are not matrices of numbers.
 func (w *Weights) Panel(col int) View {
-	panel := w.encoding.(floatEncoding).view(w.block(0, col), w.Rows)
+	panel := w.encoding.(floatEncoding).view(w.slab(0, col), w.Rows)
 	return panel.Columns(0, min(PanelCols, w.Cols-col))
 }

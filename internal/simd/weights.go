@@ -9,37 +9,37 @@ import (
 
 // Weights is the right factor of a product, packed once for the kernels. It has a row for each
 // input and a column for each output. Its memory is one panel of [PanelCols] columns after another,
-// and a panel is one block of rows after another, so one row of inputs reads it from end to end.
+// and a panel is one slab of rows after another, so one row of inputs reads it from end to end.
 type Weights struct {
 	Rows, Cols int
 
 	encoding encoding
 	data     []byte
 
-	blocks      int // How many blocks a panel has. Only the last may be less than whole.
-	blockInputs int // How many inputs a whole block covers.
-	blockBytes  int // The size of a whole block.
-	panelBytes  int
+	slabs      int // How many slabs a panel has. Only the last may be less than whole.
+	slabInputs int // How many inputs a whole slab covers.
+	slabBytes  int // The size of a whole slab.
+	panelBytes int
 }
 
 // An encoding is one way to store both factors of a product, and to multiply them. It works on
-// one block at a time. Encoded inputs are a Mat of 32-bit words, which need not be numbers.
+// one slab at a time. Encoded inputs are a Mat of 32-bit words, which need not be numbers.
 type encoding interface {
-	// blockInputs returns how many inputs a whole block covers.
-	blockInputs() int
+	// slabInputs returns how many inputs a whole slab covers.
+	slabInputs() int
 	// words returns how many words of a row so many inputs take, and rowWords the stride of the rows.
 	words(inputs int) int
 	rowWords() int
-	// blockBytes returns the size of a block of weights that covers so many inputs.
-	blockBytes(inputs int) int
+	// slabBytes returns the size of a slab of weights that covers so many inputs.
+	slabBytes(inputs int) int
 
-	// encodeInputs fills dst from src, which has a column for each of the block's inputs.
+	// encodeInputs fills dst from src, which has a column for each of the slab's inputs.
 	encodeInputs(set Set, dst Mat, src View, scratch *Scratch)
-	// pack fills a block's columns, from col on, from the rows of src. It reports whether it could.
-	pack(set Set, block *byte, col int, src View, scratch *Scratch) bool
-	// unpack sets dst to one column of a block that covers as many inputs as dst has elements.
-	unpack(set Set, dst []float32, block *byte, col int)
-	multiply(set Set, p blockProduct, scratch *Scratch)
+	// pack fills a slab's columns, from col on, from the rows of src. It reports whether it could.
+	pack(set Set, slab *byte, col int, src View, scratch *Scratch) bool
+	// unpack sets dst to one column of a slab that covers as many inputs as dst has elements.
+	unpack(set Set, dst []float32, slab *byte, col int)
+	multiply(set Set, p slabProduct, scratch *Scratch)
 }
 
 // A Scratch is the memory that one goroutine works in. The zero value is ready.
@@ -70,10 +70,10 @@ func newWeights(e encoding, rows, cols int) *Weights {
 
 // encodedWeights returns a matrix in b's memory.
 func (b *LargeBuffer) encodedWeights(e encoding, rows, cols int) Weights {
-	w := Weights{Rows: rows, Cols: cols, encoding: e, blockInputs: e.blockInputs()}
-	w.blocks = ceilDiv(rows, w.blockInputs)
-	w.blockBytes = e.blockBytes(w.blockInputs)
-	w.panelBytes = rows/w.blockInputs*w.blockBytes + e.blockBytes(rows%w.blockInputs)
+	w := Weights{Rows: rows, Cols: cols, encoding: e, slabInputs: e.slabInputs()}
+	w.slabs = ceilDiv(rows, w.slabInputs)
+	w.slabBytes = e.slabBytes(w.slabInputs)
+	w.panelBytes = rows/w.slabInputs*w.slabBytes + e.slabBytes(rows%w.slabInputs)
 
 	size := ceilDiv(cols, PanelCols) * w.panelBytes
 	aligned := b.Floats(size / floatSize)
@@ -81,15 +81,15 @@ func (b *LargeBuffer) encodedWeights(e encoding, rows, cols int) Weights {
 	return w
 }
 
-// inputsOf returns the first input that a block covers, and how many it does.
-func (w *Weights) inputsOf(block int) (first, n int) {
-	first = block * w.blockInputs
-	return first, min(w.blockInputs, w.Rows-first)
+// inputsOf returns the first input that a slab covers, and how many it does.
+func (w *Weights) inputsOf(slab int) (first, n int) {
+	first = slab * w.slabInputs
+	return first, min(w.slabInputs, w.Rows-first)
 }
 
-// block returns the start of a block of the panel that holds a column.
-func (w *Weights) block(block, col int) *byte {
-	return &w.data[col/PanelCols*w.panelBytes+block*w.blockBytes]
+// slab returns the start of a slab of the panel that holds a column.
+func (w *Weights) slab(slab, col int) *byte {
+	return &w.data[col/PanelCols*w.panelBytes+slab*w.slabBytes]
 }
 
 var packingScratch = sync.Pool{New: func() any { return new(Scratch) }}
@@ -104,9 +104,9 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 	for done := 0; done < src.Cols; {
 		col := first + done
 		n := min(PanelCols-col%PanelCols, src.Cols-done)
-		for block := range w.blocks {
-			part := byOutput.RowRange(done, n).Columns(w.inputsOf(block))
-			packed := w.encoding.pack(set, w.block(block, col), col%PanelCols, part, scratch)
+		for slab := range w.slabs {
+			part := byOutput.RowRange(done, n).Columns(w.inputsOf(slab))
+			packed := w.encoding.pack(set, w.slab(slab, col), col%PanelCols, part, scratch)
 			if !packed {
 				return false
 			}
@@ -119,15 +119,15 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 // Column sets dst, which has an element for each row of w, to a column as it is stored.
 // The set must be the one that packed it.
 func (w *Weights) Column(set Set, dst []float32, col int) {
-	for block := range w.blocks {
-		first, n := w.inputsOf(block)
-		w.encoding.unpack(set, dst[first:first+n], w.block(block, col), col%PanelCols)
+	for slab := range w.slabs {
+		first, n := w.inputsOf(slab)
+		w.encoding.unpack(set, dst[first:first+n], w.slab(slab, col), col%PanelCols)
 	}
 }
 
-// panelOf returns the first rows of a block whose elements are of type E.
-func panelOf[E any](block *byte, rows int) matrix[E] {
-	return matrix[E]{p: (*E)(unsafe.Pointer(block)), Rows: rows, Cols: PanelCols, Stride: PanelCols}
+// panelOf returns the first rows of a slab whose elements are of type E.
+func panelOf[E any](slab *byte, rows int) matrix[E] {
+	return matrix[E]{p: (*E)(unsafe.Pointer(slab)), Rows: rows, Cols: PanelCols, Stride: PanelCols}
 }
 
 // loadPadded returns a copy of src in float32, with zeros up to a multiple of some columns.
@@ -143,7 +143,7 @@ func (s *Scratch) loadPadded(set Set, src View, multiple int) Mat {
 // panelRowBytes is the size of one word for each column of a panel.
 const panelRowBytes = PanelCols * floatSize
 
-// blockWords is the depth of a whole block.
-const blockWords = abi.BlockWords
+// slabWords is the depth of a whole slab.
+const slabWords = abi.SlabWords
 
 func ceilDiv(total, size int) int { return (total + size - 1) / size }

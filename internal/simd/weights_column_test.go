@@ -8,7 +8,7 @@ import (
 )
 
 func TestColumnReturnsWhatWasPacked(t *testing.T) {
-	const rows, cols = 4*blockWords + 37, PanelCols + 3 // every encoding has a second block, and a second panel
+	const rows, cols = 4*slabWords + 37, PanelCols + 3 // every encoding has a second slab, and a second panel
 	data := make([]float32, cols*rows)
 	for i := range data {
 		data[i] = float32(math.Sin(float64(i)))

@@ -11,7 +11,7 @@ import (
 // group of 32 inputs has a float32 scale, in every row of x and in every column of the weights.
 // A group's sum is an exact integer, so every instruction set gives the same results.
 //
-// A block of weights has a row for each word, and then a row of scales for each group.
+// A slab of weights has a row for each word, and then a row of scales for each group.
 // Package abi has the layout of a row of inputs.
 type int8Encoding struct{ features Features }
 
@@ -34,10 +34,10 @@ const (
 // Every CPU rounds this way, so that all give the same results.
 const inputPairFactor = (1 + 0x1p-20) / 128
 
-func (int8Encoding) blockInputs() int          { return 4 * blockWords }
-func (int8Encoding) words(inputs int) int      { return ceilDiv(inputs, groupInputs) * groupWords }
-func (int8Encoding) rowWords() int             { return abi.Int8RowWords }
-func (int8Encoding) blockBytes(inputs int) int { return ceilDiv(inputs, groupInputs) * groupBytes }
+func (int8Encoding) slabInputs() int          { return 4 * slabWords }
+func (int8Encoding) words(inputs int) int     { return ceilDiv(inputs, groupInputs) * groupWords }
+func (int8Encoding) rowWords() int            { return abi.Int8RowWords }
+func (int8Encoding) slabBytes(inputs int) int { return ceilDiv(inputs, groupInputs) * groupBytes }
 
 func (int8Encoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
 	set.roundInt8(dst, scratch.loadPadded(set, src, groupInputs), inputPairFactor, signedShifter)
@@ -53,22 +53,22 @@ func weightShifter(set Set) float32 {
 }
 
 // pack rounds each output's weights as it would a row of inputs, and transposes the words.
-func (e int8Encoding) pack(set Set, block *byte, col int, src View, scratch *Scratch) bool {
+func (e int8Encoding) pack(set Set, slab *byte, col int, src View, scratch *Scratch) bool {
 	rounded := scratch.converted.Mat(src.Rows, abi.Int8RowWords)
 	set.roundInt8(rounded, scratch.loadPadded(set, src, groupInputs), 0, weightShifter(set))
 
 	words := e.words(src.Cols)
 	scales := rounded.Columns(abi.Int8Scales, words/groupWords)
-	dst := panelOf[float32](block, words+scales.Cols).Columns(col, src.Rows)
+	dst := panelOf[float32](slab, words+scales.Cols).Columns(col, src.Rows)
 	set.Transpose(dst.Top(words), rounded.Columns(0, words))
 	set.Transpose(dst.RowRange(words, scales.Cols), scales)
 	return allFinite(scales)
 }
 
-func (e int8Encoding) unpack(set Set, dst []float32, block *byte, col int) {
+func (e int8Encoding) unpack(set Set, dst []float32, slab *byte, col int) {
 	offset := byte(weightShifter(set) - signedShifter)
-	words := panelOf[[4]byte](block, e.words(len(dst)))
-	scales := panelOf[float32](block, words.Rows+1).RowRange(words.Rows, words.Rows/groupWords)
+	words := panelOf[[4]byte](slab, e.words(len(dst)))
+	scales := panelOf[float32](slab, words.Rows+1).RowRange(words.Rows, words.Rows/groupWords)
 	for i := range dst {
 		dst[i] = float32(int8(words.at(i/4, col)[i%4]-offset)) * *scales.at(i/groupInputs, col)
 	}
@@ -85,7 +85,7 @@ func allFinite(m Mat) bool {
 	return true
 }
 
-func (e int8Encoding) multiply(set Set, p blockProduct, _ *Scratch) {
+func (e int8Encoding) multiply(set Set, p slabProduct, _ *Scratch) {
 	set.mulInt8(e.features, p.dst, p.addend, p.x, p.w, p.ahead, p.pace(groupBytes))
 }
 

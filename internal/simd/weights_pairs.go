@@ -13,10 +13,10 @@ type pairEncoding struct{ features Features }
 // A pair is one such word.
 type pair = [2]uint16
 
-func (pairEncoding) blockInputs() int            { return 2 * blockWords }
-func (pairEncoding) words(inputs int) int        { return ceilDiv(inputs, 2) }
-func (pairEncoding) rowWords() int               { return blockWords }
-func (e pairEncoding) blockBytes(inputs int) int { return e.words(inputs) * panelRowBytes }
+func (pairEncoding) slabInputs() int            { return 2 * slabWords }
+func (pairEncoding) words(inputs int) int       { return ceilDiv(inputs, 2) }
+func (pairEncoding) rowWords() int              { return slabWords }
+func (e pairEncoding) slabBytes(inputs int) int { return e.words(inputs) * panelRowBytes }
 
 func (pairEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
 	rounded := ViewOf(unsafe.Pointer(dst.p), BFloat16, dst.Rows, 2*dst.Cols, 2*dst.Stride, 1)
@@ -24,21 +24,21 @@ func (pairEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
 }
 
 // pack encodes each output's weights as it would a row of inputs, and transposes the words.
-func (e pairEncoding) pack(set Set, block *byte, col int, src View, scratch *Scratch) bool {
+func (e pairEncoding) pack(set Set, slab *byte, col int, src View, scratch *Scratch) bool {
 	words := scratch.converted.Mat(src.Rows, e.words(src.Cols))
 	e.encodeInputs(set, words, src, scratch)
-	set.Transpose(panelOf[float32](block, words.Cols).Columns(col, src.Rows), words)
+	set.Transpose(panelOf[float32](slab, words.Cols).Columns(col, src.Rows), words)
 	return true
 }
 
-func (e pairEncoding) unpack(_ Set, dst []float32, block *byte, col int) {
-	words := panelOf[pair](block, e.words(len(dst)))
+func (e pairEncoding) unpack(_ Set, dst []float32, slab *byte, col int) {
+	words := panelOf[pair](slab, e.words(len(dst)))
 	for i := range dst {
 		dst[i] = BFloat16.Widen(words.at(i/2, col)[i%2])
 	}
 }
 
-func (e pairEncoding) multiply(set Set, p blockProduct, _ *Scratch) {
+func (e pairEncoding) multiply(set Set, p slabProduct, _ *Scratch) {
 	set.mulPairs(e.features, p.dst, p.addend, p.x, p.w, p.ahead, p.pace(abi.RoundWords*panelRowBytes))
 }
 

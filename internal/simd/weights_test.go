@@ -108,7 +108,7 @@ func (r *rig) integers(rows, cols int) *operand {
 // A productSize is the shape of x·wᵀ: x is rows×in, and w is out×in.
 type productSize struct{ rows, in, out int }
 
-// These reach every height of tile, every kind of last block, a last panel that is whole and one
+// These reach every height of tile, every kind of last slab, a last panel that is whole and one
 // that is not, and the widening of 16-bit weights for many rows.
 var productSizes = []productSize{
 	{rows: 1, in: 1, out: 1},

@@ -37,9 +37,9 @@ const (
 // The product with packed weights counts in words of 32 bits. A word holds one float32, two
 // bfloat16 or four int8 values, of neighbouring inputs.
 const (
-	// BlockWords is the depth of the block of weights that one call multiplies by. With float32
-	// weights, a block takes half of the L1 cache.
-	BlockWords = 128
+	// SlabWords is the depth of the slab of weights that one call multiplies by. With float32
+	// weights, a slab takes half of the L1 cache.
+	SlabWords = 128
 	// RoundWords is the depth of one round of a floating-point kernel's inner loop.
 	RoundWords = 4
 	// PaceShift is the number of fractional bits in the pace at which a kernel prefetches.
@@ -49,11 +49,11 @@ const (
 	GroupInputs = 32
 	GroupWords  = GroupInputs / 4
 
-	// A row of a block of int8 inputs has the values, then each group's scale, and then each
+	// A row of a slab of int8 inputs has the values, then each group's scale, and then each
 	// group's correction for unsigned weights. These are their positions and its length, in words.
-	Int8Scales      = BlockWords
-	Int8Corrections = Int8Scales + BlockWords/GroupWords
-	Int8RowWords    = Int8Corrections + BlockWords/GroupWords
+	Int8Scales      = SlabWords
+	Int8Corrections = Int8Scales + SlabWords/GroupWords
+	Int8RowWords    = Int8Corrections + SlabWords/GroupWords
 
 	// Int8Max is the largest magnitude of a rounded value.
 	Int8Max = 127

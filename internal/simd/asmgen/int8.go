@@ -16,7 +16,7 @@ type byteDot struct {
 // The weights' scales follow their values, with a row for each group.
 func mulInt8(newDot func(*asm) byteDot) func(*asm) {
 	const panelRowBytes = abi.PanelCols * floatSize
-	layout := blockLayout{
+	layout := slabLayout{
 		element:     f32,
 		xStride:     abi.Int8RowWords,
 		roundBytes:  (abi.GroupWords + 1) * panelRowBytes,

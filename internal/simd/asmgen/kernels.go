@@ -24,7 +24,7 @@ type extension struct {
 const (
 	queuedProduct   = "c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int"
 	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
-	blockProduct    = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
+	slabProduct     = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
 	stepReadParams  = stepParams + ", r Mat, x Mat, next Mat"
 
@@ -41,13 +41,13 @@ var kernels = []kernel{
 	{name: "mulFew", params: streamedProduct, flush: true, body: mul(fewRows)},
 
 	// Products with packed weights.
-	{name: "mulFloat32", params: blockProduct, flush: true, body: mulWeights(f32)},
-	{name: "mulBF16", params: blockProduct, flush: true, body: mulWeights(bf16)},
-	{name: "mulF16", params: blockProduct, flush: true, body: mulWeights(f16)},
-	{name: "mulPairs", params: blockProduct, flush: true, extensions: []extension{
+	{name: "mulFloat32", params: slabProduct, flush: true, body: mulWeights(f32)},
+	{name: "mulBF16", params: slabProduct, flush: true, body: mulWeights(bf16)},
+	{name: "mulF16", params: slabProduct, flush: true, body: mulWeights(f16)},
+	{name: "mulPairs", params: slabProduct, flush: true, extensions: []extension{
 		{set: avx512, feature: "DotBF16", body: mulPairs},
 	}},
-	{name: "mulInt8", params: blockProduct, flush: true, body: mulInt8(plainDot), extensions: []extension{
+	{name: "mulInt8", params: slabProduct, flush: true, body: mulInt8(plainDot), extensions: []extension{
 		{set: avx512, feature: "VNNI", body: mulInt8(vnniDot)},
 		{set: neon, feature: "DotInt8", body: mulInt8(sdotDot)},
 	}},

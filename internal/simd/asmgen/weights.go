@@ -6,9 +6,9 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// The kernels here and in int8.go set dst = addend + x·w, where w is one block of a panel of
+// The kernels here and in int8.go set dst = addend + x·w, where w is one slab of a panel of
 // packed weights. The rows of x lie a constant stride apart, and x_Cols is the depth in words.
-// Meanwhile they prefetch the block that the argument ahead points at.
+// Meanwhile they prefetch the slab that the argument ahead points at.
 
 // A shape is the size of a register tile of those kernels.
 type shape struct{ rows, vectors int }
@@ -43,9 +43,9 @@ func mulPairs(a *asm) {
 // floatProduct describes a product whose sums start from zero and meet the addend at the end.
 // addProducts adds each vector of w, times the word at x, to one row of the sums.
 func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address, spare vec)) {
-	layout := blockLayout{
+	layout := slabLayout{
 		element:     e,
-		xStride:     abi.BlockWords,
+		xStride:     abi.SlabWords,
 		roundBytes:  abi.RoundWords * abi.PanelCols * e.size(),
 		xRoundBytes: abi.RoundWords * floatSize,
 	}
@@ -74,18 +74,18 @@ func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address,
 	})
 }
 
-// A blockLayout says how the two factors lie.
-type blockLayout struct {
+// A slabLayout says how the two factors lie.
+type slabLayout struct {
 	element     element // What a lane of the weights is loaded as.
 	xStride     int     // In words.
-	roundBytes  int     // How much of the block belongs to one round of the inner loop.
+	roundBytes  int     // How much of the slab belongs to one round of the inner loop.
 	xRoundBytes int     // How much of a row of x does.
 }
 
 // A weightTile is the part of dst that is being summed, and the place reached in each operand.
 type weightTile struct {
 	shape
-	blockLayout
+	slabLayout
 	a        *asm
 	row, col gpr
 	x        cursor
@@ -96,11 +96,11 @@ type weightTile struct {
 }
 
 // eachWeightTile covers dst with tiles, by rows and then across the panel, and runs body for each.
-func (a *asm) eachWeightTile(shapes []shape, layout blockLayout, body func(weightTile)) {
+func (a *asm) eachWeightTile(shapes []shape, layout slabLayout, body func(weightTile)) {
 	ahead, row := a.arg("ahead"), a.counter()
 	for _, s := range shapes {
 		a.blocks(row, s.rows, "dst_Rows", func() {
-			t := weightTile{shape: s, blockLayout: layout, a: a, row: row, col: a.counter(), ahead: ahead}
+			t := weightTile{shape: s, slabLayout: layout, a: a, row: row, col: a.counter(), ahead: ahead}
 			t.step = t.loadStep()
 			if s == shapes[0] {
 				t.xAhead = a.pointer("x", row, "")
@@ -122,7 +122,7 @@ func (a *asm) eachWeightTile(shapes []shape, layout blockLayout, body func(weigh
 func (t weightTile) across() int { return abi.PanelCols / (t.vectors * t.a.lanes) }
 
 // loadStep returns a new register with the bytes to prefetch in each round. The argument pace is
-// that for one row of a whole panel, so the tiles share the next block by how much work they do.
+// that for one row of a whole panel, so the tiles share the next slab by how much work they do.
 func (t weightTile) loadStep() gpr {
 	a := t.a
 	step := a.gpr()
@@ -154,7 +154,7 @@ func (t weightTile) prefetchBefore(k, words int) {
 	}
 }
 
-// prefetchRound asks for one round's share of the next block of weights, and of the next rows of x.
+// prefetchRound asks for one round's share of the next slab of weights, and of the next rows of x.
 func (t weightTile) prefetchRound() {
 	a := t.a
 	// With many rows the step is short, and one line in each round keeps up with it.

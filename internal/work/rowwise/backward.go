@@ -66,7 +66,7 @@ func (c *backwardCall) do(s *backwardScratch, task int) {
 		sums = c.sums.Part(task)
 		c.set.Fill(sums, 0)
 	}
-	for b := range c.Blocks(task) {
+	for b := range c.Bands(task) {
 		g := Gradient[simd.Mat]{
 			DX: b.Output(&c.DX, c.X.Cols, &s.DX),
 			DZ: b.Output(&c.DZ, c.Z.Cols, &s.DZ),

@@ -35,7 +35,7 @@ type scratch struct{ dst, x, y, kernel simd.Buffer }
 var calls work.Pool[call, scratch]
 
 func (c *call) do(s *scratch, task int) {
-	for b := range c.Blocks(task) {
+	for b := range c.Bands(task) {
 		dst := b.Output(&c.dst, c.dst.Cols, &s.dst)
 		x := b.Input(c.set, &c.x, &s.x)
 		y := b.Input(c.set, &c.y, &s.y)
