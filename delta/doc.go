@@ -13,7 +13,7 @@
 //
 // Shapes, groups of heads, views, aliasing and guarantees are those of package gla,
 // and the gradient of Beta is as accurate as the others. There is one more limit: with
-// keys that stay parallel, errors can pass 1e-5. With no gate that is worst at β = 2, where
+// keys that stay parallel, errors can exceed 1e-5. With no gate that is worst at β = 2, where
 // each token reflects the state and no rounding is ever forgotten. With a gate and β near 1,
 // it is the gradient of G that suffers. docs/numerics.md has the figures.
 package delta

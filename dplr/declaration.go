@@ -26,11 +26,11 @@ const (
 	streamA, streamDA = scan.Own, scan.DOwn
 	streamB, streamDB = scan.Own + 1, scan.DOwn + 1
 
-	streamU  = scan.Scratch     // from the Values pass
-	streamDU = scan.Scratch + 1 // from the Keys pass
+	streamU  = scan.Scratch     // from the Values sweep
+	streamDU = scan.Scratch + 1 // from the Keys sweep
 )
 
-// aₜ₊₁ reads Sₜ just as qₜ does, so the passes count it as token t's, and see A and its gradient
+// aₜ₊₁ reads Sₜ just as qₜ does, so the sweeps count it as token t's, and see A and its gradient
 // a row ahead. What it reads, uₜ₊₁, is a value that the next token writes. The first token's a
 // falls to the lead token of a [scan.Leader].
 var (
@@ -40,19 +40,19 @@ var (
 )
 
 var operator = scan.Operator{
-	Outputs: scan.Pass{
+	Outputs: scan.Sweep{
 		New:    func() scan.Tiler { return new(outputs) },
 		Writes: 2,
 		Uses:   []scan.Stream{scan.O, scan.Q, streamB, nextA, scan.V, scan.K},
 	},
 	NewStepper: func() scan.Stepper { return new(step) },
-	Values: scan.Pass{
+	Values: scan.Sweep{
 		New:    func() scan.Tiler { return new(values) },
 		Writes: 2,
 		Uses:   []scan.Stream{streamU, streamB, nextA, scan.V, scan.K},
 		For:    []scan.Stream{scan.DQ, streamDA, streamDB, scan.DG},
 	},
-	Keys: scan.Pass{
+	Keys: scan.Sweep{
 		New:             func() scan.Tiler { return new(keyGradients) },
 		Writes:          1,
 		WritesPerReader: 1,
@@ -61,7 +61,7 @@ var operator = scan.Operator{
 		},
 		For: []scan.Stream{scan.DK, scan.DV, streamDA, streamDB, scan.DG},
 	},
-	Queries: scan.Pass{
+	Queries: scan.Sweep{
 		New:    func() scan.Tiler { return new(queryGradients) },
 		Writes: 2,
 		Uses:   []scan.Stream{nextDA, nextA, nextDU, scan.DQ, scan.Q, scan.DO, streamU, streamB, scan.V, scan.K},

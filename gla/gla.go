@@ -65,7 +65,7 @@ type Options struct {
 // Packages nn, layer and model wrap them too, for the same kinds of mistake.
 var (
 	// ErrShape means a tensor that is missing, has the wrong shape or number of
-	// heads, or passes a limit.
+	// heads, or exceeds a limit.
 	ErrShape = operand.ErrShape
 	// ErrOffsets means Offsets that do not divide the tokens into sequences.
 	ErrOffsets = operand.ErrOffsets

@@ -32,7 +32,7 @@ func withColumns(usual *rule.Description, columns *rule.Axis) *rule.Description 
 	return &rule.Description{Name: usual.Name, DumpName: usual.DumpName, Axes: rule.PerState(slots, columns)}
 }
 
-// These are the streams of s and its gradient, and of the scratch that the Values pass stores.
+// These are the streams of s and its gradient, and of the scratch that the Values sweep stores.
 const (
 	streamS, streamDS = scan.Own, scan.DOwn
 
@@ -41,21 +41,21 @@ const (
 )
 
 // The engine's keys are s. Its values are k in the first part of the state, and v in the second.
-// The Values pass finds dq too, so there is no Queries pass.
+// The Values sweep finds dq too, so there is no Queries sweep.
 var operator = scan.Operator{
-	Outputs: scan.Pass{
+	Outputs: scan.Sweep{
 		New:    func() scan.Tiler { return new(outputs) },
 		Writes: 1,
 		Uses:   []scan.Stream{scan.O, scan.Q, scan.V, scan.K, streamS},
 	},
 	NewStepper: func() scan.Stepper { return new(step) },
-	Values: scan.Pass{
+	Values: scan.Sweep{
 		New:    func() scan.Tiler { return new(readerGradients) },
 		Writes: 1,
 		Uses:   []scan.Stream{scan.DQ, streamDZ, streamP, scan.DO, scan.Q, scan.V, scan.K, streamS},
 		For:    []scan.Stream{scan.DQ, scan.DK, scan.DV, streamDS, scan.DG, scan.DState},
 	},
-	Keys: scan.Pass{
+	Keys: scan.Sweep{
 		New:             func() scan.Tiler { return new(writeGradients) },
 		WritesPerReader: 1,
 		Uses: []scan.Stream{

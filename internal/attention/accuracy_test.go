@@ -79,8 +79,8 @@ func lastQueries(in inputs, grad outputs, n int) (inputs, outputs) {
 	return in, grad
 }
 
-// Another implementation of DeltaFormer counted its backward blocks from the end of the sequence,
-// and so gave wrong gradients whenever T was no multiple of the block.
+// Another implementation of DeltaFormer counted its backward tiles from the end of the sequence,
+// and so gave wrong gradients whenever T was no multiple of the tile.
 func TestLengthsAroundEveryBoundary(t *testing.T) {
 	bothRules(t, func(t *testing.T, op *rule.Rule) {
 		for _, tokens := range []int{1, 2, 63, 64, 65, 66, 129, 256, 257, 300, 513, 600} {

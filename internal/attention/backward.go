@@ -18,7 +18,7 @@ import (
 
 // backwardScratch has one head's keys and values, and its own part of each gradient.
 type backwardScratch struct {
-	blocks     []block
+	bands      []band
 	dq, dk, dv simd.Mat // the first two lack the scale
 	strips     [tilePanels]strip
 
@@ -40,17 +40,17 @@ func (h *head) softmaxBackward() {
 	h.storeGradients()
 }
 
-// startBackward lays out the head's blocks, over values that it may change, and clears its gradients.
+// startBackward lays out the head's bands, over values that it may change, and clears its gradients.
 func (h *head) startBackward(values simd.Mat) {
 	s := &h.backward
 	keys := s.keyBuffer.Mat(h.keys, h.keyWidth)
 	h.load(keys, rule.K, 0)
 	h.centre(keys)
 	h.centre(values)
-	s.blocks = s.blocks[:0]
-	for first, rows := range blocksOf(keys) {
-		s.blocks = append(s.blocks, block{first: first, keys: rows, values: blockAt(values, first)})
-		h.measure(&s.blocks[len(s.blocks)-1])
+	s.bands = s.bands[:0]
+	for first, rows := range bandsOf(keys) {
+		s.bands = append(s.bands, band{first: first, keys: rows, values: bandAt(values, first)})
+		h.measure(&s.bands[len(s.bands)-1])
 	}
 	s.dq = h.zeros(&s.dqBuffer, h.tokens, h.keyWidth)
 	s.dk = h.zeros(&s.dkBuffer, h.keys, h.keyWidth)
@@ -74,7 +74,7 @@ func (h *head) centre(m simd.Mat) {
 	if !moves {
 		return
 	}
-	for _, rows := range blocksOf(m) {
+	for _, rows := range bandsOf(m) {
 		h.Kernels.Subtract(rows, rows, simd.RowOf(offsets).Repeat(rows.Rows))
 	}
 }
@@ -98,11 +98,11 @@ func (h *head) weighTile(g *group, first int) []strip {
 	do := h.view(&h.job.problem.Gradients[rule.O], rule.O)
 	for i := range strips {
 		s := &strips[i]
-		s.reset(&panels[i], len(h.backward.blocks), h.valueWidth)
+		s.reset(&panels[i], len(h.backward.bands), h.valueWidth)
 		do.Load(h.Kernels, s.do, s.first)
 	}
-	for n, b := range h.visibleBlocks(strips) {
-		h.prefetchNext(strips, n, func(next *block) { h.prefetchScratch(next.keys) })
+	for n, b := range h.visibleBands(strips) {
+		h.prefetchNext(strips, n, func(next *band) { h.prefetchScratch(next.keys) })
 		for _, s := range stripsThatSee(strips, n) {
 			s.weigh(h.worker, b)
 		}
@@ -121,17 +121,17 @@ func (h *head) addGradients(strips []strip, valuesEnd int) {
 	if wantsScores {
 		h.differentiateWeights(strips)
 	}
-	for n, b := range h.visibleBlocks(strips) {
-		h.prefetchNext(strips, n, func(next *block) {
+	for n, b := range h.visibleBands(strips) {
+		h.prefetchNext(strips, n, func(next *band) {
 			h.prefetchScratch(next.keys)
-			h.prefetchScratch(blockAt(d.dk, next.first))
-			h.prefetchScratch(blockAt(d.dv, next.first))
+			h.prefetchScratch(bandAt(d.dk, next.first))
+			h.prefetchScratch(bandAt(d.dv, next.first))
 		})
 		for i, s := range stripsThatSee(strips, n) {
 			h.prefetchPairsAfter(strips, i, n)
 			weights := s.normalisedWeights(h.worker, n)
 			if b.first < valuesEnd {
-				h.sumOverQueries(blockAt(d.dv, b.first), weights, s.do, s.panel, b.first)
+				h.sumOverQueries(bandAt(d.dv, b.first), weights, s.do, s.panel, b.first)
 			}
 			if wantsScores {
 				h.addScoreGradients(s, b, weights)
@@ -145,8 +145,8 @@ func (h *head) differentiateWeights(strips []strip) {
 	for i := range strips {
 		h.Kernels.Transpose(strips[i].doColumns, strips[i].do)
 	}
-	for n, b := range h.visibleBlocks(strips) {
-		h.prefetchNext(strips, n, func(next *block) { h.prefetchScratch(next.values) })
+	for n, b := range h.visibleBands(strips) {
+		h.prefetchNext(strips, n, func(next *band) { h.prefetchScratch(next.values) })
 		for i, s := range stripsThatSee(strips, n) {
 			h.prefetchPairsAfter(strips, i, n)
 			dw := s.weightGradients(n)
@@ -160,16 +160,16 @@ func (h *head) differentiateWeights(strips []strip) {
 	}
 }
 
-// addScoreGradients adds what a strip and a block give to the gradients at their queries and keys.
-func (h *head) addScoreGradients(s *strip, b *block, weights simd.Mat) {
+// addScoreGradients adds what a strip and a band give to the gradients at their queries and keys.
+func (h *head) addScoreGradients(s *strip, b *band, weights simd.Mat) {
 	d := &h.backward
 	ds := dense(&d.scoreBuffer, weights.Rows, weights.Cols)
-	h.Kernels.WeighDeviations(ds, weights, s.weightGradients(b.first/blockKeys), s.mean[:], s.correction[:])
+	h.Kernels.WeighDeviations(ds, weights, s.weightGradients(b.first/bandKeys), s.mean[:], s.correction[:])
 	if h.wants(rule.K) {
-		h.sumOverQueries(blockAt(d.dk, b.first), ds, s.queries, s.panel, b.first)
+		h.sumOverQueries(bandAt(d.dk, b.first), ds, s.queries, s.panel, b.first)
 	}
 	if h.wants(rule.Q) {
-		h.sumOverKeys(blockAt(d.dq, s.first), noDecays, ds, b.keys, s.panel, b.first)
+		h.sumOverKeys(bandAt(d.dq, s.first), noDecays, ds, b.keys, s.panel, b.first)
 	}
 }
 
@@ -181,26 +181,26 @@ func (h *head) storeGradients() {
 	h.storeGradient(rule.V, h.backward.dv, 1)
 }
 
-// visibleBlocks yields the blocks that any of a tile's strips sees, and their numbers.
-func (h *head) visibleBlocks(strips []strip) iter.Seq2[int, *block] {
-	return func(yield func(int, *block) bool) {
+// visibleBands yields the bands that any of a tile's strips sees, and their numbers.
+func (h *head) visibleBands(strips []strip) iter.Seq2[int, *band] {
+	return func(yield func(int, *band) bool) {
 		for n := range strips[len(strips)-1].records {
-			if !yield(n, &h.backward.blocks[n]) {
+			if !yield(n, &h.backward.bands[n]) {
 				return
 			}
 		}
 	}
 }
 
-// prefetchNext starts a new round of prefetches, with the block after n if the tile sees it.
-func (h *head) prefetchNext(strips []strip, n int, prefetch func(next *block)) {
+// prefetchNext starts a new round of prefetches, with the band after n if the tile sees it.
+func (h *head) prefetchNext(strips []strip, n int, prefetch func(next *band)) {
 	h.DropPrefetches()
 	if n+1 < len(strips[len(strips)-1].records) {
-		prefetch(&h.backward.blocks[n+1])
+		prefetch(&h.backward.bands[n+1])
 	}
 }
 
-// prefetchPairsAfter prefetches the pairs that are due after those of strip i and block n.
+// prefetchPairsAfter prefetches the pairs that are due after those of strip i and band n.
 func (h *head) prefetchPairsAfter(strips []strip, i, n int) {
 	next := &strips[(i+1)%len(strips)]
 	if next == &strips[0] {

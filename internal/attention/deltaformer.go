@@ -12,7 +12,7 @@ import (
 //
 //	rᵢ = Σⱼ<ᵢ wᵢⱼ·uⱼ        uᵢ = vᵢ - βᵢ·rᵢ        oᵢ = (1 - pᵢ)·rᵢ + pᵢ·uᵢ
 //
-// So one pass over the scores gives both.
+// So the scores are computed only once for both.
 
 // A solution has those quantities for each token of one head.
 type solution struct {
@@ -27,9 +27,9 @@ type solution struct {
 func (h *head) deltaFormerForward() {
 	s := h.solve()
 	o := h.source.outputs(h.sequence, h.outputHead)
-	for first, r := range blocksOf(s.r) {
+	for first, r := range bandsOf(s.r) {
 		h.Kernels.ScaleRows(r, simd.ColumnOf(s.rest[first:]), r)
-		h.Kernels.AddScaled(r, r, simd.ColumnOf(s.own[first:]), blockAt(s.u, first))
+		h.Kernels.AddScaled(r, r, simd.ColumnOf(s.own[first:]), bandAt(s.u, first))
 		o.Store(h.Kernels, first, r)
 	}
 }
@@ -59,18 +59,18 @@ func (h *head) solve() *solution {
 func (h *head) solveTile(g *group, start, end int) {
 	panels := h.loadTile(g, start, end)
 	totals := h.emptyTotals(panels)
-	for first := 0; first < end; first += blockKeys {
-		keys, _ := h.source.block(g.sequence, g.head, first)
-		b := block{
+	for first := 0; first < end; first += bandKeys {
+		keys, _ := h.source.band(g.sequence, g.head, first)
+		b := band{
 			first:  first,
 			keys:   h.rows(&h.keyBuffer, keys, keys.Rows, end-start),
-			values: blockAt(h.solution.u, first),
+			values: bandAt(h.solution.u, first),
 		}
 		h.measure(&b)
 		h.DropPrefetches()
-		if next := first + blockKeys; next < end {
-			keys, _ = h.source.block(g.sequence, g.head, next)
-			h.prefetchScratch(blockAt(h.solution.u, next))
+		if next := first + bandKeys; next < end {
+			keys, _ = h.source.band(g.sequence, g.head, next)
+			h.prefetchScratch(bandAt(h.solution.u, next))
 			h.prefetch(keys)
 		}
 		for i := range panels {
@@ -81,10 +81,10 @@ func (h *head) solveTile(g *group, start, end int) {
 			}
 			switch {
 			case p.first == first:
-				h.solveBlock(total, part, p, &b)
+				h.solveBand(total, part, p, &b)
 			case p.first > first:
 				h.gather(part, p, &b)
-				if (first+blockKeys)%segmentKeys == 0 {
+				if (first+bandKeys)%segmentKeys == 0 {
 					h.merge(total, part, 0, p.size)
 				}
 			}
@@ -92,9 +92,9 @@ func (h *head) solveTile(g *group, start, end int) {
 	}
 }
 
-// solveBlock solves the tokens of a block one by one. The panel has their queries, and the two
-// tallies have all the earlier blocks.
-func (h *head) solveBlock(total *total, part *tally, p *panel, b *block) {
+// solveBand solves the tokens of a band one by one. The panel has their queries, and the two
+// tallies have all the earlier bands.
+func (h *head) solveBand(total *total, part *tally, p *panel, b *band) {
 	s := &h.solution
 	h.load(b.values, rule.V, b.first)
 	var decays perQuery
@@ -150,7 +150,7 @@ func (h *head) deltaFormerBackward() {
 	h.startBackward(values)
 
 	g := h.group(0)
-	// The tiles start at multiples of their size, as the blocks do, so the last may be short.
+	// The tiles start at multiples of their size, as the bands do, so the last may be short.
 	lastTile := (h.tokens - 1) / tileQueries * tileQueries
 	for first := lastTile; first >= 0; first -= tileQueries {
 		strips := h.weighTile(&g, first)
@@ -164,8 +164,8 @@ func (h *head) deltaFormerBackward() {
 	// dβ = -du·r, and dv is du.
 	dBeta := s.dBetaBuffer.Floats(h.tokens)
 	clear(dBeta)
-	for first, du := range blocksOf(h.backward.dv) {
-		h.Kernels.AddDots(simd.ColumnOf(dBeta[first:]), du, blockAt(s.r, first))
+	for first, du := range bandsOf(h.backward.dv) {
+		h.Kernels.AddDots(simd.ColumnOf(dBeta[first:]), du, bandAt(s.r, first))
 	}
 	h.storeGradient(rule.Beta, simd.ColumnOf(dBeta), -1)
 	h.storeGradients()
@@ -176,22 +176,22 @@ func (h *head) deltaFormerBackward() {
 func (h *head) addOwnKeys(s *strip) {
 	solved, d := &h.solution, &h.backward
 	gap := h.spare.Mat(s.size, h.valueWidth)
-	h.Kernels.Subtract(gap, blockAt(solved.u, s.first), blockAt(solved.r, s.first))
+	h.Kernels.Subtract(gap, bandAt(solved.u, s.first), bandAt(solved.r, s.first))
 	ds := simd.ColumnOf(s.correction[:s.size])
 	h.Kernels.AddDots(ds, gap, s.do)
 	for i := range s.size {
 		s.correction[i] *= solved.own[s.first+i] * solved.rest[s.first+i]
 	}
-	dq, dk := blockAt(d.dq, s.first), blockAt(d.dk, s.first)
-	h.Kernels.AddScaled(dq, dq, ds, d.blocks[s.first/blockKeys].keys)
+	dq, dk := bandAt(d.dq, s.first), bandAt(d.dk, s.first)
+	h.Kernels.AddScaled(dq, dq, ds, d.bands[s.first/bandKeys].keys)
 	h.Kernels.AddScaled(dk, dk, ds, s.queries)
 }
 
 // substitute completes du for a strip's tokens, and replaces their do with dr. The later strips
 // of the tile have their dr already, and the later tiles have added their part of du.
 func (h *head) substitute(s *strip, later []strip) {
-	n := s.first / blockKeys
-	du := blockAt(h.backward.dv, s.first)
+	n := s.first / bandKeys
+	du := bandAt(h.backward.dv, s.first)
 	for _, other := range stripsThatSee(later, n) {
 		h.sumOverQueries(du, other.normalisedWeights(h.worker, n), other.do, other.panel, s.first)
 	}

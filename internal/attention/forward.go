@@ -148,18 +148,18 @@ func (w *worker) gatherSegment(tallies []tally, panels []panel, t *forwardTask, 
 		w.empty(&tallies[i], panels[i].size)
 	}
 	seen, queries := t.sees(t.end-1), t.end-t.first
-	for first := start; first < min(start+segmentKeys, seen); first += blockKeys {
-		keys, values := w.source.block(t.sequence, t.head, first)
-		n := min(blockKeys, seen-first)
-		b := block{
+	for first := start; first < min(start+segmentKeys, seen); first += bandKeys {
+		keys, values := w.source.band(t.sequence, t.head, first)
+		n := min(bandKeys, seen-first)
+		b := band{
 			first:  first,
 			keys:   w.rows(&w.keyBuffer, keys, n, queries),
 			values: w.rows(&w.valueBuffer, values, n, queries),
 		}
 		w.measure(&b)
 		w.DropPrefetches()
-		if next := first + blockKeys; next < seen {
-			keys, values = w.source.block(t.sequence, t.head, next)
+		if next := first + bandKeys; next < seen {
+			keys, values = w.source.band(t.sequence, t.head, next)
 			w.prefetch(values)
 			w.prefetch(keys)
 		}

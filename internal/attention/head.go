@@ -11,12 +11,12 @@ import (
 	"github.com/linattn/linattn/internal/work"
 )
 
-// A headJob has a task for each output head of each sequence. It runs the passes in which a
+// A headJob has a task for each output head of each sequence. It runs the work in which a
 // tile depends on the others, or adds to the same gradients as they do.
 type headJob struct {
 	crew
 	problem *rule.Problem
-	pass    func(*head)
+	do      func(*head)
 	order   []int // the sequences, longest first
 	scratch []head
 
@@ -38,12 +38,12 @@ type head struct {
 	solution solution
 }
 
-// eachHead runs a pass on each output head of each sequence.
-func eachHead(p *rule.Problem, opt rule.Options, pass func(*head)) {
+// eachHead calls do on each output head of each sequence.
+func eachHead(p *rule.Problem, opt rule.Options, do func(*head)) {
 	j := headJobs.Get().(*headJob)
 	j.call = callOf(p)
 	j.problem = p
-	j.pass = pass
+	j.do = do
 	j.orderSequences()
 	for id := range rule.Inputs {
 		if p.Gradients[id].Present() && p.Heads(id) < p.Ho {
@@ -82,7 +82,7 @@ func (j *headJob) Do(worker, task int) {
 	h.sequence, h.outputHead = j.order[task/j.problem.Ho], task%j.problem.Ho
 	h.tokens, h.keys = j.source.lengths(h.sequence)
 	if h.keys > 0 {
-		j.pass(h)
+		j.do(h)
 	}
 	j.progress.Finish(task)
 }
@@ -134,7 +134,7 @@ func (h *head) storeGradient(id rule.ID, own simd.Mat, scale float64) {
 	if turn == turns-1 {
 		dst = h.view(&h.job.problem.Gradients[id], id)
 	}
-	for first, rows := range blocksOf(own) {
+	for first, rows := range bandsOf(own) {
 		h.Kernels.Scale(rows, rows, float32(scale))
 		if turn > 0 {
 			earlier := h.spare.Mat(rows.Rows, rows.Cols)
@@ -145,16 +145,16 @@ func (h *head) storeGradient(id rule.ID, own simd.Mat, scale float64) {
 	}
 }
 
-// blocksOf yields the rows of m a block at a time, and where each block starts.
-func blocksOf(m simd.Mat) iter.Seq2[int, simd.Mat] {
+// bandsOf yields the rows of m a band at a time, and where each band starts.
+func bandsOf(m simd.Mat) iter.Seq2[int, simd.Mat] {
 	return func(yield func(int, simd.Mat) bool) {
-		for first := 0; first < m.Rows; first += blockKeys {
-			if !yield(first, blockAt(m, first)) {
+		for first := 0; first < m.Rows; first += bandKeys {
+			if !yield(first, bandAt(m, first)) {
 				return
 			}
 		}
 	}
 }
 
-// blockAt returns the block of m's rows that starts at first.
-func blockAt(m simd.Mat, first int) simd.Mat { return m.RowRange(first, min(blockKeys, m.Rows-first)) }
+// bandAt returns the band of m's rows that starts at first.
+func bandAt(m simd.Mat, first int) simd.Mat { return m.RowRange(first, min(bandKeys, m.Rows-first)) }

@@ -7,7 +7,7 @@ import (
 )
 
 // PageTokens is the number of tokens whose keys and values one page holds.
-const PageTokens = blockKeys
+const PageTokens = bandKeys
 
 // A Layout says where the keys and values of one layer lie in a page. From Start on, each head
 // has its keys and then its values, both with a row for each token.
@@ -121,7 +121,7 @@ func (r *Request) head(m simd.Mat, head, width int) simd.View {
 	return simd.AsView(headOf(m, head, width).RowRange(r.FirstRow, r.Tokens))
 }
 
-func (b *Batch) block(sequence, head, first int) (keys, values simd.View) {
+func (b *Batch) band(sequence, head, first int) (keys, values simd.View) {
 	r := &b.Requests[sequence]
 	pageKeys, pageValues := b.Layout.head(r.Pages[first/PageTokens], head)
 	n := min(PageTokens, r.Length-first)

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	blockKeys    = 64
-	panelQueries = blockKeys // DeltaFormer relies on a panel having the tokens of one block.
-	segmentKeys  = 8 * blockKeys
+	bandKeys     = 64
+	panelQueries = bandKeys // DeltaFormer relies on a panel having the tokens of one band.
+	segmentKeys  = 8 * bandKeys
 	tilePanels   = 4
 	tileQueries  = tilePanels * panelQueries
 )
@@ -99,12 +99,12 @@ func (w *worker) norms(dst []float32, m simd.Mat) {
 	}
 }
 
-// visible returns how many keys query i sees in the block that starts at a key.
-func (p *panel) visible(i, block int) int { return min(max(p.sees[i]-block, 0), blockKeys) }
+// visible returns how many keys query i sees in the band that starts at a key.
+func (p *panel) visible(i, band int) int { return min(max(p.sees[i]-band, 0), bandKeys) }
 
-// visibleToAll and visibleToAny are the least and the most that any query sees of a block.
-func (p *panel) visibleToAll(block int) int { return p.visible(0, block) }
-func (p *panel) visibleToAny(block int) int { return p.visible(p.size-1, block) }
+// visibleToAll and visibleToAny are the least and the most that any query sees of a band.
+func (p *panel) visibleToAll(band int) int { return p.visible(0, band) }
+func (p *panel) visibleToAny(band int) int { return p.visible(p.size-1, band) }
 
 // firstToSee returns the first query that sees a key. All the later ones do too.
 func (p *panel) firstToSee(key int) int {
@@ -112,15 +112,15 @@ func (p *panel) firstToSee(key int) int {
 	return i
 }
 
-// A block is up to 64 consecutive keys, and their values.
-type block struct {
+// A band is up to 64 consecutive keys, and their values.
+type band struct {
 	first        int
 	keys, values simd.Mat
-	longest      [blockKeys]float32 // the largest norm among the keys up to each
+	longest      [bandKeys]float32 // the largest norm among the keys up to each
 }
 
-// measure fills in the norms of a block's keys.
-func (w *worker) measure(b *block) {
+// measure fills in the norms of a band's keys.
+func (w *worker) measure(b *band) {
 	longest := b.longest[:b.keys.Rows]
 	w.norms(longest, b.keys)
 	for j := 1; j < len(longest); j++ {

@@ -2,7 +2,7 @@ package attention
 
 import "github.com/linattn/linattn/internal/simd"
 
-// The functions here relate a block to a panel, through a matrix of pairs that has a row for each
+// The functions here relate a band to a panel, through a matrix of pairs that has a row for each
 // key and a column for each query. They never multiply by a pair whose key is hidden from its
 // query, since even a weight of 0 would pass on a NaN.
 
@@ -22,9 +22,9 @@ func (w *worker) multiplyPairs(dst, x, y simd.Mat) {
 }
 
 // mask overwrites the pairs whose key is hidden from their query.
-func mask(pairs simd.Mat, p *panel, block int, value float32) {
-	for j := p.visibleToAll(block); j < pairs.Rows; j++ {
-		hidden := pairs.Row(j)[:p.firstToSee(block+j)]
+func mask(pairs simd.Mat, p *panel, band int, value float32) {
+	for j := p.visibleToAll(band); j < pairs.Rows; j++ {
+		hidden := pairs.Row(j)[:p.firstToSee(band+j)]
 		for i := range hidden {
 			hidden[i] = value
 		}
@@ -32,14 +32,14 @@ func mask(pairs simd.Mat, p *panel, block int, value float32) {
 }
 
 // sumOverKeys sets dst[i] = decays[i]·dst[i] + Σ pairs[j][i]·x[j], over the keys j that query i
-// sees in a block. It leaves the queries that see none as they are.
-func (w *worker) sumOverKeys(dst simd.Mat, decays []float32, pairs, x simd.Mat, p *panel, block int) {
-	for start := p.firstToSee(block); start < p.size; {
+// sees in a band. It leaves the queries that see none as they are.
+func (w *worker) sumOverKeys(dst simd.Mat, decays []float32, pairs, x simd.Mat, p *panel, band int) {
+	for start := p.firstToSee(band); start < p.size; {
 		// The queries from start up to end see the same keys.
-		visible := p.visible(start, block)
+		visible := p.visible(start, band)
 		end := p.size
-		if visible < p.visibleToAny(block) {
-			end = p.firstToSee(block + visible)
+		if visible < p.visibleToAny(band) {
+			end = p.firstToSee(band + visible)
 		}
 		n := end - start
 		w.Update(dst.RowRange(start, n), simd.RowOf(decays[start:end]), pairs.Columns(start, n), x.Top(visible))
@@ -47,14 +47,14 @@ func (w *worker) sumOverKeys(dst simd.Mat, decays []float32, pairs, x simd.Mat, 
 	}
 }
 
-// sumOverQueries adds Σ pairs[j][i]·x[i] to dst[j], over the queries i that see key j of a block.
-func (w *worker) sumOverQueries(dst, pairs, x simd.Mat, p *panel, block int) {
-	common := p.visibleToAll(block)
+// sumOverQueries adds Σ pairs[j][i]·x[i] to dst[j], over the queries i that see key j of a band.
+func (w *worker) sumOverQueries(dst, pairs, x simd.Mat, p *panel, band int) {
+	common := p.visibleToAll(band)
 	if common > 0 {
 		w.AddMul(dst.Top(common), pairs, x)
 	}
 	for j := common; j < pairs.Rows; j++ {
-		w.sumFromQuery(dst, pairs, x, j, p.firstToSee(block+j))
+		w.sumFromQuery(dst, pairs, x, j, p.firstToSee(band+j))
 	}
 }
 

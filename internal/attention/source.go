@@ -17,8 +17,8 @@ type source interface {
 	// outputs returns one head of the output.
 	outputs(sequence, outputHead int) simd.View
 
-	// block returns the block of a value head that starts at some key, and its keys.
-	block(sequence, head, first int) (keys, values simd.View)
+	// band returns the band of a value head that starts at some key, and its keys.
+	band(sequence, head, first int) (keys, values simd.View)
 }
 
 // A shape has the dimensions and the scale that all the sequences of a call share.
@@ -61,9 +61,9 @@ func (t *tensors) outputs(sequence, outputHead int) simd.View {
 	return p.Values[rule.O].Tokens(p.Sequence(sequence), outputHead)
 }
 
-func (t *tensors) block(sequence, head, first int) (keys, values simd.View) {
+func (t *tensors) band(sequence, head, first int) (keys, values simd.View) {
 	p := t.problem()
 	all := p.KeySequence(sequence)
-	block := operand.Sequence{Batch: all.Batch, Start: all.Start + first, Len: min(blockKeys, all.Len-first)}
-	return p.Values[rule.K].Tokens(block, p.KeyHead(head)), p.Values[rule.V].Tokens(block, head)
+	band := operand.Sequence{Batch: all.Batch, Start: all.Start + first, Len: min(bandKeys, all.Len-first)}
+	return p.Values[rule.K].Tokens(band, p.KeyHead(head)), p.Values[rule.V].Tokens(band, head)
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/linattn/linattn/internal/work"
 )
 
-// A strip is what the backward pass keeps of a panel, for every block that the panel sees.
+// A strip is what the backward pass keeps of a panel, for every band that the panel sees.
 type strip struct {
 	*panel
 	do, doColumns simd.Mat // the gradient at the outputs, and its transpose
-	records       []record // one for each block
-	pairs         simd.Mat // for each block, 64 rows of weights and then 64 of their gradients
+	records       []record // one for each band
+	pairs         simd.Mat // for each band, 64 rows of weights and then 64 of their gradients
 
 	// Their sum is Σ w·dw for each query. See [strip.correctMean] for why it is in two parts.
 	mean, correction perQuery
@@ -21,27 +21,27 @@ type strip struct {
 	doBuffer, doColumnBuffer, pairBuffer simd.Buffer
 }
 
-// A record says how the weights of one block were scaled.
+// A record says how the weights of one band were scaled.
 type record struct {
-	top     tops     // as it was after the block
-	sums    perQuery // of the block's weights
+	top     tops     // as it was after the band
+	sums    perQuery // of the band's weights
 	factors perQuery // turn them into shares of the whole softmax
 }
 
-// reset readies s for a panel of a sequence that has so many blocks.
-func (s *strip) reset(p *panel, blocks, valueWidth int) {
+// reset readies s for a panel of a sequence that has so many bands.
+func (s *strip) reset(p *panel, bands, valueWidth int) {
 	s.panel = p
 	s.do = s.doBuffer.Mat(p.size, valueWidth)
 	s.doColumns = dense(&s.doColumnBuffer, valueWidth, p.size)
-	// Room for all the blocks saves growing it from tile to tile.
-	visible := work.CeilDiv(p.sees[p.size-1], blockKeys)
-	s.records = slices.Grow(s.records[:0], blocks)[:visible]
-	s.pairs = dense(&s.pairBuffer, 2*blocks*blockKeys, p.size)
+	// Room for all the bands saves growing it from tile to tile.
+	visible := work.CeilDiv(p.sees[p.size-1], bandKeys)
+	s.records = slices.Grow(s.records[:0], bands)[:visible]
+	s.pairs = dense(&s.pairBuffer, 2*bands*bandKeys, p.size)
 	clear(s.mean[:])
 	clear(s.correction[:])
 }
 
-// stripsThatSee yields the strips that see block n, and their indices.
+// stripsThatSee yields the strips that see band n, and their indices.
 func stripsThatSee(strips []strip, n int) iter.Seq2[int, *strip] {
 	return func(yield func(int, *strip) bool) {
 		for i := range strips {
@@ -52,14 +52,14 @@ func stripsThatSee(strips []strip, n int) iter.Seq2[int, *strip] {
 	}
 }
 
-// weights returns the weights of block n, before their factors.
+// weights returns the weights of band n, before their factors.
 func (s *strip) weights(n int) simd.Mat {
-	return s.pairs.RowRange(2*n*blockKeys, s.visibleToAny(n*blockKeys))
+	return s.pairs.RowRange(2*n*bandKeys, s.visibleToAny(n*bandKeys))
 }
 
-// weightGradients returns dw for block n.
+// weightGradients returns dw for band n.
 func (s *strip) weightGradients(n int) simd.Mat {
-	return s.pairs.RowRange((2*n+1)*blockKeys, s.visibleToAny(n*blockKeys))
+	return s.pairs.RowRange((2*n+1)*bandKeys, s.visibleToAny(n*bandKeys))
 }
 
 // eachKey returns a number for each query as pairs, which are the same for each of so many keys.
@@ -67,9 +67,9 @@ func (s *strip) eachKey(row *perQuery, keys int) simd.Mat {
 	return simd.RowOf(row[:s.size]).Repeat(keys)
 }
 
-// weigh computes the weights of a block, after those of all the earlier ones.
-func (s *strip) weigh(w *worker, b *block) {
-	n := b.first / blockKeys
+// weigh computes the weights of a band, after those of all the earlier ones.
+func (s *strip) weigh(w *worker, b *band) {
+	n := b.first / bandKeys
 	r := &s.records[n]
 	if n == 0 {
 		r.top = noTops
@@ -79,7 +79,7 @@ func (s *strip) weigh(w *worker, b *block) {
 	w.weigh(s.weights(n), r.sums[:s.size], &r.top, s.panel, b)
 }
 
-// normalise fills in the factors, once every block has been weighed.
+// normalise fills in the factors, once every band has been weighed.
 func (s *strip) normalise(kernels simd.Set) {
 	var totals [panelQueries]float64
 	for n := range s.records {
@@ -103,7 +103,7 @@ func (s *strip) normalise(kernels simd.Set) {
 	}
 }
 
-// normalisedWeights returns each key's share of the whole softmax, for block n. The result is
+// normalisedWeights returns each key's share of the whole softmax, for band n. The result is
 // valid until the worker next computes weights.
 func (s *strip) normalisedWeights(w *worker, n int) simd.Mat {
 	weights := s.weights(n)
@@ -112,7 +112,7 @@ func (s *strip) normalisedWeights(w *worker, n int) simd.Mat {
 	return shares
 }
 
-// addDeviations adds Σ w·(dw - from) over the keys of block n to each query's element of sums.
+// addDeviations adds Σ w·(dw - from) over the keys of band n to each query's element of sums.
 func (s *strip) addDeviations(kernels simd.Set, sums, from *perQuery, n int) {
 	kernels.AddDeviations(sums[:], s.records[n].factors[:], s.weights(n), s.weightGradients(n), from[:])
 }

@@ -41,16 +41,16 @@ func (w *worker) emptyTotals(panels []panel) []total {
 	return totals
 }
 
-// gather adds a block to a panel's tally.
-func (w *worker) gather(t *tally, p *panel, b *block) {
+// gather adds a band to a panel's tally.
+func (w *worker) gather(t *tally, p *panel, b *band) {
 	var decays perQuery
 	weights := w.gatherWeights(t, decays[:p.size], p, b)
 	w.sumOverKeys(t.values, decays[:], weights, b.values, p, b.first)
 }
 
-// gatherWeights adds a block's weights to a tally, and returns them. It leaves the values to its
+// gatherWeights adds a band's weights to a tally, and returns them. It leaves the values to its
 // caller, which must first multiply them by the decays, since the tops may have risen.
-func (w *worker) gatherWeights(t *tally, decays []float32, p *panel, b *block) simd.Mat {
+func (w *worker) gatherWeights(t *tally, decays []float32, p *panel, b *band) simd.Mat {
 	var sums perQuery
 	before := t.top
 	weights := dense(&w.weightBuffer, p.visibleToAny(b.first), p.size)

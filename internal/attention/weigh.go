@@ -27,9 +27,9 @@ const (
 	underflow  = 104 // A score this far below the top has a weight of 0 in float32.
 )
 
-// weigh raises each query's top to its largest score in a block. It sets the weights to
+// weigh raises each query's top to its largest score in a band. It sets the weights to
 // exp(score - top), or 0 for a hidden key, and sums to the sum of each query's weights.
-func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b *block) {
+func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b *band) {
 	w.multiplyPairs(weights, b.keys, p.scaled)
 	mask(weights, p, b.first, minusInf)
 
@@ -66,7 +66,7 @@ func (w *worker) reach(size float64) float64 {
 // refine computes again, in float64, the scores in a column that are not below the cutoff. It
 // returns the query's new top, which it subtracts from every score in the column.
 func (w *worker) refine(column simd.Mat, query []float32, keys simd.Mat, top, cutoff float64) float64 {
-	var scores [blockKeys]float64
+	var scores [bandKeys]float64
 	for j := range keys.Rows {
 		scores[j] = float64(column.Row(j)[0])
 		if scores[j] < cutoff {

@@ -62,8 +62,8 @@ func (w *worker) loadTile(g *group, first, end int) []panel {
 // zeros returns a matrix of zeros in a buffer.
 func (w *worker) zeros(buffer *simd.Buffer, rows, cols int) simd.Mat {
 	m := buffer.Mat(rows, cols)
-	for _, block := range blocksOf(m) {
-		w.Kernels.Fill(block, 0)
+	for _, band := range bandsOf(m) {
+		w.Kernels.Fill(band, 0)
 	}
 	return m
 }

@@ -94,13 +94,13 @@ func (s *screening) check(p *Problem, opt Options) error {
 	return p.checkGamma()
 }
 
-// Do screens one block of tokens.
-func (s *screening) Do(_, block int) {
+// Do screens the tokens of one task.
+func (s *screening) Do(_, task int) {
 	p := s.problem
-	start := block * screenTokens
+	start := task * screenTokens
 	end := min(start+screenTokens, p.B*p.T)
 	for start < end {
-		// A block can reach from one row of the batch into the next.
+		// A task can reach from one row of the batch into the next.
 		tokens := operand.Sequence{Batch: start / p.T, Start: start % p.T}
 		tokens.Len = min(end-start, p.T-tokens.Start)
 		for _, id := range s.limited {

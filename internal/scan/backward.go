@@ -40,7 +40,7 @@ func (j *job) headsInMemory(workers int) int {
 		checkpoints := float64(work.CeilDiv(j.T, tokensPerCheckpoint) + j.tokensApart())
 		floatsPerHead += checkpoints * state
 		if !j.op.hasQueries() {
-			floatsPerHead += checkpoints*state + tokens*float64(j.GateWidth) // the record of the Values pass
+			floatsPerHead += checkpoints*state + tokens*float64(j.GateWidth) // the record of the Values sweep
 		}
 	}
 	for n := range j.op.Scratch {
@@ -50,8 +50,8 @@ func (j *job) headsInMemory(workers int) int {
 	return int(min(budget/floatsPerHead, math.MaxInt32))
 }
 
-// needs reports whether the call wants any gradient that a pass is for.
-func (j *job) needs(p *Pass) bool { return slices.ContainsFunc(p.For, j.wants) }
+// needs reports whether the call wants any gradient that a sweep is for.
+func (j *job) needs(s *Sweep) bool { return slices.ContainsFunc(s.For, j.wants) }
 
 func (op *Operator) hasQueries() bool { return op.Queries.New != nil }
 
@@ -105,18 +105,18 @@ func (w *worker) runValues() {
 		terms = w.bindStoredTerms()
 	}
 	w.loadStates(&w.job.Values[rule.State])
-	w.run(sweep{pass: &w.job.op.Values, direction: forwards, terms: terms, turn: &w.turn})
+	w.run(sweepRun{Sweep: &w.job.op.Values, direction: forwards, terms: terms, turn: &w.turn})
 }
 
 // runKeys leaves the gradient at the initial state in each head's stored matrices.
 func (w *worker) runKeys(terms termCollector) {
 	w.loadStates(&w.job.Gradients[rule.FinalState])
-	w.run(sweep{pass: &w.job.op.Keys, direction: backwards, needsLastState: true, terms: terms, turn: &w.turn})
+	w.run(sweepRun{Sweep: &w.job.op.Keys, direction: backwards, needsLastState: true, terms: terms, turn: &w.turn})
 }
 
 func (w *worker) runQueries(terms termCollector) {
 	w.loadStates(&w.job.Values[rule.State])
-	w.run(sweep{pass: &w.job.op.Queries, direction: forwards, terms: terms, turn: &w.turn})
+	w.run(sweepRun{Sweep: &w.job.op.Queries, direction: forwards, terms: terms, turn: &w.turn})
 }
 
 // finishBackward stores the gradients at the initial states, and the heads' parts of Gamma's.

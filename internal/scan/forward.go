@@ -72,7 +72,7 @@ func (w *worker) forward(piece route.Piece) {
 
 	w.bind(tokens, readers)
 	w.tiles = newTiling(piece.Len, 0, j.chunk)
-	outputs := sweep{pass: &j.op.Outputs, direction: forwards, needsLastState: keepsState, terms: noTerms{}}
+	outputs := sweepRun{Sweep: &j.op.Outputs, direction: forwards, needsLastState: keepsState, terms: noTerms{}}
 	if w.canBorrowStates(piece) {
 		for _, h := range w.heads {
 			h.states[0].stored.Borrow(w.borrowState(piece, h))

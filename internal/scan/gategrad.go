@@ -13,10 +13,10 @@ import (
 //
 //	dgₜ₊₁ = dgₜ + Σ keyₜ⊙dkey′ₜ - Σ queryₜ⊙dquery′ₜ
 //
-// The primes leave out what a token reads of its own writes. The Keys pass stores its terms in
-// rows, and the Queries pass overwrites them with the running sum.
+// The primes leave out what a token reads of its own writes. The Keys sweep stores its terms in
+// rows, and the Queries sweep overwrites them with the running sum.
 //
-// The Keys pass also saves dS at checkpoints, where the Queries pass can then use the exact
+// The Keys sweep also saves dS at checkpoints, where the Queries sweep can then use the exact
 // formula. What the running sum has drifted from it is rounding, which arose where the gradient
 // was large. So the drift is taken out again in proportion to |dg|. A loss on one token then
 // leaves no trace on its neighbours, whose dg may be far smaller.
@@ -25,7 +25,7 @@ import (
 // token's terms hold it undecayed, and their rounding could swamp every dg. The last token is
 // then set apart, with a checkpoint before it.
 type gateGradient struct {
-	record // of the Keys pass; the gradients then overwrite its rows
+	record // of the Keys sweep; the gradients then overwrite its rows
 
 	done  int     // the number of rows before the latest checkpoint
 	total float64 // the sum of those rows, which is Gamma's gradient
@@ -65,7 +65,7 @@ func (j *job) tokensApart() int {
 }
 
 // bindGateGradients readies each head's gateGradient, and returns the collectors for the Keys
-// pass and for the Queries pass.
+// sweep and for the Queries sweep.
 func (w *worker) bindGateGradients() (keys, queries termCollector) {
 	for _, h := range w.heads {
 		h.gateGradient.done = 0

@@ -99,8 +99,8 @@ func (t *turn) await() {
 	}
 }
 
-// pass lets the next task work on the tile that this one has finished.
-func (t *turn) pass() {
+// finish lets the next task work on the tile that this one has finished.
+func (t *turn) finish() {
 	if t != nil {
 		t.tiles++
 		t.progress.Report(t.task, t.tiles)

@@ -8,8 +8,8 @@ package scan
 // comes last and may write.
 type Leader interface{ Lead(*Tile) }
 
-// visitLead runs the lead token of each head, if the pass has one.
-func (w *worker) visitLead(s *sweep, tiler Tiler) {
+// visitLead runs the lead token of each head, if the sweep has one.
+func (w *worker) visitLead(s *sweepRun, tiler Tiler) {
 	leader, ok := tiler.(Leader)
 	if !ok || w.tokens.Len == 0 {
 		return
@@ -26,5 +26,5 @@ func (w *worker) visitLead(s *sweep, tiler Tiler) {
 			t.endChunk()
 		}
 	}
-	s.turn.pass()
+	s.turn.finish()
 }

@@ -1,7 +1,7 @@
 package scan
 
 // With more workers than heads, two workers can share a task of the backward pass. One runs the
-// Keys pass while the other runs the Queries pass. That takes a rule whose sweeps pass nothing
+// Keys sweep while the other runs the Queries sweep. That takes a rule whose sweeps pass nothing
 // on to each other, apart from the terms of the gates' gradient. Those are stored, and added up
 // afterwards in the usual order, so the bits are those of a single worker.
 
@@ -25,7 +25,7 @@ func (j *job) pair(task int) (keys, queries *worker) { return j.workers[2*task],
 // pairedSweeps is a job as two sweeps for each task.
 type pairedSweeps job
 
-// Do runs the Keys pass of a task if i is even, and its Queries pass if i is odd.
+// Do runs the Keys sweep of a task if i is even, and its Queries sweep if i is odd.
 func (sweeps *pairedSweeps) Do(_, i int) {
 	j := (*job)(sweeps)
 	defer j.progress.Finish(i)

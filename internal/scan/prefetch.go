@@ -9,13 +9,13 @@ type prefetcher struct {
 }
 
 // plan lists the memory of a sweep.
-func (p *prefetcher) plan(w *worker, s *sweep) {
+func (p *prefetcher) plan(w *worker, s *sweepRun) {
 	p.footprints = p.footprints[:0]
 	p.extraRows = 0
 	if w.tiles.count < 2 {
 		return // no tile has a next
 	}
-	for _, stream := range s.pass.Uses {
+	for _, stream := range s.Uses {
 		p.addStream(w, stream)
 		if stream.isNext() {
 			p.extraRows = 1

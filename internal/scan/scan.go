@@ -4,7 +4,7 @@
 //
 //	Sₜ = diag(aₜ)·Sₜ₋₁ + Σ keyₜ·valueₜᵀ
 //
-// A rule declares an [Operator]. Its passes say, for one [Tile] of up to 16 tokens, what is
+// A rule declares an [Operator]. Its sweeps say, for one [Tile] of up to 16 tokens, what is
 // written to the state and what is read from it. The engine does the rest: workers, gates,
 // chunks, groups of heads, pools of states and the gates' gradient.
 //
@@ -12,7 +12,7 @@
 // pass's queries as its keys. So the backward pass is two or three more sweeps through time,
 // and keeps no state for each tile.
 //
-// docs/architecture.md defines the words tile, chunk, sweep, pass, piece and reader, and
+// docs/architecture.md defines the words tile, chunk, sweep, piece and reader, and
 // docs/numerics.md derives the algorithm.
 package scan
 
@@ -26,16 +26,16 @@ import (
 // An Operator is how one rule uses the recurrence. It is that rule's [rule.Engine].
 type Operator struct {
 	// Outputs is the forward pass.
-	Outputs Pass
+	Outputs Sweep
 
 	// NewStepper returns the forward pass for a sequence of one token. Each worker calls it once.
 	NewStepper func() Stepper
 
 	// The backward pass runs those of these that its gradients need, in this order. A rule with no
-	// Queries pass counts its readers' terms of the gates' gradient in its Values pass.
-	Values  Pass // goes forwards, to find values that the rule computes and is not given
-	Keys    Pass // goes backwards, with the gradient at the state in the state's place
-	Queries Pass // goes forwards
+	// Queries sweep counts its readers' terms of the gates' gradient in its Values sweep.
+	Values  Sweep // goes forwards, to find values that the rule computes and is not given
+	Keys    Sweep // goes backwards, with the gradient at the state in the state's place
+	Queries Sweep // goes forwards
 
 	// Scratch describes the streams that one sweep of the backward pass stores for a later one.
 	// Element n describes the stream [Scratch]+n, and there can be three.
@@ -45,7 +45,7 @@ type Operator struct {
 	// gates on its columns.
 	Transposed bool
 
-	// Parts, if not nil, gives the widths of blocks of the state's columns that the passes write
+	// Parts, if not nil, gives the widths of the parts of the state's columns that the sweeps write
 	// and read separately: see [Part].
 	Parts []*rule.Axis
 
@@ -71,12 +71,12 @@ type ScratchStream struct {
 	PerReader bool // whether each reader of a state has its own
 }
 
-// A Pass is what a rule does to each tile during one sweep through time.
-type Pass struct {
-	// New returns the code and the scratch of the pass. Each worker calls it once.
+// A Sweep declares what a rule does to each tile on one trip through time.
+type Sweep struct {
+	// New returns the code and the scratch of the sweep. Each worker calls it once.
 	New func() Tiler
 
-	// Writes is how often the pass calls [Part.Write] on each part of a tile. WritesPerReader is
+	// Writes is how often the sweep calls [Part.Write] on each part of a tile. WritesPerReader is
 	// how often it does so besides for each reader.
 	Writes, WritesPerReader int
 
@@ -87,7 +87,7 @@ type Pass struct {
 	For []Stream
 }
 
-// A Tiler does a pass's work on one tile of one head.
+// A Tiler does a sweep's work on one tile of one head.
 type Tiler interface{ Tile(*Tile) }
 
 // Forward computes the outputs.

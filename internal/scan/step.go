@@ -109,7 +109,7 @@ func (s *Step) ReadTransposed(dst, y, state simd.Mat, scale float32) {
 // updateAndRead is [Step.Update], and also sets o = Sᵀq for each head.
 //
 // Feedback has to read a whole state before it can write any of it. Each head's update makes that
-// read for the next head, so that there is still only one pass for each.
+// read for the next head, so that each state is still fetched from memory only once.
 func (s *Step) updateAndRead(writes Writes, o, q simd.Mat, read func(state simd.Mat)) {
 	first, heads := s.position, s.Len
 	keys, values := s.gather(&writes)

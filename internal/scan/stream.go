@@ -27,7 +27,7 @@ const (
 	DG    = gradients + G
 	DO    = gradients + O
 
-	// DState is the gradient at the initial state. It has no tokens, and is only for [Pass.For].
+	// DState is the gradient at the initial state. It has no tokens, and is only for [Sweep.For].
 	DState = gradients + Stream(rule.State)
 
 	// Scratch is the first of the streams that [Operator.Scratch] describes.

@@ -5,9 +5,9 @@ type direction bool
 
 const forwards, backwards direction = false, true
 
-// A sweep takes a task's heads through all their tiles, side by side, with one pass.
-type sweep struct {
-	pass      *Pass
+// A sweepRun takes a task's heads through all the tiles of a [Sweep], side by side.
+type sweepRun struct {
+	*Sweep
 	direction direction
 
 	// needsLastState says whether the caller wants the state after the sweep. If not, the last
@@ -19,8 +19,8 @@ type sweep struct {
 }
 
 // run does a sweep. The heads' stored matrices must hold the states that it starts from.
-func (w *worker) run(s sweep) {
-	tiler := w.tiler(s.pass)
+func (w *worker) run(s sweepRun) {
+	tiler := w.tiler(s.Sweep)
 	w.start(&s)
 
 	tile, stride := 0, 1
@@ -36,7 +36,7 @@ func (w *worker) run(s sweep) {
 		s.terms.beforeTile(tile)
 		s.turn.await()
 		w.visit(&s, tiler, tile)
-		s.turn.pass()
+		s.turn.finish()
 		s.terms.afterTile(tile)
 	}
 	if s.direction == backwards {
@@ -53,10 +53,10 @@ func (w *worker) run(s sweep) {
 }
 
 // start readies the worker and its heads for a sweep.
-func (w *worker) start(s *sweep) {
+func (w *worker) start(s *sweepRun) {
 	w.window.direction = s.direction
 	w.prefetcher.plan(w, s)
-	writes := s.pass.Writes + s.pass.WritesPerReader*w.window.readers
+	writes := s.Writes + s.WritesPerReader*w.window.readers
 	for _, h := range w.heads {
 		// A chunk of one tile ends before the next head's turn, so all can write to one place.
 		owner := w.heads[0]
@@ -71,8 +71,8 @@ func (w *worker) start(s *sweep) {
 	}
 }
 
-// visit runs the pass on one tile of each head in turn.
-func (w *worker) visit(s *sweep, tiler Tiler, tile int) {
+// visit runs the tiler on one tile of each head in turn.
+func (w *worker) visit(s *sweepRun, tiler Tiler, tile int) {
 	next, endsChunk := tile+1, w.tiles.startsChunk(tile+1)
 	if s.direction == backwards {
 		next, endsChunk = tile-1, w.tiles.startsChunk(tile)

@@ -54,7 +54,7 @@ func (s *termSum) add(x, dx simd.Mat) {
 
 func (s *termSum) memory(h *head) simd.View { return simd.AsView(h.gateGradient.rows) }
 
-// keyTerms is the collector of the Keys pass. It stores the terms, and saves the checkpoints.
+// keyTerms is the collector of the Keys sweep. It stores the terms, and saves the checkpoints.
 type keyTerms struct{ termSum }
 
 func (c *keyTerms) open(t *Tile) {
@@ -73,7 +73,7 @@ func (c *keyTerms) afterTile(tile int) {
 	}
 }
 
-// queryTerms is the collector of the Queries pass. It keeps the running sum, and corrects that
+// queryTerms is the collector of the Queries sweep. It keeps the running sum, and corrects that
 // at each checkpoint.
 type queryTerms struct {
 	termSum
@@ -121,7 +121,7 @@ func (c *queryTerms) afterTile(tile int) {
 	}
 }
 
-// storedTerms takes the place of queryTerms in a sweep that cannot wait for the Keys pass. It only
+// storedTerms takes the place of queryTerms in a sweep that cannot wait for the Keys sweep. It only
 // keeps a record, and [worker.sumStoredTerms] does the rest afterwards.
 type storedTerms struct{ termSum }
 
@@ -154,7 +154,7 @@ func (c *storedTerms) open(t *Tile) {
 }
 
 // sumStoredTerms computes the gates' gradient as [queryTerms] would have, once w has run the Keys
-// pass. recorder is the worker that stored the other terms, and may be w.
+// sweep. recorder is the worker that stored the other terms, and may be w.
 func (w *worker) sumStoredTerms(recorder *worker) {
 	if !w.needsGateGradients() {
 		return

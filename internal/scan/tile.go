@@ -3,7 +3,7 @@ package scan
 import "github.com/linattn/linattn/internal/simd"
 
 // A Tile is a [Window] on up to [TileSize] tokens, together with the head's state before them.
-// A pass writes to the state and reads from it for all those tokens at once.
+// A sweep writes to the state and reads from it for all those tokens at once.
 type Tile struct {
 	*Window
 

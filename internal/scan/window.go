@@ -9,7 +9,7 @@ import (
 
 // A Window shows a rule some consecutive tokens of one head, and moves their rows between the
 // streams and scratch. Its matrices have a row for each token in the order of the sweep, so a
-// pass that runs backwards in time reads like one that runs forwards. In a [Step], neighbouring
+// sweep that runs backwards in time reads like one that runs forwards. In a [Step], neighbouring
 // heads take the place of the tokens.
 type Window struct {
 	Len     int // tokens

@@ -46,7 +46,7 @@ type worker struct {
 	headsAsRows head
 	groupRows   [rule.Vectors]simd.Buffer // the memory of those views, where heads share a stream
 
-	tilers      map[*Pass]Tiler
+	tilers      map[*Sweep]Tiler
 	stepper     Stepper
 	prefetcher  prefetcher
 	turn        turn
@@ -174,13 +174,13 @@ func (w *worker) storeState(h *head, to simd.View) {
 	}
 }
 
-// tiler returns the worker's own instance of a pass.
-func (w *worker) tiler(p *Pass) Tiler {
+// tiler returns the worker's own instance of a sweep's code.
+func (w *worker) tiler(s *Sweep) Tiler {
 	if w.tilers == nil {
-		w.tilers = map[*Pass]Tiler{}
+		w.tilers = map[*Sweep]Tiler{}
 	}
-	if w.tilers[p] == nil {
-		w.tilers[p] = p.New()
+	if w.tilers[s] == nil {
+		w.tilers[s] = s.New()
 	}
-	return w.tilers[p]
+	return w.tilers[s]
 }

@@ -79,9 +79,9 @@ func (set Set) RemoveDrift(x, rate, sum Mat) {
 		removeDriftGo(x, rate, sum)
 		return
 	}
-	step := max(longestCall/x.Rows, 1)
-	for c := 0; c < x.Cols; c += step {
-		n := min(step, x.Cols-c)
+	width := max(longestCall/x.Rows, 1)
+	for c := 0; c < x.Cols; c += width {
+		n := min(width, x.Cols-c)
 		set.removeDrift(x.Columns(c, n), rate.Columns(c, n), sum.Columns(c, n))
 	}
 }

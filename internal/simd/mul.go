@@ -124,7 +124,7 @@ func tilesGo(c Mat, a factor, b Mat, decay factor) {
 	}
 }
 
-// accumulateGo adds two rows of a·b to the sums. It keeps a block of a in registers. A block of
+// accumulateGo adds two rows of a·b to the sums. It keeps a tile of a in registers. A tile of
 // sums would not stay there, since the compiler schedules every product before the first addition.
 func accumulateGo(sums *[2][goStrip]float32, a factor, b Mat) {
 	k := 0

@@ -66,7 +66,7 @@ func (p *Panels) Update(m *Multiplier, decay, a, b Mat) {
 	}
 }
 
-// Load fills p from a view of its shape. The whole panels of a float32 view go in one pass.
+// Load fills p from a view of its shape. The whole panels of a float32 view go in one call.
 func (p *Panels) Load(set Set, src View) {
 	done := 0
 	if m, ok := src.Readable(0, p.first.Rows); ok {
@@ -96,21 +96,21 @@ func (p *Panels) Store(set Set, dst View) {
 }
 
 // movePanels copies whole panels row by row, which is the fastest order for a matrix that is not in
-// the cache. The steps are the elements from one panel to the next, in dst and in src.
-func (set Set) movePanels(dst, src Mat, dstStep, srcStep int) {
+// the cache. The strides are the elements from one panel to the next, in dst and in src.
+func (set Set) movePanels(dst, src Mat, dstStride, srcStride int) {
 	if dst.tooLong() {
 		upper, lower := dst.halve()
-		set.movePanels(upper, src, dstStep, srcStep)
-		set.movePanels(lower, src.RowRange(upper.Rows, lower.Rows), dstStep, srcStep)
+		set.movePanels(upper, src, dstStride, srcStride)
+		set.movePanels(lower, src.RowRange(upper.Rows, lower.Rows), dstStride, srcStride)
 		return
 	}
-	set.copyPanels(dst, src, dstStep, srcStep)
+	set.copyPanels(dst, src, dstStride, srcStride)
 }
 
-func copyPanelsGo(dst, src Mat, dstStep, srcStep int) {
+func copyPanelsGo(dst, src Mat, dstStride, srcStride int) {
 	for i := range dst.Rows {
 		for n := range dst.Cols / PanelCols {
-			copy(dst.Columns(n*dstStep, PanelCols).Row(i), src.Columns(n*srcStep, PanelCols).Row(i))
+			copy(dst.Columns(n*dstStride, PanelCols).Row(i), src.Columns(n*srcStride, PanelCols).Row(i))
 		}
 	}
 }

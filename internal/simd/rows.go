@@ -158,7 +158,7 @@ func excessGo(sum *float32, x Mat) {
 
 // Transpose sets dst = srcᵀ. They must not overlap.
 func (set Set) Transpose(dst, src Mat) {
-	// The kernel takes blocks that are one vector tall and four columns wide. Go does the edges.
+	// The kernel takes tiles that are one vector tall and four columns wide. Go does the edges.
 	rows := src.Rows &^ (sets[set].lanes - 1)
 	cols := src.Cols &^ (Quad - 1)
 	set.transpose(dst, src.Top(rows).Columns(0, cols))

@@ -1,6 +1,6 @@
 package simd
 
-// A Step is one token's work on a state, which takes one pass over it:
+// A Step is one token's work on a state, which goes over it once:
 //
 //	Dst = diag(Decay)·Src + Keysᵀ·Values        Output = Query·Dst
 type Step struct {
@@ -14,7 +14,7 @@ type Step struct {
 type Read struct{ Result, Query, State Mat }
 
 // Step does a step. If r is not nil, it also does that read of another state of the same shape,
-// in the same pass, so that the step's arithmetic hides the wait for the other state. The read
+// in the same loop, so that the step's arithmetic hides the wait for the other state. The read
 // gives the bits of [Multiplier.Mul].
 func (set Set) Step(s *Step, r *Read) {
 	raceRead(s.Src)
@@ -25,12 +25,12 @@ func (set Set) Step(s *Step, r *Read) {
 		clear(r.Result.Row(0))
 	}
 
-	// Each block of rows prefetches the next, which after the last is the next head's. The plain
-	// Go product sums four rows at a time, so a block must not end among them.
-	const blockFloats = 16 << 10
-	block := max(blockFloats/s.Dst.Cols, 8) &^ 3
-	for i := 0; i < s.Dst.Rows; i += block {
-		n := min(block, s.Dst.Rows-i)
+	// Each band of rows prefetches the next, which after the last is the next head's. The plain
+	// Go product sums four rows at a time, so a band must not end among them.
+	const bandFloats = 16 << 10
+	band := max(bandFloats/s.Dst.Cols, 8) &^ 3
+	for i := 0; i < s.Dst.Rows; i += band {
+		n := min(band, s.Dst.Rows-i)
 		dst, src := s.Dst.RowRange(i, n), s.Src.RowRange(i, n)
 		q, k := s.Query.Columns(i, n), s.Keys.Columns(i, n)
 		o, v := s.Output, s.Values

@@ -53,7 +53,7 @@ func TestStep(t *testing.T) {
 }
 
 // A head is read by Mul if it is the first of its task, and otherwise within a step. Its bits must
-// not depend on which, even if the state takes several blocks.
+// not depend on which, even if the state takes several bands.
 func TestStepReadsAsMulDoes(t *testing.T) {
 	const rows, cols = 203, 171
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {

@@ -18587,7 +18587,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func copyPanelsAVX2(dst Mat, src Mat, dstStep int, srcStep int)
+// func copyPanelsAVX2(dst Mat, src Mat, dstStride int, srcStride int)
 TEXT ·copyPanelsAVX2(SB), NOSPLIT, $0-80
 	MOVQ dst_p+0(FP), BX
 	MOVQ dst_Stride+24(FP), CX
@@ -18611,9 +18611,9 @@ l3:
 	VMOVUPS Y2, 64(R8)
 	VMOVUPS 96(R9), Y3
 	VMOVUPS Y3, 96(R8)
-	MOVQ dstStep+64(FP), AX
+	MOVQ dstStride+64(FP), AX
 	LEAQ (R8)(AX*4), R8
-	MOVQ srcStep+72(FP), AX
+	MOVQ srcStride+72(FP), AX
 	LEAQ (R9)(AX*4), R9
 	LEAQ -32(R10), R10
 	CMPQ R10, $32

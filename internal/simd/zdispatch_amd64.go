@@ -788,22 +788,22 @@ func transposeAVX512(dst Mat, src Mat)
 //go:noescape
 func transposeAVX2(dst Mat, src Mat)
 
-func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+func (set Set) copyPanels(dst Mat, src Mat, dstStride int, srcStride int) {
 	switch {
 	case set == AVX512:
-		copyPanelsAVX512(dst, src, dstStep, srcStep)
+		copyPanelsAVX512(dst, src, dstStride, srcStride)
 	case set == AVX2:
-		copyPanelsAVX2(dst, src, dstStep, srcStep)
+		copyPanelsAVX2(dst, src, dstStride, srcStride)
 	default:
-		copyPanelsGo(dst, src, dstStep, srcStep)
+		copyPanelsGo(dst, src, dstStride, srcStride)
 	}
 }
 
 //go:noescape
-func copyPanelsAVX512(dst Mat, src Mat, dstStep int, srcStep int)
+func copyPanelsAVX512(dst Mat, src Mat, dstStride int, srcStride int)
 
 //go:noescape
-func copyPanelsAVX2(dst Mat, src Mat, dstStep int, srcStep int)
+func copyPanelsAVX2(dst Mat, src Mat, dstStride int, srcStride int)
 
 func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
 	switch {

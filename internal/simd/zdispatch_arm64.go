@@ -555,17 +555,17 @@ func (set Set) transpose(dst Mat, src Mat) {
 //go:noescape
 func transposeNEON(dst Mat, src Mat)
 
-func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
+func (set Set) copyPanels(dst Mat, src Mat, dstStride int, srcStride int) {
 	switch {
 	case set == NEON:
-		copyPanelsNEON(dst, src, dstStep, srcStep)
+		copyPanelsNEON(dst, src, dstStride, srcStride)
 	default:
-		copyPanelsGo(dst, src, dstStep, srcStep)
+		copyPanelsGo(dst, src, dstStride, srcStride)
 	}
 }
 
 //go:noescape
-func copyPanelsNEON(dst Mat, src Mat, dstStep int, srcStep int)
+func copyPanelsNEON(dst Mat, src Mat, dstStride int, srcStride int)
 
 func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) {
 	switch {

@@ -134,8 +134,8 @@ func (set Set) excess(sum *float32, x Mat) { excessGo(sum, x) }
 
 func (set Set) transpose(dst Mat, src Mat) { transposeGo(dst, src) }
 
-func (set Set) copyPanels(dst Mat, src Mat, dstStep int, srcStep int) {
-	copyPanelsGo(dst, src, dstStep, srcStep)
+func (set Set) copyPanels(dst Mat, src Mat, dstStride int, srcStride int) {
+	copyPanelsGo(dst, src, dstStride, srcStride)
 }
 
 func (set Set) copy32(dst Mat, src Mat, scale float32, bias float32) { copy32Go(dst, src, scale, bias) }

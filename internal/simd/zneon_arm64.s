@@ -24454,7 +24454,7 @@ l4:
 l2:
 	RET
 
-// func copyPanelsNEON(dst Mat, src Mat, dstStep int, srcStep int)
+// func copyPanelsNEON(dst Mat, src Mat, dstStride int, srcStride int)
 TEXT ·copyPanelsNEON(SB), NOSPLIT, $0-80
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
@@ -24486,9 +24486,9 @@ l3:
 	FMOVQ F6, 96(R5)
 	FMOVQ 112(R6), F7
 	FMOVQ F7, 112(R5)
-	MOVD dstStep+64(FP), R15
+	MOVD dstStride+64(FP), R15
 	ADD R15<<2, R5, R5
-	MOVD srcStep+72(FP), R15
+	MOVD srcStride+72(FP), R15
 	ADD R15<<2, R6, R6
 	ADD $-32, R7, R7
 	CMP $32, R7

@@ -33,24 +33,24 @@ func TestAwaitSleeps(t *testing.T) {
 }
 
 func TestTasksStayInOrder(t *testing.T) {
-	const tasks, steps, workers = 8, 500, 5
+	const tasks, turns, workers = 8, 500, 5
 	var (
-		p     work.Progress
-		turns [steps][]int // the order in which the tasks took each step
+		p      work.Progress
+		orders [turns][]int // the order in which the tasks took each turn
 	)
 	p.Reset(tasks)
 	takeTurns := work.Func(func(_, task int) {
-		for step := range steps {
+		for turn := range turns {
 			if task > 0 {
-				p.Await(task-1, step+1)
+				p.Await(task-1, turn+1)
 			}
-			turns[step] = append(turns[step], task)
-			p.Report(task, step+1)
+			orders[turn] = append(orders[turn], task)
+			p.Report(task, turn+1)
 		}
 		p.Finish(task)
 	})
 	new(work.Runner).Run(takeTurns, tasks, workers)
-	for _, order := range turns {
+	for _, order := range orders {
 		require.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7}, order)
 	}
 }

@@ -9,10 +9,10 @@ import (
 // values and one more reader. That reader is k. The gradient at its read is -w, and it reads
 // before its own token's write.
 
-// ValuesPass returns the first sweep of the backward pass. It stores the residuals r, from which
+// ValuesSweep returns the first sweep of the backward pass. It stores the residuals r, from which
 // the other sweeps get u = -β·r.
-func ValuesPass(roles Roles) scan.Pass {
-	return scan.Pass{
+func ValuesSweep(roles Roles) scan.Sweep {
+	return scan.Sweep{
 		New:    func() scan.Tiler { return &storeResiduals{Correction{Roles: roles}} },
 		Writes: 1,
 		Uses:   []scan.Stream{residuals, roles.Value, roles.Key, scan.Beta},
@@ -24,16 +24,16 @@ type storeResiduals struct{ Correction }
 
 func (p *storeResiduals) Tile(t *scan.Tile) { t.Store(residuals, p.Advance(t)) }
 
-// KeysPass returns the second sweep, which is itself a delta rule, backwards in time:
+// KeysSweep returns the second sweep, which is itself a delta rule, backwards in time:
 //
 //	dSₜ += qₜ(scale·doₜ)ᵀ        duₜ = dSₜᵀkₜ        wₜ = βₜduₜ        dS′ₜ = dSₜ - kₜwₜᵀ
 //	dvₜ = wₜ        dβₜ = -⟨duₜ, rₜ⟩
 //
 // For the third sweep it stores -w, and dSₜuₜ as the first part of dkₜ. The correction's write,
 // -kₜwₜᵀ, is the token's last, so that read comes before it.
-func KeysPass(roles Roles) scan.Pass {
+func KeysSweep(roles Roles) scan.Sweep {
 	dKey, dValue := roles.Key.Gradient(), roles.Value.Gradient()
-	return scan.Pass{
+	return scan.Sweep{
 		New:             func() scan.Tiler { return &keyGradients{Correction: Correction{Roles: roles}} },
 		Writes:          1,
 		WritesPerReader: 1,
@@ -77,13 +77,13 @@ func (p *keyGradients) Tile(t *scan.Tile) {
 	}
 }
 
-// QueriesPass returns the third sweep. It makes the writes again, lets a rule's own readers
+// QueriesSweep returns the third sweep. It makes the writes again, lets a rule's own readers
 // compute their gradients, and then finishes the keys':
 //
 //	dkₜ = dSₜuₜ - S′ₜwₜ
-func QueriesPass(roles Roles, newReaders func() scan.Tiler) scan.Pass {
+func QueriesSweep(roles Roles, newReaders func() scan.Tiler) scan.Sweep {
 	dKey := roles.Key.Gradient()
-	return scan.Pass{
+	return scan.Sweep{
 		New: func() scan.Tiler {
 			return &queryGradients{Correction: Correction{Roles: roles}, readers: newReaders()}
 		},

@@ -1,4 +1,4 @@
-// Package correction has the part of a pass that makes it a delta rule. A token reads the state
+// Package correction has the part of a sweep that makes it a delta rule. A token reads the state
 // at its key, and writes back a share β of the difference between its value and what it found:
 //
 //	S′ₜ = diag(aₜ)·Sₜ₋₁        rₜ = S′ₜᵀkₜ - vₜ        uₜ = -βₜrₜ        Sₜ = S′ₜ + kₜuₜᵀ
@@ -22,9 +22,9 @@ type Roles struct {
 
 // These streams are the scratch that the sweeps of the backward pass store for later ones.
 const (
-	residuals = scan.Scratch + iota // r, from the Values pass
-	minusW                          // -w, from the Keys pass
-	partOfDK                        // from the Keys pass
+	residuals = scan.Scratch + iota // r, from the Values sweep
+	minusW                          // -w, from the Keys sweep
+	partOfDK                        // from the Keys sweep
 )
 
 // Scratch describes those streams, given the widths of a key and of a value.

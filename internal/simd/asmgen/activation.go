@@ -54,7 +54,7 @@ func silu(a *asm) {
 
 // logistic describes some factor times the sigmoid, which is n²/(1 + h²), where n is 1 for a
 // positive x and h otherwise. start leaves that factor times n in x. Multiplying by n in two
-// steps keeps x·h² from vanishing where h² alone would.
+// stages keeps x·h² from vanishing where h² alone would.
 func (a *asm) logistic(start func(in activationInput, n, spare vec)) {
 	a.activation(func(in activationInput) {
 		n, denominator := a.vec(), a.vec()

@@ -17,7 +17,7 @@ var avx2 = &target{
 		{vectors: 1, heights: []int{8, 1}},
 	},
 	triangle: tile{vectors: 2, heights: []int{6, 4, 1}},
-	block:    2,
+	atOnce:   2,
 	floatShapes: []shape{
 		{rows: 6, vectors: 2},
 		{rows: 4, vectors: 2},

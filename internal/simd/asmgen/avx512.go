@@ -18,7 +18,7 @@ var avx512 = &target{
 	},
 	narrow:   []tile{{vectors: 1, heights: []int{16, 4, 1}}},
 	triangle: tile{vectors: 2, heights: []int{8, 4, 1}},
-	block:    4,
+	atOnce:   4,
 	floatShapes: []shape{
 		{rows: 12, vectors: 2},
 		{rows: 8, vectors: 2},

@@ -5,7 +5,7 @@ import "github.com/linattn/linattn/internal/simd/abi"
 // cumulativeProduct describes dst[i] = x[i]⊙a[0]⊙…⊙a[i].
 func cumulativeProduct(a *asm) {
 	a.prepareTail("dst", f32)
-	a.eachStrip("dst", []int{2 * a.block, a.block}, func(s strip) {
+	a.eachStrip("dst", []int{2 * a.atOnce, a.atOnce}, func(s strip) {
 		defer a.scope()()
 		running := a.ones(s.vectors)
 		a.downStrip(s, []string{"dst", "x", "a"}, func(v int, at []address) {
@@ -45,7 +45,7 @@ func runningSum(a *asm) {
 	one := a.splat(1)
 	minusOne := a.splat(-1)
 	abs := a.splatBits(magnitude)
-	a.eachStrip("x", []int{a.block}, func(s strip) {
+	a.eachStrip("x", []int{a.atOnce}, func(s strip) {
 		defer a.scope()()
 		carry, storeCarry := a.hold("carry", s)
 		mass, storeMass := a.hold("mass", s)
@@ -72,7 +72,7 @@ func runningSum(a *asm) {
 func removeDrift(a *asm) {
 	a.prepareTail("x", f32)
 	zero, abs := a.splat(0), a.splatBits(magnitude)
-	a.eachStrip("x", []int{a.block}, func(s strip) {
+	a.eachStrip("x", []int{a.atOnce}, func(s strip) {
 		defer a.scope()()
 		rate, _ := a.hold("rate", s)
 		sum, storeSum := a.hold("sum", s)

@@ -2,7 +2,7 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
-// A byteDot emits the inner step of the int8 product: in each lane, it adds the exact dot product
+// A byteDot emits the core of the int8 product: in each lane, it adds the exact dot product
 // of four weights with four inputs to a 32-bit sum.
 type byteDot struct {
 	// add multiplies each vector of w by the word at x, and adds the results to one row of the sums.

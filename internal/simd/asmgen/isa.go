@@ -11,7 +11,7 @@ type target struct {
 	tiles    []tile // The tiles of the matrix product, widest first, ending in one vector.
 	narrow   []tile // The same, for a result that is at most 16 columns wide.
 	triangle tile   // The tile of the causal product.
-	block    int    // How many rows or vectors the other kernels hold at once.
+	atOnce   int    // How many rows or vectors the other kernels hold at once.
 
 	// These are the tiles of the products with packed weights, tallest first, ending in one row.
 	floatShapes, int8Shapes []shape
@@ -183,6 +183,6 @@ type vectorISA interface {
 
 	// intToFloat converts each lane from a signed integer.
 	intToFloat(v vec)
-	// byteDot returns the inner step of the int8 product, and takes the registers for its constants.
+	// byteDot returns the core of the int8 product, and takes the registers for its constants.
 	byteDot() byteDot
 }

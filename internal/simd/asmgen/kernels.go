@@ -100,7 +100,7 @@ var kernels = []kernel{
 
 	// Moves and conversions.
 	{name: "transpose", params: "dst Mat, src Mat", body: transpose},
-	{name: "copyPanels", params: "dst Mat, src Mat, dstStep int, srcStep int", body: copyPanels},
+	{name: "copyPanels", params: "dst Mat, src Mat, dstStride int, srcStride int", body: copyPanels},
 	{name: "copy32", params: "dst Mat, src Mat, scale float32, bias float32", body: convert(f32, f32)},
 	{name: "fromBF16", params: "dst Mat, src halves, scale float32, bias float32", body: convert(f32, bf16)},
 	{name: "fromF16", params: "dst Mat, src halves, scale float32, bias float32", body: convert(f32, f16)},

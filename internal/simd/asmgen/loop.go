@@ -2,8 +2,8 @@ package main
 
 // The methods here emit loops that run in the kernel. Each calls its body to emit what is inside.
 
-// blocks runs body and adds size to i, for as long as i + size is at most the argument limit.
-func (a *asm) blocks(i gpr, size int, limit string, body func()) {
+// countBy runs body and adds size to i, for as long as i + size is at most the argument limit.
+func (a *asm) countBy(i gpr, size int, limit string, body func()) {
 	defer a.scope()()
 	top, done := a.newLabel(), a.newLabel()
 	branchIfEnd := func(c condition, label string) {
@@ -46,13 +46,13 @@ func (a *asm) nextRow(walkers ...walker) {
 	}
 }
 
-// eachHeight covers the rows of the matrix argument m with blocks of the given heights,
+// eachHeight covers the rows of the matrix argument m with bands of the given heights,
 // tallest first. It emits body once for each height.
 func (a *asm) eachHeight(m string, heights []int, body func(row gpr, height int)) {
 	defer a.scope()()
 	row := a.counter()
 	for _, height := range heights {
-		a.blocks(row, height, m+"_Rows", func() { body(row, height) })
+		a.countBy(row, height, m+"_Rows", func() { body(row, height) })
 	}
 }
 
@@ -90,13 +90,13 @@ func (a *asm) eachStrip(m string, widths []int, body func(strip)) {
 	done := a.newLabel()
 	for _, vectors := range append(widths, 1) {
 		s := a.wholeStrip(col, vectors)
-		a.blocks(col, s.cols, cols, func() { body(s) })
+		a.countBy(col, s.cols, cols, func() { body(s) })
 		a.branchArg(col, greaterEqual, a.slot(cols), done)
 	}
 	if a.tail == masked {
 		body(strip{col: col, cols: a.lanes, vectors: 1, extent: masked})
 	} else {
-		a.blocks(col, 1, cols, func() { body(strip{col: col, cols: 1, vectors: 1, extent: single}) })
+		a.countBy(col, 1, cols, func() { body(strip{col: col, cols: 1, vectors: 1, extent: single}) })
 	}
 	a.mark(done)
 }

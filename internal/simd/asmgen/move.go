@@ -32,7 +32,7 @@ func convert(to, from element) func(*asm) {
 }
 
 // copyPanels describes a copy that goes along each row in turn, a panel's width at a time. From
-// one panel to the next it moves by the arguments dstStep and srcStep.
+// one panel to the next it moves by the arguments dstStride and srcStride.
 func copyPanels(a *asm) {
 	dst, src := a.walk("dst", f32), a.walk("src", f32)
 	a.eachRow("dst", []walker{dst, src}, func() {
@@ -42,8 +42,8 @@ func copyPanels(a *asm) {
 				x := a.loaded(address{base: from, offset: offset}, strip{extent: whole})
 				a.store(address{base: to, offset: offset}, x, f32, whole)
 			}
-			a.stride(to, "dstStep")
-			a.stride(from, "srcStep")
+			a.stride(to, "dstStride")
+			a.stride(from, "srcStride")
 		})
 	})
 }
@@ -62,10 +62,10 @@ func (a *asm) bfloat16Rounder() func(vec) {
 	}
 }
 
-// transpose describes dst = srcᵀ, in blocks of src that are one vector tall and four columns wide.
+// transpose describes dst = srcᵀ, in tiles of src that are one vector tall and four columns wide.
 func transpose(a *asm) {
 	row := a.counter()
-	a.blocks(row, a.lanes, "src_Rows", func() {
+	a.countBy(row, a.lanes, "src_Rows", func() {
 		src, dst := a.cursor("src", row, "", a.lanes), a.cursor("dst", "", row, quad)
 		a.countDown(a.arg("src_Cols"), quad, func() {
 			// Register i gets rows i, i+4, i+8 and so on, one in each 128 bits.

@@ -55,7 +55,7 @@ func (a *asm) tilesFor(layout leftLayout) []tile {
 	case fewRows:
 		// A wide tile reads b in the order in which it lies.
 		var tiles []tile
-		for vectors := 2 * a.block; vectors >= 1; vectors /= 2 {
+		for vectors := 2 * a.atOnce; vectors >= 1; vectors /= 2 {
 			tiles = append(tiles, tile{vectors: vectors, heights: []int{2, 1}})
 		}
 		return tiles

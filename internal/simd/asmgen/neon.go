@@ -20,7 +20,7 @@ var neon = &target{
 		{vectors: 1, heights: []int{8, 1}},
 	},
 	triangle: tile{vectors: 4, heights: []int{4, 1}},
-	block:    4,
+	atOnce:   4,
 	floatShapes: []shape{
 		{rows: 6, vectors: 4},
 		{rows: 4, vectors: 4},

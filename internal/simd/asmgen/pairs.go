@@ -23,35 +23,35 @@ type scorer struct {
 func (a scorer) describe() {
 	a.prepareTail("x", f32)
 	row, key := a.counter(), a.gpr()
-	a.blocks(row, quad, "x_Rows", func() {
+	a.countBy(row, quad, "x_Rows", func() {
 		// The keys of these four rows come first. Each counts for only some of the rows.
 		a.lea(key, address{base: row, offset: quad})
-		for first := quad - a.block; first >= 0; first -= a.block {
-			a.addConst(key, -a.block)
-			a.scoreBlock(row, key, first)
+		for first := quad - a.atOnce; first >= 0; first -= a.atOnce {
+			a.addConst(key, -a.atOnce)
+			a.scoreBand(row, key, first)
 		}
 
 		// Every earlier key counts for all four.
 		top, done := a.newLabel(), a.newLabel()
 		a.mark(top)
-		a.addConst(key, -a.block)
+		a.addConst(key, -a.atOnce)
 		a.branchConst(key, less, 0, done)
-		a.scoreBlock(row, key, -a.block)
+		a.scoreBand(row, key, -a.atOnce)
 		a.jump(top)
 		a.mark(done)
 	})
 }
 
-// scoreBlock scores four rows of x against one block of keys. On the diagonal, where a row must
+// scoreBand scores four rows of x against one band of keys. On the diagonal, where a row must
 // leave out later keys, first is key - row. Elsewhere it is negative.
-func (a scorer) scoreBlock(row, key gpr, first int) {
+func (a scorer) scoreBand(row, key gpr, first int) {
 	defer a.scope()()
-	sums := a.zeros(a.block, quad)
+	sums := a.zeros(a.atOnce, quad)
 	release := a.scope()
-	keys := a.cursor("k", key, "", a.block)
+	keys := a.cursor("k", key, "", a.atOnce)
 	var xs, decays cursor
 	if a.hasDecays {
-		xs, decays = a.cursor("dst", row, "", quad), a.cursor("a", key, "", a.block)
+		xs, decays = a.cursor("dst", row, "", quad), a.cursor("a", key, "", a.atOnce)
 	} else {
 		xs = a.cursor("x", row, "", quad)
 	}
@@ -61,14 +61,14 @@ func (a scorer) scoreBlock(row, key gpr, first int) {
 		resumed := max(first, 0)
 		if a.hasDecays && first >= 0 {
 			// These rows meet their first keys here, so dst has nothing for them yet.
-			resumed = first + a.block
+			resumed = first + a.atOnce
 			a.loadUndecayed(x[first:resumed], row, first, s)
 		}
 		for i := resumed; i < quad; i++ {
 			a.load(x[i], xs.at(i, 0), f32, s.extent)
 		}
 		k, decay := a.vec(), a.vec()
-		for j := a.block - 1; j >= 0; j-- {
+		for j := a.atOnce - 1; j >= 0; j-- {
 			a.load(k, keys.at(j, 0), f32, s.extent)
 			if a.hasDecays {
 				a.load(decay, decays.at(j, 0), f32, s.extent)
@@ -91,7 +91,7 @@ func (a scorer) scoreBlock(row, key gpr, first int) {
 	})
 	release()
 
-	w := a.cursor("w", key, row, a.block)
+	w := a.cursor("w", key, row, a.atOnce)
 	for j := range sums {
 		a.sumFour(sums[j])
 		a.storeQuad(w.at(j, 0), sums[j][0])
@@ -117,8 +117,8 @@ func (a scorer) loadUndecayed(dst []vec, row gpr, below int, s strip) {
 func addDecayedKeys(a *asm) {
 	a.prepareTail("dst", f32)
 	row := a.counter()
-	a.blocks(row, quad, "dst_Rows", func() {
-		a.eachStrip("dst", []int{a.block}, func(s strip) {
+	a.countBy(row, quad, "dst_Rows", func() {
+		a.eachStrip("dst", []int{a.atOnce}, func(s strip) {
 			defer a.scope()()
 			sums := a.zeros(quad, s.vectors)
 			weights := a.cursor("w", "", row, 1)
@@ -126,7 +126,7 @@ func addDecayedKeys(a *asm) {
 			decays := a.cursor("a", "", s.col, 2)
 			k, decay := a.vecs(s.vectors), a.vecs(s.vectors)
 			w := a.vec()
-			// addKey takes one step of the rule, for the rows from first on.
+			// addKey applies the rule to one key, for the rows from first on.
 			addKey := func(first int) {
 				for v := range k {
 					a.load(k[v], keys.at(0, v), f32, s.extent)

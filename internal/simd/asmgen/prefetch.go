@@ -94,8 +94,8 @@ func (s stream) prefetchRows(n int, here address) {
 	)
 	a := s.a
 	bytes := n * s.cols * floatSize
-	prefetch := func(from address, distance, step, cacheLevel int) {
-		for offset := 0; offset < bytes; offset += step {
+	prefetch := func(from address, distance, stride, cacheLevel int) {
+		for offset := 0; offset < bytes; offset += stride {
 			at := from
 			at.offset += distance + offset
 			a.prefetch(at, cacheLevel)

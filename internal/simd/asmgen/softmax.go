@@ -17,7 +17,7 @@ func columnMax(a *asm) {
 func expColumns(a *asm) {
 	a.prepareTail("x", f32)
 	e := a.exponential()
-	a.eachStrip("x", []int{a.block}, func(s strip) {
+	a.eachStrip("x", []int{a.atOnce}, func(s strip) {
 		defer a.scope()()
 		sums := a.zeros(1, s.vectors)[0]
 		minusShifts := a.negatedStrip("shifts", s)

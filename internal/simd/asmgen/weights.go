@@ -91,22 +91,22 @@ type weightTile struct {
 	x        cursor
 	w        gpr
 
-	ahead, step gpr // The next weights to prefetch, and how far that moves in a round.
-	xAhead      gpr // The next inputs to prefetch. It is empty unless the tile is the tallest.
+	ahead, stride gpr // The next weights to prefetch, and how far that moves in a round.
+	xAhead        gpr // The next inputs to prefetch. It is empty unless the tile is the tallest.
 }
 
 // eachWeightTile covers dst with tiles, by rows and then across the panel, and runs body for each.
 func (a *asm) eachWeightTile(shapes []shape, layout slabLayout, body func(weightTile)) {
 	ahead, row := a.arg("ahead"), a.counter()
 	for _, s := range shapes {
-		a.blocks(row, s.rows, "dst_Rows", func() {
+		a.countBy(row, s.rows, "dst_Rows", func() {
 			t := weightTile{shape: s, slabLayout: layout, a: a, row: row, col: a.counter(), ahead: ahead}
-			t.step = t.loadStep()
+			t.stride = t.loadStride()
 			if s == shapes[0] {
 				t.xAhead = a.pointer("x", row, "")
 				a.addConst(t.xAhead, s.rows*layout.xStride*floatSize)
 			}
-			a.blocks(t.col, s.vectors*a.lanes, "dst_Cols", func() {
+			a.countBy(t.col, s.vectors*a.lanes, "dst_Cols", func() {
 				t.prefetchRows("addend")
 				t.prefetchRows("dst")
 				t.x = a.fixedCursor(a.pointer("x", row, ""), layout.xStride)
@@ -121,16 +121,16 @@ func (a *asm) eachWeightTile(shapes []shape, layout slabLayout, body func(weight
 // across returns how many such tiles lie side by side in a panel.
 func (t weightTile) across() int { return abi.PanelCols / (t.vectors * t.a.lanes) }
 
-// loadStep returns a new register with the bytes to prefetch in each round. The argument pace is
+// loadStride returns a new register with the bytes to prefetch in each round. The argument pace is
 // that for one row of a whole panel, so the tiles share the next slab by how much work they do.
-func (t weightTile) loadStep() gpr {
+func (t weightTile) loadStride() gpr {
 	a := t.a
-	step := a.gpr()
-	a.set(step, t.rows)
-	a.mulArg(step, a.slot("pace"))
-	a.shift(step, -abi.PaceShift-bits.TrailingZeros(uint(t.across())))
-	a.addConst(step, 1)
-	return step
+	stride := a.gpr()
+	a.set(stride, t.rows)
+	a.mulArg(stride, a.slot("pace"))
+	a.shift(stride, -abi.PaceShift-bits.TrailingZeros(uint(t.across())))
+	a.addConst(stride, 1)
+	return stride
 }
 
 // prefetchBefore does the prefetching that comes before word k of a round of so many words.
@@ -150,22 +150,22 @@ func (t weightTile) prefetchBefore(k, words int) {
 		t.a.prefetch(address{base: t.ahead, offset: line * abi.CacheLine}, 2)
 	}
 	if k == words-1 {
-		t.a.lea(t.ahead, indexed(t.ahead, t.step, 1))
+		t.a.lea(t.ahead, indexed(t.ahead, t.stride, 1))
 	}
 }
 
 // prefetchRound asks for one round's share of the next slab of weights, and of the next rows of x.
 func (t weightTile) prefetchRound() {
 	a := t.a
-	// With many rows the step is short, and one line in each round keeps up with it.
+	// With many rows the stride is short, and one line in each round keeps up with it.
 	done := a.newLabel()
 	a.prefetch(address{base: t.ahead}, 2)
-	a.branchConst(t.step, lessEqual, abi.CacheLine, done)
+	a.branchConst(t.stride, lessEqual, abi.CacheLine, done)
 	for offset := abi.CacheLine; offset < t.roundBytes/t.across(); offset += abi.CacheLine {
 		a.prefetch(address{base: t.ahead, offset: offset}, 2)
 	}
 	a.mark(done)
-	a.lea(t.ahead, indexed(t.ahead, t.step, 1))
+	a.lea(t.ahead, indexed(t.ahead, t.stride, 1))
 
 	if t.xAhead != "" {
 		bytes := t.rows * t.xRoundBytes / t.across()

@@ -4,7 +4,7 @@ package mutation
 func init() {
 	faults = append(faults, []fault{
 		{
-			name:  "DeltaFormer counts its backward blocks from the end",
+			name:  "DeltaFormer counts its backward tiles from the end",
 			file:  "internal/attention/deltaformer.go",
 			right: "lastTile := (h.tokens - 1) / tileQueries * tileQueries",
 			wrong: "lastTile := max(h.tokens-tileQueries, 0)",

@@ -143,8 +143,8 @@ func init() {
 		{
 			name:  "helpers skip their gates",
 			file:  "internal/rule/values.go",
-			right: "Do(_, block int) {",
-			wrong: "Do(worker, block int) {\nif worker > 0 { return }",
+			right: "Do(_, task int) {",
+			wrong: "Do(worker, task int) {\nif worker > 0 { return }",
 			pkg:   "internal/test/suite",
 			test:  "TestParallelScreening",
 		},

@@ -35,15 +35,15 @@ var declaration = rule.Register(&rule.Rule{
 var roles = correction.Roles{Key: scan.V, Value: scan.K, Query: scan.DO, AtRead: scan.Q}
 
 var operator = scan.Operator{
-	Outputs: scan.Pass{
+	Outputs: scan.Sweep{
 		New:    func() scan.Tiler { return newOutputs() },
 		Writes: 1,
 		Uses:   []scan.Stream{scan.O, scan.Q, scan.K, scan.V, scan.Beta},
 	},
 	NewStepper:   func() scan.Stepper { return newOutputs() },
-	Values:       correction.ValuesPass(roles),
-	Keys:         correction.KeysPass(roles),
-	Queries:      correction.QueriesPass(roles, func() scan.Tiler { return new(queryGradients) }),
+	Values:       correction.ValuesSweep(roles),
+	Keys:         correction.KeysSweep(roles),
+	Queries:      correction.QueriesSweep(roles, func() scan.Tiler { return new(queryGradients) }),
 	Scratch:      correction.Scratch(rule.ValueWidth, rule.KeyWidth),
 	Transposed:   true,
 	LongestChunk: correction.LongestChunk,

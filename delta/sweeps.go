@@ -26,15 +26,15 @@ var declaration = rule.Register(&rule.Rule{
 var roles = correction.Roles{Key: scan.K, Value: scan.V, Query: scan.Q, AtRead: scan.DO}
 
 var operator = scan.Operator{
-	Outputs: scan.Pass{
+	Outputs: scan.Sweep{
 		New:    func() scan.Tiler { return newOutputs() },
 		Writes: 1,
 		Uses:   []scan.Stream{scan.O, scan.Q, scan.V, scan.K, scan.Beta},
 	},
 	NewStepper:      func() scan.Stepper { return newOutputs() },
-	Values:          correction.ValuesPass(roles),
-	Keys:            correction.KeysPass(roles),
-	Queries:         correction.QueriesPass(roles, func() scan.Tiler { return new(queryGradients) }),
+	Values:          correction.ValuesSweep(roles),
+	Keys:            correction.KeysSweep(roles),
+	Queries:         correction.QueriesSweep(roles, func() scan.Tiler { return new(queryGradients) }),
 	Scratch:         correction.Scratch(rule.KeyWidth, rule.ValueWidth),
 	SplitsByColumns: true,
 	LongestChunk:    correction.LongestChunk,

@@ -23,19 +23,19 @@ var declaration = rule.Register(&rule.Rule{
 })
 
 var operator = scan.Operator{
-	Outputs: scan.Pass{
+	Outputs: scan.Sweep{
 		New:    func() scan.Tiler { return new(outputs) },
 		Writes: 1,
 		Uses:   []scan.Stream{scan.O, scan.Q, scan.V, scan.K},
 	},
 	NewStepper: func() scan.Stepper { return new(step) },
-	Keys: scan.Pass{
+	Keys: scan.Sweep{
 		New:             func() scan.Tiler { return new(keyGradients) },
 		WritesPerReader: 1,
 		Uses:            []scan.Stream{scan.DV, scan.DK, scan.V, scan.K, scan.DO, scan.Q},
 		For:             []scan.Stream{scan.DK, scan.DV, scan.DG},
 	},
-	Queries: scan.Pass{
+	Queries: scan.Sweep{
 		New:    func() scan.Tiler { return new(queryGradients) },
 		Writes: 1,
 		Uses:   []scan.Stream{scan.DQ, scan.Q, scan.DO, scan.V, scan.K},
