@@ -17,15 +17,17 @@ import (
 // Whenever a token is yielded, the slot has seen the prompt and all the tokens before that one. So to
 // go on after a break, make the last token the next prompt. If the prompt fails or is cancelled, the slot
 // is as it was. The prompt needs at least one token, since a slot keeps no logits.
+//
+// A repetition penalty on a slot that is not empty needs [Sampling.History].
 func (m *Model) Generate(
 	ctx context.Context, prompt []int, states *States, slot int, s Sampling,
 ) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
-		if err := checkGeneration(prompt, states, slot, s); err != nil {
+		sampler, err := m.beginGeneration(prompt, states, slot, s)
+		if err != nil {
 			yield(0, named(err))
 			return
 		}
-		sampler := newSampler(s)
 		logits := tensor.New[float32](1, m.Vocabulary())
 		route := pool.Route{From: []int{slot}, To: []int{slot}}
 		tokens, step := [][]int{prompt}, []int{0}
@@ -34,9 +36,9 @@ func (m *Model) Generate(
 				yield(0, err)
 				return
 			}
-			token, err := sampler.next(logits.Data(), states.Len(slot))
+			token, err := sampler.Next(logits.Data(), states.Len(slot))
 			if err != nil {
-				yield(0, named(err))
+				yield(0, err)
 				return
 			}
 			if slices.Contains(s.EndTokens, token) || !yield(token, nil) {
@@ -48,12 +50,23 @@ func (m *Model) Generate(
 	}
 }
 
-func checkGeneration(prompt []int, states *States, slot int, s Sampling) error {
+// beginGeneration makes every check that Serve does not, before the slot is changed.
+func (m *Model) beginGeneration(prompt []int, states *States, slot int, s Sampling) (*Sampler, error) {
+	if !m.isLoaded() {
+		return nil, errNotLoaded
+	}
 	if len(prompt) == 0 {
-		return errors.New("the prompt is empty, want at least one token")
+		return nil, errors.New("the prompt is empty, want at least one token")
 	}
 	if err := states.checkSlot(slot); err != nil {
-		return err
+		return nil, err
 	}
-	return s.Check()
+	if len(s.StopStrings) > 0 {
+		return nil, errors.New("StopStrings need the answer's text, so give them to NewStopper and set them to nil")
+	}
+	sampler, err := newSampler(s, prompt, m.Vocabulary())
+	if err != nil {
+		return nil, err
+	}
+	return sampler, sampler.checkPosition(states.Len(slot) + len(prompt))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/pool"
+	"github.com/linattn/linattn/tensor"
 )
 
 // generate returns up to so many tokens after a prompt in slot 0.
@@ -81,12 +82,16 @@ func TestGenerationEndsWithItsError(t *testing.T) {
 	states := f.NewStates(1)
 	for _, s := range []model.Sampling{
 		{Temperature: -1}, {Temperature: math.NaN()}, {TopK: -1}, {TopP: 1.5}, {PresencePenalty: math.Inf(1)},
+		{MinP: 2}, {RepetitionPenalty: -1}, {FrequencyPenalty: math.NaN()}, {NoRepeatNGram: -1}, {MinTokens: -1},
+		{Bias: map[int]float64{-1: 1}}, {Bias: map[int]float64{1: math.Inf(1)}},
 	} {
 		_, err := f.generate(states, []int{1}, s, 1)
 		require.ErrorIs(t, err, gla.ErrOption)
 	}
 	_, err := f.generate(states, nil, model.Sampling{}, 1)
 	require.ErrorContains(t, err, "the prompt is empty")
+	_, err = f.generate(states, []int{1}, model.Sampling{StopStrings: []string{"."}}, 1)
+	require.ErrorContains(t, err, "give them to NewStopper")
 	_, err = f.generate(f.NewStates(0), []int{1}, model.Sampling{}, 1)
 	require.ErrorIs(t, err, pool.ErrRoute)
 
@@ -105,34 +110,41 @@ func TestGenerationEndsWithItsError(t *testing.T) {
 	require.ErrorIs(t, errs[1], context.Canceled)
 }
 
-func TestReadSampling(t *testing.T) {
-	withFile := func(text string) string { return copyOf(t, "qwen3_5").Write("generation_config.json", text).Dir }
-	const sampled = `{"do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.9, "presence_penalty": 1.5}`
-	const oneEnd = `{"do_sample": true, "eos_token_id": 5}`
-	const greedy = `{"temperature": 0.6, "eos_token_id": [9, 4]}`
-	const likeliest = `{"do_sample": true, "top_p": 0}`
-	for dir, want := range map[string]model.Sampling{
-		dirOf("qwen3_5"):  {TopK: 50, TopP: 1, EndTokens: []int{2, 9}},
-		withFile(sampled): {Temperature: 0.6, TopK: 20, TopP: 0.9, PresencePenalty: 1.5, EndTokens: []int{2, 9}},
+func TestSamplerMakesTheDrawsOfGenerate(t *testing.T) {
+	f := open(t, dirOf("granite"))
+	s := model.Sampling{Temperature: 2, TopK: 12, MinP: 0.1, RepetitionPenalty: 1.5, FrequencyPenalty: 0.2, Seed: 3}
+	want := f.continuation(s, 20)
 
-		withFile(oneEnd): {Temperature: 1, TopK: 50, TopP: 1, EndTokens: []int{2, 5, 9}},
-		withFile(greedy): {TopK: 50, TopP: 1, EndTokens: []int{2, 4, 9}},
-
-		withFile(likeliest): {Temperature: 1, TopK: 1, EndTokens: []int{2, 9}},
-	} {
-		s, err := model.ReadSampling(dir, 9)
+	next := f.tokens[:promptTokens]
+	sampler, err := f.NewSampler(s, next)
+	require.NoError(t, err)
+	states, logits := f.NewStates(1), tensor.New[float32](1, f.Vocabulary())
+	for _, wantToken := range want {
+		require.NoError(t, f.Serve(t.Context(), logits, [][]int{next}, states, between(0, 0)))
+		row := slices.Clone(logits.Data())
+		token, err := sampler.Next(logits.Data(), states.Len(0))
 		require.NoError(t, err)
-		require.Equal(t, want, s)
+		require.Equal(t, wantToken, token)
+		require.Equal(t, row, logits.Data())
+		next = []int{token}
 	}
-	for text, want := range map[string]string{
-		`{"repetition_penalty": 1.1}`: "generation_config.json: repetition_penalty is 1.1",
-		`{"min_p": 0.1}`:              "min_p is 0.1",
-		`{"suppress_tokens": [1]}`:    "suppress_tokens is [1]",
-		`{"top_p": 2}`:                "top-p is 2",
-		`{"eos_token_id": "x"}`:       `eos_token_id is "x"`,
-		`{`:                           "generation_config.json",
-	} {
-		_, err := model.ReadSampling(withFile(text))
-		require.ErrorContains(t, err, want)
-	}
+}
+
+func TestRepetitionPenaltyNeedsTheHistory(t *testing.T) {
+	f := open(t, dirOf("granite"))
+	s := model.Sampling{RepetitionPenalty: 3}
+	want := f.continuation(s, 10)
+	require.NotEqual(t, f.continuation(model.Sampling{}, 10), want)
+
+	history, prompt := f.tokens[:5], f.tokens[5:promptTokens]
+	states := f.NewStates(1)
+	require.NoError(t, f.Serve(t.Context(), nil, [][]int{history}, states, between(none, 0)))
+	_, err := f.generate(states, prompt, s, 10)
+	require.ErrorContains(t, err, "set Sampling.History")
+	require.Equal(t, len(history), states.Len(0))
+
+	s.History = history
+	tokens, err := f.generate(states, prompt, s, 10)
+	require.NoError(t, err)
+	require.Equal(t, want, tokens)
 }

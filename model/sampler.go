@@ -1,173 +1,193 @@
 package model
 
 import (
-	"cmp"
-	"encoding/binary"
+	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 
-	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/gla"
 )
 
-// A sampler chooses the tokens of one generation. It passes over the logits a few times, and never
-// sorts them all.
-type sampler struct {
-	Sampling
-	present map[int]bool // the tokens that it has chosen
+// A Sampler chooses the tokens of one answer from rows of logits. Given the rows of [Model.Serve], it
+// makes the draws that [Model.Generate] makes. It is not safe for concurrent use.
+type Sampler struct {
+	settings Sampling
+
+	conversation []int        // the history, the prompt and the answer so far, if a setting needs them
+	isInUse      map[int]bool // which tokens the conversation has
+	answerLength int
+	answerCounts map[int]int // how often the answer has each token, if a setting needs that
 
 	source rand.ChaCha8
 	random *rand.Rand // draws from the source
 
-	best    []candidate
-	weights []float32 // of the best
+	scores []float32 // a copy of the logits, which the settings change
+	best   []candidate
 }
 
-type candidate struct {
-	token int
-	logit float32
+// ruledOut is the logit of a token that must not be chosen.
+var ruledOut = float32(math.Inf(-1))
+
+var (
+	errNotFinite   = errors.New("a logit is NaN or +Inf")
+	errNoTokenLeft = errors.New("every token is ruled out")
+)
+
+// NewSampler returns a sampler for the answer to a prompt, which follows the settings' History.
+// Ending the answer at an end token or a stop string is left to the caller.
+func (m *Model) NewSampler(s Sampling, prompt []int) (*Sampler, error) {
+	if !m.isLoaded() {
+		return nil, named(errNotLoaded)
+	}
+	sampler, err := newSampler(s, prompt, m.Vocabulary())
+	return sampler, named(err)
 }
 
-func newSampler(settings Sampling) *sampler {
-	s := &sampler{Sampling: settings, present: map[int]bool{}}
+func newSampler(settings Sampling, prompt []int, vocabulary int) (*Sampler, error) {
+	if err := settings.Check(); err != nil {
+		return nil, err
+	}
+	for token, bias := range settings.Bias {
+		// Ruling out a token that does not exist changes nothing, and transformers allows it.
+		if token >= vocabulary && !math.IsInf(bias, -1) {
+			return nil, fmt.Errorf("%w: %d has a bias, want one of the vocabulary's ids, 0 to %d",
+				ErrToken, token, vocabulary-1)
+		}
+	}
+
+	s := &Sampler{
+		settings:     settings,
+		isInUse:      map[int]bool{},
+		answerCounts: map[int]int{},
+		scores:       make([]float32, vocabulary),
+	}
 	s.random = rand.New(&s.source)
-	return s
+	if !settings.needsConversation() {
+		return s, nil
+	}
+	s.conversation = slices.Concat(settings.History, prompt)
+	for _, token := range s.conversation {
+		if token < 0 || token >= vocabulary {
+			return nil, fmt.Errorf("%w: the history or the prompt has %d, want one of the vocabulary's ids, 0 to %d",
+				ErrToken, token, vocabulary-1)
+		}
+		s.isInUse[token] = true
+	}
+	return s, nil
 }
 
-// next returns the token for a position, and overwrites the logits.
-func (s *sampler) next(logits []float32, position int) (int, error) {
-	for token := range s.present {
-		logits[token] -= float32(s.PresencePenalty)
+// Next chooses a token from a row of logits, and counts it as part of the answer. The position is the
+// number of tokens before the new one, which is [States.Len] after the call that gave the row.
+//
+// The row is left as it is. To rule a token out, set its logit to -Inf.
+func (s *Sampler) Next(logits []float32, position int) (int, error) {
+	token, err := s.choose(logits, position)
+	if err != nil {
+		return 0, named(err)
 	}
-	token := argmax(logits)
-	top := logits[token]
-	if finite := math.Abs(float64(top)) <= math.MaxFloat32; !finite {
-		return 0, errOverflow
-	}
-	if s.Temperature > 0 {
-		s.seed(position)
-		token = s.sample(logits, top)
-	}
-	if s.PresencePenalty != 0 {
-		s.present[token] = true
-	}
+	s.count(token)
 	return token, nil
 }
 
-// argmax returns the first of the highest logits, or a NaN if there is one.
-func argmax(logits []float32) int {
-	best, top := 0, logits[0]
-	for token, logit := range logits {
-		if logit <= top {
-			continue
-		}
-		if math.IsNaN(float64(logit)) {
-			return token
-		}
-		best, top = token, logit
+func (s *Sampler) choose(logits []float32, position int) (int, error) {
+	if s == nil || s.scores == nil {
+		return 0, errors.New("the Sampler is nil or zero, want one from NewSampler")
 	}
-	return best
-}
-
-func (s *sampler) seed(position int) {
-	var seed [32]byte
-	binary.LittleEndian.PutUint64(seed[:], s.Seed)
-	binary.LittleEndian.PutUint64(seed[8:], uint64(position))
-	s.source.Seed(seed)
-}
-
-// sample draws a token, given the highest logit.
-func (s *sampler) sample(logits []float32, top float32) int {
-	if s.TopK == 0 || s.TopK >= len(logits) {
-		return s.draw(s.weigh(logits, top))
+	if len(logits) != len(s.scores) {
+		return 0, fmt.Errorf("%w: the row has %d logits, want %d", gla.ErrShape, len(logits), len(s.scores))
 	}
-	s.findBest(logits)
-	s.weights = s.weights[:0]
-	for _, c := range s.best {
-		s.weights = append(s.weights, c.logit)
+	if err := s.checkPosition(position); err != nil {
+		return 0, err
 	}
-	return s.best[s.draw(s.weigh(s.weights, top))].token
-}
 
-// findBest lists the TopK highest logits. It collects those that beat the last of the best so far,
-// and drops the lower half whenever it has twice as many as it needs.
-func (s *sampler) findBest(logits []float32) {
-	s.best = s.best[:0]
-	threshold := float32(math.Inf(-1))
-	for token, logit := range logits {
-		if logit <= threshold {
-			continue
-		}
-		s.best = append(s.best, candidate{token: token, logit: logit})
-		if len(s.best) == 2*s.TopK {
-			s.trimBest()
-			threshold = s.best[s.TopK-1].logit
-		}
+	copy(s.scores, logits)
+	s.addBiases()
+	s.penalize()
+	s.ruleOutRepeats()
+	s.ruleOutEarlyEnds()
+
+	likeliest := argmax(s.scores)
+	top := s.scores[likeliest]
+	switch {
+	case top == ruledOut:
+		return 0, errNoTokenLeft
+	case math.IsNaN(float64(top)) || top > math.MaxFloat32:
+		return 0, errNotFinite
+	case s.settings.Temperature == 0:
+		return likeliest, nil
 	}
-	s.trimBest()
+	s.seed(position)
+	return s.sample(s.scores, top), nil
 }
 
-func (s *sampler) trimBest() {
-	slices.SortFunc(s.best, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(b.logit, a.logit), cmp.Compare(a.token, b.token))
-	})
-	s.best = s.best[:min(s.TopK, len(s.best))]
-}
-
-// weigh replaces logits with weights that are in proportion to their probabilities, and returns them.
-func (s *sampler) weigh(logits []float32, top float32) []float32 {
-	inverse := float32(min(1/s.Temperature, math.MaxFloat32))
-	for i, logit := range logits {
-		logits[i] = (logit - top) * inverse
+// checkPosition refuses to go on if a setting counts every token before a position, and some are unknown.
+func (s *Sampler) checkPosition(position int) error {
+	if s.settings.needsConversation() && position != len(s.conversation) {
+		return fmt.Errorf("%w: RepetitionPenalty and NoRepeatNGram count all %d tokens of the conversation, "+
+			"but %d are known; set Sampling.History to those that the slot saw before the prompt",
+			gla.ErrOption, position, len(s.conversation))
 	}
-	simd.Fastest().Exp(logits, logits)
-	return logits
+	return nil
 }
 
-// draw returns the index of one of the weights that TopP keeps.
-//
-// A weight is kept if the greater ones hold less than TopP of the total. That is checked after a
-// draw. If it fails, no weight up to the drawn one is kept, so the next draw is among the greater ones.
-func (s *sampler) draw(weights []float32) int {
-	var floor float32
-	mass := sumAbove(weights, floor)
-	kept := s.TopP * mass
-	for {
-		i := pickAbove(weights, floor, s.random.Float64()*mass)
-		if keepsAll := s.TopP == 0 || s.TopP == 1; keepsAll {
-			return i
-		}
-		floor = weights[i]
-		mass = sumAbove(weights, floor)
-		if mass < kept {
-			return i
+func (s *Sampler) count(token int) {
+	s.answerLength++
+	if s.settings.PresencePenalty != 0 || s.settings.FrequencyPenalty != 0 {
+		s.answerCounts[token]++
+	}
+	if s.settings.needsConversation() {
+		s.conversation = append(s.conversation, token)
+		s.isInUse[token] = true
+	}
+}
+
+func (s *Sampler) addBiases() {
+	for token, bias := range s.settings.Bias {
+		if token < len(s.scores) {
+			s.scores[token] += float32(bias)
 		}
 	}
 }
 
-func sumAbove(weights []float32, floor float32) (sum float64) {
-	for _, weight := range weights {
-		sum += above(weight, floor)
+func (s *Sampler) penalize() {
+	if s.settings.penalizesRepetition() {
+		penalty := float32(s.settings.RepetitionPenalty)
+		for token := range s.isInUse {
+			if s.scores[token] < 0 {
+				s.scores[token] *= penalty
+			} else {
+				s.scores[token] /= penalty
+			}
+		}
 	}
-	return sum
+	for token, count := range s.answerCounts {
+		s.scores[token] -= float32(s.settings.PresencePenalty + float64(count)*s.settings.FrequencyPenalty)
+	}
 }
 
-// pickAbove returns the index at which the sum of the weights above a floor passes a target,
-// which must be less than their whole sum.
-func pickAbove(weights []float32, floor float32, target float64) int {
-	var sum float64
-	return slices.IndexFunc(weights, func(weight float32) bool {
-		sum += above(weight, floor)
-		return sum > target
-	})
+// ruleOutRepeats rules out each token that would complete an n-gram which the conversation already has.
+func (s *Sampler) ruleOutRepeats() {
+	n := s.settings.NoRepeatNGram
+	if n == 0 || n > len(s.conversation) {
+		return
+	}
+	begun := s.conversation[len(s.conversation)-(n-1):]
+	for last := n - 1; last < len(s.conversation); last++ {
+		if slices.Equal(s.conversation[last-len(begun):last], begun) {
+			s.scores[s.conversation[last]] = ruledOut
+		}
+	}
 }
 
-// above returns a weight if it is above the floor, and otherwise 0. Neither is negative, so their bits
-// are in the same order, and comparing those needs no branch that the CPU would have to guess.
-func above(weight, floor float32) float64 {
-	bits := math.Float32bits(weight)
-	if bits <= math.Float32bits(floor) {
-		bits = 0
+func (s *Sampler) ruleOutEarlyEnds() {
+	if s.answerLength >= s.settings.MinTokens {
+		return
 	}
-	return float64(math.Float32frombits(bits))
+	for _, token := range s.settings.EndTokens {
+		if 0 <= token && token < len(s.scores) {
+			s.scores[token] = ruledOut
+		}
+	}
 }

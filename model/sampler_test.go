@@ -9,6 +9,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func samplerFor(t *testing.T, s Sampling, prompt []int, logits []float32) *Sampler {
+	sampler, err := newSampler(s, prompt, len(logits))
+	require.NoError(t, err)
+	return sampler
+}
+
+// answerTo returns the tokens that a sampler chooses if every row has the same logits.
+func answerTo(t *testing.T, s Sampling, prompt []int, logits []float32, length int) (answer []int) {
+	sampler := samplerFor(t, s, prompt, logits)
+	for i := range length {
+		token, err := sampler.Next(logits, len(s.History)+len(prompt)+i)
+		require.NoError(t, err)
+		answer = append(answer, token)
+	}
+	return answer
+}
+
 func TestSamplesFollowTheirDistribution(t *testing.T) {
 	const draws = 4000
 	probabilities := []float64{0.1, 0.05, 0.4, 0.15, 0.3, 0}
@@ -31,14 +48,21 @@ func TestSamplesFollowTheirDistribution(t *testing.T) {
 
 		// The two likeliest have 0.7 of all the probability, but 0.82 of what top-k leaves.
 		"both": {Sampling{Temperature: 1, TopK: 3, TopP: 0.72}, []float64{0, 0, 4, 0, 3, 0}},
+
+		"min-p":       {Sampling{Temperature: 1, MinP: 0.3}, []float64{0, 0, 40, 15, 30, 0}},
+		"cold min-p":  {Sampling{Temperature: 0.5, MinP: 0.3}, []float64{0, 0, 16, 0, 9, 0}},
+		"whole min-p": {Sampling{Temperature: 1, MinP: 1}, []float64{0, 0, 1, 0, 0, 0}},
+
+		// If min-p came first, top-p would keep only two.
+		"top-p, then min-p": {Sampling{Temperature: 1, TopP: 0.72, MinP: 0.3}, []float64{0, 0, 40, 15, 30, 0}},
+
+		"bias": {
+			Sampling{Temperature: 1, Bias: map[int]float64{1: math.Log(4), 2: math.Inf(-1), 99: math.Inf(-1)}},
+			[]float64{10, 20, 0, 15, 30, 0},
+		},
 	} {
-		s := newSampler(c.Sampling)
 		counts := make([]float64, len(logits))
-		for position := range draws {
-			token, err := s.next(slices.Clone(logits), position)
-			if err != nil {
-				t.Fatal(err)
-			}
+		for _, token := range answerTo(t, c.Sampling, nil, logits, draws) {
 			counts[token]++
 		}
 		var total float64
@@ -60,18 +84,69 @@ func TestTopKFindsTheBestInAnyOrder(t *testing.T) {
 		for _, logit := range order {
 			logits = append(logits, float32(logit))
 		}
-		s := newSampler(Sampling{TopK: 7})
-		s.findBest(logits)
-		require.Len(t, s.best, 7)
-		for rank, c := range s.best {
-			require.Equal(t, tokens-1-rank, order[c.token])
+		best := Likeliest(logits, 7)
+		require.Len(t, best, 7)
+		for rank, token := range best {
+			require.Equal(t, tokens-1-rank, order[token])
 		}
 	}
 }
 
-func TestLogitsThatAreNotFiniteAreAnError(t *testing.T) {
-	for _, bad := range []float64{math.NaN(), math.Inf(1)} {
-		_, err := newSampler(Sampling{Temperature: 1}).next([]float32{1, float32(bad), 2}, 0)
-		require.ErrorIs(t, err, errOverflow)
+func TestPenaltiesCountTheRightTokens(t *testing.T) {
+	positive, negative := []float32{10, 8, 7, 1}, []float32{-10, -12, -13, -50}
+	prompt := []int{1}
+	for name, c := range map[string]struct {
+		Sampling
+		logits []float32
+		want   []int
+	}{
+		"repetition":           {Sampling{RepetitionPenalty: 2}, positive, []int{0, 2, 0, 0}},
+		"negative repetition":  {Sampling{RepetitionPenalty: 2}, negative, []int{0, 2, 0, 0}},
+		"history":              {Sampling{RepetitionPenalty: 2, History: []int{0, 0}}, positive, []int{2, 0, 0, 0}},
+		"bias before that":     {Sampling{RepetitionPenalty: 2, Bias: map[int]float64{1: 8}}, positive, []int{0, 1, 1}},
+		"presence":             {Sampling{PresencePenalty: 4, History: []int{0}}, positive, []int{0, 1, 2, 0, 0}},
+		"frequency":            {Sampling{FrequencyPenalty: 1.25}, positive, []int{0, 0, 1, 0, 2, 1}},
+		"no repeated token":    {Sampling{NoRepeatNGram: 1}, positive, []int{0, 2, 3}},
+		"no repeated pair":     {Sampling{NoRepeatNGram: 2}, positive, []int{0, 0, 1, 1, 2, 0}},
+		"no end before two":    {Sampling{MinTokens: 2, EndTokens: []int{0, 99}}, positive, []int{1, 1, 0}},
+		"n-gram past the text": {Sampling{NoRepeatNGram: 9}, positive, []int{0, 0, 0}},
+	} {
+		require.Equal(t, c.want, answerTo(t, c.Sampling, prompt, c.logits, len(c.want)), name)
 	}
+}
+
+func TestSamplerRefusesWhatItCannotChooseFrom(t *testing.T) {
+	for _, bad := range []float64{math.NaN(), math.Inf(1)} {
+		logits := []float32{1, float32(bad), 2}
+		_, err := samplerFor(t, Sampling{Temperature: 1}, nil, logits).Next(logits, 0)
+		require.ErrorIs(t, err, errNotFinite)
+	}
+	none := []float32{ruledOut, ruledOut}
+	_, err := samplerFor(t, Sampling{Temperature: 1}, nil, none).Next(none, 0)
+	require.ErrorIs(t, err, errNoTokenLeft)
+	_, err = samplerFor(t, Sampling{}, nil, none).Next([]float32{1, 2, 3}, 0)
+	require.ErrorContains(t, err, "the row has 3 logits, want 2")
+	_, err = new(Sampler).Next(nil, 0)
+	require.ErrorContains(t, err, "want one from NewSampler")
+
+	for _, s := range []Sampling{{Bias: map[int]float64{2: 1}}, {RepetitionPenalty: 2, History: []int{2}}} {
+		_, err = newSampler(s, nil, 2)
+		require.ErrorIs(t, err, ErrToken)
+	}
+}
+
+func TestLogSoftmax(t *testing.T) {
+	const tokens = 3000
+	const total = tokens * (tokens - 1) / 2
+	logits := make([]float32, tokens)
+	for token := range logits {
+		logits[token] = float32(math.Log(float64(token)) + 100)
+	}
+	LogSoftmax(logits)
+	require.Equal(t, ruledOut, logits[0])
+	for token := 1; token < tokens; token++ {
+		require.InDelta(t, math.Log(float64(token)/total), logits[token], 1e-5)
+	}
+	require.Len(t, Likeliest(logits, math.MaxInt), tokens-1)
+	require.Empty(t, Likeliest(logits, 0))
 }

@@ -1,23 +1,17 @@
 package model
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
-	"slices"
 
-	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/operand"
 )
 
-// Sampling says how [Model.Generate] chooses each token, and when it stops. The zero value is greedy,
-// and never stops by itself. [ReadSampling] returns what a model's authors chose.
+// Sampling says how [Model.Generate] and a [Sampler] choose each token, and when an answer ends. The zero
+// value is greedy, and never stops by itself. [ReadSampling] returns what a model's authors chose.
 //
-// The penalty comes first, then the temperature, TopK and TopP.
+// The settings apply in the order of transformers: Bias, RepetitionPenalty, the other two penalties,
+// Temperature, TopK, TopP and MinP.
 type Sampling struct {
 	_ struct{}
 
@@ -30,111 +24,97 @@ type Sampling struct {
 	// TopP keeps only the likeliest tokens that together have this probability. 0 keeps them all, as 1 does.
 	TopP float64
 
-	// PresencePenalty is subtracted from the logit of each token that this generation has yielded.
+	// MinP keeps only the tokens that have at least this share of the likeliest one's probability.
+	MinP float64
+
+	// Bias is added to the logits of some tokens. -Inf rules a token out.
+	Bias map[int]float64
+
+	// RepetitionPenalty divides the logit of each token that the conversation has, or multiplies it if it
+	// is negative. The conversation is the History, the prompt and the answer. 0 changes nothing, as 1 does.
+	RepetitionPenalty float64
+
+	// PresencePenalty is subtracted from the logit of each token that the answer has.
 	PresencePenalty float64
+
+	// FrequencyPenalty is subtracted from a token's logit once for each time that the answer has it.
+	FrequencyPenalty float64
+
+	// NoRepeatNGram keeps any run of so many tokens from coming twice in the conversation. 0 allows all.
+	NoRepeatNGram int
+
+	// History is every token that the slot saw before the prompt, since a slot does not keep them. Only
+	// RepetitionPenalty and NoRepeatNGram need it, and with those a history of the wrong length is an error.
+	History []int
 
 	// Seed and a token's position in the slot settle the random draws for that token.
 	Seed uint64
 
-	// EndTokens end a generation.
+	// EndTokens end an answer.
 	EndTokens []int
+
+	// MinTokens rules the end tokens out until the answer has so many tokens.
+	MinTokens int
+
+	// StopStrings end an answer's text. Generate sees no text and refuses them, so move them to a [Stopper].
+	StopStrings []string
+
+	// drawErr names a setting of the folder that is not supported, and that matters only to random draws.
+	drawErr error
 }
 
-// Check returns an error if a setting is out of range. That wraps gla.ErrOption.
+// Check returns an error if a setting is out of range. That wraps gla.ErrOption. With a temperature above 0,
+// it also refuses a way to draw that [ReadSampling] found in the folder and that is not supported.
 func (s Sampling) Check() error {
-	refuse := func(name string, value any, want string) error {
-		return fmt.Errorf("%w: %s is %v, want %s", operand.ErrOption, name, value, want)
+	if err := s.checkRanges(); err != nil {
+		return err
 	}
-	within := func(x, least, greatest float64) bool { return least <= x && x <= greatest }
-	switch {
-	case !within(s.Temperature, 0, math.MaxFloat32):
-		return refuse("the temperature", s.Temperature, "a finite number from 0 up")
-	case s.TopK < 0:
-		return refuse("top-k", s.TopK, "at least 1, or 0 for all tokens")
-	case !within(s.TopP, 0, 1):
-		return refuse("top-p", s.TopP, "a number from 0 to 1")
-	case !within(s.PresencePenalty, -math.MaxFloat32, math.MaxFloat32):
-		return refuse("the presence penalty", s.PresencePenalty, "a finite number")
+	if s.Temperature > 0 {
+		return s.drawErr
 	}
 	return nil
 }
 
-// ReadSampling returns the settings in a folder's generation_config.json, with the defaults of
-// transformers: greedy unless do_sample is true, and a TopK of 50. A setting there that would change the
-// tokens and is not supported, such as repetition_penalty, is an error that names it.
-//
-// The end tokens are those of config.json, those of generation_config.json, and any that are given.
-// Pass the tokenizer's EndTokens, since all three can differ.
-func ReadSampling(dir string, endTokens ...int) (Sampling, error) {
-	s, err := readSampling(dir, endTokens)
-	if err != nil {
-		return Sampling{}, named(err)
+func (s Sampling) checkRanges() error {
+	const largest = math.MaxFloat32
+	within := func(x, least, greatest float64) bool { return least <= x && x <= greatest }
+	switch {
+	case !within(s.Temperature, 0, largest):
+		return outOfRange("the temperature", s.Temperature, "a finite number from 0 up")
+	case s.TopK < 0:
+		return outOfRange("top-k", s.TopK, "at least 1, or 0 for all tokens")
+	case !within(s.TopP, 0, 1):
+		return outOfRange("top-p", s.TopP, "a number from 0 to 1")
+	case !within(s.MinP, 0, 1):
+		return outOfRange("min-p", s.MinP, "a number from 0 to 1")
+	case !within(s.RepetitionPenalty, 0, largest):
+		return outOfRange("the repetition penalty", s.RepetitionPenalty, "a finite number from 0 up")
+	case !within(s.PresencePenalty, -largest, largest):
+		return outOfRange("the presence penalty", s.PresencePenalty, "a finite number")
+	case !within(s.FrequencyPenalty, -largest, largest):
+		return outOfRange("the frequency penalty", s.FrequencyPenalty, "a finite number")
+	case s.NoRepeatNGram < 0:
+		return outOfRange("the length of n-grams that may not repeat", s.NoRepeatNGram, "at least 1, or 0 for none")
+	case s.MinTokens < 0:
+		return outOfRange("the least number of tokens", s.MinTokens, "a number from 0 up")
 	}
-	return s, nil
+	for token, bias := range s.Bias {
+		if token < 0 {
+			return outOfRange("a token with a bias", token, "an id from 0 up")
+		}
+		if !within(bias, math.Inf(-1), largest) {
+			return outOfRange(fmt.Sprint("the bias of token ", token), bias, "a finite number or -Inf")
+		}
+	}
+	return checkStopStrings(s.StopStrings)
 }
 
-func readSampling(dir string, endTokens []int) (Sampling, error) {
-	config, err := checkpoint.ReadConfig(dir)
-	if err != nil {
-		return Sampling{}, err
-	}
-	// Before there were generation configs, their keys were in the model's config.
-	generation := config
-	path := filepath.Join(dir, "generation_config.json")
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		generation, err = checkpoint.ReadConfigFile(path)
-		if err != nil {
-			return Sampling{}, err
-		}
-	}
-
-	s := Sampling{
-		TopK:            generation.Int("top_k", 50, 0, math.MaxInt32),
-		TopP:            generation.Float("top_p", 1),
-		PresencePenalty: generation.Float("presence_penalty", 0),
-		EndTokens:       slices.Clone(endTokens),
-	}
-	if s.TopP == 0 {
-		s.TopK = 1 // transformers then keeps only the likeliest token, where a TopP of 0 keeps them all
-	}
-	if generation.Bool("do_sample", false) {
-		s.Temperature = generation.Float("temperature", 1)
-	}
-	for _, c := range []*checkpoint.Config{config, config.Object("text_config"), generation} {
-		s.EndTokens = append(s.EndTokens, c.IntOrInts("eos_token_id")...)
-	}
-	slices.Sort(s.EndTokens)
-	s.EndTokens = slices.Compact(s.EndTokens)
-
-	refuseOtherSampling(generation)
-	if err := s.Check(); err != nil {
-		return Sampling{}, fmt.Errorf("%s: %w", generation.Path(), err)
-	}
-	return s, cmp.Or(config.Err(), generation.Err())
+func outOfRange(name string, value any, want string) error {
+	return fmt.Errorf("%w: %s is %v, want %s", operand.ErrOption, name, value, want)
 }
 
-// refuseOtherSampling refuses the settings with which transformers would choose other tokens.
-func refuseOtherSampling(c *checkpoint.Config) {
-	const advice = "want no such key: it is not supported"
-	for _, key := range []string{"repetition_penalty", "typical_p", "num_beams", "guidance_scale"} {
-		if c.Float(key, 1) != 1 {
-			c.Refuse(key, advice)
-		}
-	}
-	for _, key := range []string{
-		"min_p", "top_h", "epsilon_cutoff", "eta_cutoff", "frequency_penalty", "penalty_alpha",
-		"no_repeat_ngram_size", "min_length", "min_new_tokens",
-	} {
-		if c.Float(key, 0) != 0 {
-			c.Refuse(key, advice)
-		}
-	}
-	for _, key := range []string{
-		"bad_words_ids", "suppress_tokens", "begin_suppress_tokens", "sequence_bias", "stop_strings",
-		"forced_bos_token_id", "forced_eos_token_id", "exponential_decay_length_penalty",
-	} {
-		if c.Has(key) {
-			c.Refuse(key, advice)
-		}
-	}
+func (s Sampling) penalizesRepetition() bool {
+	return s.RepetitionPenalty != 0 && s.RepetitionPenalty != 1
 }
+
+func (s Sampling) needsConversation() bool { return s.penalizesRepetition() || s.NoRepeatNGram > 0 }

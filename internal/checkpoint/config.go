@@ -98,8 +98,8 @@ func (c *Config) Canonical(without ...string) string {
 // Keys returns the object's keys, sorted.
 func (c *Config) Keys() []string { return slices.Sorted(maps.Keys(c.values)) }
 
-// decode returns a key's value as a T, which want describes.
-func decode[T any](c *Config, key string, fallback T, want string) T {
+// Decode returns a key's value as a T, which want describes.
+func Decode[T any](c *Config, key string, fallback T, want string) T {
 	if !c.Has(key) {
 		return fallback
 	}
@@ -116,7 +116,7 @@ func (c *Config) Object(key string) *Config {
 	return &Config{
 		path:   c.path,
 		parent: c.parent + key + ".",
-		values: decode[map[string]json.RawMessage](c, key, nil, "an object"),
+		values: Decode[map[string]json.RawMessage](c, key, nil, "an object"),
 		err:    c.err,
 	}
 }
@@ -135,11 +135,11 @@ func (c *Config) Inherit(other *Config, keys ...string) {
 
 // Bool returns a key that is true or false.
 func (c *Config) Bool(key string, fallback bool) bool {
-	return decode(c, key, fallback, "true or false")
+	return Decode(c, key, fallback, "true or false")
 }
 
 // String returns a key that is a string.
-func (c *Config) String(key, fallback string) string { return decode(c, key, fallback, "a string") }
+func (c *Config) String(key, fallback string) string { return Decode(c, key, fallback, "a string") }
 
 // Choice returns a key that is one of some strings. The first of them is the default.
 func (c *Config) Choice(key string, choices ...string) string {
@@ -154,7 +154,7 @@ func (c *Config) Choice(key string, choices ...string) string {
 // Int returns a key that is a whole number from least to greatest.
 func (c *Config) Int(key string, fallback, least, greatest int) int {
 	want := fmt.Sprintf("a whole number from %d to %d", least, greatest)
-	value := decode(c, key, fallback, want)
+	value := Decode(c, key, fallback, want)
 	if value < least || value > greatest {
 		c.Refuse(key, "want %s", want)
 		return min(max(fallback, least), greatest)
@@ -168,7 +168,7 @@ func (c *Config) Size(key string, fallback int) int { return c.Int(key, fallback
 // Float returns a key that is a finite number.
 func (c *Config) Float(key string, fallback float64) float64 {
 	const want = "a finite number"
-	value := float64(decode(c, key, Number(fallback), want))
+	value := float64(Decode(c, key, Number(fallback), want))
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		c.Refuse(key, "want %s", want)
 		return fallback
@@ -188,23 +188,23 @@ func (c *Config) Epsilon(key string, fallback float64) float64 {
 
 // Strings returns a key that is a list of strings, or nil.
 func (c *Config) Strings(key string) []string {
-	return decode[[]string](c, key, nil, "a list of strings")
+	return Decode[[]string](c, key, nil, "a list of strings")
 }
 
 // Ints returns a key that is a list of whole numbers, or nil.
-func (c *Config) Ints(key string) []int { return decode[[]int](c, key, nil, "a list of whole numbers") }
+func (c *Config) Ints(key string) []int { return Decode[[]int](c, key, nil, "a list of whole numbers") }
 
 // IntOrInts is [Config.Ints] for a key that may also be a single number.
 func (c *Config) IntOrInts(key string) []int {
 	if c.Has(key) && c.values[key][0] != '[' {
-		return []int{decode(c, key, 0, "a whole number or a list of them")}
+		return []int{Decode(c, key, 0, "a whole number or a list of them")}
 	}
 	return c.Ints(key)
 }
 
 // Numbers returns a key that is a list of numbers, or nil. They need not be finite.
 func (c *Config) Numbers(key string) []Number {
-	return decode[[]Number](c, key, nil, "a list of numbers")
+	return Decode[[]Number](c, key, nil, "a list of numbers")
 }
 
 // A Number is a float as transformers saves it, which is an object if it is not finite.

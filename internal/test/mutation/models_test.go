@@ -29,7 +29,7 @@ func init() {
 		},
 		{
 			name:  "top-p keeps every token",
-			file:  "model/sampler.go",
+			file:  "model/draw.go",
 			right: "if mass < kept {",
 			wrong: "if kept > 0 {",
 			pkg:   "model",
