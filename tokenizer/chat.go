@@ -3,17 +3,11 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
 )
-
-// A Message is one turn of a chat.
-type Message struct {
-	_       struct{}
-	Role    string `json:"role"` // "system", "user" or "assistant"
-	Content string `json:"content"`
-}
 
 // ChatOptions are the settings of [Tokenizer.EncodeChat]. The zero value prompts the model to answer.
 type ChatOptions struct {
@@ -59,7 +53,7 @@ func (t *Tokenizer) EncodeChat(messages []Message, opt ChatOptions) ([]int, erro
 	// quoted that could open a special token. That result has only the template's own special tokens,
 	// and it is the one returned if the first has others.
 	strict := t.escapeMessages(messages, t.quoteOpeners)
-	if slices.Equal(light, strict) {
+	if reflect.DeepEqual(light, strict) {
 		return ids, nil
 	}
 	strictIDs, err := t.encodeEscaped(strict, opt)
@@ -114,6 +108,7 @@ func (t *Tokenizer) escapeMessages(messages []Message, quote quoter) []Message {
 			escaped[i].Role = escape(t.encodable(message.Role), quote)
 		}
 		escaped[i].Content = escape(t.encodable(message.Content), quote)
+		escaped[i].Thinking = escape(t.encodable(message.Thinking), quote)
 	}
 	return escaped
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/ardanlabs/jinja"
@@ -37,6 +38,11 @@ type chatTemplate struct {
 	// compile runs on first use, so that a template which is not supported leaves the rest usable.
 	compile     func() (*jinja.Template, error)
 	namedTokens map[string]addedToken
+	source      string
+}
+
+func (c *chatTemplate) mentions(text string) bool {
+	return strings.Contains(c.source, text)
 }
 
 // readChatTemplate returns nil if the folder has no template.
@@ -48,6 +54,7 @@ func readChatTemplate(dir string, config *config) (*chatTemplate, error) {
 	return &chatTemplate{
 		compile:     sync.OnceValues(func() (*jinja.Template, error) { return compileTemplate(source) }),
 		namedTokens: config.named,
+		source:      source,
 	}, nil
 }
 
@@ -82,7 +89,11 @@ func (c *chatTemplate) render(messages []Message, opt ChatOptions) (string, erro
 	}
 	list := make([]any, len(messages))
 	for i, message := range messages {
-		list[i] = map[string]any{"role": message.Role, "content": message.Content}
+		fields := map[string]any{"role": message.Role, "content": message.Content}
+		if message.Thinking != "" {
+			fields["reasoning_content"] = message.Thinking
+		}
+		list[i] = fields
 	}
 	variables["messages"] = list
 	variables["add_generation_prompt"] = !opt.NoGenerationPrompt

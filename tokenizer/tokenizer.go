@@ -56,10 +56,14 @@ func (t *Tokenizer) EncodePlain(text string) []int {
 	return t.frame.around(t.encode(plain))
 }
 
-// EndTokens returns the id of eos_token in the tokenizer's config, or nothing if it names none.
-// The model's own configs may name others.
+// EndTokens returns the ids that end an answer: that of eos_token in the tokenizer's config, and that of
+// the special token with which the chat template closes an answer. The model's own configs may name others.
 func (t *Tokenizer) EndTokens() []int {
-	return slices.Clone(t.endTokens)
+	ids := slices.Clone(t.endTokens)
+	if t.HasChatTemplate() {
+		ids = append(ids, t.closingToken()...)
+	}
+	return slices.Compact(ids)
 }
 
 // TokenBytes returns the bytes that a token stands for within a text, which need not be whole characters.

@@ -1,0 +1,103 @@
+package tokenizer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// An AnswerText is an answer's text, or a piece of it, with the thinking apart. The thinking comes first.
+// Neither field holds the tags around the thinking, or the line breaks next to them.
+type AnswerText struct {
+	_        struct{}
+	Thinking string
+	Content  string
+}
+
+// An AnswerDecoder is a [Decoder] for the answer in a chat, which keeps the thinking apart from the content.
+//
+// Thinking opens with <think>, or a tag like it, at the start of the answer or at the end of the prompt.
+// It lasts until the first closing tag, or until the answer is cut short. Any later tag is content.
+// An AnswerDecoder serves one answer, and is not safe for concurrent use.
+type AnswerDecoder struct {
+	decoder  *Decoder
+	splitter thinkingSplitter
+}
+
+// NewAnswerDecoder returns a decoder for the ids that follow prompt, which is all that [Tokenizer.EncodeChat] gave.
+func (t *Tokenizer) NewAnswerDecoder(prompt []int) *AnswerDecoder {
+	d := &AnswerDecoder{decoder: t.NewDecoder()}
+	d.splitter.add(t.startOfAnswer(prompt))
+	d.splitter.held = "" // The prompt is no part of the answer.
+	return d
+}
+
+// Add returns the text that ids complete, which may be none. It holds back what may be the start of a tag.
+// After an error it has taken no id.
+func (d *AnswerDecoder) Add(ids ...int) (AnswerText, error) {
+	text, err := d.decoder.Add(ids...)
+	return d.splitter.add(text), err
+}
+
+// Flush ends the answer, and returns what Add held back.
+func (d *AnswerDecoder) Flush() AnswerText {
+	return d.splitter.finish(d.decoder.Flush())
+}
+
+// assistantHeader matches the role's name, with which many templates open an answer after a special token.
+var assistantHeader = regexp.MustCompile(`^(?i:assistant|model|ai)\s*\n`)
+
+// startOfAnswer returns as much of the answer as a prompt has already written.
+func (t *Tokenizer) startOfAnswer(prompt []int) string {
+	turn := t.textAfterLastSpecial(prompt)
+	if header := assistantHeader.FindString(turn); header != "" {
+		return turn[len(header):]
+	}
+	for _, tags := range knownThinkingTags {
+		if strings.HasPrefix(strings.TrimSpace(turn), tags.opening) {
+			return turn
+		}
+		// Where no special token opens the answer, turn holds users' text too, so only its end can be trusted.
+		if strings.HasSuffix(strings.TrimSpace(turn), tags.opening) {
+			return tags.opening
+		}
+	}
+	return ""
+}
+
+// textAfterLastSpecial passes over the tags of thinking, since some tokenizers mark them as special.
+func (t *Tokenizer) textAfterLastSpecial(ids []int) string {
+	start := len(ids)
+	for start > 0 && !t.dividesChat(ids[start-1]) {
+		start--
+	}
+	var text []byte
+	for _, id := range ids[start:] {
+		text = append(text, t.TokenBytes(id)...)
+	}
+	return string(text)
+}
+
+// dividesChat reports whether id is a special token other than a tag of thinking.
+func (t *Tokenizer) dividesChat(id int) bool {
+	return t.IsSpecial(id) && !slices.ContainsFunc(knownThinkingTags, func(tags thinkingTags) bool {
+		text := string(t.TokenBytes(id))
+		return text == tags.opening || text == tags.closing
+	})
+}
+
+// SplitAnswer keeps the thinking apart in an answer that was stored as one text, without its prompt.
+// If the chat template knows of thinking, a closing tag with no opening one before it shows that the prompt
+// opened the thinking. Text with no tag is all content.
+func (t *Tokenizer) SplitAnswer(text string) AnswerText {
+	var splitter thinkingSplitter
+	for _, tags := range knownThinkingTags {
+		before, _, closes := strings.Cut(text, tags.closing)
+		promptOpened := closes && !strings.Contains(before, tags.opening)
+		if promptOpened && t.HasChatTemplate() && t.chat.mentions(tags.opening) {
+			splitter.add(tags.opening)
+			break
+		}
+	}
+	return splitter.finish(text)
+}
