@@ -23,6 +23,8 @@ func eachPass(b *testing.B, prefix string, run func(*testing.B, pass)) {
 }
 
 // BenchmarkAttention is the standard shape on all cores, which bench/peers holds PyTorch against.
+// Its credit is for the products over the pairs of a query and a key that it sees. The forward pass has two,
+// and both passes together have seven. In deltaformer they have nine, since the backward pass finds u again.
 func BenchmarkAttention(b *testing.B) {
 	allCores := rule.Options{Workers: runtime.GOMAXPROCS(0)}
 	for _, op := range []*rule.Rule{rules.Softmax, rules.DeltaFormer} {

@@ -19,7 +19,7 @@ import (
 	"github.com/linattn/linattn/internal/rule"
 )
 
-var wholeMatrix = flag.Bool("matrix", false, "run every cell of TestMatrix, for the counts in docs/checking.md")
+var wholeMatrix = flag.Bool("matrix", false, "run every cell of TestMatrix, which needs -timeout 1h")
 
 // matrixFaults are planted in copies of a right kernel's dump. The only cause that may be named for
 // each is its own, and it need not get one.

@@ -20,7 +20,7 @@ import (
 	"github.com/linattn/linattn/internal/rule"
 )
 
-var seedsFlag = flag.Int("seeds", 0, "seeds for each rounding kernel and rule, for the counts in docs/checking.md")
+var seedsFlag = flag.Int("seeds", 0, "seeds for each rounding kernel and rule, such as 500 for a long run")
 
 // seeds returns how many seeds to try for each kernel and rule.
 func seeds() int {
