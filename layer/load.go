@@ -16,7 +16,7 @@ import (
 // Indices returns the layers of a checkpoint that [Load] can read, counted from 0: those
 // with linear attention. It reads only the config.
 func Indices(dir string) ([]int, error) {
-	model, err := family.ReadFolder(dir)
+	model, err := checkpoint.Load(dir, family.ReadFolder)
 	if err != nil {
 		return nil, named(err)
 	}
@@ -45,14 +45,20 @@ func LoadAs(p nn.Precision, dir string, index int) (*Layer, error) {
 }
 
 func load(p nn.Precision, dir string, index int, kernels simd.Set) (*Layer, error) {
-	model, err := family.ReadFolder(dir)
+	return checkpoint.Load(dir, func(source *checkpoint.Source) (*Layer, error) {
+		return loadFrom(source, p, index, kernels)
+	})
+}
+
+func loadFrom(source *checkpoint.Source, p nn.Precision, index int, kernels simd.Set) (*Layer, error) {
+	model, err := family.ReadFolder(source)
 	if err != nil {
 		return nil, err
 	}
 	if err := checkIndex(model, index); err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, fmt.Errorf("%s: %w", source.Path(), err)
 	}
-	files, err := checkpoint.Open(dir)
+	files, err := source.Tensors()
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,8 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/linattn/linattn/internal/checkpoint"
@@ -22,26 +18,23 @@ import (
 // The end tokens are those of config.json, those of generation_config.json, and any that are given.
 // Pass the tokenizer's EndTokens, since all three can differ.
 func ReadSampling(dir string, endTokens ...int) (Sampling, error) {
-	s, err := readSampling(dir, endTokens)
+	s, err := checkpoint.Load(dir, func(source *checkpoint.Source) (Sampling, error) {
+		return readSampling(source, endTokens)
+	})
 	if err != nil {
 		return Sampling{}, named(err)
 	}
 	return s, nil
 }
 
-func readSampling(dir string, endTokens []int) (Sampling, error) {
-	config, err := checkpoint.ReadConfig(dir)
+func readSampling(source *checkpoint.Source, endTokens []int) (Sampling, error) {
+	config, err := source.Config()
 	if err != nil {
 		return Sampling{}, err
 	}
-	// Before there were generation configs, their keys were in the model's config.
-	generation := config
-	path := filepath.Join(dir, "generation_config.json")
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		generation, err = checkpoint.ReadConfigFile(path)
-		if err != nil {
-			return Sampling{}, err
-		}
+	generation, err := source.GenerationConfig()
+	if err != nil {
+		return Sampling{}, err
 	}
 
 	s := samplingOf(generation)

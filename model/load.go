@@ -5,6 +5,7 @@ import (
 
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/block/family"
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
@@ -47,7 +48,13 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 	}
 	work.Hold()
 	defer work.Release()
-	folder, err := family.Open(dir)
+	return checkpoint.Load(dir, func(source *checkpoint.Source) (*Model, error) {
+		return loadFrom(source, opt, kernels)
+	})
+}
+
+func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model, error) {
+	folder, err := family.Open(source)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/tensor"
 )
@@ -16,27 +17,31 @@ import (
 // A Checkpoint is the tensors in a safetensors file, or in a folder of them. It keeps no
 // file open, and reads only the tensors that are asked for, so shards with none of those
 // may be missing. Any number of goroutines may use one at once.
+//
+// Its tensors are all those of the moment when it was opened. Once a file has been saved again, reading
+// from it is an error.
 type Checkpoint struct {
-	files *checkpoint.Files
+	tensors *checkpoint.Tensors
 }
 
 // Open lists the tensors of a safetensors file, or of a folder as transformers saves it:
 // with model.safetensors, or with model.safetensors.index.json and its shards.
 func Open(path string) (*Checkpoint, error) {
-	files, err := checkpoint.Open(path)
+	tensors, err := checkpoint.Open(path)
 	if err != nil {
 		return nil, operand.InPackage("nn", err)
 	}
-	return &Checkpoint{files}, nil
+	return &Checkpoint{tensors}, nil
 }
 
-func (c *Checkpoint) isOpen() bool { return c != nil && c.files != nil }
+func (c *Checkpoint) isOpen() bool { return c != nil && c.tensors != nil }
 
 func (c *Checkpoint) entry(name string) (safetensors.Entry, error) {
 	if !c.isOpen() {
 		return safetensors.Entry{}, errors.New("the Checkpoint is nil or zero, want one from Open")
 	}
-	return c.files.Entry(name)
+	entry, err := c.tensors.Entry(name)
+	return entry, untrusted.Printable(err)
 }
 
 // Names returns the names of the tensors, sorted.
@@ -44,7 +49,7 @@ func (c *Checkpoint) Names() []string {
 	if !c.isOpen() {
 		return nil
 	}
-	return slices.Clone(c.files.Names())
+	return slices.Clone(c.tensors.Names())
 }
 
 // Type returns how a tensor is stored, as safetensors spells it: "BF16", "F16", "F32" and so on.
@@ -61,7 +66,7 @@ func Read[E tensor.Float](c *Checkpoint, name string) (t *tensor.Tensor[E], err 
 	}
 	t, err = safetensors.Load[E](entry)
 	if err != nil {
-		return nil, operand.InPackage("nn", c.files.Errorf(name, "%w", err))
+		return nil, operand.InPackage("nn", untrusted.Printable(c.tensors.Errorf(name, "%w", err)))
 	}
 	return t, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/block/family"
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
@@ -35,7 +36,13 @@ func Load(dir string, opt Options) (*Model, error) {
 }
 
 func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
-	folder, err := family.Open(dir)
+	return checkpoint.Load(dir, func(source *checkpoint.Source) (*Model, error) {
+		return loadFrom(source, opt, kernels)
+	})
+}
+
+func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model, error) {
+	folder, err := family.Open(source)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +69,7 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(weights.CheckUsed(folder.IsSkipped), m.checkValues(), m.extras.readFiles(dir)); err != nil {
+	if err := cmp.Or(weights.CheckUsed(folder.IsSkipped), m.checkValues(), m.extras.readFiles(source)); err != nil {
 		return nil, err
 	}
 	if err := m.extras.readTensors(folder); err != nil {
@@ -75,12 +82,14 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 // distributions that transformers uses, and are the same for the same seed. Any weights in the
 // folder are left unread, and any tokenizer there goes with the model to [Model.Save].
 func New(dir string, seed uint64, opt Options) (*Model, error) {
-	m, err := untrained(dir, seed, opt)
+	m, err := checkpoint.Load(dir, func(source *checkpoint.Source) (*Model, error) {
+		return untrained(source, seed, opt)
+	})
 	return m, named(err)
 }
 
-func untrained(dir string, seed uint64, opt Options) (*Model, error) {
-	config, err := family.ReadFolder(dir)
+func untrained(source *checkpoint.Source, seed uint64, opt Options) (*Model, error) {
+	config, err := family.ReadFolder(source)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +114,7 @@ func untrained(dir string, seed uint64, opt Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := m.extras.readFiles(dir); err != nil {
+	if err := m.extras.readFiles(source); err != nil {
 		return nil, err
 	}
 	return m, nil

@@ -47,7 +47,9 @@ var narrowType = regexp.MustCompile(`("(?:torch_)?dtype"\s*:\s*)"b?float16"`)
 var shards = regexp.MustCompile(`^model\.safetensors\.index\.json$|` +
 	`^model(\.safetensors)?-\d+-of-\d+\.safetensors$`)
 
-func (x *extras) readFiles(dir string) error {
+func (x *extras) readFiles(source *checkpoint.Source) error { return x.readFolder(source.Path()) }
+
+func (x *extras) readFolder(dir string) error {
 	config, err := checkpoint.ReadText(filepath.Join(dir, configName))
 	if err != nil {
 		return err
@@ -141,7 +143,7 @@ func (m *Model) Save(dir string) error {
 // and then pass for this model's.
 func (x *extras) checkLeftovers(dir string) error {
 	var old extras
-	holdsModel := old.readFiles(dir) == nil
+	holdsModel := old.readFolder(dir) == nil
 	if !holdsModel || bytes.Equal(old.files[configName], x.files[configName]) {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,15 +23,9 @@ type Config struct {
 	err    *error // the first, shared by all the objects of a file
 }
 
-// ReadConfig reads the config.json of a folder.
-func ReadConfig(dir string) (*Config, error) {
-	return ReadConfigFile(filepath.Join(dir, "config.json"))
-}
-
-// ReadConfigFile reads a file like config.json.
-func ReadConfigFile(path string) (*Config, error) {
-	c := &Config{path: path, err: new(error)}
-	if err := ReadJSON(c.path, &c.values); err != nil {
+func readConfig(f *file) (*Config, error) {
+	c := &Config{path: f.path, err: new(error)}
+	if err := f.decode(configLimit, &c.values); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -21,7 +21,7 @@ func folder(t *testing.T, files map[string]string) string {
 }
 
 func config(t *testing.T, text string) *Config {
-	c, err := ReadConfig(folder(t, map[string]string{"config.json": text}))
+	c, err := Load(folder(t, map[string]string{"config.json": text}), (*Source).Config)
 	require.NoError(t, err)
 	return c
 }
@@ -73,7 +73,7 @@ func TestConfigNamesTheFirstBadKey(t *testing.T) {
 func TestUnusableFoldersNameTheCause(t *testing.T) {
 	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
 	readers := map[string]func(dir string) error{
-		"config.json": func(dir string) error { _, err := ReadConfig(dir); return err },
+		"config.json": func(dir string) error { _, err := Load(dir, (*Source).Config); return err },
 		singleName:    func(dir string) error { _, err := Open(dir); return err },
 		indexName:     func(dir string) error { _, err := Open(dir); return err },
 	}

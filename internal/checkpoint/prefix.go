@@ -13,9 +13,9 @@ var usualPrefixes = []string{"model.", "model.language_model.", "backbone.", "la
 // FindPrefix returns what comes before a block, such as "layers.0.mixer.", in the names of
 // the language model's tensors. The marker is a tensor of that block which tells it from a
 // block of the same name elsewhere, such as in a vision tower.
-func (f *Files) FindPrefix(block, marker string) (string, error) {
+func (t *Tensors) FindPrefix(block, marker string) (string, error) {
 	var prefixes []string
-	for _, name := range f.names {
+	for _, name := range t.names {
 		before, _, found := strings.Cut("."+name, "."+block)
 		if !found {
 			continue
@@ -29,7 +29,7 @@ func (f *Files) FindPrefix(block, marker string) (string, error) {
 	prefixes = slices.Compact(prefixes) // the names are sorted, so a block's are together
 
 	// If no block has the marker, they all stay, so that reading one names what it lacks.
-	lacksMarker := func(prefix string) bool { return !f.Has(prefix + block + marker) }
+	lacksMarker := func(prefix string) bool { return !t.Has(prefix + block + marker) }
 	if marked := slices.DeleteFunc(slices.Clone(prefixes), lacksMarker); len(marked) > 0 {
 		prefixes = marked
 	}
@@ -40,10 +40,10 @@ func (f *Files) FindPrefix(block, marker string) (string, error) {
 	}
 	switch len(prefixes) {
 	case 0:
-		return "", fmt.Errorf("%s has no tensor under %s, after any prefix but mtp", f.path, block)
+		return "", fmt.Errorf("%s has no tensor under %s, after any prefix but mtp", t.path, block)
 	case 1:
 		return prefixes[0], nil
 	}
 	return "", fmt.Errorf("%s has %s under both %q and %q, and either could be the language model",
-		f.path, block, prefixes[0], prefixes[1])
+		t.path, block, prefixes[0], prefixes[1])
 }

@@ -51,7 +51,7 @@ func (w *Weights) Read(name string, shape []int, use func(first int, block simd.
 	var checksum uint32
 	for _, block := range blocks {
 		if block.err != nil {
-			return w.files.Errorf(w.prefix+name, "%w", block.err)
+			return w.tensors.Errorf(w.prefix+name, "%w", block.err)
 		}
 		checksum = joinChecksums(checksum, block.checksum, block.bytes)
 	}

@@ -25,8 +25,8 @@ type Weights struct {
 	// Its calls do not overlap.
 	Progress func(bytes int)
 
-	files  *Files
-	prefix string
+	tensors *Tensors
+	prefix  string
 
 	mu   sync.Mutex
 	read map[string]fingerprint // by name
@@ -48,12 +48,12 @@ var formats = map[safetensors.Type]simd.Format{
 }
 
 // Weights returns a new account of the tensors under a prefix.
-func (f *Files) Weights(prefix string) *Weights {
-	return &Weights{files: f, prefix: prefix, read: map[string]fingerprint{}}
+func (t *Tensors) Weights(prefix string) *Weights {
+	return &Weights{tensors: t, prefix: prefix, read: map[string]fingerprint{}}
 }
 
 // Has reports whether there is a tensor of this name.
-func (w *Weights) Has(name string) bool { return w.files.Has(w.prefix + name) }
+func (w *Weights) Has(name string) bool { return w.tensors.Has(w.prefix + name) }
 
 // Format checks that a tensor has some shape and holds plain floats, and returns how they are
 // stored. In the file it may have more or fewer axes of length 1.
@@ -64,7 +64,7 @@ func (w *Weights) Format(name string, shape []int) (simd.Format, error) {
 
 func (w *Weights) entry(name string, shape []int) (safetensors.Entry, error) {
 	name = w.prefix + name
-	entry, err := w.files.Entry(name)
+	entry, err := w.tensors.Entry(name)
 	if err != nil {
 		return entry, err
 	}
@@ -74,14 +74,14 @@ func (w *Weights) entry(name string, shape []int) (safetensors.Entry, error) {
 			advice = "save the model in float32"
 		}
 		stored := entry.Type.Printable()
-		return entry, w.files.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", stored, advice)
+		return entry, w.tensors.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", stored, advice)
 	}
 	if want := squeezed(shape); !slices.Equal(squeezed(entry.Shape), want) {
-		return entry, w.files.Errorf(name, "has shape %v, and the config makes it %v: %w",
+		return entry, w.tensors.Errorf(name, "has shape %v, and the config makes it %v: %w",
 			entry.Shape, want, operand.ErrShape)
 	}
 	if widened := float32Size * (entry.Bytes().Size() / int64(entry.Type.Size())); widened > math.MaxInt {
-		return entry, w.files.Errorf(name, "has shape %v, which is too large for this machine", entry.Shape)
+		return entry, w.tensors.Errorf(name, "has shape %v, which is too large for this machine", entry.Shape)
 	}
 	return entry, nil
 }
@@ -101,7 +101,7 @@ func (w *Weights) CheckUsed(harmless func(name string) bool) error {
 		name, inside := strings.CutPrefix(full, w.prefix)
 		if _, read := w.read[name]; inside && !read && !harmless(name) {
 			return fmt.Errorf("%s has the tensor %s, which a model with its config does not use; "+
-				"leaving it out could change the result", w.files.path, full)
+				"leaving it out could change the result", w.tensors.path, full)
 		}
 	}
 	return nil
@@ -112,19 +112,19 @@ func (w *Weights) CheckUsed(harmless func(name string) bool) error {
 func (w *Weights) listedNames() []string {
 	shards := map[*shard]bool{}
 	for name := range w.read {
-		shards[w.files.shardOf[w.prefix+name]] = true
+		shards[w.tensors.shardOf[w.prefix+name]] = true
 	}
 	var unlisted []string
 	for shard := range shards {
-		tensors, _ := shard.tensors() // a shard that has gone since it was read hides nothing
+		tensors, _ := shard.tensors() // Its header has been read without error.
 		for name := range tensors {
-			if !w.files.Has(name) {
+			if !w.tensors.Has(name) {
 				unlisted = append(unlisted, name)
 			}
 		}
 	}
 	slices.Sort(unlisted)
-	return slices.Concat(w.files.names, unlisted)
+	return slices.Concat(w.tensors.names, unlisted)
 }
 
 // Identity returns a digest of the tensors that have been read, and of a line of settings.

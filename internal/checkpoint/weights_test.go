@@ -28,7 +28,7 @@ func counting(shape ...int) safetensors.Entry {
 	return safetensors.FromTensor(x)
 }
 
-func saved(t *testing.T, tensors entries) *Files {
+func saved(t *testing.T, tensors entries) *Tensors {
 	dir := t.TempDir()
 	require.NoError(t, (&safetensors.File{Tensors: tensors}).Write(filepath.Join(dir, singleName)))
 	files, err := Open(dir)
@@ -130,12 +130,9 @@ func TestFileThatChanges(t *testing.T) {
 
 	_, err = safetensors.Load[float32](stale)
 	require.ErrorContains(t, err, "changed while it was being read")
-	fresh, err := files.Entry("w")
-	require.NoError(t, err)
-	require.Equal(t, []int{3}, fresh.Shape)
 
 	require.NoError(t, os.Remove(path))
-	_, err = files.Entry("w")
+	_, err = safetensors.Load[float32](stale)
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
 

@@ -162,7 +162,7 @@ func (m *Model) MixerName(index int) string {
 }
 
 // FindPrefix returns the model's prefix, given a layer of type Linear.
-func (m *Model) FindPrefix(files *checkpoint.Files, index int) (string, error) {
+func (m *Model) FindPrefix(files *checkpoint.Tensors, index int) (string, error) {
 	return files.FindPrefix(m.MixerName(index), m.family.marker)
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 // ReadFolder reads the config of a folder that transformers saved.
-func ReadFolder(dir string) (*Model, error) {
-	config, err := checkpoint.ReadConfig(dir)
+func ReadFolder(source *checkpoint.Source) (*Model, error) {
+	config, err := source.Config()
 	if err != nil {
 		return nil, err
 	}
@@ -21,20 +21,20 @@ func ReadFolder(dir string) (*Model, error) {
 // A Checkpoint is a whole model in a folder, whose weights have not been read yet.
 type Checkpoint struct {
 	*Model
-	Files    *checkpoint.Files
+	Files    *checkpoint.Tensors
 	Settings *block.ModelSettings
 }
 
 // Open reads the config of a whole model, and lists its tensors.
-func Open(dir string) (*Checkpoint, error) {
-	m, err := ReadFolder(dir)
+func Open(source *checkpoint.Source) (*Checkpoint, error) {
+	m, err := ReadFolder(source)
 	if err != nil {
 		return nil, err
 	}
 	if err := m.CheckWhole(); err != nil {
 		return nil, err
 	}
-	files, err := checkpoint.Open(dir)
+	files, err := source.Tensors()
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Open(dir string) (*Checkpoint, error) {
 	return c, c.refuseMLX()
 }
 
-func (m *Model) findModelPrefix(files *checkpoint.Files) (string, error) {
+func (m *Model) findModelPrefix(files *checkpoint.Tensors) (string, error) {
 	if index := slices.Index(m.LayerTypes, Linear); index >= 0 {
 		return m.FindPrefix(files, index)
 	}

@@ -35,7 +35,7 @@ const (
 	mostInner     = 1 << 20
 )
 
-// Tensors says which tensors a checkpoint has. checkpoint.Files is one.
+// Tensors says which tensors a checkpoint has. checkpoint.Tensors is one.
 type Tensors interface {
 	Has(name string) bool
 

@@ -1,0 +1,20 @@
+package checkpoint
+
+// These limits are several times what the largest published models need.
+const (
+	maxFolderEntries = 100_000
+	maxShards        = 10_000
+	maxHeadersBytes  = 200 << 20 // of all the shards that are read
+)
+
+// A textLimit bounds one file of text.
+type textLimit struct {
+	bytes  int64
+	values int // if it is JSON
+}
+
+var (
+	configLimit = textLimit{bytes: 16 << 20, values: 500_000}
+	indexLimit  = textLimit{bytes: 100 << 20, values: 1_000_000}
+	otherLimit  = textLimit{bytes: 100 << 20, values: 8_000_000} // the largest is a tokenizer.json
+)
