@@ -29,7 +29,7 @@ func NewRotary(width, rotated int, base float64) (*Rotary, error) {
 	if legal := 1 <= base && base <= math.MaxFloat64; !legal {
 		return nil, fmt.Errorf("nn: %w: base is %v, want a finite number from 1 up", operand.ErrOption, base)
 	}
-	return &Rotary{neural.NewRotary(simd.Fastest(), width, rotated, base)}, nil
+	return &Rotary{neural.NewRotary(simd.Fastest(), width, neural.PlainRotary(rotated, base))}, nil
 }
 
 // Forward sets dst from x. Both are [T,H·width], for any number of heads, and dst may be x.

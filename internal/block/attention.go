@@ -12,9 +12,8 @@ type SoftmaxAttention struct {
 	Scale           float64 // of the scores
 	InputMultiplier float64 // or 0 for none
 
-	// Rotated is how many channels of a head have a rotary embedding, which may be none.
-	Rotated    int
-	RotaryBase float64
+	// Rotary has no frequencies if there is no rotary embedding.
+	Rotary neural.RotarySettings
 
 	// QueryKeyNorm is nil unless each head of the queries and the keys is normalised.
 	QueryKeyNorm *NormStyle
@@ -46,8 +45,8 @@ func (s SoftmaxAttention) Load(l Loader) Block {
 		a.queryNorm = s.QueryKeyNorm.load(l, "q_norm", s.Heads, s.Width)
 		a.keyNorm = s.QueryKeyNorm.load(l, "k_norm", s.KeyHeads, s.Width)
 	}
-	if s.Rotated > 0 {
-		a.rotary = neural.NewRotary(l.kernels, s.Width, s.Rotated, s.RotaryBase)
+	if len(s.Rotary.Frequencies) > 0 {
+		a.rotary = neural.NewRotary(l.kernels, s.Width, s.Rotary)
 	}
 	return a
 }

@@ -8,22 +8,35 @@ import (
 	"github.com/linattn/linattn/internal/work/rowwise"
 )
 
-// A Rotary turns the first R channels of each head by angles that grow with the token's position.
-// Channels i and i + R/2 are a pair, which turns by position·base^(-2i/R).
-type Rotary struct {
-	set         simd.Set
-	width       int       // of a head
-	frequencies []float64 // for each pair
+// RotarySettings describe a [Rotary].
+type RotarySettings struct {
+	// Frequencies has the angle by which each pair of channels turns from one position to the next.
+	Frequencies []float64
+
+	// Magnitude multiplies the channels that turn. It is 1 in all but YaRN.
+	Magnitude float64
 }
 
-// NewRotary returns the embedding for heads of some width, of which an even number of channels
-// are rotated.
-func NewRotary(set simd.Set, width, rotated int, base float64) *Rotary {
+// PlainRotary returns the settings with which pair i of R rotated channels has the frequency base^(-2i/R).
+func PlainRotary(rotated int, base float64) RotarySettings {
 	frequencies := make([]float64, rotated/2)
 	for i := range frequencies {
 		frequencies[i] = math.Pow(base, -2*float64(i)/float64(rotated))
 	}
-	return &Rotary{set: set, width: width, frequencies: frequencies}
+	return RotarySettings{Frequencies: frequencies, Magnitude: 1}
+}
+
+// A Rotary turns the first R channels of each head by angles that grow with the token's position.
+// Channels i and i + R/2 are a pair.
+type Rotary struct {
+	RotarySettings
+	set   simd.Set
+	width int // of a head
+}
+
+// NewRotary returns the embedding for heads of some width.
+func NewRotary(set simd.Set, width int, s RotarySettings) *Rotary {
+	return &Rotary{RotarySettings: s, set: set, width: width}
 }
 
 // Width returns the channels of a head.
@@ -73,17 +86,17 @@ func (r *rotation) do(s *rotationScratch, task int) {
 
 // turn rotates one token, whose heads are the rows of x.
 func (r *rotation) turn(s *rotationScratch, dst, x simd.Mat, position int) {
-	heads, pairs := x.Rows, len(r.frequencies)
+	heads, pairs := x.Rows, len(r.Frequencies)
 	factors := s.factors.Mat(3, pairs)
 	cos := factors.Repeat(heads)
 	sin := factors.RowRange(1, 1).Repeat(heads)
 	minusSin := factors.RowRange(2, 1).Repeat(heads)
-	for i, frequency := range r.frequencies {
+	for i, frequency := range r.Frequencies {
 		// At position 1,000,000 a float32 angle would be off by up to 0.03.
 		sine, cosine := math.Sincos(r.direction * float64(position) * frequency)
-		cos.Row(0)[i] = float32(cosine)
-		sin.Row(0)[i] = float32(sine)
-		minusSin.Row(0)[i] = float32(-sine)
+		cos.Row(0)[i] = float32(r.Magnitude * cosine)
+		sin.Row(0)[i] = float32(r.Magnitude * sine)
+		minusSin.Row(0)[i] = -sin.Row(0)[i]
 	}
 
 	// The new upper half waits in scratch, since the lower half needs the old one.

@@ -34,7 +34,7 @@ func TestRotary(t *testing.T) {
 	}
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, rotated := range []int{2, 16, width} {
-			rotary := neural.NewRotary(set, width, rotated, base)
+			rotary := neural.NewRotary(set, width, neural.PlainRotary(rotated, base))
 			got := onAnyLayout(t, func(r *trial) {
 				rotary.Forward(r.output(rows, heads*width), r.input(x), positions, r.workers)
 				inPlace := r.update(x)

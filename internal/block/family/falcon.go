@@ -42,7 +42,7 @@ func wholeFalcon(m *Model) whole {
 	settings := readAttention(m, attentionDefaults{heads: 32, keyHeads: 8})
 	settings.InputMultiplier = readMultiplier(c, "attention_in_multiplier")
 	settings.Scale *= readMultiplier(c, "key_multiplier")
-	readWholeRotary(c, &settings)
+	settings.Rotary = m.readWholeRotary(settings.Width)
 	attention := block.Branch{
 		Prefix:     "self_attn.",
 		Block:      settings,

@@ -44,6 +44,8 @@ var families = map[string]family{
 	"granitemoehybrid": granite,
 	"falcon_h1":        falconH1,
 	"nemotron_h":       nemotronH,
+	"llama":            llama(false),
+	"qwen3":            llama(true),
 }
 
 // These are the types of layer that the families have, as transformers now spells them.
@@ -67,6 +69,9 @@ type Model struct {
 
 	// Mixer returns the settings of a layer of type Linear.
 	Mixer func(index int) block.MixerSettings
+
+	// Positions is the most tokens that a sequence may have.
+	Positions int
 
 	family family
 	outer  *checkpoint.Config // the whole file
@@ -148,6 +153,9 @@ func (m *Model) readLayerTypes(implied func(index int) string) {
 // mixer's sizes within an int.
 func (m *Model) checkStateSize() error {
 	const largest = 1 << 26
+	if m.Mixer == nil {
+		return nil
+	}
 	s := m.Mixer(0).Shape()
 	if float64(s.Heads)*float64(s.KeyWidth)*float64(s.ValueWidth) > largest {
 		return fmt.Errorf("%s: a layer would have %d states of %d×%d, want at most %d elements in all",

@@ -26,7 +26,7 @@ func wholeGranite(m *Model) whole {
 	attention := readAttention(m, attentionDefaults{heads: 32})
 	attention.Scale = readMultiplier(c, "attention_multiplier")
 	if c.Choice("position_embedding_type", "nope", "rope") == "rope" {
-		readWholeRotary(c, &attention)
+		attention.Rotary = m.readWholeRotary(attention.Width)
 	}
 
 	multiplier := readMultiplier(c, "residual_multiplier")

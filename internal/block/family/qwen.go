@@ -60,7 +60,7 @@ func wholeQwen(m *Model, defaults qwenDefaults) whole {
 	if !c.Bool("attn_output_gate", true) {
 		c.Refuse("attn_output_gate", "want true: this family's attention always has its gate")
 	}
-	readRotary(c, &attention, 0.25)
+	attention.Rotary = m.readRotary(attention.Width, 0.25)
 	feedForward := readQwenFeedForward(m, defaults)
 
 	return whole{

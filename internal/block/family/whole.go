@@ -59,6 +59,7 @@ func (m *Model) Whole(tensors Tensors, prefix string) (*block.ModelSettings, err
 	if err := m.CheckWhole(); err != nil {
 		return nil, err
 	}
+	m.Positions = m.Config.Int("max_position_embeddings", 1, 1, mostPositions)
 	c, w := m.Config, m.family.whole(m)
 	s := &block.ModelSettings{
 		Vocabulary:          c.Int("vocab_size", w.vocabulary, 1, mostTokens),
@@ -70,7 +71,7 @@ func (m *Model) Whole(tensors Tensors, prefix string) (*block.ModelSettings, err
 		LogitMultiplier:     w.logitMultiplier,
 	}
 	if w.positions > 0 {
-		s.Positions = c.Int("max_position_embeddings", w.positions, 1, mostPositions)
+		s.Positions = max(m.Positions, c.Int("max_position_embeddings", w.positions, 1, mostPositions))
 	}
 	s.Embedding, s.Head = m.findEnds(tensors, prefix, w.embeddings)
 	for index := range m.LayerTypes {
