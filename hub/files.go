@@ -115,7 +115,7 @@ func listShards(dir string) ([]string, error) {
 
 // checkSupported refuses a model that its config alone shows to be unsupported.
 func checkSupported(dir string) error {
-	m, err := family.ReadFolder(dir)
+	m, err := checkpoint.Load(dir, family.ReadFolder)
 	if err != nil {
 		return err
 	}
