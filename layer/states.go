@@ -65,11 +65,7 @@ func (s *States) Restore(r io.Reader, slot int) error {
 	if err := s.checkSlot(slot); err != nil {
 		return named(err)
 	}
-	tensors, err := checkpoint.ReadSlot(r, s.label)
-	if err != nil {
-		return named(err)
-	}
-	if err := s.pool.Import(slot, tensors); err != nil {
+	if err := s.pool.Restore(r, s.label, slot); err != nil {
 		return named(err)
 	}
 	s.large[slot] = s.pool.IsLarge(slot)

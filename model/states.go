@@ -76,9 +76,5 @@ func (s *States) Restore(r io.Reader, slot int) error {
 	if err := s.checkSlot(slot); err != nil {
 		return named(err)
 	}
-	saved, err := checkpoint.ReadSlot(r, s.label())
-	if err != nil {
-		return named(err)
-	}
-	return named(s.slots.Import(slot, saved))
+	return named(s.slots.Restore(r, s.label(), slot))
 }

@@ -1,12 +1,11 @@
 package train
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"slices"
+	"math"
 
 	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
@@ -47,40 +46,45 @@ func (o *AdamW) Restore(r io.Reader) error {
 	if !o.isMade() {
 		return named(errNoOptimiser)
 	}
-	tensors, err := checkpoint.ReadSlot(r, o.label())
+	saved := map[*parameter]*savedMoments{}
+	err := checkpoint.ReadSlot(r, o.label(), func(plan *checkpoint.SlotPlan) {
+		for _, p := range o.model.parameters {
+			if hadStep := plan.Has(p.Name + stepsEnding); hadStep {
+				saved[p] = planMoments(plan, p)
+			}
+		}
+	})
 	if err != nil {
 		return named(err)
 	}
+
 	restored := map[*parameter]*moments{}
-	for _, p := range o.model.parameters {
-		if _, hadStep := tensors[p.Name+stepsEnding]; !hadStep {
-			continue
+	for p, state := range saved {
+		steps := state.steps[0]
+		isCount := steps >= 1 && steps < math.MaxInt && steps == math.Trunc(steps)
+		if !isCount {
+			return named(fmt.Errorf("the saved %s is %v, want a whole number from 1 up", p.Name+stepsEnding, steps))
 		}
-		restored[p], err = readMoments(tensors, p)
-		if err != nil {
-			return named(err)
-		}
+		restored[p] = &moments{steps: int(steps), mean: state.mean, square: state.square}
 	}
 	o.moments = restored
 	return nil
 }
 
-func readMoments(tensors entries, p *parameter) (*moments, error) {
-	mean, meanErr := readTensor[float32](tensors, p.Name+meanEnding, p.Value.Shape())
-	square, squareErr := readTensor[float32](tensors, p.Name+squareEnding, p.Value.Shape())
-	steps, stepsErr := readTensor[float64](tensors, p.Name+stepsEnding, nil)
-	if err := cmp.Or(meanErr, squareErr, stepsErr); err != nil {
-		return nil, err
-	}
-	return &moments{steps: int(steps.At()), mean: mean, square: square}, nil
+// savedMoments are a parameter's moments, in the types that the file has.
+type savedMoments struct {
+	steps        [1]float64
+	mean, square *tensor.Tensor[float32]
 }
 
-func readTensor[E tensor.Float](tensors entries, name string, shape []int) (*tensor.Tensor[E], error) {
-	entry, ok := tensors[name]
-	if !ok || !slices.Equal(entry.Shape, shape) {
-		return nil, fmt.Errorf("the saved optimiser has no tensor %s of shape %v", name, shape)
-	}
-	return safetensors.Load[E](entry)
+// planMoments returns fresh memory that a parameter's moments will be read into.
+func planMoments(plan *checkpoint.SlotPlan, p *parameter) *savedMoments {
+	shape := p.Value.Shape()
+	saved := &savedMoments{mean: tensor.New[float32](shape...), square: tensor.New[float32](shape...)}
+	plan.Float32s(saved.mean.Data(), p.Name+meanEnding, shape...)
+	plan.Float32s(saved.square.Data(), p.Name+squareEnding, shape...)
+	plan.Float64s(saved.steps[:], p.Name+stepsEnding)
+	return saved
 }
 
 // label ties a saved state to the model's values. Its digest is part of the format.

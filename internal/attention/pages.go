@@ -29,7 +29,7 @@ func (l Layout) head(page []float32, head int) (keys, values simd.Mat) {
 }
 
 // Write copies keys and values into a sequence's pages, as its tokens from position on. Both
-// have a row for each token, with the heads side by side.
+// have a row for each token, with the heads side by side. Either may have no rows, and is then left out.
 func (l Layout) Write(kernels simd.Set, pages [][]float32, position int, keys, values simd.Mat) {
 	l.match(pages, position, keys, values, kernels.Copy)
 }
@@ -41,13 +41,18 @@ func (l Layout) Read(kernels simd.Set, pages [][]float32, position int, keys, va
 
 // match calls use with each piece of the keys and the values, and with its place in the pages.
 func (l Layout) match(pages [][]float32, position int, keys, values simd.Mat, use func(paged, plain simd.Mat)) {
-	for done := 0; done < keys.Rows; {
+	rows := max(keys.Rows, values.Rows)
+	for done := 0; done < rows; {
 		page, row := pages[(position+done)/PageTokens], (position+done)%PageTokens
-		n := min(PageTokens-row, keys.Rows-done)
+		n := min(PageTokens-row, rows-done)
 		for head := range l.Heads {
 			pageKeys, pageValues := l.head(page, head)
-			use(pageKeys.RowRange(row, n), headOf(keys, head, l.KeyWidth).RowRange(done, n))
-			use(pageValues.RowRange(row, n), headOf(values, head, l.ValueWidth).RowRange(done, n))
+			if keys.Rows > 0 {
+				use(pageKeys.RowRange(row, n), headOf(keys, head, l.KeyWidth).RowRange(done, n))
+			}
+			if values.Rows > 0 {
+				use(pageValues.RowRange(row, n), headOf(values, head, l.ValueWidth).RowRange(done, n))
+			}
 		}
 		done += n
 	}

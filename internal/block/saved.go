@@ -3,9 +3,11 @@ package block
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
+	"io"
+	"math"
 
 	"github.com/linattn/linattn/internal/attention"
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
@@ -15,20 +17,6 @@ import (
 // A SavedSlot is the tensors of a slot by name. Those names and shapes are a stored format, which
 // docs/layers.md and docs/models.md describe.
 type SavedSlot map[string]safetensors.Entry
-
-// load returns the elements of a tensor that must have some shape.
-func (saved SavedSlot) load(name string, shape ...int) ([]float32, error) {
-	entry := saved[name]
-	if entry.Type != safetensors.F32 || !slices.Equal(entry.Shape, shape) {
-		return nil, fmt.Errorf("%w: the saved %s is %.20s %v, want F32 %v",
-			operand.ErrShape, name, entry.Type.Printable(), entry.Shape, shape)
-	}
-	t, err := safetensors.Load[float32](entry)
-	if err != nil {
-		return nil, fmt.Errorf("the saved %s %w", name, err)
-	}
-	return t.Data(), nil
-}
 
 // Export returns the tensors of a slot, which share its memory.
 func (s *States) Export(slot int) SavedSlot {
@@ -43,26 +31,21 @@ func (s *States) exportUnder(prefix string, saved SavedSlot, slot int) {
 	}
 }
 
-// Import sets a slot from the tensors of [States.Export], or leaves it as it was.
-func (s *States) Import(slot int, saved SavedSlot) error {
+// Restore sets a slot from the saved tensors of [States.Export], or leaves it as it was.
+func (s *States) Restore(r io.Reader, label checkpoint.SlotLabel, slot int) error {
 	staged := NewStates(s.shape, 1)
-	if err := staged.importUnder("", saved); err != nil {
+	if err := checkpoint.ReadSlot(r, label, func(p *checkpoint.SlotPlan) { staged.planUnder("", p) }); err != nil {
 		return err
 	}
 	s.copySlot(slot, staged, 0)
 	return nil
 }
 
-// importUnder sets the first slot from the tensors under a prefix.
-func (s *States) importUnder(prefix string, saved SavedSlot) error {
+// planUnder has the tensors under a prefix read into the first slot.
+func (s *States) planUnder(prefix string, p *checkpoint.SlotPlan) {
 	for _, part := range s.parts(0) {
-		values, err := saved.load(prefix+part.name, part.Shape()...)
-		if err != nil {
-			return err
-		}
-		copy(part.Data(), values)
+		p.Float32s(part.Data(), prefix+part.name, part.Shape()...)
 	}
-	return nil
 }
 
 // These name the tensors of a whole model's slot.
@@ -99,43 +82,53 @@ func rowsOf(data []float32, width int) simd.Mat {
 	return simd.MatOf(data, len(data)/width, width, width)
 }
 
-// length returns how many tokens a whole model's slot had seen.
-func (saved SavedSlot) length() (int, error) {
-	length, err := safetensors.LoadInts(saved[lengthName])
-	if err != nil || len(length) != 1 || length[0] < 0 {
-		return 0, fmt.Errorf("%w: the saved %s is not one whole number from 0 up", operand.ErrShape, lengthName)
-	}
-	return length[0], nil
-}
-
-// Import sets a slot from the tensors of [Slots.Export], or leaves it as it was.
-func (s *Slots) Import(slot int, saved SavedSlot) error {
-	tokens, err := saved.length()
+// Restore sets a slot from the saved tensors of [Slots.Export], or leaves it as it was.
+func (s *Slots) Restore(r io.Reader, label checkpoint.SlotLabel, slot int) error {
+	staged := s.model.NewSlots(1)
+	var length [1]int64
+	err := checkpoint.ReadSlot(r, label, func(p *checkpoint.SlotPlan) {
+		p.Int64s(length[:], lengthName, 1)
+		for i, mixer := range staged.mixers {
+			mixer.planUnder(mixerPrefix(i), p)
+		}
+		staged.cache.plan(p)
+	})
 	if err != nil {
 		return err
 	}
-	staged := s.model.NewSlots(1)
-	for i, mixer := range staged.mixers {
-		if err := mixer.importUnder(mixerPrefix(i), saved); err != nil {
-			return err
-		}
+
+	past, tokens := staged.cache.past(0), length[0]
+	if tokens < 0 || tokens > math.MaxInt {
+		return fmt.Errorf("%w: the saved %s is not one whole number from 0 up", operand.ErrShape, lengthName)
 	}
-	past := staged.cache.past(0)
-	for i, layout := range s.cache.layouts {
-		width := cachedWidth(layout)
-		keys, err := saved.load(softmaxPrefix(i)+"keys", tokens, width)
-		if err != nil {
-			return err
-		}
-		values, err := saved.load(softmaxPrefix(i)+"values", tokens, width)
-		if err != nil {
-			return err
-		}
-		// The pages are made only now that the file has shown that it holds so many tokens.
-		past.extend(tokens-past.tokens, pageFloats(s.cache.layouts))
-		layout.Write(simd.Fastest(), past.appendFloats(nil), 0, rowsOf(keys, width), rowsOf(values, width))
+	if len(s.cache.layouts) > 0 && past.tokens != int(tokens) {
+		return fmt.Errorf("%w: the saved %s is %d, and there are keys for %d tokens",
+			operand.ErrShape, lengthName, tokens, past.tokens)
 	}
-	past.tokens = tokens
+	past.tokens = int(tokens)
 	s.Copy(slot, staged, 0)
 	return nil
+}
+
+// plan has the saved keys and values read into the first slot. A page is made only when the file has
+// shown that it holds the page's tokens.
+func (c *cache) plan(p *checkpoint.SlotPlan) {
+	past := c.past(0)
+	var pages [][]float32
+	pagesFor := func(tokens int) [][]float32 {
+		past.extend(max(tokens-past.tokens, 0), pageFloats(c.layouts))
+		for _, page := range past.pages[len(pages):] {
+			pages = append(pages, page.floats)
+		}
+		return pages
+	}
+	tokens := p.Rows(softmaxPrefix(0) + "keys")
+	for i, layout := range c.layouts {
+		p.Bands(softmaxPrefix(i)+"keys", tokens, cachedWidth(layout), func(first int, keys simd.Mat) {
+			layout.Write(simd.Fastest(), pagesFor(first+keys.Rows), first, keys, simd.Mat{})
+		})
+		p.Bands(softmaxPrefix(i)+"values", tokens, cachedWidth(layout), func(first int, values simd.Mat) {
+			layout.Write(simd.Fastest(), pagesFor(first+values.Rows), first, simd.Mat{}, values)
+		})
+	}
 }

@@ -11,49 +11,49 @@ import (
 	"github.com/linattn/linattn/internal/work"
 )
 
-// A block of rows fills about a quarter of the L2 cache, and is a whole number of the panels
+// A band of rows fills about a quarter of the L2 cache, and is a whole number of the panels
 // that a projection is packed in.
 const (
-	blockBytes    = 256 << 10
-	blockRowsUnit = simd.PanelCols
+	bandBytes    = 256 << 10
+	bandRowsUnit = simd.PanelCols
 )
 
-var blockBuffers = sync.Pool{New: func() any { return new(simd.Buffer) }}
+var bandBuffers = sync.Pool{New: func() any { return new(simd.Buffer) }}
 
 // Read checks a tensor as [Weights.Format] does, and passes it to use as a matrix whose columns are
 // its last axis. A vector has one column.
 //
-// Each call of use gets a block of rows, which is valid only during that call, and the index of the
+// Each call of use gets a band of rows, which is valid only during that call, and the index of the
 // first. On more than one worker the calls run at once. An error from use must read well after the
 // tensor's name.
-func (w *Weights) Read(name string, shape []int, use func(first int, block simd.View) error) error {
+func (w *Weights) Read(name string, shape []int, use func(first int, band simd.View) error) error {
 	entry, err := w.entry(name, shape)
 	if err != nil {
 		return err
 	}
 	m := matrixOf(entry, shape)
-	blocks := make([]blockResult, work.CeilDiv(m.rows, m.blockRows))
-	workers := work.Workers(w.Workers, float64(len(blocks)))
+	bands := make([]bandResult, work.CeilDiv(m.rows, m.bandRows))
+	workers := work.Workers(w.Workers, float64(len(bands)))
 
-	// Each worker takes a run of blocks. Neighbours would fill the same huge page, and the system
+	// Each worker takes a run of bands. Neighbours would fill the same huge page, and the system
 	// would then clear one such page for each of them.
 	const runsPerWorker, longestRun = 2, 16
-	runBlocks := min(work.CeilDiv(len(blocks), runsPerWorker*workers), longestRun)
+	runBands := min(work.CeilDiv(len(bands), runsPerWorker*workers), longestRun)
 	readRun := func(_, run int) {
-		for i := run * runBlocks; i < min((run+1)*runBlocks, len(blocks)); i++ {
-			blocks[i] = m.readBlock(i*m.blockRows, use)
-			w.report(blocks[i].bytes)
+		for i := run * runBands; i < min((run+1)*runBands, len(bands)); i++ {
+			bands[i] = m.readBand(i*m.bandRows, use)
+			w.report(bands[i].bytes)
 		}
 	}
 	var runner work.Runner
-	runner.Run(work.Func(readRun), work.CeilDiv(len(blocks), runBlocks), workers)
+	runner.Run(work.Func(readRun), work.CeilDiv(len(bands), runBands), workers)
 
 	var checksum uint32
-	for _, block := range blocks {
-		if block.err != nil {
-			return w.tensors.Errorf(w.prefix+name, "%w", block.err)
+	for _, band := range bands {
+		if band.err != nil {
+			return w.tensors.Errorf(w.prefix+name, "%w", band.err)
 		}
-		checksum = joinChecksums(checksum, block.checksum, block.bytes)
+		checksum = joinChecksums(checksum, band.checksum, band.bytes)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -69,11 +69,11 @@ func (w *Weights) report(bytes int) {
 	}
 }
 
-// A storedMatrix is a tensor in a file, divided into blocks of rows.
+// A storedMatrix is a tensor in a file, divided into bands of rows.
 type storedMatrix struct {
 	safetensors.Entry
 	rows, cols int
-	blockRows  int
+	bandRows   int
 }
 
 func matrixOf(entry safetensors.Entry, shape []int) storedMatrix {
@@ -82,30 +82,30 @@ func matrixOf(entry safetensors.Entry, shape []int) storedMatrix {
 		m.cols = shape[len(shape)-1]
 	}
 	m.rows = int(entry.Bytes().Size()) / m.rowBytes()
-	m.blockRows = max(blockBytes/m.rowBytes()/blockRowsUnit, 1) * blockRowsUnit
+	m.bandRows = max(bandBytes/m.rowBytes()/bandRowsUnit, 1) * bandRowsUnit
 	return m
 }
 
 func (m *storedMatrix) rowBytes() int { return m.cols * m.Type.Size() }
 
-type blockResult struct {
+type bandResult struct {
 	bytes    int
 	checksum uint32
 	err      error
 }
 
-// readBlock passes the block that starts at a row to use.
-func (m *storedMatrix) readBlock(first int, use func(first int, block simd.View) error) blockResult {
-	rows := min(m.blockRows, m.rows-first)
-	buffer := blockBuffers.Get().(*simd.Buffer)
-	defer blockBuffers.Put(buffer)
+// readBand passes the band that starts at a row to use.
+func (m *storedMatrix) readBand(first int, use func(first int, band simd.View) error) bandResult {
+	rows := min(m.bandRows, m.rows-first)
+	buffer := bandBuffers.Get().(*simd.Buffer)
+	defer bandBuffers.Put(buffer)
 	memory := unsafe.Pointer(&buffer.Floats(rows * m.cols)[0])
 	data := unsafe.Slice((*byte)(memory), rows*m.rowBytes())
 	if n, err := m.Bytes().ReadAt(data, int64(first*m.rowBytes())); n < len(data) {
-		return blockResult{err: fmt.Errorf("cannot be read: %w", err)}
+		return bandResult{err: fmt.Errorf("cannot be read: %w", err)}
 	}
 	checksum := crc32.Checksum(data, castagnoli)
 	m.Type.SwapIfBigEndian(data)
 	err := use(first, simd.ViewOf(memory, formats[m.Type], rows, m.cols, m.cols, 1))
-	return blockResult{bytes: len(data), checksum: checksum, err: err}
+	return bandResult{bytes: len(data), checksum: checksum, err: err}
 }

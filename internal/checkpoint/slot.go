@@ -3,7 +3,9 @@ package checkpoint
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"hash"
 	"hash/crc32"
 	"io"
 
@@ -27,6 +29,9 @@ const (
 // WriteSlot writes the tensors of a slot as a safetensors file, with the label and a checksum
 // in its metadata.
 func WriteSlot(w io.Writer, label SlotLabel, tensors map[string]safetensors.Entry) error {
+	if w == nil {
+		return errors.New("the writer is nil")
+	}
 	file := safetensors.File{Tensors: tensors, Metadata: map[string]string{
 		"format":    label.Format,
 		"version":   label.Version,
@@ -42,42 +47,54 @@ func WriteSlot(w io.Writer, label SlotLabel, tensors map[string]safetensors.Entr
 	return err
 }
 
-// ReadSlot returns the tensors that [WriteSlot] wrote, once it has checked all their bytes.
-// It reads nothing after them, so several slots can follow one another in a stream.
-func ReadSlot(r io.Reader, label SlotLabel) (map[string]safetensors.Entry, error) {
-	var headerBytes bytes.Buffer
-	header, err := safetensors.ReadHeader(io.TeeReader(r, &headerBytes))
+// ReadSlot reads what [WriteSlot] wrote, straight into the places that plan gives the tensors. It reads
+// nothing after them, so several slots can follow one another in a stream.
+//
+// Damage shows only at the end, so the places must be fresh memory, which the caller puts to use only if
+// there is no error.
+func ReadSlot(r io.Reader, label SlotLabel, plan func(*SlotPlan)) error {
+	if r == nil {
+		return errors.New("the reader is nil")
+	}
+	header, err := safetensors.ReadHeader(r)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	saved, noun := header.Metadata, cmp.Or(label.Noun, "slot")
 	if saved["format"] != label.Format {
-		return nil, fmt.Errorf("the file is not a saved %s of this kind: its format is %.40q, want %q",
+		return fmt.Errorf("the file is not a saved %s of this kind: its format is %.40q, want %q",
 			noun, saved["format"], label.Format)
 	}
 	if saved["version"] != label.Version {
-		return nil, fmt.Errorf("the saved %s has version %.40q, and this release reads version %q",
+		return fmt.Errorf("the saved %s has version %.40q, and this release reads version %q",
 			noun, saved["version"], label.Version)
 	}
 
-	data, err := io.ReadAll(io.LimitReader(r, header.DataSize))
-	if err != nil {
-		return nil, err
-	}
-	file, err := header.File(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
-	if err != nil {
-		return nil, err
-	}
-
-	field := func(digits string) []byte { return fmt.Appendf(nil, "%q:%q", checksumKey, digits) }
-	blanked := bytes.Replace(headerBytes.Bytes(), field(saved[checksumKey]), field(blankChecksum), 1)
-	checksum := crc32.Update(crc32.Checksum(blanked, castagnoli), castagnoli, data)
-	if fmt.Sprintf("%08x", checksum) != saved[checksumKey] {
-		return nil, fmt.Errorf("the saved %s is damaged: its checksum does not match", noun)
-	}
-	if saved["weights"] != label.Weights {
-		return nil, fmt.Errorf("the %s was saved from other weights or settings: their identity is %.12q, want %.12q",
+	// Damage could explain a wrong identity or shape, so those errors wait for the checksum.
+	p := &SlotPlan{header: header, readers: map[string]func(io.Reader) error{}}
+	if saved["weights"] == label.Weights {
+		plan(p)
+	} else {
+		p.err = fmt.Errorf("the %s was saved from other weights or settings: their identity is %.12q, want %.12q",
 			noun, saved["weights"], label.Weights)
 	}
-	return file.Tensors, nil
+	checksum := checksumOfHeader(header)
+	if err := header.Stream(io.TeeReader(r, checksum), p.read); err != nil {
+		return err
+	}
+	if fmt.Sprintf("%08x", checksum.Sum32()) != saved[checksumKey] {
+		return fmt.Errorf("the saved %s is damaged: its checksum does not match", noun)
+	}
+	return p.err
+}
+
+// checksumOfHeader returns a checksum that has been given a header, with its own digits blanked.
+func checksumOfHeader(header *safetensors.Header) hash.Hash32 {
+	field := func(digits string) []byte { return fmt.Appendf(nil, "%q:%.8q", checksumKey, digits) }
+	before, after, _ := bytes.Cut(header.Stored, field(header.Metadata[checksumKey]))
+	checksum := crc32.New(castagnoli)
+	checksum.Write(before)
+	checksum.Write(field(blankChecksum))
+	checksum.Write(after)
+	return checksum
 }

@@ -7,8 +7,6 @@ import (
 	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 )
 
 var label = SlotLabel{Format: "test", Version: "1", Weights: "abc"}
@@ -19,26 +17,26 @@ func slot(t *testing.T, elements int) []byte {
 	return file.Bytes()
 }
 
+func readThree(p *SlotPlan) { p.Float32s(make([]float32, 3), "state", 3) }
+
 func TestSlotsFollowOneAnother(t *testing.T) {
 	stream := iotest.HalfReader(bytes.NewReader(slices.Concat(slot(t, 1), slot(t, 3))))
 	for _, want := range [][]float32{{0}, {0, 1, 2}} {
-		tensors, err := ReadSlot(stream, label)
-		require.NoError(t, err)
-		state, err := safetensors.Load[float32](tensors["state"])
-		require.NoError(t, err)
-		require.Equal(t, want, state.Data())
+		got := make([]float32, len(want))
+		require.NoError(t, ReadSlot(stream, label, func(p *SlotPlan) { p.Float32s(got, "state", len(want)) }))
+		require.Equal(t, want, got)
 	}
 }
 
 func TestEveryDamageToASlotIsFound(t *testing.T) {
 	whole := slot(t, 3)
 	for i := range whole {
-		_, err := ReadSlot(bytes.NewReader(whole[:i]), label)
+		err := ReadSlot(bytes.NewReader(whole[:i]), label, readThree)
 		require.ErrorContains(t, err, "truncated", "cut at byte %d", i)
 		for bit := range 8 {
 			damaged := slices.Clone(whole)
 			damaged[i] ^= 1 << bit
-			_, err := ReadSlot(bytes.NewReader(damaged), label)
+			err := ReadSlot(bytes.NewReader(damaged), label, readThree)
 			require.Error(t, err, "bit %d of byte %d", bit, i)
 		}
 	}
@@ -50,7 +48,7 @@ func TestSlotWithAnotherLabel(t *testing.T) {
 		`has version "1"`:                    {Format: "test", Version: "2", Weights: "abc"},
 		"saved from other weights":           {Format: "test", Version: "1", Weights: "abd"},
 	} {
-		_, err := ReadSlot(bytes.NewReader(slot(t, 1)), other)
+		err := ReadSlot(bytes.NewReader(slot(t, 1)), other, readThree)
 		require.ErrorContains(t, err, message)
 	}
 }

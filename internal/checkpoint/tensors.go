@@ -73,9 +73,9 @@ func (t *Tensors) Equal(a, b string) bool {
 	if firstErr != nil || secondErr != nil || first.Type != second.Type || !slices.Equal(first.Shape, second.Shape) {
 		return false
 	}
-	x, y := make([]byte, blockBytes), make([]byte, blockBytes)
-	for done, size := int64(0), first.Bytes().Size(); done < size; done += blockBytes {
-		want := int(min(size-done, blockBytes))
+	x, y := make([]byte, bandBytes), make([]byte, bandBytes)
+	for done, size := int64(0), first.Bytes().Size(); done < size; done += bandBytes {
+		want := int(min(size-done, bandBytes))
 		readX, _ := first.Bytes().ReadAt(x[:want], done)
 		readY, _ := second.Bytes().ReadAt(y[:want], done)
 		if readX < want || readY < want || !bytes.Equal(x[:want], y[:want]) {

@@ -21,7 +21,7 @@ type Weights struct {
 	// Workers is the most goroutines that read one tensor, or 0 for as many as pay.
 	Workers int
 
-	// Progress is called, unless it is nil, with the bytes of each block that has been read.
+	// Progress is called, unless it is nil, with the bytes of each band that has been read.
 	// Its calls do not overlap.
 	Progress func(bytes int)
 

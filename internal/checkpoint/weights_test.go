@@ -67,19 +67,19 @@ func TestLargeTensorComesInBlocks(t *testing.T) {
 	const rows, cols = 700, 300
 	weights := saved(t, entries{"m.w": counting(rows, 1, cols)}).Weights("m.")
 	weights.Workers = 1
-	next, blocks := 0, 0
-	require.NoError(t, weights.Read("w", []int{rows, cols}, func(first int, block simd.View) error {
-		values, _ := block.Mat()
+	next, bands := 0, 0
+	require.NoError(t, weights.Read("w", []int{rows, cols}, func(first int, band simd.View) error {
+		values, _ := band.Mat()
 		require.Equal(t, next, first)
-		next += block.Rows
+		next += band.Rows
 		require.Equal(t, float32(first*cols), values.Row(0)[0])
-		require.Equal(t, float32(next*cols-1), values.Row(block.Rows - 1)[cols-1])
-		require.LessOrEqual(t, 4*block.Rows*cols, blockBytes)
-		blocks++
+		require.Equal(t, float32(next*cols-1), values.Row(band.Rows - 1)[cols-1])
+		require.LessOrEqual(t, 4*band.Rows*cols, bandBytes)
+		bands++
 		return nil
 	}))
 	require.Equal(t, rows, next)
-	require.Greater(t, blocks, 2)
+	require.Greater(t, bands, 2)
 }
 
 func TestUnusedTensors(t *testing.T) {

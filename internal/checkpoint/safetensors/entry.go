@@ -102,11 +102,18 @@ func elements[E any](e Entry) ([]E, error) {
 		return nil, fmt.Errorf("has %d bytes, which is too large for this machine", e.data.Size())
 	}
 	values := make([]E, int(e.data.Size())/e.Type.Size())
-	if _, err := io.ReadFull(&e.data, bytesOf(values)); err != nil {
+	if err := ReadElements(&e.data, values); err != nil {
 		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
-	e.Type.SwapIfBigEndian(bytesOf(values))
 	return values, nil
+}
+
+// ReadElements fills dst with elements that are stored in its own type.
+func ReadElements[E any](r io.Reader, dst []E) error {
+	data := bytesOf(dst)
+	_, err := io.ReadFull(r, data)
+	swapIfBigEndian(data, int(unsafe.Sizeof(dst[0])))
+	return err
 }
 
 // FromTensor returns an entry with the elements of t. It may share their memory.
@@ -144,9 +151,11 @@ var bigEndian = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
 func (t Type) Size() int { return sizes[t] }
 
 // SwapIfBigEndian turns elements from a file's byte order to this machine's, or back.
-func (t Type) SwapIfBigEndian(data []byte) {
+func (t Type) SwapIfBigEndian(data []byte) { swapIfBigEndian(data, t.Size()) }
+
+func swapIfBigEndian(data []byte, elementSize int) {
 	if bigEndian {
-		for element := range slices.Chunk(data, t.Size()) {
+		for element := range slices.Chunk(data, elementSize) {
 			slices.Reverse(element)
 		}
 	}

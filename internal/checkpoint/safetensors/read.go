@@ -3,7 +3,10 @@
 // header, so one tensor can be taken from a file of any size.
 package safetensors
 
-import "io"
+import (
+	"errors"
+	"io"
+)
 
 // A File is a set of named tensors.
 type File struct {
@@ -18,21 +21,44 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return header.File(io.NewSectionReader(r, header.size, size-header.size))
-}
-
-// File returns the file that the header describes, given the data that follows the header.
-func (h *Header) File(data *io.SectionReader) (*File, error) {
-	if extra := data.Size() - h.DataSize; extra > 0 {
+	headerSize := int64(len(header.Stored))
+	dataSize := size - headerSize
+	if extra := dataSize - header.dataSize; extra > 0 {
 		return nil, corrupt("%d bytes follow its last tensor", extra)
 	}
-	file := &File{Tensors: make(map[string]Entry, len(h.records)), Metadata: h.Metadata}
-	for _, r := range h.records {
-		start, end := r.Offsets[0], r.Offsets[1]
-		if end > data.Size() {
-			return nil, corrupt("tensor %q ends at byte %d of the data, and only %d are there", r.name, end, data.Size())
+	file := &File{Tensors: make(map[string]Entry, len(header.names)), Metadata: header.Metadata}
+	for _, name := range header.names {
+		record := header.records[name]
+		start, end := record.Offsets[0], record.Offsets[1]
+		if end > dataSize {
+			return nil, cutShort(name, end, dataSize)
 		}
-		file.Tensors[r.name] = Entry{Type: r.Type, Shape: r.Shape, data: *io.NewSectionReader(data, start, end-start)}
+		data := io.NewSectionReader(r, headerSize+start, end-start)
+		file.Tensors[name] = Entry{Type: record.Type, Shape: record.Shape, data: *data}
 	}
 	return file, nil
+}
+
+// Stream reads the data that follows the header, and nothing after it. It passes each tensor's bytes to
+// use as they come, and skips those that use leaves unread.
+func (h *Header) Stream(r io.Reader, use func(name string, data io.Reader) error) error {
+	for _, name := range h.names {
+		start, end := h.records[name].Offsets[0], h.records[name].Offsets[1]
+		data := &io.LimitedReader{R: r, N: end - start}
+		err := use(name, data)
+		if err == nil {
+			_, err = io.CopyN(io.Discard, data, data.N)
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return cutShort(name, end, end-data.N)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func cutShort(name string, end, there int64) error {
+	return corrupt("tensor %.200q ends at byte %d of the data, and only %d are there", name, end, there)
 }

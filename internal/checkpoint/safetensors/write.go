@@ -33,7 +33,7 @@ func (f *File) Reader() io.Reader {
 		entry := f.Tensors[name]
 		end := start + entry.data.Size()
 		shape := append([]int{}, entry.Shape...) // JSON would spell a scalar's nil shape as null
-		fields[name] = record{Type: entry.Type, Shape: shape, Offsets: []int64{start, end}}
+		fields[name] = Record{Type: entry.Type, Shape: shape, Offsets: []int64{start, end}}
 		contents = append(contents, &entry.data)
 		start = end
 	}

@@ -11,6 +11,9 @@ import (
 // maxDepth is how deeply lists and objects may be nested. Real files stay under 10.
 const maxDepth = 100
 
+// ErrLimit is wrapped by the error for a text that is past a limit. It reads as a part of that error.
+var ErrLimit = errors.New("past the limit")
+
 // DecodeJSON is [json.Unmarshal] with limits on the nesting and on the number of values, which it
 // checks before it allocates anything. A syntax error has its line.
 //
@@ -59,11 +62,11 @@ func survey(text []byte, maxValues int) (floats []int, err error) {
 
 		switch {
 		case depth > maxDepth:
-			return nil, fmt.Errorf("the JSON is nested past the limit of %d levels, on line %d", maxDepth, lineAt(text, i))
+			return nil, fmt.Errorf("the JSON is nested %w of %d levels, on line %d", ErrLimit, maxDepth, lineAt(text, i))
 		case values > maxValues:
-			return nil, fmt.Errorf("the JSON is past the limit of %d values", maxValues)
+			return nil, fmt.Errorf("the JSON is %w of %d values", ErrLimit, maxValues)
 		case len(floats) > maxPythonFloats:
-			return nil, fmt.Errorf("the JSON is past the limit of %d numbers that are not finite", maxPythonFloats)
+			return nil, fmt.Errorf("the JSON is %w of %d numbers that are not finite", ErrLimit, maxPythonFloats)
 		case depth < 0:
 			return floats, nil // The decoder stops here too.
 		}
