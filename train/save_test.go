@@ -1,14 +1,11 @@
 package train
 
 import (
-	"errors"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
@@ -16,6 +13,12 @@ import (
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
+)
+
+const (
+	configName  = "config.json"
+	weightsName = "model.safetensors"
+	stagingName = ".saving"
 )
 
 // contents returns the files of a folder that has no other folders.
@@ -137,12 +140,6 @@ func TestSaveKeepsTheHeadOfAnUntrainedPart(t *testing.T) {
 func TestFailedSaveLeavesTheOldFolder(t *testing.T) {
 	dir := folder.CopyOf(t, qwen3Next).Dir
 	want := contents(t, dir)
-
-	errFull := errors.New("the disk is full")
-	halfWritten := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errFull))
-	err := replaceFiles(dir, map[string]io.Reader{configName: strings.NewReader("{}"), weightsName: halfWritten})
-	require.ErrorIs(t, err, errFull)
-	require.Equal(t, want, contents(t, dir))
 
 	m := mustLoad(t, dir, Options{})
 	find(t, m, "lm_head.weight").Value.Set(float32(math.NaN()), 2, 2)

@@ -1,8 +1,10 @@
 package checkpoint
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 )
@@ -85,6 +87,22 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, fmt.Errorf("%s %w", f.path, errChanged)
 	}
 	return n, readErr
+}
+
+// content returns all the bytes of a file whose size has been checked.
+func (f *file) content() ([]byte, error) {
+	content := make([]byte, f.version.Size())
+	_, err := io.ReadFull(io.NewSectionReader(f, 0, f.version.Size()), content)
+	return content, err
+}
+
+// holds reports whether the file can be read and has some bytes.
+func (f *file) holds(want []byte) bool {
+	if f.err != nil || f.version.Size() != int64(len(want)) {
+		return false
+	}
+	content, err := f.content()
+	return err == nil && bytes.Equal(content, want)
 }
 
 // checkSize returns an error unless the file can be read and has at most so many bytes.

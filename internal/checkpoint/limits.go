@@ -2,9 +2,11 @@ package checkpoint
 
 // These limits are several times what the largest published models need.
 const (
-	maxFolderEntries = 100_000
-	maxShards        = 10_000
-	maxHeadersBytes  = 200 << 20 // of all the shards that are read
+	maxFolderEntries   = 100_000
+	maxShards          = 10_000
+	maxHeadersBytes    = 200 << 20 // of all the shards that are read
+	maxCompanions      = 1000
+	maxCompanionsBytes = 200 << 20
 )
 
 // A textLimit bounds one file of text.

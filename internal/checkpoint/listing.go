@@ -24,6 +24,7 @@ func list(dir string, shards []string) (listing, error) {
 	if err := files.addFolder(dir); err != nil {
 		return nil, err
 	}
+	maps.Copy(files, pendingFiles(dir))
 	for _, name := range shards {
 		files[name] = find(filepath.Join(dir, name))
 	}
@@ -76,12 +77,11 @@ func namesIn(dir string) ([]string, error) {
 	return names, nil
 }
 
-func (l listing) equal(other listing) bool { return maps.EqualFunc(l, other, (*file).is) }
+func (l listing) names() []string { return slices.Sorted(maps.Keys(l)) }
 
 // matching returns the names that match a pattern, sorted.
 func (l listing) matching(pattern *regexp.Regexp) []string {
-	names := slices.Sorted(maps.Keys(l))
-	return slices.DeleteFunc(names, func(name string) bool { return !pattern.MatchString(name) })
+	return slices.DeleteFunc(l.names(), func(name string) bool { return !pattern.MatchString(name) })
 }
 
 // version returns the version of a file, or nil if it is not there or cannot be read.

@@ -19,6 +19,11 @@ var companionNames = regexp.MustCompile(`^(tokenizer.*|vocab\..*|merges\.txt|tik
 	`(special_tokens_map|added_tokens|generation_config|.*processor_config)\.json|` +
 	`(configuration|modeling|tokenization)_.*\.py|hf_rwkv_tokenizer\.py|LICENSE.*)$`)
 
+// shardNames matches the files of a model that transformers saved in several parts. It leaves out
+// those of a variant, such as model.fp16-00001-of-00002.safetensors, which a save does not replace.
+var shardNames = regexp.MustCompile(`^model\.safetensors\.index\.json$|` +
+	`^model(\.safetensors)?-\d+-of-\d+\.safetensors$`)
+
 var adapterNames = regexp.MustCompile(`^adapter_(config\.json|model\.(safetensors|bin))$`)
 
 // temporaryNames matches the file that Python's safetensors writes, before it renames it.

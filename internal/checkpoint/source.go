@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -13,9 +14,10 @@ import (
 // A Source is an opened checkpoint. Its config, its tensors and its other files are all as they
 // were at one moment. Any number of goroutines may use it at once.
 type Source struct {
-	dir   string
-	files listing
-	index index // empty unless the weights are in shards
+	dir    string
+	folder fs.FileInfo
+	files  listing
+	index  index // empty unless the weights are in shards
 }
 
 // openSource finds the files of a folder. Whether they are of one moment is still to be checked.
@@ -24,7 +26,11 @@ func openSource(dir string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{dir: dir, files: files}
+	folder, err := os.Stat(filepath.Clean(dir))
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{dir: dir, folder: folder, files: files}
 	if s.isSharded() {
 		s.index = readIndex(files[indexName])
 	}
@@ -46,10 +52,11 @@ func (s *Source) weightNames() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return s.files.version(name) == nil })
 }
 
-// isCurrent reports whether the folder still has the versions that the source has.
+// isCurrent reports whether the folder still has the source's versions, and in the same places.
 func (s *Source) isCurrent() bool {
 	now, err := list(s.dir, s.index.shards)
-	return err == nil && now.equal(s.files)
+	isSame := func(a, b *file) bool { return a.path == b.path && a.is(b) }
+	return err == nil && maps.EqualFunc(now, s.files, isSame)
 }
 
 // hold opens the first few files, so that a save which replaces them does not disturb their reader.
