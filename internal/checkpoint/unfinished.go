@@ -46,7 +46,7 @@ func (s *Source) checkFinished() error {
 
 // settlingTime returns how long the folder must have stayed the same, before it can be taken as whole.
 func (s *Source) settlingTime() time.Duration {
-	weights := s.timesOf(s.weightNames()...)
+	weights := slices.Concat(s.timesOf(singleName), s.timesOf(s.index.shards...))
 	config := s.timesOf(configName)
 	if len(weights) == 0 || len(config) == 0 {
 		return 0
@@ -75,10 +75,10 @@ func (s *Source) weightBytes() (total float64) {
 	return total
 }
 
-// staysFor waits until the newest file has some age, and reports whether the folder is still the same.
+// staysFor waits until the last change has some age, and reports whether the folder is still the same.
 // A folder that is older than that costs no wait.
 func (s *Source) staysFor(age time.Duration) bool {
-	var newest time.Time
+	newest := s.folder.ModTime() // A rename changes this time, and not the file's.
 	for _, f := range s.files {
 		if f.err == nil && f.version.ModTime().After(newest) {
 			newest = f.version.ModTime()
