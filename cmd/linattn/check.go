@@ -116,7 +116,7 @@ func (c console) judgeFile(files []string, flags fileFlags, subject judge.Case) 
 
 // showProgress keeps one line of a terminal up to date, and erases it when stopped.
 func (c console) showProgress(pass string, fraction func() float64) (stop func()) {
-	if !c.interactive {
+	if !c.errIsTerminal {
 		return func() {}
 	}
 	done := make(chan struct{})
@@ -125,11 +125,11 @@ func (c console) showProgress(pass string, fraction func() float64) (stop func()
 		tick := time.Tick(200 * time.Millisecond)
 		for {
 			line := fmt.Sprintf("%-8s %3.0f%%", pass, 100*fraction())
-			fmt.Fprint(c.err, "\r", line)
+			fmt.Fprint(c.screen, "\r", line)
 			select {
 			case <-tick:
 			case <-done:
-				fmt.Fprint(c.err, "\r", strings.Repeat(" ", len(line)), "\r")
+				fmt.Fprint(c.screen, "\r", strings.Repeat(" ", len(line)), "\r")
 				return
 			}
 		}

@@ -202,7 +202,7 @@ func TestUnusedNames(t *testing.T) {
 func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	path := sound(t, everything).save(t)
 	var out, terminal strings.Builder
-	c := console{out: &out, err: &terminal, interactive: true}
+	c := console{out: &out, err: &terminal, errIsTerminal: true}
 	require.Equal(t, statusRight, c.execute([]string{"check", path}))
 	require.Regexp(t, `^\rforward .*%.*\rbackward .*%.*\r +\r$`, terminal.String())
 	require.Equal(t, out.String(), linattn(t, statusRight, "check", path))

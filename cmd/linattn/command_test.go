@@ -107,7 +107,9 @@ func TestHelpAndVersion(t *testing.T) {
 		"run -h":      "-tokens",
 		"check -h":    "-head-first",
 		"check -help": "a, b, g, initial_state, final_state",
+		"score -h":    "-piece",
 		"version":     tensor.InstructionSet(),
+		"--version":   tensor.InstructionSet(),
 	} {
 		require.Contains(t, linattn(t, statusRight, strings.Fields(line)...), text)
 	}

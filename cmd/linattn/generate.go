@@ -1,30 +1,28 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/conversation"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/tokenizer"
 )
 
-const generateHelp = `Usage: linattn generate DIR [PROMPT] [flags]
+const generateHelp = `Usage: linattn generate MODEL [PROMPT] [flags]
 
-Generate answers a prompt with the language model in a transformers folder. With no
-prompt it reads one from a pipe, or chats in a terminal. Only the answer goes to stdout.
-Ctrl-C stops an answer, and Ctrl-D ends a chat.
+Generate answers a prompt with a language model. MODEL is a transformers folder, or a hub id
+with an optional @revision. Piped text goes before the prompt. With neither, it chats in the
+terminal. The answer goes to stdout, and any thinking to stderr. Ctrl-C stops an answer.
 
 Examples:
-  linattn generate Qwen3.5-0.8B "Why is the sky blue?"
-  linattn generate Qwen3.5-0.8B -precision int8 -system "Summarise this." < report.txt
-  linattn generate Qwen3.5-0.8B -state chat.zip
+  linattn generate HuggingFaceTB/SmolLM2-135M-Instruct "Why is the sky blue?"
+  linattn generate Qwen/Qwen3.5-0.8B -precision int8 "Summarise this." < report.txt
+  linattn generate Qwen/Qwen3.5-0.8B -state chat.zip
 `
 
 func (c console) generate(args []string) error {
@@ -34,40 +32,24 @@ func (c console) generate(args []string) error {
 		return err
 	}
 	if len(args) < 1 || len(args) > 2 {
-		return errors.New("generate takes a model's folder and at most one prompt, in quotes if it has spaces")
+		return errors.New("generate takes a model and at most one prompt, in quotes if it has spaces")
 	}
-	dir, prompts := args[0], args[1:]
+	if err := f.check(); err != nil {
+		return err
+	}
+	if f.noStdin {
+		c.in = strings.NewReader("")
+	}
+	if len(args) == 1 && isTerminal(c.in) {
+		return c.runSession(args[0], f, (*session).chat)
+	}
 
-	s, err := c.newSession(dir, f)
+	// The input comes before the lock on the state, since the command that writes it may need that lock.
+	prompt, err := c.readPrompt(args[1:])
 	if err != nil {
 		return err
 	}
-	if s.file != nil {
-		// Ctrl-C also ends a reader such as tee, and the answer so far must be saved all the same.
-		surviveClosedPipes()
-	}
-	if len(prompts) == 0 && c.typing {
-		return s.chat()
-	}
-	prompt, err := c.readPrompt(prompts)
-	if err != nil {
-		return err
-	}
-	return s.answerOnce(prompt)
-}
-
-// readPrompt returns the prompt among the arguments, or else all of the input. That is the same prompt
-// whatever its byte-order mark and its line endings, and whether or not its last line has one.
-func (c console) readPrompt(args []string) (string, error) {
-	if len(args) > 0 {
-		return args[0], nil
-	}
-	data, err := io.ReadAll(transform.NewReader(c.in, unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		return "", fmt.Errorf("the prompt cannot be read: %w", err)
-	}
-	text := strings.ReplaceAll(string(data), "\r\n", "\n")
-	return strings.TrimSuffix(text, "\n"), nil
+	return c.runSession(args[0], f, func(s *session, ctx context.Context) error { return s.answerOnce(ctx, prompt) })
 }
 
 // A session is one run of the generate command.
@@ -80,71 +62,92 @@ type session struct {
 	file    *conversation.File   // nil without -state
 }
 
-// newSession reads and checks all but the weights, so that a mistake is reported before the long wait.
-func (c console) newSession(dir string, f *generateFlags) (*session, error) {
-	if err := f.check(); err != nil {
-		return nil, err
-	}
-	tok, err := tokenizer.Load(dir)
+// runSession reads and checks all but the weights, so that a mistake is reported before the long wait.
+// It then calls converse, with a context that SIGTERM and SIGHUP cancel.
+func (c console) runSession(name string, f *generateFlags, converse func(*session, context.Context) error) error {
+	dir, err := c.findModel(name)
 	if err != nil {
-		return nil, err
-	}
-	sampling, err := model.ReadSampling(dir, tok.EndTokens()...)
-	if err != nil {
-		return nil, err
-	}
-
-	s := &session{console: c, dir: dir, flags: f, record: f.newRecord(tok)}
-	if f.state != "" {
-		if err := s.openState(); err != nil {
-			return nil, s.aboutState(err)
-		}
-	}
-	variables, err := f.templateVariables(tok, s.record.Transcript)
-	if err != nil {
-		return nil, err
-	}
-	s.speaker = conversation.Speaker{
-		Tokenizer: tok,
-		Sampling:  f.override(sampling),
-		Limit:     f.tokens,
-		Variables: variables,
-	}
-
-	isGreedyByDefault := sampling.Temperature == 0 && !f.given("temperature")
-	if name := anySet(f.set, "seed", "top-k", "top-p"); isGreedyByDefault && name != "" {
-		fmt.Fprintf(c.err, "This model is greedy by default, so -%s matters only with a -temperature.\n", name)
-	}
-	return s, nil
-}
-
-func (s *session) openState() (err error) {
-	s.file, err = conversation.Open(s.flags.state)
-	if err != nil || s.file.Record == nil {
 		return err
 	}
-	s.record = *s.file.Record
-	return s.flags.checkSaved(s.record.Transcript)
+	s := &session{console: c, dir: dir, flags: f}
+	if err := s.readSettings(); err != nil {
+		return err
+	}
+
+	ctx, stop := catch(context.Background(), endingSignals()...)
+	defer stop()
+	if f.state != "" {
+		// Ctrl-C also ends a reader such as tee, and the answer so far must be saved all the same.
+		surviveClosedPipes()
+		if err := s.openState(ctx); err != nil {
+			return s.aboutState(err)
+		}
+		defer s.file.Close()
+		if err := s.adoptState(); err != nil {
+			return s.aboutState(err)
+		}
+	}
+	s.speaker.Variables, err = f.templateVariables(s.speaker.Tokenizer, s.record.Transcript)
+	if err != nil {
+		return err
+	}
+	return converse(s, ctx)
+}
+
+// readSettings sets up a conversation that has not begun, from the model's folder and the flags.
+func (s *session) readSettings() error {
+	tok, err := tokenizer.Load(s.dir)
+	if err != nil {
+		return err
+	}
+	sampling, err := model.ReadSampling(s.dir, tok.EndTokens()...)
+	if err != nil {
+		return err
+	}
+	s.record = s.flags.newRecord(tok)
+	s.speaker = conversation.Speaker{Tokenizer: tok, Sampling: s.flags.override(sampling), Limit: s.flags.tokens}
+
+	isGreedyByDefault := sampling.Temperature == 0 && !s.flags.given("temperature")
+	if name := anySet(s.flags.set, "seed", "top-k", "top-p", "min-p"); isGreedyByDefault && name != "" {
+		fmt.Fprintf(s.err, "This model is greedy by default, so -%s matters only with a -temperature.\n", name)
+	}
+	return s.speaker.Sampling.Check()
+}
+
+func (s *session) openState(ctx context.Context) (err error) {
+	s.file, err = conversation.Open(ctx, s.flags.state, func() {
+		fmt.Fprintf(s.err, "Waiting for another command that is using %s.\n", s.flags.state)
+	})
+	return err
+}
+
+// adoptState starts from the saved conversation, if there is one.
+func (s *session) adoptState() error {
+	if saved := s.file.Record; saved != nil {
+		if err := s.flags.checkSaved(saved.Transcript); err != nil {
+			return err
+		}
+		s.record = *saved
+	}
+	return s.record.Adopt(s.speaker.Tokenizer)
 }
 
 func (s *session) aboutState(err error) error {
 	return fmt.Errorf("-state %s: %w", s.flags.state, err)
 }
 
-// load loads the model, and gives it the state of the conversation.
-func (s *session) load() (*conversation.Conversation, error) {
+// load loads the model, and gives it the state of the conversation. Any signal abandons that.
+func (s *session) load(ctx context.Context) (*conversation.Conversation, error) {
+	ctx, stop := catch(ctx, os.Interrupt)
+	defer stop()
 	precision, err := precisionNamed(s.record.Precision)
 	if err != nil {
 		return nil, s.aboutState(err)
 	}
-	progress := s.newProgressLine("Loading the model")
 	speaker := s.speaker
-	speaker.Model, err = model.Load(s.dir, model.Options{
-		Precision: precision,
-		Workers:   s.flags.workers,
-		Progress:  progress.show,
+	speaker.Model, err = await(ctx, func() (*model.Model, error) {
+		return s.loadModel(s.dir, precision, s.flags.workers)
 	})
-	progress.erase()
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +155,17 @@ func (s *session) load() (*conversation.Conversation, error) {
 	if err != nil {
 		return nil, s.aboutState(err)
 	}
-	return resumed, nil
+	if s.file != nil && s.file.Record != nil {
+		fmt.Fprintf(s.err, "Resumed %s, which has %s.\n", s.flags.state, describeLength(s.record.Transcript))
+	}
+	return resumed, context.Cause(ctx)
+}
+
+func describeLength(t conversation.Transcript) string {
+	if t.Raw {
+		return fmt.Sprintf("%d tokens", len(t.Tokens))
+	}
+	return fmt.Sprintf("%d messages", len(t.Messages))
 }
 
 func (s *session) checkPrompt(prompt string) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"unicode/utf8"
 
@@ -25,6 +24,7 @@ type generateFlags struct {
 	think    bool
 	workers  int
 	state    string
+	noStdin  bool
 
 	// These last for a whole conversation.
 	raw       bool
@@ -35,18 +35,13 @@ type generateFlags struct {
 func newGenerateFlags() *generateFlags {
 	set := flag.NewFlagSet("generate", flag.ContinueOnError)
 	f := &generateFlags{set: set}
-	const fromFolder = " (default: from generation_config.json)"
+	f.defineSampling()
 	set.IntVar(&f.tokens, "tokens", 4096, "the most tokens in an answer")
-	set.Float64Var(&f.sampling.Temperature, "temperature", 0, "divide the logits by `T`; 0 is greedy"+fromFolder)
-	set.IntVar(&f.sampling.TopK, "top-k", 0, "draw from the `K` likeliest tokens; 0 is all"+fromFolder)
-	set.Float64Var(&f.sampling.TopP, "top-p", 0, "draw from the likeliest tokens that sum to `P`"+fromFolder)
-	set.Float64Var(&f.sampling.PresencePenalty, "presence-penalty", 0,
-		"subtract `X` from the logits of the tokens that the answer already has"+fromFolder)
-	set.Uint64Var(&f.sampling.Seed, "seed", 0, "the `number` that settles the draws (default: a random one)")
 	set.BoolVar(&f.think, "think", false,
 		"have the model think first, or with -think=false not (default: the chat template's choice)")
 	set.IntVar(&f.workers, "workers", 0, "the most goroutines to run on (default all cores)")
 	set.StringVar(&f.state, "state", "", "resume the conversation in this `file`, and save it there")
+	set.BoolVar(&f.noStdin, "no-stdin", false, "do not read the input, which is otherwise part of the prompt")
 	set.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, with no chat template")
 	set.StringVar(&f.system, "system", "", "the chat's system `message`")
 	set.StringVar(&f.precision, "precision", nn.Float32.String(),
@@ -70,36 +65,6 @@ func (f *generateFlags) check() error {
 		return err
 	}
 	return f.sampling.Check()
-}
-
-func precisionNamed(name string) (nn.Precision, error) {
-	precisions := []nn.Precision{nn.Float32, nn.BFloat16, nn.Int8}
-	for _, p := range precisions {
-		if p.String() == name {
-			return p, nil
-		}
-	}
-	return 0, fmt.Errorf("the precision is %q, want one of %v", name, precisions)
-}
-
-// override returns a folder's sampling settings with those that the flags give.
-func (f *generateFlags) override(s model.Sampling) model.Sampling {
-	s.Seed = uint64(rand.Uint32()) // short enough to be typed again
-	f.set.Visit(func(given *flag.Flag) {
-		switch given.Name {
-		case "temperature":
-			s.Temperature = f.sampling.Temperature
-		case "top-k":
-			s.TopK = f.sampling.TopK
-		case "top-p":
-			s.TopP = f.sampling.TopP
-		case "presence-penalty":
-			s.PresencePenalty = f.sampling.PresencePenalty
-		case "seed":
-			s.Seed = f.sampling.Seed
-		}
-	})
-	return s
 }
 
 // newRecord returns a conversation that has not begun.

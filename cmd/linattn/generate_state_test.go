@@ -3,13 +3,14 @@ package main
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,6 +20,8 @@ import (
 // keptConversation was saved by the first release of the format, with this command:
 //
 //	linattn generate testdata/chat "Why is the sky blue?" -tokens 12 -system "Be brief." -state FILE
+//
+// The chat template then opened the thinking by default, as it now does with -think.
 const keptConversation = "testdata/conversation-v1.zip"
 
 func newStatePath(t *testing.T) string { return filepath.Join(t.TempDir(), "chat.zip") }
@@ -42,6 +45,23 @@ func assertUntouched(t *testing.T, path string, want []byte) {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	require.NoError(t, err)
 	assert.Len(t, entries, 1)
+}
+
+// A transcript is conversation.json, as docs/generate.md describes it.
+type transcript struct {
+	Version  int
+	Messages []map[string]string
+	Tokens   []int
+}
+
+func transcriptIn(t *testing.T, path string) (saved transcript) {
+	archive, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	defer archive.Close()
+	text, err := fs.ReadFile(archive, "conversation.json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &saved))
+	return saved
 }
 
 // keptWithEdit returns keptConversation with some text of its transcript replaced, and valid checksums.
@@ -90,15 +110,31 @@ func TestStateResumesWithTheAnswersOfTransformers(t *testing.T) {
 func TestStateOfTheFirstReleaseResumes(t *testing.T) {
 	want := readGreedyAnswers(t)
 	path := stateHolding(t, contentsOf(t, keptConversation))
-	g := generateWith(chatFolder, want.Prompts[1], "-state", path)
-	assert.Equal(t, want.System[1], g.answer(t))
+	kept := transcriptIn(t, path)
+	g := generateWith(chatFolder, want.Prompts[1], "-think", "-state", path)
+	assert.Equal(t, want.Kept[1], g.thinking(t))
+	assert.Contains(t, g.stderr, "Resumed "+path+", which has 3 messages.")
 
 	// Reading the whole chat again would give that answer too, so the tokens read are counted.
-	fresh := newStatePath(t)
-	generateWith(chatFolder, want.Prompts[0], "-system", "Be brief.", "-state", fresh).answer(t)
-	wantRead, _ := generateWith(chatFolder, want.Prompts[1], "-state", fresh).counts(t)
+	saved := transcriptIn(t, path)
 	read, _ := g.counts(t)
-	assert.Equal(t, wantRead, read)
+	assert.Less(t, read, len(saved.Tokens)-len(kept.Tokens)/2)
+	assert.Equal(t, kept.Messages, saved.Messages[:3])
+}
+
+func TestStateOfTheFirstReleaseHasItsThinkingMoved(t *testing.T) {
+	for _, start := range []string{`Hm.\n</think>\n\n`, `<think>\nHm.\n</think>\n\n`} {
+		const opening = `"role":"assistant","content":"`
+		path := stateHolding(t, keptWithEdit(t, opening, opening+start))
+		generateWith(chatFolder, "Hi", "-state", path).answer(t)
+
+		saved := transcriptIn(t, path)
+		assert.Equal(t, 2, saved.Version)
+		want := map[string]string{
+			"role": "assistant", "reasoning_content": "Hm.", "content": readGreedyAnswers(t).Kept[0],
+		}
+		assert.Equal(t, want, saved.Messages[2])
+	}
 }
 
 func TestStateIsNotReadAgain(t *testing.T) {
@@ -110,20 +146,6 @@ func TestStateIsNotReadAgain(t *testing.T) {
 		assert.GreaterOrEqual(t, first, digits, mode)
 		assert.Less(t, second, digits/3, mode)
 	}
-}
-
-func TestStateGivesTheDrawsOfAnUnbrokenChat(t *testing.T) {
-	prompts := []string{"One.", "Two.", "Three."}
-	sampling := []string{chatFolder, "-temperature", "1.5", "-seed", "7"}
-	unbroken := func(precision string) string {
-		return generateOn(typingLines(prompts...), append(sampling, "-precision", precision)...).answer(t)
-	}
-
-	resuming := append(sampling, "-state", newStatePath(t))
-	resumed := generateOn(typingLines(prompts[0]), append(resuming, "-precision", "int8")...).answer(t)
-	resumed += generateOn(typingLines(prompts[1:]...), resuming...).answer(t)
-	assert.Equal(t, unbroken("int8"), resumed)
-	assert.NotEqual(t, unbroken("float32"), resumed)
 }
 
 func TestRawStateGoesOnWithNoPrompt(t *testing.T) {
@@ -148,7 +170,17 @@ func TestRawStateHasOneOpeningToken(t *testing.T) {
 	generateWith(dir, "Then", "-state", implied).answer(t)
 	generateWith(chatFolder, "<|im_start|>Once", "-raw", "-state", spelled).answer(t)
 	generateWith(chatFolder, "Then", "-state", spelled).answer(t)
-	assertUntouched(t, implied, contentsOf(t, spelled))
+	assert.Equal(t, transcriptIn(t, spelled), transcriptIn(t, implied))
+}
+
+func TestRawStateRefusesAnotherTokenizer(t *testing.T) {
+	file := string(contentsOf(t, filepath.Join(chatFolder, "tokenizer.json")))
+	other := chatFolderWith(t, map[string]string{"tokenizer.json": strings.ReplaceAll(file, "<think>", "<ponder>")})
+	path := newStatePath(t)
+	generateWith(chatFolder, "Once", "-raw", "-state", path).answer(t)
+	before := contentsOf(t, path)
+	generateWith(other, "Then", "-state", path).assertRefused(t, "a raw conversation from another tokenizer")
+	assertUntouched(t, path, before)
 }
 
 func TestStateIsReadAgainIfTheTemplateRewritesThePast(t *testing.T) {
@@ -192,7 +224,7 @@ func TestStateRefusesConflictsAndDamage(t *testing.T) {
 		{"damaged", flipped(100), []string{chatFolder}},
 		{"damaged", flipped(len(kept) / 2), []string{chatFolder}},
 		{"has no version", keptWithEdit(t, `"version":1,`, ""), []string{chatFolder}},
-		{"has version 2", keptWithEdit(t, `"version":1`, `"version":2,"raw":"new"`), []string{chatFolder}},
+		{"has version 3", keptWithEdit(t, `"version":1`, `"version":3,"raw":"new"`), []string{chatFolder}},
 		{"lists only 0", keptWithEdit(t, `"tokens"`, `"other"`), []string{chatFolder}},
 		{`the precision is "int4"`, keptWithEdit(t, "float32", "int4"), []string{chatFolder}},
 	} {
@@ -233,15 +265,33 @@ func TestStateOmitsAnAnswerThatWasNotWritten(t *testing.T) {
 	assertUntouched(t, path, kept)
 }
 
-func TestCtrlCSavesTheAnswerSoFar(t *testing.T) {
-	for _, mode := range []string{"-raw=false", "-raw=true"} {
-		interrupted, limited := newStatePath(t), newStatePath(t)
-		c := console{out: pressingCtrlC(t, closedPipe)} // Ctrl-C ends the reader of a pipe too.
-		g := generateOn(c, chatFolder, "Hi", mode, "-tokens", "900", "-state", interrupted)
-		require.Equal(t, statusInterrupted, g.status, g.stderr)
-
-		_, tokens := g.counts(t)
-		generateWith(chatFolder, "Hi", mode, "-tokens", strconv.Itoa(tokens), "-state", limited).answer(t)
-		assertUntouched(t, interrupted, contentsOf(t, limited))
+func TestStateKeepsItsModeAndClearsWhatAKillLeft(t *testing.T) {
+	path := stateHolding(t, contentsOf(t, keptConversation))
+	require.NoError(t, os.Chmod(path, 0o640))
+	before, err := os.Stat(path)
+	require.NoError(t, err)
+	for _, name := range []string{".chat.zip.lock", ".chat.zip.tmp"} {
+		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), name), []byte("PK"), 0o600))
 	}
+
+	generateWith(chatFolder, "Hi", "-state", path).answer(t)
+	assertUntouched(t, path, contentsOf(t, path))
+	after, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, before.Mode(), after.Mode())
+}
+
+func TestConcurrentCommandsLoseNoTurn(t *testing.T) {
+	path := newStatePath(t)
+	var commands sync.WaitGroup
+	const count = 5
+	for range count {
+		commands.Go(func() {
+			g := generateWith(chatFolder, "Hi", "-state", path)
+			assert.Zero(t, g.status, g.stderr)
+		})
+	}
+	commands.Wait()
+	assert.Len(t, transcriptIn(t, path).Messages, 2*count)
+	assertUntouched(t, path, contentsOf(t, path))
 }

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,7 +24,7 @@ const chatFolder = "testdata/chat"
 
 // greedyAnswers are transformers' answers, of 12 tokens each, in conversations that have the same prompts.
 type greedyAnswers struct {
-	Prompts, Chat, System, Unthinking, Raw []string
+	Prompts, Chat, System, Thinking, Kept, Penalized, Raw, Unrepeated []string
 }
 
 func readGreedyAnswers(t *testing.T) (answers greedyAnswers) {
@@ -72,7 +69,13 @@ func generateOn(c console, args ...string) generation {
 	if c.out == nil {
 		c.out = &stdout
 	}
-	c.err = &stderr
+	if c.in == nil {
+		c.in = strings.NewReader("")
+	}
+	if c.err == nil {
+		c.err = io.Discard
+	}
+	c.err = io.MultiWriter(&stderr, c.err)
 	status := c.execute(slices.Concat([]string{"generate", "-tokens", "12"}, args))
 	return generation{status: status, stdout: stdout.String(), stderr: stderr.String()}
 }
@@ -81,15 +84,20 @@ func generateWith(args ...string) generation { return generateOn(piping(""), arg
 
 func piping(text string) console { return console{in: strings.NewReader(text)} }
 
-func typingLines(lines ...string) console {
-	return console{in: strings.NewReader(strings.Join(lines, "\n") + "\n"), typing: true}
-}
-
 // answer requires that the command succeeded, and returns its stdout.
 func (g generation) answer(t *testing.T) string {
 	t.Helper()
 	require.Zero(t, g.status, g.stderr)
 	return g.stdout
+}
+
+// thinking requires that the command succeeded, and returns the thinking in its stderr.
+func (g generation) thinking(t *testing.T) string {
+	t.Helper()
+	require.Zero(t, g.status, g.stderr)
+	_, rest, _ := strings.Cut(g.stderr, "[thinking]\n")
+	thinking, _, _ := strings.Cut(rest, "\n[end of thinking]\n")
+	return thinking
 }
 
 func (g generation) assertRefused(t *testing.T, cause string) {
@@ -109,14 +117,6 @@ func (g generation) counts(t *testing.T) (prompt, answer int) {
 	return prompt, answer
 }
 
-// asLines returns answers as a chat prints them.
-func asLines(answers ...string) (text string) {
-	for _, answer := range answers {
-		text += strings.TrimSuffix(answer, "\n") + "\n"
-	}
-	return text
-}
-
 // A writerFunc lets a test act while an answer is streamed.
 type writerFunc func(data []byte) (int, error)
 
@@ -127,18 +127,11 @@ func TestGenerateGivesTheAnswersOfTransformers(t *testing.T) {
 	prompt := want.Prompts[0]
 	assert.Equal(t, want.Chat[0], generateWith(chatFolder, prompt).answer(t))
 	assert.Equal(t, want.System[0], generateWith("-system", "Be brief.", chatFolder, prompt).answer(t))
-	assert.Equal(t, want.Unthinking[0], generateWith(chatFolder, "-think=false", prompt).answer(t))
+	assert.Equal(t, want.Chat[0], generateWith(chatFolder, "-think=false", prompt).answer(t))
 	assert.Equal(t, want.Raw[0], generateWith(chatFolder, prompt, "-raw").answer(t))
 
 	noTemplate := chatFolderWith(t, map[string]string{"chat_template.jinja": ""})
 	assert.Equal(t, want.Raw[0], generateWith(noTemplate, prompt).answer(t))
-}
-
-func TestGenerateChatsInATerminal(t *testing.T) {
-	want := readGreedyAnswers(t)
-	g := generateOn(typingLines(want.Prompts[0], "", " ", "caf\xe9", want.Prompts[1]+"\r"), chatFolder)
-	assert.Equal(t, asLines(want.Chat[:2]...), g.answer(t))
-	assert.Contains(t, g.stderr, "not valid UTF-8")
 }
 
 func TestGenerateReadsAPipeAsPeopleSaveFiles(t *testing.T) {
@@ -166,10 +159,13 @@ func TestGenerateSamples(t *testing.T) {
 	assert.NotEqual(t, greedy, drawn)
 	assert.NotEqual(t, drawn, ask(sampling, "-seed 2").answer(t))
 	assert.Equal(t, drawn, ask(chatFolder, "-seed 1 -temperature 2 -top-k 20 -top-p 0.9").answer(t))
-	for _, flags := range []string{"-temperature 0", "-top-k 1", "-top-p 1e-6"} {
+	for _, flags := range []string{"-temperature 0", "-top-k 1", "-top-p 1e-6", "-min-p 1"} {
 		assert.Equal(t, greedy, ask(sampling, flags).answer(t), flags)
 	}
-	assert.NotEqual(t, greedy, ask(chatFolder, "-presence-penalty 100").answer(t))
+	rewarded := func(flags string) string { return ask(chatFolder, "-tokens 40 "+flags).answer(t) }
+	assert.NotEqual(t, rewarded(""), rewarded("-presence-penalty -1"))
+	assert.NotEqual(t, rewarded(""), rewarded("-frequency-penalty -1"))
+	assert.NotEqual(t, rewarded("-presence-penalty -1"), rewarded("-frequency-penalty -1"))
 	assert.Contains(t, ask(chatFolder, "-top-k 5").stderr, "-top-k matters only with a -temperature")
 
 	unseeded := ask(sampling, "")
@@ -181,7 +177,7 @@ func TestGenerateSamples(t *testing.T) {
 
 func TestGenerateStopsAtAnEndToken(t *testing.T) {
 	want := readGreedyAnswers(t)
-	before, _, found := strings.Cut(want.Chat[0], "\x17")
+	before, _, found := strings.Cut(want.Thinking[0], "\x17")
 	require.True(t, found)
 	const id = 211 // of that byte, which the vocabulary spells ė
 	for name, text := range map[string]string{
@@ -195,8 +191,8 @@ func TestGenerateStopsAtAnEndToken(t *testing.T) {
 			name:                  text,
 			"chat_template.jinja": strings.ReplaceAll(string(template), "eos_token", "'<|im_end|>'"),
 		})
-		g := generateWith(dir, want.Prompts[0])
-		assert.Equal(t, before, g.answer(t), name)
+		g := generateWith(dir, want.Prompts[0], "-think")
+		assert.Equal(t, before, g.thinking(t), name)
 		assert.NotContains(t, g.stderr, "Stopped")
 	}
 }
@@ -220,7 +216,7 @@ func TestGenerateRunsOutOfPositions(t *testing.T) {
 func TestGenerateShowsProgressOnlyOnATerminal(t *testing.T) {
 	prompt := strings.Repeat("1", 300)
 	assert.NotContains(t, generateWith(chatFolder, prompt).stderr, "\r")
-	stderr := generateOn(console{interactive: true}, chatFolder, prompt).stderr
+	stderr := generateOn(console{errIsTerminal: true}, chatFolder, prompt).stderr
 	assert.Regexp(t, `\rLoading the model: \d+%\r +\r\rReading the prompt: \d+%\r +\r`, stderr)
 	assert.Regexp(t, `Answer: 12 tokens(, [\d.]+ tokens/s)?\. Stopped by -tokens\.\n$`, stderr)
 }
@@ -234,7 +230,7 @@ func TestGenerateRefusesBadInput(t *testing.T) {
 		cause string
 		args  []string
 	}{
-		{"takes a model's folder", nil},
+		{"takes a model", nil},
 		{"in quotes if it has spaces", []string{chatFolder, "two", "words"}},
 		{"the prompt is empty", []string{chatFolder}},
 		{"the prompt is empty", []string{chatFolder, " \n"}},
@@ -243,6 +239,10 @@ func TestGenerateRefusesBadInput(t *testing.T) {
 		{"-system is not valid UTF-8", []string{chatFolder, "Hi", "-system", "caf\xe9"}},
 		{"-tokens is 0", []string{chatFolder, "Hi", "-tokens", "0"}},
 		{"the temperature is NaN", []string{chatFolder, "Hi", "-temperature", "NaN"}},
+		{"want a token's id and a number", []string{chatFolder, "Hi", "-bias", "the=1"}},
+		{"512 has a bias", []string{chatFolder, "Hi", "-bias", "512=1"}},
+		{`a stop string is ""`, []string{chatFolder, "Hi", "-stop", ""}},
+		{`there is no folder "no such model"`, []string{"no such model", "Hi"}},
 		{"top-p is 2", []string{chatFolder, "Hi", "-top-p", "2"}},
 		{`the precision is "int4"`, []string{chatFolder, "Hi", "-precision", "int4"}},
 		{"Workers is -1", []string{chatFolder, "Hi", "-workers", "-1"}},
@@ -258,38 +258,4 @@ func TestGenerateRefusesBadInput(t *testing.T) {
 	}
 	broken := console{in: iotest.ErrReader(errors.New("bad disk"))}
 	generateOn(broken, chatFolder).assertRefused(t, "the prompt cannot be read: bad disk")
-}
-
-// pressingCtrlC returns a writer that interrupts this process when it is first written to.
-func pressingCtrlC(t *testing.T, w io.Writer) io.Writer {
-	if runtime.GOOS == "windows" {
-		t.Skip("a process cannot interrupt itself here")
-	}
-	pressed := false
-	return writerFunc(func(data []byte) (int, error) {
-		if !pressed {
-			pressed = true
-			interruptAndWait(t)
-		}
-		return w.Write(data)
-	})
-}
-
-func interruptAndWait(t *testing.T) {
-	arrived := make(chan os.Signal, 1)
-	signal.Notify(arrived, os.Interrupt)
-	defer signal.Stop(arrived)
-	self, err := os.FindProcess(os.Getpid())
-	require.NoError(t, err)
-	require.NoError(t, self.Signal(os.Interrupt))
-	<-arrived
-	time.Sleep(20 * time.Millisecond) // The command hears of it on another goroutine.
-}
-
-func TestCtrlCReturnsToTheChat(t *testing.T) {
-	c := typingLines("Why is the sky blue?", "And at night?")
-	c.out = pressingCtrlC(t, io.Discard)
-	g := generateOn(c, chatFolder, "-tokens", "400")
-	assert.Zero(t, g.status, g.stderr)
-	assert.Regexp(t, `Interrupted\.\n> Prompt: .* Answer: 400 tokens`, g.stderr)
 }

@@ -1,108 +1,130 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
 	"time"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/conversation"
 	"github.com/linattn/linattn/model"
+	"github.com/linattn/linattn/tokenizer"
 )
 
-// errInterrupted means that Ctrl-C has stopped a turn, and that this has been reported.
-var errInterrupted = errors.New("interrupted")
+// errUnsaved is wrapped by the error for a conversation that has changed, and whose file has not.
+var errUnsaved = errors.New("it cannot be saved")
 
-// statusInterrupted is the exit status that shells report for a program that Ctrl-C has ended.
-const statusInterrupted = 130
-
-func (s *session) answerOnce(prompt string) error {
+func (s *session) answerOnce(ctx context.Context, prompt string) error {
 	if err := s.checkPrompt(prompt); err != nil {
 		return err
 	}
-	talk, err := s.load()
+	talk, err := s.load(ctx)
 	if err != nil {
 		return err
 	}
 	// A file or a pipe gets exactly the answer, and the report still starts on a line of its own.
 	lineEnd := s.err
-	if isTerminal(s.out) {
+	if s.outIsTerminal {
 		lineEnd = s.out
 	}
-	return s.takeTurn(talk, prompt, lineEnd)
-}
-
-// chat answers each line that is typed, until the input ends.
-func (s *session) chat() error {
-	talk, err := s.load()
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(s.err, "Ctrl-C stops an answer, and Ctrl-D ends the chat.")
-	input := bufio.NewReader(s.in)
-	for {
-		fmt.Fprint(s.err, "> ")
-		line, err := input.ReadString('\n')
-		if errors.Is(err, io.EOF) {
-			fmt.Fprintln(s.err)
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-
-		prompt := strings.TrimRight(line, "\r\n")
-		if prompt == "" {
-			continue
-		}
-		if err := s.checkPrompt(prompt); err != nil {
-			fmt.Fprintln(s.err, "linattn:", err)
-			continue
-		}
-		if err := s.takeTurn(talk, prompt, s.out); err != nil && !errors.Is(err, errInterrupted) {
-			return err
-		}
-	}
+	return s.takeTurn(ctx, talk, prompt, lineEnd)
 }
 
 // takeTurn streams the answer to a prompt, ends its last line on lineEnd, and saves the conversation.
-func (s *session) takeTurn(talk *conversation.Conversation, prompt string, lineEnd io.Writer) error {
-	// Ctrl-C is caught until the turn has been saved, so a second one cannot lose it.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+func (s *session) takeTurn(
+	ctx context.Context, talk *conversation.Conversation, prompt string, lineEnd io.Writer,
+) error {
+	ctx, stop := catch(ctx, os.Interrupt)
 	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 
+	p := printer{out: cancellableWriter{ctx, s.out}, err: cancellableWriter{ctx, s.err}}
+	listen := func(piece tokenizer.AnswerText) error {
+		err := p.print(piece)
+		if err != nil {
+			s.awaitCause(ctx, cancel)
+		}
+		return err
+	}
 	progress := s.newProgressLine("Reading the prompt")
-	answer, err := talk.Ask(model.WithProgress(ctx, progress.show), s.out, prompt)
+	answer, err := talk.Ask(model.WithProgress(ctx, progress.show), listen, prompt)
 	progress.erase()
+	p.endThinking()
 	if errors.Is(err, context.Canceled) {
-		fmt.Fprintln(s.err, "Interrupted. The prompt is not part of the conversation.")
-		return errInterrupted
+		fmt.Fprintln(p.err, "Interrupted. The prompt is not part of the conversation.")
+		return context.Cause(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if answer.Text != "" && !strings.HasSuffix(answer.Text, "\n") {
-		fmt.Fprintln(lineEnd)
-	}
-	fmt.Fprintln(s.err, s.describe(answer))
 
-	if s.file != nil {
-		if err := s.file.Save(talk); err != nil {
-			return s.aboutState(err)
-		}
+	if answer.Content != "" && !strings.HasSuffix(answer.Content, "\n") {
+		fmt.Fprintln(cancellableWriter{ctx, lineEnd})
 	}
-	switch answer.End {
-	case conversation.Interrupted:
-		return errInterrupted
-	case conversation.OutOfPositions:
+	fmt.Fprintln(p.err, s.describe(answer))
+	if err := s.save(talk); err != nil {
+		return err
+	}
+	if answer.End == conversation.OutOfPositions {
 		return errors.New("the answer is cut short: the conversation fills all of the model's positions")
 	}
+	return context.Cause(ctx)
+}
+
+// awaitCause is for an output that has failed. What closed it may also be sending a signal, and the answer
+// so far must be saved whichever of the two is noticed first.
+func (s *session) awaitCause(ctx context.Context, cancel context.CancelCauseFunc) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(100 * time.Millisecond):
+		if s.outIsTerminal {
+			cancel(errHungUp)
+		}
+	}
+}
+
+func (s *session) save(talk *conversation.Conversation) error {
+	if s.file == nil {
+		return nil
+	}
+	if err := s.file.Save(talk); err != nil {
+		return s.aboutState(fmt.Errorf("%w: %w", errUnsaved, err))
+	}
 	return nil
+}
+
+// A printer writes an answer's content to stdout. It writes the thinking to stderr, between two marks,
+// since a terminal shows both.
+type printer struct {
+	out, err   io.Writer
+	isThinking bool
+}
+
+func (p *printer) print(piece tokenizer.AnswerText) error {
+	if piece.Thinking != "" {
+		if !p.isThinking {
+			fmt.Fprintln(p.err, "[thinking]")
+			p.isThinking = true
+		}
+		fmt.Fprint(p.err, piece.Thinking)
+	}
+	if piece.Content == "" {
+		return nil
+	}
+	p.endThinking()
+	_, err := io.WriteString(p.out, piece.Content)
+	return err
+}
+
+func (p *printer) endThinking() {
+	if p.isThinking {
+		fmt.Fprintln(p.err, "\n[end of thinking]")
+		p.isThinking = false
+	}
 }
 
 // describe returns the line that follows an answer on stderr.
@@ -118,6 +140,8 @@ func (s *session) describe(a conversation.Answer) string {
 		line += fmt.Sprintf(" Seed: %d.", sampling.Seed)
 	}
 	switch a.End {
+	case conversation.AtStopString:
+		line += " Stopped by a stop string."
 	case conversation.AtLimit:
 		line += " Stopped by -tokens."
 	case conversation.Interrupted:
@@ -131,38 +155,4 @@ func rate(tokens int, elapsed time.Duration) string {
 		return ""
 	}
 	return fmt.Sprintf(", %.1f tokens/s", float64(tokens)/elapsed.Seconds())
-}
-
-// A progressLine shows a percentage on a terminal, in a line that it writes over.
-type progressLine struct {
-	w     io.Writer
-	label string
-	shown string
-}
-
-func (c console) newProgressLine(label string) *progressLine {
-	if !c.interactive {
-		return &progressLine{w: io.Discard}
-	}
-	return &progressLine{w: c.err, label: label}
-}
-
-// show is a [model.Progress]. It erases the line when the work is done, before an answer can start.
-func (p *progressLine) show(done, total int64) {
-	if done >= total {
-		p.erase()
-		return
-	}
-	text := fmt.Sprintf("%s: %d%%", p.label, 100*done/total)
-	if text != p.shown {
-		fmt.Fprint(p.w, "\r", text)
-		p.shown = text
-	}
-}
-
-func (p *progressLine) erase() {
-	if p.shown != "" {
-		fmt.Fprint(p.w, "\r", strings.Repeat(" ", len(p.shown)), "\r")
-		p.shown = ""
-	}
 }

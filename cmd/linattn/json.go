@@ -36,7 +36,7 @@ type jsonResult struct {
 	Cause        string     `json:"cause,omitempty"`
 }
 
-func printJSON(w io.Writer, report jsonReport) error {
+func printJSON(w io.Writer, report any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(report)

@@ -1,7 +1,9 @@
-"""Writes the folder "chat": a tiny random Qwen3.5, with transformers' greedy answers in answers.json.
+"""Writes the folder "chat": a tiny random Qwen3.5, with transformers' greedy answers in answers.json,
+and its loss on a text in score.json.
 
-It takes package tokenizer's tiny tokenizer, whose template drops earlier thinking as Qwen's does.
-conversation-v1.zip was saved with these weights, so they have to stay the same.
+It takes package tokenizer's tiny tokenizer, whose template drops earlier thinking as Qwen's does. Here that
+template opens the thinking only if it is asked to, so that most answers have content.
+conversation-v1.zip was saved with these weights and the config of transformers 5.17, so both have to stay the same.
 """
 
 import json
@@ -44,38 +46,41 @@ def save_model() -> Qwen3_5ForCausalLM:
 
 def main() -> None:
     shutil.copytree(TOKENIZER, FOLDER, dirs_exist_ok=True)
-    tokenizer: Any = AutoTokenizer.from_pretrained(TOKENIZER)
+    template = FOLDER / "chat_template.jinja"
+    template.write_text(template.read_text().replace("enable_thinking is false", "not enable_thinking"))
+    tokenizer: Any = AutoTokenizer.from_pretrained(FOLDER)
     model: Any = save_model()
 
-    def continued(ids: list[int]) -> list[int]:
+    def continued(ids: list[int], **settings: float) -> list[int]:
         output = model.generate(
             torch.tensor([ids]),
             max_new_tokens=TOKENS,
             do_sample=False,
-            output_logits=True,
+            output_scores=True,
             return_dict_in_generate=True,
+            **settings,
         )
-        best = torch.cat(output.logits).topk(2).values
+        best = torch.cat(output.scores).topk(2).values
         assert (best[:, 0] - best[:, 1]).min() > 5e-4, "rounding could change a token"
         new: list[int] = output.sequences[0, len(ids) :].tolist()
         assert tokenizer.eos_token_id not in new
         return new
 
-    def chat(prompts: list[str], system: str = "", **variables: bool) -> list[str]:
+    def chat(prompts: list[str], system: str = "", think: bool = False, **settings: float) -> list[str]:
         messages = [{"role": "system", "content": system}] if system else []
         for prompt in prompts:
             messages.append({"role": "user", "content": prompt})
-            encoded = tokenizer.apply_chat_template(messages, add_generation_prompt=True, **variables)
-            answer = tokenizer.decode(continued(encoded["input_ids"]))
+            encoded = tokenizer.apply_chat_template(messages, add_generation_prompt=True, enable_thinking=think)
+            answer = tokenizer.decode(continued(encoded["input_ids"], **settings))
             messages.append({"role": "assistant", "content": answer})
         return [message["content"] for message in messages if message["role"] == "assistant"]
 
-    def raw(prompts: list[str]) -> list[str]:
+    def raw(prompts: list[str], **settings: float) -> list[str]:
         ids: list[int] = []
         answers = []
         for prompt in prompts:
             ids += tokenizer.encode(prompt)
-            new = continued(ids)
+            new = continued(ids, **settings)
             answers.append(tokenizer.decode(new))
             ids += new
         return answers
@@ -85,12 +90,22 @@ def main() -> None:
         "prompts": prompts,
         "chat": chat(prompts),
         "system": chat(prompts, system="Be brief."),
-        "unthinking": chat(prompts, enable_thinking=False),
+        "thinking": chat(prompts[:1], think=True),
+        "kept": chat(prompts[:2], system="Be brief.", think=True),
+        "penalized": chat(prompts, repetition_penalty=1.1),
         "raw": raw(prompts),
+        "unrepeated": raw(prompts, no_repeat_ngram_size=1),
     }
-    texts = [text for turns in answers.values() for text in turns]
+    texts = [turns[-1] for turns in answers.values()]
     assert len(set(texts)) == len(texts), "the tests could not tell these answers apart"
     (FOLDER / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
+
+    text = "The sky is blue, and at night it is not.\n" * 10
+    pieces = torch.tensor([tokenizer.encode(text)]).split(150, dim=1)
+    losses = [model(piece, labels=piece).loss.item() * (piece.numel() - 1) for piece in pieces]
+    tokens = sum(piece.numel() for piece in pieces)
+    score = {"text": text, "piece": 150, "tokens": tokens, "loss": sum(losses) / (tokens - len(pieces))}
+    (FOLDER / "score.json").write_text(json.dumps(score, indent=1) + "\n")
 
 
 if __name__ == "__main__":

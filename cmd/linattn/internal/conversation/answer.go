@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	"github.com/linattn/linattn/model"
+	"github.com/linattn/linattn/tokenizer"
 )
 
 // An End is the reason why an answer is no longer.
@@ -17,6 +17,7 @@ type End int
 // These are the ends of an answer.
 const (
 	Finished       End = iota // the model chose an end token
+	AtStopString              // its content reached a stop string
 	AtLimit                   // it has as many tokens as the speaker's Limit
 	OutOfPositions            // the conversation fills the model's positions
 	Interrupted               // the context was cancelled
@@ -24,7 +25,7 @@ const (
 
 // An Answer is what a model said in one turn, and how long that took.
 type Answer struct {
-	Text         string
+	tokenizer.AnswerText
 	Tokens       []int
 	End          End
 	PromptTokens int // how many tokens the model had to read first
@@ -33,15 +34,57 @@ type Answer struct {
 	Asked, First, Last time.Time
 }
 
-func newAnswer() *Answer { return &Answer{Asked: time.Now()} }
+func (a *Answer) add(token int) {
+	a.Last = time.Now()
+	if len(a.Tokens) == 0 {
+		a.First = a.Last
+	}
+	a.Tokens = append(a.Tokens, token)
+}
 
-// generate continues a slot from a prompt. It writes each character to w as soon as that is whole, and
-// fills in the answer.
-func (c *Conversation) generate(ctx context.Context, w io.Writer, a *Answer, prompt []int, slot int) error {
-	var text strings.Builder
-	out := io.MultiWriter(&text, w)
-	decoder := c.speaker.Tokenizer.NewDecoder()
-	for token, err := range c.speaker.Model.Generate(ctx, prompt, c.states, slot, c.speaker.Sampling) {
+// A Listener is given each piece of an answer as soon as that is known.
+type Listener func(piece tokenizer.AnswerText) error
+
+// ErrUnheard is wrapped by the error for an answer whose listener failed.
+var ErrUnheard = errors.New("the answer cannot be written")
+
+// A decoder turns the tokens of an answer into its text.
+type decoder interface {
+	Add(ids ...int) (tokenizer.AnswerText, error)
+	Flush() tokenizer.AnswerText
+}
+
+// A rawDecoder takes all text for content, since a raw conversation has no thinking.
+type rawDecoder struct{ text *tokenizer.Decoder }
+
+func (d rawDecoder) Add(ids ...int) (tokenizer.AnswerText, error) {
+	text, err := d.text.Add(ids...)
+	return tokenizer.AnswerText{Content: text}, err
+}
+
+func (d rawDecoder) Flush() tokenizer.AnswerText {
+	return tokenizer.AnswerText{Content: d.text.Flush()}
+}
+
+// generate continues a slot that has seen the start of some tokens, and fills in the answer. If the context
+// is cancelled before the answer has a token, it returns the context's error.
+func (c *Conversation) generate(ctx context.Context, listen Listener, a *Answer, tokens []int, slot int) error {
+	seen := c.states.Len(slot)
+	sampling := c.speaker.Sampling
+	sampling.History = tokens[:seen]
+	sampling.StopStrings = nil
+	stopper, err := model.NewStopper(c.speaker.Sampling.StopStrings)
+	if err != nil {
+		return err
+	}
+	out := stream{listen: listen, stopper: stopper}
+	decoder := c.newDecoder(tokens)
+
+	for token, err := range c.speaker.Model.Generate(ctx, tokens[seen:], c.states, slot, sampling) {
+		// A short prompt runs to its end, and so gives a token even after a cancellation.
+		if ctx.Err() != nil && len(a.Tokens) == 0 {
+			return ctx.Err()
+		}
 		if errors.Is(err, context.Canceled) {
 			a.End = Interrupted
 			break
@@ -55,35 +98,55 @@ func (c *Conversation) generate(ctx context.Context, w io.Writer, a *Answer, pro
 		}
 
 		a.add(token)
-		characters, _ := decoder.Add(token) // Only a negative id is an error.
-		if err := write(ctx, out, characters); err != nil {
+		piece, _ := decoder.Add(token) // Only a negative id is an error.
+		if err := out.send(ctx, out.cut(piece)); err != nil {
 			return err
+		}
+		if out.stopped {
+			a.End = AtStopString
+			break
 		}
 		if len(a.Tokens) == c.speaker.Limit {
 			a.End = AtLimit
 			break
 		}
 	}
-	err := write(ctx, out, decoder.Flush())
-	a.Text = text.String()
+
+	last := out.cut(decoder.Flush())
+	last.Content += stopper.Flush()
+	err = out.send(ctx, last)
+	a.Thinking = out.thinking.String()
+	a.Content = out.content.String()
 	return err
 }
 
-func (a *Answer) add(token int) {
-	a.Last = time.Now()
-	if len(a.Tokens) == 0 {
-		a.First = a.Last
+func (c *Conversation) newDecoder(prompt []int) decoder {
+	if c.transcript.Raw {
+		return rawDecoder{text: c.speaker.Tokenizer.NewDecoder()}
 	}
-	a.Tokens = append(a.Tokens, token)
+	return c.speaker.Tokenizer.NewAnswerDecoder(prompt)
 }
 
-// write reports no failure after a cancellation, since what cancelled the answer may have closed w too.
-func write(ctx context.Context, w io.Writer, text string) error {
-	if text == "" {
-		return nil
-	}
-	if _, err := io.WriteString(w, text); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("the answer cannot be written: %w", err)
+// A stream takes the text of an answer to its listener, and keeps a copy.
+type stream struct {
+	listen            Listener
+	stopper           *model.Stopper
+	stopped           bool
+	thinking, content strings.Builder
+}
+
+// cut returns a piece without the content that is a stop string, follows one, or may be the start of one.
+func (s *stream) cut(piece tokenizer.AnswerText) tokenizer.AnswerText {
+	piece.Content, s.stopped = s.stopper.Add(piece.Content)
+	return piece
+}
+
+// send reports no failure after a cancellation, since what cancelled the answer may have closed its output too.
+func (s *stream) send(ctx context.Context, piece tokenizer.AnswerText) error {
+	s.thinking.WriteString(piece.Thinking)
+	s.content.WriteString(piece.Content)
+	if err := s.listen(piece); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", ErrUnheard, err)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@ package conversation
 
 import (
 	"context"
-	"io"
+	"errors"
 	"strings"
 	"testing"
 
@@ -14,35 +14,69 @@ import (
 
 // The tests of the generate command cover the rest of this package.
 
-func TestCancelledPromptIsForgotten(t *testing.T) {
+func ignore(tokenizer.AnswerText) error { return nil }
+
+// begin returns a conversation that has had one turn.
+func begin(t *testing.T, raw bool) *Conversation {
 	const dir = "../../testdata/chat"
 	m, err := model.Load(dir, model.Options{})
 	require.NoError(t, err)
 	tok, err := tokenizer.Load(dir)
 	require.NoError(t, err)
-	speaker := Speaker{Model: m, Tokenizer: tok, Limit: 12}
+	c, err := Resume(Speaker{Model: m, Tokenizer: tok, Limit: 12}, Record{Transcript: Transcript{Raw: raw}})
+	require.NoError(t, err)
+	ask(t, c, "Why is the sky blue?")
+	return c
+}
 
-	ask := func(c *Conversation, prompt string) Answer {
-		answer, err := c.Ask(t.Context(), io.Discard, prompt)
-		require.NoError(t, err)
-		return answer
-	}
-	for _, raw := range []bool{false, true} {
-		begin := func() *Conversation {
-			c, err := Resume(speaker, Record{Transcript: Transcript{Raw: raw}})
-			require.NoError(t, err)
-			ask(c, "Why is the sky blue?")
-			return c
+func ask(t *testing.T, c *Conversation, prompt string) Answer {
+	answer, err := c.Ask(t.Context(), ignore, prompt)
+	require.NoError(t, err)
+	return answer
+}
+
+// A fuse is a context that is cancelled just after it has been looked at some number of times.
+type fuse struct {
+	context.Context
+	cancel func()
+	looks  int
+}
+
+func newFuse(t *testing.T, looks int) *fuse {
+	ctx, cancel := context.WithCancel(t.Context())
+	return &fuse{Context: ctx, cancel: cancel, looks: looks}
+}
+
+func (f *fuse) Err() error {
+	defer func() {
+		f.looks--
+		if f.looks == 0 {
+			f.cancel()
 		}
-		want := ask(begin(), "And at night?")
+	}()
+	return f.Context.Err()
+}
 
-		c := begin()
+func TestAFailedTurnLeavesTheConversationAsItWas(t *testing.T) {
+	for _, raw := range []bool{false, true} {
+		want := ask(t, begin(t, raw), "And at night?")
+		c := begin(t, raw)
+
 		ctx, cancel := context.WithCancel(t.Context())
 		ctx = model.WithProgress(ctx, func(_, _ int64) { cancel() })
-		_, err := c.Ask(ctx, io.Discard, strings.Repeat("1", 600))
+		_, err := c.Ask(ctx, ignore, strings.Repeat("1", 600))
 		require.ErrorIs(t, err, context.Canceled)
 
-		got := ask(c, "And at night?")
+		// A short prompt is two calls of Serve, each of which looks at the context on entry alone.
+		for _, looks := range []int{1, 2} {
+			_, err = c.Ask(newFuse(t, looks), ignore, "Hi")
+			require.ErrorIs(t, err, context.Canceled)
+		}
+
+		_, err = c.Ask(t.Context(), func(tokenizer.AnswerText) error { return errors.New("closed") }, "Hi")
+		require.ErrorIs(t, err, ErrUnheard)
+
+		got := ask(t, c, "And at night?")
 		require.Equal(t, want.Tokens, got.Tokens)
 		require.Equal(t, want.PromptTokens, got.PromptTokens)
 	}

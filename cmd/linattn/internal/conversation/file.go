@@ -1,149 +1,137 @@
 package conversation
 
 import (
-	"archive/zip"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
-	"github.com/natefinch/atomic"
+	"github.com/gofrs/flock"
 )
 
-// A conversation's file is a zip archive of these two members, so each has a checksum.
-const (
-	transcriptName = "conversation.json"
-	slotName       = "slot.safetensors"
-)
-
-// version is that of the file's format. Files of every earlier version must still open.
-const version = 1
-
-type storedTranscript struct {
-	Version int `json:"version"`
-	Transcript
-}
-
-// A Record is a conversation apart from its model.
-type Record struct {
-	Transcript
-	slot []byte // as the model saved it, or nil if the conversation has not begun
-}
-
-// A File is a place where a conversation is kept.
+// A File is a place where a conversation is kept. Only one File at a time, in any process, is open on a path.
+//
+// Its lock and its unfinished save are hidden files beside it. They have fixed names, so that whoever opens
+// the path next can clear away what a killed process left.
 type File struct {
 	Record *Record // what the file held when it was opened, or nil if there was no file
-	path   string  // with its links followed, so that saving does not replace one
+
+	path   string // with its links followed, so that saving does not replace one
+	lock   *flock.Flock
+	opened *os.File // holds the record's slot
 }
 
 // Open reads the conversation at a path, if there is one. It also finds out whether a conversation can be
-// saved there, so that no answer is generated only to be lost.
-func Open(path string) (*File, error) {
+// saved there, so that no answer is generated only to be lost. If the path is in use, Open calls onWait
+// and then waits for its turn.
+func Open(ctx context.Context, path string, onWait func()) (*File, error) {
 	f := &File{path: path}
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		if err := f.read(); err != nil {
+		f.path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return nil, err
 		}
 	}
-	trial, err := os.CreateTemp(filepath.Dir(f.path), filepath.Base(f.path))
-	if err != nil {
-		return nil, fmt.Errorf("its folder cannot be written to: %w", err)
+	if err := f.acquire(ctx, onWait); err != nil {
+		return nil, err
 	}
-	return f, errors.Join(trial.Close(), os.Remove(trial.Name()))
+	if err := errors.Join(f.tryFolder(), f.read()); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) beside(extension string) string {
+	dir, name := filepath.Split(f.path)
+	return dir + "." + name + extension
+}
+
+func (f *File) acquire(ctx context.Context, onWait func()) error {
+	f.lock = flock.New(f.beside(".lock"))
+	for tries := 0; ; tries++ {
+		locked, err := f.lock.TryLock()
+		if err != nil {
+			return fmt.Errorf("its folder cannot be written to: %w", err)
+		}
+		if locked && f.lockIsInPlace() {
+			return nil
+		}
+		f.lock.Unlock()
+		if tries == 0 {
+			onWait()
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// lockIsInPlace is false if the last holder removed the lock's file just after this process had opened it.
+// A lock on that file keeps nobody out.
+func (f *File) lockIsInPlace() bool {
+	held, heldErr := f.lock.Stat()
+	named, namedErr := os.Stat(f.lock.Path())
+	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
+}
+
+// Close lets the next process have the path. What it fails to clear away does no harm.
+func (f *File) Close() {
+	f.opened.Close()
+	os.Remove(f.lock.Path()) // Windows removes no file that is open, so there it stays.
+	f.lock.Unlock()
+}
+
+func (f *File) tryFolder() error {
+	trial, err := f.createDraft()
+	if err != nil {
+		return fmt.Errorf("its folder cannot be written to: %w", err)
+	}
+	return errors.Join(trial.Close(), os.Remove(trial.Name()))
+}
+
+// createDraft makes the file to which a save is written, in place of any that a killed process left.
+func (f *File) createDraft() (*os.File, error) {
+	path := f.beside(".tmp")
+	os.Remove(path) // If one is there and stays, creating it fails.
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
 func (f *File) read() (err error) {
-	f.path, err = filepath.EvalSymlinks(f.path)
-	if err != nil {
-		return err
-	}
 	// Asking to write refuses a read-only file, which saving would replace all the same.
-	file, err := os.OpenFile(f.path, os.O_RDWR, 0)
+	f.opened, err = os.OpenFile(f.path, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	info, err := file.Stat()
+	info, err := f.opened.Stat()
 	if err != nil {
 		return err
 	}
-	f.Record, err = readRecord(file, info.Size())
+	f.Record, err = readRecord(f.opened, info.Size())
 	return err
-}
-
-func readRecord(r io.ReaderAt, size int64) (*Record, error) {
-	archive, err := zip.NewReader(r, size)
-	if err != nil {
-		return nil, damaged(err)
-	}
-	text, err := readMember(archive, transcriptName)
-	if err != nil {
-		return nil, damaged(err)
-	}
-
-	var stored storedTranscript
-	err = json.Unmarshal(text, &stored)
-	// A later version may not fit these fields, and its number says more than that error.
-	if stored.Version > version {
-		return nil, fmt.Errorf("it has version %d, and this linattn reads up to %d", stored.Version, version)
-	}
-	if err != nil {
-		return nil, damaged(err)
-	}
-	if stored.Version < 1 {
-		return nil, damaged(errors.New("it has no version"))
-	}
-
-	slot, err := readMember(archive, slotName)
-	if err != nil {
-		return nil, damaged(err)
-	}
-	return &Record{Transcript: stored.Transcript, slot: slot}, nil
-}
-
-func readMember(archive *zip.Reader, name string) ([]byte, error) {
-	member, err := archive.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer member.Close()
-	return io.ReadAll(member)
-}
-
-func damaged(cause error) error {
-	return fmt.Errorf("it is damaged, or is not a saved conversation: %w", cause)
 }
 
 // Save replaces the file with a conversation. After a failure or a crash, the file is as it was.
 func (f *File) Save(c *Conversation) error {
-	r, w := io.Pipe()
-	defer r.Close() // This releases the writer if the disk fails.
-	go func() { w.CloseWithError(c.writeArchive(w)) }()
-	return atomic.WriteFile(f.path, r)
-}
-
-func (c *Conversation) writeArchive(w io.Writer) error {
-	archive := zip.NewWriter(w)
-	member, err := archive.Create(transcriptName)
+	f.opened.Close() // Windows replaces no file that is open.
+	draft, err := f.createDraft()
 	if err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(member)
-	encoder.SetEscapeHTML(false) // People read this too.
-	if err := encoder.Encode(storedTranscript{Version: version, Transcript: c.transcript}); err != nil {
+	defer os.Remove(draft.Name())
+	if err := errors.Join(c.writeArchive(draft), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-
-	// Compressing a state would take long and save little.
-	member, err = archive.CreateHeader(&zip.FileHeader{Name: slotName, Method: zip.Store})
-	if err != nil {
-		return err
+	if old, err := os.Stat(f.path); err == nil {
+		os.Chmod(draft.Name(), old.Mode()) // Some file systems have no modes.
 	}
-	if err := c.states.Save(member, keptSlot); err != nil {
-		return err
-	}
-	return archive.Close()
+	return os.Rename(draft.Name(), f.path)
 }
