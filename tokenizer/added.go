@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"encoding/json"
+	"fmt"
 	"iter"
 	"strings"
 	"unicode"
@@ -22,7 +23,8 @@ type addedToken struct {
 	LeftStrip  bool   `json:"lstrip"`      // it takes the white space before it
 	RightStrip bool   `json:"rstrip"`      // it takes the white space after it
 
-	id int
+	id       int
+	spelling string // the content as it is looked for
 }
 
 // UnmarshalJSON reads an object, or a string, which is how configs name a special token.
@@ -36,24 +38,39 @@ func (t *addedToken) UnmarshalJSON(data []byte) error {
 
 // addedTokens finds a tokenizer's added tokens in text.
 type addedTokens struct {
-	raw, normalized trie          // the tokens that match before normalisation, and after it
-	openers         map[rune]bool // each special token's first character, without its accents
+	raw, normalized tokenSet // the tokens that match before normalisation, and after it
+
+	// openers has each special token's first character, without its accents. It passes over those that the
+	// normalizer writes, since quoting a user's text would not reach them.
+	openers map[rune]bool
 }
 
-func newAddedTokens(v *vocabulary) *addedTokens {
-	added := &addedTokens{openers: map[rune]bool{}}
-	for _, token := range v.added {
+func newAddedTokens(tokens []*addedToken, n normalizer) (*addedTokens, error) {
+	raw := map[string]*addedToken{}
+	normalized := map[string]*addedToken{}
+	openers := map[rune]bool{}
+	for _, token := range tokens {
+		own := token.spelling
 		if token.Normalized {
-			added.normalized.insert(v.spellings[token.id], token)
+			normalized[token.spelling] = token
+			own = strings.TrimLeftFunc(own, func(r rune) bool { return n.written[baseOf(r)] })
 		} else {
-			added.raw.insert(token.Content, token)
+			raw[token.spelling] = token
 		}
-		if token.Special {
-			first, _ := utf8.DecodeRuneInString(token.Content)
-			added.openers[baseOf(first)] = true
+		if !token.Special {
+			continue
 		}
+		if own == "" {
+			return nil, fmt.Errorf("the normalizer could make the special token %q of a user's text", token.Content)
+		}
+		first, _ := utf8.DecodeRuneInString(own)
+		openers[baseOf(first)] = true
 	}
-	return added
+	return &addedTokens{
+		raw:        tokenSet{newPrefixSet(raw)},
+		normalized: tokenSet{newPrefixSet(normalized)},
+		openers:    openers,
+	}, nil
 }
 
 // mayOpenSpecial reports whether a special token could start at r, before normalisation or after it.
@@ -77,41 +94,11 @@ func baseOf(r rune) rune {
 	return base
 }
 
-// A trie holds tokens by the bytes that they match.
-type trie struct {
-	token    *addedToken // the token that ends here, if any
-	children map[byte]*trie
-}
-
-func (t *trie) insert(pattern string, token *addedToken) {
-	for _, b := range []byte(pattern) {
-		if t.children == nil {
-			t.children = map[byte]*trie{}
-		}
-		if t.children[b] == nil {
-			t.children[b] = &trie{}
-		}
-		t = t.children[b]
-	}
-	t.token = token
-}
-
-// longest returns the longest token that text starts with and its length in bytes, or nil and 0.
-func (t *trie) longest(text string) (token *addedToken, length int) {
-	for i := range len(text) {
-		t = t.children[text[i]]
-		if t == nil {
-			break
-		}
-		if t.token != nil {
-			token, length = t.token, i+1
-		}
-	}
-	return token, length
-}
+// A tokenSet holds added tokens by the bytes that they match.
+type tokenSet struct{ *prefixSet[*addedToken] }
 
 // split yields each token's id with the text before it, and at last the rest of the text with noToken.
-func (t *trie) split(p passage) iter.Seq2[passage, int] {
+func (t tokenSet) split(p passage) iter.Seq2[passage, int] {
 	return func(yield func(passage, int) bool) {
 		done := 0 // the text before this offset has been yielded or stripped
 		for next := 0; next < len(p.text); {
@@ -122,7 +109,7 @@ func (t *trie) split(p passage) iter.Seq2[passage, int] {
 			}
 			start, end := next, next+length
 			next = end
-			isQuotation := token.Special && p.isQuoted(start)
+			isQuotation := token.Special && p.quotesAny(start, end)
 			isInsideWord := token.SingleWord && touchesWord(p.text, start, end)
 			if isQuotation || isInsideWord {
 				continue

@@ -1,60 +1,24 @@
 package tokenizer
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"io"
 	"maps"
-	"strings"
+	"slices"
+	"unicode/utf8"
 )
 
-// bpeFile is the model in tokenizer.json.
-type bpeFile struct {
-	Type         string         `json:"type"`
-	Vocabulary   map[string]int `json:"vocab"`
-	Merges       []any          `json:"merges"` // each is "left right" or ["left", "right"]
-	IgnoreMerges bool           `json:"ignore_merges"`
-	Unknown      string         `json:"unk_token"`
-	FuseUnknown  bool           `json:"fuse_unk"`
-
-	// These are refused.
-	Dropout      float64 `json:"dropout"`
-	ByteFallback bool    `json:"byte_fallback"`
-	Prefix       string  `json:"continuing_subword_prefix"`
-	Suffix       string  `json:"end_of_word_suffix"`
-}
-
-// maxID bounds the table of spellings. The largest vocabularies have about 260,000 tokens.
-const maxID = 1<<24 - 1
-
-func (f *bpeFile) check() error {
-	switch {
-	case len(f.Vocabulary) == 0:
-		return errors.New("the model has no vocab")
-	case f.Dropout != 0:
-		return errors.New("the model's dropout is not supported")
-	case f.ByteFallback:
-		return errors.New("the model's byte_fallback is not supported")
-	case f.Prefix != "":
-		return errors.New("the model's continuing_subword_prefix is not supported")
-	case f.Suffix != "":
-		return errors.New("the model's end_of_word_suffix is not supported")
-	}
-	for token, id := range f.Vocabulary {
-		if id < 0 || id > maxID {
-			return fmt.Errorf("the token %q has the id %d, outside 0 to %d", token, id, maxID)
-		}
-	}
-	return nil
-}
-
-// A bpe encodes a word by merging neighbouring tokens, starting from its bytes.
+// A bpe encodes a word by merging neighbouring tokens, starting from its characters. In a byte-level vocabulary
+// those are the letters of its bytes.
 type bpe struct {
-	letters      map[rune]int32 // the token of each byte's letter
-	hasEveryByte bool
-	merges       map[pair]merge
-	wholeWords   map[string]int // the words that are one token whatever the merges say
-	unknown      int32          // stands for a byte that has no token; noToken drops the byte
-	fuseUnknown  bool           // one unknown token stands for a run of such bytes
+	characters  map[rune]int32
+	bytes       map[byte]int32 // the tokens such as <0x0A>, which spell a character that has no token
+	isComplete  bool           // every byte can be encoded
+	merges      map[pair]merge
+	wholeWords  map[string]int // the words that are one token whatever the merges say
+	unknown     int32          // stands for a character that cannot be encoded; noToken drops the character
+	fuseUnknown bool           // one unknown token stands for a run of such characters
 }
 
 type pair struct{ left, right int32 }
@@ -64,24 +28,13 @@ type merge struct{ rank, id int32 }
 
 // newBPE leaves out the merges and whole words that make a special token. A user's text that spells
 // the token could otherwise be merged into it.
-func newBPE(f *bpeFile, isSpecial map[int]bool) (*bpe, error) {
-	b := &bpe{
-		letters:     map[rune]int32{},
-		merges:      make(map[pair]merge, len(f.Merges)),
-		unknown:     noToken,
-		fuseUnknown: f.FuseUnknown,
-	}
-	for _, letter := range letterOf {
-		if id, ok := f.Vocabulary[string(letter)]; ok {
-			b.letters[letter] = int32(id)
-		}
-	}
-	b.hasEveryByte = len(b.letters) == len(letterOf)
-
-	if f.Unknown != "" && !b.hasEveryByte {
+func newBPE(f *bpeFile, isSpecial map[int]bool, isByteLevel bool) (*bpe, error) {
+	b := &bpe{merges: make(map[pair]merge, len(f.Merges)), unknown: noToken, fuseUnknown: f.FuseUnknown}
+	b.findSingles(f, isSpecial, isByteLevel)
+	if f.Unknown != "" && !b.isComplete {
 		id, ok := f.Vocabulary[f.Unknown]
 		if !ok {
-			return nil, fmt.Errorf("the unk_token %q is not in the vocab", f.Unknown)
+			return nil, fmt.Errorf("the unk_token %.40q is not in the vocab", f.Unknown)
 		}
 		b.unknown = int32(id)
 	}
@@ -92,7 +45,8 @@ func newBPE(f *bpeFile, isSpecial map[int]bool) (*bpe, error) {
 		rightID, hasRight := f.Vocabulary[right]
 		id, hasWhole := f.Vocabulary[left+right]
 		if !hasLeft || !hasRight || !hasWhole {
-			return nil, fmt.Errorf("merge %d, %q, is not two tokens that join into a third", rank, entry)
+			return nil, fmt.Errorf("merge %d, %.80q, is not two tokens that join into a third",
+				rank, []string{left, right})
 		}
 		if !isSpecial[id] {
 			b.merges[pair{int32(leftID), int32(rightID)}] = merge{rank: int32(rank), id: int32(id)}
@@ -106,36 +60,95 @@ func newBPE(f *bpeFile, isSpecial map[int]bool) (*bpe, error) {
 	return b, nil
 }
 
-// halves reads a merge in either spelling. What is neither gives an empty half.
-func halves(entry any) (left, right string) {
-	switch entry := entry.(type) {
-	case string:
-		left, right, _ = strings.Cut(entry, " ")
-	case []any:
-		if len(entry) == 2 {
-			left, _ = entry[0].(string)
-			right, _ = entry[1].(string)
+// findSingles finds the tokens of single characters and of single bytes.
+func (b *bpe) findSingles(f *bpeFile, isSpecial map[int]bool, isByteLevel bool) {
+	b.bytes = map[byte]int32{}
+	for value := range 256 {
+		if id, ok := f.Vocabulary[byteToken(byte(value))]; ok && f.ByteFallback {
+			b.bytes[byte(value)] = int32(id)
 		}
 	}
-	return left, right
+	b.isComplete = len(b.bytes) == 256
+
+	b.characters = map[rune]int32{}
+	for token, id := range f.Vocabulary {
+		r, size := utf8.DecodeRuneInString(token)
+		isAvoidable := isSpecial[id] && b.isComplete // A user's text can then be spelled in bytes.
+		if size > 0 && size == len(token) && !isAvoidable {
+			b.characters[r] = int32(id)
+		}
+	}
+	if isByteLevel && !b.isComplete {
+		b.isComplete = !slices.ContainsFunc(letterOf[:], func(letter rune) bool {
+			_, ok := b.characters[letter]
+			return !ok
+		})
+	}
 }
 
-// appendWord appends the ids of a word, which is spelled in letters.
 func (b *bpe) appendWord(ids []int, word string, m *merger) []int {
 	if id, ok := b.wholeWords[word]; ok {
 		return append(ids, id)
 	}
 	first := len(ids)
-	afterUnknown := false
-	for _, letter := range word {
-		id, known := b.letters[letter]
-		fused := afterUnknown && b.fuseUnknown
-		if known {
-			ids = append(ids, int(id))
-		} else if b.unknown != noToken && !fused {
+	ids = b.appendCharacters(ids, word)
+	return ids[:first+m.merge(ids[first:], b.mergeOf)]
+}
+
+// appendCharacters appends the tokens that the merges start from. As in Python, an unknown token is written
+// late, so it comes after any bytes that follow its character.
+func (b *bpe) appendCharacters(ids []int, word string) []int {
+	owesUnknown := false
+	payUnknown := func() {
+		if owesUnknown && b.unknown != noToken {
 			ids = append(ids, int(b.unknown))
 		}
-		afterUnknown = !known
+		owesUnknown = false
 	}
-	return ids[:first+m.merge(ids[first:], b.merges)]
+	for word != "" {
+		r, size := utf8.DecodeRuneInString(word)
+		character := word[:size]
+		word = word[size:]
+		id, isKnown := b.characters[r]
+		isStrayByte := r == utf8.RuneError && size == 1
+		switch {
+		case isKnown && !isStrayByte:
+			payUnknown()
+			ids = append(ids, int(id))
+		case b.hasBytesOf(character):
+			for _, value := range []byte(character) {
+				ids = append(ids, int(b.bytes[value]))
+			}
+		default:
+			if !b.fuseUnknown {
+				payUnknown()
+			}
+			owesUnknown = true
+		}
+	}
+	payUnknown()
+	return ids
+}
+
+func (b *bpe) hasBytesOf(character string) bool {
+	for _, value := range []byte(character) {
+		if _, ok := b.bytes[value]; !ok {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *bpe) mergeOf(p pair) (merge, bool) {
+	found, ok := b.merges[p]
+	return found, ok
+}
+
+func (b *bpe) hasEveryByte() bool { return b.isComplete }
+
+func (b *bpe) describe(w io.Writer) {
+	byRank := func(x, y pair) int { return cmp.Compare(b.merges[x].rank, b.merges[y].rank) }
+	for _, p := range slices.SortedFunc(maps.Keys(b.merges), byRank) {
+		fmt.Fprintf(w, "%d+%d\n", p.left, p.right)
+	}
 }

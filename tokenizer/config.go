@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/linattn/linattn/internal/checkpoint"
 )
 
 // A config is tokenizer_config.json, with what older folders keep in files beside it.
@@ -20,6 +18,8 @@ type config struct {
 	Class          string             `json:"tokenizer_class"`
 	AddPrefixSpace *bool              `json:"add_prefix_space"`
 	AddedTokens    map[int]addedToken `json:"added_tokens_decoder"`
+	Legacy         bool               `json:"legacy"`        // only for LlamaTokenizer
+	AddBeginning   bool               `json:"add_bos_token"` // only for the World vocabulary
 	ChatTemplate   templateSource     `json:"chat_template"`
 
 	// These are refused.
@@ -27,12 +27,13 @@ type config struct {
 	CleanUp      bool `json:"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"`
 
 	named     map[string]addedToken // the special tokens that have a name, such as eos_token
+	isUnset   map[string]bool       // the names that are given as null
 	unnamed   []addedToken
 	legacyIDs map[string]int // added_tokens.json
 }
 
 func readConfig(dir string) (*config, error) {
-	c := &config{named: map[string]addedToken{}}
+	c := &config{named: map[string]addedToken{}, isUnset: map[string]bool{}}
 	path := filepath.Join(dir, "tokenizer_config.json")
 	if err := readOptionalJSON(path, c); err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func readOptionalJSON(path string, into any) error {
 	if isAbsent(path) {
 		return nil
 	}
-	return checkpoint.ReadJSON(path, into)
+	return configLimit.readJSON(path, into)
 }
 
 // readSpecialTokens takes the special tokens from a file's keys, which differ from model to model.
@@ -99,24 +100,44 @@ func (c *config) takeSpecialTokens(key string, value json.RawMessage) error {
 		err := json.Unmarshal(value, &token)
 		c.named[key] = token
 		return err
+	case strings.HasSuffix(key, "_token") && string(value) == "null":
+		c.isUnset[key] = true
 	}
 	return nil
+}
+
+// nameByDefault gives a special token the content that a tokenizer's class has for it, unless the config differs.
+func (c *config) nameByDefault(key, content string) {
+	if _, isNamed := c.named[key]; !isNamed && !c.isUnset[key] {
+		c.named[key] = addedToken{Content: content}
+	}
 }
 
 // addedTokens returns those of added_tokens_decoder, in the order of their ids.
 func (c *config) addedTokens() []addedToken {
 	var tokens []addedToken
 	for _, id := range slices.Sorted(maps.Keys(c.AddedTokens)) {
-		tokens = append(tokens, c.AddedTokens[id])
+		token := c.AddedTokens[id]
+		token.id = id
+		tokens = append(tokens, token)
 	}
 	return tokens
 }
 
 // legacyTokens returns those of added_tokens.json, in the order of their ids.
-func (c *config) legacyTokens() []string {
-	return slices.SortedFunc(maps.Keys(c.legacyIDs), func(a, b string) int {
-		return cmp.Compare(c.legacyIDs[a], c.legacyIDs[b])
+func (c *config) legacyTokens() []addedToken {
+	isSpecial := map[string]bool{}
+	for _, token := range c.specialTokens() {
+		isSpecial[token.Content] = true
+	}
+	var tokens []addedToken
+	for content, id := range c.legacyIDs {
+		tokens = append(tokens, addedToken{Content: content, Normalized: !isSpecial[content], id: id})
+	}
+	slices.SortFunc(tokens, func(a, b addedToken) int {
+		return cmp.Or(cmp.Compare(a.id, b.id), strings.Compare(a.Content, b.Content))
 	})
+	return tokens
 }
 
 // specialTokens returns the special tokens in the order in which transformers gives new ones their ids.
@@ -134,15 +155,15 @@ func (c *config) specialTokens() []addedToken {
 
 // checkPrefixSpace refuses a folder whose ids depend on who loads it. The tokenizer classes of single
 // families take add_prefix_space from the config, and all other readers take it from tokenizer.json.
-func (c *config) checkPrefixSpace(preTokenizer *component) error {
+func (c *config) checkPrefixSpace(preTokenizer sequence) error {
 	isGeneric := c.Class == "" || c.Class == "TokenizersBackend" || c.Class == "PreTrainedTokenizerFast"
 	if isGeneric || c.AddPrefixSpace == nil {
 		return nil
 	}
-	for _, step := range preTokenizer.steps() {
-		if step.Type == "ByteLevel" && step.AddPrefixSpace != *c.AddPrefixSpace {
+	for _, step := range preTokenizer {
+		if step.Type == "ByteLevel" && step.addsPrefixSpace() != *c.AddPrefixSpace {
 			return fmt.Errorf("add_prefix_space is %t, but %t in tokenizer_config.json",
-				step.AddPrefixSpace, *c.AddPrefixSpace)
+				step.addsPrefixSpace(), *c.AddPrefixSpace)
 		}
 	}
 	return nil

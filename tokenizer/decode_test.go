@@ -10,7 +10,7 @@ import (
 func byteIDs(tok *Tokenizer, data string) []int {
 	var ids []int
 	for _, b := range []byte(data) {
-		ids = append(ids, int(tok.model.letters[letterOf[b]]))
+		ids = append(ids, int(tok.model.(*bpe).characters[letterOf[b]]))
 	}
 	return ids
 }

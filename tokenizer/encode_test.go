@@ -16,23 +16,26 @@ func TestAgainstTransformers(t *testing.T) {
 	require.NotEmpty(t, variants)
 	for _, v := range variants {
 		t.Run(v.Name, func(t *testing.T) {
-			tok := v.load(t)
-			for i, text := range texts {
-				assert.Equal(t, v.IDs[i], tok.Encode(text), "Encode(%+q)", text)
-
-				plain, differs := v.Plain[i]
-				if !differs {
-					plain = v.IDs[i]
-				}
-				assert.Equal(t, plain, tok.EncodePlain(text), "EncodePlain(%+q)", text)
-
-				decoded, differs := v.Decoded[i]
-				if !differs {
-					decoded = text
-				}
-				assert.Equal(t, decoded, decode(t, tok, v.IDs[i]))
-			}
+			v.check(t, v.load(t), texts)
 		})
+	}
+}
+
+func (v variant) check(t *testing.T, tok *Tokenizer, texts []string) {
+	for i, text := range texts {
+		assert.Equal(t, v.IDs[i], tok.Encode(text), "Encode(%+q)", text)
+
+		plain, differs := v.Plain[i]
+		if !differs {
+			plain = v.IDs[i]
+		}
+		assert.Equal(t, plain, tok.EncodePlain(text), "EncodePlain(%+q)", text)
+
+		decoded, differs := v.Decoded[i]
+		if !differs {
+			decoded = text
+		}
+		assert.Equal(t, decoded, decode(t, tok, v.IDs[i]))
 	}
 }
 

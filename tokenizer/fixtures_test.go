@@ -25,6 +25,10 @@ type variant struct {
 	IDs     [][]int
 	Plain   map[int][]int  // with split_special_tokens, where that differs from IDs
 	Decoded map[int]string // where that differs from the text
+	Streams []struct {
+		IDs          []int
+		Alone, After string // decoded at the start of a text, and after a word
+	}
 }
 
 func fixture[T any](t testing.TB, name string) T {
@@ -45,8 +49,11 @@ func writeJSON(t testing.TB, dir, name string, value any) {
 
 // folderWith writes the tiny tokenizer.json alone, with the keys of changes in place of its own.
 // The model's keys are replaced one by one.
-func folderWith(t testing.TB, changes string) string {
-	file := fixture[object](t, "tiny/tokenizer.json")
+func folderWith(t testing.TB, changes string) string { return folderFrom(t, "tiny", changes) }
+
+// folderFrom is folderWith for any folder in testdata.
+func folderFrom(t testing.TB, base, changes string) string {
+	file := fixture[object](t, base+"/tokenizer.json")
 	model := file["model"].(object)
 	require.NoError(t, json.Unmarshal([]byte(changes), &file))
 	maps.Copy(model, file["model"].(object))
@@ -62,8 +69,10 @@ func mustLoad(t testing.TB, dir string) *Tokenizer {
 	return tok
 }
 
-func (v variant) load(t testing.TB) *Tokenizer {
-	dir := folderWith(t, string(v.Changes))
+func (v variant) load(t testing.TB) *Tokenizer { return v.loadFrom(t, "tiny") }
+
+func (v variant) loadFrom(t testing.TB, base string) *Tokenizer {
+	dir := folderFrom(t, base, string(v.Changes))
 	writeFile(t, dir, "tokenizer_config.json", string(v.Config))
 	return mustLoad(t, dir)
 }

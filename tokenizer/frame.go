@@ -21,9 +21,9 @@ type templateItem struct {
 }
 
 // newFrame reads tokenizer.json's post_processor.
-func newFrame(c *component) (frame, error) {
+func newFrame(steps sequence) (frame, error) {
 	var templates []component
-	for _, step := range c.steps() {
+	for _, step := range steps {
 		switch step.Type {
 		case "ByteLevel": // This changes only the offsets of tokens.
 		case "TemplateProcessing":
@@ -56,6 +56,14 @@ func templateFrame(c component) (frame, error) {
 				return frame{}, fmt.Errorf("the TemplateProcessing has no ids for %q", item.SpecialToken.ID)
 			}
 			*side = append(*side, token.IDs...)
+			if len(f.before)+len(f.after) > mostFrameIDs {
+				return frame{}, fmt.Errorf("the TemplateProcessing is past the limit of %d ids", mostFrameIDs)
+			}
+			for _, id := range token.IDs {
+				if err := checkToken(item.SpecialToken.ID, id); err != nil {
+					return frame{}, err
+				}
+			}
 		}
 	}
 	if texts != 1 {

@@ -13,18 +13,30 @@ import (
 )
 
 func TestRefusalsNameTheirCause(t *testing.T) {
-	split := func(pattern, behavior string) string {
-		return fmt.Sprintf(`{"pre_tokenizer": {"type": "Sequence", "pretokenizers": [
-			{"type": "Split", "pattern": {"Regex": %q}, "behavior": %q},
-			{"type": "ByteLevel"}]}}`, pattern, behavior)
+	preTokenizers := func(first, second string) string {
+		return `{"pre_tokenizer": {"type": "Sequence", "pretokenizers": [` + first + `,` + second + `]}}`
 	}
+	split := func(pattern, behavior string) string {
+		step := fmt.Sprintf(`{"type": "Split", "pattern": {"Regex": %q}, "behavior": %q}`, pattern, behavior)
+		return preTokenizers(step, `{"type": "ByteLevel"}`)
+	}
+	const first = `{"type": "Metaspace", "replacement": "_", "prepend_scheme": "first"}`
 	const template = `{"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}]}`
 	const twoTemplates = `{"type": "Sequence", "processors": [` + template + `,` + template + `]}`
 	const unknownToken = `{"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}]}`
 	for _, c := range []struct{ changes, want string }{
 		{`{"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFKC"}]}}`, `normalizer "NFKC"`},
-		{`{"pre_tokenizer": {"type": "Metaspace"}}`, `pre_tokenizer "Metaspace"`},
-		{`{"pre_tokenizer": null}`, "pre_tokenizer must have exactly one ByteLevel"},
+		{`{"pre_tokenizer": {"type": "Whitespace"}}`, `pre_tokenizer "Whitespace"`},
+		{`{"pre_tokenizer": {"type": "Metaspace"}}`, "replacement of a Metaspace"},
+		{`{"pre_tokenizer": {"type": "Metaspace", "prepend_scheme": "last"}}`, `prepend_scheme "last"`},
+		{preTokenizers(`{"type": "Digits"}`, first), "only as the first step"},
+		{preTokenizers(first, `{"type": "ByteLevel"}`), "only one ByteLevel or Metaspace"},
+		{`{"normalizer": {"type": "Replace", "pattern": {"Regex": "a*"}}}`, "can match nothing"},
+		{`{"normalizer": {"type": "Prepend", "prepend": "<>"},
+			"added_tokens": [{"content": "<>", "special": true, "normalized": true}]}`, "could make the special token"},
+		{`{"decoder": {"type": "Strip", "content": " ", "stop": 1}}`, "a stop of 0"},
+		{`{"decoder": {"type": "Sequence", "decoders": [{"type": "Fuse"}, {"type": "Metaspace"}]}}`, "after Fuse"},
+		{`{"pre_tokenizer": null}`, "pre_tokenizer must have a ByteLevel step"},
 		{`{"post_processor": {"type": "RobertaProcessing"}}`, `post_processor "RobertaProcessing"`},
 		{`{"post_processor": {"type": "TemplateProcessing"}}`, "holds the text 0 times"},
 		{`{"post_processor": ` + twoTemplates + `}`, "more than one TemplateProcessing"},
@@ -33,22 +45,17 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{`{"decoder": null}`, "decoder must be"},
 		{`{"model": {"type": "Unigram", "vocab": [["a", -1.5]]}}`, `model "Unigram"`},
 		{`{"model": {"dropout": 0.1}}`, "dropout"},
-		{`{"model": {"byte_fallback": true}}`, "byte_fallback"},
 		{`{"model": {"continuing_subword_prefix": "##"}}`, "continuing_subword_prefix"},
 		{`{"model": {"end_of_word_suffix": "</w>"}}`, "end_of_word_suffix"},
 		{`{"model": {"vocab": null}}`, "no vocab"},
 		{`{"model": {"vocab": {"a": -1}}}`, "the id -1"},
 		{`{"model": {"vocab": {"a": 2000000000}}}`, "the id 2000000000"},
 		{`{"model": {"vocab": {"a": 0}, "unk_token": "?"}}`, `unk_token "?"`},
-		{`{"model": {"merges": ["q z"]}}`, `merge 0, "q z"`},
-		{`{"model": {"merges": [["a"]]}}`, `merge 0, ["a"]`},
+		{`{"model": {"merges": ["q z"]}}`, `merge 0, ["q" "z"]`},
+		{`{"model": {"merges": [["a"]]}}`, "merge 0"},
 		{split(`a`, "Shuffled"), `behavior "Shuffled"`},
 		{split(``, "Isolated"), "no pattern"},
 		{split(`(a`, "Isolated"), "pattern `(a`"},
-		{split(`\p{L}+|\h`, "Isolated"), "`\\h` in the pattern"},
-		{split(`\p{N}{1,3}+`, "Isolated"), "`}+` in the pattern"},
-		{split(`[\p{L}&&\p{Han}]`, "Isolated"), "&&` in the pattern"},
-		{split(`[[:alpha:]]`, "Isolated"), "`[[` in the pattern"},
 	} {
 		_, err := Load(folderWith(t, c.changes))
 		require.ErrorContains(t, err, c.want)

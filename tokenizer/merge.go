@@ -12,17 +12,16 @@ type link struct{ previous, next int }
 
 // merge merges the tokens of a word in place, lowest rank first and then from the left, and returns
 // how many are left.
-func (m *merger) merge(word []int, merges map[pair]merge) int {
+func (m *merger) merge(word []int, mergeOf func(pair) (merge, bool)) int {
 	m.links = m.links[:0]
 	for i := range word {
 		m.links = append(m.links, link{previous: i - 1, next: i + 1})
 	}
 	mergeAt := func(left int) (merge, bool) {
-		if left < 0 || m.links[left].next == len(word) {
+		if left < 0 || word[left] == noToken || m.links[left].next == len(word) {
 			return merge{}, false
 		}
-		found, ok := merges[pair{int32(word[left]), int32(word[m.links[left].next])}]
-		return found, ok
+		return mergeOf(pair{int32(word[left]), int32(word[m.links[left].next])})
 	}
 	propose := func(left int) {
 		if found, ok := mergeAt(left); ok {

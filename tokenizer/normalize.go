@@ -1,114 +1,124 @@
 package tokenizer
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"iter"
-	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
-	"golang.org/x/text/unicode/rangetable"
 )
 
-// newNormalizer returns the function that tokenizer.json's normalizer describes.
-func newNormalizer(c *component) (func(string) string, error) {
-	normalize := func(text string) string { return text }
-	for _, step := range c.steps() {
-		if step.Type != "NFC" {
-			return nil, fmt.Errorf("the normalizer %q is not supported", step.Type)
-		}
-		normalize = nfc
-	}
-	return normalize, nil
+// A normalizer rewrites the text between two added tokens, before it is cut into words. Its zero value
+// changes nothing.
+type normalizer struct {
+	steps   []func(piece) piece
+	written map[rune]bool // the characters that it can put into a text, without their accents
 }
 
-// Python's tokenizers normalises by the tables of Unicode 9, and leaves newer characters alone.
-var unicode9 = rangetable.Assigned("9.0.0")
-
-// A character is one of a decomposed text, or a byte that is no part of one.
-type character struct {
-	text     string
-	class    uint8 // the canonical combining class, which is 0 for a base
-	isStable bool  // it never combines with what comes before it
+// A piece is a passage on its way through the normalizer.
+type piece struct {
+	passage
+	opensText bool // its first character stems from the first of the whole text
 }
 
-// nfc returns text in Normalization Form C. norm.NFC would give other ids than Python's: it knows
-// newer characters, and inserts U+034F after every 30 combining marks.
-func nfc(text string) string {
-	if norm.NFC.QuickSpanString(text) == len(text) {
-		return text
+func newNormalizer(steps sequence) (normalizer, error) {
+	n := normalizer{written: map[rune]bool{}}
+	if err := checkGrowth("normalizer", steps); err != nil {
+		return n, err
 	}
-	var out strings.Builder
-	var cluster []character // a stable character, and all that might combine with it
-	write := func() {
-		for _, c := range compose(cluster) {
-			out.WriteString(c.text)
-		}
-		cluster = cluster[:0]
-	}
-	for c := range decompose(text) {
-		if c.isStable {
-			write()
-		}
-		cluster = append(cluster, c)
-	}
-	write()
-	return out.String()
-}
-
-// decompose yields the canonical decomposition of each character of text.
-func decompose(text string) iter.Seq[character] {
-	return func(yield func(character) bool) {
-		for whole := range strings.SplitSeq(text, "") {
-			r, size := utf8.DecodeRuneInString(whole)
-			isASCIIOrInvalid := size == 1
-			if isASCIIOrInvalid || !unicode.Is(unicode9, r) {
-				if !yield(character{text: whole, isStable: true}) {
-					return
-				}
-				continue
+	for _, step := range steps {
+		switch step.Type {
+		case "NFC":
+			n.steps = append(n.steps, composePiece)
+		case "Prepend":
+			n.steps = append(n.steps, prepender(step.Prepend))
+		case "Replace":
+			r, err := newReplacer(step)
+			if err != nil {
+				return n, err
 			}
-			for part := range strings.SplitSeq(norm.NFD.String(whole), "") {
-				properties := norm.NFC.PropertiesString(part)
-				if !yield(character{text: part, class: properties.CCC(), isStable: properties.BoundaryBefore()}) {
-					return
-				}
-			}
+			n.steps = append(n.steps, r.replaceIn)
+		default:
+			return n, fmt.Errorf("the normalizer %q is not supported", step.Type)
 		}
+		for _, r := range step.Prepend + step.Content {
+			n.written[baseOf(r)] = true
+		}
+	}
+	return n, nil
+}
+
+func (n normalizer) normalize(p piece) piece {
+	for _, step := range n.steps {
+		p = step(p)
+	}
+	return p
+}
+
+func pieceOf(text string) piece { return piece{passage: passage{text: text}} }
+
+func composePiece(p piece) piece {
+	p.passage = p.normalized(nfc)
+	return p
+}
+
+func prepender(prefix string) func(piece) piece {
+	return func(p piece) piece {
+		if p.text == "" {
+			return p
+		}
+		var out pieceBuilder
+		out.text.WriteString(prefix)
+		out.add(p.passage)
+		return piece{passage: out.passage(), opensText: p.opensText}
 	}
 }
 
-// compose sorts each run of marks by class, and joins to each base what it can. It works in place.
-func compose(cluster []character) []character {
-	byClass := func(a, b character) int { return cmp.Compare(a.class, b.class) }
-	for start := 0; start < len(cluster); {
-		end := start
-		for end < len(cluster) && cluster[end].class != 0 {
-			end++
-		}
-		slices.SortStableFunc(cluster[start:end], byClass)
-		start = end + 1
-	}
+// A replacer is the component Replace.
+type replacer struct {
+	find    finder
+	content string
+}
 
-	out := cluster[:0]
-	base := -1 // the index in out of the last base
-	for _, c := range cluster {
-		last := len(out) - 1
-		reachesBase := base >= 0 && (base == last || out[last].class < c.class)
-		if reachesBase {
-			joined := norm.NFC.String(out[base].text + c.text)
-			if utf8.RuneCountInString(joined) == 1 {
-				out[base].text = joined
-				continue
+func newReplacer(c component) (replacer, error) {
+	find, matchesEmpty, err := c.Pattern.compile()
+	if matchesEmpty {
+		err = errors.New("a Replace whose pattern can match nothing at all is not supported")
+	}
+	return replacer{find: find, content: c.Content}, err
+}
+
+func (r replacer) replaceIn(p piece) piece {
+	var out pieceBuilder
+	done := 0
+	for start, end := range r.find(p.text) {
+		out.add(p.slice(done, start))
+		if p.quotesAny(start, end) {
+			for offset := range r.content {
+				out.quoted = append(out.quoted, out.text.Len()+offset)
 			}
 		}
-		if c.class == 0 {
-			base = len(out)
-		}
-		out = append(out, c)
+		out.text.WriteString(r.content)
+		done = end
+
+		// In Python, the content stems from the last character of the match.
+		losesFirst := start == 0 && (r.content == "" || utf8.RuneCountInString(p.text[:end]) > 1)
+		p.opensText = p.opensText && !losesFirst
 	}
-	return out
+	out.add(p.slice(done, len(p.text)))
+	return piece{passage: out.passage(), opensText: p.opensText}
 }
+
+// A pieceBuilder joins passages, and keeps their quotes with their characters.
+type pieceBuilder struct {
+	text   strings.Builder
+	quoted []int
+}
+
+func (b *pieceBuilder) add(p passage) {
+	for _, offset := range p.quoted {
+		b.quoted = append(b.quoted, b.text.Len()+offset)
+	}
+	b.text.WriteString(p.text)
+}
+
+func (b *pieceBuilder) passage() passage { return passage{text: b.text.String(), quoted: b.quoted} }

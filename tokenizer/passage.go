@@ -5,16 +5,17 @@ import (
 	"strings"
 )
 
-// A passage is text, some of whose characters are quoted. A special token that starts at a quoted
+// A passage is text, some of whose characters are quoted. A special token that holds a quoted
 // character does not count, and is encoded as ordinary text.
 type passage struct {
 	text   string
 	quoted []int // the byte offsets at which no special token may start, in order
 }
 
-func (p passage) isQuoted(offset int) bool {
-	_, found := slices.BinarySearch(p.quoted, offset)
-	return found
+// quotesAny reports whether any character from one offset up to another is quoted.
+func (p passage) quotesAny(start, end int) bool {
+	next, _ := slices.BinarySearch(p.quoted, start)
+	return next < len(p.quoted) && p.quoted[next] < end
 }
 
 func (p passage) slice(start, end int) passage {

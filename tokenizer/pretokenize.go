@@ -11,10 +11,11 @@ import (
 )
 
 // A preTokenizer cuts a piece of text into words, which it appends. Tokens never span two words.
-type preTokenizer func(words []string, piece string) []string
+// The first of several steps is told whether the piece opens the whole text.
+type preTokenizer func(words []string, piece string, opensText bool) []string
 
 // preTokenize passes text through the steps, each of which cuts the words of the one before.
-func preTokenize(steps []preTokenizer, text string) []string {
+func preTokenize(steps []preTokenizer, text string, opensText bool) []string {
 	if text == "" {
 		return nil
 	}
@@ -22,7 +23,7 @@ func preTokenize(steps []preTokenizer, text string) []string {
 	for _, step := range steps {
 		words := make([]string, 0, len(pieces))
 		for _, piece := range pieces {
-			words = step(words, piece)
+			words = step(words, piece, opensText)
 		}
 		pieces = words
 	}
@@ -30,16 +31,24 @@ func preTokenize(steps []preTokenizer, text string) []string {
 }
 
 // newPreTokenizer returns the steps that tokenizer.json's pre_tokenizer describes.
-func newPreTokenizer(c *component) ([]preTokenizer, error) {
+func newPreTokenizer(components sequence) ([]preTokenizer, error) {
+	if components.count("ByteLevel")+components.count("Metaspace") > 1 {
+		return nil, errors.New("the pre_tokenizer may have only one ByteLevel or Metaspace step")
+	}
 	var steps []preTokenizer
-	byteLevels := 0
-	for _, step := range c.steps() {
+	for i, step := range components {
 		var cut preTokenizer
 		var err error
 		switch step.Type {
 		case "ByteLevel":
-			byteLevels++
 			cut, err = byteLevel(step)
+		case "Metaspace":
+			var m metaspace
+			m, err = newMetaspace(step)
+			cut = m.cut
+			if m.scheme == prependFirst && i > 0 {
+				err = errors.New(`a Metaspace with the prepend_scheme "first" is supported only as the first step`)
+			}
 		case "Split":
 			cut, err = newSplit(step)
 		case "Digits":
@@ -54,9 +63,6 @@ func newPreTokenizer(c *component) ([]preTokenizer, error) {
 		}
 		steps = append(steps, cut)
 	}
-	if byteLevels != 1 {
-		return nil, errors.New("the pre_tokenizer must have exactly one ByteLevel step")
-	}
 	return steps, nil
 }
 
@@ -66,20 +72,20 @@ const gpt2Words = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|
 // byteLevel spells words in the vocabulary's alphabet. As in Python, later steps see the letters,
 // so Digits takes the byte 0xB2 for a superscript two.
 func byteLevel(c component) (preTokenizer, error) {
-	cut := func(words []string, piece string) []string { return append(words, piece) }
-	if c.UseRegex == nil || *c.UseRegex {
-		find, err := findRegex(gpt2Words)
+	cut := func(words []string, piece string, _ bool) []string { return append(words, piece) }
+	if isOn(c.UseRegex) {
+		var err error
+		cut, err = newSplit(component{Pattern: pattern{Regex: gpt2Words}, Behavior: "Isolated"})
 		if err != nil {
 			return nil, err
 		}
-		cut = splitter{find: find, behavior: isolated}.cut
 	}
-	return func(words []string, piece string) []string {
-		if c.AddPrefixSpace && !strings.HasPrefix(piece, " ") {
+	return func(words []string, piece string, opensText bool) []string {
+		if c.addsPrefixSpace() && !strings.HasPrefix(piece, " ") {
 			piece = " " + piece
 		}
 		first := len(words)
-		words = cut(words, piece)
+		words = cut(words, piece, opensText)
 		for i := first; i < len(words); i++ {
 			words[i] = spell(words[i])
 		}
@@ -87,12 +93,14 @@ func byteLevel(c component) (preTokenizer, error) {
 	}, nil
 }
 
+func (c component) addsPrefixSpace() bool { return c.AddPrefixSpace != nil && *c.AddPrefixSpace }
+
 func newSplit(c component) (preTokenizer, error) {
 	behavior, err := behaviorNamed(c.Behavior)
 	if err != nil {
 		return nil, err
 	}
-	find, err := c.Pattern.compile()
+	find, _, err := c.Pattern.compile()
 	if err != nil {
 		return nil, err
 	}

@@ -3,14 +3,15 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"iter"
+	"strings"
 	"unicode/utf8"
 
-	"github.com/dlclark/regexp2/v2"
+	"github.com/linattn/linattn/tokenizer/internal/regex"
 )
 
-// A finder returns the start and end of each match in text, in order.
-type finder func(text string) [][]int
+// A finder yields the start and end of each match in text, in order.
+type finder func(text string) iter.Seq2[int, int]
 
 // A splitter cuts text at the edges of the matches of a pattern.
 type splitter struct {
@@ -26,8 +27,9 @@ type behavior struct {
 }
 
 var (
-	isolated   = behavior{joins: func(_, _ bool) bool { return false }}
-	contiguous = behavior{joins: func(left, right bool) bool { return left == right }}
+	isolated       = behavior{joins: func(_, _ bool) bool { return false }}
+	contiguous     = behavior{joins: func(left, right bool) bool { return left == right }}
+	mergedWithNext = behavior{joins: func(left, right bool) bool { return left && !right }}
 )
 
 func behaviorNamed(name string) (behavior, error) {
@@ -41,13 +43,13 @@ func behaviorNamed(name string) (behavior, error) {
 	case "MergedWithPrevious":
 		return behavior{joins: func(left, right bool) bool { return !left && right }}, nil
 	case "MergedWithNext":
-		return behavior{joins: func(left, right bool) bool { return left && !right }}, nil
+		return mergedWithNext, nil
 	}
 	return behavior{}, fmt.Errorf("the behavior %q is not supported", name)
 }
 
 // cut is the splitter as a preTokenizer.
-func (s splitter) cut(words []string, text string) []string {
+func (s splitter) cut(words []string, text string, _ bool) []string {
 	start, end := 0, 0 // the word so far
 	lastMatches := false
 	finishWord := func() {
@@ -63,11 +65,11 @@ func (s splitter) cut(words []string, text string) []string {
 		}
 		end, lastMatches = to, matches
 	}
-	for _, match := range s.find(text) {
-		if end < match[0] {
-			addStretch(match[0], s.invert)
+	for from, to := range s.find(text) {
+		if end < from {
+			addStretch(from, s.invert)
 		}
-		addStretch(match[1], !s.invert)
+		addStretch(to, !s.invert)
 	}
 	if end < len(text) {
 		addStretch(len(text), s.invert)
@@ -78,52 +80,50 @@ func (s splitter) cut(words []string, text string) []string {
 
 // findEach matches single characters.
 func findEach(matches func(rune) bool) finder {
-	return func(text string) [][]int {
-		var found [][]int
-		for offset, r := range text {
-			if matches(r) {
-				found = append(found, []int{offset, offset + utf8.RuneLen(r)})
+	return func(text string) iter.Seq2[int, int] {
+		return func(yield func(start, end int) bool) {
+			for offset, r := range text {
+				if matches(r) && !yield(offset, offset+utf8.RuneLen(r)) {
+					return
+				}
 			}
 		}
-		return found
+	}
+}
+
+// findLiteral matches a string, which is not empty.
+func findLiteral(literal string) finder {
+	return func(text string) iter.Seq2[int, int] {
+		return func(yield func(start, end int) bool) {
+			for end := 0; ; {
+				gap := strings.Index(text[end:], literal)
+				start := end + gap
+				end = start + len(literal)
+				if gap < 0 || !yield(start, end) {
+					return
+				}
+			}
+		}
 	}
 }
 
 // A pattern is a literal string or a regular expression in Oniguruma's syntax.
 type pattern struct {
-	String, Regex string
+	String, Regex string `json:",omitzero"`
 }
 
-// syntaxElement matches one element of a regular expression. Its group matches those that Oniguruma and
-// regexp2 read differently: some escapes and counts, the flag m, and intersected or nested classes.
-var syntaxElement = regexp.MustCompile(
-	`(?s)(\\[hHwWbB]|\{,|\}\+|\(\?[a-z-]*m|\[(?:[^\]\\]|\\.)*?(?:\[|&&|\\[hHwW]))` +
-		`|\\[pPx]\{[^}]*\}|\[(?:[^\]\\]|\\.)*\]|\\.|.`)
-
-func (p pattern) compile() (finder, error) {
-	if p.String != "" {
-		return findRegex(regexp2.Escape(p.String))
+func (p pattern) compile() (find finder, matchesEmpty bool, err error) {
+	switch {
+	case len(p.String) > longestToken:
+		return nil, false, fmt.Errorf("a pattern has %d bytes, past the limit of %d", len(p.String), longestToken)
+	case p.String != "":
+		return findLiteral(p.String), false, nil
+	case p.Regex == "":
+		return nil, false, errors.New("a Split or a Replace has no pattern")
 	}
-	if p.Regex == "" {
-		return nil, errors.New("a Split has no pattern")
-	}
-	for _, element := range syntaxElement.FindAllStringSubmatch(p.Regex, -1) {
-		if element[1] != "" {
-			return nil, fmt.Errorf("%#q in the pattern %#q is not supported", element[1], p.Regex)
-		}
-	}
-	return findRegex(p.Regex)
-}
-
-// findRegex uses regexp2 because the published patterns look ahead, which package regexp cannot.
-func findRegex(expression string) (finder, error) {
-	re, err := regexp2.Compile(expression, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(-1))
+	re, err := regex.Compile(p.Regex)
 	if err != nil {
-		return nil, fmt.Errorf("the pattern %#q is not supported: %w", expression, err)
+		return nil, false, err
 	}
-	return func(text string) [][]int {
-		// A search fails only at a limit on its time or its stack, and it has neither.
-		found, _ := re.FindAllStringIndex(text, -1)
-		return found
-	}, nil
+	return re.All, re.MatchesEmpty(), nil
 }

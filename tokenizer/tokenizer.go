@@ -1,5 +1,6 @@
 // Package tokenizer turns text and chats into a language model's token ids, and ids back into text.
-// It reads the byte-level BPE tokenizer of a transformers folder, and gives the ids that Python does.
+// It reads the tokenizer of a transformers folder, and gives the ids that Python does: byte-level BPE,
+// SentencePiece's BPE, RWKV's World vocabulary, or Kimi's tiktoken file.
 //
 // # Special tokens
 //
@@ -14,6 +15,7 @@
 package tokenizer
 
 import (
+	"io"
 	"slices"
 	"strings"
 )
@@ -21,15 +23,25 @@ import (
 // A Tokenizer is a vocabulary with the rules that cut text into it. It is safe for concurrent use.
 type Tokenizer struct {
 	added        *addedTokens
-	normalize    func(string) string
+	normalizer   normalizer
 	preTokenizer []preTokenizer
-	model        *bpe
+	model        model
 	frame        frame
+	decoding     decoding
 	spellings    []string // each id's token as the files spell it, or "" if there is none
 	isSpecial    map[int]bool
 	endTokens    []int
 	rules        []byte        // describes the components, for the digest
 	chat         *chatTemplate // nil if the folder has none
+}
+
+// A model encodes the words that a text has been cut into.
+type model interface {
+	appendWord(ids []int, word string, scratch *merger) []int
+	hasEveryByte() bool
+
+	// describe writes, for the digest, what decides the ids beside the tokens' spellings.
+	describe(w io.Writer)
 }
 
 // Encode returns the ids of text, as Python's encode does. The special tokens that text spells count,
@@ -69,10 +81,18 @@ func (t *Tokenizer) EndTokens() []int {
 // TokenBytes returns the bytes that a token stands for within a text, which need not be whole characters.
 // It returns nil for an id that has no token.
 func (t *Tokenizer) TokenBytes(id int) []byte {
-	if id < 0 || id >= len(t.spellings) {
+	if t.spellingOf(id) == "" {
 		return nil
 	}
-	return appendBytes(nil, t.spellings[id])
+	return t.decoding.bytesOf(t.spellings[id])
+}
+
+// spellingOf returns "" for an id that has no token.
+func (t *Tokenizer) spellingOf(id int) string {
+	if id < 0 || id >= len(t.spellings) {
+		return ""
+	}
+	return t.spellings[id]
 }
 
 // IsSpecial reports whether id is a special token, which no message and no plain text can make.
@@ -83,7 +103,7 @@ func (t *Tokenizer) IsSpecial(id int) bool {
 // encodable replaces invalid UTF-8 if the vocabulary might drop it. GPT-NeoX's has no token for the
 // bytes that valid text never holds.
 func (t *Tokenizer) encodable(text string) string {
-	if t.model.hasEveryByte {
+	if t.model.hasEveryByte() {
 		return text
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
@@ -94,11 +114,15 @@ func (t *Tokenizer) encodable(text string) string {
 func (t *Tokenizer) encode(p passage) []int {
 	var ids []int
 	var scratch merger
+	opensText := true
 	for raw, rawID := range t.added.raw.split(p) {
-		for normal, normalID := range t.added.normalized.split(raw.normalized(t.normalize)) {
-			for _, word := range preTokenize(t.preTokenizer, normal.text) {
+		whole := t.normalizer.normalize(piece{passage: raw, opensText: opensText})
+		opensText = whole.opensText
+		for normal, normalID := range t.added.normalized.split(whole.passage) {
+			for _, word := range preTokenize(t.preTokenizer, normal.text, opensText) {
 				ids = t.model.appendWord(ids, word, &scratch)
 			}
+			opensText = false
 			if normalID != noToken {
 				ids = append(ids, normalID)
 			}
