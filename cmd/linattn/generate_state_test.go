@@ -225,6 +225,7 @@ func TestStateRefusesConflictsAndDamage(t *testing.T) {
 		{"damaged", flipped(len(kept) / 2), []string{chatFolder}},
 		{"has no version", keptWithEdit(t, `"version":1,`, ""), []string{chatFolder}},
 		{"has version 3", keptWithEdit(t, `"version":1`, `"version":3,"raw":"new"`), []string{chatFolder}},
+		{"want only ids", keptWithEdit(t, `"tokens":[`, `"tokens":[-1,`), []string{chatFolder}},
 		{"lists only 0", keptWithEdit(t, `"tokens"`, `"other"`), []string{chatFolder}},
 		{`the precision is "int4"`, keptWithEdit(t, "float32", "int4"), []string{chatFolder}},
 	} {

@@ -101,7 +101,7 @@ def main() -> None:
     (FOLDER / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
 
     text = "The sky is blue, and at night it is not.\n" * 10
-    pieces = torch.tensor([tokenizer.encode(text)]).split(150, dim=1)
+    pieces = torch.split(torch.tensor([tokenizer.encode(text)]), 150, dim=1)
     losses = [model(piece, labels=piece).loss.item() * (piece.numel() - 1) for piece in pieces]
     tokens = sum(piece.numel() for piece in pieces)
     score = {"text": text, "piece": 150, "tokens": tokens, "loss": sum(losses) / (tokens - len(pieces))}

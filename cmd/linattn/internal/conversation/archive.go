@@ -22,12 +22,11 @@ const (
 // version is that of the file's format. Files of every earlier version must still open.
 const version = 2
 
-// These limits keep a small file from taking much memory. A member may inflate to the larger of the first
+// These limits keep a small file from taking much memory. A member may inflate to the larger of the
 // two. Nothing that this version writes is compressed, and the text and ids of version 1 shrank about threefold.
 const (
 	anyMemberBytes = 16 << 20
 	maxInflation   = 5
-	maxMessages    = 100_000
 )
 
 // A Record is a conversation apart from its model.
@@ -36,34 +35,6 @@ type Record struct {
 	Transcript
 
 	slot *zip.File // as the model saved it, or nil if the conversation has not begun
-}
-
-// Messages are the turns of a chat.
-type Messages []tokenizer.Message
-
-// UnmarshalJSON reads one message at a time, so that it can refuse a flood of them before that fills the memory.
-// It takes only the fields that a conversation writes.
-func (m *Messages) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if opening, _ := decoder.Token(); opening != json.Delim('[') && opening != nil {
-		return errors.New("its messages are not a list")
-	}
-	*m = nil
-	for decoder.More() {
-		if len(*m) == maxMessages {
-			return fmt.Errorf("it has more than %d messages", maxMessages)
-		}
-		var stored struct {
-			Role     string `json:"role"`
-			Content  string `json:"content"`
-			Thinking string `json:"reasoning_content"`
-		}
-		if err := decoder.Decode(&stored); err != nil {
-			return err
-		}
-		*m = append(*m, tokenizer.Message{Role: stored.Role, Content: stored.Content, Thinking: stored.Thinking})
-	}
-	return nil
 }
 
 // Adopt readies a record for the tokenizer that will continue it, and brings it up to this version.

@@ -10,30 +10,6 @@ import (
 	"github.com/linattn/linattn/tokenizer"
 )
 
-// A Transcript is all of a conversation but the model's state.
-type Transcript struct {
-	Precision string `json:"precision"`
-	Raw       bool   `json:"raw"` // prompts and answers are one text, with no chat template
-
-	// Tokenizer is the digest of the tokenizer of a raw conversation, whose ids mean nothing to another.
-	// A chat needs none, since its messages are encoded again in each turn.
-	Tokenizer string `json:"tokenizer,omitempty"`
-
-	// Messages are the turns of a chat. A raw conversation has none.
-	Messages Messages `json:"messages,omitempty"`
-
-	// Tokens are the ids of a chat up to its last answer, or those of a whole raw conversation.
-	Tokens []int `json:"tokens"`
-}
-
-// System returns the chat's system message, or "" if it has none.
-func (t Transcript) System() string {
-	if len(t.Messages) == 0 || t.Messages[0].Role != "system" {
-		return ""
-	}
-	return t.Messages[0].Content
-}
-
 // A Speaker is a model with the settings that it answers by.
 type Speaker struct {
 	Model     *model.Model
