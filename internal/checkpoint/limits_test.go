@@ -79,7 +79,8 @@ func withFile(name, content string) texts {
 }
 
 func TestHugeFilesAreRefusedUnread(t *testing.T) {
-	for name, limit := range map[string]textLimit{configName: configLimit, indexName: indexLimit, "LICENSE": otherLimit} {
+	limits := map[string]textLimit{configName: configLimit, indexName: indexLimit, "LICENSE": otherLimit}
+	for name, limit := range limits {
 		dir := folder(t, withFile(name, ""))
 		require.NoError(t, os.Truncate(filepath.Join(dir, name), limit.bytes+1))
 		requireCheapRefusal(t, dir, fmt.Sprintf("%s has %d bytes, past the limit", name, limit.bytes+1))

@@ -62,7 +62,8 @@ func survey(text []byte, maxValues int) (floats []int, err error) {
 
 		switch {
 		case depth > maxDepth:
-			return nil, fmt.Errorf("the JSON is nested %w of %d levels, on line %d", ErrLimit, maxDepth, lineAt(text, i))
+			line := lineAt(text, i)
+			return nil, fmt.Errorf("the JSON is nested %w of %d levels, on line %d", ErrLimit, maxDepth, line)
 		case values > maxValues:
 			return nil, fmt.Errorf("the JSON is %w of %d values", ErrLimit, maxValues)
 		case len(floats) > maxPythonFloats:
