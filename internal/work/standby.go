@@ -12,6 +12,8 @@ import (
 // finished one job stays awake for a moment, and watches for the next.
 //
 // That happens only while there is a single holder. Several would keep the cores busy anyway.
+//
+// During a hold, [Workers] gives no more workers than the machine has cores.
 func Hold() { standby.holders.Add(1) }
 
 // Release ends a [Hold]. The helpers then exit.
@@ -57,7 +59,9 @@ func (b *board) tryRun(r *Runner, helpers int) (ran bool) {
 
 	// Every task has started, so there is no need to wait for a helper that has not come yet.
 	b.countUnfinished(-int(b.seats.Swap(0)))
-	poll(func() bool { return b.unfinished.Load() == 0 })
+
+	// The caller keeps its core meanwhile. Another program that got it would hold it long past the job's end.
+	poll(runtime.Gosched, func() bool { return b.unfinished.Load() == 0 })
 	b.finished.Wait()
 	b.runner = nil
 	b.taken.Store(false)
@@ -74,7 +78,7 @@ func watchStandby() {
 	b := &standby
 	for {
 		var worker int
-		poll(func() bool {
+		poll(giveWay, func() bool {
 			worker = b.takeSeat()
 			return worker > 0 || !b.isOpen()
 		})
@@ -104,8 +108,8 @@ func (b *board) takeSeat() int {
 }
 
 // poll returns when a condition holds, or when it has waited about as long as a few wake-ups take.
-// Between its rounds, any other goroutine that needs the core gets it.
-func poll(condition func() bool) {
+// It calls pause between its rounds.
+func poll(pause func(), condition func() bool) {
 	const rounds, round = 10, 25 * time.Microsecond
 	for range rounds {
 		start := time.Now()
@@ -114,6 +118,13 @@ func poll(condition func() bool) {
 				return
 			}
 		}
-		runtime.Gosched()
+		pause()
 	}
+}
+
+// giveWay offers an idle helper's core to other goroutines, and then to other threads. On a busy machine
+// the caller may be waiting for this very core, and no job can come until it has run.
+func giveWay() {
+	runtime.Gosched()
+	yieldCore()
 }

@@ -34,6 +34,15 @@ func TestHeldHelpersRunEachTaskOnceAndThenExit(t *testing.T) {
 	require.Eventually(t, func() bool { return standby.awake.Load() == 0 }, time.Minute, time.Millisecond)
 }
 
+func TestOnlyAHoldLimitsTheWorkersToTheCores(t *testing.T) {
+	many := runtime.NumCPU() + 3
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(many))
+	require.Equal(t, many, Workers(many+1, 0))
+	Hold()
+	defer Release()
+	require.Equal(t, runtime.NumCPU(), Workers(many, 0))
+}
+
 // Each task waits for all the others to start, so the job ends only if every helper comes.
 func TestAHeldJobGetsAllItsHelpers(t *testing.T) {
 	const workers = 3

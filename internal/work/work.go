@@ -31,6 +31,11 @@ func Workers(asked int, worthwhile float64) int {
 	if asked == 1 {
 		return 1 // without calling GOMAXPROCS, which takes a lock
 	}
+	if standby.holders.Load() > 0 {
+		// A short job is over before a worker without a core gets one. Such a worker would only take
+		// time from the others as it polls, and make the caller cut its tasks finer.
+		asked = min(asked, runtime.NumCPU())
+	}
 	return min(asked, runtime.GOMAXPROCS(0))
 }
 
