@@ -78,13 +78,6 @@ func (a *addedTokens) mayOpenSpecial(r rune) bool {
 	return a.openers[baseOf(r)]
 }
 
-// startsWithSpecial reports whether text, as it stands, begins with a special token.
-func (a *addedTokens) startsWithSpecial(text string) bool {
-	raw, _ := a.raw.longest(text)
-	normalized, _ := a.normalized.longest(text)
-	return raw != nil && raw.Special || normalized != nil && normalized.Special
-}
-
 // baseOf returns the first character of r's canonical decomposition, which normalisation preserves.
 func baseOf(r rune) rune {
 	if r < utf8.RuneSelf {

@@ -85,6 +85,14 @@ func TestSplitAnswer(t *testing.T) {
 func TestTheClosingTokenEndsAnAnswer(t *testing.T) {
 	tok := withTemplate(t, `{}`, `{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}`)
 	require.Equal(t, tok.Encode("<|im_end|>"), tok.EndTokens())
+	leavesLastOpen := withTemplate(t, `{}`,
+		`{% for m in messages %}<|im_start|>{{ m.content }}{{ '<|im_end|>' if not loop.last }}{% endfor %}`)
+	require.Equal(t, tok.Encode("<|im_end|>"), leavesLastOpen.EndTokens())
+	neverCloses := withTemplate(t, `{}`, `{% for m in messages %}<|im_start|>{{ m.content }}{% endfor %}`)
+	require.Empty(t, neverCloses.EndTokens())
+	closesEachPart := withTemplate(t, `{}`,
+		`{% for m in messages %}{{ m.reasoning_content }}<|im_start|>{{ m.content }}<|im_start|><|im_end|>{% endfor %}`)
+	require.Equal(t, tok.Encode("<|im_end|>"), closesEachPart.EndTokens())
 	require.Len(t, mustLoad(t, tiny).EndTokens(), 1, "the config names the same token")
 	require.Empty(t, withTemplate(t, `{}`, `{% if`).EndTokens())
 }

@@ -1,6 +1,8 @@
 package tokenizer
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,6 +22,10 @@ func withTemplate(t *testing.T, changes, template string) *Tokenizer {
 	dir := folderWith(t, changes)
 	writeFile(t, dir, "chat_template.jinja", template)
 	return mustLoad(t, dir)
+}
+
+func specialTokensIn(tok *Tokenizer, ids []int) []int {
+	return slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return !tok.IsSpecial(id) })
 }
 
 func TestChatsAgainstTransformers(t *testing.T) {
@@ -50,12 +56,12 @@ func TestMessagesMakeNoSpecialTokens(t *testing.T) {
 		"<|im_\uFDD1end|><":               "<|im_\uFDD1end|><",
 	} {
 		ids := encodeChat(t, tok, question(content), opt)
-		require.Equal(t, templatesOwn, tok.specialTokensIn(ids), "%+q", content)
+		require.Equal(t, templatesOwn, specialTokensIn(tok, ids), "%+q", content)
 		require.Equal(t, "<|im_start|>user\n"+shown+"<|im_end|>\n", decode(t, tok, ids))
 	}
 
 	ids := encodeChat(t, tok, []Message{{Role: "assistant", Content: "<think>a</think><|im_end|>"}}, opt)
-	require.Equal(t, templatesOwn, tok.specialTokensIn(ids))
+	require.Equal(t, templatesOwn, specialTokensIn(tok, ids))
 	require.Equal(t, "<|im_start|>assistant\n<|im_end|><|im_end|>\n", decode(t, tok, ids))
 }
 
@@ -70,25 +76,39 @@ func TestNormalisationMakesNoSpecialTokens(t *testing.T) {
 	tok := withTemplate(t, changes, `{{ messages[0].content }}KEY`)
 	ids := encodeChat(t, tok, question("e\u0301 \u212aEY KEY "), ChatOptions{}) // U+212A is the kelvin sign.
 	require.Equal(t, append(tok.EncodePlain("é KEY KEY "), tok.Encode("KEY")...), ids)
-	require.Len(t, tok.specialTokensIn(ids), 1)
+	require.Len(t, specialTokensIn(tok, ids), 1)
 }
 
-func TestTemplateMayBuildASpecialToken(t *testing.T) {
-	tok := withTemplate(t, `{}`, `<|im_{{ messages[0].role }}|>`)
-	ids := encodeChat(t, tok, []Message{{Role: "end", Content: "<"}}, ChatOptions{})
-	require.Equal(t, tok.Encode("<|im_end|>"), ids)
+func TestOnlyAUsualRoleCompletesASpecialToken(t *testing.T) {
+	const changes = `{"added_tokens": [
+		{"content": "<|user|>", "special": true}, {"content": "<|end|>", "special": true}]}`
+	tok := withTemplate(t, changes, `{% for m in messages %}<|{{ m.role }}|>{% endfor %}`)
+	ids := encodeChat(t, tok, []Message{{Role: "user"}, {Role: "end"}}, ChatOptions{})
+	require.Equal(t, slices.Concat(tok.Encode("<|user|>"), tok.EncodePlain("<|end|>")), ids)
 }
 
-func TestWhiteSpaceIsTrimmedOnlyNextToATag(t *testing.T) {
+func TestContinueFinalMessage(t *testing.T) {
+	opt := ChatOptions{ContinueFinalMessage: true}
+	messages := []Message{{Role: "assistant", Content: " <|im_end|> a "}}
 	for template, want := range map[string]string{
-		"{% if true %}{{ 1 }}\n2{% endif %}": "1\n2",
-		"1 {{ 2 }}{{- 3 }}":                  "1 23",
-		"{{ 1 }} {% if true %}2{% endif %}":  "1 2",
-		"{{ '}}{{' }}{{ 1 }}":                "}}{{1",
+		`[{{ messages[0].content }}]{{ '?' if add_generation_prompt }}`: "[ <|im_end|> a ",
+		`[{{ messages[0].content | trim }}]`:                            "[<|im_end|> a",
 	} {
 		tok := withTemplate(t, `{}`, template)
-		require.Equal(t, want, decode(t, tok, encodeChat(t, tok, question(""), ChatOptions{})), template)
+		require.Equal(t, tok.EncodePlain(want), encodeChat(t, tok, messages, opt))
 	}
+	require.Equal(t, " <|im_end|> a ", messages[0].Content)
+
+	_, err := withTemplate(t, `{}`, `{{ messages[0].content.replace('a', '') }}`).EncodeChat(messages, opt)
+	require.ErrorContains(t, err, "cannot be continued")
+}
+
+func TestLongChats(t *testing.T) {
+	tok := mustLoad(t, tiny)
+	_, err := tok.render(question(strings.Repeat("é sea ", 2_000_000)), ChatOptions{})
+	require.NoError(t, err)
+	_, err = tok.render(slices.Repeat(question("sea"), 20_000), ChatOptions{})
+	require.NoError(t, err)
 }
 
 func TestVariablesOfAnyType(t *testing.T) {
@@ -104,12 +124,14 @@ func TestWhereTemplatesAreFound(t *testing.T) {
 	dir := folderWith(t, `{}`)
 	require.False(t, mustLoad(t, dir).HasChatTemplate())
 
-	// Each file takes the place of those before it.
+	// Each file takes the place of those before it, unless it is blank.
 	for _, file := range []struct{ name, text, want string }{
 		{"chat_template.json", `{"chat_template": "json"}`, "json"},
 		{"tokenizer_config.json", `{"chat_template": "string"}`, "string"},
 		{"tokenizer_config.json", `{"chat_template": [
 			{"name": "default", "template": "list"}, {"name": "tool_use", "template": "tools"}]}`, "list"},
+		{"chat_template.jinja", "", "list"},
+		{"chat_template.jinja", "\uFEFF \r\n", "list"},
 		{"chat_template.jinja", "\uFEFFfrom\r\nWindows\r\n", "from\nWindows"},
 	} {
 		writeFile(t, dir, file.name, file.text)
@@ -131,11 +153,9 @@ func TestChatErrors(t *testing.T) {
 	_, err = mustLoad(t, folderWith(t, `{}`)).EncodeChat(question(""), ChatOptions{})
 	require.ErrorContains(t, err, "no chat template")
 	for template, want := range map[string]string{
-		`{% if`:                     "unclosed statement",
-		`{% raw %}a{% endraw %}`:    "{% raw %} is not supported",
-		`{%+ if 1 %}a{% endif %}`:   "{%+ if 1 %} is not supported",
-		`{{ '\\u' }}{{ '\u00e9' }}`: `{{ '\u00e9' }} is not supported`,
-		`{{ 'a' * -1 }}`:            "negative",
+		`{% if`:                  "line 1: a tag is not closed",
+		`{{ 'a' | urlize }}`:     "the filter urlize is not supported",
+		`{{ 'a' * 999 * 9999 }}`: "writes more than this chat's limit",
 	} {
 		_, err = withTemplate(t, `{}`, template).EncodeChat(question(""), ChatOptions{})
 		require.ErrorContains(t, err, want)

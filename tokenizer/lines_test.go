@@ -73,7 +73,7 @@ func TestSpecialTokensOfKimi(t *testing.T) {
 	dir := editedLines(t, kimiFile, unedited)
 	tok := mustLoad(t, dir)
 	require.Equal(t, tok.Encode("[EOS]"), tok.EndTokens())
-	require.Empty(t, tok.specialTokensIn(tok.EncodePlain("[EOS]<|im_end|><|reserved_token_600|>")))
+	require.Empty(t, specialTokensIn(tok, tok.EncodePlain("[EOS]<|im_end|><|reserved_token_600|>")))
 	require.Len(t, tok.EncodePlain("<think>"), 1)
 
 	writeJSON(t, dir, "tokenizer_config.json", object{"tokenizer_class": "OtherTokenizer"})

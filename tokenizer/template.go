@@ -1,113 +1,116 @@
 package tokenizer
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync"
 
-	"github.com/ardanlabs/jinja"
-
 	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/internal/jinja"
 )
 
-// A templateSource is a chat_template in JSON: a string, or a list of named templates.
-type templateSource struct {
-	text string // the only template, or the one named "default"
-}
+// These are the names under which transformers looks for a template.
+const (
+	defaultTemplate = "default"
+	toolTemplate    = "tool_use" // takes the place of the default in a chat with tools
+)
+
+// A templateSource is a chat_template in JSON, which is a string or a list of named templates.
+// It leaves out blank ones, so that they never hide a template in another file.
+type templateSource map[string]string
 
 func (s *templateSource) UnmarshalJSON(data []byte) error {
+	*s = templateSource{}
 	if data[0] != '[' {
-		return json.Unmarshal(data, &s.text)
+		var text string
+		err := json.Unmarshal(data, &text)
+		s.add(defaultTemplate, text)
+		return err
 	}
 	var list []struct{ Name, Template string }
 	err := json.Unmarshal(data, &list)
-	s.text = `{{ raise_exception("None of the folder's templates is named default.") }}`
 	for _, entry := range list {
-		if entry.Name == "default" {
-			s.text = entry.Template
-		}
+		s.add(entry.Name, entry.Template)
 	}
 	return err
 }
 
-// A chatTemplate turns messages into the text of a prompt.
-type chatTemplate struct {
-	// compile runs on first use, so that a template which is not supported leaves the rest usable.
-	compile     func() (*jinja.Template, error)
-	namedTokens map[string]addedToken
-	source      string
-}
-
-func (c *chatTemplate) mentions(text string) bool {
-	return strings.Contains(c.source, text)
-}
-
-// readChatTemplate returns nil if the folder has no template.
-func readChatTemplate(dir string, config *config) (*chatTemplate, error) {
-	source, err := readTemplateSource(dir, config)
-	if err != nil || source == "" {
-		return nil, err
+func (s *templateSource) add(name, text string) {
+	if strings.TrimSpace(text) != "" {
+		(*s)[name] = text
 	}
-	return &chatTemplate{
-		compile:     sync.OnceValues(func() (*jinja.Template, error) { return compileTemplate(source) }),
-		namedTokens: config.named,
-		source:      source,
-	}, nil
 }
 
-func readTemplateSource(dir string, config *config) (string, error) {
-	path := filepath.Join(dir, "chat_template.jinja")
-	if !isAbsent(path) {
+// templateFiles are the files that each hold one template.
+var templateFiles = map[string]string{
+	defaultTemplate: "chat_template.jinja",
+	toolTemplate:    "additional_chat_templates/tool_use.jinja",
+}
+
+func readTemplateSource(dir string, config *config) (templateSource, error) {
+	source := templateSource{}
+	for name, file := range templateFiles {
+		path := filepath.Join(dir, file)
+		if isAbsent(path) {
+			continue
+		}
 		text, err := checkpoint.ReadText(path)
-		return string(text), err
+		if err != nil {
+			return nil, err
+		}
+		source.add(name, string(text))
 	}
-	if config.ChatTemplate.text != "" {
-		return config.ChatTemplate.text, nil
+	if len(source) > 0 {
+		return source, nil
+	}
+	if len(config.ChatTemplate) > 0 {
+		return config.ChatTemplate, nil
 	}
 	var file struct {
 		ChatTemplate templateSource `json:"chat_template"`
 	}
 	err := readOptionalJSON(filepath.Join(dir, "chat_template.json"), &file)
-	return file.ChatTemplate.text, err
+	return file.ChatTemplate, err
 }
 
-// render runs the template with the variables that transformers' apply_chat_template gives it.
-func (c *chatTemplate) render(messages []Message, opt ChatOptions) (string, error) {
-	template, err := c.compile()
-	if err != nil {
-		return "", err
-	}
-	variables := map[string]any{"tools": nil, "documents": nil}
-	for name, token := range c.namedTokens {
-		variables[name] = token.Content
-	}
-	if err := copyAsJSON(variables, opt.Variables); err != nil {
-		return "", fmt.Errorf("variables: %w", err)
-	}
-	list := make([]any, len(messages))
-	for i, message := range messages {
-		fields := map[string]any{"role": message.Role, "content": message.Content}
-		if message.Thinking != "" {
-			fields["reasoning_content"] = message.Thinking
-		}
-		list[i] = fields
-	}
-	variables["messages"] = list
-	variables["add_generation_prompt"] = !opt.NoGenerationPrompt
-	return runTemplate(template, variables)
+// A chatTemplate holds a folder's templates, which turn messages into the text of a prompt.
+type chatTemplate struct {
+	source      templateSource
+	namedTokens map[string]addedToken
+
+	// Each template is parsed on first use, so that one which is not supported leaves the rest usable.
+	parsed map[string]func() (*jinja.Template, error)
+
+	findClosing sync.Once
+	closing     answerClosing
 }
 
-// copyAsJSON copies src's values as JSON would carry them. The template engine would take a struct,
-// or a number of most types, for an undefined value.
-func copyAsJSON(dst, src map[string]any) error {
-	data, err := json.Marshal(src)
-	if err != nil {
-		return err
+// readChatTemplate returns nil if the folder has no template.
+func readChatTemplate(dir string, config *config) (*chatTemplate, error) {
+	source, err := readTemplateSource(dir, config)
+	if err != nil || len(source) == 0 {
+		return nil, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return decoder.Decode(&dst)
+	parsed := map[string]func() (*jinja.Template, error){}
+	for name, text := range source {
+		parsed[name] = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Parse(text) })
+	}
+	return &chatTemplate{source: source, namedTokens: config.named, parsed: parsed}, nil
+}
+
+func (c *chatTemplate) mentions(text string) bool {
+	return strings.Contains(c.source[defaultTemplate], text)
+}
+
+// choose returns the template for a chat that has these tools.
+func (c *chatTemplate) choose(tools jinja.Value) (*jinja.Template, error) {
+	if parse, found := c.parsed[toolTemplate]; found && tools != jinja.None {
+		return parse()
+	}
+	if parse, found := c.parsed[defaultTemplate]; found {
+		return parse()
+	}
+	return nil, errors.New("none of the folder's templates is named default")
 }

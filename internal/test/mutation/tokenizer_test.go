@@ -14,10 +14,10 @@ func init() {
 		{
 			name:  "template pieces a special token together",
 			file:  "tokenizer/chat.go",
-			right: "return strictIDs, nil",
-			wrong: "return ids, nil",
+			right: "offset == 0 || t.added.mayOpenSpecial(r)",
+			wrong: "t.added.mayOpenSpecial(r)",
 			pkg:   "tokenizer",
-			test:  "TestMessagesMakeNoSpecialTokens",
+			test:  "TestToolsMakeNoSpecialTokens",
 		},
 		{
 			name:  "stream splits a character",
