@@ -67,8 +67,8 @@ func BenchmarkLinearSets(b *testing.B) {
 	weight := view(normal(linearOut, linearIn))
 	for _, set := range simd.Available() {
 		at := func(p neural.Precision) workload {
-			l := neural.NewLinearAs(set, p, simd.BFloat16, linearOut, linearIn)
-			l.SetWeight(weight, 0)
+			l := neural.NewLinear(set, p, simd.BFloat16, linearOut, linearIn)
+			l.SetRows(0, weight, 0)
 			w := projection(rows, 1, func(y, x *tensor.Tensor[float32]) { l.Forward(view(y), view(x), 1) })
 			w.kernels = set
 			return w
@@ -97,8 +97,8 @@ func BenchmarkLinearStream(b *testing.B) {
 	} {
 		b.Run("precision="+c.name, func(b *testing.B) {
 			out := gigabyte / c.rowBytes / linearOut * linearOut
-			l := neural.NewLinearAs(simd.Fastest(), c.precision, c.stored, out, linearIn)
-			pack := work.Func(func(_, task int) { l.SetRows(task*linearOut, block) })
+			l := neural.NewLinear(simd.Fastest(), c.precision, c.stored, out, linearIn)
+			pack := work.Func(func(_, task int) { l.SetRows(task*linearOut, block, 1) })
 			new(work.Runner).Run(pack, out/linearOut, workers)
 
 			for _, rows := range []int{1, 16} {

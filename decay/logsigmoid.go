@@ -3,6 +3,7 @@ package decay
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/operand"
@@ -15,17 +16,17 @@ import (
 // tau = 16. They are legal for every x but NaN. It panics unless tau is positive
 // and finite.
 func LogSigmoid(x *tensor.Tensor[float32], tau float64) *tensor.Tensor[float32] {
-	return tempered(x, tau, func(x float64) float64 { return -simd.WideSoftplus(-x) })
+	mustBeLegal(tau)
+	gates := tensor.Convert[float32](x)
+	values := gates.Data()
+	for i, v := range values {
+		values[i] = float32(-simd.WideSoftplus(-float64(v)) / tau)
+	}
+	return gates
 }
 
-// LogSigmoidDerivative returns the derivative of [LogSigmoid] at each element,
-// sigmoid(-x)/tau. Multiplied by the gates' gradient, it gives that of x.
-func LogSigmoidDerivative(x *tensor.Tensor[float32], tau float64) *tensor.Tensor[float32] {
-	return tempered(x, tau, func(x float64) float64 { return 1 / (1 + math.Exp(x)) })
-}
-
-// LogSigmoidBackward sets dx to dy times [LogSigmoidDerivative] at x, on the vector kernels and
-// on up to so many workers. All are views of shape [T,C], and dx may be dy or x.
+// LogSigmoidBackward sets dx, the gradient of [LogSigmoid]'s input x, from dy, that of the gates.
+// It runs on up to so many workers. All are views of shape [T,C], and dx may be dy or x.
 func LogSigmoidBackward(dx, dy, x *tensor.Tensor[float32], tau float64, workers int) error {
 	if !legalTau(tau) {
 		return fmt.Errorf("decay: %w: tau is %v, want a positive finite number", operand.ErrOption, tau)
@@ -34,17 +35,21 @@ func LogSigmoidBackward(dx, dy, x *tensor.Tensor[float32], tau float64, workers 
 	return operand.InPackage("decay", rowwise.ApplyBackward(kernel, gradient{DX: dx, DY: dy, X: x}, workers))
 }
 
+// LogSigmoidDerivative returns sigmoid(-x)/tau for an x of any shape. It is [LogSigmoidBackward] with a dy of ones.
+func LogSigmoidDerivative(x *tensor.Tensor[float32], tau float64) *tensor.Tensor[float32] {
+	mustBeLegal(tau)
+	slopes := tensor.Convert[float32](x)
+	all := simd.AsView(simd.RowOf(slopes.Data()))
+	ones := simd.AsView(simd.RowOf(slices.Repeat([]float32{1}, all.Cols)))
+	g := rowwise.Gradient[simd.View]{DX: all, DY: ones, X: all}
+	rowwise.Backward(simd.Fastest(), neural.LogSigmoidBackward(simd.Fastest(), tau), g, 1)
+	return slopes
+}
+
 func legalTau(tau float64) bool { return 0 < tau && tau <= math.MaxFloat64 }
 
-// tempered returns f(x)/tau for each element, rounded once.
-func tempered(x *tensor.Tensor[float32], tau float64, f func(float64) float64) *tensor.Tensor[float32] {
+func mustBeLegal(tau float64) {
 	if !legalTau(tau) {
 		panic(fmt.Sprintf("decay: got tau %v, want a positive finite number", tau))
 	}
-	result := tensor.Convert[float32](x)
-	values := result.Data()
-	for i, v := range values {
-		values[i] = float32(f(float64(v)) / tau)
-	}
-	return result
 }

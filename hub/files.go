@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/linattn/linattn/internal/block/family"
 	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/internal/family"
 )
 
 const (
@@ -44,7 +44,7 @@ func gather(dir string, fetch fetcher) error {
 	if err := fetch.required(configName); err != nil {
 		return err
 	}
-	if err := checkSupported(dir); err != nil {
+	if err := family.CheckConfig(dir); err != nil {
 		return err
 	}
 	for _, names := range optionalFiles {
@@ -112,19 +112,3 @@ func listShards(dir string) ([]string, error) {
 	}
 	return shards, nil
 }
-
-// checkSupported refuses a model that its config alone shows to be unsupported.
-func checkSupported(dir string) error {
-	m, err := checkpoint.Load(dir, family.ReadFolder)
-	if err != nil {
-		return err
-	}
-	_, err = m.Whole(noTensors{}, "")
-	return err
-}
-
-// noTensors stands for the weights before they are downloaded.
-type noTensors struct{}
-
-func (noTensors) Has(string) bool        { return false }
-func (noTensors) Equal(_, _ string) bool { return false }

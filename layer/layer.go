@@ -25,7 +25,7 @@ package layer
 import (
 	"errors"
 
-	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/family"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 )
@@ -33,11 +33,7 @@ import (
 // A Layer is one token mixer. Any number of goroutines may use it at once, each with
 // states of its own.
 type Layer struct {
-	mixer    block.Block
-	shape    block.Shape
-	identity string  // of the weights, for saved slots
-	safeNorm float64 // no token with a norm up to this can make anything overflow
-
+	mixer       *family.Mixer
 	kernels     simd.Set
 	batchTokens int // the most that one pass runs
 }
@@ -46,19 +42,21 @@ var errNotLoaded = errors.New("the Layer is nil or zero, want one from Load")
 
 func (l *Layer) isLoaded() bool { return l != nil && l.mixer != nil }
 
-// mixerShape is all zeros if the layer was not loaded.
-func (l *Layer) mixerShape() block.Shape {
-	if !l.isLoaded() {
-		return block.Shape{}
-	}
-	return l.shape
-}
-
 // Hidden returns the width of a token.
-func (l *Layer) Hidden() int { return l.mixerShape().Hidden }
+func (l *Layer) Hidden() int {
+	if !l.isLoaded() {
+		return 0
+	}
+	return l.mixer.Hidden
+}
 
 // SlotBytes returns the memory that each slot of a pool takes. [States.Save] writes that many
 // bytes, and a header of less than 512.
-func (l *Layer) SlotBytes() int { return l.mixerShape().SlotBytes() }
+func (l *Layer) SlotBytes() int {
+	if !l.isLoaded() {
+		return 0
+	}
+	return l.mixer.Layout.StateBytes()
+}
 
 func named(err error) error { return operand.InPackage("layer", err) }

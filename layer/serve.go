@@ -2,15 +2,17 @@ package layer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"iter"
 	"sync"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/slots"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -24,8 +26,9 @@ const batchTokens = 1024
 // nil for one.
 //
 // Serve works on 1,024 tokens at a time, so its scratch does not grow with T, unless x and y
-// overlap without being the same view. A longer sequence has the bits of separate calls of that
-// many tokens, whatever the other sequences are. A warm step allocates nothing on one worker.
+// overlap without being the same view, or x is huge. A longer sequence has the bits of separate calls
+// of that many tokens, whatever the other sequences are.
+// A warm step allocates nothing on one worker.
 //
 // After an error nothing has been written. If x has a NaN or an Inf, or is so large that a
 // result would overflow, the error is a [pool.SequenceError] that wraps [gla.ErrGate].
@@ -41,8 +44,8 @@ func (l *Layer) Serve(
 	tokens := in.Dim(0)
 	options := rule.Options{ChunkSize: opt.ChunkSize, Workers: opt.Workers, Kernels: l.kernels}
 	err := cmp.Or(
-		in.Require("[T hidden]", operand.Any, l.shape.Hidden),
-		out.Require("[T hidden]", tokens, l.shape.Hidden),
+		in.Require("[T hidden]", operand.Any, l.Hidden()),
+		out.Require("[T hidden]", tokens, l.Hidden()),
 		l.checkStates(states),
 		options.Check(),
 	)
@@ -56,14 +59,14 @@ func (l *Layer) Serve(
 
 	c := callsFor(tokens).Get().(*call)
 	defer callsFor(tokens).Put(c)
-	c.arguments = arguments{layer: l, y: out.Last(0), x: in.Last(0), states: states, options: options}
+	c.arguments = arguments{layer: l, y: out.Last(0), x: in.Last(0), pool: states.pool, options: options}
 	err = c.serve(tokens, offsets, route)
 	c.arguments = arguments{} // a call that waits for reuse must not keep the caller's memory alive
 	return named(err)
 }
 
 func (l *Layer) checkStates(states *States) error {
-	if !states.isMade() || states.pool.Shape() != l.shape {
+	if !states.slots().Fits(&l.mixer.Layout) {
 		return fmt.Errorf("%w: the states are not from NewStates of a layer like this one", gla.ErrShape)
 	}
 	return nil
@@ -85,15 +88,14 @@ func (l *Layer) Forward(x *tensor.Tensor[float32], opt gla.Options) (*tensor.Ten
 // A call is one Serve in progress, and the memory that later ones reuse.
 type call struct {
 	arguments
-	scheduler block.Scheduler
-	pass      block.Pass
-	gauge     block.Gauge
+	slots slots.Call
+	pass  graph.Pass
 }
 
 type arguments struct {
 	layer   *Layer
 	y, x    simd.View
-	states  *States
+	pool    *slots.Pool
 	options rule.Options
 }
 
@@ -113,82 +115,35 @@ func callsFor(tokens int) *sync.Pool {
 }
 
 func (c *call) serve(tokens int, offsets []int, route pool.Route) error {
-	if err := c.scheduler.Plan(tokens, offsets, route, c.states.pool.Slots()); err != nil {
+	if err := c.slots.Plan(tokens, offsets, route, c.pool.Count()); err != nil {
 		return err
 	}
-	allSafe := true
-	for n := range c.scheduler.Sequences() {
-		sequence := c.scheduler.Sequence(n)
-		if c.isSafe(sequence) {
-			continue
-		}
-		allSafe = false
-		if err := c.screen(sequence); err != nil {
-			return &pool.SequenceError{Sequence: n, Err: err}
-		}
+	w := slots.Work{Job: c, Pool: c.pool, BatchTokens: c.layer.batchTokens}
+	norm, notFinite := neural.Gauge(c.layer.kernels, c.x)
+	w.MayOverflow = notFinite != nil || norm > c.layer.mixer.SafeNorm || c.slots.StartsLarge(c.pool)
+	if w.MayOverflow {
+		return c.runGuarded(w)
 	}
-
-	// Nothing can fail from here on.
-	err := c.scheduler.Run(c, c.layer.batchTokens)
-	for slot := range writtenSlots(route) {
-		c.states.large[slot] = !allSafe && c.states.pool.IsLarge(slot)
-	}
-	return err
+	return c.slots.Run(context.Background(), w)
 }
 
-// writtenSlots yields each slot that a route writes.
-func writtenSlots(route pool.Route) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for _, slot := range route.To {
-			if slot != pool.None && !yield(slot) {
-				return
-			}
-		}
-		for _, snapshot := range route.Snapshots {
-			if !yield(snapshot.To) {
-				return
-			}
-		}
-	}
-}
-
-// Run implements [block.Runner].
-func (c *call) Run(b *block.Batch) error {
-	y, err := c.mix(b, c.states.pool)
-	if err != nil {
-		return err
-	}
-	c.store(b, y)
-	return nil
-}
-
-// RunAside implements [block.Runner].
-func (c *call) RunAside(s block.Stretch) error {
-	fork := c.states.pool.Fork(s.From)
-	for b := range s.Batches(c.layer.batchTokens) {
-		y, err := c.mix(b, fork)
-		if err != nil {
-			return err
-		}
-		c.store(b, y)
-	}
-	return nil
-}
-
-// mix runs the mixer on a batch's rows of x. The result is valid until the next batch.
-func (c *call) mix(b *block.Batch, states *block.States) (simd.Mat, error) {
-	c.pass.Start(b, states.Slots(), c.options)
-	x := c.pass.New(c.layer.shape.Hidden)
+// RunBatch implements [slots.Job].
+func (c *call) RunBatch(ctx context.Context, b *slots.Batch, p *slots.Pool) error {
+	c.pass.Start(ctx, b, p, c.options)
+	defer c.pass.End()
+	x := c.pass.New(c.layer.Hidden())
 	for start, rows := range b.Rows(x.Mat) {
 		c.x.Load(c.layer.kernels, rows, start)
 	}
-	y := c.layer.mixer.Forward(&c.pass, x, states)
-	return y.Mat, c.pass.Err()
-}
-
-// store copies a batch's result to its rows of y.
-func (c *call) store(b *block.Batch, y simd.Mat) {
+	y := c.layer.mixer.Forward(&c.pass, x).Mat
+	if err := c.pass.Err(); err != nil {
+		return err
+	}
+	if _, notFinite := neural.Gauge(c.layer.kernels, simd.AsView(y)); notFinite != nil {
+		return slots.ErrOverflow
+	}
 	for start, rows := range b.Rows(y) {
 		c.y.Store(c.layer.kernels, start, rows)
 	}
+	return nil
 }

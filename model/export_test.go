@@ -7,4 +7,4 @@ var LoadOn = load
 func (m *Model) SetBatchTokens(tokens int) { m.batchTokens = tokens }
 
 // MayOverflow reports whether every call has to back its slots up.
-func (m *Model) MayOverflow() bool { return m.blocks.MayOverflow }
+func (m *Model) MayOverflow() bool { return m.loaded.MayOverflow }

@@ -21,11 +21,14 @@ type matrix = tensor.Tensor[float32]
 
 const none = pool.None
 
-// fixtures are the folders that testdata/fixtures.py makes with transformers.
-var fixtures = []string{
-	"qwen3_5", "qwen3_5_moe", "qwen3_next", "mamba2", "granite", "granite-experts",
-	"falcon_h1", "falcon_h1-norm", "nemotron_h",
-}
+// fixtures are the names of the folders that the scripts in testdata make.
+var fixtures = func() (names []string) {
+	results, _ := filepath.Glob("testdata/*/expected.safetensors") // The pattern is well formed.
+	for _, path := range results {
+		names = append(names, filepath.Base(filepath.Dir(path)))
+	}
+	return names
+}()
 
 // A fixture is a model, and what transformers computes from it.
 type fixture struct {
@@ -71,6 +74,7 @@ func open(t *testing.T, dir string) fixture {
 }
 
 func eachFixture(t *testing.T, test func(fixture)) {
+	require.NotEmpty(t, fixtures)
 	for _, name := range fixtures {
 		t.Run(name, func(t *testing.T) { test(open(t, dirOf(name))) })
 	}

@@ -1,12 +1,9 @@
 package model
 
 import (
-	"cmp"
-
-	"github.com/linattn/linattn/internal/block"
-	"github.com/linattn/linattn/internal/block/family"
 	"github.com/linattn/linattn/internal/checkpoint"
-	"github.com/linattn/linattn/internal/neural"
+	"github.com/linattn/linattn/internal/family"
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
@@ -48,52 +45,17 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 	}
 	work.Hold()
 	defer work.Release()
-	return checkpoint.Load(dir, func(source *checkpoint.Source) (*Model, error) {
-		return loadFrom(source, opt, kernels)
+	loaded, err := checkpoint.Load(dir, func(source *checkpoint.Source) (*family.Model, error) {
+		folder, err := family.Open(source)
+		if err != nil {
+			return nil, err
+		}
+		packing := graph.Options{Kernels: kernels, Precision: opt.Precision}
+		return folder.Load(family.Options{Options: packing, Workers: opt.Workers, Progress: opt.Progress})
 	})
-}
-
-func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model, error) {
-	folder, err := family.Open(source)
 	if err != nil {
 		return nil, err
 	}
-	weights := folder.Files.Weights("")
-	weights.Workers = opt.Workers
-	if opt.Progress != nil {
-		var done int64
-		total := bytesToRead(folder)
-		weights.Progress = func(bytes int) {
-			done += int64(bytes)
-			opt.Progress(done, total)
-		}
-	}
-
-	loader := block.NewLoader(weights, kernels)
-	loader.SetPrecision(neural.Precision(opt.Precision))
-	blocks := folder.Settings.Load(loader)
-	if err := cmp.Or(loader.Err(), weights.CheckUsed(folder.IsSkipped)); err != nil {
-		return nil, err
-	}
-	return &Model{
-		blocks:      blocks,
-		settings:    *folder.Settings,
-		identity:    weights.Identity(folder.Describe()),
-		options:     rule.Options{Workers: opt.Workers, Kernels: kernels},
-		batchTokens: batchTokens,
-	}, nil
-}
-
-// bytesToRead returns the size of the tensors that a model uses.
-func bytesToRead(folder *family.Checkpoint) (total int64) {
-	for _, name := range folder.Files.Names() {
-		if folder.IsSkipped(name) {
-			continue
-		}
-		// Loading will report a tensor that cannot be found.
-		if entry, err := folder.Files.Entry(name); err == nil {
-			total += entry.Bytes().Size()
-		}
-	}
-	return total
+	options := rule.Options{Workers: opt.Workers, Kernels: kernels}
+	return &Model{loaded: loaded, options: options, batchTokens: batchTokens}, nil
 }

@@ -73,7 +73,7 @@ func TestWhatWouldChangeTheLogitsIsRefusedByName(t *testing.T) {
 		"quantization_config":                    qwen(`"quantization_config": {"bits": 4}`),
 		`hidden_act is "gelu"`:                   qwen(`"hidden_act": "gelu"`),
 		`unknown model_type "gemma"`:             qwen(`"model_type": "gemma"`),
-		`"minimax" is supported only one layer`:  qwen(`"model_type": "minimax"`),
+		`unknown model_type "minimax"`:           qwen(`"model_type": "minimax"`),
 		`type "sliding_attention"`:               copyOf(t, "qwen3_next").Replace("linear_attention", "sliding_attention"),
 		"lm_head.weight has shape [19 20]":       qwen(`"vocab_size": 16000000`),
 

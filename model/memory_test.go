@@ -3,6 +3,7 @@
 package model_test
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/nn"
+	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -77,4 +79,27 @@ func TestScratchDoesNotGrowWithThePrompt(t *testing.T) {
 		})
 	}
 	require.Less(t, coldCall(4096), coldCall(512)*21/20)
+}
+
+func TestACallThatCanBeCancelledAllocatesNoMore(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const steps = 16
+	f := openOn(t, dirOf("mamba2"), model.Options{Workers: 1}, simd.Fastest())
+	tokens := append(slices.Repeat([][]int{{3}}, steps), make([]int, 256))
+	var route pool.Route
+	for slot := range tokens {
+		route.From, route.To = append(route.From, slot), append(route.To, slot)
+	}
+	states := f.NewStates(len(tokens))
+	cost := func(ctx context.Context) uint64 {
+		return allocated(func() { require.NoError(t, f.Serve(ctx, nil, tokens, states, route)) })
+	}
+	cost(context.Background())
+	plain, oneSlot := cost(context.Background()), allocated(func() { f.NewStates(1) })
+
+	// Only the prefill's slot is copied, and its room is kept for the next call.
+	ctx := t.Context()
+	require.Less(t, cost(ctx), plain+2*oneSlot)
+	require.LessOrEqual(t, cost(ctx), plain)
 }

@@ -22,7 +22,7 @@ package model
 import (
 	"errors"
 
-	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/family"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 )
@@ -30,33 +30,39 @@ import (
 // A Model is a language model. Any number of goroutines may use it at once, each with states
 // of its own.
 type Model struct {
-	blocks   *block.Model
-	settings block.ModelSettings
-	identity string // of the weights and the config, for saved slots
-
+	loaded      *family.Model
 	options     rule.Options
 	batchTokens int // the most that one pass runs
 }
 
 var errNotLoaded = errors.New("the Model is nil or zero, want one from Load")
 
-func (m *Model) isLoaded() bool { return m != nil && m.blocks != nil }
+func (m *Model) isLoaded() bool { return m != nil && m.loaded != nil }
 
 // Vocabulary returns the number of token ids, and so of logits. It may exceed the tokenizer's.
 func (m *Model) Vocabulary() int {
 	if !m.isLoaded() {
 		return 0
 	}
-	return m.settings.Vocabulary
+	return m.loaded.Vocabulary
 }
 
-// Positions returns the most tokens that a sequence may have. That is max_position_embeddings
-// in the config, or 2³⁰ for Mamba-2, which has no positions.
+// Hidden returns the width of a token between the layers.
+func (m *Model) Hidden() int {
+	if !m.isLoaded() {
+		return 0
+	}
+	return m.loaded.Hidden
+}
+
+// Positions returns the most tokens that a sequence may have. That is max_position_embeddings in the
+// config, or as far as a scaled rotary embedding reaches. It is 2³⁰ for a model that has neither softmax
+// attention nor a rotary embedding.
 func (m *Model) Positions() int {
 	if !m.isLoaded() {
 		return 0
 	}
-	return m.settings.Positions
+	return m.loaded.Positions
 }
 
 func named(err error) error { return operand.InPackage("model", err) }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/operand"
-	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -27,54 +26,98 @@ var (
 // logits is [sequences,vocabulary], for the last token of each sequence, or nil. A sequence with no
 // tokens only copies a slot, and its row is left as it is.
 //
-// Serve looks at the context on entry. A short call, with up to 256 tokens or with nothing but
-// steps, then runs to its end. A longer one works on 256 tokens at a time, so its scratch does not grow,
-// and it looks at the context before each block of each layer. After any error every slot is as it was,
-// though after a cancellation some logits may have been written.
+// Serve looks at the context on entry. A short call, with up to 256 tokens, then runs to its end. A longer one
+// works on 256 tokens at a time, so its scratch does not grow. It looks at the context before each block of
+// each layer, until it comes to the sequences of one token, which go last. After any error every slot is as it was.
 func (m *Model) Serve(
 	ctx context.Context, logits *tensor.Tensor[float32], tokens [][]int, states *States, route pool.Route,
 ) error {
-	out, err := m.bindLogits(logits, "[sequences vocabulary]", len(tokens))
-	if err != nil {
+	out := output{wants: lastTokens, write: (*call).keepLast, finish: (*call).writeLastLogits}
+	if err := m.bind(&out, "logits", logits, "[sequences vocabulary]", len(tokens), m.Vocabulary()); err != nil {
 		return named(err)
 	}
-	return named(m.serve(ctx, request{lastLogits: out, tokens: tokens, route: route}, states))
+	return named(m.serve(ctx, out, tokens, states, route))
 }
 
-// ServeAll is [Model.Serve] with a row of logits for every token, in the order of the sequences.
-// That scores a text, or verifies a draft.
+// ServeAll is [Model.Serve] with a row of logits for every token, in the order of the sequences, as
+// verifying a draft needs. After an error some of them may have been written.
 func (m *Model) ServeAll(
 	ctx context.Context, logits *tensor.Tensor[float32], tokens [][]int, states *States, route pool.Route,
 ) error {
-	var rows int
-	for _, sequence := range tokens {
-		rows += len(sequence)
-	}
-	out, err := m.bindLogits(logits, "[tokens vocabulary]", rows)
-	if err != nil {
+	out := output{wants: everyToken, write: (*call).writeLogits}
+	if err := m.bind(&out, "logits", logits, "[tokens vocabulary]", count(tokens), m.Vocabulary()); err != nil {
 		return named(err)
 	}
-	return named(m.serve(ctx, request{allLogits: out, tokens: tokens, route: route}, states))
+	return named(m.serve(ctx, out, tokens, states, route))
 }
 
-// bindLogits checks the tensor for some rows of logits. The view is absent if that is nil.
-func (m *Model) bindLogits(logits *tensor.Tensor[float32], axes string, rows int) (simd.View, error) {
+// ServeHidden is [Model.ServeAll] for the last hidden states, which come after the final norm and before the
+// head. hidden is [tokens,Hidden].
+func (m *Model) ServeHidden(
+	ctx context.Context, hidden *tensor.Tensor[float32], tokens [][]int, states *States, route pool.Route,
+) error {
+	out := output{wants: everyToken, isHidden: true, write: (*call).writeHidden}
+	if err := m.bind(&out, "hidden", hidden, "[tokens hidden]", count(tokens), m.Hidden()); err != nil {
+		return named(err)
+	}
+	return named(m.serve(ctx, out, tokens, states, route))
+}
+
+// Score is [Model.Serve] for the natural logarithm of the probability of each token, given those before it.
+// It never holds the logits of more than 32 tokens.
+//
+// A slot keeps no logits, so a sequence's first token has no score: scores[n][i] is that of tokens[n][i+1].
+// To compare some continuations of a prompt, serve all of the prompt but its last token, and then score
+// forks of that slot, each with that last token in front.
+func (m *Model) Score(
+	ctx context.Context, tokens [][]int, states *States, route pool.Route,
+) (scores [][]float64, err error) {
 	if !m.isLoaded() {
-		return simd.View{}, errNotLoaded
+		return nil, named(errNotLoaded)
 	}
-	if logits == nil {
-		return simd.View{}, nil
+	out := scoresOutput(tokens)
+	if err := m.serve(ctx, out, tokens, states, route); err != nil {
+		return nil, named(err)
 	}
-	var out operand.Operand
-	operand.Bind(&out, "logits", logits)
-	if err := out.Require(axes, rows, m.Vocabulary()); err != nil {
-		return simd.View{}, err
+	losses := out.losses
+	for _, sequence := range tokens {
+		row := make([]float64, max(len(sequence)-1, 0))
+		for i := range row {
+			row[i] = -losses[i]
+		}
+		scores = append(scores, row)
+		losses = losses[len(sequence):]
 	}
-	return out.Last(0), nil
+	return scores, nil
+}
+
+func count(tokens [][]int) (total int) {
+	for _, sequence := range tokens {
+		total += len(sequence)
+	}
+	return total
+}
+
+// bind checks the tensor that an output goes to. If that is nil, the output is left out.
+func (m *Model) bind(out *output, name string, dst *tensor.Tensor[float32], axes string, rows, cols int) error {
+	if !m.isLoaded() {
+		return errNotLoaded
+	}
+	if dst == nil {
+		*out = output{}
+		return nil
+	}
+	var o operand.Operand
+	operand.Bind(&o, name, dst)
+	if err := o.Require(axes, rows, cols); err != nil {
+		return err
+	}
+	out.dst = o.Last(0)
+	return nil
 }
 
 func (m *Model) checkStates(states *States) error {
-	if !states.isMade() || states.model.identity != m.identity {
+	if states.slots() == nil || states.model.loaded.Identity != m.loaded.Identity {
 		return fmt.Errorf("%w: the states are not from NewStates of this model", gla.ErrShape)
 	}
 	return nil
@@ -97,8 +140,11 @@ func (m *Model) checkSequence(tokens []int, seen int) error {
 
 type progressKey struct{}
 
-// WithProgress returns a context under which a long call of [Model.Serve] or [Model.ServeAll], or a
+// WithProgress returns a context under which a long call of [Model.Serve] or one of its relatives, or a
 // long prompt of [Model.Generate], reports how many of its tokens are done.
 func WithProgress(ctx context.Context, progress Progress) context.Context {
+	if ctx == nil {
+		return nil // The call that gets it says what is wrong.
+	}
 	return context.WithValue(ctx, progressKey{}, progress)
 }

@@ -260,3 +260,48 @@ func TestAnOverflowIsAnErrorThatLeavesTheSlot(t *testing.T) {
 		require.Equal(t, before, f.saved(states, 0))
 	}
 }
+
+func TestStepsBesideACancelledPrefillLeaveTheirSlots(t *testing.T) {
+	f := open(t, dirOf("qwen3_5"))
+	f.SetBatchTokens(16)
+	route := pool.Route{From: []int{0, 1, 2}, To: []int{0, 1, 2}}
+	spans := []span{{5, 6}, {5, 37}, {5, 6}}
+	sequences, _ := f.sequences(spans...)
+
+	// The call either fails whole or succeeds whole, whenever the context is cancelled.
+	for cancelAt, wantErr := range map[int64]error{16: context.Canceled, 32: context.Canceled, 34: nil} {
+		states := f.NewStates(3)
+		f.serve(states, route, span{0, 5}, span{0, 5}, span{0, 5})
+		before := f.saved(states, 0, 1, 2)
+		ctx, cancel := context.WithCancel(t.Context())
+		ctx = model.WithProgress(ctx, func(done, _ int64) {
+			if done == cancelAt {
+				cancel()
+			}
+		})
+		require.ErrorIs(t, f.Serve(ctx, nil, sequences, states, route), wantErr)
+		if wantErr != nil {
+			require.Equal(t, before, f.saved(states, 0, 1, 2))
+		} else {
+			f.serve(states, route, span{6, 8}, span{37, 39}, span{6, 8})
+		}
+		cancel()
+	}
+}
+
+func TestNilArgumentsAreErrors(t *testing.T) {
+	f := open(t, dirOf("mamba2"))
+	states := f.NewStates(1)
+	var noContext context.Context
+	err := f.Serve(model.WithProgress(noContext, nil), nil, [][]int{{1}}, states, between(0, 0))
+	require.ErrorContains(t, err, "the context is nil")
+	require.ErrorContains(t, states.Save(nil, 0), "the writer is nil")
+	require.ErrorContains(t, states.Restore(nil, 0), "the reader is nil")
+}
+
+func TestScaledRotaryEmbeddingsReachFurther(t *testing.T) {
+	yarn := copyOf(t, "qwen3").Add(`"max_position_embeddings": 250`)
+	require.Equal(t, 1000, open(t, yarn.Dir).Positions())
+	require.Equal(t, 2500, open(t, dirOf("llama-linear")).Positions())
+	require.Equal(t, 1000, open(t, dirOf("llama")).Positions())
+}

@@ -2,7 +2,6 @@ package nn
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/neural"
@@ -12,43 +11,27 @@ import (
 )
 
 // A Precision says how a [Linear] multiplies. Sums are always float32. The narrower precisions are
-// faster, and docs/precision.md has their errors.
-type Precision int
+// faster, and docs/precision.md has their errors. Its String is "float32", "bfloat16" or "int8".
+type Precision = neural.Precision
 
 const (
 	// Float32 keeps the weights in the type that they came in, and rounds nothing.
-	Float32 Precision = iota
+	Float32 = neural.Float32
 
 	// BFloat16 may round weights and inputs to bfloat16. It does so on a CPU with a faster
 	// instruction for that, and is Float32 on any other.
-	BFloat16
+	BFloat16 = neural.BFloat16
 
-	// Int8 rounds weights and inputs to 8 bits, with a scale for each block of 32 inputs.
+	// Int8 rounds weights and inputs to 8 bits, with a scale for each group of 32 inputs.
 	// A weight then takes 1.125 bytes.
-	Int8
+	Int8 = neural.Int8
 )
-
-// String returns "float32", "bfloat16" or "int8".
-func (p Precision) String() string {
-	switch p {
-	case Float32:
-		return "float32"
-	case BFloat16:
-		return "bfloat16"
-	case Int8:
-		return "int8"
-	}
-	return fmt.Sprintf("Precision(%d)", int(p))
-}
 
 // A Linear computes x·Wᵀ + bias. It keeps W packed for the kernels, and sums in float32.
 //
 // At every precision, a row of zeros gives the bias, and a NaN or an infinity in a row of x makes
 // all of that row's results non-finite and touches no other row.
-type Linear struct {
-	piece     *neural.Linear
-	precision Precision
-}
+type Linear struct{ piece *neural.Linear }
 
 // NewLinear packs a weight of shape [out,in], at the precision [Float32]. The bias is [out], or nil.
 func NewLinear[E gla.Element](weight *tensor.Tensor[E], bias *tensor.Tensor[float32]) (*Linear, error) {
@@ -64,7 +47,7 @@ func NewLinearAs[E gla.Element](
 	operand.Bind(&w, "weight", weight)
 	out, in := w.Dim(0), w.Dim(1)
 	err := cmp.Or(
-		neural.Precision(p).Check(),
+		neural.CheckPrecision(p),
 		w.Require("[out in], each at least 1", max(out, 1), max(in, 1)),
 		checkBias(bias, out),
 	)
@@ -72,13 +55,13 @@ func NewLinearAs[E gla.Element](
 		return nil, operand.InPackage("nn", err)
 	}
 	rows := w.Last(0)
-	piece := neural.NewLinearAs(simd.Fastest(), neural.Precision(p), rows.Format(), out, in)
-	piece.SetWeight(rows, 0)
+	piece := neural.NewLinear(simd.Fastest(), p, rows.Format(), out, in)
+	piece.SetRows(0, rows, 0)
 	if err := piece.Err(); err != nil {
 		return nil, operand.InPackage("nn", err)
 	}
 	piece.SetBias(elements(bias))
-	return &Linear{piece: piece, precision: p}, nil
+	return &Linear{piece: piece}, nil
 }
 
 // checkBias checks a bias, which may be nil.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/operand"
-	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -36,15 +36,11 @@ func (l *Linear) Backward(dx, dWeight, dBias, dy, x *tensor.Tensor[float32], wor
 		return operand.InPackage("nn", err)
 	}
 
-	if dIn.Present() {
-		l.piece.InputGradient(dIn.Last(0), simd.View{}, dOut.Last(0), workers)
-	}
+	var wholeWeight []neural.WeightRows
 	if dW.Present() {
-		l.piece.AddWeightGradient(dW.Last(0), dOut.Last(0), in.Last(0), workers)
+		wholeWeight = []neural.WeightRows{{Rows: dW.Last(0)}}
 	}
-	if dB.Present() {
-		l.piece.AddBiasGradient(dB.Row(), dOut.Last(0), workers)
-	}
+	l.piece.Backward(dIn.Last(0), wholeWeight, dB.Row(), dOut.Last(0), in.Last(0), workers)
 	return nil
 }
 
@@ -68,7 +64,7 @@ func (l *Linear) SetWeights(weight, bias *tensor.Tensor[float32], workers int) e
 	if err != nil {
 		return operand.InPackage("nn", err)
 	}
-	l.piece.SetWeight(w.Last(0), workers)
+	l.piece.SetRows(0, w.Last(0), workers)
 	l.piece.SetBias(elements(bias))
 	return nil
 }
@@ -79,8 +75,9 @@ func (l *Linear) checkTrainable() error {
 	switch {
 	case !l.made():
 		return operand.NotMade("Linear")
-	case l.precision != Float32:
-		return fmt.Errorf("%w: the Linear's precision is %v, want float32 for training", operand.ErrOption, l.precision)
+	case l.piece.Precision() != Float32:
+		return fmt.Errorf("%w: the Linear's precision is %v, want float32 for training",
+			operand.ErrOption, l.piece.Precision())
 	}
 	return nil
 }

@@ -13,15 +13,15 @@ import (
 )
 
 // A Gate says how an [RMSNorm] multiplies by an activation of a second input, z.
-type Gate int
+type Gate = neural.Gate
 
 // The gates.
 const (
-	NoGate        Gate = iota
-	SiLUBefore         // norm(x·SiLU(z)), as in Mamba-2
-	SiLUAfter          // norm(x)·SiLU(z), as in Gated DeltaNet
-	SigmoidBefore      // norm(x·sigmoid(z))
-	SigmoidAfter       // norm(x)·sigmoid(z), as in KDA and MiniMax
+	NoGate        = neural.NoGate
+	SiLUBefore    = neural.SiLUBefore    // norm(x·SiLU(z)), as in Mamba-2
+	SiLUAfter     = neural.SiLUAfter     // norm(x)·SiLU(z), as in Gated DeltaNet
+	SigmoidBefore = neural.SigmoidBefore // norm(x·sigmoid(z))
+	SigmoidAfter  = neural.SigmoidAfter  // norm(x)·sigmoid(z), as in KDA and MiniMax
 )
 
 // An RMSNorm computes weight·x/√(mean(x²) + ε), with a mean for each group of channels.
@@ -32,7 +32,7 @@ type RMSNorm struct{ piece *neural.RMSNorm }
 func NewRMSNorm(
 	weight *tensor.Tensor[float32], channels, groups int, epsilon float64, gate Gate,
 ) (*RMSNorm, error) {
-	settings := neural.NormSettings{Channels: channels, Groups: groups, Epsilon: epsilon, Gate: neural.Gate(gate)}
+	settings := neural.NormSettings{Channels: channels, Groups: groups, Epsilon: epsilon, Gate: gate}
 	if err := checkNorm(settings, weight); err != nil {
 		return nil, operand.InPackage("nn", err)
 	}
@@ -45,7 +45,7 @@ func checkNorm(s neural.NormSettings, weight *tensor.Tensor[float32]) error {
 		return fmt.Errorf("%w: %d channels do not make %d equal groups", operand.ErrShape, s.Channels, s.Groups)
 	case !(0 <= s.Epsilon && s.Epsilon <= math.MaxFloat64):
 		return fmt.Errorf("%w: epsilon is %v, want a finite number from 0 up", operand.ErrOption, s.Epsilon)
-	case s.Gate < neural.NoGate || s.Gate > neural.SigmoidAfter:
+	case s.Gate < NoGate || s.Gate > SigmoidAfter:
 		return fmt.Errorf("%w: gate is %d, want one of the constants", operand.ErrOption, s.Gate)
 	}
 	var w operand.Operand
@@ -69,7 +69,7 @@ func (n *RMSNorm) Forward(dst, x, z *tensor.Tensor[float32], workers int) error 
 	if err := n.checkGate(z); err != nil {
 		return operand.InPackage("nn", err)
 	}
-	if n.piece.Gate == neural.NoGate {
+	if n.piece.Gate == NoGate {
 		return operand.InPackage("nn", rowwise.Apply(n.piece, dst, x, n.piece.Channels, workers))
 	}
 	return operand.InPackage("nn", rowwise.ApplyGated(n.piece, dst, x, z, n.piece.Channels, workers))
@@ -82,7 +82,7 @@ func (n *RMSNorm) Backward(dx, dz, dWeight, dy, x, z *tensor.Tensor[float32], wo
 	if err := n.checkGate(z); err != nil {
 		return operand.InPackage("nn", err)
 	}
-	if n.piece.Gate != neural.NoGate && z == nil {
+	if n.piece.Gate != NoGate && z == nil {
 		return operand.InPackage("nn", errNoZ)
 	}
 	var args operand.List
@@ -115,7 +115,7 @@ func (n *RMSNorm) checkGate(z *tensor.Tensor[float32]) error {
 	switch {
 	case !n.made():
 		return operand.NotMade("RMSNorm")
-	case n.piece.Gate == neural.NoGate && z != nil:
+	case n.piece.Gate == NoGate && z != nil:
 		return fmt.Errorf("%w: z is not nil, and the norm has no gate", operand.ErrShape)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/tensor"
@@ -172,7 +173,7 @@ func (o *AdamW) updateValue(c chunk, learningRate float64) {
 	rootScale := float32(1 / math.Sqrt(1-math.Pow(opt.Beta2, steps)))
 	epsilon := float32(opt.Epsilon)
 	kept := float32(1)
-	isVector := len(c.weight.Shape) == 1
+	isVector := c.weight.Kind == graph.VectorKind
 	if !isVector {
 		kept = float32(1 - learningRate*opt.WeightDecay)
 	}

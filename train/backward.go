@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
-	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/simd"
 )
 
@@ -16,9 +17,9 @@ type Example struct {
 	Prompt int
 }
 
-// Backward returns the mean cross-entropy of the predicted tokens, and adds its gradient to each
-// Parameter's. It uses each Value as it then is. The examples may have any lengths, and none
-// sees another's tokens.
+// Backward returns the mean cross-entropy of the predicted tokens, plus the router's loss if the config
+// asks for that. It adds the gradient to each Parameter's, and uses each Value as it then is. The examples may
+// have any lengths up to the model's positions, and none sees another's tokens.
 //
 // After an error the gradients are as they were. It is an error if the context is cancelled, if a
 // token is outside the vocabulary, if no token is predicted, or if the loss or a gradient is not finite.
@@ -33,7 +34,7 @@ func (m *Model) backward(ctx context.Context, batch []Example) (float64, error) 
 		return 0, err
 	}
 
-	// The trainer adds to the staged gradients, so that an error leaves the caller's as they were.
+	// The pass adds to the staged gradients, so that an error leaves the caller's as they were.
 	// It sees them only during this call, which is why Loss computes no gradient.
 	trained := m.trained()
 	for _, p := range trained {
@@ -65,13 +66,29 @@ func (m *Model) Loss(ctx context.Context, batch []Example) (float64, error) {
 	if err != nil {
 		return 0, named(err)
 	}
-	loss, err := m.learn(ctx, lesson, block.Recompute)
+	loss, err := m.learn(ctx, lesson, graph.Recompute)
 	return loss, named(err)
 }
 
+// A lesson is some packed sequences, and what a model should predict from them.
+type lesson struct {
+	tokens  []int
+	offsets []int // the start of each sequence, and then the number of tokens
+
+	// The logits of token rows[i] should predict targets[i]. There is at least one.
+	rows, targets []int
+}
+
 // learn returns the loss of a lesson, and adds to the gradient of each weight that has one.
-func (m *Model) learn(ctx context.Context, lesson block.Lesson, memory block.Memory) (float64, error) {
-	loss, err := m.trainer.Learn(ctx, lesson, memory)
+func (m *Model) learn(ctx context.Context, l lesson, memory graph.Memory) (float64, error) {
+	if ctx == nil {
+		return 0, errors.New("the context is nil")
+	}
+	m.loaded.Refresh() // The caller may have written to any value.
+	p := &m.pass
+	p.StartTraining(ctx, l.offsets, memory, m.options)
+	hidden := m.loaded.Forward(p, l.tokens, l.rows)
+	loss, err := p.Learn(m.loaded.Head, m.loaded.HeadInput(p, hidden), l.targets)
 	switch {
 	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return 0, err
@@ -93,36 +110,41 @@ func (m *Model) explain(symptom error) error {
 	return fmt.Errorf("%w; the largest weight is %.3g, in %s", symptom, element, holder.Name)
 }
 
-// pack checks a batch, and puts its examples end to end. It leaves out the tokens that no prediction
-// depends on: the last of each example, and all those of one that is only a prompt.
-func (m *Model) pack(batch []Example) (block.Lesson, error) {
+// pack checks a batch, and puts its examples end to end.
+func (m *Model) pack(batch []Example) (lesson, error) {
 	if !m.isLoaded() {
-		return block.Lesson{}, errNotLoaded
+		return lesson{}, errNotLoaded
 	}
-	lesson := block.Lesson{Offsets: []int{0}}
+	l := lesson{offsets: []int{0}}
 	for n, example := range batch {
-		if err := example.check(m.vocabulary); err != nil {
-			return block.Lesson{}, fmt.Errorf("example %d %w", n, err)
+		if err := example.check(m.loaded.Vocabulary, m.loaded.Positions); err != nil {
+			return lesson{}, fmt.Errorf("example %d %w", n, err)
 		}
-		firstPredicted := max(example.Prompt, 1)
-		if firstPredicted >= len(example.Tokens) {
-			continue
+		var read int // No prediction depends on the last token, or on an example that is only a prompt.
+		for i := max(example.Prompt, 1); i < len(example.Tokens); i++ {
+			l.rows = append(l.rows, len(l.tokens)+i-1)
+			l.targets = append(l.targets, example.Tokens[i])
+			read = i
 		}
-		for i := firstPredicted; i < len(example.Tokens); i++ {
-			lesson.Rows = append(lesson.Rows, len(lesson.Tokens)+i-1)
-			lesson.Targets = append(lesson.Targets, example.Tokens[i])
+		if m.loaded.HasRouterLoss {
+			read = len(example.Tokens)
 		}
-		lesson.Tokens = append(lesson.Tokens, example.Tokens[:len(example.Tokens)-1]...)
-		lesson.Offsets = append(lesson.Offsets, len(lesson.Tokens))
+		l.tokens = append(l.tokens, example.Tokens[:read]...)
+		l.offsets = append(l.offsets, len(l.tokens))
 	}
-	if len(lesson.Targets) == 0 {
-		return block.Lesson{}, fmt.Errorf("the batch of %d examples is empty of tokens to predict, "+
+	if len(l.targets) == 0 {
+		return lesson{}, fmt.Errorf("the batch of %d examples is empty of tokens to predict, "+
 			"want an example with a token after both its first and its prompt", len(batch))
 	}
-	return lesson, nil
+	l.offsets = slices.Compact(l.offsets)
+	return l, nil
 }
 
-func (e Example) check(vocabulary int) error {
+func (e Example) check(vocabulary, positions int) error {
+	if len(e.Tokens)-1 > positions {
+		return fmt.Errorf("has %d tokens, want no more than the model's %d positions (max_position_embeddings) "+
+			"and one to predict", len(e.Tokens), positions)
+	}
 	if e.Prompt < 0 || e.Prompt > len(e.Tokens) {
 		return fmt.Errorf("has a Prompt of %d, want 0 to its %d tokens", e.Prompt, len(e.Tokens))
 	}

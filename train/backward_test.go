@@ -72,7 +72,7 @@ func TestExamplesThatPredictNothingChangeNothing(t *testing.T) {
 }
 
 // With so large a vocabulary the whole batch has logits in two blocks, and each example alone in one.
-func TestLossInBlocks(t *testing.T) {
+func TestLossInGroups(t *testing.T) {
 	m := resized(t, `"vocab_size": 70001, "initializer_range": 0.3`, Options{})
 	batch := randomBatch(m, 36, 36)
 	var apart float64

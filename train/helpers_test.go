@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,19 +25,30 @@ const (
 	falcon    = served + "falcon_h1-norm"
 )
 
-var denseModels = []string{
-	qwen35, qwen3Next, falcon, "testdata/mamba2-clamped",
-	served + "mamba2", served + "granite", served + "falcon_h1", served + "nemotron_h",
-}
-
+// eachModel tests every model for which there are expected results. Its folder is here or among those served.
 func eachModel(t *testing.T, test func(t *testing.T, dir string)) {
-	dirs := denseModels
+	results, err := filepath.Glob("testdata/*.safetensors")
+	require.NoError(t, err)
+	var dirs []string
+	for _, path := range results {
+		own := strings.TrimSuffix(path, ".safetensors")
+		candidates := []string{own, served + filepath.Base(own)}
+		if i := slices.IndexFunc(candidates, exists); i >= 0 {
+			dirs = append(dirs, candidates[i])
+		}
+	}
+	require.NotEmpty(t, dirs)
 	if testing.Short() {
-		dirs = []string{qwen3Next, falcon} // which have most of the steps between them
+		dirs = []string{qwen3Next, falcon} // which have most of the operations between them
 	}
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) { test(t, dir) })
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func mustLoad(t *testing.T, dir string, opt Options) *Model {

@@ -3,13 +3,13 @@ package train
 import (
 	"cmp"
 	"fmt"
-	"hash/fnv"
-	"math"
-	"math/rand/v2"
+	"slices"
+	"strings"
 
-	"github.com/linattn/linattn/internal/block"
-	"github.com/linattn/linattn/internal/block/family"
 	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/family"
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
@@ -46,36 +46,23 @@ func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model,
 	if err != nil {
 		return nil, err
 	}
-	padding, err := folder.ReadTraining(folder.Settings)
+	loaded, err := folder.Load(family.Options{Options: trainable(kernels), Workers: opt.Workers})
 	if err != nil {
 		return nil, err
 	}
-	weights := folder.Files.Weights("")
-	weights.Workers = opt.Workers
-	read := func(name string, shape []int) (*tensor.Tensor[float32], error) {
-		_, err := weights.Format(name, shape)
-		entry, entryErr := folder.Files.Entry(name)
-		if err := cmp.Or(err, entryErr); err != nil {
-			return nil, err
-		}
-		value := tensor.New[float32](entry.Shape...)
-		return value, weights.Read(name, shape, func(first int, rows simd.View) error {
-			rows.Load(kernels, simd.MatOf(value.Data()[first*rows.Cols:], rows.Rows, rows.Cols, rows.Cols), 0)
-			return nil
-		})
+	storedShape := func(weight *graph.Param) []int {
+		entry, _ := folder.Tensors.Entry(weight.Name) // It has just been read.
+		return entry.Shape
 	}
+	m, err := newModel(loaded, storedShape, opt, kernels)
+	if err != nil {
+		return nil, err
+	}
+	return m, cmp.Or(m.extras.readFiles(source), m.extras.readTensors(folder))
+}
 
-	m, err := newModel(folder.Settings, padding, read, opt, kernels)
-	if err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(weights.CheckUsed(folder.IsSkipped), m.checkValues(), m.extras.readFiles(source)); err != nil {
-		return nil, err
-	}
-	if err := m.extras.readTensors(folder); err != nil {
-		return nil, err
-	}
-	return m, nil
+func trainable(kernels simd.Set) graph.Options {
+	return graph.Options{Kernels: kernels, Trainable: true}
 }
 
 // New returns an untrained model for the config.json in a folder. Its weights are drawn from the
@@ -89,94 +76,40 @@ func New(dir string, seed uint64, opt Options) (*Model, error) {
 }
 
 func untrained(source *checkpoint.Source, seed uint64, opt Options) (*Model, error) {
-	config, err := family.ReadFolder(source)
+	loaded, err := family.New(source, seed, trainable(simd.Fastest()))
 	if err != nil {
 		return nil, err
 	}
-	settings, err := config.Untrained()
+	m, err := newModel(loaded, func(weight *graph.Param) []int { return weight.Shape }, opt, simd.Fastest())
 	if err != nil {
 		return nil, err
 	}
-	padding, paddingErr := config.ReadTraining(settings)
-	distributionOf, err := config.ReadStart(settings)
-	if err := cmp.Or(paddingErr, err); err != nil {
-		return nil, err
-	}
-	start := func(name string, shape []int) (*tensor.Tensor[float32], error) {
-		value, err := draw(distributionOf(name), seed, name, shape)
-		if err == nil && name == settings.Embedding+".weight" && padding != block.NoPadding {
-			clear(value.Slice(0, padding, padding+1).Data())
-		}
-		return value, err
-	}
-
-	m, err := newModel(settings, padding, start, opt, simd.Fastest())
-	if err != nil {
-		return nil, err
-	}
-	if err := m.extras.readFiles(source); err != nil {
-		return nil, err
-	}
-	return m, nil
+	return m, m.extras.readFiles(source)
 }
 
-// draw returns a random tensor. Each name has a stream of its own, so that a tensor does not
-// depend on which others the model has.
-func draw(d family.Distribution, seed uint64, name string, shape []int) (*tensor.Tensor[float32], error) {
-	const mostElements = min(1<<32, math.MaxInt/4)
-	elements := 1.0
-	for _, length := range shape {
-		elements *= float64(length)
-	}
-	if elements > mostElements {
-		return nil, fmt.Errorf("the config gives %s the shape %v, which is too large", name, shape)
-	}
-
-	stream := fnv.New64a()
-	stream.Write([]byte(name))
-	r := rand.New(rand.NewPCG(seed, stream.Sum64()))
-	value := tensor.New[float32](shape...)
-	data := value.Data()
-	for i := range data {
-		data[i] = float32(d(r, i, shape))
-	}
-	return value, nil
-}
-
-// A supplier returns the first value of a parameter, in the shape that it is saved in.
-type supplier func(name string, shape []int) (*tensor.Tensor[float32], error)
-
-func newModel(s *block.ModelSettings, padding int, supply supplier, opt Options, set simd.Set) (*Model, error) {
+// newModel returns a model whose parameters are all trained, given the shape that each is saved in.
+func newModel(loaded *family.Model, shapeOf func(*graph.Param) []int, opt Options, set simd.Set) (*Model, error) {
 	if err := operand.CheckWorkers(opt.Workers); err != nil {
 		return nil, err
 	}
-	m := &Model{
-		vocabulary: s.Vocabulary,
-		memory:     block.Keep,
-		options:    rule.Options{Workers: opt.Workers, Kernels: set},
-	}
+	m := &Model{loaded: loaded, memory: graph.Keep, options: rule.Options{Workers: opt.Workers, Kernels: set}}
 	if opt.Recompute {
-		m.memory = block.Recompute
+		m.memory = graph.Recompute
 	}
-
-	values := map[string]*tensor.Tensor[float32]{}
-	keep := func(name string, shape []int) ([]float32, error) {
-		value, err := supply(name, shape)
+	m.extras.tensors = entries{}
+	for _, weight := range loaded.Params {
+		value, err := tensor.FromSlice(weight.Value, shapeOf(weight)...)
 		if err != nil {
 			return nil, err
 		}
-		values[name] = value
-		return value.Data(), nil
+		if weight.Kind == graph.ConstantKind {
+			m.extras.tensors[weight.Name] = safetensors.FromTensor(value)
+			continue
+		}
+		public := Parameter{Name: weight.Name, Value: value}
+		m.parameters = append(m.parameters, &parameter{Parameter: public, weight: weight})
 	}
-	var err error
-	m.trainer, err = block.NewTrainer(s, keep, padding, m.options)
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range m.trainer.Weights() {
-		public := Parameter{Name: w.Name, Value: values[w.Name]}
-		m.parameters = append(m.parameters, &parameter{Parameter: public, weight: w})
-	}
+	slices.SortFunc(m.parameters, func(a, b *parameter) int { return strings.Compare(a.Name, b.Name) })
 	m.Freeze(nil)
 	return m, nil
 }

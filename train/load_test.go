@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"io"
 	"math"
 	"testing"
@@ -15,14 +16,12 @@ func TestLoadRefuses(t *testing.T) {
 	const matrix = "model.layers.0.mlp.up_proj.weight"
 	edited := func() folder.Copy { return folder.CopyOf(t, qwen3Next) }
 	for message, dir := range map[string]string{
-		"layers.0.mlp has 5 experts":              served + "qwen3_5_moe",
-		"layers.0.block_sparse_moe has 3 experts": served + "granite-experts",
-		"attention_dropout is 0.1":                edited().Add(`"attention_dropout": 0.1`).Dir,
-		"pad_token_id is 19":                      edited().Add(`"pad_token_id": 19`).Dir,
-		"has the tensor model.extra":              edited().Set("model.extra", folder.Vector(1)).Dir,
-		"has no tensor " + matrix:                 edited().Remove(matrix).Dir,
-		matrix + " has a NaN or an Inf":           edited().SetLast(matrix, math.Inf(1)).Dir,
-		"the config makes it [65536 8]":           edited().Add(`"intermediate_size": 65536`).Dir,
+		"attention_dropout is 0.1":      edited().Add(`"attention_dropout": 0.1`).Dir,
+		"pad_token_id is 19":            edited().Add(`"pad_token_id": 19`).Dir,
+		"has the tensor model.extra":    edited().Set("model.extra", folder.Vector(1)).Dir,
+		"has no tensor " + matrix:       edited().Remove(matrix).Dir,
+		matrix + " has +Inf in row 4":   edited().SetLast(matrix, math.Inf(1)).Dir,
+		"the config makes it [65536 8]": edited().Add(`"intermediate_size": 65536`).Dir,
 	} {
 		m, err := Load(dir, Options{})
 		require.ErrorContains(t, err, message)
@@ -33,11 +32,9 @@ func TestLoadRefuses(t *testing.T) {
 func TestNewRefuses(t *testing.T) {
 	edited := func(keys string) string { return folder.CopyOf(t, qwen3Next).Add(keys).Dir }
 	for message, dir := range map[string]string{
-		"has a text_config":        qwen35,
-		"only dense models":        served + "qwen3_next",
-		"initializer_range is -1":  edited(`"initializer_range": -1`),
-		"which is too large":       edited(`"hidden_size": 65536, "linear_key_head_dim": 65536`),
-		"only one layer at a time": "../layer/testdata/minimax",
+		"has a text_config":       qwen35,
+		"initializer_range is -1": edited(`"initializer_range": -1`),
+		"which is too large":      edited(`"hidden_size": 65536, "linear_key_head_dim": 65536`),
 	} {
 		_, err := New(dir, 0, Options{})
 		require.ErrorContains(t, err, message)
@@ -106,4 +103,15 @@ func TestZeroValuesGiveErrors(t *testing.T) {
 		require.ErrorIs(t, o.Save(io.Discard), errNoOptimiser)
 		require.ErrorIs(t, o.Restore(nil), errNoOptimiser)
 	}
+}
+
+func TestAnExampleMustFitThePositions(t *testing.T) {
+	m := resized(t, `"max_position_embeddings": 12`, Options{})
+	mustBackward(t, m, randomBatch(m, 13)) // whose last token is only predicted
+	_, err := m.Backward(t.Context(), randomBatch(m, 2, 14))
+	require.ErrorContains(t, err, "example 1 has 14 tokens, want no more than the model's 12 positions")
+
+	var noContext context.Context
+	_, err = m.Loss(noContext, randomBatch(m, 2))
+	require.ErrorContains(t, err, "the context is nil")
 }

@@ -1,18 +1,19 @@
 // Package train trains and fine-tunes whole language models in float32: every family that package
-// model runs, as long as it has no experts.
+// model runs.
 //
-// [Load] starts from a checkpoint, and [New] from a config and a seed. A step is [Model.Backward]
+// [Load] starts from a checkpoint, and [New] from a config and a seed. An update is [Model.Backward]
 // and then [AdamW.Step]. [Model.Save] writes a folder that transformers and package model both read.
 // docs/training.md has the memory that this takes, and how to resume a run.
 //
-// The bits of a loss, a gradient or a step do not depend on the workers.
+// The bits of a loss, a gradient or an update do not depend on the workers.
 package train
 
 import (
 	"errors"
 	"slices"
 
-	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/family"
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
@@ -20,12 +21,12 @@ import (
 
 // A Model is a language model whose weights can change. Only one goroutine may use it at a time.
 type Model struct {
-	trainer    *block.Trainer
+	loaded     *family.Model
 	parameters []*parameter // in the order of their names
-	vocabulary int
 	extras     extras
 
-	memory  block.Memory
+	pass    graph.Pass
+	memory  graph.Memory
 	options rule.Options
 }
 
@@ -43,7 +44,7 @@ type parameter struct {
 	Parameter
 
 	// weight shares the memory of Value, and is what a backward pass works on.
-	weight *block.Weight
+	weight *graph.Param
 
 	// staged has one batch's share of the gradient, until that is known to be whole and finite.
 	staged []float32
@@ -69,7 +70,7 @@ func (m *Model) Vocabulary() int {
 	if !m.isLoaded() {
 		return 0
 	}
-	return m.vocabulary
+	return m.loaded.Vocabulary
 }
 
 // Freeze freezes the parameters whose names it is given true for, and thaws all others. With nil it
@@ -103,6 +104,6 @@ func (m *Model) trained() []*parameter {
 
 var errNotLoaded = errors.New("the Model is nil or zero, want one from Load or New")
 
-func (m *Model) isLoaded() bool { return m != nil && m.trainer != nil }
+func (m *Model) isLoaded() bool { return m != nil && m.loaded != nil }
 
 func named(err error) error { return operand.InPackage("train", err) }

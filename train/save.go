@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/linattn/linattn/internal/block/family"
 	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/family"
 )
 
 // entries are the tensors of a safetensors file, by name.
@@ -32,18 +32,17 @@ func (x *extras) readFiles(source *checkpoint.Source) (err error) {
 
 // readTensors copies the untrained tensors to memory, since a save may replace their files.
 func (x *extras) readTensors(folder *family.Checkpoint) error {
-	x.tensors = entries{}
-	for _, name := range folder.Files.Names() {
+	for _, name := range folder.Tensors.Names() {
 		if !folder.IsSkipped(name) || isCopyOfEmbedding(folder, name) {
 			continue
 		}
-		entry, err := folder.Files.Entry(name)
+		entry, err := folder.Tensors.Entry(name)
 		if err != nil {
 			return err
 		}
 		data := make([]byte, entry.Bytes().Size())
 		if _, err := io.ReadFull(entry.Bytes(), data); err != nil {
-			return folder.Files.Errorf(name, "cannot be read: %w", err)
+			return folder.Tensors.Errorf(name, "cannot be read: %w", err)
 		}
 		x.tensors[name] = safetensors.FromBytes(entry.Type, entry.Shape, data)
 	}
@@ -55,7 +54,7 @@ func (x *extras) readTensors(folder *family.Checkpoint) error {
 func isCopyOfEmbedding(folder *family.Checkpoint, name string) bool {
 	s := folder.Settings
 	isHead := name == "lm_head.weight" || strings.HasSuffix(name, ".lm_head.weight")
-	return isHead && s.Head == s.Embedding && folder.Files.Equal(name, s.Embedding+".weight")
+	return isHead && s.Head == s.Embedding && folder.Tensors.Equal(name, s.Embedding+".weight")
 }
 
 // Save writes a folder that transformers and model.Load both read. It has the parameters in float32,

@@ -1,78 +1,81 @@
 package block
 
-import "github.com/linattn/linattn/internal/neural"
+import (
+	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/neural"
+)
 
-// SoftmaxAttention is causal softmax attention with grouped keys and values. Its cache grows
-// with the sequence, so only a whole [Model] can run it.
-type SoftmaxAttention struct {
+// Attention is causal softmax attention with grouped keys and values. Its weights are q_proj, k_proj,
+// v_proj and o_proj.
+type Attention struct {
 	Hidden          int
 	Heads, KeyHeads int
 	Width           int
-	Bias            bool
+	InBias, OutBias bool
 	Scale           float64 // of the scores
-	InputMultiplier float64 // or 0 for none
 
 	// Rotary has no frequencies if there is no rotary embedding.
 	Rotary neural.RotarySettings
 
-	// QueryKeyNorm is nil unless each head of the queries and the keys is normalised.
-	QueryKeyNorm *NormStyle
+	// QueryKeyNorms is nil unless there are q_norm and k_norm. Each normalises one head at a time, or with
+	// NormsSpanHeads all of a token's heads together.
+	QueryKeyNorms  Norms
+	NormsSpanHeads bool
 
 	// Gated says that q_proj has a gate for the output after the query of each head.
 	Gated bool
 }
 
-func (s SoftmaxAttention) queries() int { return s.Heads * s.Width }
-func (s SoftmaxAttention) keys() int    { return s.KeyHeads * s.Width }
+func (s Attention) queries() int { return s.Heads * s.Width }
+func (s Attention) keys() int    { return s.KeyHeads * s.Width }
 
-// Load implements [Settings].
-func (s SoftmaxAttention) Load(l Loader) Block {
-	queries := Whole("q_proj", s.queries())
+// Load reads the weights.
+func (s Attention) Load(l graph.Loader) graph.Block {
+	queries := graph.Whole("q_proj", s.queries())
 	if s.Gated {
-		queries = Interleaved("q_proj", s.Heads, s.Width, s.Width)
+		queries = graph.Interleaved("q_proj", s.Heads, s.Width, s.Width)
 	}
-	inputs := []Part{Whole("k_proj", s.keys()), Whole("v_proj", s.keys()), queries}
+	inputs := []graph.Part{graph.Whole("k_proj", s.keys()), graph.Whole("v_proj", s.keys()), queries}
 
-	a := &softmaxAttention{
-		SoftmaxAttention: s,
+	return &attention{
+		Attention: s,
 
-		in:         l.Projection(Stack{Cols: s.Hidden, Parts: inputs, Bias: s.Bias}),
-		multiplier: l.Multiplier(Span{Cols: s.Hidden, Factor: s.InputMultiplier}),
-		softmax:    l.Softmax(s.KeyHeads, s.Width, s.Scale),
-		out:        l.Projection(Dense("o_proj", s.Hidden, s.queries()).WithBias(s.Bias)),
+		in:        l.Projection(graph.Stack{Cols: s.Hidden, Parts: inputs, Bias: s.InBias}),
+		queryNorm: s.loadNorm(l, "q_norm", s.Heads),
+		keyNorm:   s.loadNorm(l, "k_norm", s.KeyHeads),
+		rotary:    l.Rotary(s.Width, s.Rotary),
+		cache:     l.Cache(s.KeyHeads, s.Width, s.Width, s.Scale),
+		out:       l.Projection(graph.Dense("o_proj", s.Hidden, s.queries()).WithBias(s.OutBias)),
 	}
-	if s.QueryKeyNorm != nil {
-		a.queryNorm = s.QueryKeyNorm.load(l, "q_norm", s.Heads, s.Width)
-		a.keyNorm = s.QueryKeyNorm.load(l, "k_norm", s.KeyHeads, s.Width)
-	}
-	if len(s.Rotary.Frequencies) > 0 {
-		a.rotary = neural.NewRotary(l.kernels, s.Width, s.Rotary)
-	}
-	return a
 }
 
-type softmaxAttention struct {
-	SoftmaxAttention
-	in, out            *Projection
-	multiplier         *Multiplier
-	queryNorm, keyNorm *Norm
+func (s Attention) loadNorm(l graph.Loader, name string, heads int) graph.Block {
+	switch {
+	case s.QueryKeyNorms == nil:
+		return Identity
+	case s.NormsSpanHeads:
+		return s.QueryKeyNorms.Load(l, name, 1, heads*s.Width)
+	}
+	return s.QueryKeyNorms.Load(l, name, heads, s.Width)
+}
+
+type attention struct {
+	Attention
+	in, out            *graph.Projection
+	queryNorm, keyNorm graph.Block
 	rotary             *neural.Rotary
-	softmax            *Softmax
+	cache              *graph.Cache
 }
 
-func (a *softmaxAttention) Forward(p *Pass, x Value, _ *States) Value {
-	projected := p.Project(a.in, p.Scale(a.multiplier, x)).Split()
-	k := projected.Next(a.keys())
+func (a *attention) Forward(p *graph.Pass, x graph.Value) graph.Value {
+	projected := p.Project(a.in, x).Split()
+	k := a.keyNorm.Forward(p, projected.Next(a.keys()))
 	v := projected.Next(a.keys())
-	q := projected.Next(a.queries())
-	if a.QueryKeyNorm != nil {
-		q = p.Norm(a.queryNorm, q, Value{})
-		k = p.Norm(a.keyNorm, k, Value{})
-	}
+	q := a.queryNorm.Forward(p, projected.Next(a.queries()))
 
-	o := p.AttendToAll(a.softmax, p.Rotate(a.rotary, q), p.Rotate(a.rotary, k), v)
+	o := p.Attend(a.cache, p.Rotate(a.rotary, q.LastUse()), p.Rotate(a.rotary, k.LastUse()), v)
 	if a.Gated {
-		o = p.Gate(o, neural.Sigmoid, projected.Next(a.queries()))
+		o = p.Gate(o.LastUse(), neural.Sigmoid, projected.Next(a.queries()))
 	}
 	return p.Project(a.out, o)
 }

@@ -3,103 +3,98 @@ package block
 import (
 	"fmt"
 
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/neural"
-	"github.com/linattn/linattn/internal/simd"
 )
 
-// Experts is a feed-forward block that sends each token to a few of many [SwiGLU] blocks.
+// Experts is a feed-forward block that sends each token to a few of many smaller ones.
 type Experts struct {
-	Hidden, Inner int
-	Count         int
-	Routing       Routing
+	Count   int
+	Routing graph.Routing
 
-	// Router has the names that the router's weight may have. The first is the usual one.
+	// Expert describes each of them. Its tensors are those under "experts.0." and so on. A checkpoint may
+	// have all the experts in two tensors instead, under transformers' names or under the Fused ones.
+	Expert FeedForward
+	Fused  FeedForwardTensors
+
+	// Router has the names that the router may have. The first is the usual one.
 	Router []string
+
+	// A token's affinities are the softmax of the router's scores, or with Sigmoid their sigmoids. It then
+	// ranks the experts by their affinities plus the router's e_score_correction_bias.
+	Sigmoid bool
 }
 
-// Load implements [Settings].
-func (s Experts) Load(l Loader) Block {
-	router := Dense(l.FirstOf(s.Router...), s.Count, s.Hidden).Exact()
-	return &experts{routing: s.Routing, router: l.Projection(router), blocks: s.loadBlocks(l)}
-}
-
-// loadBlocks reads any of the three ways to store experts.
-func (s Experts) loadBlocks(l Loader) []Block {
-	switch {
-	case l.Has("experts.gate_up_proj"):
-		return s.loadFused(l, "experts.gate_up_proj", "experts.down_proj")
-	case l.Has("input_linear.weight"):
-		return s.loadFused(l, "input_linear.weight", "output_linear.weight")
+// Load reads the weights.
+func (s Experts) Load(l graph.Loader) graph.Block {
+	router := l.FirstOf(s.Router...)
+	e := &experts{
+		router:  l.Projection(graph.Dense(router, s.Count, s.Expert.Hidden).Exact()),
+		mixture: l.Mixture(s.Routing, func() []graph.Block { return s.loadExperts(l) }),
 	}
-	var blocks []Block
-	for i := 0; i < s.Count && l.err == nil; i++ {
-		expert := SwiGLU{Hidden: s.Hidden, Inner: s.Inner}
-		blocks = append(blocks, expert.Load(l.Under(fmt.Sprintf("experts.%d.", i))))
+	if s.Sigmoid {
+		e.correction = l.ConstantVector(router+".e_score_correction_bias", s.Count)
+	}
+	return e
+}
+
+func (s Experts) loadExperts(l graph.Loader) (blocks []graph.Block) {
+	switch {
+	case l.Has("experts.down_proj") && s.Expert.hasGate():
+		return s.loadFused(l, "experts.gate_up_proj", "experts.down_proj")
+	case l.Has("experts.down_proj"):
+		return s.loadFused(l, "experts.up_proj", "experts.down_proj")
+	case s.Fused.Down != "" && !l.Has("experts.0."+s.Expert.Tensors.Down+".weight"):
+		return s.loadFused(l, s.Fused.Up+".weight", s.Fused.Down+".weight")
+	}
+	for i := 0; i < s.Count && l.Err() == nil; i++ {
+		blocks = append(blocks, s.Expert.Load(l.Under(fmt.Sprintf("experts.%d.", i))))
 	}
 	return blocks
 }
 
 // loadFused reads two tensors whose first axis is the expert.
-func (s Experts) loadFused(l Loader, inName, outName string) []Block {
-	ins := l.projections(inName, s.Count, 2*s.Inner, s.Hidden)
-	outs := l.projections(outName, s.Count, s.Hidden, s.Inner)
-	var blocks []Block
+func (s Experts) loadFused(l graph.Loader, inName, outName string) (blocks []graph.Block) {
+	ins := l.Projections(inName, s.Count, s.Expert.inputs().Rows(), s.Expert.Hidden)
+	outs := l.Projections(outName, s.Count, s.Expert.Hidden, s.Expert.Inner)
 	for i := range outs {
-		blocks = append(blocks, &swiGLU{inner: s.Inner, in: ins[i], out: outs[i]})
+		blocks = append(blocks, &feedForward{FeedForward: s.Expert, in: ins[i], out: outs[i]})
 	}
 	return blocks
 }
 
-// projections loads a tensor of shape [count,rows,cols] as so many projections.
-func (l Loader) projections(name string, count, rows, cols int) []*Projection {
-	shape := []int{count, rows, cols}
-	format := l.format(name, shape)
-	if l.err != nil {
-		return nil
-	}
-	projections := make([]*Projection, count)
-	for i := range projections {
-		projections[i] = l.newProjection(Dense(name, rows, cols), format)
-	}
-	gain := l.read(name, shape, func(first int, block simd.View) {
-		for done := 0; done < block.Rows; {
-			i, row := (first+done)/rows, (first+done)%rows
-			n := min(rows-row, block.Rows-done)
-			projections[i].setRows(row, block.RowRange(done, n))
-			done += n
-		}
-	})
-	l.gain = max(l.gain, gain)
-	return projections
-}
-
 type experts struct {
-	routing Routing
-	router  *Projection
-	blocks  []Block
+	router     *graph.Projection
+	correction *graph.Vector // or nil, if the affinities are a softmax
+	mixture    *graph.Mixture
 }
 
-func (e *experts) Forward(p *Pass, x Value, _ *States) Value {
-	return p.Consult(e.blocks, e.routing, x, p.Project(e.router, x))
+func (e *experts) Forward(p *graph.Pass, x graph.Value) graph.Value {
+	scores := p.Project(e.router, x)
+	if e.correction == nil {
+		return p.Consult(e.mixture, x, p.Softmax(scores), scores)
+	}
+	affinities := p.Apply(neural.Sigmoid, scores)
+	return p.Consult(e.mixture, x, affinities, p.Add(affinities, p.Repeat(e.correction, x)))
 }
 
 // SharedExpert is the expert that all of Qwen's tokens go to, each through a sigmoid gate.
-type SharedExpert struct{ Hidden, Inner int }
+type SharedExpert struct{ Expert FeedForward }
 
-// Load implements [Settings].
-func (s SharedExpert) Load(l Loader) Block {
+// Load reads the weights.
+func (s SharedExpert) Load(l graph.Loader) graph.Block {
 	return &sharedExpert{
-		block: SwiGLU{Hidden: s.Hidden, Inner: s.Inner}.Load(l.Under("shared_expert.")),
-		gate:  l.Projection(Dense("shared_expert_gate", 1, s.Hidden).Exact()),
+		expert: s.Expert.Load(l.Under("shared_expert.")),
+		gate:   l.Projection(graph.Dense("shared_expert_gate", 1, s.Expert.Hidden).Exact()),
 	}
 }
 
 type sharedExpert struct {
-	block Block
-	gate  *Projection
+	expert graph.Block
+	gate   *graph.Projection
 }
 
-func (e *sharedExpert) Forward(p *Pass, x Value, _ *States) Value {
+func (e *sharedExpert) Forward(p *graph.Pass, x graph.Value) graph.Value {
 	gate := p.Apply(neural.Sigmoid, p.Project(e.gate, x))
-	return p.ScaleByHead(e.block.Forward(p, x, nil), gate)
+	return p.ScaleByHead(e.expert.Forward(p, x), gate)
 }

@@ -1,66 +1,67 @@
 package block
 
-import "github.com/linattn/linattn/internal/neural"
+import (
+	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/neural"
+)
 
-// SwiGLU is the feed-forward block down(SiLU(gate(x))·up(x)).
-type SwiGLU struct {
+// FeedForward is the block down(f(gate(x))·up(x)), or down(f(up(x))) if it has no gate.
+type FeedForward struct {
 	Hidden, Inner  int
+	Activation     neural.Activation
 	Bias           bool
 	GateMultiplier float64 // or 0 for none
-
-	// Fused says that the weights are input_linear, with the gate's rows first, and output_linear.
-	Fused bool
+	Tensors        FeedForwardTensors
 }
 
-// stacks returns the weights of the two projections.
-func (s SwiGLU) stacks() (in, out Stack) {
-	if s.Fused {
-		return Dense("input_linear", 2*s.Inner, s.Hidden), Dense("output_linear", s.Hidden, s.Inner)
+// FeedForwardTensors name the weights of a [FeedForward]. Gate is empty if there is none, and is the same
+// as Up if one tensor has the rows of the gate and then the others.
+type FeedForwardTensors struct{ Gate, Up, Down string }
+
+// SwiGLU returns the usual feed-forward block, which has a gate with SiLU.
+func SwiGLU(hidden, inner int) FeedForward {
+	tensors := FeedForwardTensors{Gate: "gate_proj", Up: "up_proj", Down: "down_proj"}
+	return FeedForward{Hidden: hidden, Inner: inner, Activation: neural.SiLU, Tensors: tensors}
+}
+
+func (s FeedForward) hasGate() bool { return s.Tensors.Gate != "" }
+
+// inputs returns the weights of the first projection.
+func (s FeedForward) inputs() graph.Stack {
+	switch s.Tensors.Gate {
+	case "":
+		return graph.Dense(s.Tensors.Up, s.Inner, s.Hidden)
+	case s.Tensors.Up:
+		return graph.Dense(s.Tensors.Up, 2*s.Inner, s.Hidden)
 	}
-	inputs := []Part{Whole("gate_proj", s.Inner), Whole("up_proj", s.Inner)}
-	return Stack{Cols: s.Hidden, Parts: inputs}, Dense("down_proj", s.Hidden, s.Inner)
+	parts := []graph.Part{graph.Whole(s.Tensors.Gate, s.Inner), graph.Whole(s.Tensors.Up, s.Inner)}
+	return graph.Stack{Cols: s.Hidden, Parts: parts}
 }
 
-// Load implements [Settings].
-func (s SwiGLU) Load(l Loader) Block {
-	in, out := s.stacks()
-	return &swiGLU{
-		inner:      s.Inner,
-		in:         l.Projection(in.WithBias(s.Bias)),
-		multiplier: l.Multiplier(Span{Cols: s.Inner, Factor: s.GateMultiplier}),
-		out:        l.Projection(out.WithBias(s.Bias)),
-	}
-}
+// Load reads the weights.
+func (s FeedForward) Load(l graph.Loader) graph.Block {
+	return &feedForward{
+		FeedForward: s,
 
-type swiGLU struct {
-	inner      int
-	in, out    *Projection
-	multiplier *Multiplier
-}
-
-func (f *swiGLU) Forward(p *Pass, x Value, _ *States) Value {
-	projected := p.Project(f.in, x).Split()
-	gate := p.Scale(f.multiplier, projected.Next(f.inner))
-	up := projected.Next(f.inner)
-	return p.Project(f.out, p.Gate(up, neural.SiLU, gate))
-}
-
-// SquaredReLU is the feed-forward block down(max(up(x), 0)²).
-type SquaredReLU struct {
-	Hidden, Inner int
-	Bias          bool
-}
-
-// Load implements [Settings].
-func (s SquaredReLU) Load(l Loader) Block {
-	return &squaredReLU{
-		up:   l.Projection(Dense("up_proj", s.Inner, s.Hidden).WithBias(s.Bias)),
-		down: l.Projection(Dense("down_proj", s.Hidden, s.Inner).WithBias(s.Bias)),
+		in:         l.Projection(s.inputs().WithBias(s.Bias)),
+		multiplier: l.Multiplier(graph.Span{Cols: s.Inner, Factor: s.GateMultiplier}),
+		out:        l.Projection(graph.Dense(s.Tensors.Down, s.Hidden, s.Inner).WithBias(s.Bias)),
 	}
 }
 
-type squaredReLU struct{ up, down *Projection }
+type feedForward struct {
+	FeedForward
+	in, out    *graph.Projection
+	multiplier *graph.Vector
+}
 
-func (f *squaredReLU) Forward(p *Pass, x Value, _ *States) Value {
-	return p.Project(f.down, p.Apply(neural.ReLUSquared, p.Project(f.up, x)))
+func (f *feedForward) Forward(p *graph.Pass, x graph.Value) graph.Value {
+	projected := p.Project(f.in, x)
+	if !f.hasGate() {
+		return p.Project(f.out, p.Apply(f.Activation, projected.LastUse()))
+	}
+	halves := projected.Split()
+	gate := p.Scale(f.multiplier, halves.Next(f.Inner))
+	up := halves.Next(f.Inner)
+	return p.Project(f.out, p.Gate(up.LastUse(), f.Activation, gate))
 }

@@ -3,6 +3,7 @@ package block
 import (
 	"fmt"
 
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/neural"
 )
 
@@ -21,16 +22,7 @@ type KDA struct {
 
 func (s KDA) channels() int { return s.Heads * s.Width }
 
-// Shape implements [MixerSettings].
-func (s KDA) Shape() Shape {
-	return Shape{
-		Hidden: s.Hidden,
-		Heads:  s.Heads, KeyWidth: s.Width, ValueWidth: s.Width,
-		ConvChannels: 3 * s.channels(), ConvTaps: s.ConvTaps,
-	}
-}
-
-// Recurrence implements [MixerSettings].
+// Recurrence implements [Mixer].
 func (s KDA) Recurrence() string {
 	if s.Bounded {
 		return fmt.Sprint("kda ", s.LowerBound)
@@ -38,44 +30,45 @@ func (s KDA) Recurrence() string {
 	return "kda"
 }
 
-// Load implements [Settings]. It reads the published names, and those that transformers
+// Load implements [Mixer]. It reads the published names, and those that transformers
 // saves with save_original_format=False.
-func (s KDA) Load(l Loader) Block {
+func (s KDA) Load(l graph.Loader) graph.Block {
 	channels := s.channels()
 	var forgetGate string
 	if l.Has("forget_gate.A_log") {
 		forgetGate = "forget_gate."
 	}
-	convs := []Part{Whole("q_conv1d", channels), Whole("k_conv1d", channels), Whole("v_conv1d", channels)}
-	if l.Has("conv1d.weight") {
-		convs = []Part{Whole("conv1d", 3*channels)}
-	}
-	inputs := []Part{
-		Whole("q_proj", channels),
-		Whole("k_proj", channels),
-		Whole("v_proj", channels),
-		Whole("g_a_proj", s.Width),
-		Whole(forgetGate+"f_a_proj", s.Width),
-		Whole("b_proj", s.Heads),
+	inputs := []graph.Part{
+		graph.Whole("q_proj", channels),
+		graph.Whole("k_proj", channels),
+		graph.Whole("v_proj", channels),
+		graph.Whole("g_a_proj", s.Width),
+		graph.Whole(forgetGate+"f_a_proj", s.Width),
+		graph.Whole("b_proj", s.Heads),
 	}
 
 	return &kda{
 		KDA: s,
 
-		in:     l.Projection(Stack{Cols: s.Hidden, Parts: inputs, ExactRows: s.Width + s.Heads}),
-		conv:   l.Conv(Stack{Cols: s.ConvTaps, Parts: convs}),
-		forget: l.Projection(Dense(forgetGate+"f_b_proj", channels, s.Width).Exact()),
+		rule: l.Recurrence(graph.Operator{
+			Rule:  graph.Delta,
+			Heads: s.Heads, KeyWidth: s.Width, ValueWidth: s.Width,
+			NormEpsilon: queryKeyEpsilon,
+		}),
+		in:     l.Projection(graph.Stack{Cols: s.Hidden, Parts: inputs, ExactRows: s.Width + s.Heads}),
+		conv:   loadConvs(l, s.ConvTaps, separateConvs(channels, channels, channels)),
+		forget: l.Projection(graph.Dense(forgetGate+"f_b_proj", channels, s.Width).Exact()),
 		decay:  s.loadDecay(l.Under(forgetGate)),
-		gate:   l.Projection(Dense("g_b_proj", channels, s.Width)),
+		gate:   l.Projection(graph.Dense("g_b_proj", channels, s.Width)),
 		norm: l.Norm("o_norm", s.Width, neural.NormSettings{
 			Channels: channels, Groups: s.Heads,
 			Epsilon: s.NormEpsilon, Gate: neural.SigmoidAfter,
 		}),
-		out: l.Projection(Dense("o_proj", s.Hidden, channels)),
+		out: l.Projection(graph.Dense("o_proj", s.Hidden, channels)),
 	}
 }
 
-func (s KDA) loadDecay(l Loader) Activation {
+func (s KDA) loadDecay(l graph.Loader) *graph.Decay {
 	if s.Bounded {
 		return l.BoundedDecay(s.Heads, s.channels(), s.LowerBound)
 	}
@@ -84,27 +77,26 @@ func (s KDA) loadDecay(l Loader) Activation {
 
 type kda struct {
 	KDA
-	in, forget, gate, out *Projection
-	conv                  *Conv
-	decay                 Activation
-	norm                  *Norm
+	rule                  *graph.Recurrence
+	in, forget, gate, out *graph.Projection
+	conv                  *graph.Conv
+	decay                 *graph.Decay
+	norm                  *graph.Norm
 }
 
-func (m *kda) Forward(p *Pass, x Value, states *States) Value {
+func (m *kda) Forward(p *graph.Pass, x graph.Value) graph.Value {
 	projected := p.Project(m.in, x).Split()
-	qkv := p.Convolve(m.conv, projected.Next(3*m.channels()), states).Split()
+	qkv := p.Convolve(m.conv, projected.Next(3*m.channels()).LastUse()).Split()
 	z := p.Project(m.gate, projected.Next(m.Width))
-	g := p.Activate(m.decay, p.Project(m.forget, projected.Next(m.Width)))
+	g := p.Gates(m.decay, p.Project(m.forget, projected.Next(m.Width)).LastUse())
 	beta := p.Apply(neural.Sigmoid, projected.Next(m.Heads))
 
-	o := p.Attend(states, Attention{
-		Rule:        deltaRule,
-		Q:           qkv.Next(m.channels()),
-		K:           qkv.Next(m.channels()),
-		V:           qkv.Next(m.channels()),
-		Beta:        beta,
-		G:           g,
-		NormEpsilon: queryKeyEpsilon,
+	o := p.Recur(m.rule, graph.Operands{
+		Q:    qkv.Next(m.channels()),
+		K:    qkv.Next(m.channels()),
+		V:    qkv.Next(m.channels()),
+		Beta: beta,
+		G:    g,
 	})
-	return p.Project(m.out, p.Norm(m.norm, o, z))
+	return p.Project(m.out, p.GatedNorm(m.norm, o.LastUse(), z))
 }

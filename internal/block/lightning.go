@@ -3,6 +3,7 @@ package block
 import (
 	"fmt"
 
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/tensor"
 )
@@ -16,51 +17,50 @@ type Lightning struct {
 
 func (s Lightning) channels() int { return s.Heads * s.Width }
 
-// Shape implements [MixerSettings].
-func (s Lightning) Shape() Shape {
-	return Shape{Hidden: s.Hidden, Heads: s.Heads, KeyWidth: s.Width, ValueWidth: s.Width}
-}
-
-// Recurrence implements [MixerSettings]. The first head's decay settles those of the others.
+// Recurrence implements [Mixer]. The first head's decay settles those of the others.
 func (s Lightning) Recurrence() string { return fmt.Sprintf("lightning %.6g", s.Gamma.At(0)) }
 
-// Load implements [Settings].
-func (s Lightning) Load(l Loader) Block {
+// Load implements [Mixer].
+func (s Lightning) Load(l graph.Loader) graph.Block {
 	const normEpsilon = 1e-6 // neither transformers nor the authors give this norm rms_norm_eps
-	inputs := []Part{
-		Interleaved("qkv_proj", s.Heads, s.Width, s.Width, s.Width),
-		Whole("output_gate", s.channels()),
+	inputs := []graph.Part{
+		graph.Interleaved("qkv_proj", s.Heads, s.Width, s.Width, s.Width),
+		graph.Whole("output_gate", s.channels()),
 	}
+	l.History(0, 0) // Saved slots have one, although there is no convolution.
 	return &lightning{
 		Lightning: s,
 
-		in: l.Projection(Stack{Cols: s.Hidden, Parts: inputs}),
+		rule: l.Recurrence(graph.Operator{
+			Rule:  graph.GLA,
+			Heads: s.Heads, KeyWidth: s.Width, ValueWidth: s.Width,
+			Gamma: s.Gamma, Scale: 1,
+		}),
+		in: l.Projection(graph.Stack{Cols: s.Hidden, Parts: inputs}),
 		norm: l.Norm("norm", s.channels(), neural.NormSettings{
 			Channels: s.channels(), Groups: 1,
 			Epsilon: normEpsilon, Gate: neural.SigmoidAfter,
 		}),
-		out: l.Projection(Dense("out_proj", s.Hidden, s.channels())),
+		out: l.Projection(graph.Dense("out_proj", s.Hidden, s.channels())),
 	}
 }
 
 type lightning struct {
 	Lightning
-	in, out *Projection
-	norm    *Norm
+	rule    *graph.Recurrence
+	in, out *graph.Projection
+	norm    *graph.Norm
 }
 
-func (m *lightning) Forward(p *Pass, x Value, states *States) Value {
+func (m *lightning) Forward(p *graph.Pass, x graph.Value) graph.Value {
 	projected := p.Project(m.in, x).Split()
-	qkv := p.Apply(neural.SiLU, projected.Next(3*m.channels())).Split()
+	qkv := p.Apply(neural.SiLU, projected.Next(3*m.channels()).LastUse()).Split()
 	z := projected.Next(m.channels())
 
-	o := p.Attend(states, Attention{
-		Rule:  glaRule,
-		Q:     qkv.Next(m.channels()),
-		K:     qkv.Next(m.channels()),
-		V:     qkv.Next(m.channels()),
-		Gamma: m.Gamma,
-		Scale: 1,
+	o := p.Recur(m.rule, graph.Operands{
+		Q: qkv.Next(m.channels()),
+		K: qkv.Next(m.channels()),
+		V: qkv.Next(m.channels()),
 	})
-	return p.Project(m.out, p.Norm(m.norm, o, z))
+	return p.Project(m.out, p.GatedNorm(m.norm, o.LastUse(), z))
 }

@@ -1,148 +1,93 @@
 package block
 
 import (
-	"context"
-	"math"
+	"fmt"
 
-	"github.com/linattn/linattn/internal/attention"
-	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/graph"
 )
 
-// ModelSettings are all that defines a language model apart from its weights.
-type ModelSettings struct {
-	Vocabulary, Hidden int
-	Positions          int // the most tokens in a sequence
-	Norms              NormStyle
-	Residuals          []ResidualSettings
+// Architecture is what a family's config says about a model, apart from its sizes and its names.
+type Architecture struct {
+	Norms Norms
 
-	// These names are whole, short of ".weight". Head is Embedding if the two are tied.
-	Embedding, FinalNorm, Head string
+	// Layer adds the blocks of one layer.
+	Layer func(l Layer, index int)
 
 	// Either of these is 0 if there is none.
 	EmbeddingMultiplier, LogitMultiplier float64
 }
 
-// A Model is a language model. Its logits for some tokens are
-//
-//	h := m.Embed(p, tokens)
-//	for _, r := range m.Residuals {
-//		h = r.Forward(p, h, mixers)
-//	}
-//	logits := p.Project(m.Head, m.Finish(p, h))
-type Model struct {
-	Residuals []*Residual
-	Head      *Projection
+// ModelSettings are all that defines a language model apart from its weights.
+type ModelSettings struct {
+	Architecture
+	Vocabulary, Hidden, Layers int
 
-	// Mixers has the shape of each mixer's states.
-	Mixers []Shape
+	// Prefix comes before "layers.0." in the names of the tensors.
+	Prefix string
+
+	// These names are whole, short of ".weight". Head is Embedding if the two are tied.
+	Embedding, FinalNorm, Head string
+
+	// Padding is the token whose lookup gets no gradient, or graph.NoPadding.
+	Padding int
+}
+
+// A Model is a language model. Its logits for some rows of a pass are
+//
+//	hidden := m.Forward(p, tokens, rows)
+//	logits := p.Project(m.Head, m.HeadInput(p, hidden))
+type Model struct {
+	ModelSettings
+	*graph.Inventory
+	Head *graph.Projection
 
 	// MayOverflow says that the weights are so large that some tokens could give a NaN or an Inf.
 	MayOverflow bool
 
-	embedding                            *Projection
-	finalNorm                            *Norm
-	embeddingMultiplier, logitMultiplier *Multiplier
-	layouts                              []attention.Layout // of the softmax layers, in the cache's pages
+	embedding                  *graph.Projection
+	embeddingScale, logitScale graph.Block
+	blocks                     []graph.Block // The last of them is the final norm.
 
-	// The residuals from this index on treat each token alone.
+	// The blocks from this index on treat each token alone.
 	firstTokenwise int
 }
 
-// Load reads the weights. The model is usable only if the loader then has no error.
-func (s *ModelSettings) Load(l Loader) *Model {
-	m := &Model{MayOverflow: s.Norms.Epsilon == 0} // the norm of a token of zeros would be NaN
-	for _, residual := range s.Residuals {
-		m.addResidual(l.Under(residual.Prefix), s, residual)
+// Load reads the weights.
+func (s ModelSettings) Load(l graph.Loader) (*Model, error) {
+	m := &Model{ModelSettings: s}
+	for index := 0; index < s.Layers && l.Err() == nil; index++ {
+		s.Layer(Layer{Loader: l.Under(fmt.Sprintf("%slayers.%d.", s.Prefix, index)), model: m}, index)
 	}
-	m.layouts = l.layouts
 
-	m.Head = l.Projection(Dense(s.Head, s.Vocabulary, s.Hidden))
+	ends := Layer{Loader: l, model: m}
+	m.Head = l.Projection(graph.Dense(s.Head, s.Vocabulary, s.Hidden))
 	m.embedding = m.Head
 	if s.Embedding != s.Head {
 		// A table that is only looked up would gain no speed from a narrow precision.
-		m.embedding = l.Projection(Dense(s.Embedding, s.Vocabulary, s.Hidden).Exact())
+		m.embedding = l.Projection(graph.Dense(s.Embedding, s.Vocabulary, s.Hidden).Exact())
 	}
-	m.embeddingMultiplier = l.Multiplier(Span{Cols: s.Hidden, Factor: s.EmbeddingMultiplier})
-	m.finalNorm = s.Norms.load(l, s.FinalNorm, 1, s.Hidden)
-	m.logitMultiplier = l.Multiplier(Span{Cols: s.Hidden, Factor: s.LogitMultiplier})
-	m.checkGains(l, s.Hidden)
-	return m
+	m.embeddingScale = ends.Scale(s.EmbeddingMultiplier)
+	m.logitScale = ends.Scale(s.LogitMultiplier)
+	ends.Add(ends.Norm(s.FinalNorm))
+	m.Inventory = l.Inventory()
+	return m, l.Err()
 }
 
-func (m *Model) addResidual(l Loader, model *ModelSettings, s ResidualSettings) {
-	mixers, layouts := len(m.Mixers), len(l.layouts)
-	r := &Residual{norm: model.Norms.load(l, s.Norm, 1, model.Hidden)}
-	for _, settings := range s.Branches {
-		b := branch{
-			block:      settings.Block.Load(l.Under(settings.Prefix)),
-			multiplier: l.Multiplier(Span{Cols: model.Hidden, Factor: settings.Multiplier}),
-			mixer:      notMixer,
-		}
-		if mixer, ok := settings.Block.(MixerSettings); ok {
-			b.mixer = len(m.Mixers)
-			m.Mixers = append(m.Mixers, mixer.Shape())
-		}
-		r.branches = append(r.branches, b)
+// Forward runs the tokens of a started pass, and returns the last hidden states of some rows. They are
+// meaningless if the pass then has an error.
+func (m *Model) Forward(p *graph.Pass, tokens, rows []int) graph.Value {
+	h := m.embeddingScale.Forward(p, p.Embed(m.embedding, tokens, m.Padding))
+	for _, b := range m.blocks[:m.firstTokenwise] {
+		h = p.Run(b, h)
 	}
-	m.Residuals = append(m.Residuals, r)
-	if len(m.Mixers) > mixers || len(l.layouts) > layouts {
-		m.firstTokenwise = len(m.Residuals)
+	h = p.Select(h, rows)
+	for _, b := range m.blocks[m.firstTokenwise:] {
+		h = p.Run(b, h)
 	}
-	m.checkGains(l, model.Hidden)
+	return h
 }
 
-// checkGains notes whether the tensors that were loaded since it last looked could overflow.
-// They take a normalised token, whose norm is at most √hidden times the norm's largest weight.
-func (m *Model) checkGains(l Loader, hidden int) {
-	largestToken := math.Sqrt(float64(hidden)) * (1 + l.largestElement)
-	m.MayOverflow = m.MayOverflow || largestToken > l.SafeNorm()
-	l.gain, l.multiplied = 1, 1
-	l.largestElement = 0
-}
-
-// Embed returns the stream that the first residual takes.
-func (m *Model) Embed(p *Pass, tokens []int) Value {
-	return p.Scale(m.embeddingMultiplier, p.Embed(m.embedding, tokens))
-}
-
-// Finish returns what the head takes, given the stream after the last residual. It consumes h.
-func (m *Model) Finish(p *Pass, h Value) Value {
-	return p.Scale(m.logitMultiplier, p.Norm(m.finalNorm, h, Value{}))
-}
-
-// Serve runs the tokens of a started pass, and moves the slots on by its route. It returns what
-// the head takes, for the wanted rows alone. After an error the slots that the route writes are
-// meaningless.
-func (m *Model) Serve(ctx context.Context, p *Pass, tokens, wanted []int, slots *Slots) (Value, error) {
-	p.context.advance(slots.cache, p.batch)
-	defer p.context.forget()
-
-	h, err := forward(ctx, p, m.Residuals[:m.firstTokenwise], m.Embed(p, tokens), slots)
-	if err != nil {
-		return Value{}, err
-	}
-	h, err = forward(ctx, p, m.Residuals[m.firstTokenwise:], p.Select(h, wanted), slots)
-	if err != nil {
-		return Value{}, err
-	}
-	return m.Finish(p, h), nil
-}
-
-// forward runs some residuals, and looks at the context before each.
-func forward(ctx context.Context, p *Pass, residuals []*Residual, h Value, slots *Slots) (Value, error) {
-	for _, r := range residuals {
-		if err := ctx.Err(); err != nil {
-			return Value{}, err
-		}
-		h = r.Forward(p, h, slots.mixers)
-		if err := p.Err(); err != nil {
-			return Value{}, err
-		}
-	}
-	return h, nil
-}
-
-// Logits sets dst from rows that [Model.Serve] returned.
-func (m *Model) Logits(dst simd.View, x simd.Mat, workers int) {
-	m.Head.forward(dst, simd.AsView(x), workers)
+// HeadInput returns what the head makes the logits from.
+func (m *Model) HeadInput(p *graph.Pass, hidden graph.Value) graph.Value {
+	return m.logitScale.Forward(p, hidden)
 }

@@ -11,8 +11,8 @@ import (
 var usualPrefixes = []string{"model.", "model.language_model.", "backbone.", "language_model.", ""}
 
 // FindPrefix returns what comes before a block, such as "layers.0.mixer.", in the names of
-// the language model's tensors. The marker is a tensor of that block which tells it from a
-// block of the same name elsewhere, such as in a vision tower.
+// the language model's tensors. The marker is a tensor under the same prefix, which tells the model
+// from anything else that has such a block, as a vision tower may.
 func (t *Tensors) FindPrefix(block, marker string) (string, error) {
 	var prefixes []string
 	for _, name := range t.names {
@@ -29,7 +29,7 @@ func (t *Tensors) FindPrefix(block, marker string) (string, error) {
 	prefixes = slices.Compact(prefixes) // the names are sorted, so a block's are together
 
 	// If no block has the marker, they all stay, so that reading one names what it lacks.
-	lacksMarker := func(prefix string) bool { return !t.Has(prefix + block + marker) }
+	lacksMarker := func(prefix string) bool { return !t.Has(prefix + marker) }
 	if marked := slices.DeleteFunc(slices.Clone(prefixes), lacksMarker); len(marked) > 0 {
 		prefixes = marked
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/linattn/linattn/internal/work"
 )
 
-// A Precision says how a [Linear] multiplies. Package nn documents the values, and has the same ones.
+// A Precision says how a [Linear] multiplies. Package nn exports it, and documents the values.
 type Precision int
 
 // The precisions.
@@ -20,13 +20,24 @@ const (
 	Int8
 )
 
-// Check returns an error unless p is one of the precisions.
-func (p Precision) Check() error {
-	switch p {
-	case Float32, BFloat16, Int8:
-		return nil
+var precisionNames = []string{Float32: "float32", BFloat16: "bfloat16", Int8: "int8"}
+
+func (p Precision) isKnown() bool { return 0 <= p && int(p) < len(precisionNames) }
+
+// String returns "float32", "bfloat16" or "int8".
+func (p Precision) String() string {
+	if !p.isKnown() {
+		return fmt.Sprintf("Precision(%d)", int(p))
 	}
-	return fmt.Errorf("%w: the precision is %d, want Float32, BFloat16 or Int8", operand.ErrOption, p)
+	return precisionNames[p]
+}
+
+// CheckPrecision returns an error unless p is one of the precisions.
+func CheckPrecision(p Precision) error {
+	if !p.isKnown() {
+		return fmt.Errorf("%w: the precision is %d, want Float32, BFloat16 or Int8", operand.ErrOption, p)
+	}
+	return nil
 }
 
 // A Linear computes x·Wᵀ + bias, and sums in float32.
@@ -38,15 +49,10 @@ type Linear struct {
 	notFinite atomic.Bool   // Whether Int8 has met a weight that it cannot hold.
 }
 
-// NewLinear returns a product in float32 that keeps a weight of shape [out,in] in some format.
-// [Linear.SetRows] must then fill the weight. There is no bias.
-func NewLinear(set simd.Set, format simd.Format, out, in int) *Linear {
-	return NewLinearAs(set, Float32, format, out, in)
-}
-
-// NewLinearAs is [NewLinear] for any precision. The format matters only if that is Float32, as
-// BFloat16 is on a CPU with no faster instruction for it.
-func NewLinearAs(set simd.Set, p Precision, format simd.Format, out, in int) *Linear {
+// NewLinear returns a product with no bias, whose weight of shape [out,in] is filled by [Linear.SetRows].
+// The weight is kept in the format only if the precision is Float32, as BFloat16 is on a CPU with no
+// faster instruction for it.
+func NewLinear(set simd.Set, p Precision, format simd.Format, out, in int) *Linear {
 	features := set.Features()
 	l := &Linear{set: set, precision: p}
 	switch {
@@ -62,31 +68,31 @@ func NewLinearAs(set simd.Set, p Precision, format simd.Format, out, in int) *Li
 
 // SetRows packs some rows of the weight, from row first on. They may have any format. Calls for
 // different rows may run at once, and are fastest on multiples of [simd.PanelCols] rows.
-func (l *Linear) SetRows(first int, rows simd.View) {
-	packed := l.weights.SetColumns(l.set, first, rows.Transposed())
-	if !packed {
-		l.notFinite.Store(true)
-	}
-}
-
-// SetWeight packs a whole weight of shape [out,in] on the workers, as [Linear.SetRows] does.
-func (l *Linear) SetWeight(weight simd.View, workers int) {
-	tasks := work.CeilDiv(weight.Rows, simd.PanelCols)
-	workers = packingWorkers(workers, weight.Rows, weight.Cols)
-	weightUpdates.Run((*weightUpdate).do, weightUpdate{Linear: l, weight: weight}, tasks, workers)
+func (l *Linear) SetRows(first int, rows simd.View, workers int) {
+	update := weightUpdate{Linear: l, first: first, rows: rows}
+	tasks := work.CeilDiv(rows.Rows, simd.PanelCols)
+	weightUpdates.Run((*weightUpdate).do, update, tasks, packingWorkers(workers, rows.Rows, rows.Cols))
 }
 
 type weightUpdate struct {
 	*Linear
-	weight simd.View
+	first int
+	rows  simd.View
 }
 
 var weightUpdates work.Pool[weightUpdate, struct{}]
 
 func (u *weightUpdate) do(_ *struct{}, task int) {
-	first := task * simd.PanelCols
-	u.SetRows(first, u.weight.RowRange(first, min(simd.PanelCols, u.weight.Rows-first)))
+	row := task * simd.PanelCols
+	rows := u.rows.RowRange(row, min(simd.PanelCols, u.rows.Rows-row))
+	packed := u.weights.SetColumns(u.set, u.first+row, rows.Transposed())
+	if !packed {
+		u.notFinite.Store(true)
+	}
 }
+
+// Precision returns the precision that the Linear was asked for.
+func (l *Linear) Precision() Precision { return l.precision }
 
 func packingWorkers(asked, rows, cols int) int {
 	const floatsPerWorker = 1 << 15

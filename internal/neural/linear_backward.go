@@ -2,35 +2,49 @@ package neural
 
 import "github.com/linattn/linattn/internal/simd"
 
-// Both of a Linear's gradients are products like its forward pass, and need the precision Float32.
-// Their right factors are packed for each call, which costs one pass over them, and spares a
-// second copy of every weight.
+// WeightRows are the gradient of some rows of a weight, from row First on.
+type WeightRows struct {
+	First int
+	Rows  simd.View
+}
 
-// InputGradient sets dx = addend + dy·W. The addend may be absent, or dx itself.
-func (l *Linear) InputGradient(dx, addend, dy simd.View, workers int) {
+// Backward computes the gradients of [Linear.Forward] from dy, that of its result. It sets dx, and adds to
+// dWeight and to dBias, which is one row. Any of the three may be absent, and only dWeight needs x. The
+// precision must be Float32.
+//
+// Two of the gradients are products like the forward pass. Their right factors are packed for each call,
+// which spares a second copy of every weight.
+func (l *Linear) Backward(dx simd.View, dWeight []WeightRows, dBias, dy, x simd.View, workers int) {
 	if dy.Rows == 0 {
 		return
 	}
-	weight := NewFactor(l.set, l.Out(), l.In())
-	defer weight.Release()
+	if !dx.Absent() {
+		l.setInputGradient(dx, dy, workers)
+	}
+	if len(dWeight) > 0 {
+		l.addWeightGradient(dWeight, dy, x, workers)
+	}
+	if !dBias.Absent() {
+		AddRows(l.set, dBias, dy, workers)
+	}
+}
+
+// setInputGradient sets dx = dy·W.
+func (l *Linear) setInputGradient(dx, dy simd.View, workers int) {
+	weight := newFactor(l.set, l.Out(), l.In())
+	defer weight.release()
 	weight.setTransposed(l.weights, workers)
-	weight.Multiply(dx, addend, dy, workers)
+	weight.multiply(dx, simd.View{}, dy, workers)
 }
 
-// AddWeightGradient sets dWeight += dyᵀ·x, where dWeight is [out,in].
-func (l *Linear) AddWeightGradient(dWeight, dy, x simd.View, workers int) {
-	if dy.Rows == 0 {
-		return
+// addWeightGradient adds dyᵀ·x to the weight's gradient.
+func (l *Linear) addWeightGradient(dWeight []WeightRows, dy, x simd.View, workers int) {
+	inputs := newFactor(l.set, x.Rows, x.Cols)
+	defer inputs.release()
+	inputs.setPlain(x, workers)
+	for _, d := range dWeight {
+		inputs.multiply(d.Rows, d.Rows, dy.Columns(d.First, d.Rows.Rows).Transposed(), workers)
 	}
-	inputs := NewFactor(l.set, x.Rows, x.Cols)
-	defer inputs.Release()
-	inputs.SetRows(0, x, workers)
-	inputs.Multiply(dWeight, dWeight, dy.Transposed(), workers)
-}
-
-// AddBiasGradient adds the sum of the rows of dy to dBias, which is one row.
-func (l *Linear) AddBiasGradient(dBias, dy simd.View, workers int) {
-	AddRows(l.set, dBias, dy, workers)
 }
 
 // KeepsFloat32 reports whether the Linear holds a float32 weight without rounding it.

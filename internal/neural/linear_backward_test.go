@@ -37,9 +37,9 @@ func testLinearGradients(t *testing.T, size linearSize) {
 	halves := tensor.Convert[tensor.BFloat16](normal(1, out, in))
 	weight, x, dy := tensor.Convert[float32](halves), normal(2, rows, in), normal(3, rows, out)
 
-	// The gradients are added to what is there, for which x and the weight serve.
+	// The weight's gradient is added to what is there, for which the weight itself serves.
 	dx := exact(rows, in, func(i, j int) float64 {
-		return at(x, i, j) + sum(out, func(k int) float64 { return at(dy, i, k) * at(weight, k, j) })
+		return sum(out, func(k int) float64 { return at(dy, i, k) * at(weight, k, j) })
 	})
 	dWeight := exact(out, in, func(i, j int) float64 {
 		return at(weight, i, j) + sum(rows, func(k int) float64 { return at(dy, k, i) * at(x, k, j) })
@@ -50,21 +50,19 @@ func testLinearGradients(t *testing.T, size linearSize) {
 
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		got := onAnyLayout(t, func(r *trial) {
-			l := neural.NewLinear(set, simd.Float32, out, in)
-			l.SetWeight(r.input(weight), r.workers)
-			dy, x, dx := r.input(dy), r.input(x), r.update(x)
-			l.InputGradient(dx, dx, dy, r.workers)
-			l.AddWeightGradient(r.update(weight), dy, x, r.workers)
-			l.AddBiasGradient(r.update(filled(1, 1, out)), dy, r.workers)
+			l := neural.NewLinear(set, neural.Float32, simd.Float32, out, in)
+			l.SetRows(0, r.input(weight), r.workers)
+			dx, dWeight := r.update(x), []neural.WeightRows{{Rows: r.update(weight)}}
+			l.Backward(dx, dWeight, r.update(filled(1, 1, out)), r.input(dy), r.input(x), r.workers)
 		})
 		requireClose(t, got[0], dx)
 		requireClose(t, got[1], dWeight)
 		requireClose(t, got[2], dBias)
 
-		narrow := neural.NewLinear(set, simd.BFloat16, out, in)
-		narrow.SetWeight(view(halves), 0)
+		narrow := neural.NewLinear(set, neural.Float32, simd.BFloat16, out, in)
+		narrow.SetRows(0, view(halves), 0)
 		fromNarrow := filled(nan, rows, in)
-		narrow.InputGradient(view(fromNarrow), view(x), view(dy), 0)
+		narrow.Backward(view(fromNarrow), nil, simd.View{}, view(dy), view(x), 0)
 		require.Equal(t, got[0].Data(), fromNarrow.Data())
 	})
 }

@@ -37,13 +37,13 @@ func testLinearForward[E tensor.Float](t *testing.T) {
 
 		for _, set := range testkit.Sets() {
 			stored := view(weight)
-			l := packInBlocks(set, neural.Float32, stored.Format(), stored, bias)
+			l := packInBands(set, neural.Float32, stored.Format(), stored, bias)
 			got := onAnyLayout(t, func(r *trial) { l.Forward(r.output(rows, out), r.input(x), r.workers) })[0]
 			requireClose(t, got, want)
 
 			// One row takes another kernel, and must get the bits that it had among many. So must
 			// a weight that was widened as it was packed.
-			for _, l := range []*neural.Linear{l, packInBlocks(set, neural.Float32, simd.Float32, stored, bias)} {
+			for _, l := range []*neural.Linear{l, packInBands(set, neural.Float32, simd.Float32, stored, bias)} {
 				alone := filled(nan, 1, out)
 				l.Forward(view(alone), view(x.Slice(0, rows-1, rows)), 0)
 				require.Equal(t, got.Slice(0, rows-1, rows).Data(), alone.Data(), "%v, %+v", set, size)
@@ -52,14 +52,14 @@ func testLinearForward[E tensor.Float](t *testing.T) {
 	}
 }
 
-// packInBlocks packs a weight from blocks of rows that straddle the panels.
-func packInBlocks(
+// packInBands packs a weight from blocks of rows that straddle the panels.
+func packInBands(
 	set simd.Set, p neural.Precision, format simd.Format, weight simd.View, bias []float32,
 ) *neural.Linear {
-	const blockRows = 41
-	l := neural.NewLinearAs(set, p, format, weight.Rows, weight.Cols)
-	for first := 0; first < weight.Rows; first += blockRows {
-		l.SetRows(first, weight.RowRange(first, min(blockRows, weight.Rows-first)))
+	const bandRows = 41
+	l := neural.NewLinear(set, p, format, weight.Rows, weight.Cols)
+	for first := 0; first < weight.Rows; first += bandRows {
+		l.SetRows(first, weight.RowRange(first, min(bandRows, weight.Rows-first)), 1)
 	}
 	l.SetBias(bias)
 	return l
@@ -78,15 +78,15 @@ func TestNarrowLinearForward(t *testing.T) {
 				return float64(bias[j]) + sum(in, func(k int) float64 { return at(x, i, k) * at(weight, j, k) })
 			})
 			for _, set := range testkit.Sets() {
-				l := neural.NewLinearAs(set, precision, simd.Float32, out, in)
-				l.SetWeight(view(weight), 0)
+				l := neural.NewLinear(set, precision, simd.Float32, out, in)
+				l.SetRows(0, view(weight), 0)
 				l.SetBias(bias)
 				got := onAnyLayout(t, func(r *trial) { l.Forward(r.output(rows, out), r.input(x), r.workers) })[0]
 				diff, err := ref.Compare(got, want, 0)
 				require.NoError(t, err)
 				require.Less(t, diff.Max(), tolerance)
 
-				l = packInBlocks(set, precision, simd.Float32, view(weight), bias)
+				l = packInBands(set, precision, simd.Float32, view(weight), bias)
 				alone := filled(nan, 1, out)
 				l.Forward(view(alone), view(x.Slice(0, rows-1, rows)), 0)
 				require.Equal(t, got.Slice(0, rows-1, rows).Data(), alone.Data(), "%v, %+v", set, size)
@@ -105,7 +105,7 @@ func TestLinearForwardInBatches(t *testing.T) {
 	for i := range rows {
 		x.Set(float32(i), i, in-1)
 	}
-	l := packInBlocks(simd.Fastest(), neural.Float32, simd.Float32, view(weight), []float32{1})
+	l := packInBands(simd.Fastest(), neural.Float32, simd.Float32, view(weight), []float32{1})
 	got := filled(nan, rows, 1)
 	l.Forward(view(got), view(x), 0)
 	requireRows(t, got, func(i, _ int) float64 { return float64(2*i + 1) })

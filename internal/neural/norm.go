@@ -5,7 +5,7 @@ import "github.com/linattn/linattn/internal/simd"
 // A Gate says how an [RMSNorm] multiplies by an activation of a second input, z.
 type Gate int
 
-// The gates, which are those of package nn.
+// The gates, which package nn exports.
 const (
 	NoGate        Gate = iota
 	SiLUBefore         // norm(x·SiLU(z))
@@ -30,6 +30,7 @@ type NormSettings struct {
 	Channels, Groups int // the channels are divided into equal groups
 	Epsilon          float64
 	Gate             Gate
+	Offset           float32 // is added to each weight, since Qwen stores its weights less 1
 }
 
 // An RMSNorm computes weight·x/√(mean(x²) + ε), with a mean for each group of channels. It is a
@@ -50,8 +51,8 @@ func NewRMSNorm(set simd.Set, weight []float32, s NormSettings) *RMSNorm {
 // SetWeight copies a weight, which has an element for each channel, or for each channel of one
 // group if all groups share it.
 func (n *RMSNorm) SetWeight(weight []float32) {
-	for first := 0; first < n.Channels; first += len(weight) {
-		copy(n.weight[first:], weight)
+	for channel := range n.weight {
+		n.weight[channel] = weight[channel%len(weight)] + n.Offset
 	}
 }
 

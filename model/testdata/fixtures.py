@@ -1,11 +1,12 @@
 """Writes tiny random language models beside this script, and what transformers computes from them.
 
-Run `python fixtures.py` where torch and transformers 5.17 are installed. Each folder gets
+Run `python fixtures.py [GROUP...]` where torch and transformers 5.17 or later are installed. Each folder gets
 expected.safetensors, with some tokens, their logits in float32, and a greedy continuation of the first few.
 Between them the models have every optional setting, and every way to store experts.
 """
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +103,23 @@ def write_mambas() -> None:
     write("nemotron_h", nemotron)
 
 
+def write_baselines() -> None:
+    t = transformers
+    common = HYBRID | {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 12}
+    llama3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    llama3 |= {"original_max_position_embeddings": 40}
+    biases = {"attention_bias": True, "mlp_bias": True}
+    write("llama", t.LlamaForCausalLM(t.LlamaConfig(**common | biases | rotary(300, **llama3))))
+    linear = common | {"num_hidden_layers": 1} | rotary(300, rope_type="linear", factor=2.5)
+    write("llama-linear", t.LlamaForCausalLM(t.LlamaConfig(**linear)))
+    yarn = rotary(300, rope_type="yarn", factor=4.0, original_max_position_embeddings=250)
+    write("qwen3", t.Qwen3ForCausalLM(t.Qwen3Config(**common | yarn | {"tie_word_embeddings": True})))
+
+
+GROUPS = {"qwens": write_qwens, "mambas": write_mambas, "baselines": write_baselines}
+
 if __name__ == "__main__":
-    torch.manual_seed(0)
     torch.set_grad_enabled(False)
-    write_qwens()
-    write_mambas()
+    for group in sys.argv[1:] or GROUPS:
+        torch.manual_seed(0)
+        GROUPS[group]()

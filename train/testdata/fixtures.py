@@ -1,7 +1,8 @@
 """Writes what PyTorch and transformers compute when they train tiny models.
 
-Run `python fixtures.py` where torch and transformers 5.17 are installed. It reads the dense models of
-package model's tests, and writes two of its own for the settings that those lack. For each, NAME.safetensors has:
+Run `python fixtures.py NAME...` where torch and transformers 5.17 or later are installed, with the names of models
+of package model's tests. With no name it writes models of its own, for the settings that those lack. For each model,
+NAME.safetensors has:
 
     tokens, lengths, prompts   a batch, end to end
     loss, gradient/*           its mean cross-entropy, and autograd's gradients of that
@@ -11,6 +12,7 @@ adamw.safetensors has the parameters of qwen3_next after ten steps on its batch,
 """
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +119,7 @@ def write_steps(folder: Path) -> None:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    served = [SERVED / name for name in ("qwen3_5", "mamba2", "granite", "falcon_h1", "falcon_h1-norm", "nemotron_h")]
-    for model_folder in write_own_models() + served:
+    for model_folder in [SERVED / name for name in sys.argv[1:]] or write_own_models():
         write_gradients(model_folder)
-    write_steps(HERE / "qwen3_next")
+    if not sys.argv[1:]:
+        write_steps(HERE / "qwen3_next")

@@ -5,7 +5,7 @@ func init() {
 	faults = append(faults, []fault{
 		{
 			name:  "two forks write to one page",
-			file:  "internal/block/cache.go",
+			file:  "internal/slots/pages.go",
 			right: "p.pages[last].written > row",
 			wrong: "false",
 			pkg:   "model",
@@ -13,15 +13,15 @@ func init() {
 		},
 		{
 			name:  "a cancelled call keeps what it wrote",
-			file:  "model/call.go",
-			right: "backup.restore()",
-			wrong: "_ = backup",
+			file:  "internal/slots/call.go",
+			right: "c.restore()",
+			wrong: "",
 			pkg:   "model",
 			test:  "TestACancelledCallLeavesEverySlot",
 		},
 		{
 			name:  "Qwen's norms do not add 1",
-			file:  "internal/block/family/qwen.go",
+			file:  "internal/family/qwen.go",
 			right: "Offset: 1",
 			wrong: "Offset: 0",
 			pkg:   "model",

@@ -1,0 +1,34 @@
+package block
+
+import "github.com/linattn/linattn/internal/graph"
+
+// Mixer is the settings of a block that carries a state of fixed size from token to token.
+type Mixer interface {
+	Load(l graph.Loader) graph.Block
+
+	// Recurrence names the mixer and any settings that its states depend on. A layer's saved slots
+	// hold a digest of it, so the text for given settings must never change.
+	Recurrence() string
+}
+
+// queryKeyEpsilon is the ε with which the delta rules normalise queries and keys. Their code fixes it,
+// whatever the config says.
+const queryKeyEpsilon = 1e-6
+
+// separateConvs returns the convolutions of queries, keys and values, as flash-linear-attention names them.
+func separateConvs(queries, keys, values int) []graph.Part {
+	return []graph.Part{
+		graph.Whole("q_conv1d", queries),
+		graph.Whole("k_conv1d", keys),
+		graph.Whole("v_conv1d", values),
+	}
+}
+
+// loadConvs loads some convolutions as one. transformers may have joined them in the tensor conv1d.
+func loadConvs(l graph.Loader, taps int, parts []graph.Part) *graph.Conv {
+	stack := graph.Stack{Cols: taps, Parts: parts}
+	if l.Has("conv1d.weight") {
+		stack = graph.Dense("conv1d", stack.Rows(), taps)
+	}
+	return l.Conv(stack)
+}

@@ -1,0 +1,41 @@
+package graph
+
+import (
+	"math"
+
+	"github.com/linattn/linattn/internal/neural"
+)
+
+// A Summary is what a loader has learnt about a block from the things that it asked for.
+type Summary struct {
+	// NeedsEveryToken says that the block has to see the tokens whose outputs are not wanted too.
+	NeedsEveryToken bool
+
+	dividesByZero  bool    // A norm with an ε of 0 makes a NaN of a token of zeros.
+	largestGain    float64 // the largest norm of a row of a matrix
+	largestElement float64 // of a vector
+	multiplied     float64 // the product of the multipliers that are above 1, or 0 for none
+}
+
+// TakeSummary returns the summary of what has been loaded since it was last called.
+func (l Loader) TakeSummary() Summary {
+	summary := l.summary
+	l.summary = Summary{}
+	return summary
+}
+
+// SafeNorm returns a norm of a token up to which the block cannot overflow. A token goes through at most
+// two matrices on its way to an operator.
+func (s Summary) SafeNorm() float64 {
+	if s.largestElement > neural.LargestSafeValue {
+		return 0
+	}
+	gain := max(s.largestGain, 1)
+	return neural.LargestSafeValue / (gain * gain * max(s.multiplied, 1))
+}
+
+// MayOverflow reports whether the block could overflow although it normalises its tokens, which have some
+// width. The norm of such a token is at most √width times the largest weight of the norm.
+func (s Summary) MayOverflow(width int) bool {
+	return s.dividesByZero || math.Sqrt(float64(width))*(1+s.largestElement) > s.SafeNorm()
+}
