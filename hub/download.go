@@ -12,8 +12,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// largestText bounds the files that are not weights. The largest tokenizers have about 35 MB.
-const largestText = 128 << 20
+// largestText bounds the files that are not weights. Loading would refuse a larger one.
+const largestText = 100 << 20
 
 // A downloader fills a snapshot from the hub.
 type downloader struct {

@@ -9,9 +9,10 @@ import (
 )
 
 // A folder may be a stranger's. These limits keep loading quick, and the work for each byte of a text bounded.
-// The largest published tokenizer.json has about 33 MB, 260,000 tokens and 1,800,000 values.
+// The largest published vocabularies have about 260,000 tokens.
 const (
-	maxID = 1<<21 - 1
+	maxID      = 1<<21 - 1
+	mostTokens = 1_000_000 // and as many merges
 
 	longestToken      = 4096 // bytes
 	longestAddedToken = 1024
@@ -25,13 +26,16 @@ const (
 
 // A limit bounds a file, or a part of one.
 type limit struct {
-	bytes  int
-	values int // if it is JSON
+	bytes int
+
+	// These are for JSON.
+	values int
+	text   int // the bytes of one string
 }
 
 var (
-	tokenizerLimit = limit{bytes: 64 << 20, values: 3_000_000}
-	configLimit    = limit{bytes: 24 << 20, values: 10 * mostAddedTokens} // also for the list of added tokens
+	tokenizerLimit = limit{bytes: 64 << 20, values: 3_000_000, text: 1 << 20}
+	configLimit    = limit{bytes: 16 << 20, values: 1_000_000, text: 16 << 20} // also for the added tokens
 	componentLimit = limit{bytes: 1 << 20, values: 10_000}
 	linesLimit     = limit{bytes: 16 << 20} // for a vocabulary with a token on each line
 )
@@ -58,7 +62,11 @@ func (l limit) readJSON(path string, into any) error {
 	if err != nil {
 		return err
 	}
-	if err := l.decode(text, into); err != nil {
+	err = l.survey(text)
+	if err == nil {
+		err = l.decode(text, into)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -34,11 +34,13 @@ func TestLimitsNameTheirCause(t *testing.T) {
 			"special_tokens": {"s": {"ids": ` + ids + `}}}`
 	}
 	for _, c := range []struct{ keys, want string }{
-		{`"added_tokens": ["` + letters(5_000_000) + `"]`, "has 5000000 bytes, past the limit of 1024"},
+		{`"added_tokens": ["` + letters(5_000_000) + `"]`, `"added_tokens" has a token or other string`},
+		{`"added_tokens": ["\"` + letters(1024) + `"]`, "has 1025 bytes, past the limit of 1024"},
+		{`"model": {"merges": ` + listOf(1_000_001, "1") + `}`, `entries at "model" are past the limit of 1000000`},
 		{steps("normalizer", 6) + `, "added_tokens": [{"content": "` + letters(20) + `", "normalized": true}]`, "1280"},
-		{`"added_tokens": ` + listOf(100_001, `"<#>"`), "added tokens are past the limit of 100000"},
+		{`"added_tokens": ` + listOf(100_001, `"<#>"`), `at "added_tokens" are past the limit of 100000`},
 		{`"added_tokens": ` + listOf(4200, `"#`+letters(1000)+`"`), "4194304 bytes in all"},
-		{`"added_tokens": ` + listOf(600_000, `{}`), "added_tokens: the JSON is past the limit"},
+		{`"added_tokens": ` + listOf(20, listOf(60_000, "1")), "added_tokens: the JSON is past the limit"},
 		{`"model": {"vocab": {"` + letters(5000) + `": 1}}`, "has 5000 bytes, past the limit of 4096"},
 		{`"model": {"vocab": {"b": 16000000}}`, "the id 16000000"},
 		{frame(`[-5]`), "the id -5"},
@@ -67,6 +69,13 @@ func TestHugeFilesAreNotRead(t *testing.T) {
 		_, err := Load(dir)
 		require.ErrorContains(t, err, name+": it has 68157440 bytes, past the limit")
 	}
+}
+
+func TestAddedTokensCountAcrossFiles(t *testing.T) {
+	dir := folderWith(t, `{}`)
+	writeFile(t, dir, "tokenizer_config.json", `{"extra_special_tokens": `+listOf(100_000, `"<#>"`)+`}`)
+	_, err := Load(dir)
+	require.ErrorContains(t, err, "the added tokens are past the limit of 100000")
 }
 
 func TestPatternThatWouldBacktrackForEver(t *testing.T) {

@@ -31,6 +31,9 @@ func readLines(path string, parse func(line string) (token string, id int, ok bo
 		if _, repeats := v.model[token]; repeats || isTaken[id] {
 			return nil, fmt.Errorf("%s: line %d repeats the token or the id of an earlier one", path, number)
 		}
+		if len(v.model) == mostTokens {
+			return nil, fmt.Errorf("%s is past the limit of %d tokens", path, mostTokens)
+		}
 		isTaken[id] = true
 		v.model[token] = id
 		v.nextID = max(v.nextID, id+1)

@@ -8,18 +8,20 @@ package regex
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"regexp/syntax"
-	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
-// The published patterns have up to about 130 instructions and 60 classes.
+// Kimi's pattern, which is among the longest published, is well within half of each of these.
 const (
 	longestPattern   = 4096 // bytes
 	mostInstructions = 500
-	mostClasses      = 128 // brackets and properties, which are slow to translate
+	longestLoop      = 50  // instructions, which bound the choices that are kept for each character
+	mostClasses      = 128 // which are slow to translate
 )
+
+var classMark = regexp.MustCompile(`\[|&&|\\[pPdDS]`)
 
 // A Regex is a compiled pattern. It is safe for concurrent use.
 type Regex struct {
@@ -49,7 +51,7 @@ func Compile(pattern string) (*Regex, error) {
 }
 
 func compile(pattern string) (*Regex, error) {
-	if strings.Count(pattern, "[")+strings.Count(strings.ToLower(pattern), `\p`) > mostClasses {
+	if len(classMark.FindAllString(pattern, -1)) > mostClasses {
 		return nil, fmt.Errorf("it is past the limit of %d classes", mostClasses)
 	}
 	translated, err := translate(pattern)
@@ -60,8 +62,8 @@ func compile(pattern string) (*Regex, error) {
 	if err != nil {
 		return nil, err
 	}
-	if repeatsNothing(tree) {
-		return nil, errors.New("it repeats something that can be empty")
+	if err := checkRepeats(tree); err != nil {
+		return nil, err
 	}
 	if sizeOf(tree) > mostInstructions {
 		return nil, fmt.Errorf("it is past the limit of %d instructions, with its counts written out", mostInstructions)
@@ -122,41 +124,3 @@ func (re *Regex) numberJoins() {
 
 // MatchesEmpty reports whether a match can have no characters.
 func (re *Regex) MatchesEmpty() bool { return re.matchesEmpty }
-
-func canBeEmpty(tree *syntax.Regexp) bool {
-	switch tree.Op {
-	case syntax.OpLiteral, syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL, syntax.OpNoMatch:
-		return false
-	case syntax.OpConcat:
-		return !slices.ContainsFunc(tree.Sub, func(sub *syntax.Regexp) bool { return !canBeEmpty(sub) })
-	case syntax.OpAlternate, syntax.OpPlus:
-		return slices.ContainsFunc(tree.Sub, canBeEmpty)
-	case syntax.OpRepeat:
-		return tree.Min == 0 || canBeEmpty(tree.Sub[0])
-	}
-	return true
-}
-
-// repeatsNothing finds a pattern such as (|a)*, on which engines disagree.
-func repeatsNothing(tree *syntax.Regexp) bool {
-	repeats := tree.Op == syntax.OpStar || tree.Op == syntax.OpPlus || tree.Op == syntax.OpRepeat
-	return repeats && canBeEmpty(tree.Sub[0]) || slices.ContainsFunc(tree.Sub, repeatsNothing)
-}
-
-// sizeOf estimates the number of instructions without making them. The parser bounds nested counts.
-func sizeOf(tree *syntax.Regexp) int {
-	if tree.Op == syntax.OpLiteral {
-		return len(tree.Rune)
-	}
-	size := 1
-	for _, sub := range tree.Sub {
-		size += sizeOf(sub)
-	}
-	switch tree.Op {
-	case syntax.OpAlternate:
-		return size + len(tree.Sub)
-	case syntax.OpRepeat:
-		return size * max(tree.Min, tree.Max, 1)
-	}
-	return size
-}

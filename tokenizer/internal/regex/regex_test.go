@@ -70,6 +70,7 @@ func TestRefusals(t *testing.T) {
 		`(?=ab)`:                  "only one character",
 		`(?=(a))`:                 "not one character",
 		`(|a)*`:                   "can be empty",
+		`(a(b?c){20})*`:           "a loop is past the limit",
 		`(a{30}){30}`:             "limit of 500 instructions",
 		`((a{999}){999}){999}`:    "invalid repeat count",
 		strings.Repeat("[", 200):  "limit of 128 classes",

@@ -24,7 +24,7 @@ var (
 	opening     = regexp.MustCompile(`^\((\?:|\?<\w+>)?`)
 
 	// The engines agree on case only for plain letters, as in the (?i:'s|'t) of the published patterns.
-	caseless = regexp.MustCompile(`^\(\?i:([\w' |]|\[[\w']+\])*\)`)
+	caseless = regexp.MustCompile(`^\(\?i:([\w'’ |]|\\'|\[[\w']+\])*\)`)
 
 	// An operator means the same to both engines.
 	operator = regexp.MustCompile(`^([|)^$]|\\[Az]|[*+?]\??|\{\d+,\d*\}\??|\{\d+\})`)
