@@ -1,6 +1,6 @@
 package checkpoint
 
-// These limits are several times what the largest published models need.
+// These limits are well above what the largest published models need.
 const (
 	maxFolderEntries   = 100_000
 	maxShards          = 10_000
@@ -17,6 +17,6 @@ type textLimit struct {
 
 var (
 	configLimit = textLimit{bytes: 16 << 20, values: 500_000}
-	indexLimit  = textLimit{bytes: 100 << 20, values: 1_000_000}
-	otherLimit  = textLimit{bytes: 100 << 20, values: 8_000_000} // the largest is a tokenizer.json
+	indexLimit  = textLimit{bytes: 64 << 20, values: 1_000_000}
+	otherLimit  = textLimit{bytes: 64 << 20, values: 8_000_000} // the largest is a tokenizer.json
 )

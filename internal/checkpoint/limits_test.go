@@ -87,7 +87,7 @@ func TestHugeFilesAreRefusedUnread(t *testing.T) {
 	}
 
 	dir := folder(t, withFile("LICENSE", ""))
-	for _, name := range []string{"LICENSE", "vocab.json", "merges.txt"} {
+	for _, name := range []string{"LICENSE", "vocab.json", "merges.txt", "tiktoken.model"} {
 		write(t, dir, name, "")
 		require.NoError(t, os.Truncate(filepath.Join(dir, name), otherLimit.bytes))
 	}

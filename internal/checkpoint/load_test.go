@@ -83,6 +83,12 @@ func (f clockedFolder) write(name, content string) {
 	f.tick()
 }
 
+// writeLate writes as a program does that had to wait for a core.
+func (f clockedFolder) writeLate(name, content string) {
+	time.Sleep(300 * time.Millisecond)
+	f.write(name, content)
+}
+
 func (f clockedFolder) rename(from, to string) {
 	require.NoError(f.t, os.Rename(filepath.Join(f.dir, from), filepath.Join(f.dir, to)))
 	f.tick()
@@ -100,14 +106,14 @@ const temporaryName = ".tmpBn8Xjb"
 func (f clockedFolder) savesAsTransformers(mark string, shards int) []func() {
 	stages := []func(){
 		func() { f.write(configName, "") },
-		func() { f.write(configName, fmt.Sprintf(`{"name": %q}`, mark)) },
-		func() { f.write(generationName, mark) },
+		func() { f.writeLate(configName, fmt.Sprintf(`{"name": %q}`, mark)) },
+		func() { f.writeLate(generationName, mark) },
 	}
 	addWeights := func(name string, tensors texts) {
 		fetch := func() { time.Sleep(time.Second) }
 		begin := func() {
 			f.write(temporaryName, weightsOf(tensors))
-			time.Sleep(3 * time.Second)
+			time.Sleep(2500 * time.Millisecond)
 		}
 		end := func() { f.rename(temporaryName, name) }
 		stages = append(stages, fetch, begin, end)
@@ -118,7 +124,10 @@ func (f clockedFolder) savesAsTransformers(mark string, shards int) []func() {
 	}
 	addWeights("one", texts{"a": mark})
 	addWeights("two", texts{"b": mark})
-	return append(stages, func() { f.write(indexName, `{"weight_map": {"a": "one", "b": "two"}}`) })
+	return append(stages,
+		func() { f.write(indexName, "") },
+		func() { f.writeLate(indexName, `{"weight_map": {"a": "one", "b": "two"}}`) },
+	)
 }
 
 func runAll(stages []func()) {
@@ -152,7 +161,7 @@ func TestLoadRefusesWhatACrashOfTransformersLeft(t *testing.T) {
 		f := clockedFolder{t: t, dir: t.TempDir()}
 		runAll(f.savesAsTransformers("old", 2))
 		stages := f.savesAsTransformers("new", 2)
-		runAll(stages[:len(stages)-2])
+		runAll(stages[:len(stages)-3])
 		for range 2 { // First it may still be at work, and later it cannot be.
 			_, err := Load(f.dir, readWhole)
 			require.ErrorContains(t, err, temporaryName+" shows that a save has not finished")

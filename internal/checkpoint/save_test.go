@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -159,16 +160,17 @@ func TestSaverProcess(t *testing.T) {
 
 func TestAKillAtEachStageLeavesAWholeModel(t *testing.T) {
 	from, next := modelFolder(t, "new", "new"), modelFolder(t, "next", "next")
+	wantNew, wantNext := mustReadWhole(t, from), mustReadWhole(t, next)
 	for name, makeOld := range map[string]func() string{
 		"other weights": func() string { return modelFolder(t, "old", "new") },
 		"other files":   func() string { return modelFolder(t, "old", "old") },
 		"shards":        func() string { return splitWeights(t, modelFolder(t, "old", "old"), "old") },
 		"no model":      t.TempDir,
 	} {
+		old, _ := Load(makeOld(), readWhole) // It is nil if there is no model.
 		var foundOld, foundNew int
 		for stages := 0; ; stages++ {
 			dir := makeOld()
-			old, _ := Load(dir, readWhole) // It is nil if there is no model.
 			output, err := saver(from, dir, stages).CombinedOutput()
 			if err == nil {
 				break
@@ -179,7 +181,7 @@ func TestAKillAtEachStageLeavesAWholeModel(t *testing.T) {
 			if foundNew == 0 && maps.Equal(got, old) {
 				foundOld++
 			} else {
-				require.Equal(t, mustReadWhole(t, from), got, "%s, after %d stages", name, stages)
+				require.Equal(t, wantNew, got, "%s, after %d stages", name, stages)
 				foundNew++
 			}
 
@@ -189,10 +191,15 @@ func TestAKillAtEachStageLeavesAWholeModel(t *testing.T) {
 			require.NoError(t, os.RemoveAll(filepath.Join(bare, workshopName)))
 			if _, err := os.Stat(filepath.Join(bare, configName)); err == nil {
 				require.Equal(t, got, mustReadWhole(t, bare), "%s, after %d stages", name, stages)
+			} else if got != nil {
+				synctest.Test(t, func(t *testing.T) {
+					_, err := ReadText(filepath.Join(dir, "tokenizer.json"))
+					require.ErrorContains(t, err, "has not finished; if it has crashed, save again")
+				})
 			}
 
 			require.NoError(t, copyModel(t, next, dir))
-			require.Equal(t, mustReadWhole(t, next), mustReadWhole(t, dir))
+			require.Equal(t, wantNext, mustReadWhole(t, dir))
 			require.Equal(t, pathsIn(t, next), pathsIn(t, dir))
 		}
 		require.Positive(t, foundOld, name)

@@ -11,8 +11,10 @@ import (
 // Between those writes the folder holds parts of two models, and only the files' times show it. An edit
 // or a copy can leave the same times, so they are a reason to wait, and alone no reason to refuse.
 const (
-	// briefGap is the longest pause between two writes with no work between them.
-	briefGap = 20 * time.Millisecond
+	// briefGap is the usual pause between two writes with no work between them, and stalledGap is the
+	// longest, on a busy machine.
+	briefGap   = 20 * time.Millisecond
+	stalledGap = time.Second
 
 	// longGap is the longest pause before a file of weights is begun, apart from gapPerGB for
 	// fetching the weights from a GPU.
@@ -48,18 +50,29 @@ func (s *Source) checkFinished() error {
 func (s *Source) settlingTime() time.Duration {
 	weights := slices.Concat(s.timesOf(singleName), s.timesOf(s.index.shards...))
 	config := s.timesOf(configName)
+	if s.isEmpty(indexName) {
+		return stalledGap
+	}
 	if len(weights) == 0 || len(config) == 0 {
 		return 0
 	}
-	configs := s.timesOf(configName, generationName)
-	hasNewerConfigs := len(configs) == 2 && earliest(configs).After(earliest(weights))
+	oldest, generation := earliest(weights), s.timesOf(generationName)
+	awaitsGeneration := len(generation) > 0 && config[0].After(oldest)
+	awaitsWeights := awaitsGeneration && generation[0].After(oldest)
 	switch {
-	case hasNewerConfigs || s.hasOldAndNewShards():
+	case awaitsWeights || s.hasOldAndNewShards():
 		return longGap + time.Duration(s.weightBytes()/1e9*float64(gapPerGB))
-	case !config[0].Before(earliest(weights)):
+	case awaitsGeneration || s.isEmpty(configName):
+		return stalledGap
+	case !config[0].Before(oldest):
 		return briefGap
 	}
 	return 0
+}
+
+func (s *Source) isEmpty(name string) bool {
+	version := s.files.version(name)
+	return version != nil && version.Size() == 0
 }
 
 // hasOldAndNewShards reports whether some shards were written after the index, and some were not.
