@@ -114,6 +114,22 @@ func (c *Config) Object(key string) *Config {
 	}
 }
 
+// ObjectOrObjects returns the objects under a key that is one object or a list of them.
+func (c *Config) ObjectOrObjects(key string) (objects []*Config) {
+	if !c.Has(key) {
+		return nil
+	}
+	var listed []map[string]json.RawMessage
+	if json.Unmarshal(c.values[key], &listed) != nil {
+		return []*Config{c.Object(key)}
+	}
+	for i, values := range listed {
+		parent := fmt.Sprintf("%s%s[%d].", c.parent, key, i)
+		objects = append(objects, &Config{path: c.path, parent: parent, values: values, err: c.err})
+	}
+	return objects
+}
+
 // Inherit gives the object those of some keys that it lacks and another object has.
 func (c *Config) Inherit(other *Config, keys ...string) {
 	if c.values == nil {

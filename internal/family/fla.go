@@ -1,0 +1,145 @@
+package family
+
+import (
+	"math"
+
+	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/checkpoint"
+	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/neural"
+)
+
+// This file has what the families of flash-linear-attention, or fla, share. None of them reads the keys that
+// only choose a kernel, such as attn_mode, or use_l2warp, which adds a gradient with no loss behind it.
+
+// flaFamily returns a family that has fla's names, defaults and types of layer. Its weights start in the usual way.
+func flaFamily(read func(*Config) block.Architecture) *family {
+	return &family{
+		defaults:   defaults{hidden: 2048, layers: 24, vocabulary: 32000, positions: 2048, deviation: 0.02},
+		names:      names{prefix: "model.", embeddings: []string{"embeddings"}, finalNorm: "norm"},
+		layerTypes: []string{linear, softmax},
+		readLayers: readFLALayers,
+		read:       read,
+		padding:    optionalPadding,
+	}
+}
+
+func readFLALayers(c *Config) (layerTypes []string) {
+	for _, keys := range c.softmaxKeys() {
+		layerTypes = append(layerTypes, linearIf(keys == nil))
+	}
+	return layerTypes
+}
+
+// softmaxKeys returns the object in attn that describes each layer, or nil for a layer that has a mixer.
+func (c *Config) softmaxKeys() []*checkpoint.Config {
+	byLayer := make([]*checkpoint.Config, c.Size("num_hidden_layers", c.family.defaults.layers))
+	for _, keys := range c.ObjectOrObjects("attn") {
+		if !keys.Has("layers") {
+			keys.Refuse("layers", "want a list of the layers that have softmax attention")
+		}
+		for _, index := range keys.Ints("layers") {
+			if index < 0 || index >= len(byLayer) || byLayer[index] != nil {
+				keys.Refuse("layers", "want layers from 0 to %d, none of them twice in attn", len(byLayer)-1)
+				break
+			}
+			byLayer[index] = keys
+		}
+	}
+	return byLayer
+}
+
+// readFLAAttention returns the settings of each layer that has softmax attention, by its index.
+func (c *Config) readFLAAttention() map[int]block.Attention {
+	byLayer := map[int]block.Attention{}
+	byKeys := map[*checkpoint.Config]block.Attention{}
+	for index, keys := range c.softmaxKeys() {
+		if keys == nil {
+			continue
+		}
+		if _, isRead := byKeys[keys]; !isRead {
+			byKeys[keys] = c.readSoftmaxKeys(keys)
+		}
+		byLayer[index] = byKeys[keys]
+	}
+	return byLayer
+}
+
+func (c *Config) readSoftmaxKeys(keys *checkpoint.Config) block.Attention {
+	heads := keys.Size("num_heads", 0)
+	a := block.Attention{
+		Hidden:   c.hidden,
+		Heads:    heads,
+		KeyHeads: keys.Size("num_kv_heads", heads),
+		Width:    max(c.hidden/heads, 1),
+		InBias:   keys.Bool("qkv_bias", false),
+		OutBias:  keys.Bool("o_bias", false),
+	}
+	a.Scale = 1 / math.Sqrt(float64(a.Width))
+	if c.hidden%heads != 0 || heads%a.KeyHeads != 0 {
+		keys.Refuse("num_heads", "want a divisor of hidden_size that is a multiple of num_kv_heads")
+	}
+
+	rotated := keys.Int("rotary_dim", a.Width, 1, a.Width)
+	if rotated%2 != 0 {
+		keys.Refuse("rotary_dim", "want an even number of a head's %d channels", a.Width)
+	}
+	base := keys.Float("rope_theta", usualRotaryBase)
+	if base < 1 {
+		keys.Refuse("rope_theta", "want a number from 1 up")
+	}
+	a.Rotary = neural.PlainRotary(rotated, base)
+
+	// A window that holds the longest sequence hides nothing.
+	if keys.Int("window_size", c.positions, 1, math.MaxInt32) < c.positions {
+		keys.Refuse("window_size", "want null, or at least max_position_embeddings: a sliding window is not supported")
+	}
+	return a
+}
+
+// readFLAModel returns the model that most of fla's families are. Each layer has a mixer or softmax attention,
+// and then SwiGLU, whose width is by default ⅔ of so many times a token's.
+func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Architecture {
+	if c.Has("attnres_block_size") {
+		c.Refuse("attnres_block_size", "want null: attention residuals are not supported")
+	}
+	attention := c.readFLAAttention()
+	feedForward := c.readFLAFeedForward(hiddenRatio)
+
+	return block.Architecture{
+		Norms: block.RMSNorms{Epsilon: c.readFLAEpsilon()},
+		Layer: func(l block.Layer, index int) {
+			if c.layerTypes[index] == linear {
+				l.PreNorm("attn_norm", mixer.Load(l.Under("attn.")))
+			} else {
+				l.PreNorm("attn_norm", attention[index].Load(l.Under("attn.")))
+			}
+			l.PreNorm("mlp_norm", loadFLAFeedForward(l.Under("mlp."), feedForward))
+		},
+	}
+}
+
+func (c *Config) readFLAEpsilon() float64 { return c.Epsilon("norm_eps", 1e-6) }
+
+func (c *Config) readFLAFeedForward(hiddenRatio float64) block.FeedForward {
+	c.requireSiLU("hidden_act")
+	if c.Has("intermediate_size") {
+		return block.SwiGLU(c.hidden, c.readInner("intermediate_size", 0))
+	}
+	if c.IsNull("hidden_ratio") {
+		hiddenRatio = 4 // in every family
+	}
+	const multiple = 256
+	inner := math.Floor(float64(c.hidden) * c.Float("hidden_ratio", hiddenRatio) * 2 / 3)
+	if inner < 1 || inner > mostInner {
+		c.Refuse("hidden_ratio", "want a feed-forward block of 1 to %d channels", mostInner)
+		inner = 1
+	}
+	return block.SwiGLU(c.hidden, multiple*int(math.Ceil(inner/multiple)))
+}
+
+// loadFLAFeedForward also reads older checkpoints, whose gate_proj has the rows of up_proj after its own.
+func loadFLAFeedForward(l graph.Loader, feedForward block.FeedForward) graph.Block {
+	feedForward.Tensors.Up = l.FirstOf("up_proj", "gate_proj")
+	return feedForward.Load(l)
+}
