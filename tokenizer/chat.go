@@ -87,9 +87,8 @@ func (t *Tokenizer) promptToContinue(messages []Message, opt ChatOptions) (passa
 
 // A template may write this much, which is far more than any real one does. Encoding takes time and memory too.
 const (
-	outputAllowance       = 1 << 20
-	outputPerMessage      = 1 << 10
-	outputPerByteOfValues = 16
+	outputAllowance    = 1 << 20
+	outputPerInputByte = 16
 )
 
 // render runs the template. Each message's bytes in the result have the source that [sourceOf] gives.
@@ -109,11 +108,11 @@ func (t *Tokenizer) render(messages []Message, opt ChatOptions) (jinja.Text, err
 	if err != nil {
 		return jinja.Text{}, fmt.Errorf("chat template: %w", err)
 	}
-	text, err := template.Render(variables)
+	text, err := template.Render(variables, input.bytes)
 	if err != nil {
 		return jinja.Text{}, fmt.Errorf("chat template: %w", err)
 	}
-	limit := outputAllowance + outputPerMessage*int64(len(messages)) + outputPerByteOfValues*input.bytes
+	limit := outputAllowance + outputPerInputByte*input.bytes
 	if int64(len(text.String())) > limit {
 		return jinja.Text{}, fmt.Errorf("chat template: it writes more than this chat's limit of %d bytes", limit)
 	}

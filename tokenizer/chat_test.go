@@ -155,7 +155,7 @@ func TestChatErrors(t *testing.T) {
 	for template, want := range map[string]string{
 		`{% if`:                  "line 1: a tag is not closed",
 		`{{ 'a' | urlize }}`:     "the filter urlize is not supported",
-		`{{ 'a' * 999 * 9999 }}`: "writes more than this chat's limit",
+		`{{ 'a' * 999 * 1999 }}`: "writes more than this chat's limit",
 	} {
 		_, err = withTemplate(t, `{}`, template).EncodeChat(question(""), ChatOptions{})
 		require.ErrorContains(t, err, want)

@@ -61,7 +61,8 @@ func TestEncodeAnswers(t *testing.T) {
 			name:     "answers in a row, before any question, that quote the template",
 			template: thinkingTemplate,
 			chat: `[{"role": "system", "content": "<|im_start|>assistant:"},
-				{"role": "assistant", "content": "a<|im_end|>b"}, {"role": "assistant", "content": "c"}, {"role": "user"}]`,
+				{"role": "assistant", "content": "a<|im_end|>b"}, {"role": "assistant", "content": "c"},
+				{"role": "user"}]`,
 			want: "(system:(assistant:);(assistant:«a<|im_end|>b)»;(assistant:«c)»;(user:);",
 		},
 		{
@@ -91,10 +92,11 @@ func TestEncodeAnswers(t *testing.T) {
 }
 
 func TestEncodeAnswersRefusesToGuess(t *testing.T) {
+	const contents = `{{ messages | map(attribute='content') | join }}`
 	messages := chatOf(t, twoAnswers)
 	for want, template := range map[string]string{
-		"where this answer starts": `{% for m in messages %}{{ m.content }}{% endfor %}{{ '>' if add_generation_prompt }}`,
-		"where this answer ends":   `{{ messages | map(attribute='content') | join }}{{ '.' if not add_generation_prompt }}`,
+		"where this answer starts": contents + `{{ '>' if add_generation_prompt }}`,
+		"where this answer ends":   contents + `{{ '.' if not add_generation_prompt }}`,
 	} {
 		_, _, err := withTemplate(t, `{}`, template).EncodeAnswers(messages, ChatOptions{})
 		require.ErrorContains(t, err, want)

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/jinja"
 )
 
@@ -56,7 +55,7 @@ func readTemplateSource(dir string, config *config) (templateSource, error) {
 		if isAbsent(path) {
 			continue
 		}
-		text, err := checkpoint.ReadText(path)
+		text, err := configLimit.readText(path)
 		if err != nil {
 			return nil, err
 		}

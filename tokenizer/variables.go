@@ -20,10 +20,14 @@ func sourceOf(index int) int {
 // usualRoles count as the template's own text, since some templates build a special token such as <|user|>.
 var usualRoles = []string{"system", "developer", "user", "assistant", "tool", "function", "ipython", "observation"}
 
+// bytesPerMessage is what a message or a tool call adds to the size of a chat, beside its text. The limits on
+// a template grow with that size.
+const bytesPerMessage = 512
+
 // A templateInput turns a chat into the variables that transformers' apply_chat_template gives a template.
 type templateInput struct {
 	tokenizer *Tokenizer
-	bytes     int64 // the size of all values so far
+	bytes     int64 // the size of the chat so far
 }
 
 func (in *templateInput) variables(messages []Message, opt ChatOptions) (map[string]jinja.Value, error) {
@@ -114,6 +118,7 @@ func (in *templateInput) message(m Message, source int) (*jinja.Dict, error) {
 	if slices.Contains(usualRoles, m.Role) {
 		roleSource = jinja.Own
 	}
+	in.bytes += bytesPerMessage
 	dict := &jinja.Dict{}
 	in.setOptional(dict, "thinking", m.Thinking, source) // transformers gives the thinking under this name too.
 	dict.Set(field("role"), in.text(m.Role, roleSource))
@@ -149,6 +154,7 @@ func (in *templateInput) toolCall(call ToolCall, source int) (*jinja.Dict, error
 	function.Set(field("name"), in.text(call.Function.Name, source))
 	function.Set(field("arguments"), arguments)
 
+	in.bytes += bytesPerMessage
 	dict := &jinja.Dict{}
 	in.setOptional(dict, "id", call.ID, source)
 	dict.Set(field("type"), field(callType))

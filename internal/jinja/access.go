@@ -50,7 +50,7 @@ func (r *renderer) item(object, key Value) Value {
 	if index < 0 || index >= length {
 		return nil
 	}
-	if _, isText := asText(object); isText {
+	if isText(object) {
 		return r.slice(object, int64(index), int64(index+1), None)
 	}
 	return itemAt(object, index)
@@ -117,7 +117,7 @@ func checkNoAttribute(object Value, name string) {
 		mayExist = o.name == "dict"
 	}
 	if mayExist {
-		unsupported("the attribute %.40s of a %s", name, typeName(object))
+		unsupported("the attribute %.40s of a value of type %s", name, typeName(object))
 	}
 }
 

@@ -22,21 +22,15 @@ func (r *renderer) operate(operator string, a, b Value) Value {
 
 // add joins two texts, two lists or two tuples.
 func (r *renderer) add(a, b Value) Value {
-	_, aIsText := asText(a)
-	_, bIsText := asText(b)
-	x, _ := itemsOf(a)
-	y, _ := itemsOf(b)
-	r.reserve(int64(len(x)+len(y)), slotBytes)
-	r.spend((len(x) + len(y)) / 4)
 	switch {
 	case is[Text](a) && is[Text](b):
 		return r.concat(a.(Text), b.(Text))
-	case aIsText && bIsText:
+	case isText(a) && isText(b):
 		return markup{r.concat(r.escapeHTML(a).Text, r.escapeHTML(b).Text)}
 	case is[List](a) && is[List](b):
-		return List(slices.Concat(x, y))
+		return r.appendList(a.(List), b.(List))
 	case is[tuple](a) && is[tuple](b):
-		return tuple(slices.Concat(x, y))
+		return tuple(r.appendList(List(a.(tuple)), List(b.(tuple))))
 	}
 	checkDefined(b)
 	failOn(a, "be added to one of type "+typeName(b))

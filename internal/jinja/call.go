@@ -21,6 +21,7 @@ func (r *renderer) call(callee Value, args arguments) Value {
 		args.callee = callee.name
 		return callee.run(r, callee.subject, args)
 	case *macro:
+		r.spend(scopeOperations)
 		return callee.call(r, args)
 	case *loop:
 		args.callee = "loop"

@@ -12,7 +12,7 @@ import (
 // This file changes the case of texts. Python follows Unicode's full rules, by which ß becomes SS.
 
 // caseOperations counts for each byte of a text that is not all ASCII, where those rules are slow.
-const caseOperations = 8
+const caseOperations = 16
 
 func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(c rune) bool { return c >= utf8.RuneSelf })
@@ -71,7 +71,7 @@ func mapWords(text string, inWord func(rune) bool, change func(string) string) s
 }
 
 func (r *renderer) changeCase(text Text, change func(string) string) Text {
-	r.spend(len(text.text))
+	r.spend(4 + len(text.text))
 	if isASCII(text.text) {
 		r.reserve(int64(len(text.text)), 1)
 		return Text{text: change(text.text), spans: text.spans}

@@ -52,11 +52,12 @@ func (r *renderer) equal(a, b Value) bool {
 	if isNumber(a) && isNumber(b) {
 		return !isNaN(a) && !isNaN(b) && r.orderNumbers(a, b) == 0
 	}
-	if x, ok := asText(a); ok {
-		y, ok := asText(b)
-		r.spend(min(len(x.text), len(y.text)) / bytesPerScan)
-		return ok && x.text == y.text
+	if isText(a) && isText(b) {
+		x, y := textOf(a).text, textOf(b).text
+		r.spend(min(len(x), len(y)) / bytesPerScan)
+		return x == y
 	}
+	r.spend(2)
 	if typeName(a) != typeName(b) {
 		return false
 	}
@@ -104,14 +105,14 @@ func (r *renderer) equalDicts(a, b *Dict) bool {
 func (r *renderer) order(a, b Value) int {
 	r.descend()
 	defer r.ascend()
-	x, aIsText := asText(a)
-	y, bIsText := asText(b)
+	r.spend(1)
 	switch {
 	case isNumber(a) && isNumber(b):
 		return r.orderNumbers(a, b)
-	case aIsText && bIsText:
-		r.spendScan(min(len(x.text), len(y.text)))
-		return strings.Compare(x.text, y.text) // UTF-8 keeps the order of characters.
+	case isText(a) && isText(b):
+		x, y := textOf(a).text, textOf(b).text
+		r.spendScan(min(len(x), len(y)))
+		return strings.Compare(x, y) // UTF-8 keeps the order of characters.
 	case is[List](a) && is[List](b), is[tuple](a) && is[tuple](b):
 		if i := r.firstDifference(a, b); i < min(r.length(a), r.length(b)) {
 			return r.order(itemAt(a, i), itemAt(b, i))
@@ -126,10 +127,11 @@ func (r *renderer) order(a, b Value) int {
 func (r *renderer) orderNumbers(a, b Value) int {
 	m, aIsInteger := asInteger(a)
 	n, bIsInteger := asInteger(b)
+	if aIsInteger && bIsInteger {
+		return cmp.Compare(m, n)
+	}
 	x, y := floatOf(a), floatOf(b)
 	switch {
-	case aIsInteger && bIsInteger:
-		return cmp.Compare(m, n)
 	case isNaN(a) || isNaN(b):
 		unsupported("ordering NaN")
 	case x == y && aIsInteger: // The conversion may have rounded m, and Python compares exactly.

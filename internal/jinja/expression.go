@@ -202,7 +202,7 @@ func (c *chain) evaluate(r *renderer) Value {
 		_, leftIsText := left.(Text)
 		text, rightIsText := right.(Text)
 		if leftIsText && rightIsText && (link.operator == "+" || link.operator == "~") {
-			r.reserve(1, slotBytes)
+			r.reserve(1, valueBytes)
 			pending = append(pending, text)
 			continue
 		}
@@ -216,5 +216,5 @@ func (r *renderer) extend(left Value, texts []Text) Value {
 	if len(texts) == 0 {
 		return left
 	}
-	return r.concat(append([]Text{left.(Text)}, texts...)...)
+	return r.appendTexts(left.(Text), texts)
 }

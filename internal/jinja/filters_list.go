@@ -19,7 +19,7 @@ func lastFilter(r *renderer, subject Value) Value {
 }
 
 func reverseFilter(r *renderer, subject Value) Value {
-	if _, isText := asText(subject); isText {
+	if isText(subject) {
 		return r.slice(subject, None, None, int64(-1))
 	}
 	items := r.reversed(subject)

@@ -46,6 +46,7 @@ func (r *renderer) sorted(items []Value, keyOf func(Value) Value, d direction) L
 func (r *renderer) sortKey(path, caseSensitive Value) func(item Value) Value {
 	get := r.getter(path, nil)
 	return func(item Value) Value {
+		r.spend(2)
 		key := get(item)
 		if text, ok := asText(key); ok && !isTrue(caseSensitive) {
 			return r.changeCase(text, lower)

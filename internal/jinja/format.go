@@ -24,7 +24,8 @@ const fieldOperations = 100
 
 var (
 	percentField = regexp.MustCompile(`^%(\(\w*\))?([-+ 0]*)(\d{0,9})(\.\d{0,3})?([srdixofeg%])`)
-	braceField   = regexp.MustCompile(`^\{(\w*)(![rs])?(?::(?:([^{}])?([<>^]))?([-+ ])?(0)?(\d{0,9})(\.\d{1,3})?([sdxofeg])?)?\}`)
+	braceField   = regexp.MustCompile(`^\{(\w*)(![rs])?` + // the value's name, and its conversion
+		`(?::(?:([^{}])?([<>^]))?([-+ ])?(0)?(\d{0,9})(\.\d{1,3})?([sdxofeg])?)?\}`) // what braceLayout reads
 )
 
 // fillFields copies a text. At each of the marks it calls writeField, which returns how many bytes it took.

@@ -68,7 +68,7 @@ type scope struct {
 }
 
 func (r *renderer) newScope(f *frame, parent *scope) *scope {
-	r.spend(2 + len(f.slots)/4)
+	r.spend(scopeOperations + len(f.slots)/4)
 	s := &scope{frame: f, parent: parent, values: make([]Value, len(f.slots))}
 	for _, slot := range f.hidden {
 		s.values[slot] = notSetYet
@@ -105,5 +105,6 @@ func (r *renderer) lookUp(name string) Value {
 	if global, found := globals[name]; found {
 		return &function{name: name, run: global}
 	}
+	r.spend(4)
 	return undefined{name: name, reason: "is undefined"}
 }

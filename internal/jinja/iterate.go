@@ -70,7 +70,7 @@ func (r *renderer) iterateCharacters(text Text) iterator {
 		if offset == len(text.text) {
 			return nil
 		}
-		r.spend(3)
+		r.spend(5)
 		start := offset
 		offset += len(firstCharacter(text.text[start:]))
 		return r.cut(text, start, offset)
@@ -102,9 +102,10 @@ func (r *renderer) reversed(value Value) List {
 
 // length is Python's len.
 func (r *renderer) length(value Value) int {
-	if text, ok := asText(value); ok {
-		r.spend(1 + len(text.text)/(bytesPerScan/2))
-		return utf8.RuneCountInString(text.text)
+	if isText(value) {
+		text := textOf(value).text
+		r.spend(1 + len(text)/bytesPerCount)
+		return utf8.RuneCountInString(text)
 	}
 	if l, ok := value.(*loop); ok {
 		return l.index + 1 + l.remaining(r)

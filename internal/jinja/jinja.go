@@ -36,19 +36,27 @@ func Parse(source string) (template *Template, err error) {
 	return &Template{root: p.parseTemplate()}, nil
 }
 
-// Render runs the template with the given variables.
-func (t *Template) Render(variables map[string]Value) (Text, error) {
-	r := &renderer{variables: variables}
-	return r.render(t)
+// Render runs the template with the given variables. The larger they are, the more work it may do.
+func (t *Template) Render(variables map[string]Value, inputBytes int64) (Text, error) {
+	return newRenderer(variables, newBudget(inputBytes)).render(t)
 }
 
 // A renderer is the state of one call of Render.
 type renderer struct {
 	budget
 	variables map[string]Value
+	growing   growing
 	scope     *scope
 	output    *builder
 	line      int // of the statement that is running
+}
+
+func newRenderer(variables map[string]Value, b budget) *renderer {
+	return &renderer{
+		budget:    b,
+		variables: variables,
+		growing:   growing{texts: map[int]*builder{}, lists: map[int]List{}},
+	}
 }
 
 func (r *renderer) render(t *Template) (output Text, err error) {

@@ -45,7 +45,7 @@ func render(source string, variables map[string]Value) (Text, error) {
 	if err != nil {
 		return Text{}, err
 	}
-	return template.Render(variables)
+	return template.Render(variables, 0)
 }
 
 func TestAgainstPython(t *testing.T) {
@@ -75,7 +75,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		"{{ [1] | select }}":            "printing a value of type generator is not supported",
 		"{{ 2 ** 64 }}":                 "an integer of more than 64 bits is not supported",
 		"{{ 9223372036854775807 + 1 }}": "an integer of more than 64 bits is not supported",
-		"{{ (1).real }}":                "the attribute real of a int is not supported",
+		"{{ (1).real }}":                "the attribute real of a value of type int is not supported",
 	} {
 		_, err := render(source, nil)
 		assert.ErrorContains(t, err, want)
@@ -84,7 +84,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 
 func TestStrftime(t *testing.T) {
 	moment := time.Date(2025, time.March, 4, 15, 6, 7, 0, time.UTC)
-	text := new(renderer).strftime(own("%Y-%m-%d, %A %-d %b 2006 %I:%M:%S %p %j"), moment)
+	text := newRenderer(nil, newBudget(0)).strftime(own("%Y-%m-%d, %A %-d %b 2006 %I:%M:%S %p %j"), moment)
 	require.Equal(t, "2025-03-04, Tuesday 4 Mar 2006 03:06:07 PM 063", text.String())
 }
 
@@ -125,6 +125,25 @@ func TestTextsKeepTheirSource(t *testing.T) {
 		require.NoError(t, err, expression)
 		assert.Equal(t, want, bracketed(text), expression)
 	}
+}
+
+func TestAccumulatingIsNotQuadratic(t *testing.T) {
+	variables := variablesOf(t, `{"u": "0123456789"}`)
+	for source, want := range map[string]string{
+		repeated("''", "ns.x ~ u", 20_000):   "200000",
+		repeated("[]", "ns.x + [u]", 20_000): "20000",
+	} {
+		text, err := render(source+"{{ ns.x | length }}", variables)
+		require.NoError(t, err)
+		require.Equal(t, want, text.String())
+	}
+}
+
+func TestAccumulatingLeavesEarlierSpansAlone(t *testing.T) {
+	const source = "{% set a = '.' * 300 ~ u %}{% set b = a ~ u %}{{ a }}!{{ b }}"
+	text, err := render(source, variablesOf(t, `{"u": "x"}`))
+	require.NoError(t, err)
+	require.Equal(t, "«x»!«xx»", strings.ReplaceAll(bracketed(text), ".", ""))
 }
 
 // FuzzRender looks for a template that panics, or that leaves spans which do not fit the text.

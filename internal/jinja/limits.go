@@ -1,23 +1,31 @@
 package jinja
 
-// These limits keep any template within a second and 256 MB. docs/chats.md states them for users.
+// These limits keep any template within a second and 256 MB. docs/chats.md states them too.
 const (
 	maxSourceBytes = 1 << 20
 	maxNesting     = 100  // of tags and brackets in the source
 	maxNameBytes   = 256  // of one name in the source
 	maxVariables   = 1000 // that one body sets
 	maxDepth       = 2000 // of the statements, expressions and values that are being worked on at once
-	maxOperations  = 10_000_000
 	maxMemory      = 96 << 20
 	maxRange       = 100_000 // as in Jinja's sandbox
+)
+
+// The limit on operations grows with the input, so that a runaway template is refused at once in a short chat.
+const (
+	baseOperations    = 2_000_000
+	operationsPerByte = 4
+	maxOperations     = 10_000_000
 )
 
 // An operation takes about as long as evaluating one name. These say what other work counts as.
 const (
 	bytesPerScan     = 16  // bytes that one operation searches, compares or copies
+	bytesPerCount    = 8   // bytes whose characters one operation counts
 	bytesPerRewrite  = 2   // bytes that one operation escapes or maps
-	floatConversion  = 400 // operations, since the worst floats are slow to parse, round or divide
-	callOperations   = 2   // for the arguments of a filter, a test, a method or a macro
+	floatConversion  = 600 // operations, since the worst floats are slow to parse, round or divide
+	callOperations   = 4   // for the arguments of a filter, a test, a method or a macro
+	scopeOperations  = 6   // for a round of a loop, or another run of a body
 	needleBytesPerOp = 256 // a search slows down by its whole length for each so many bytes that it looks for
 )
 
@@ -32,15 +40,20 @@ const (
 // A budget counts what a template has used. Every loop and every allocation whose size a template can choose
 // is counted before it happens. Memory is never given back, so the count bounds what is alive.
 type budget struct {
+	allowed    int64 // operations
 	operations int64
 	memory     int64
 	depth      int
 }
 
+func newBudget(inputBytes int64) budget {
+	return budget{allowed: min(baseOperations+operationsPerByte*inputBytes, maxOperations)}
+}
+
 func (b *budget) spend(operations int) {
 	b.operations += int64(operations)
-	if b.operations > maxOperations {
-		fail("the template takes more than the limit of %d operations", maxOperations)
+	if b.operations > b.allowed {
+		fail("the template takes more than the limit of %d operations", b.allowed)
 	}
 }
 

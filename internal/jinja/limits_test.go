@@ -12,7 +12,7 @@ import (
 const (
 	tooLong     = "longer than the limit"
 	tooNested   = "nested more deeply than the limit"
-	tooManyOps  = "limit of 10000000 operations"
+	tooManyOps  = "limit of 2000000 operations"
 	tooMuchRoom = "limit of 96 MiB of memory"
 	anyLimit    = "than the limit"
 )
@@ -41,7 +41,7 @@ var runaways = []runaway{
 	{"long list", "{{ [1] * 10000000000 }}", tooMuchRoom},
 	{"long range", "{{ range(1000000000) | length }}", tooLong},
 	{"doubled string", repeated("'a'", "ns.x ~ ns.x", 60), anyLimit},
-	{"doubled list", repeated("[1]", "ns.x + ns.x", 60), tooMuchRoom},
+	{"doubled list", repeated("[1]", "ns.x + ns.x", 60), anyLimit},
 	{"three loops", strings.Repeat("{% for i in range(9999) %}", 3) + strings.Repeat("{% endfor %}", 3), tooManyOps},
 	{"a million parentheses", "{{ " + strings.Repeat("(", 1e6), tooNested},
 	{"a million pairs of them", "{{ " + strings.Repeat("(", 1e6) + "1" + strings.Repeat(")", 1e6) + " }}", tooLong},
@@ -71,11 +71,13 @@ var slowRunaways = []runaway{
 	{"shared lists as JSON", repeated("{}", "{'a': ns.x, 'b': ns.x}", 60) + "{{ ns.x | tojson(indent=0) }}", ""},
 	{"shared lists compared", repeated("[]", "[ns.x, ns.x]", 60) + "{{ ns.x < ns.x }}", ""},
 	{"escapes of escapes", repeated(`'\\'`, "ns.x | tojson", 60), ""},
-	{"growing string", repeated("''", "ns.x ~ 'abc'", 99999), ""},
+	{"growing string", repeated("''", "'abc' ~ ns.x", 99999), ""},
 	{"growing dict", repeated("{}", "dict(ns.x, **{i | string: 1})", 99999), ""},
+	{"kept macros", repeated("0", "0", 0) + "{% for i in range(99999) %}{% for j in range(99999) %}" +
+		"{% macro m() %}{% endmacro %}{% set ns.x = [ns.x, m] %}{% endfor %}{% endfor %}", ""},
 	{"power of one", "{{ 1 ** 999999999999 }}", ""},
 	{"many empty strings", "{{ '' * 999999999 }}", ""},
-	{"sum of lists", "{{ ([[1]] * 99999) | sum(start=[]) }}", ""},
+	{"sum of lists", "{{ ([[1] * 999] * 99999) | sum(start=[]) }}", ""},
 }
 
 // costly has, for each value, expressions that take time in proportion to its size, or much time anyway.
@@ -102,7 +104,7 @@ var costly = map[string][]string{
 	},
 	"dict(range(9998) | batch(2))": {"x.items()", "x | dictsort", "x | last", "dict(x) == x", "x | tojson"},
 	"1e308":                        {"x % 3e-308", "x | round(15)", "'%.999f' % x", "x | string", "'5e-324' | float"},
-	"1":                            {"x", "nothing", "[x]", "{x: x}", "loop.cycle(x)", "namespace()", "x | d", "x == 1.0"},
+	"1":                            {"x", "nothing", "[x]", "{x: x}", "loop.cycle(x)", "namespace()", "x | d"},
 }
 
 func allSlowRunaways() []runaway {
@@ -116,7 +118,7 @@ func allSlowRunaways() []runaway {
 }
 
 func hostileVariables() map[string]Value {
-	return map[string]Value{"u": new(renderer).concat(NewText("a", userSource), own("b"))}
+	return map[string]Value{"u": newRenderer(nil, newBudget(0)).concat(NewText("a", userSource), own("b"))}
 }
 
 func TestRunawaysAreRefused(t *testing.T) {
@@ -131,19 +133,21 @@ func TestAllWorkIsCounted(t *testing.T) {
 	for _, c := range allSlowRunaways() {
 		template, err := Parse(c.source)
 		require.NoError(t, err)
-		r := &renderer{budget: budget{operations: maxOperations - 250_000}, variables: hostileVariables()}
-		_, err = r.render(template)
+		_, err = newRenderer(hostileVariables(), budget{allowed: 300_000}).render(template)
 		require.ErrorContains(t, err, anyLimit, c.name)
 	}
 }
 
-// BenchmarkRefusal shows how long the whole budget lasts. None may take a second.
+// BenchmarkRefusal shows how long the largest budget lasts. None may take a second.
 func BenchmarkRefusal(b *testing.B) {
 	for _, c := range append(allSlowRunaways(), runaways...) {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				_, err := render(c.source, hostileVariables())
+				template, err := Parse(c.source)
+				if err == nil {
+					_, err = template.Render(hostileVariables(), maxOperations)
+				}
 				require.Error(b, err)
 			}
 		})

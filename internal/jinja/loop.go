@@ -81,7 +81,11 @@ func (l *loop) advance(r *renderer) bool {
 		return false
 	}
 	l.previous, l.current = l.current, l.ahead[0]
-	l.ahead = l.ahead[1:]
+	if len(l.ahead) == 1 {
+		l.ahead = l.ahead[:0] // This keeps the room for the next item.
+	} else {
+		l.ahead = l.ahead[1:]
+	}
 	l.index++
 	return true
 }

@@ -1,7 +1,5 @@
 package jinja
 
-import "slices"
-
 func (p *parser) parseTag() action {
 	switch name := p.expectName(); name {
 	case "if":
@@ -17,7 +15,7 @@ func (p *parser) parseTag() action {
 	case "with":
 		return p.parseWith()
 	case "filter":
-		return p.parseFiltered(printed{}, "endfilter")
+		return p.parseFiltered(printed{}, []filterCall{p.parseFilter()}, "endfilter")
 	case "macro":
 		return p.parseMacroTag()
 	case "call":
@@ -114,7 +112,7 @@ func (p *parser) parseSet() action {
 	if p.accept("=") {
 		set = &assignment{target: target, value: p.parseTuple(p.parseExpression)}
 	} else {
-		set = p.parseFiltered(target, "endset")
+		set = p.parseFiltered(target, nil, "endset")
 	}
 	for _, name := range target.names() {
 		p.frame.noteSet(name)
@@ -122,13 +120,10 @@ func (p *parser) parseSet() action {
 	return set
 }
 
-// parseFiltered reads the filters in the current tag, and the body whose text they apply to.
-func (p *parser) parseFiltered(target target, end string) action {
-	f := &filteredBody{target: target, body: &body{frame: p.openFrame()}}
+// parseFiltered reads any further filters in the current tag, and the body whose text they apply to.
+func (p *parser) parseFiltered(target target, filters []filterCall, end string) action {
+	f := &filteredBody{target: target, filters: filters, body: &body{frame: p.openFrame()}}
 	defer p.closeFrame()
-	if end == "endfilter" {
-		f.filters = append(f.filters, p.parseFilter())
-	}
 	for p.accept("|") {
 		f.filters = append(f.filters, p.parseFilter())
 	}
@@ -196,7 +191,7 @@ func (p *parser) parseParameters(m *macroDefinition) {
 	p.expect("(")
 	p.parseList(")", func() {
 		name := p.expectName()
-		if slices.Contains(m.parameters, name) {
+		if _, found := p.frame.slots[name]; found {
 			fail("the parameter %s comes twice", name)
 		}
 		p.frame.noteParameter(name)

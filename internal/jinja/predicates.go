@@ -12,7 +12,7 @@ var typeTests = map[string]func(Value) bool{
 	"integer":   func(v Value) bool { return is[int64](v) || is[hugeInteger](v) },
 	"float":     is[float64],
 	"number":    isNumber,
-	"string":    func(v Value) bool { return is[Text](v) || is[markup](v) },
+	"string":    isText,
 	"escaped":   is[markup],
 	"mapping":   is[*Dict],
 	"sequence":  isSequence,

@@ -83,7 +83,7 @@ func (r *renderer) numberText(number Value) string {
 	case hugeInteger:
 		return string(n)
 	}
-	r.spend(4)
+	r.spend(8)
 	switch x := number.(float64); {
 	case math.IsNaN(x):
 		return "nan"

@@ -85,7 +85,7 @@ func (r *renderer) sliceText(text Text, indices numberRange) Text {
 	}
 	start := offsetOf(text.text, int(indices.start))
 	end := start + offsetOf(text.text[start:], indices.length)
-	r.spend(end / (bytesPerScan / 2))
+	r.spend(end / bytesPerCount)
 	return r.cut(text, start, end)
 }
 

@@ -94,9 +94,11 @@ type builder struct {
 	budget *budget
 	text   strings.Builder
 	spans  []Span
+	shared int // how many of the spans a result holds, which must not change
 }
 
 func (r *renderer) newBuilder() *builder {
+	r.spend(2)
 	return &builder{budget: &r.budget}
 }
 
@@ -143,7 +145,8 @@ func (b *builder) writeEscaped(t Text, escape func(rune) string) {
 
 func (b *builder) mark(start, end, source int) {
 	b.budget.spend(1)
-	if last := len(b.spans) - 1; last >= 0 && b.spans[last].End == start && b.spans[last].Source == source {
+	last := len(b.spans) - 1
+	if last >= b.shared && b.spans[last].End == start && b.spans[last].Source == source {
 		b.spans[last].End = end
 		return
 	}
@@ -152,6 +155,7 @@ func (b *builder) mark(start, end, source int) {
 }
 
 func (b *builder) result() Text {
+	b.shared = len(b.spans)
 	return Text{text: b.text.String(), spans: b.spans}
 }
 
@@ -160,6 +164,10 @@ func (r *renderer) join(separator Text, parts ...Text) Text {
 	if len(parts) == 1 {
 		return parts[0]
 	}
+	return r.joined(separator, parts).result()
+}
+
+func (r *renderer) joined(separator Text, parts []Text) *builder {
 	length := int64(len(separator.text)) * int64(len(parts)-1)
 	for _, part := range parts {
 		length += int64(len(part.text))
@@ -172,7 +180,7 @@ func (r *renderer) join(separator Text, parts ...Text) Text {
 		}
 		b.write(part)
 	}
-	return b.result()
+	return b
 }
 
 func (r *renderer) concat(parts ...Text) Text {

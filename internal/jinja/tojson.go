@@ -144,7 +144,7 @@ func (w *jsonWriter) writeString(text Text) {
 		}
 		var escaped strings.Builder
 		for _, unit := range utf16.AppendRune(nil, c) {
-			w.r.spend(6)
+			w.r.spend(12)
 			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
 		return escaped.String()

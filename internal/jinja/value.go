@@ -100,11 +100,17 @@ func itemsOf(value Value) (items []Value, ok bool) {
 }
 
 func asText(value Value) (text Text, ok bool) {
-	if m, ok := value.(markup); ok {
-		return m.Text, true
+	switch v := value.(type) {
+	case Text:
+		return v, true
+	case markup:
+		return v.Text, true
 	}
-	text, ok = value.(Text)
-	return text, ok
+	return Text{}, false
+}
+
+func isText(value Value) bool {
+	return is[Text](value) || is[markup](value)
 }
 
 func textOf(value Value) Text {
@@ -117,17 +123,18 @@ func textOf(value Value) Text {
 
 // asInteger takes a bool for 0 or 1, as Python does.
 func asInteger(value Value) (n int64, ok bool) {
-	switch value {
-	case false:
+	switch v := value.(type) {
+	case int64:
+		return v, true
+	case bool:
+		if v {
+			return 1, true
+		}
 		return 0, true
-	case true:
-		return 1, true
-	}
-	if is[hugeInteger](value) {
+	case hugeInteger:
 		failOverflow()
 	}
-	n, ok = value.(int64)
-	return n, ok
+	return 0, false
 }
 
 func integerOf(value Value) int64 {

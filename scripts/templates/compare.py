@@ -28,7 +28,7 @@ Json = dict[str, Any]
 FAMILIES = re.compile(
     r"qwen3|granite|falcon|nemotron|meta-llama|/llama3|smollm|kimi|olmo|minimax-m\d|rwkv|mistral", re.IGNORECASE
 )
-SPECIAL = re.compile(r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</?s>|\[/?[A-Z_]{4,}\]|<SPECIAL_\d+>|<\w+_of_\w+>|\[e~\[|\]~!?b\]")
+SPECIAL = re.compile(r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</?s>|\[/?[A-Z_]{4,}\]|<SPECIAL_\d+>|\[e~\[|\]~!?b\]")
 
 TOOLS = [
     {
@@ -55,11 +55,11 @@ TOOLS = [
 ]
 
 
-def said(role: str, content: str, **fields: Any) -> Json:
+def said(role: str, content: str, **fields: object) -> Json:
     return {"role": role, "content": content} | fields
 
 
-def call(number: int, name: str, **arguments: Any) -> Json:
+def call(number: int, name: str, **arguments: object) -> Json:
     return {"id": f"call0000{number}", "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
@@ -69,7 +69,7 @@ def outcome(number: int, name: str, content: str) -> Json:
 
 # Each word of the assistant's starts with "Ans" or "Thought", and each of another message's with "Other".
 SYSTEM = said("system", "OtherRules \u4f60\u597d\n")
-ASK = said("user", " OtherQuestion 1 < 2, it's \"so\"?\n")
+ASK = said("user", ' OtherQuestion 1 < 2, it\'s "so"?\n')
 AGAIN = said("user", "OtherAgain")
 ANSWER = said("assistant", "AnsFirst \u00e9")
 THOUGHTFUL = said("assistant", "AnsSecond", reasoning_content="ThoughtOne\n\nThoughtTwo")
@@ -106,7 +106,7 @@ def templates(archive: Path) -> Iterator[tuple[str, str]]:
                 yield "llama.cpp/" + Path(member.name).stem, file.read().decode()
 
 
-def write_tokenizer(folder: Path, template: str) -> Any:
+def write_tokenizer(folder: Path, template: str) -> PreTrainedTokenizerFast:
     """Writes a tokenizer with a token for each byte, and for whatever looks like a special one in the template."""
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     backend = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
@@ -119,7 +119,7 @@ def write_tokenizer(folder: Path, template: str) -> Any:
     return tokenizer
 
 
-def reference(tokenizer: Any, chat: Json) -> str | None:
+def reference(tokenizer: PreTrainedTokenizerFast, chat: Json) -> str | None:
     try:
         text: str = tokenizer.apply_chat_template(
             chat["messages"],

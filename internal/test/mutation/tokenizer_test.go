@@ -20,6 +20,22 @@ func init() {
 			test:  "TestToolsMakeNoSpecialTokens",
 		},
 		{
+			name:  "closing tag leaks into the thinking",
+			file:  "tokenizer/thinking.go",
+			right: "withoutPartial(s.held, s.tags.closing)",
+			wrong: "s.held",
+			pkg:   "tokenizer",
+			test:  "TestThinkingIsKeptApart",
+		},
+		{
+			name:  "template's text grows over a value that shares it",
+			file:  "internal/jinja/text.go",
+			right: "last >= b.shared",
+			wrong: "last >= 0",
+			pkg:   "internal/jinja",
+			test:  "TestAccumulatingLeavesEarlierSpansAlone",
+		},
+		{
 			name:  "stream splits a character",
 			file:  "tokenizer/decode.go",
 			right: "Transform(text, data, false)",
