@@ -12,7 +12,7 @@ type GatedDeltaNet struct {
 	Hidden               int
 	KeyHeads, ValueHeads int
 	KeyWidth, ValueWidth int
-	ConvTaps             int
+	ConvTaps             int // or 0 for no convolution, which leaves its SiLU
 	NormEpsilon          float64
 	OutputGate           neural.Gate
 
@@ -24,7 +24,7 @@ type GatedDeltaNet struct {
 
 // DeltaNetTensors name the weights of a [GatedDeltaNet], beside A_log and dt_bias.
 type DeltaNetTensors struct {
-	Inputs       []graph.Part // They make q, k, v, the output's gate z, β and the state's gate, in that order.
+	Inputs       []graph.Part // They make q, k, v, any output gate z, β and the state's gate, in that order.
 	Convs        []graph.Part // of q, k and v
 	Norm, Output string
 }
@@ -37,18 +37,20 @@ func (s GatedDeltaNet) Values() int { return s.ValueHeads * s.ValueWidth }
 
 // SeparateTensors returns the names that flash-linear-attention uses, with a tensor for each input.
 func (s GatedDeltaNet) SeparateTensors() DeltaNetTensors {
+	inputs := separateInputs(s.Keys(), s.Keys(), s.Values(), s.readout().gates())
 	return DeltaNetTensors{
-		Inputs: []graph.Part{
-			graph.Whole("q_proj", s.Keys()),
-			graph.Whole("k_proj", s.Keys()),
-			graph.Whole("v_proj", s.Values()),
-			graph.Whole("g_proj", s.Values()),
-			graph.Whole("b_proj", s.ValueHeads),
-			graph.Whole("a_proj", s.ValueHeads),
-		},
+		Inputs: append(inputs, graph.Whole("b_proj", s.ValueHeads), graph.Whole("a_proj", s.ValueHeads)),
 		Convs:  separateConvs(s.Keys(), s.Keys(), s.Values()),
 		Norm:   "o_norm",
 		Output: "o_proj",
+	}
+}
+
+func (s GatedDeltaNet) readout() readoutSettings {
+	return readoutSettings{
+		hidden: s.Hidden, heads: s.ValueHeads, width: s.ValueWidth,
+		epsilon: s.NormEpsilon, gate: s.OutputGate,
+		norm: s.Tensors.Norm, output: s.Tensors.Output,
 	}
 }
 
@@ -74,28 +76,24 @@ func (s GatedDeltaNet) Load(l graph.Loader) graph.Block {
 		conv:           loadConvs(l, s.ConvTaps, s.Tensors.Convs),
 		betaMultiplier: l.Multiplier(graph.Span{Cols: s.ValueHeads, Factor: s.BetaMultiplier}),
 		decay:          l.SoftplusDecay(s.ValueHeads, s.ValueHeads),
-		norm: l.Norm(s.Tensors.Norm, s.ValueWidth, neural.NormSettings{
-			Channels: s.Values(), Groups: s.ValueHeads,
-			Epsilon: s.NormEpsilon, Gate: s.OutputGate,
-		}),
-		out: l.Projection(graph.Dense(s.Tensors.Output, s.Hidden, s.Values())),
+		out:            s.readout().load(l),
 	}
 }
 
 type gatedDeltaNet struct {
 	GatedDeltaNet
 	rule           *graph.Recurrence
-	in, out        *graph.Projection
+	in             *graph.Projection
 	conv           *graph.Conv
 	betaMultiplier *graph.Vector
 	decay          *graph.Decay
-	norm           *graph.Norm
+	out            readout
 }
 
 func (m *gatedDeltaNet) Forward(p *graph.Pass, x graph.Value) graph.Value {
 	projected := p.Project(m.in, x).Split()
-	qkv := p.Convolve(m.conv, projected.Next(2*m.Keys()+m.Values()).LastUse()).Split()
-	z := projected.Next(m.Values())
+	qkv := convolveOr(p, m.conv, neural.SiLU, projected.Next(2*m.Keys()+m.Values()).LastUse()).Split()
+	z := projected.Next(m.out.gates())
 	beta := p.Apply(neural.Sigmoid, projected.Next(m.ValueHeads))
 	g := p.Gates(m.decay, projected.Next(m.ValueHeads))
 
@@ -106,5 +104,5 @@ func (m *gatedDeltaNet) Forward(p *graph.Pass, x graph.Value) graph.Value {
 		Beta: p.Scale(m.betaMultiplier, beta),
 		G:    g,
 	})
-	return p.Project(m.out, p.GatedNorm(m.norm, o.LastUse(), z))
+	return m.out.forward(p, o, z)
 }

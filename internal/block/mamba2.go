@@ -66,7 +66,7 @@ func (s Mamba2) Load(l graph.Loader) graph.Block {
 			Scale: 1,
 		}),
 		in:         l.Projection(in),
-		conv:       l.Conv(graph.Dense("conv1d", s.xBC(), s.ConvTaps).WithBias(s.ConvBias)),
+		conv:       l.Conv(graph.Dense("conv1d", s.xBC(), s.ConvTaps).WithBias(s.ConvBias), neural.SiLU),
 		deltaBias:  l.Vector("dt_bias", s.Heads, s.Heads),
 		deltaRange: l.Range(s.MinDelta, s.MaxDelta),
 		rates:      l.Rates(s.Heads),

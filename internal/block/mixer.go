@@ -1,6 +1,9 @@
 package block
 
-import "github.com/linattn/linattn/internal/graph"
+import (
+	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/neural"
+)
 
 // Mixer is the settings of a block that carries a state of fixed size from token to token.
 type Mixer interface {
@@ -14,6 +17,24 @@ type Mixer interface {
 // queryKeyEpsilon is the ε with which the delta rules normalise queries and keys. Their code fixes it,
 // whatever the config says.
 const queryKeyEpsilon = 1e-6
+
+// separateInputs returns the projections of queries, keys, values and any output gates, as flash-linear-attention
+// names them.
+func separateInputs(queries, keys, values, gates int) []graph.Part {
+	parts := []graph.Part{graph.Whole("q_proj", queries), graph.Whole("k_proj", keys), graph.Whole("v_proj", values)}
+	if gates > 0 {
+		parts = append(parts, graph.Whole("g_proj", gates))
+	}
+	return parts
+}
+
+// convolveOr returns a convolution of x, or only an activation of it if the convolution is nil.
+func convolveOr(p *graph.Pass, conv *graph.Conv, activation neural.Activation, x graph.Value) graph.Value {
+	if conv == nil {
+		return p.Apply(activation, x)
+	}
+	return p.Convolve(conv, x)
+}
 
 // separateConvs returns the convolutions of queries, keys and values, as flash-linear-attention names them.
 func separateConvs(queries, keys, values int) []graph.Part {
@@ -30,5 +51,5 @@ func loadConvs(l graph.Loader, taps int, parts []graph.Part) *graph.Conv {
 	if l.Has("conv1d.weight") {
 		stack = graph.Dense("conv1d", stack.Rows(), taps)
 	}
-	return l.Conv(stack)
+	return l.Conv(stack, neural.SiLU)
 }

@@ -109,12 +109,14 @@ func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Arch
 	return block.Architecture{
 		Norms: block.RMSNorms{Epsilon: c.readFLAEpsilon()},
 		Layer: func(l block.Layer, index int) {
+			// An older DeltaNet with norm_first has each norm inside the block that it comes before.
+			firstNorm, secondNorm := l.FirstOf("attn_norm", "attn.norm"), l.FirstOf("mlp_norm", "mlp.norm")
 			if c.layerTypes[index] == linear {
-				l.PreNorm("attn_norm", mixer.Load(l.Under("attn.")))
+				l.PreNorm(firstNorm, mixer.Load(l.Under("attn.")))
 			} else {
-				l.PreNorm("attn_norm", attention[index].Load(l.Under("attn.")))
+				l.PreNorm(firstNorm, attention[index].Load(l.Under("attn.")))
 			}
-			l.PreNorm("mlp_norm", loadFLAFeedForward(l.Under("mlp."), feedForward))
+			l.PreNorm(secondNorm, loadFLAFeedForward(l.Under("mlp."), feedForward))
 		},
 	}
 }
@@ -122,9 +124,16 @@ func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Arch
 func (c *Config) readFLAEpsilon() float64 { return c.Epsilon("norm_eps", 1e-6) }
 
 func (c *Config) readFLAFeedForward(hiddenRatio float64) block.FeedForward {
-	c.requireSiLU("hidden_act")
+	feedForward := block.SwiGLU(c.hidden, c.readFLAInner(hiddenRatio))
+	if c.Choice("hidden_act", "swish", "silu", "powlu") == "powlu" {
+		feedForward.Activation = neural.PowLU
+	}
+	return feedForward
+}
+
+func (c *Config) readFLAInner(hiddenRatio float64) int {
 	if c.Has("intermediate_size") {
-		return block.SwiGLU(c.hidden, c.readInner("intermediate_size", 0))
+		return c.readInner("intermediate_size", 0)
 	}
 	if c.IsNull("hidden_ratio") {
 		hiddenRatio = 4 // in every family
@@ -135,7 +144,7 @@ func (c *Config) readFLAFeedForward(hiddenRatio float64) block.FeedForward {
 		c.Refuse("hidden_ratio", "want a feed-forward block of 1 to %d channels", mostInner)
 		inner = 1
 	}
-	return block.SwiGLU(c.hidden, multiple*int(math.Ceil(inner/multiple)))
+	return multiple * int(math.Ceil(inner/multiple))
 }
 
 // loadFLAFeedForward also reads older checkpoints, whose gate_proj has the rows of up_proj after its own.

@@ -12,9 +12,12 @@ type Conv struct {
 	history      int // the index of that state
 }
 
-// Conv loads a convolution that is followed by SiLU. The stack has a row for each channel and a column
-// for each tap.
-func (l Loader) Conv(s Stack) *Conv {
+// Conv loads a convolution that is followed by an activation. The stack has a row for each channel and a
+// column for each tap. With no taps there is no convolution, and the result is nil.
+func (l Loader) Conv(s Stack, activation neural.Activation) *Conv {
+	if s.Cols == 0 {
+		return nil
+	}
 	c := &Conv{
 		weight:  l.stacked(s, ".weight", MatrixKind, 1, s.Cols),
 		bias:    l.bias(s),
@@ -24,7 +27,7 @@ func (l Loader) Conv(s Stack) *Conv {
 		return nil
 	}
 	set := l.options.Kernels
-	c.kernel = neural.NewConv(set, s.Rows(), s.Cols, neural.SiLU)
+	c.kernel = neural.NewConv(set, s.Rows(), s.Cols, activation)
 	l.derive(func() {
 		c.kernel.SetRows(0, simd.AsView(rowsOf(c.weight.gather(set), s.Cols)))
 		c.kernel.SetBias(c.bias.gather(set))

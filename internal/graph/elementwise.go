@@ -40,6 +40,9 @@ func (p *Pass) copy(dst, x Value) {
 
 // Apply returns a function of each element of x.
 func (p *Pass) Apply(f neural.Activation, x Value) Value {
+	if f == neural.Identity {
+		return x.unchanged()
+	}
 	return p.byRows(f.On(p.options.Kernels), x, Value{})
 }
 

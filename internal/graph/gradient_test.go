@@ -89,7 +89,7 @@ func TestOperationsWithWeights(t *testing.T) {
 			return func(p *graph.Pass, in *graph.Splitter) graph.Value { return p.Project(w, in.Next(3)) }
 		}),
 		"Convolve": between(8, 8, func(l graph.Loader) operation {
-			conv := l.Conv(graph.Stack{Parts: parts, Cols: 4, Bias: true})
+			conv := l.Conv(graph.Stack{Parts: parts, Cols: 4, Bias: true}, neural.SiLU)
 			return func(p *graph.Pass, in *graph.Splitter) graph.Value { return p.Convolve(conv, in.Next(8).LastUse()) }
 		}),
 		"GatedNorm": between(12, 6, func(l graph.Loader) operation {

@@ -11,7 +11,15 @@ type Norm struct {
 // Norm loads a norm from the tensor name.weight. That has so many elements: one for each
 // channel, or for each channel of one group if all groups share it.
 func (l Loader) Norm(name string, length int, s neural.NormSettings) *Norm {
-	weight := l.param(name+".weight", VectorKind, length)
+	return l.norm(l.param(name+".weight", VectorKind, length), s)
+}
+
+// UnweightedNorm returns a norm that has no tensor, as if its weight were ones.
+func (l Loader) UnweightedNorm(s neural.NormSettings) *Norm {
+	return l.norm(&Param{Value: []float32{1}}, s)
+}
+
+func (l Loader) norm(weight *Param, s neural.NormSettings) *Norm {
 	if l.err != nil {
 		return nil
 	}

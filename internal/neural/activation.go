@@ -15,6 +15,14 @@ const (
 	SiLU                   // x·sigmoid(x)
 	Softplus               // log(1 + exp(x))
 	ReLUSquared            // max(x, 0)²
+	ReLU                   // max(x, 0)
+	LogSigmoid             // log(sigmoid(x))
+	ELUPlusOne             // exp(x) up to 0, and x + 1 from there on
+	GELU                   // x·Φ(x), where Φ is the normal distribution
+	GELUByTanh             // the same, with Φ approximated through tanh
+	PowLU                  // SiLU up to 0, and x^(3/(√x + 1))·sigmoid(x) from there on
+
+	activationCount
 )
 
 // apply sets dst to the activation of x. dst may be x.
@@ -33,6 +41,14 @@ func (a Activation) apply(set simd.Set, dst, x simd.Mat) {
 	case ReLUSquared:
 		set.Rectify(dst, x)
 		set.Product(dst, dst, dst)
+	case ReLU:
+		set.Rectify(dst, x)
+	case LogSigmoid:
+		set.Scale(dst, x, -1)
+		set.Softplus(dst, dst)
+		set.Scale(dst, dst, -1)
+	default:
+		a.applyFormula(dst, x)
 	}
 }
 
@@ -50,6 +66,11 @@ func (a Activation) slope(set simd.Set, dst, x simd.Mat) {
 	case ReLUSquared:
 		set.Rectify(dst, x)
 		set.Add(dst, dst, dst)
+	case LogSigmoid:
+		set.Scale(dst, x, -1)
+		set.Sigmoid(dst, dst)
+	default:
+		a.slopeByFormula(dst, x)
 	}
 }
 
@@ -75,7 +96,7 @@ type activationOnSet struct {
 var onSets = func() map[simd.Set][]activationOnSet {
 	pairs := make(map[simd.Set][]activationOnSet)
 	for _, set := range simd.Available() {
-		for a := Identity; a <= ReLUSquared; a++ {
+		for a := range activationCount {
 			pairs[set] = append(pairs[set], activationOnSet{set: set, activation: a})
 		}
 	}
