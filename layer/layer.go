@@ -7,6 +7,7 @@
 //	minimax       MiniMax's Lightning attention, also as minimax_text_01 and minimax_m1
 //	qwen3_next    Qwen3-Next's Gated DeltaNet
 //	qwen3_5       Qwen3.5's, also as qwen3_5_text, qwen3_5_moe and qwen3_5_moe_text
+//	olmo_hybrid   OLMo Hybrid's Gated DeltaNet
 //	kimi_linear   Kimi Linear's KDA
 //
 // It also knows the Mamba-2 mixers of granitemoehybrid, falcon_h1 and nemotron_h.

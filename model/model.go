@@ -11,6 +11,7 @@
 //	mamba2             Mamba-2, as transformers or flash-linear-attention saves it
 //	granitemoehybrid   Granite 4, with experts or without
 //	falcon_h1          Falcon-H1
+//	olmo_hybrid        OLMo Hybrid
 //	nemotron_h         Nemotron-H, without experts
 //
 // The vision part of a model is skipped. Any other tensor or setting that would change the logits

@@ -16,7 +16,7 @@ type GatedDeltaNet struct {
 	NormEpsilon          float64
 	OutputGate           neural.Gate
 
-	// BetaMultiplier is 2 if the state may have negative eigenvalues, or 0 for none.
+	// BetaMultiplier is 2 if the state's transitions may have negative eigenvalues. 0 stands for 1.
 	BetaMultiplier float64
 
 	Tensors DeltaNetTensors

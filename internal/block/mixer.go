@@ -3,6 +3,7 @@ package block
 import (
 	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/neural"
+	"github.com/linattn/linattn/internal/work"
 )
 
 // Mixer is the settings of a block that carries a state of fixed size from token to token.
@@ -45,11 +46,17 @@ func separateConvs(queries, keys, values int) []graph.Part {
 	}
 }
 
-// loadConvs loads some convolutions as one. transformers may have joined them in the tensor conv1d.
+// loadConvs loads some convolutions as one. transformers joins them in the tensor conv1d. It saves either that,
+// or thirds of it under the separate names, whatever the widths of the queries, keys and values are.
 func loadConvs(l graph.Loader, taps int, parts []graph.Part) *graph.Conv {
 	stack := graph.Stack{Cols: taps, Parts: parts}
-	if l.Has("conv1d.weight") {
-		stack = graph.Dense("conv1d", stack.Rows(), taps)
+	rows := stack.Rows()
+	third := work.CeilDiv(rows, 3)
+	switch {
+	case l.Has("conv1d.weight"):
+		stack = graph.Dense("conv1d", rows, taps)
+	case l.HasShape("q_conv1d.weight", third, 1, taps):
+		stack.Parts = separateConvs(third, third, rows-2*third)
 	}
 	return l.Conv(stack, neural.SiLU)
 }

@@ -11,7 +11,8 @@ import (
 // heads, and with no width the heads divide a token between them.
 type attentionDefaults struct{ heads, keyHeads, width int }
 
-// readAttention reads the keys that every family's softmax attention has.
+// readAttention reads the keys that every family's softmax attention has. The result has neither a rotary
+// embedding nor norms until the family sets them.
 func (c *Config) readAttention(defaults attentionDefaults) block.Attention {
 	heads := c.Size("num_attention_heads", defaults.heads)
 	if defaults.keyHeads == 0 || c.IsNull("num_key_value_heads") {

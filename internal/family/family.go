@@ -22,7 +22,8 @@ type family struct {
 	// readLayers returns the type of each of a config's layers. Most families call [Config.readLayerTypes].
 	readLayers func(c *Config) []string
 
-	// read returns the whole model. It refuses any key that would change the logits and is not used.
+	// read returns the whole model. It refuses any key that would change the logits and is not used. It is nil
+	// if only the family's mixers can be loaded.
 	read func(c *Config) block.Architecture
 
 	// checkTensors may refuse a checkpoint whose tensors have the right names and shapes. It may be nil.
@@ -40,7 +41,8 @@ type family struct {
 	start func(c *Config, layer int) map[string]distribution
 }
 
-// defaults are the values of the keys that every config may have, if it lacks them.
+// defaults are the values of the keys that every config may have, if it lacks them. Those keys, and
+// tie_word_embeddings, are read for every family.
 type defaults struct {
 	hidden, layers, vocabulary, positions int
 	deviation                             float64 // initializer_range
@@ -56,7 +58,7 @@ type names struct {
 // usualNames are those of most families in transformers.
 var usualNames = names{prefix: "model.", embeddings: []string{"embed_tokens"}, finalNorm: "norm"}
 
-// mixers describe the blocks of a family's layers of type Linear.
+// mixers describe the blocks of a family's layers of type linear.
 type mixers struct {
 	name     string   // within a layer, such as "linear_attn."
 	marker   string   // a tensor that every such mixer has, and no softmax attention does

@@ -93,6 +93,15 @@ func (l Loader) Inventory() *Inventory {
 // Has reports whether there is a tensor of this name.
 func (l Loader) Has(name string) bool { return l.source.Has(l.prefix + name) }
 
+// HasShape reports whether there is a tensor of this name and shape.
+func (l Loader) HasShape(name string, shape ...int) bool {
+	if !l.Has(name) {
+		return false
+	}
+	_, err := l.source.Format(l.prefix+name, shape)
+	return err == nil
+}
+
 // FirstOf returns the first of some names that has a tensor ".weight", or else the first of all.
 func (l Loader) FirstOf(names ...string) string {
 	found := slices.IndexFunc(names, func(name string) bool { return l.Has(name + ".weight") })
