@@ -73,6 +73,7 @@ func TestSpecialTokensOfKimi(t *testing.T) {
 	dir := editedLines(t, kimiFile, unedited)
 	tok := mustLoad(t, dir)
 	require.Equal(t, tok.Encode("[EOS]"), tok.EndTokens())
+	require.True(t, tok.IsSpecial(600), "a reserved token is special")
 	require.Empty(t, specialTokensIn(tok, tok.EncodePlain("[EOS]<|im_end|><|reserved_token_600|>")))
 	require.Len(t, tok.EncodePlain("<think>"), 1)
 
