@@ -56,7 +56,9 @@ func (t *Tokenizer) locateAnswers(text jinja.Text, messages []Message, opt ChatO
 }
 
 func (l *answerLocator) locate(index int) (answerPlace, error) {
-	l.passSpans(func(source int) bool { return source < sourceOf(index) })
+	for len(l.spans) > 0 && l.spans[0].Source < sourceOf(index) {
+		l.passSpan()
+	}
 	length, found := l.findOpening(index)
 	if !found {
 		return answerPlace{}, errors.New("the chat template does not show where this answer starts")
@@ -64,21 +66,26 @@ func (l *answerLocator) locate(index int) (answerPlace, error) {
 	l.done += length
 	start := l.done
 
-	l.passSpans(func(source int) bool { return source == sourceOf(index) })
-	offset, length, found := l.findClosing(l.messages[index])
+	// The first closing token counts, since a model stops there. A tool's result may repeat the call after it.
+	place, found := l.findClosingToken()
+	for !found && len(l.spans) > 0 && l.spans[0].Source == sourceOf(index) {
+		l.passSpan()
+		place, found = l.findClosingToken()
+	}
+	if !found {
+		place, found = l.findClosingText(l.messages[index])
+	}
 	if !found {
 		return answerPlace{}, errors.New("the chat template does not show where this answer ends")
 	}
-	closing := l.done + offset
-	l.done = closing + length
-	return answerPlace{start: start, closing: closing, end: l.done}, nil
+	place.start = start
+	l.done = place.end
+	return place, nil
 }
 
-func (l *answerLocator) passSpans(passes func(source int) bool) {
-	for len(l.spans) > 0 && passes(l.spans[0].Source) {
-		l.done = l.spans[0].End
-		l.spans = l.spans[1:]
-	}
+func (l *answerLocator) passSpan() {
+	l.done = l.spans[0].End
+	l.spans = l.spans[1:]
 }
 
 // gap returns the template's own text up to the next span.
@@ -111,20 +118,24 @@ func (l *answerLocator) endingBefore(index int) *promptEnding {
 	return l.endings[role]
 }
 
-// findClosing returns the offset and the length of the first closing token in the gap. If the template closes
-// an answer with ordinary text, it returns the offset after that, and no length.
-func (l *answerLocator) findClosing(answer Message) (offset, length int, found bool) {
-	gap := l.gap()
-	closing := l.tokenizer.answerClosing()
-	for _, id := range slices.Concat(closing.tokens, l.tokenizer.endTokens) {
-		token := strings.TrimLeft(string(l.tokenizer.TokenBytes(id)), " ") // A normalizer may have added the space.
-		if start := strings.Index(gap, token); start >= 0 && (!found || start < offset) {
-			offset, length, found = start, len(token), true
+// findClosingToken returns the place of the first closing token in the gap.
+func (l *answerLocator) findClosingToken() (place answerPlace, found bool) {
+	t := l.tokenizer
+	for _, id := range slices.Concat(t.answerClosing().tokens, t.endTokens) {
+		token := strings.TrimLeft(string(t.TokenBytes(id)), " ") // A normalizer may have added the space.
+		offset := strings.Index(l.gap(), token)
+		if offset >= 0 && (!found || l.done+offset < place.closing) {
+			place = answerPlace{closing: l.done + offset, end: l.done + offset + len(token)}
+			found = true
 		}
 	}
-	if found {
-		return offset, length, true
-	}
+	return place, found
+}
+
+// findClosingText is for a template that closes an answer with ordinary text, or with nothing.
+func (l *answerLocator) findClosingText(answer Message) (place answerPlace, found bool) {
 	endsWithCall := len(answer.ToolCalls) > 0 && l.tokenizer.chat.mentions("tool_calls")
-	return len(closing.text), 0, !endsWithCall && strings.HasPrefix(gap, closing.text)
+	before, _, found := strings.Cut(l.gap(), l.tokenizer.answerClosing().text)
+	end := l.done + len(before) + len(l.tokenizer.answerClosing().text)
+	return answerPlace{closing: end, end: end}, found && !endsWithCall && strings.TrimSpace(before) == ""
 }

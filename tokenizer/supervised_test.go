@@ -80,6 +80,16 @@ func TestEncodeAnswers(t *testing.T) {
 			want: "(user:a);(assistant:«b)»;(assistant:<think>«</think>d)»;",
 		},
 		{
+			name: "a result that repeats its call",
+			template: `{% for m in messages %}<|im_start|>{{ m.role }}:{{ m.content }}` +
+				`{% set caller = loop.previtem if m.role == 'tool' else m %}` +
+				`{{ caller.tool_calls | join(attribute='function.name') }}<|im_end|>{% endfor %}` +
+				`{{ '<|im_start|>assistant:' if add_generation_prompt }}`,
+			chat: `[{"role": "user", "content": "a"},
+				{"role": "assistant", "tool_calls": [{"function": {"name": "f"}}]}, {"role": "tool"}]`,
+			want: "(user:a)(assistant:«f)»(tool:f)",
+		},
+		{
 			name: "no special tokens",
 			template: `{% for m in messages %}{{ m.role }}: {{ m.content }};{% endfor %}` +
 				`{{ 'assistant:' if add_generation_prompt }}`,

@@ -130,6 +130,9 @@ func replaceFilter(r *renderer, subject Value, args arguments) Value {
 }
 
 func formatFilter(r *renderer, subject Value, args arguments) Value {
+	if !isText(subject) {
+		subject = r.str(subject)
+	}
 	text := plainText(subject, args)
 	if len(args.keywords) == 0 {
 		return r.formatPercent(text, tuple(args.positional))

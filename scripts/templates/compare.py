@@ -28,7 +28,9 @@ Json = dict[str, Any]
 FAMILIES = re.compile(
     r"qwen3|granite|falcon|nemotron|meta-llama|/llama3|smollm|kimi|olmo|minimax-m\d|rwkv|mistral", re.IGNORECASE
 )
-SPECIAL = re.compile(r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</?s>|\[/?[A-Z_]{4,}\]|<SPECIAL_\d+>|\[e~\[|\]~!?b\]")
+SPECIAL = re.compile(
+    r"<[|\uff5c][\w\u2581]+[|\uff5c]>|</?s>|\[/?[A-Z_]{4,}\]|<SPECIAL_\d+>|<\w+_of_\w+>|\[e~\[|\]~!?b\]"
+)
 
 TOOLS = [
     {
