@@ -15,7 +15,7 @@ func init() {
 			name:  "Ctrl-C during a short prompt saves it",
 			file:  "cmd/linattn/internal/conversation/answer.go",
 			right: "ctx.Err() != nil && len(a.Tokens) == 0",
-			wrong: "ctx.Err() != nil && err != nil",
+			wrong: "errors.Is(err, context.Canceled) && len(a.Tokens) == 0",
 			pkg:   "cmd/linattn/internal/conversation",
 			test:  "TestAFailedTurnLeavesTheConversationAsItWas",
 		},

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/model"
+	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tokenizer"
 )
 
@@ -57,6 +58,14 @@ func (f *fuse) Err() error {
 	return f.Context.Err()
 }
 
+// looksOfServe returns how often a short call looks at its context.
+func looksOfServe(t *testing.T, m *model.Model) int {
+	counter := newFuse(t, 0)
+	route := pool.Route{From: []int{0}, To: []int{0}}
+	require.NoError(t, m.Serve(counter, nil, [][]int{{1, 2}}, m.NewStates(1), route))
+	return -counter.looks
+}
+
 func TestAFailedTurnLeavesTheConversationAsItWas(t *testing.T) {
 	for _, raw := range []bool{false, true} {
 		want := ask(t, begin(t, raw), "And at night?")
@@ -67,9 +76,9 @@ func TestAFailedTurnLeavesTheConversationAsItWas(t *testing.T) {
 		_, err := c.Ask(ctx, ignore, strings.Repeat("1", 600))
 		require.ErrorIs(t, err, context.Canceled)
 
-		// A short prompt is two calls of Serve, each of which looks at the context on entry alone.
-		for _, looks := range []int{1, 2} {
-			_, err = c.Ask(newFuse(t, looks), ignore, "Hi")
+		// A short prompt is two calls of Serve, each of which runs to its end once it has begun.
+		for looks := range 2 * looksOfServe(t, c.speaker.Model) {
+			_, err = c.Ask(newFuse(t, looks+1), ignore, "Hi")
 			require.ErrorIs(t, err, context.Canceled)
 		}
 
