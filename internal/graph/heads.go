@@ -32,6 +32,34 @@ func (p *Pass) RepeatHeads(x Value, width, times int) Value {
 	})
 }
 
+// DotByHead returns the dot product of each of so many heads of x with the same head of z.
+func (p *Pass) DotByHead(heads int, x, z Value) Value {
+	set := p.options.Kernels
+	dots := p.newFor(x, heads)
+	rowwise.Run(set, dotByHead(set), dots.view(), x.view(), z.view(), p.options.Workers)
+	if p.tape == nil {
+		return dots
+	}
+	return p.record(dots, []Value{x, z}, nil, func(dDots Value, d []Value) {
+		rowwise.Backward(set, dotByHead(set), rowGradient(d, dDots, x, z), p.options.Workers)
+	})
+}
+
+type dotByHead simd.Set
+
+func (k dotByHead) Rows(dst, x, z simd.Mat, _ *simd.Buffer) {
+	width := x.Cols / dst.Cols
+	simd.Set(k).Fill(dst, 0)
+	for i := range x.Rows {
+		simd.Set(k).AddDots(dst.Split(i, 1), x.Split(i, width), z.Split(i, width))
+	}
+}
+
+func (k dotByHead) BackwardRows(g rowwise.Gradient[simd.Mat], _ simd.Mat, _ *simd.Buffer) {
+	scaleByHead(k).Rows(g.DX, g.Z, g.DY, nil)
+	scaleByHead(k).Rows(g.DZ, g.X, g.DY, nil)
+}
+
 // A SumNorm is the block that divides each head by the sum of its magnitudes, or by Floor if that is larger.
 type SumNorm struct {
 	Width int

@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/linattn/linattn/internal/neural"
+import (
+	"math"
+
+	"github.com/linattn/linattn/internal/neural"
+)
 
 // A Norm is an RMS norm, perhaps with a gate. One with no gate is a [Block].
 type Norm struct {
@@ -17,6 +21,13 @@ func (l Loader) Norm(name string, length int, s neural.NormSettings) *Norm {
 // UnweightedNorm returns a norm that has no tensor, as if its weight were ones.
 func (l Loader) UnweightedNorm(s neural.NormSettings) *Norm {
 	return l.norm(&Param{Value: []float32{1}}, s)
+}
+
+// L2Norm returns the norm x/√(Σx² + ε) of each head. An RMS norm has the mean of the squares in place of
+// their sum, which a fixed weight makes up for.
+func (l Loader) L2Norm(heads, width int, epsilon float64) *Norm {
+	s := neural.NormSettings{Channels: heads * width, Groups: heads, Epsilon: epsilon / float64(width)}
+	return l.norm(&Param{Value: []float32{float32(1 / math.Sqrt(float64(width)))}}, s)
 }
 
 func (l Loader) norm(weight *Param, s neural.NormSettings) *Norm {

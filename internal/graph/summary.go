@@ -12,6 +12,7 @@ type Summary struct {
 	NeedsEveryToken bool
 
 	dividesByZero  bool    // A norm with an ε of 0 makes a NaN of a token of zeros.
+	shifts         bool    // A block with a token shift also multiplies its tokens by vectors, up to three times.
 	largestGain    float64 // the largest norm of a row of a matrix
 	largestElement float64 // of a vector
 	multiplied     float64 // the product of the multipliers that are above 1, or 0 for none
@@ -27,7 +28,8 @@ func (l Loader) TakeSummary() Summary {
 // SafeNorm returns a norm of a token up to which the block cannot overflow. A token goes through at most
 // two matrices on its way to an operator.
 func (s Summary) SafeNorm() float64 {
-	if s.largestElement > neural.LargestSafeValue {
+	const largestShiftShare = 128 // Three such factors fit in the room that a mixer has left.
+	if s.largestElement > neural.LargestSafeValue || s.shifts && s.largestElement > largestShiftShare {
 		return 0
 	}
 	gain := max(s.largestGain, 1)

@@ -29,6 +29,29 @@ func (l Loader) ConstantVector(name string, cols int) *Vector {
 	return l.mappedVector(l.param(name, ConstantKind, cols), cols, identity)
 }
 
+// Unstack loads the rows of one tensor as vectors of some shape. Each becomes a param with a name of its own, and
+// is saved so. That brings a checkpoint of an older layout up to date.
+func (l Loader) Unstack(name string, names []string, cols int, shape ...int) []*Vector {
+	vectors := make([]*Vector, len(names))
+	stacked := l.param(name, VectorKind, len(names), cols)
+	if l.err != nil {
+		return vectors
+	}
+	params := slices.DeleteFunc(l.inventory.Params, func(p *Param) bool { return p == stacked })
+	for i, row := range slices.Collect(slices.Chunk(stacked.Value, cols)) {
+		param := &Param{Name: l.prefix + names[i], Shape: shape, Kind: VectorKind, Value: row}
+		params = append(params, param)
+		vectors[i] = l.mappedVector(param, cols, identity)
+	}
+	l.inventory.Params = params
+	return vectors
+}
+
+// Zeros returns a vector of so many zeros.
+func (l Loader) Zeros(cols int) *Vector {
+	return l.mappedVector(&Param{Value: []float32{0}}, cols, identity)
+}
+
 func identity(element float64) (column, slope float64) { return element, 1 }
 
 func (l Loader) mappedVector(param *Param, cols int, mapping func(float64) (float64, float64)) *Vector {

@@ -21,6 +21,7 @@ const (
 	GELU                   // x·Φ(x), where Φ is the normal distribution
 	GELUByTanh             // the same, with Φ approximated through tanh
 	PowLU                  // SiLU up to 0, and x^(3/(√x + 1))·sigmoid(x) from there on
+	Tanh                   // 2·sigmoid(2x) - 1
 
 	activationCount
 )

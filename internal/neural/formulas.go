@@ -15,6 +15,7 @@ var formulas = [activationCount]func(x float64) (y, slope float64){
 	GELU:       gelu,
 	GELUByTanh: geluByTanh,
 	PowLU:      powLU,
+	Tanh:       tanh,
 }
 
 func (a Activation) applyFormula(dst, x simd.Mat) {
@@ -74,6 +75,11 @@ func powLU(x float64) (y, slope float64) {
 	powerSlope := -power / (2 * root * (root + 1))
 	y = math.Pow(x, power) * share
 	return y, y * (power/x + powerSlope*math.Log(x) + 1 - share)
+}
+
+func tanh(x float64) (y, slope float64) {
+	y = math.Tanh(x)
+	return y, 1 - y*y
 }
 
 func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
