@@ -22,3 +22,15 @@ func (s RMSNorms) Load(l graph.Loader, name string, heads, width int) graph.Bloc
 	settings := neural.NormSettings{Channels: heads * width, Groups: heads, Epsilon: s.Epsilon, Offset: s.Offset}
 	return l.Norm(name, width, settings)
 }
+
+// LayerNorms are [Norms] that take away the mean as well. Each head has its own weights.
+type LayerNorms struct {
+	Epsilon float64
+	Bias    bool
+}
+
+// Load implements [Norms].
+func (s LayerNorms) Load(l graph.Loader, name string, heads, width int) graph.Block {
+	settings := graph.LayerNormSettings{Channels: heads * width, Groups: heads, Epsilon: s.Epsilon, Bias: s.Bias}
+	return l.LayerNorm(name, settings)
+}

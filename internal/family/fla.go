@@ -124,27 +124,28 @@ func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Arch
 func (c *Config) readFLAEpsilon() float64 { return c.Epsilon("norm_eps", 1e-6) }
 
 func (c *Config) readFLAFeedForward(hiddenRatio float64) block.FeedForward {
-	feedForward := block.SwiGLU(c.hidden, c.readFLAInner(hiddenRatio))
+	feedForward := block.SwiGLU(c.hidden, c.readFLAInner(hiddenRatio, 2, 256))
 	if c.Choice("hidden_act", "swish", "silu", "powlu") == "powlu" {
 		feedForward.Activation = neural.PowLU
 	}
 	return feedForward
 }
 
-func (c *Config) readFLAInner(hiddenRatio float64) int {
+// readFLAInner returns intermediate_size. By default that is so many thirds of hidden_ratio times a token's
+// width, rounded up to a multiple of some number.
+func (c *Config) readFLAInner(hiddenRatio, thirds float64, multiple int) int {
 	if c.Has("intermediate_size") {
 		return c.readInner("intermediate_size", 0)
 	}
 	if c.IsNull("hidden_ratio") {
 		hiddenRatio = 4 // in every family
 	}
-	const multiple = 256
-	inner := math.Floor(float64(c.hidden) * c.Float("hidden_ratio", hiddenRatio) * 2 / 3)
+	inner := math.Floor(float64(c.hidden) * c.Float("hidden_ratio", hiddenRatio) * thirds / 3)
 	if inner < 1 || inner > mostInner {
 		c.Refuse("hidden_ratio", "want a feed-forward block of 1 to %d channels", mostInner)
 		inner = 1
 	}
-	return multiple * int(math.Ceil(inner/multiple))
+	return multiple * int(math.Ceil(inner/float64(multiple)))
 }
 
 // loadFLAFeedForward also reads older checkpoints, whose gate_proj has the rows of up_proj after its own.
