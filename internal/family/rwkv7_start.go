@@ -27,7 +27,6 @@ func startRWKV7(c *Config, layer int) map[string]distribution {
 		"ffn.value.weight": constant(0),
 	}
 	if c.layerTypes[layer] == softmax {
-		start["o_proj.weight"] = kaiming(2 * len(c.layerTypes))
 		return start
 	}
 
