@@ -51,6 +51,9 @@ func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model,
 		return nil, err
 	}
 	storedShape := func(weight *graph.Param) []int {
+		if !folder.Tensors.Has(weight.Name) {
+			return weight.Shape // It is a row of a tensor that older checkpoints have.
+		}
 		entry, _ := folder.Tensors.Entry(weight.Name) // It has just been read.
 		return entry.Shape
 	}
