@@ -1,38 +1,18 @@
 package model_test
 
 import (
-	"fmt"
-	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/model"
 )
 
-// withFusedShares stores each mixer's six shares of the previous token as x_x, as the first published models do.
-func withFusedShares(t *testing.T, f folder.Copy) folder.Copy {
-	const layers, hidden, inputs = 3, 15, "rwkvag"
-	for layer := range layers {
-		prefix := fmt.Sprintf("model.layers.%d.attn.x_", layer)
-		var rows []byte
-		for _, input := range inputs {
-			row, err := io.ReadAll(f.Tensor(prefix + string(input)).Bytes())
-			require.NoError(t, err)
-			rows = append(rows, row...)
-			f.Remove(prefix + string(input))
-		}
-		f.Set(prefix+"x", safetensors.FromBytes(safetensors.BF16, []int{len(inputs), hidden}, rows))
-	}
-	return f
-}
-
 func TestOtherSpellingsOfRWKV7(t *testing.T) {
 	for name, f := range map[string]folder.Copy{
-		"x_x":              withFusedShares(t, copyOf(t, "rwkv7")),
+		"x_x":              copyOf(t, "rwkv7").FuseShares(1),
 		"no value_dim":     copyOf(t, "rwkv7").Add(`"value_dim": null, "num_heads": null`),
 		"one value_dim":    copyOf(t, "rwkv7-hybrid").Add(`"value_dim": 16`),
 		"num_heads alone":  copyOf(t, "rwkv7").Add(`"head_dim": null, "num_heads": 3`),

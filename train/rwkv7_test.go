@@ -1,0 +1,29 @@
+package train
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/test/folder"
+)
+
+// The reference no longer reads x_x from a folder, so a save must have the tensors that replaced it.
+func TestAnOlderRWKV7TrainsAndIsSavedAsACurrentOne(t *testing.T) {
+	const current = served + "rwkv7"
+	savedWeights := func(dir string) (snapshot, fixture) {
+		m, saved := mustLoad(t, dir, Options{}), t.TempDir()
+		mustBackward(t, m, fixedBatch(t))
+		require.NoError(t, m.Save(saved))
+		return gradients(m), readFixture(t, filepath.Join(saved, "model.safetensors"))
+	}
+	wantGradients, want := savedWeights(current)
+	gotGradients, got := savedWeights(folder.CopyOf(t, current).FuseShares(1).Dir)
+	require.Equal(t, wantGradients, gotGradients)
+	require.Len(t, got, len(want))
+	for name := range want {
+		require.Equal(t, want[name].Shape, got[name].Shape, name)
+		require.Equal(t, want.floats(t, name), got.floats(t, name), name)
+	}
+}
