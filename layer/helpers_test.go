@@ -26,7 +26,7 @@ var inPlace = pool.Route{From: []int{0}, To: []int{0}}
 // fixtures are the folders that testdata/fixtures.py makes with transformers.
 var fixtures = []string{
 	"mamba2", "mamba2-groups", "minimax", "qwen3_next", "qwen3_5_text", "qwen3_5_moe", "kimi_linear",
-	"granite", "falcon_h1", "nemotron_h",
+	"granite", "falcon_h1", "nemotron_h", "gla", "delta_net", "gated_deltanet",
 }
 
 // A fixture is layer 1 of a checkpoint, and transformers' output for some tokens.

@@ -10,9 +10,10 @@
 //	olmo_hybrid   OLMo Hybrid's Gated DeltaNet
 //	kimi_linear   Kimi Linear's KDA
 //
-// It also knows the Mamba-2 mixers of granitemoehybrid, falcon_h1 and nemotron_h.
+// It also knows the Mamba-2 mixers of granitemoehybrid, falcon_h1 and nemotron_h, and the mixers of
+// flash-linear-attention's gla, delta_net and gated_deltanet.
 //
-// A token mixer is the block that transformers calls mixer, mamba, linear_attn or self_attn:
+// A token mixer is the block that transformers calls mixer, mamba, attn, linear_attn or self_attn:
 // its projections, convolution, operator and gated norm. The norm before it, the residual
 // and the feed-forward block are the caller's; package nn has the pieces for those, and
 // package model runs whole models.

@@ -55,7 +55,8 @@ func (s DeltaNet) Load(l graph.Loader) graph.Block {
 		in.ExactRows = s.Heads
 	}
 	m.in = l.Projection(in)
-	m.conv = l.Conv(graph.Stack{Cols: s.ConvTaps, Parts: separateConvs(s.keys(), s.keys(), s.values())}, neural.Identity)
+	convs := graph.Stack{Cols: s.ConvTaps, Parts: separateConvs(s.keys(), s.keys(), s.values())}
+	m.conv = l.Conv(convs, neural.Identity) // The values' activation may not be that of the queries and keys.
 	m.betaMultiplier = l.Multiplier(graph.Span{Cols: s.Heads, Factor: s.BetaMultiplier})
 	m.out = out.load(l)
 	return m

@@ -56,7 +56,7 @@ type linearAttention struct {
 	out  readout
 }
 
-// project returns the queries, keys and values of x, and the rest of its projection, which starts with any output gates.
+// project returns the queries, keys and values of x, and the rest of its projection, from any output gates on.
 func (m *linearAttention) project(p *graph.Pass, x graph.Value) (in graph.Operands, rest graph.Splitter) {
 	rest = p.Project(m.in, x).Split()
 	qkv := convolveOr(p, m.conv, neural.Identity, rest.Next(m.queries()+m.keys()+m.values()).LastUse()).Split()

@@ -78,7 +78,6 @@ func (c *Config) readLinearAttention(keys linearAttentionKeys) block.LinearAtten
 		KeyHeads:    c.Size("num_kv_heads", heads),
 		KeyWidth:    c.readExpandedWidth("expand_k", keys.expandKeys, c.hidden, heads),
 		ValueWidth:  c.readExpandedWidth("expand_v", keys.expandValues, c.hidden, heads),
-		ConvTaps:    c.readConvTaps(false),
 		FeatureMap:  c.readActivation("feature_map", neural.Identity, keys.featureMaps),
 		NormEpsilon: c.readFLAEpsilon(),
 		OutputGate:  c.readOutputGate("use_output_gate", true),

@@ -32,6 +32,7 @@ var glaKeys = linearAttentionKeys{
 // readGLAMixer reads neither use_gk nor use_gv, which the config class keeps and the reference never looks at.
 func readGLAMixer(c *Config, _ int) block.Mixer {
 	mixer := block.GLA{LinearAttention: c.readLinearAttention(glaKeys), LeastGate: float32(math.Inf(-1))}
+	mixer.ConvTaps = c.readConvTaps(false)
 	if c.Has("clamp_min") {
 		mixer.LeastGate = float32(c.Float("clamp_min", 0))
 	}

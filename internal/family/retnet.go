@@ -27,6 +27,7 @@ var retNetKeys = linearAttentionKeys{
 	},
 }
 
+// readRetNet does not read use_short_conv, which the reference never hands to this mixer.
 func readRetNet(c *Config) block.Architecture {
 	mixer := block.Retention{LinearAttention: c.readLinearAttention(retNetKeys)}
 	if mixer.KeyWidth%2 != 0 {
