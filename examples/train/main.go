@@ -1,4 +1,4 @@
-// Train trains a small Qwen3.5 to predict the next byte of a text, by default Go's own sources.
+// Train trains a small language model to predict the next byte of a text, by default Go's own sources.
 // It saves a folder that "linattn generate" runs, and needs nothing from the network.
 package main
 
@@ -18,6 +18,7 @@ import (
 
 type settings struct {
 	text, out string
+	family    string
 	heads     int
 	steps     int
 	limit     time.Duration
@@ -29,6 +30,7 @@ func main() {
 	out := filepath.Join(os.TempDir(), "linattn-trained")
 	flag.StringVar(&s.text, "text", "", "the `file` to learn from (default Go's sources)")
 	flag.StringVar(&s.out, "out", out, "the `folder` to save the model in")
+	flag.StringVar(&s.family, "family", defaultFamily, "the model's `family`: "+familyNames())
 	flag.IntVar(&s.heads, "heads", 2, "the model's width, in heads of 64 channels")
 	flag.IntVar(&s.steps, "steps", 2000, "the most steps to take")
 	flag.DurationVar(&s.limit, "time", 70*time.Second, "the most time to train for")
@@ -52,7 +54,7 @@ func run(ctx context.Context, w io.Writer, s settings) error {
 	if len(training) == 0 {
 		return fmt.Errorf("the text has %d bytes, want at least %d", len(text), 2*passageBytes)
 	}
-	m, err := newModel(s.heads)
+	m, err := newModel(s.family, s.heads)
 	if err != nil {
 		return err
 	}
@@ -65,8 +67,8 @@ func run(ctx context.Context, w io.Writer, s settings) error {
 	for _, p := range m.Parameters() {
 		size += len(p.Value.Data())
 	}
-	fmt.Fprintf(w, "Training %.2fM parameters on %d kB of text. Losses are in nats a byte.\n",
-		float64(size)/1e6, len(text)/1000)
+	fmt.Fprintf(w, "Training %.2fM parameters of %s on %d kB of text. Losses are in nats a byte.\n",
+		float64(size)/1e6, s.family, len(text)/1000)
 	if err := learn(ctx, w, m, training, heldOut, s); err != nil {
 		return err
 	}

@@ -20,7 +20,11 @@ import (
 func tiny(t *testing.T, text string) settings {
 	path := filepath.Join(t.TempDir(), "text")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o666))
-	return settings{text: path, out: t.TempDir(), heads: 1, steps: 8, limit: time.Hour, compare: true}
+	return settings{
+		text: path, out: t.TempDir(),
+		family: defaultFamily, heads: 1,
+		steps: 8, limit: time.Hour, compare: true,
+	}
 }
 
 func TestSavedModelHasLearned(t *testing.T) {
@@ -62,6 +66,22 @@ func TestTimeEndsTheRunAndEveryByteIsItsOwnToken(t *testing.T) {
 
 func TestShortTextIsRefused(t *testing.T) {
 	require.ErrorContains(t, run(t.Context(), nil, tiny(t, "short")), "the text has 5 bytes")
+}
+
+func TestEveryFamilyStartsNearChance(t *testing.T) {
+	for family := range families {
+		m, err := newModel(family, 1)
+		require.NoError(t, err, family)
+		loss, err := m.Loss(t.Context(), examplesOf([]passage{passage("some text")}))
+		require.NoError(t, err, family)
+		require.InDelta(t, math.Log(256), loss, 0.5, family)
+	}
+}
+
+func TestUnknownFamilyIsRefused(t *testing.T) {
+	s := tiny(t, strings.Repeat("x", 2*passageBytes))
+	s.family = "gpt"
+	require.ErrorContains(t, run(t.Context(), nil, s), `unknown family "gpt", want one of delta_net, `)
 }
 
 func TestSourcesLeaveOutTestsAndGeneratedFiles(t *testing.T) {

@@ -13,7 +13,11 @@ import (
 type object = map[string]any
 
 // newModel returns an untrained model. Its config and tokenizer go with it when it is saved.
-func newModel(heads int) (*train.Model, error) {
+func newModel(family string, heads int) (*train.Model, error) {
+	config, err := newConfig(family, heads)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "linattn-config")
 	if err != nil {
 		return nil, err
@@ -21,7 +25,7 @@ func newModel(heads int) (*train.Model, error) {
 	defer os.RemoveAll(dir)
 
 	files := map[string]object{
-		"config.json":           config(heads),
+		"config.json":           config,
 		"tokenizer.json":        byteTokenizer(),
 		"tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast"},
 	}
@@ -36,27 +40,6 @@ func newModel(heads int) (*train.Model, error) {
 	}
 	const seed = 1
 	return train.New(dir, seed, train.Options{})
-}
-
-// config describes three layers of Gated DeltaNet and then one of softmax attention.
-func config(heads int) object {
-	const width = 64
-	return object{
-		"architectures":          []string{"Qwen3_5ForCausalLM"},
-		"model_type":             "qwen3_5_text",
-		"vocab_size":             256,
-		"tie_word_embeddings":    true,
-		"num_hidden_layers":      4,
-		"hidden_size":            heads * width,
-		"intermediate_size":      3 * heads * width,
-		"num_attention_heads":    heads,
-		"num_key_value_heads":    heads,
-		"head_dim":               width,
-		"linear_num_key_heads":   heads,
-		"linear_num_value_heads": heads,
-		"linear_key_head_dim":    width,
-		"linear_value_head_dim":  width,
-	}
 }
 
 // byteTokenizer is byte-level BPE with no merges, so each byte's id is its value.
