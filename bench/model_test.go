@@ -22,13 +22,14 @@ type language struct {
 	b *testing.B
 	*model.Model
 	states *model.States
+	flops  float64 // the credit for a token
 }
 
 func loadLanguage(b *testing.B, dir string, p nn.Precision, slots int) language {
 	debug.FreeOSMemory() // of the last benchmark's model
 	m, err := model.Load(dir, model.Options{Precision: p})
 	must(b, err)
-	return language{b: b, Model: m, states: m.NewStates(slots)}
+	return language{b: b, Model: m, states: m.NewStates(slots), flops: qwenFlops}
 }
 
 // serving returns calls on all cores, with so many tokens and one row of logits for each sequence.
@@ -45,9 +46,14 @@ func (l language) serving(length int, route pool.Route) workload {
 	return workload{
 		run:     func() { must(l.b, l.Serve(l.b.Context(), logits, sequences, l.states, route)) },
 		tokens:  tokens,
-		flops:   qwenFlops * tokens,
+		flops:   l.flops * tokens,
 		workers: runtime.GOMAXPROCS(0),
 	}
+}
+
+// prompting returns calls that each start a sequence with 512 tokens.
+func (l language) prompting() workload {
+	return l.serving(512, pool.Route{From: []int{pool.None}, To: []int{0}})
 }
 
 // stepping runs a prompt of some length in each of some slots, and returns their steps.
@@ -59,10 +65,7 @@ func (l language) stepping(prompt int, slots ...int) workload {
 // BenchmarkModelPrompt times a prompt of 512 tokens.
 func BenchmarkModelPrompt(b *testing.B) {
 	dir := qwenFolder(b)
-	eachPrecision(b, func(b *testing.B, p nn.Precision) {
-		fresh := pool.Route{From: []int{pool.None}, To: []int{0}}
-		measure(b, loadLanguage(b, dir, p, 1).serving(512, fresh))
-	})
+	eachPrecision(b, func(b *testing.B, p nn.Precision) { measure(b, loadLanguage(b, dir, p, 1).prompting()) })
 }
 
 // BenchmarkModelStep divides the time of a step by the time that all cores take to read as much memory
@@ -72,13 +75,18 @@ func BenchmarkModelStep(b *testing.B) {
 	file, err := os.Stat(weightsFile(dir))
 	must(b, err)
 	eachPrecision(b, func(b *testing.B, p nn.Precision) {
-		packed := int(file.Size())
-		if p == nn.Int8 {
-			packed = packed / 16 * 9 // a byte for each weight, and a float32 for each 32
-		}
-		step := loadLanguage(b, dir, p, 1).stepping(100, 0)
-		compare(b, step, step.beside(reader(packed, step.workers)))
+		loadLanguage(b, dir, p, 1).compareStepWithReading(int(file.Size()), p)
 	})
+}
+
+// compareStepWithReading is given the bytes that the weights which a step reads have in bfloat16.
+func (l language) compareStepWithReading(stored int, p nn.Precision) {
+	packed := stored
+	if p == nn.Int8 {
+		packed = stored / 16 * 9 // a byte for each weight, and a float32 for each 32
+	}
+	step := l.stepping(100, 0)
+	compare(l.b, step, step.beside(reader(packed, step.workers)))
 }
 
 // BenchmarkModelBatch divides the time of a step of 16 requests by that of one, with Int8.
