@@ -73,7 +73,6 @@ func TestWhatWouldChangeTheLogitsIsRefusedByName(t *testing.T) {
 		"quantization_config":                    qwen(`"quantization_config": {"bits": 4}`),
 		`hidden_act is "gelu"`:                   qwen(`"hidden_act": "gelu"`),
 		`unknown model_type "gemma"`:             qwen(`"model_type": "gemma"`),
-		`unknown model_type "minimax"`:           qwen(`"model_type": "minimax"`),
 		`type "sliding_attention"`:               copyOf(t, "qwen3_next").Replace("linear_attention", "sliding_attention"),
 		"lm_head.weight has shape [19 20]":       qwen(`"vocab_size": 16000000`),
 
@@ -81,7 +80,6 @@ func TestWhatWouldChangeTheLogitsIsRefusedByName(t *testing.T) {
 		"experts.gate_up_proj has shape":         copyOf(t, "qwen3_5_moe").Add(`"moe_intermediate_size": 2`),
 		"layers.0.self_attn.k_proj.bias, which":  copyOf(t, "qwen3_5_moe").Add(`"attention_bias": false`),
 		"sliding_window is 8":                    copyOf(t, "nemotron_h").Add(`"sliding_window": 8`),
-		`type "moe"`:                             copyOf(t, "nemotron_h").Replace(`"mlp",`, `"moe",`),
 		`mlp_hidden_act is "silu"`:               copyOf(t, "nemotron_h").Add(`"mlp_hidden_act": "silu"`),
 		`position_embedding_type is "alibi"`:     copyOf(t, "granite").Add(`"position_embedding_type": "alibi"`),
 		"logits_scaling is 0":                    copyOf(t, "granite").Add(`"logits_scaling": 0`),

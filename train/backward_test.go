@@ -20,20 +20,24 @@ func TestGradientsMatchTransformers(t *testing.T) {
 		eachModel(t, func(t *testing.T, dir string) {
 			m, err := load(dir, Options{}, set)
 			require.NoError(t, err)
-			want := expected(t, dir)
-			require.InDelta(t, want.floats(t, "loss")[0], mustBackward(t, m, fixedBatch(t)), 1e-5)
-
-			for _, p := range m.Parameters() {
-				name := "gradient/" + p.Name
-				require.Equal(t, want[name].Shape, p.Gradient.Shape(), name)
-				requireClose(t, want.floats(t, name), p.Gradient.Data(), 1e-4, name)
-				delete(want, name)
-			}
-			for name := range want {
-				require.NotContains(t, name, "gradient/", "the model lacks a parameter")
-			}
+			requireGradients(t, expected(t, dir), m)
 		})
 	})
+}
+
+// requireGradients holds the loss and the gradients of the fixed batch to those of a fixture, which it uses up.
+func requireGradients(t *testing.T, want fixture, m *Model) {
+	require.InDelta(t, want.floats(t, "loss")[0], mustBackward(t, m, fixedBatch(t)), 1e-5)
+
+	for _, p := range m.Parameters() {
+		name := "gradient/" + p.Name
+		require.Equal(t, want[name].Shape, p.Gradient.Shape(), name)
+		requireClose(t, want.floats(t, name), p.Gradient.Data(), 1e-4, name)
+		delete(want, name)
+	}
+	for name := range want {
+		require.NotContains(t, name, "gradient/", "the model lacks a parameter")
+	}
 }
 
 func TestRecomputingGivesTheSameBits(t *testing.T) {

@@ -100,6 +100,9 @@ func newModel(loaded *family.Model, shapeOf func(*graph.Param) []int, opt Option
 		m.memory = graph.Recompute
 	}
 	m.extras.tensors = entries{}
+	for name, table := range loaded.Tables {
+		m.extras.tensors[name] = safetensors.FromTensor(table)
+	}
 	for _, weight := range loaded.Params {
 		value, err := tensor.FromSlice(weight.Value, shapeOf(weight)...)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -60,7 +61,11 @@ func TestNewStartsAsTransformersDoes(t *testing.T) {
 		}
 
 		want := expected(t, dir)
-		require.Len(t, pooled, len(mustLoad(t, dir, Options{}).Parameters()))
+		for name := range want {
+			if parameter, isStart := strings.CutPrefix(name, "start/"); isStart {
+				require.NotEmpty(t, pooled[parameter], "the model lacks %s", parameter)
+			}
+		}
 		for name, elements := range pooled {
 			moments := want.floats(t, "start/"+name)
 			mean, deviation := stat.MeanStdDev(elements, nil)

@@ -33,7 +33,8 @@ func (x *extras) readFiles(source *checkpoint.Source) (err error) {
 // readTensors copies the untrained tensors to memory, since a save may replace their files.
 func (x *extras) readTensors(folder *family.Checkpoint) error {
 	for _, name := range folder.Tensors.Names() {
-		if !folder.IsSkipped(name) || isCopyOfEmbedding(folder, name) {
+		_, isTable := x.tensors[name] // which has been computed afresh, since a stored one may be rounded
+		if isTable || !folder.IsSkipped(name) || isCopyOfEmbedding(folder, name) {
 			continue
 		}
 		entry, err := folder.Tensors.Entry(name)

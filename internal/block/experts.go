@@ -23,15 +23,31 @@ type Experts struct {
 	// A token's affinities are the softmax of the router's scores, or with Sigmoid their sigmoids. It then
 	// ranks the experts by their affinities plus the router's e_score_correction_bias.
 	Sigmoid bool
+
+	// Latent is nil unless the experts' tokens have a width of their own, which is Expert.Hidden.
+	Latent *LatentSpace
+}
+
+// A LatentSpace is the projections fc1_latent_proj and fc2_latent_proj, which take tokens to the experts'
+// width and back. The router still reads the whole token.
+type LatentSpace struct {
+	Hidden int
+	Bias   bool
 }
 
 // Load reads the weights.
 func (s Experts) Load(l graph.Loader) graph.Block {
-	router := l.FirstOf(s.Router...)
-	e := &experts{
-		router:  l.Projection(graph.Dense(router, s.Count, s.Expert.Hidden).Exact()),
-		mixture: l.Mixture(s.Routing, func() []graph.Block { return s.loadExperts(l) }),
+	e := &experts{enter: Identity, leave: Identity}
+	hidden := s.Expert.Hidden
+	if space := s.Latent; space != nil {
+		hidden = space.Hidden
+		e.enter = loadProjection(l, graph.Dense("fc1_latent_proj", s.Expert.Hidden, hidden).WithBias(space.Bias))
+		e.leave = loadProjection(l, graph.Dense("fc2_latent_proj", hidden, s.Expert.Hidden).WithBias(space.Bias))
 	}
+
+	router := l.FirstOf(s.Router...)
+	e.router = l.Projection(graph.Dense(router, s.Count, hidden).Exact())
+	e.mixture = l.Mixture(s.Routing, func() []graph.Block { return s.loadExperts(l) })
 	if s.Sigmoid {
 		e.correction = l.ConstantVector(router+".e_score_correction_bias", s.Count)
 	}
@@ -67,15 +83,22 @@ type experts struct {
 	router     *graph.Projection
 	correction *graph.Vector // or nil, if the affinities are a softmax
 	mixture    *graph.Mixture
+
+	enter, leave graph.Block // of the latent space
 }
 
 func (e *experts) Forward(p *graph.Pass, x graph.Value) graph.Value {
+	affinities, ranks := e.route(p, x)
+	return e.leave.Forward(p, p.Consult(e.mixture, e.enter.Forward(p, x), affinities, ranks))
+}
+
+func (e *experts) route(p *graph.Pass, x graph.Value) (affinities, ranks graph.Value) {
 	scores := p.Project(e.router, x)
 	if e.correction == nil {
-		return p.Consult(e.mixture, x, p.Softmax(scores), scores)
+		return p.Softmax(scores), scores
 	}
-	affinities := p.Apply(neural.Sigmoid, scores)
-	return p.Consult(e.mixture, x, affinities, p.Add(affinities, p.Repeat(e.correction, x)))
+	affinities = p.Apply(neural.Sigmoid, scores)
+	return affinities, p.Add(affinities, p.Repeat(e.correction, x))
 }
 
 // SharedExpert is the expert that all of Qwen's tokens go to, each through a sigmoid gate.

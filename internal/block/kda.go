@@ -72,7 +72,7 @@ func (s KDA) loadDecay(l graph.Loader) *graph.Decay {
 	if s.Bounded {
 		return l.BoundedDecay(s.Heads, s.channels(), s.LowerBound)
 	}
-	return l.SoftplusDecay(s.Heads, s.channels())
+	return l.KeyDecay(s.Heads, s.channels())
 }
 
 type kda struct {

@@ -29,6 +29,9 @@ type Model struct {
 
 	// Identity is a digest of the weights and the config, for saved slots.
 	Identity string
+
+	// Tables belong in a saved folder. Only a trainable model has them.
+	Tables Tables
 }
 
 // A Checkpoint is a whole model in a folder, whose weights have not been read yet.
@@ -46,7 +49,7 @@ func CheckConfig(dir string) error {
 
 // readWhole reads a whole model's config. The names in its settings are those of a new model.
 func readWhole(source *checkpoint.Source) (*Checkpoint, error) {
-	c, err := readConfig(source, func(f *family) bool { return f.read != nil })
+	c, err := readConfig(source, anyFamily)
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +117,12 @@ func (c *Checkpoint) name(prefix string, has func(name string) bool) {
 
 	const tieKey = "tie_word_embeddings"
 	isTied := c.config.outer.Bool(tieKey, false) || c.config.Bool(tieKey, false)
+	isNew := c.Tensors == nil
 	switch {
 	case isTied && has(head) && !has(embedding):
 		embedding = head
+	case c.config.family.keepsHead && (isNew || has(head)):
+		// The reference could not load a saved folder that lacked the head.
 	case isTied && (!has(head) || c.Tensors.Equal(head+".weight", embedding+".weight")):
 		head = embedding
 	}
@@ -147,6 +153,8 @@ func (c *Checkpoint) Load(opt Options) (*Model, error) {
 func (c *Checkpoint) load(source graph.Source, opt graph.Options) (*Model, error) {
 	if opt.Trainable {
 		c.config.refuseNoise("attention_dropout")
+		c.config.refuseNoise("hidden_dropout")
+		c.config.refuseNoise("router_jitter_noise")
 		c.Settings.Padding = c.config.family.padding(c.config)
 	}
 	if err := c.config.Err(); err != nil {
@@ -156,6 +164,9 @@ func (c *Checkpoint) load(source graph.Source, opt graph.Options) (*Model, error
 	m := &Model{Model: blocks, Positions: mostPositions}
 	if blocks.HasPositions {
 		m.Positions = c.config.positions
+	}
+	if opt.Trainable && err == nil {
+		m.Tables = c.tables()
 	}
 	return m, cmp.Or(c.config.Err(), err) // A layer may have refused a key, which then explains any other error.
 }

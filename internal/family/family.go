@@ -29,6 +29,9 @@ type family struct {
 	// checkTensors may refuse a checkpoint whose tensors have the right names and shapes. It may be nil.
 	checkTensors func(c *Checkpoint) error
 
+	// keepsHead says that the reference has a head of its own, whatever tie_word_embeddings says.
+	keepsHead bool
+
 	// mixers is nil unless package layer can run the family's mixers alone.
 	mixers *mixers
 
@@ -66,6 +69,9 @@ type mixers struct {
 
 	// read returns the settings of a layer's mixer. It reads no key that only other blocks depend on.
 	read func(c *Config, index int) block.Mixer
+
+	// tables returns the harmless tensors that a saved mixer needs for the reference to load it. It may be nil.
+	tables func(c *Config, index int) Tables
 }
 
 var families = map[string]*family{}
@@ -76,6 +82,8 @@ func register(f *family, modelTypes ...string) {
 		families[modelType] = f
 	}
 }
+
+func anyFamily(*family) bool { return true }
 
 // modelTypes returns those of the families that have some property, sorted.
 func modelTypes(has func(*family) bool) []string {

@@ -18,6 +18,16 @@ const (
 	mostInner     = 1 << 20
 )
 
+// spelling returns the first of a key's spellings that the config has, or else the first of all.
+func (c *Config) spelling(keys ...string) string {
+	for _, key := range keys {
+		if c.Has(key) {
+			return key
+		}
+	}
+	return keys[0]
+}
+
 // readInner returns the width inside a feed-forward block.
 func (c *Config) readInner(key string, fallback int) int { return c.Int(key, fallback, 1, mostInner) }
 

@@ -1,7 +1,10 @@
 package family
 
 import (
+	"slices"
+
 	"github.com/linattn/linattn/internal/block"
+	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/neural"
 )
 
@@ -10,9 +13,10 @@ func init() {
 	register(&family{
 		defaults:   defaults{hidden: 4096, vocabulary: 131072, positions: 4096, deviation: 0.02},
 		names:      mambaNames,
-		layerTypes: []string{linear, softmax, nemotronDense},
+		layerTypes: []string{linear, softmax, nemotronDense, nemotronSparse},
 		readLayers: readNemotronLayers,
 		read:       readNemotron,
+		keepsHead:  true,
 		mixers:     &mixers{name: "mixer.", marker: "A_log", read: readNemotronMixer},
 		padding:    noPadding,
 		start:      startNemotron,
@@ -55,6 +59,10 @@ func readNemotron(c *Config) block.Architecture {
 		Bias:       c.Bool("mlp_bias", false),
 		Tensors:    block.FeedForwardTensors{Up: "up_proj", Down: "down_proj"},
 	}
+	var loadExperts func(graph.Loader) graph.Block
+	if slices.Contains(c.layerTypes, nemotronSparse) {
+		loadExperts = readNemotronExperts(c, feedForward)
+	}
 
 	return block.Architecture{
 		Norms: block.RMSNorms{Epsilon: readNemotronEpsilon(c)},
@@ -66,8 +74,37 @@ func readNemotron(c *Config) block.Architecture {
 				l.PreNorm("norm", attention.Load(only))
 			case nemotronDense:
 				l.PreNorm("norm", feedForward.Load(only))
+			case nemotronSparse:
+				l.PreNorm("norm", loadExperts(only))
 			}
 		},
+	}
+}
+
+// readNemotronExperts returns what loads a layer of experts, which are like the dense block but for their sizes.
+func readNemotronExperts(c *Config, dense block.FeedForward) func(graph.Loader) graph.Block {
+	shared := dense
+	shared.Inner = c.readInner("moe_shared_expert_intermediate_size", 7688)
+
+	expert := dense
+	expert.Hidden = c.Size("moe_latent_size", c.hidden)
+	expert.Inner = c.Size("moe_intermediate_size", 7688)
+	expert.Bias = false
+	router := sigmoidRouter{
+		countKey:     c.spelling("num_local_experts", "n_routed_experts"),
+		activeKey:    "num_experts_per_tok",
+		groupsKey:    "n_group",
+		normaliseKey: "norm_topk_prob",
+		count:        8,
+		active:       2,
+		scale:        1,
+	}
+	experts := router.readExperts(c, expert)
+	if c.Has("moe_latent_size") {
+		experts.Latent = &block.LatentSpace{Hidden: c.hidden, Bias: dense.Bias}
+	}
+	return func(l graph.Loader) graph.Block {
+		return block.Sum(experts.Load(l), shared.Load(l.Under("shared_experts.")))
 	}
 }
 

@@ -22,18 +22,23 @@ type decayKernel interface {
 
 // SoftplusDecay loads the gates -exp(A_log)·softplus(x + dt_bias), of which a token has so many.
 func (l Loader) SoftplusDecay(heads, gates int) *Decay {
-	return l.decay(neural.NewSoftplusDecay(l.options.Kernels, nil, nil), heads, gates)
+	return l.decay(neural.NewSoftplusDecay(l.options.Kernels, nil, nil), []int{heads}, gates)
 }
 
-// BoundedDecay loads the gates bound·sigmoid(exp(A_log)·(x + dt_bias)).
+// KeyDecay is [Loader.SoftplusDecay] for KDA, whose A_log is saved with axes for the batch, the time and the key.
+func (l Loader) KeyDecay(heads, gates int) *Decay {
+	return l.decay(neural.NewSoftplusDecay(l.options.Kernels, nil, nil), []int{1, 1, heads, 1}, gates)
+}
+
+// BoundedDecay is [Loader.KeyDecay] with the gates bound·sigmoid(exp(A_log)·(x + dt_bias)).
 func (l Loader) BoundedDecay(heads, gates int, bound float64) *Decay {
-	return l.decay(neural.NewBoundedDecay(l.options.Kernels, nil, nil, float32(bound)), heads, gates)
+	return l.decay(neural.NewBoundedDecay(l.options.Kernels, nil, nil, float32(bound)), []int{1, 1, heads, 1}, gates)
 }
 
-func (l Loader) decay(kernel decayKernel, heads, gates int) *Decay {
+func (l Loader) decay(kernel decayKernel, ratesShape []int, gates int) *Decay {
 	d := &Decay{
 		kernel:   kernel,
-		logRates: l.param("A_log", VectorKind, heads),
+		logRates: l.param("A_log", VectorKind, ratesShape...),
 		bias:     l.param("dt_bias", VectorKind, gates),
 	}
 	l.derive(func() { kernel.SetWeights(d.logRates.Value, d.bias.Value) })
