@@ -30,6 +30,9 @@ var recurrentModels = []struct {
 	config configKeys
 }{
 	{"GLA-340M", graph.GLA, configKeys{"model_type": "gla", "hidden_size": 1024, "num_heads": 4}},
+	{"RWKV7-0.4B", graph.DPLR, configKeys{
+		"model_type": "rwkv7", "hidden_size": 1024, "vocab_size": 65536, "v_low_rank_dim": 32,
+	}},
 }
 
 // A randomModel is the folder of an untrained model in bfloat16.

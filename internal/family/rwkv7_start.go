@@ -19,7 +19,9 @@ func startRWKV7(c *Config, layer int) map[string]distribution {
 	depth := float64(layer) / max(layers-1, 1) // from 0 to 1
 	height := 1 - float64(layer)/layers        // from 1 to nearly 0
 	shares := func(power float64) distribution {
-		return independent(func(_ *rand.Rand, i int) float64 { return 1 - math.Pow(float64(i)/float64(c.hidden), power) })
+		return independent(func(_ *rand.Rand, channel int) float64 {
+			return 1 - math.Pow(float64(channel)/float64(c.hidden), power)
+		})
 	}
 	start := map[string]distribution{
 		"ffn.x_k":          shares(math.Pow(height, 4)),

@@ -9,7 +9,7 @@ import (
 // Lerp returns x + t·(z - x), element by element. That goes from x to z as t goes from 0 to 1.
 func (p *Pass) Lerp(x, z, t Value) Value {
 	y := p.resultFor(x)
-	call := lerpCall{set: p.options.Kernels, y: y.Mat, x: x.Mat, z: z.Mat, t: t.Mat, split: rowwise.SplitOf(x.view())}
+	call := lerpCall{set: p.options.Kernels, split: rowwise.SplitOf(x.view()), y: y.Mat, x: x.Mat, z: z.Mat, t: t.Mat}
 	call.run((*lerpCall).forward, p.options.Workers)
 	if p.tape == nil {
 		return y
@@ -17,6 +17,7 @@ func (p *Pass) Lerp(x, z, t Value) Value {
 	return p.recordLerp(y, []Value{x, z, t}, call)
 }
 
+// recordLerp has its own copy of the call, which the closure moves to the heap. A step must not pay for that.
 func (p *Pass) recordLerp(y Value, inputs []Value, call lerpCall) Value {
 	return p.record(y, inputs, nil, func(dy Value, d []Value) {
 		call.dy = dy.Mat
