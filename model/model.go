@@ -12,7 +12,9 @@
 //	granitemoehybrid   Granite 4, with experts or without
 //	falcon_h1          Falcon-H1
 //	olmo_hybrid        OLMo Hybrid
-//	nemotron_h         Nemotron-H, without experts
+//	nemotron_h         Nemotron-H and Nemotron 3, with experts or without
+//	kimi_linear        Kimi Linear
+//	minimax            MiniMax-Text-01 and MiniMax-M1, also as minimax_text_01 and minimax_m1
 //
 // The vision part of a model is skipped. Any other tensor or setting that would change the logits
 // is either used, or an error that names it. docs/models.md lists every key.

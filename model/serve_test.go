@@ -44,7 +44,7 @@ func TestLogitsWholeInPiecesAndInSteps(t *testing.T) {
 // Every slot holds some start of the fixture's tokens, so transformers' logits check any route.
 func TestRandomRoutesServeTheRightLogits(t *testing.T) {
 	const slots = 6
-	for _, name := range []string{"qwen3_5_moe", "falcon_h1", "nemotron_h"} {
+	for _, name := range []string{"qwen3_5_moe", "falcon_h1", "nemotron_h", "kimi_linear", "minimax"} {
 		for _, batchTokens := range []int{5, 256} {
 			t.Run(fmt.Sprint(name, "/", batchTokens), func(t *testing.T) {
 				f := open(t, dirOf(name))
