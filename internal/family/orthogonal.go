@@ -31,17 +31,22 @@ func drawOrthogonal(r *rand.Rand, m simd.Mat, gain float64) {
 	}
 	// On average a round takes a quarter off the sum of a column's fourth powers, which must fall to 3/rows.
 	rounds := 3*bits.Len(uint(m.Rows)) + 8
+	scratch := simd.RowOf(make([]float32, m.Cols))
 	for range rounds {
 		order := r.Perm(m.Rows)
 		for i := 1; i < m.Rows; i += 2 {
-			rotate(m.Row(order[i-1]), m.Row(order[i]), uniform(r, 0, 2*math.Pi))
+			rotate(m.RowRange(order[i-1], 1), m.RowRange(order[i], 1), scratch, uniform(r, 0, 2*math.Pi))
 		}
 	}
 }
 
-func rotate(x, y []float32, angle float64) {
-	sin, cos := float32(math.Sin(angle)), float32(math.Cos(angle))
-	for j := range x {
-		x[j], y[j] = cos*x[j]-sin*y[j], sin*x[j]+cos*y[j]
-	}
+// rotate turns two rows by an angle in their plane.
+func rotate(x, y, scratch simd.Mat, angle float64) {
+	set := simd.Fastest()
+	sin, cos := math.Sincos(angle)
+	factors := simd.ColumnOf([]float32{float32(-sin), float32(cos)})
+	set.Scale(scratch, x, float32(sin))
+	set.Scale(x, x, float32(cos))
+	set.AddScaled(x, x, factors.Top(1), y)
+	set.AddScaled(y, scratch, factors.RowRange(1, 1), y)
 }
