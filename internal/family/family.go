@@ -38,6 +38,9 @@ type family struct {
 	// padding returns the token whose lookup gets no gradient, or graph.NoPadding.
 	padding func(c *Config) int
 
+	// drawsPadding says that a new model draws that token's embedding like any other. Otherwise it is 0.
+	drawsPadding bool
+
 	// start returns how the tensors of a layer start in a new model, by the ends of their names. The longest
 	// match wins. Otherwise a bias is 0, a norm's weight is 1, and any other tensor is normal with the deviation
 	// initializer_range. The layer is -1 for the tensors outside the layers. It may be nil.

@@ -20,7 +20,9 @@ func flaFamily(read func(*Config) block.Architecture) *family {
 		layerTypes: []string{linear, softmax},
 		readLayers: readFLALayers,
 		read:       read,
-		padding:    optionalPadding,
+
+		padding:      optionalPadding,
+		drawsPadding: true,
 	}
 }
 

@@ -65,8 +65,9 @@ func (u *untrained) Read(name string, shape []int, use func(first int, band simd
 		cols = shape[len(shape)-1]
 	}
 	matrix := simd.MatOf(values, len(values)/cols, cols, cols)
-	if s := u.Settings; name == s.Embedding+".weight" && s.Padding != graph.NoPadding {
-		clear(matrix.Row(s.Padding))
+	clearsPadding := u.Settings.Padding != graph.NoPadding && !u.config.family.drawsPadding
+	if clearsPadding && name == u.Settings.Embedding+".weight" {
+		clear(matrix.Row(u.Settings.Padding))
 	}
 	if err := use(0, simd.AsView(matrix)); err != nil {
 		return fmt.Errorf("%s %w", name, err)
