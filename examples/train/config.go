@@ -27,6 +27,9 @@ var families = map[string]func(heads int) object{
 	"gated_deltanet": func(heads int) object {
 		return object{"model_type": "gated_deltanet", "num_heads": heads, "head_dim": width, "expand_v": 1}
 	},
+	"rwkv7": func(int) object {
+		return object{"model_type": "rwkv7", "head_dim": width}
+	},
 
 	// This has three layers of Gated DeltaNet, and then one of softmax attention.
 	"qwen3_5": func(heads int) object {
