@@ -23,11 +23,12 @@ const (
 var optionalFiles = [][]string{
 	{"generation_config.json"},
 	{"tokenizer.json", "rwkv_vocab_v20230424.txt", "tiktoken.model", "tokenizer.model", "vocab.json"},
-	{"tokenizer.json", "merges.txt"},
+	{"tokenizer.json", "merges.txt"}, // Without a tokenizer.json, Python needs the merges to make one.
 	{"tokenizer_config.json"},
 	{"special_tokens_map.json"},
 	{"added_tokens.json"},
 	{"chat_template.jinja", "chat_template.json"},
+	{"additional_chat_templates/tool_use.jinja"},
 	{"adapter_config.json"},
 	{"adapter_model.safetensors", "adapter_model.bin"},
 }

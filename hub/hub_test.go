@@ -40,6 +40,7 @@ func TestOnlyNeededFiles(t *testing.T) {
 		{weightsName, "adapter_config.json", "adapter_model.safetensors", "added_tokens.json"},
 		{weightsName, "rwkv_vocab_v20230424.txt", "special_tokens_map.json"},
 		{weightsName, "tiktoken.model", "chat_template.json"},
+		{weightsName, "chat_template.jinja", "additional_chat_templates/tool_use.jinja"},
 		{weightsName, "tokenizer.model"},
 		{weightsName, "vocab.json", "merges.txt"},
 		{indexName, "1.safetensors", "sub/2.safetensors"},
