@@ -122,7 +122,7 @@ func (c *Conversation) generate(ctx context.Context, listen Listener, a *Answer,
 
 func (c *Conversation) newDecoder(prompt []int) decoder {
 	if c.transcript.Raw {
-		return rawDecoder{text: c.speaker.Tokenizer.NewDecoder()}
+		return rawDecoder{text: c.speaker.Tokenizer.NewContinuationDecoder()}
 	}
 	return c.speaker.Tokenizer.NewAnswerDecoder(prompt)
 }

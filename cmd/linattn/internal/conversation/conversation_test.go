@@ -90,3 +90,17 @@ func TestAFailedTurnLeavesTheConversationAsItWas(t *testing.T) {
 		require.Equal(t, want.PromptTokens, got.PromptTokens)
 	}
 }
+
+func TestARawAnswerKeepsSentencePiecesFirstSpace(t *testing.T) {
+	tok, err := tokenizer.Load("../../../../tokenizer/testdata/pieces")
+	require.NoError(t, err)
+	word := tok.EncodeContinuation("the")[0]
+	want := string(tok.TokenBytes(word))
+	require.Regexp(t, `^ `, want)
+
+	c := begin(t, true)
+	c.speaker.Tokenizer = tok
+	c.speaker.Sampling.Bias = map[int]float64{word: 1000}
+	c.speaker.Limit = 1
+	require.Equal(t, want, ask(t, c, "the").Content)
+}
