@@ -26,7 +26,10 @@ type AnswerDecoder struct {
 
 // NewAnswerDecoder returns a decoder for the ids that follow prompt, which is all that [Tokenizer.EncodeChat] gave.
 func (t *Tokenizer) NewAnswerDecoder(prompt []int) *AnswerDecoder {
-	d := &AnswerDecoder{decoder: t.NewDecoder()}
+	d := &AnswerDecoder{decoder: t.NewContinuationDecoder()}
+	if t.opensAnswer(prompt) {
+		d.decoder = t.NewDecoder() // A new answer does not start with the space of SentencePiece's first word.
+	}
 	d.splitter.add(t.startOfAnswer(prompt))
 	d.splitter.held = "" // The prompt is no part of the answer.
 	return d
@@ -44,8 +47,20 @@ func (d *AnswerDecoder) Flush() AnswerText {
 	return d.splitter.finish(d.decoder.Flush())
 }
 
+// opensAnswer reports whether a prompt ends with the template's opening of an answer, and so holds none of its text.
+func (t *Tokenizer) opensAnswer(prompt []int) bool {
+	opening := t.generationPrompt(ChatOptions{})
+	if opening == nil || opening.text == "" {
+		return false
+	}
+	// Spaces do not count, since SentencePiece may add one after each special token.
+	withoutSpaces := strings.NewReplacer(" ", "").Replace
+	lastIDs := prompt[max(0, len(prompt)-len(opening.text)):]
+	return strings.HasSuffix(withoutSpaces(t.textOf(lastIDs)), withoutSpaces(opening.text))
+}
+
 // assistantHeader matches the role's name, with which many templates open an answer after a special token.
-var assistantHeader = regexp.MustCompile(`^(?i:assistant|model|ai)\s*\n`)
+var assistantHeader = regexp.MustCompile(`^ ?(?i:assistant|model|ai)\s*\n`)
 
 // startOfAnswer returns as much of the answer as a prompt has already written.
 func (t *Tokenizer) startOfAnswer(prompt []int) string {
@@ -71,8 +86,13 @@ func (t *Tokenizer) textAfterLastSpecial(ids []int) string {
 	for start > 0 && !t.dividesChat(ids[start-1]) {
 		start--
 	}
+	return t.textOf(ids[start:])
+}
+
+// textOf returns the bytes that ids stand for within a text.
+func (t *Tokenizer) textOf(ids []int) string {
 	var text []byte
-	for _, id := range ids[start:] {
+	for _, id := range ids {
 		text = append(text, t.TokenBytes(id)...)
 	}
 	return string(text)

@@ -67,6 +67,35 @@ func TestAnswerDecoderHoldsBackOnlyWhatMayBeATag(t *testing.T) {
 	require.Equal(t, AnswerText{Thinking: "a < b"}, part)
 }
 
+func TestOnlyANewAnswerLosesSentencePiecesSpace(t *testing.T) {
+	for _, template := range []string{
+		`{% for m in messages %}{{ m.content }}{{ ' [/INST] ' if m.role == 'user' else '</s>' }}{% endfor %}`,
+		`{% for m in messages %}<s>{{ m.role + '\n' }}{{ m.content }}</s>{% endfor %}` +
+			`{{ '<s>assistant\n' if add_generation_prompt }}`,
+	} {
+		dir := folderFrom(t, "pieces", `{}`)
+		writeFile(t, dir, "chat_template.jinja", template)
+		tok := mustLoad(t, dir)
+		contentAfter := func(prompt []int) string {
+			decoder := tok.NewAnswerDecoder(prompt)
+			text, err := decoder.Add(tok.EncodeContinuation("world")...)
+			require.NoError(t, err)
+			return text.Content + decoder.Flush().Content
+		}
+
+		chat := question("Greet me.")
+		require.Equal(t, "world", contentAfter(encodeChat(t, tok, chat, ChatOptions{})), template)
+		chat = append(chat, Message{Role: "assistant", Content: "hello"})
+		require.Equal(t, " world", contentAfter(encodeChat(t, tok, chat, ChatOptions{ContinueFinalMessage: true})))
+	}
+}
+
+func TestContinuedThinkingAfterSentencePiecesSpace(t *testing.T) {
+	tok := mustLoad(t, pieces)
+	want := AnswerText{Thinking: " b", Content: "c"}
+	require.Equal(t, want, decodeAnswer(t, tok, "<s> assistant\n<think>a", "b</think>c", 100))
+}
+
 func TestSplitAnswer(t *testing.T) {
 	tok := mustLoad(t, tiny)
 	for text, want := range map[string]AnswerText{
