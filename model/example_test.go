@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/linattn/linattn/hub"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
@@ -12,9 +13,13 @@ import (
 	"github.com/linattn/linattn/tokenizer"
 )
 
-// This streams the answer to a question.
+// This downloads a model, and streams its answer to a question without any thinking.
 func Example() {
-	const dir = "Qwen3.5-0.8B"
+	ctx := context.Background()
+	dir, err := hub.Resolve(ctx, "Qwen/Qwen3.5-0.8B", hub.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
 	m, err := model.Load(dir, model.Options{Precision: nn.Int8})
 	if err != nil {
 		log.Fatal(err)
@@ -33,8 +38,8 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	decoder := t.NewDecoder()
-	for token, err := range m.Generate(context.Background(), prompt, m.NewStates(1), 0, sampling) {
+	decoder := t.NewAnswerDecoder(prompt)
+	for token, err := range m.Generate(ctx, prompt, m.NewStates(1), 0, sampling) {
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -42,9 +47,9 @@ func Example() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Print(text)
+		fmt.Print(text.Content)
 	}
-	fmt.Println(decoder.Flush())
+	fmt.Println(decoder.Flush().Content)
 }
 
 // Two requests share a prompt, which is run once.
