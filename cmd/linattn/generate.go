@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/cancellable"
 	"github.com/linattn/linattn/cmd/linattn/internal/conversation"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/tokenizer"
@@ -145,7 +146,7 @@ func (s *session) load(ctx context.Context) (*conversation.Conversation, error) 
 		return nil, s.aboutState(err)
 	}
 	speaker := s.speaker
-	speaker.Model, err = await(ctx, func() (*model.Model, error) {
+	speaker.Model, err = cancellable.Do(ctx, func() (*model.Model, error) {
 		return s.loadModel(s.dir, precision, s.flags.workers)
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/cancellable"
 	"github.com/linattn/linattn/cmd/linattn/internal/conversation"
 	"github.com/linattn/linattn/cmd/linattn/internal/editor"
 )
@@ -34,7 +35,7 @@ func (s *session) chat(ctx context.Context) error {
 	if s.errIsTerminal {
 		screen = s.screen
 	}
-	lines, err := editor.Open(int(keyboard.Fd()), cancellableReader{ctx, keyboard}, screen)
+	lines, err := editor.Open(int(keyboard.Fd()), cancellable.Reader(ctx, keyboard), screen)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linattn/linattn/cmd/linattn/internal/cancellable"
 	"github.com/linattn/linattn/cmd/linattn/internal/conversation"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/tokenizer"
@@ -42,7 +43,7 @@ func (s *session) takeTurn(
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
-	p := printer{out: cancellableWriter{ctx, s.out}, err: cancellableWriter{ctx, s.err}}
+	p := printer{out: cancellable.Writer(ctx, s.out), err: cancellable.Writer(ctx, s.err)}
 	listen := func(piece tokenizer.AnswerText) error {
 		err := p.print(piece)
 		if err != nil {
@@ -63,7 +64,7 @@ func (s *session) takeTurn(
 	}
 
 	if answer.Content != "" && !strings.HasSuffix(answer.Content, "\n") {
-		fmt.Fprintln(cancellableWriter{ctx, lineEnd})
+		fmt.Fprintln(cancellable.Writer(ctx, lineEnd))
 	}
 	fmt.Fprintln(p.err, s.describe(answer))
 	if err := s.save(talk); err != nil {
