@@ -104,3 +104,24 @@ func TestARawAnswerKeepsSentencePiecesFirstSpace(t *testing.T) {
 	c.speaker.Limit = 1
 	require.Equal(t, want, ask(t, c, "the").Content)
 }
+
+// A stall is a template's variable that cancels a turn while its chat is rendered, and then does not return.
+type stall struct {
+	cancel   func()
+	released <-chan struct{}
+}
+
+func (s stall) MarshalJSON() ([]byte, error) {
+	s.cancel()
+	<-s.released
+	return []byte("null"), nil
+}
+
+func TestACancelledTurnDoesNotWaitForItsEncoding(t *testing.T) {
+	c := begin(t, false)
+	ctx, cancel := context.WithCancelCause(t.Context())
+	interrupt := func() { cancel(errors.New("a signal")) }
+	c.speaker.Variables = map[string]any{"slow": stall{cancel: interrupt, released: t.Context().Done()}}
+	_, err := c.Ask(ctx, ignore, "Hi")
+	require.ErrorIs(t, err, context.Canceled)
+}

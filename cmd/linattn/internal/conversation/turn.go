@@ -3,7 +3,6 @@ package conversation
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -33,12 +32,8 @@ func (c *Conversation) Ask(ctx context.Context, listen Listener, prompt string) 
 
 // continueText appends a prompt and its answer to the tokens of a raw conversation.
 func (c *Conversation) continueText(ctx context.Context, listen Listener, answer *Answer, prompt string) error {
-	encode := c.speaker.Tokenizer.EncodeContinuation
-	if len(c.transcript.Tokens) == 0 {
-		encode = c.speaker.Tokenizer.Encode
-	}
-	tokens := slices.Concat(c.transcript.Tokens, encode(prompt))
-	if err := c.checkLength(tokens); err != nil {
+	tokens, err := c.speaker.encodeText(ctx, c.transcript.Tokens, prompt)
+	if err != nil {
 		return err
 	}
 
@@ -64,8 +59,9 @@ func (c *Conversation) continueText(ctx context.Context, listen Listener, answer
 // A template may render an answer differently once it is in the past: Qwen's drops the thinking. A state
 // cannot be rewound, so the kept slot stops before the answer, and the next turn reads that as rendered.
 func (c *Conversation) reply(ctx context.Context, listen Listener, answer *Answer, prompt string) error {
-	messages := append(c.transcript.Messages, tokenizer.Message{Role: "user", Content: prompt})
-	tokens, historyLength, err := c.encodeChat(messages)
+	// An encoding that was abandoned may still be reading its messages, so each turn has a copy.
+	messages := slices.Concat(c.transcript.Messages, Messages{{Role: "user", Content: prompt}})
+	tokens, historyLength, err := c.speaker.encodeChat(ctx, messages)
 	if err != nil {
 		return err
 	}
@@ -84,28 +80,6 @@ func (c *Conversation) reply(ctx context.Context, listen Listener, answer *Answe
 	return nil
 }
 
-// encodeChat returns the ids of a chat, and how many of them later turns should start with too. The others
-// open the answer. There is at least one of those, because a slot keeps no logits.
-func (c *Conversation) encodeChat(messages []tokenizer.Message) (tokens []int, historyLength int, err error) {
-	opt := tokenizer.ChatOptions{Variables: c.speaker.Variables}
-	tokens, err = c.speaker.Tokenizer.EncodeChat(messages, opt)
-	if err != nil {
-		return nil, 0, err
-	}
-	if len(tokens) == 0 {
-		return nil, 0, errors.New("the chat template renders nothing")
-	}
-	if err := c.checkLength(tokens); err != nil {
-		return nil, 0, err
-	}
-	opt.NoGenerationPrompt = true
-	closed, err := c.speaker.Tokenizer.EncodeChat(messages, opt)
-	if err != nil {
-		return nil, 0, err
-	}
-	return tokens, commonLength(closed, tokens[:len(tokens)-1]), nil
-}
-
 // readHistory leaves the next slot and the answer's at the end of a chat's history, and returns how many
 // tokens it had to read.
 func (c *Conversation) readHistory(ctx context.Context, history []int) (int, error) {
@@ -121,14 +95,6 @@ func (c *Conversation) readHistory(ctx context.Context, history []int) (int, err
 		Snapshots: []pool.Snapshot{{Sequence: 0, Tokens: len(unread), To: c.nextSlot}},
 	}
 	return len(unread), c.speaker.Model.Serve(ctx, nil, [][]int{unread}, c.states, route)
-}
-
-func (c *Conversation) checkLength(tokens []int) error {
-	if positions := c.speaker.Model.Positions(); len(tokens) > positions {
-		return fmt.Errorf("with this prompt the conversation has %d tokens, and the model has only %d positions",
-			len(tokens), positions)
-	}
-	return nil
 }
 
 // commonLength returns how many tokens a and b start with alike.
