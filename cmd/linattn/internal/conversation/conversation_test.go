@@ -125,3 +125,12 @@ func TestACancelledTurnDoesNotWaitForItsEncoding(t *testing.T) {
 	_, err := c.Ask(ctx, ignore, "Hi")
 	require.ErrorIs(t, err, context.Canceled)
 }
+
+func TestAHugePromptIsRefusedFromItsStart(t *testing.T) {
+	for _, raw := range []bool{false, true} {
+		c := begin(t, raw)
+		huge := strings.Repeat("Why? ", 10*c.speaker.Model.Positions())
+		_, err := c.Ask(t.Context(), ignore, huge)
+		require.ErrorContains(t, err, "the start of the prompt alone has")
+	}
+}

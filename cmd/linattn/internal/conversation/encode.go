@@ -5,10 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/linattn/linattn/cmd/linattn/internal/cancellable"
 	"github.com/linattn/linattn/tokenizer"
 )
+
+// refuseHuge refuses a prompt that is far too long for the model, without encoding all of it.
+func (s Speaker) refuseHuge(ctx context.Context, prompt string) error {
+	const bytesPerPosition = 16 // An ordinary token has about 4 bytes.
+	positions := s.Model.Positions()
+	text := strings.TrimSpace(prompt) // A template may trim it too.
+	if len(text)/bytesPerPosition <= positions {
+		return nil
+	}
+	start := text[:positions*bytesPerPosition]
+	ids, err := unlessCancelled(ctx, func() ([]int, error) { return s.Tokenizer.EncodeContinuation(start), nil })
+	if err != nil {
+		return err
+	}
+	// The whole prompt may be cut into tokens a little differently, so this leaves a wide margin.
+	if len(ids) > 2*positions {
+		return fmt.Errorf("the start of the prompt alone has %d tokens, and the model has only %d positions",
+			len(ids), positions)
+	}
+	return nil
+}
 
 // encodeText returns the ids of a raw conversation with one more prompt.
 func (s Speaker) encodeText(ctx context.Context, earlier []int, prompt string) ([]int, error) {

@@ -23,6 +23,9 @@ func (c *Conversation) Ask(ctx context.Context, listen Listener, prompt string) 
 		takeTurn = c.continueText
 	}
 	answer := Answer{Asked: time.Now()}
+	if err := c.speaker.refuseHuge(ctx, prompt); err != nil {
+		return Answer{}, err
+	}
 	if err := takeTurn(ctx, listen, &answer, prompt); err != nil {
 		return Answer{}, err
 	}
