@@ -44,7 +44,7 @@ func TestFindPrefix(t *testing.T) {
 		for _, name := range names {
 			tensors[name] = counting()
 		}
-		return saved(t, tensors).FindPrefix("layers.1.mix.", "A")
+		return saved(t, tensors).FindPrefix("layers.1.mix.", "layers.1.mix.A")
 	}
 	for want, names := range map[string][]string{
 		"":                      {"layers.1.mix.A", "sublayers.1.mix.A", "a.layers.11.mix.A"},
