@@ -60,13 +60,18 @@ func attempt(dir string, read func(*Source) error) error {
 	if err := s.checkFinished(); err != nil {
 		return err
 	}
-	if !s.staysFor(s.settlingTime()) {
+	isWhole := s.outlasts(s.possiblePause())
+	if !isWhole {
 		return changedError(dir)
 	}
 
 	err = read(s)
+	if err == nil {
+		return nil
+	}
 	// Any error may come from a file that is only half written.
-	if errors.Is(err, errChanged) || err != nil && !s.staysFor(briefGap) {
+	hasChanged := errors.Is(err, errChanged) || !s.outlasts(s.pauseAfterLastChange(briefGap))
+	if hasChanged {
 		return changedError(dir)
 	}
 	return err

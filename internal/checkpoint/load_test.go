@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/djherbis/times"
 	"github.com/stretchr/testify/require"
 )
 
@@ -16,7 +17,7 @@ func TestLoadStartsAgainIfAFileIsWrittenInPlace(t *testing.T) {
 	changes := texts{"two": weightsOf(texts{"b": "new"}), generationName: "new", configName: `{"name": "new"}`}
 	for name, content := range changes {
 		synctest.Test(t, func(t *testing.T) {
-			f := clockedFolder{t: t, dir: t.TempDir()}
+			f := newClockedFolder(t)
 			runAll(f.savesAsTransformers("old", 2))
 			var calls int
 			got, err := Load(f.dir, func(s *Source) (texts, error) {
@@ -75,6 +76,13 @@ func TestLoadOfMoreShardsThanItKeepsOpen(t *testing.T) {
 type clockedFolder struct {
 	t   *testing.T
 	dir string
+}
+
+// newClockedFolder puts the test's clock ahead of the real one, so that each file counts as overwritten.
+func newClockedFolder(t *testing.T) clockedFolder {
+	const century = 100 * 365 * 24 * time.Hour
+	time.Sleep(century)
+	return clockedFolder{t: t, dir: t.TempDir()}
 }
 
 func (f clockedFolder) write(name, content string) {
@@ -141,7 +149,7 @@ func TestLoadWaitsForASaveByTransformers(t *testing.T) {
 	for shards := 1; shards <= 2; shards++ {
 		for done := range len(clockedFolder{}.savesAsTransformers("", shards)) {
 			synctest.Test(t, func(t *testing.T) {
-				f := clockedFolder{t: t, dir: t.TempDir()}
+				f := newClockedFolder(t)
 				runAll(f.savesAsTransformers("old", shards))
 				time.Sleep(time.Hour)
 				stages := f.savesAsTransformers("new", shards)
@@ -158,7 +166,7 @@ func TestLoadWaitsForASaveByTransformers(t *testing.T) {
 
 func TestLoadRefusesWhatACrashOfTransformersLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := clockedFolder{t: t, dir: t.TempDir()}
+		f := newClockedFolder(t)
 		runAll(f.savesAsTransformers("old", 2))
 		stages := f.savesAsTransformers("new", 2)
 		runAll(stages[:len(stages)-3])
@@ -176,7 +184,7 @@ func TestLoadRefusesWhatACrashOfTransformersLeft(t *testing.T) {
 
 func TestLoadTakesAnEditedConfigAndWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := clockedFolder{t: t, dir: t.TempDir()}
+		f := newClockedFolder(t)
 		runAll(f.savesAsTransformers("old", 2))
 		f.write(configName, "{}")
 		f.write(generationName, "edited")
@@ -187,5 +195,42 @@ func TestLoadTakesAnEditedConfigAndWritesNothing(t *testing.T) {
 		after, err := os.Stat(f.dir)
 		require.NoError(t, err)
 		require.Equal(t, before.ModTime(), after.ModTime())
+	})
+}
+
+func TestLoadDoesNotWaitForACopy(t *testing.T) {
+	const one, two = "model-1-of-2.safetensors", "model-2-of-2.safetensors"
+	for _, order := range [][]string{
+		{one, two, indexName, configName, generationName},
+		{generationName, one, two, indexName, configName},
+		{indexName, one, configName, two, generationName},
+	} {
+		dir := splitWeights(t, modelFolder(t, "old", "old"), "old")
+		write(t, dir, generationName, "{}")
+		stamps, err := times.Stat(filepath.Join(dir, configName))
+		require.NoError(t, err)
+		if !stamps.HasBirthTime() {
+			t.Skip("this file system does not tell a copy from a save")
+		}
+		for i, name := range order {
+			written := stamps.BirthTime().Add(time.Duration(i) * time.Millisecond)
+			require.NoError(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, written))
+		}
+		s, err := openSource(dir)
+		require.NoError(t, err)
+		require.LessOrEqual(t, s.possiblePause().length, briefGap, order)
+	}
+}
+
+func TestAnOldEditAndANewFileCostNoWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newClockedFolder(t)
+		runAll(f.savesAsTransformers("old", 1))
+		f.write(configName, "{}")
+		time.Sleep(time.Hour)
+		f.write("chat.zip", "")
+		start := time.Now()
+		mustReadWhole(t, f.dir)
+		require.Zero(t, time.Since(start))
 	})
 }
