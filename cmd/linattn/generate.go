@@ -10,6 +10,7 @@ import (
 
 	"github.com/linattn/linattn/cmd/linattn/internal/cancellable"
 	"github.com/linattn/linattn/cmd/linattn/internal/conversation"
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/tokenizer"
 )
@@ -57,6 +58,7 @@ func (c console) generate(args []string) error {
 type session struct {
 	console
 	dir     string
+	watch   checkpoint.Watch // from before the tokenizer was read
 	flags   *generateFlags
 	speaker conversation.Speaker // without its model, which is loaded last
 	record  conversation.Record  // where the conversation starts
@@ -70,7 +72,7 @@ func (c console) runSession(name string, f *generateFlags, converse func(*sessio
 	if err != nil {
 		return err
 	}
-	s := &session{console: c, dir: dir, flags: f}
+	s := &session{console: c, dir: dir, watch: checkpoint.NewWatch(dir), flags: f}
 	if err := s.readSettings(); err != nil {
 		return err
 	}
@@ -150,6 +152,9 @@ func (s *session) load(ctx context.Context) (*conversation.Conversation, error) 
 		return s.loadModel(s.dir, precision, s.flags.workers)
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := s.watch.CheckCompanions(); err != nil {
 		return nil, err
 	}
 	resumed, err := conversation.Resume(speaker, s.record)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"unicode/utf8"
 
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tokenizer"
 )
@@ -101,6 +102,7 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 	if err != nil {
 		return nil, err
 	}
+	watch := checkpoint.NewWatch(dir)
 	tok, err := tokenizer.Load(dir)
 	if err != nil {
 		return nil, err
@@ -117,6 +119,9 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 	if err != nil {
 		return nil, err
 	}
+	if err := watch.CheckCompanions(); err != nil {
+		return nil, err
+	}
 	piece := cmp.Or(f.piece, max(2, min(defaultPiece, m.Positions())))
 	if piece > m.Positions() {
 		return nil, fmt.Errorf("-piece is %d, and the model has only %d positions", piece, m.Positions())
@@ -125,6 +130,9 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 	if f.precision != "" {
 		exact, err := c.loadModel(dir, nn.Float32, f.workers)
 		if err != nil {
+			return nil, err
+		}
+		if err := watch.Check(); err != nil {
 			return nil, err
 		}
 		s.exact = newPredictor(exact)
