@@ -159,55 +159,65 @@ func TestSaverProcess(t *testing.T) {
 }
 
 func TestAKillAtEachStageLeavesAWholeModel(t *testing.T) {
-	from, next := modelFolder(t, "new", "new"), modelFolder(t, "next", "next")
-	wantNew, wantNext := mustReadWhole(t, from), mustReadWhole(t, next)
-	for name, makeOld := range map[string]func() string{
-		"other weights": func() string { return modelFolder(t, "old", "new") },
-		"other files":   func() string { return modelFolder(t, "old", "old") },
-		"shards":        func() string { return splitWeights(t, modelFolder(t, "old", "old"), "old") },
-		"no model":      t.TempDir,
+	t.Parallel()
+	for name, makeOld := range map[string]func(*testing.T) string{
+		"other weights": func(t *testing.T) string { return modelFolder(t, "old", "new") },
+		"other files":   func(t *testing.T) string { return modelFolder(t, "old", "old") },
+		"shards":        func(t *testing.T) string { return splitWeights(t, modelFolder(t, "old", "old"), "old") },
+		"no model":      (*testing.T).TempDir,
 	} {
-		old, _ := Load(makeOld(), readWhole) // It is nil if there is no model.
-		var foundOld, foundNew int
-		for stages := 0; ; stages++ {
-			dir := makeOld()
-			output, err := saver(from, dir, stages).CombinedOutput()
-			if err == nil {
-				break
-			}
-			require.Empty(t, string(output))
-
-			got, _ := Load(dir, readWhole)
-			if foundNew == 0 && maps.Equal(got, old) {
-				foundOld++
-			} else {
-				require.Equal(t, wantNew, got, "%s, after %d stages", name, stages)
-				foundNew++
-			}
-
-			// Other programs know nothing of the subfolder. They must find the same model, or no config.
-			bare := t.TempDir()
-			require.NoError(t, os.CopyFS(bare, os.DirFS(dir)))
-			require.NoError(t, os.RemoveAll(filepath.Join(bare, workshopName)))
-			if _, err := os.Stat(filepath.Join(bare, configName)); err == nil {
-				require.Equal(t, got, mustReadWhole(t, bare), "%s, after %d stages", name, stages)
-			} else if got != nil {
-				synctest.Test(t, func(t *testing.T) {
-					_, err := ReadText(filepath.Join(dir, "tokenizer.json"))
-					require.ErrorContains(t, err, "has not finished; if it has crashed, save again")
-				})
-			}
-
-			require.NoError(t, copyModel(t, next, dir))
-			require.Equal(t, wantNext, mustReadWhole(t, dir))
-			require.Equal(t, pathsIn(t, next), pathsIn(t, dir))
-		}
-		require.Positive(t, foundOld, name)
-		require.Positive(t, foundNew, name)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel() // Most of the time goes on waiting for the disk.
+			killAtEachStage(t, makeOld)
+		})
 	}
 }
 
+// killAtEachStage saves over folders from makeOld, each time in a process that is killed one stage later.
+func killAtEachStage(t *testing.T, makeOld func(*testing.T) string) {
+	from, next := modelFolder(t, "new", "new"), modelFolder(t, "next", "next")
+	wantNew, wantNext := mustReadWhole(t, from), mustReadWhole(t, next)
+	old, _ := Load(makeOld(t), readWhole) // It is nil if there is no model.
+	var foundOld, foundNew int
+	for stages := 0; ; stages++ {
+		dir := makeOld(t)
+		output, err := saver(from, dir, stages).CombinedOutput()
+		if err == nil {
+			break
+		}
+		require.Empty(t, string(output))
+
+		got, _ := Load(dir, readWhole)
+		if foundNew == 0 && maps.Equal(got, old) {
+			foundOld++
+		} else {
+			require.Equal(t, wantNew, got, "after %d stages", stages)
+			foundNew++
+		}
+
+		// Other programs know nothing of the subfolder. They must find the same model, or no config.
+		bare := t.TempDir()
+		require.NoError(t, os.CopyFS(bare, os.DirFS(dir)))
+		require.NoError(t, os.RemoveAll(filepath.Join(bare, workshopName)))
+		if _, err := os.Stat(filepath.Join(bare, configName)); err == nil {
+			require.Equal(t, got, mustReadWhole(t, bare), "after %d stages", stages)
+		} else if got != nil {
+			synctest.Test(t, func(t *testing.T) {
+				_, err := ReadText(filepath.Join(dir, "tokenizer.json"))
+				require.ErrorContains(t, err, "has not finished; if it has crashed, save again")
+			})
+		}
+
+		require.NoError(t, copyModel(t, next, dir))
+		require.Equal(t, wantNext, mustReadWhole(t, dir))
+		require.Equal(t, pathsIn(t, next), pathsIn(t, dir))
+	}
+	require.Positive(t, foundOld)
+	require.Positive(t, foundNew)
+}
+
 func TestConcurrentProcessesSaveWholeModels(t *testing.T) {
+	t.Parallel()
 	dir := splitWeights(t, modelFolder(t, "old", "old"), "old")
 	sources := []string{modelFolder(t, "one", "one"), modelFolder(t, "two", "two"), modelFolder(t, "six", "two")}
 	whole := []texts{mustReadWhole(t, dir)}
