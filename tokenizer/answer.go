@@ -100,10 +100,12 @@ func (t *Tokenizer) textOf(ids []int) string {
 
 // dividesChat reports whether id is a special token other than a tag of thinking.
 func (t *Tokenizer) dividesChat(id int) bool {
-	return t.IsSpecial(id) && !slices.ContainsFunc(knownThinkingTags, func(tags thinkingTags) bool {
-		text := string(t.TokenBytes(id))
-		return text == tags.opening || text == tags.closing
-	})
+	if !t.IsSpecial(id) {
+		return false
+	}
+	text := string(t.TokenBytes(id))
+	isTag := func(tags thinkingTags) bool { return text == tags.opening || text == tags.closing }
+	return !slices.ContainsFunc(knownThinkingTags, isTag)
 }
 
 // SplitAnswer keeps the thinking apart in an answer that was stored as one text, without its prompt.

@@ -79,7 +79,8 @@ func (t *Tokenizer) promptToContinue(messages []Message, opt ChatOptions) (passa
 	if end < 0 || !strings.Contains(whole.text, content) {
 		return passage{}, errors.New("the last message cannot be continued, since the chat template rewrites it")
 	}
-	if !strings.HasPrefix(whole.text[end:], continuationMark) {
+	trimsContent := !strings.HasPrefix(whole.text[end:], continuationMark)
+	if trimsContent {
 		end = len(strings.TrimRightFunc(whole.text[:end], unicode.IsSpace))
 	}
 	return whole.slice(0, end), nil
@@ -119,8 +120,9 @@ func (t *Tokenizer) render(messages []Message, opt ChatOptions) (jinja.Text, err
 	return text, nil
 }
 
-// quote leaves only those special tokens that lie wholly in the template's own text. Any other starts in a span of
-// users' text, or else runs into one, as "<" and ">" would around the name of a tool's parameter.
+// quote marks users' text in a rendered chat, so that only the template's own text can spell a special token.
+// It marks each character that could start one. It also marks the first of each span, since a token could start
+// before that, as when the template puts "<" and ">" around the name of a tool's parameter.
 func (t *Tokenizer) quote(text jinja.Text) passage {
 	p := passage{text: text.String()}
 	for _, span := range text.Spans() {

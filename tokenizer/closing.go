@@ -30,38 +30,52 @@ func (t *Tokenizer) answerClosing() answerClosing {
 }
 
 // findAnswerClosing finds nothing if the template fails. EncodeChat is the one to report that.
-func (t *Tokenizer) findAnswerClosing() (closing answerClosing) {
-	opt := ChatOptions{NoGenerationPrompt: true}
-	text, err := t.render([]Message{trialQuestion, trialAnswer}, opt)
+func (t *Tokenizer) findAnswerClosing() answerClosing {
+	text, err := t.render([]Message{trialQuestion, trialAnswer}, ChatOptions{NoGenerationPrompt: true})
 	if err != nil {
-		return closing
+		return answerClosing{}
 	}
 	beforeContent, afterContent, _ := strings.Cut(text.String(), trialAnswer.Content)
-	closing.text = afterContent
+	closing := answerClosing{text: afterContent}
 
-	// Some templates close each part of an answer with the same token. That one would end it after the thinking.
+	// Some templates write one token after the thinking and again after the content. That token cannot be
+	// the closing one, since a model would then stop before its content.
 	_, afterThinking, _ := strings.Cut(beforeContent, trialAnswer.Thinking)
 	inner := t.dividersIn(afterThinking)
 	isInner := func(id int) bool { return slices.Contains(inner, id) }
-	if tokens := slices.DeleteFunc(t.dividersIn(afterContent), isInner); len(tokens) > 0 {
-		closing.tokens = append(closing.tokens, tokens[0])
-	}
 
-	text, err = t.render([]Message{trialQuestion, trialAnswer, trialQuestion}, opt)
-	if err != nil {
-		return closing
+	candidates := slices.DeleteFunc(t.dividersIn(afterContent), isInner)
+	if len(candidates) > 0 {
+		closing.tokens = append(closing.tokens, candidates[0])
 	}
-	beforeQuestion, _, _ := strings.Cut(text.String(), trialQuestion.Content)
-	_, afterAnswer, _ := strings.Cut(text.String(), trialAnswer.Content)
-	between, _, _ := strings.Cut(afterAnswer, trialQuestion.Content)
-	tokens := t.dividersIn(between)
-	// A lone token between the answer and the next question closes nothing if it opens every question.
-	opening := t.dividersIn(beforeQuestion[max(0, len(beforeQuestion)-maxFraming):])
-	onlyOpens := len(tokens) == 1 && len(opening) > 0 && opening[len(opening)-1] == tokens[0]
-	if len(tokens) > 0 && !onlyOpens && !isInner(tokens[0]) {
-		closing.tokens = append(closing.tokens, tokens[0])
+	earlier, found := t.tokenAfterEarlierAnswer()
+	if found && !isInner(earlier) {
+		closing.tokens = append(closing.tokens, earlier)
 	}
 	return closing
+}
+
+// tokenAfterEarlierAnswer returns the special token that closes an answer which another question follows.
+func (t *Tokenizer) tokenAfterEarlierAnswer() (id int, found bool) {
+	text, err := t.render([]Message{trialQuestion, trialAnswer, trialQuestion}, ChatOptions{NoGenerationPrompt: true})
+	if err != nil {
+		return 0, false
+	}
+	_, afterAnswer, _ := strings.Cut(text.String(), trialAnswer.Content)
+	betweenTurns, _, _ := strings.Cut(afterAnswer, trialQuestion.Content)
+	between := t.dividersIn(betweenTurns)
+	if len(between) == 0 {
+		return 0, false
+	}
+
+	// A lone token between the two turns closes nothing if it also opens the first question.
+	beforeQuestion, _, _ := strings.Cut(text.String(), trialQuestion.Content)
+	opening := t.dividersIn(beforeQuestion[max(0, len(beforeQuestion)-maxFraming):])
+	opensQuestions := len(opening) > 0 && opening[len(opening)-1] == between[0]
+	if len(between) == 1 && opensQuestions {
+		return 0, false
+	}
+	return between[0], true
 }
 
 // dividersIn returns the special tokens near the start of a template's own text, without the tags of thinking.

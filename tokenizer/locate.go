@@ -124,8 +124,12 @@ func (l *answerLocator) findClosingToken() (place answerPlace, found bool) {
 	for _, id := range slices.Concat(t.answerClosing().tokens, t.endTokens) {
 		token := strings.TrimLeft(string(t.TokenBytes(id)), " ") // A normalizer may have added the space.
 		offset := strings.Index(l.gap(), token)
-		if offset >= 0 && (!found || l.done+offset < place.closing) {
-			place = answerPlace{closing: l.done + offset, end: l.done + offset + len(token)}
+		if offset < 0 {
+			continue
+		}
+		start := l.done + offset
+		if !found || start < place.closing {
+			place = answerPlace{closing: start, end: start + len(token)}
 			found = true
 		}
 	}
@@ -134,8 +138,15 @@ func (l *answerLocator) findClosingToken() (place answerPlace, found bool) {
 
 // findClosingText is for a template that closes an answer with ordinary text, or with nothing.
 func (l *answerLocator) findClosingText(answer Message) (place answerPlace, found bool) {
-	endsWithCall := len(answer.ToolCalls) > 0 && l.tokenizer.chat.mentions("tool_calls")
-	before, _, found := strings.Cut(l.gap(), l.tokenizer.answerClosing().text)
-	end := l.done + len(before) + len(l.tokenizer.answerClosing().text)
-	return answerPlace{closing: end, end: end}, found && !endsWithCall && strings.TrimSpace(before) == ""
+	// Without a closing token, nothing shows where the template's text around a tool call ends.
+	if len(answer.ToolCalls) > 0 && l.tokenizer.chat.mentions("tool_calls") {
+		return answerPlace{}, false
+	}
+	closing := l.tokenizer.answerClosing().text
+	before, _, found := strings.Cut(l.gap(), closing)
+	if !found || strings.TrimSpace(before) != "" {
+		return answerPlace{}, false
+	}
+	end := l.done + len(before) + len(closing)
+	return answerPlace{closing: end, end: end}, true
 }

@@ -36,7 +36,8 @@ func (t *Tokenizer) generationPrompt(opt ChatOptions) *promptEnding {
 	if open.text == closed.text {
 		return open // What closes the question also opens the answer, as Mistral's [/INST] does.
 	}
-	return &promptEnding{text: open.text[commonLength([]byte(open.text), []byte(closed.text)):]}
+	shared := commonLength([]byte(open.text), []byte(closed.text))
+	return &promptEnding{text: open.text[shared:]}
 }
 
 // endingPart matches a tag, a word, or one other character.
@@ -49,10 +50,11 @@ func (e *promptEnding) findIn(text string) (end int, found bool) {
 		return 0, false
 	}
 	parts := endingPart.FindAllStringIndex(e.text, -1)
-	count := sort.Search(len(parts), func(i int) bool { return !strings.Contains(text, e.text[:parts[i][1]]) })
+	firstParts := func(count int) string { return e.text[:parts[count-1][1]] }
+	count := sort.Search(len(parts), func(i int) bool { return !strings.Contains(text, firstParts(i+1)) })
 	if count == 0 {
 		return 0, e.text == ""
 	}
-	held := e.text[:parts[count-1][1]]
+	held := firstParts(count)
 	return strings.Index(text, held) + len(held), true
 }

@@ -9,7 +9,7 @@ import (
 // character does not count, and is encoded as ordinary text.
 type passage struct {
 	text   string
-	quoted []int // the byte offsets at which no special token may start, in order
+	quoted []int // the byte offsets of the quoted characters, in order
 }
 
 // quotesAny reports whether any character from one offset up to another is quoted.

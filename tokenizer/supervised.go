@@ -28,29 +28,40 @@ func (t *Tokenizer) EncodeAnswers(messages []Message, opt ChatOptions) (ids []in
 
 	whole := t.quote(text)
 	ids = t.encode(whole)
-	isAnswer = make([]bool, len(ids))
+	return ids, t.markAnswers(whole, ids, answers), nil
+}
 
-	// To count the ids up to an offset, the text is encoded again from a place where it is known to be cut.
-	// Each closing token is such a place, which keeps the time in proportion to the chat's length.
-	anchorOffset, anchorIndex := 0, 0
+// markAnswers says of each of a chat's ids whether it holds any part of an answer.
+//
+// To count the ids up to an offset, it encodes the text again from an anchor, which is a place where an id is known
+// to start. Each closing token becomes the next anchor, which keeps the time in proportion to the chat's length.
+func (t *Tokenizer) markAnswers(chat passage, ids []int, answers []answerPlace) []bool {
+	isAnswer := make([]bool, len(ids))
+	var anchorOffset int // in the text
+	var anchorIndex int  // in the ids
 	for _, answer := range answers {
 		rest := ids[anchorIndex:]
-		before := t.encode(whole.slice(anchorOffset, answer.start))
-		through := t.encode(whole.slice(anchorOffset, answer.end))
-		first := commonLength(before, rest) // A token that the answer's first character is part of counts.
-		end := commonLength(through, rest)
-		if end < len(through) && end < len(rest) {
-			end++ // So does one that its last character is part of.
+		upToStart := t.encode(chat.slice(anchorOffset, answer.start))
+		upToEnd := t.encode(chat.slice(anchorOffset, answer.end))
+
+		first := commonLength(upToStart, rest)
+		end := commonLength(upToEnd, rest)
+		endsInsideToken := end < len(upToEnd) && end < len(rest)
+		if endsInsideToken {
+			end++
 		}
 		for i := first; i < end; i++ {
 			isAnswer[anchorIndex+i] = true
 		}
-		isCutThere := end > 0 && slices.Equal(through, rest[:end]) && t.IsSpecial(rest[end-1])
-		if answer.closing < answer.end && isCutThere {
-			anchorOffset, anchorIndex = answer.closing, anchorIndex+end-1
+
+		hasClosingToken := answer.closing < answer.end
+		endsWithSpecial := end > 0 && slices.Equal(upToEnd, rest[:end]) && t.IsSpecial(rest[end-1])
+		if hasClosingToken && endsWithSpecial {
+			anchorOffset = answer.closing
+			anchorIndex += end - 1
 		}
 	}
-	return ids, isAnswer, nil
+	return isAnswer
 }
 
 // commonLength returns how many elements a and b start with alike.
