@@ -109,7 +109,8 @@ func (s snapshot) has(name string) bool {
 // isAbsent reports whether the commit is known to have no such file.
 func (s snapshot) isAbsent(name string) bool {
 	_, isListed := s.listed[name]
-	return len(s.listed) > 0 && !isListed || exists(s.absenceMark(name))
+	isLeftOut := len(s.listed) > 0 && !isListed
+	return isLeftOut || exists(s.absenceMark(name))
 }
 
 // markAbsent saves later calls a request. It may fail, since a cache can be read-only.

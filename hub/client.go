@@ -22,7 +22,7 @@ type client struct {
 
 func newClient(env environment, repository string, opt Options) (*client, error) {
 	endpoint, err := url.Parse(env.endpoint)
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
+	if err != nil || !isWebAddress(endpoint) {
 		return nil, errors.New("HF_ENDPOINT is not an address such as https://huggingface.co")
 	}
 	c := &client{env: env, endpoint: endpoint, repository: repository, token: opt.Token, notify: opt.Notify}
@@ -30,6 +30,11 @@ func newClient(env environment, repository string, opt Options) (*client, error)
 		c.token, err = env.token()
 	}
 	return c, err
+}
+
+func isWebAddress(address *url.URL) bool {
+	isHTTP := address.Scheme == "https" || address.Scheme == "http"
+	return isHTTP && address.Host != ""
 }
 
 // RoundTrip adds the token to each request for the hub itself. A header that was set once would follow
@@ -55,7 +60,8 @@ func (c *client) request(ctx context.Context, method, revision, name string, off
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	response, err := (&http.Client{Transport: c, CheckRedirect: checkRedirect}).Do(request)
+	web := http.Client{Transport: c, CheckRedirect: checkRedirect}
+	response, err := web.Do(request)
 	if err != nil {
 		// The outer error only adds the address, which may hold a signature.
 		return nil, c.unreachable(errors.Unwrap(err))

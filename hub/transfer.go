@@ -40,7 +40,9 @@ func (t transfer) run(ctx context.Context) error {
 	if !errors.Is(err, errDamaged) {
 		return err
 	}
-	if removeErr := os.Remove(t.path); removeErr != nil || left <= 0 {
+	removeErr := os.Remove(t.path)
+	wasResumed := left > 0
+	if removeErr != nil || !wasResumed {
 		return errors.Join(err, removeErr)
 	}
 	return t.run(ctx) // The fault may have been in what was left.
@@ -52,8 +54,9 @@ func (t transfer) complete(ctx context.Context) error {
 		_, err := retry(ctx, mostTries, t.remote.notify, func() (struct{}, error) {
 			err := t.receive(ctx)
 			_, isTransient := errors.AsType[transientError](err)
-			if isTransient && sizeOf(t.path) > max(reached, 0) {
-				return struct{}{}, nil
+			hasGrown := sizeOf(t.path) > max(reached, 0)
+			if isTransient && hasGrown {
+				return struct{}{}, nil // The outer loop goes on, with a new count of tries.
 			}
 			return struct{}{}, err
 		})
@@ -78,11 +81,18 @@ func (t transfer) receive(ctx context.Context) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusPartialContent {
-		done = 0 // A server may ignore the range, and send the whole file.
-	} else if sent := response.Header.Get("Content-Range"); !strings.HasPrefix(sent, fmt.Sprintf("bytes %d-", done)) {
+		// A server may ignore the range, and send the whole file.
+		return t.write(response.Body, 0, watchdog)
+	}
+	sent := response.Header.Get("Content-Range")
+	if !strings.HasPrefix(sent, fmt.Sprintf("bytes %d-", done)) {
 		return t.remote.notAHub(t.file.name, "range", sent)
 	}
+	return t.write(response.Body, done, watchdog)
+}
 
+// write copies a body into the file, after so many bytes that are done. The watchdog ends a read that stalls.
+func (t transfer) write(body io.Reader, done int64, watchdog *time.Timer) error {
 	out, err := os.OpenFile(t.path, os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
@@ -92,7 +102,7 @@ func (t transfer) receive(ctx context.Context) error {
 	for {
 		// The watchdog runs only during a read, since a slow disk or terminal is no fault of the connection.
 		watchdog.Reset(t.remote.env.stallTimeout)
-		n, readErr := response.Body.Read(buffer)
+		n, readErr := body.Read(buffer)
 		watchdog.Stop()
 		if int64(n) > t.file.size-done {
 			return fmt.Errorf("%w: it is longer than the %d bytes that the hub announced", errDamaged, t.file.size)
