@@ -26,7 +26,8 @@ func (s *Sampler) sample(logits []float32, top float32) int {
 	for i, c := range s.best {
 		weights[i] = c.logit
 	}
-	return s.best[s.draw(s.weigh(weights, top))].token
+	drawn := s.draw(s.weigh(weights, top))
+	return s.best[drawn].token
 }
 
 // weigh replaces logits with weights that are in proportion to their probabilities, and returns them.

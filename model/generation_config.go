@@ -180,8 +180,11 @@ func refuseUnlessEmpty(c *checkpoint.Config, keys ...string) {
 func otherDraws(c *checkpoint.Config) error {
 	for _, key := range []string{"typical_p", "top_h", "epsilon_cutoff", "eta_cutoff"} {
 		share := c.Float(key, 0)
-		// A top_h of 1 still keeps no more than 100 tokens.
-		if 0 < share && (share < 1 || key == "top_h") {
+		keepsAll := share <= 0 || share >= 1
+		if key == "top_h" {
+			keepsAll = share <= 0 // A top_h of 1 still keeps no more than 100 tokens.
+		}
+		if !keepsAll {
 			return fmt.Errorf("%s: %s is %v, which is not supported; remove it, or use a temperature of 0",
 				c.Path(), key, share)
 		}

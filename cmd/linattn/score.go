@@ -90,8 +90,11 @@ func (f scoreFlags) check() error {
 }
 
 func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
 	precision, err := precisionNamed(cmp.Or(f.precision, nn.Float32.String()))
-	if err := cmp.Or(err, f.check()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	text, err := readTextFile(path)

@@ -86,8 +86,11 @@ func (s *scorer) read(text []int, pieceLength int, progress model.Progress) erro
 }
 
 func (s *scorer) readPart(piece []int, start, end int) error {
-	if err := s.subject.read(piece, start, end); err != nil || s.exact == nil {
+	if err := s.subject.read(piece, start, end); err != nil {
 		return err
+	}
+	if s.exact == nil {
+		return nil
 	}
 	if err := s.exact.read(piece, start, end); err != nil {
 		return err

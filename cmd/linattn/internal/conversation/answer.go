@@ -11,7 +11,7 @@ import (
 	"github.com/linattn/linattn/tokenizer"
 )
 
-// An End is the reason why an answer is no longer.
+// An End is the reason why an answer has stopped.
 type End int
 
 // These are the ends of an answer.
@@ -72,11 +72,11 @@ func (c *Conversation) generate(ctx context.Context, listen Listener, a *Answer,
 	seen := c.states.Len(slot)
 	sampling := c.speaker.Sampling
 	sampling.History = tokens[:seen]
-	sampling.StopStrings = nil
-	stopper, err := model.NewStopper(c.speaker.Sampling.StopStrings)
+	stopper, err := model.NewStopper(sampling.StopStrings)
 	if err != nil {
 		return err
 	}
+	sampling.StopStrings = nil // Generate sees no text, and refuses them.
 	out := stream{listen: listen, stopper: stopper}
 	decoder := c.newDecoder(tokens)
 
