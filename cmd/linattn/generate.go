@@ -169,9 +169,9 @@ func (s *session) load(ctx context.Context) (*conversation.Conversation, error) 
 
 func describeLength(t conversation.Transcript) string {
 	if t.Raw {
-		return fmt.Sprintf("%d tokens", len(t.Tokens))
+		return counted(len(t.Tokens), "token")
 	}
-	return fmt.Sprintf("%d messages", len(t.Messages))
+	return counted(len(t.Messages), "message")
 }
 
 func (s *session) checkPrompt(prompt string) error {

@@ -219,6 +219,7 @@ func TestGenerateShowsProgressOnlyOnATerminal(t *testing.T) {
 	stderr := generateOn(console{errIsTerminal: true}, chatFolder, prompt).stderr
 	assert.Regexp(t, `\rLoading the model: \d+%\r +\r\rReading the prompt: \d+%\r +\r`, stderr)
 	assert.Regexp(t, `Answer: 12 tokens(, [\d.]+ tokens/s)?\. Stopped by -tokens\.\n$`, stderr)
+	assert.Contains(t, generateWith(chatFolder, "Hi", "-tokens", "1").stderr, "Answer: 1 token.")
 }
 
 func TestGenerateRefusesBadInput(t *testing.T) {

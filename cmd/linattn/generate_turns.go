@@ -130,12 +130,13 @@ func (p *printer) endThinking() {
 
 // describe returns the line that follows an answer on stderr.
 func (s *session) describe(a conversation.Answer) string {
-	line := fmt.Sprintf("Prompt: %d tokens", a.PromptTokens)
+	line := "Prompt: " + counted(a.PromptTokens, "token")
 	if len(a.Tokens) > 0 {
 		line += rate(a.PromptTokens, a.First.Sub(a.Asked))
 	}
-	// The first token comes from reading the prompt, and each later one from a step.
-	line += fmt.Sprintf(". Answer: %d tokens%s.", len(a.Tokens), rate(len(a.Tokens)-1, a.Last.Sub(a.First)))
+	line += ". Answer: " + counted(len(a.Tokens), "token")
+	steps := len(a.Tokens) - 1 // The first token comes from reading the prompt.
+	line += rate(steps, a.Last.Sub(a.First)) + "."
 
 	if sampling := s.speaker.Sampling; sampling.Temperature > 0 {
 		line += fmt.Sprintf(" Seed: %d.", sampling.Seed)
@@ -149,6 +150,14 @@ func (s *session) describe(a conversation.Answer) string {
 		line += " Interrupted."
 	}
 	return line
+}
+
+// counted returns a number with its noun, as in "1 token" and "2 tokens".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func rate(tokens int, elapsed time.Duration) string {
