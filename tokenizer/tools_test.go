@@ -91,9 +91,11 @@ func TestTemplateForTools(t *testing.T) {
 func TestBadTools(t *testing.T) {
 	tok := mustLoad(t, tiny)
 	for want, opt := range map[string]ChatOptions{
-		"list of JSON objects":           {Tools: []string{"clock"}},
-		"both in Tools and in Variables": {Tools: []object{}, Variables: object{"tools": []object{}}},
-		"tools: json":                    {Tools: json.RawMessage("[")},
+		"list of JSON objects":            {Tools: []string{"clock"}},
+		"add_generation_prompt is set by": {Variables: object{"add_generation_prompt": false}},
+		"messages is set by":              {Variables: object{"messages": nil}},
+		"both in Tools and in Variables":  {Tools: []object{}, Variables: object{"tools": []object{}}},
+		"tools: json":                     {Tools: json.RawMessage("[")},
 	} {
 		_, err := tok.EncodeChat(question(""), opt)
 		require.ErrorContains(t, err, want)

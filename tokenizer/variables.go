@@ -36,6 +36,9 @@ func (in *templateInput) variables(messages []Message, opt ChatOptions) (map[str
 		variables[name] = jinja.NewText(token.Content, jinja.Own)
 	}
 	for name, value := range opt.Variables {
+		if name == "messages" || name == "add_generation_prompt" {
+			return nil, fmt.Errorf("variables: %s is set by the chat and its other options, so leave it out", name)
+		}
 		source := jinja.Own
 		if name == "tools" || name == "documents" {
 			source = sharedSource
