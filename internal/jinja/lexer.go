@@ -62,6 +62,9 @@ func (l *lexer) skipSpace() {
 
 // emit adds a token that took up length bytes of the source.
 func (l *lexer) emit(kind tokenKind, text string, length int) {
+	if len(l.tokens) >= maxTokens {
+		fail("the source is longer than the limit of %d words and symbols", maxTokens)
+	}
 	if kind != dataToken || text != "" {
 		l.tokens = append(l.tokens, token{kind: kind, text: text, line: l.line})
 	}

@@ -3,10 +3,11 @@ package jinja
 // These limits keep any template within a second and 256 MB. docs/chats.md states them too.
 const (
 	maxSourceBytes = 1 << 20
-	maxNesting     = 100  // of tags and brackets in the source
-	maxNameBytes   = 256  // of one name in the source
-	maxVariables   = 1000 // that one body sets
-	maxDepth       = 2000 // of the statements, expressions and values that are being worked on at once
+	maxTokens      = 200_000 // words and symbols in the source
+	maxNesting     = 100     // of tags and brackets in the source
+	maxNameBytes   = 256     // of one name in the source
+	maxVariables   = 1000    // that one body sets
+	maxDepth       = 2000    // of the statements, expressions and values that are being worked on at once
 	maxMemory      = 96 << 20
 	maxRange       = 100_000 // as in Jinja's sandbox
 )

@@ -50,6 +50,7 @@ var runaways = []runaway{
 	{"nested nots", "{{ " + strings.Repeat("not ", 1e4) + "1 }}", tooNested},
 	{"nested targets", "{% set " + strings.Repeat("(", 1e4), tooNested},
 	{"long chain", "{{ 1" + strings.Repeat("|abs", 1e4) + " }}", tooNested},
+	{"many tags", strings.Repeat("{{ a }}", 70_000), tooLong},
 	{"long name", "{{ " + strings.Repeat("a", 1e4) + " }}", tooLong},
 	{"deep list", repeated("[]", "[ns.x]", 9999) + "{{ ns.x }}", tooNested},
 	{"deep JSON", repeated("[]", "[ns.x]", 9999) + "{{ ns.x | tojson }}", tooNested},
