@@ -17,6 +17,10 @@ func (r *renderer) attributeOrItem(object Value, name string) Value {
 			return value
 		}
 	}
+	return missingAttribute(name)
+}
+
+func missingAttribute(name string) undefined {
 	return undefined{name: name, reason: "is not an attribute of the value"}
 }
 

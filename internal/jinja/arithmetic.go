@@ -41,7 +41,7 @@ func (r *renderer) repeat(value Value, count int) Value {
 	count = max(count, 0)
 	items, _ := itemsOf(value)
 	r.reserve(int64(len(items))*int64(count), slotBytes)
-	r.spend(len(items) * count / 4)
+	r.spend(len(items) * count / itemsPerCopy)
 	switch v := value.(type) {
 	case Text:
 		return r.repeatText(v, count)
@@ -113,7 +113,7 @@ func divideFloats(x, y float64) (quotient, remainder float64) {
 func (r *renderer) calculateIntegers(operator string, m, n int64) Value {
 	switch operator {
 	case "+":
-		return subtractIntegers(m, subtractIntegers(0, n))
+		return subtractIntegers(m, negate(n))
 	case "-":
 		return subtractIntegers(m, n)
 	case "*":
@@ -155,15 +155,22 @@ func (r *renderer) power(base, exponent int64) int64 {
 
 func subtractIntegers(m, n int64) int64 {
 	difference := m - n
-	if (difference < m) != (n > 0) {
+	hasWrapped := (difference < m) != (n > 0)
+	if hasWrapped {
 		failOverflow()
 	}
 	return difference
 }
 
+func negate(n int64) int64 {
+	return subtractIntegers(0, n)
+}
+
 func multiplyIntegers(m, n int64) int64 {
 	product := m * n
-	if m != 0 && (product/m != n || m == -1 && n == math.MinInt64) {
+	hasWrapped := m != 0 && product/m != n
+	negatesLeast := m == -1 && n == math.MinInt64 // The division wraps too, and so hides this case.
+	if hasWrapped || negatesLeast {
 		failOverflow()
 	}
 	return product

@@ -21,7 +21,8 @@ func (r *renderer) compare(operator string, a, b Value) bool {
 	if isNaN(a) || isNaN(b) {
 		return false
 	}
-	switch order := r.order(a, b); operator {
+	order := r.order(a, b)
+	switch operator {
 	case "<":
 		return order < 0
 	case "<=":

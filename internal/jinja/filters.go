@@ -69,8 +69,9 @@ func (r *renderer) applyFilter(name string, subject Value, args arguments) Value
 
 func defaultFilter(_ *renderer, subject Value, args arguments) Value {
 	a := args.bind("default_value?", "boolean?")
-	if isUndefined(subject) || isTrue(a[1]) && !isTrue(subject) {
-		return orElse(a[0], Text{})
+	fallback, replacesFalse := orElse(a[0], Text{}), isTrue(a[1])
+	if isUndefined(subject) || replacesFalse && !isTrue(subject) {
+		return fallback
 	}
 	return subject
 }
@@ -83,7 +84,7 @@ func attrFilter(r *renderer, subject Value, args arguments) Value {
 	name := textOf(args.bind("name")[0]).text
 	r.spendScan(len(name))
 	checkDefined(subject)
-	return orElse(r.attribute(subject, name), undefined{name: name, reason: "is not an attribute of the value"})
+	return orElse(r.attribute(subject, name), missingAttribute(name))
 }
 
 // onText returns a filter that applies a method to its subject as a text. A markup stays one.
@@ -150,8 +151,12 @@ func indentFilter(r *renderer, subject Value, args arguments) Value {
 	text := r.concat(plainText(subject, args), own("\n"))
 	b := r.newBuilder()
 	for i, line := range splitLinesMethod(r, text, arguments{}).(List) {
-		b.writeOwn(choose(i > 0, "\n", ""))
-		if i == 0 && indentsFirst || i > 0 && (indentsBlank || isTrue(line)) {
+		isIndented := indentsFirst
+		if i > 0 {
+			b.writeOwn("\n")
+			isIndented = indentsBlank || isTrue(line)
+		}
+		if isIndented {
 			b.write(indentation)
 		}
 		b.write(textOf(line))
@@ -175,7 +180,8 @@ func truncateFilter(r *renderer, subject Value, args arguments) Value {
 		return subject
 	}
 	kept := textOf(r.slice(plainText(subject, args), None, int64(room), None))
-	if !isTrue(a[1]) {
+	cutsWords := isTrue(a[1])
+	if !cutsWords {
 		kept = textOf(r.rsplitAt(kept, " ", 1)[0])
 	}
 	return r.concat(kept, ending)

@@ -9,14 +9,17 @@ import (
 )
 
 // numeral returns a text as Python's int and float read it: trimmed, and without underscores between digits.
+// It returns "", which is no number, if an underscore stands anywhere else.
 func (r *renderer) numeral(text string) string {
 	r.spend(4 + len(text))
-	if !isASCII(text) && strings.ContainsFunc(text, func(c rune) bool { return c > '9' && unicode.IsDigit(c) }) {
+	isOtherDigit := func(c rune) bool { return c > '9' && unicode.IsDigit(c) }
+	if strings.ContainsFunc(text, isOtherDigit) {
 		unsupported("a number with digits other than 0 to 9")
 	}
 	text = strings.TrimFunc(text, unicode.IsSpace)
 	for i := range len(text) {
-		if text[i] == '_' && (i == 0 || !startsWithDigit(text[i-1:]) || !startsWithDigit(text[i+1:])) {
+		isBetweenDigits := i > 0 && startsWithDigit(text[i-1:]) && startsWithDigit(text[i+1:])
+		if text[i] == '_' && !isBetweenDigits {
 			return ""
 		}
 	}
@@ -54,9 +57,11 @@ func intFilter(r *renderer, subject Value, args arguments) Value {
 		return n
 	}
 	if text, ok := asText(subject); ok {
-		if n, err := strconv.ParseInt(r.numeral(text.text), 10, 64); err == nil {
+		n, err := strconv.ParseInt(r.numeral(text.text), 10, 64)
+		if err == nil {
 			return n
-		} else if errors.Is(err, strconv.ErrRange) {
+		}
+		if errors.Is(err, strconv.ErrRange) {
 			failOverflow()
 		}
 	}
@@ -76,7 +81,7 @@ func truncate(x float64) int64 {
 
 func absFilter(_ *renderer, subject Value) Value {
 	if n, ok := asInteger(subject); ok {
-		return max(n, subtractIntegers(0, n))
+		return max(n, negate(n))
 	}
 	return math.Abs(floatOf(subject))
 }

@@ -57,14 +57,15 @@ func (r *renderer) sortKey(path, caseSensitive Value) func(item Value) Value {
 
 func sortFilter(r *renderer, subject Value, args arguments) Value {
 	a := args.bind("reverse?", "case_sensitive?", "attribute?")
-	paths := List{a[2]}
-	if text, ok := asText(a[2]); ok {
+	reverse, caseSensitive, attribute := a[0], a[1], a[2]
+	paths := List{attribute}
+	if text, ok := asText(attribute); ok {
 		paths = r.splitAt(text, ",", -1)
 	}
 	var parts []func(Value) Value
 	for _, path := range paths {
 		r.reserve(1, objectBytes)
-		parts = append(parts, r.sortKey(path, a[1]))
+		parts = append(parts, r.sortKey(path, caseSensitive))
 	}
 	keyOf := func(item Value) Value {
 		r.reserve(int64(len(parts)), valueBytes)
@@ -74,24 +75,28 @@ func sortFilter(r *renderer, subject Value, args arguments) Value {
 		}
 		return key
 	}
-	return r.sorted(r.collect(subject), keyOf, directionOf(a[0]))
+	return r.sorted(r.collect(subject), keyOf, directionOf(reverse))
 }
 
 var placesInPair = map[string]int64{"key": 0, "value": 1}
 
 func dictSortFilter(r *renderer, subject Value, args arguments) Value {
 	a := args.bind("case_sensitive?", "by?", "reverse?")
-	place, found := placesInPair[textOf(orElse(a[1], own("key"))).text]
+	caseSensitive, by, reverse := a[0], orElse(a[1], own("key")), a[2]
+	place, found := placesInPair[textOf(by).text]
 	if !found {
 		fail("dictsort sorts only by key or by value")
 	}
-	return r.sorted(r.pairs(dictOf(subject)), r.sortKey(place, a[0]), directionOf(a[2]))
+	return r.sorted(r.pairs(dictOf(subject)), r.sortKey(place, caseSensitive), directionOf(reverse))
 }
 
 func uniqueFilter(r *renderer, subject Value, args arguments) Value {
 	a := args.bind("case_sensitive?", "attribute?")
+	caseSensitive, path := a[0], a[1]
 	return r.newGenerator(func() iterator {
-		keyOf, seen, next := r.sortKey(a[1], a[0]), r.newDict(), r.iterate(subject)
+		keyOf := r.sortKey(path, caseSensitive)
+		seen := r.newDict()
+		next := r.iterate(subject)
 		return func() Value {
 			for item := next(); item != nil; item = next() {
 				if key := keyOf(item); !r.contains(seen, key) {
@@ -108,10 +113,13 @@ func uniqueFilter(r *renderer, subject Value, args arguments) Value {
 func extreme(d direction) builtin {
 	return func(r *renderer, subject Value, args arguments) Value {
 		a := args.bind("case_sensitive?", "attribute?")
-		keyOf := r.sortKey(a[1], a[0])
+		caseSensitive, path := a[0], a[1]
+		keyOf := r.sortKey(path, caseSensitive)
 		var best, bestKey Value
 		for _, item := range r.collect(subject) {
-			if key := keyOf(item); best == nil || int(d)*r.order(key, bestKey) < 0 {
+			key := keyOf(item)
+			isBetter := best == nil || int(d)*r.order(key, bestKey) < 0
+			if isBetter {
 				best, bestKey = item, key
 			}
 		}

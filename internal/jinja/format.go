@@ -78,7 +78,9 @@ func (r *renderer) formatPercent(text Text, operand Value) Text {
 		r.writeField(b, r.convertForPercent(value, &l), l)
 		return len(match[0])
 	})
-	if len(args.positional) > 0 && !is[*Dict](operand) && !is[List](operand) && !isUndefined(operand) {
+	// Python takes these operands for mappings, which a format need not use.
+	mayBeUnused := is[*Dict](operand) || is[List](operand) || isUndefined(operand)
+	if len(args.positional) > 0 && !mayBeUnused {
 		fail("a format has fewer fields than values")
 	}
 	return result
@@ -141,7 +143,8 @@ func formatMethod(r *renderer, subject Value, args arguments) Value {
 		if index, err := strconv.Atoi(name); err == nil && index < len(args.positional) {
 			value = args.positional[index]
 		}
-		switch hasLayout := strings.Join(match[3:], "") != ""; {
+		hasLayout := strings.Join(match[3:], "") != ""
+		switch {
 		case value == nil:
 			fail("there is no value for the format %s", match[0])
 		case conversion == "!r":
@@ -181,23 +184,37 @@ func braceLayout(field Text, parts []string, value Value) layout {
 }
 
 func (r *renderer) writeField(b *builder, value Value, l layout) {
-	var sign string
-	var text Text
+	sign, text := r.fieldContent(value, l)
+	padding := max(0, l.width-len(sign)-r.length(text))
+	fill := func(count int) { b.write(r.repeatText(l.fill, count)) }
+	var before int
+	switch l.align {
+	case "=":
+		b.writeOwn(sign)
+		fill(padding)
+		b.write(text)
+		return
+	case ">":
+		before = padding
+	case "^":
+		before = padding / 2
+	}
+	fill(before)
+	b.writeOwn(sign)
+	b.write(text)
+	fill(padding - before)
+}
+
+// fieldContent returns what a field has apart from its padding.
+func (r *renderer) fieldContent(value Value, l layout) (sign string, text Text) {
 	if l.verb != "s" {
 		digits, isNegative := strings.CutPrefix(r.formatNumber(value, l), "-")
-		sign, text = choose(isNegative, "-", l.plus), own(digits)
-	} else if l.precision >= 0 {
-		text = textOf(r.slice(textOf(value), None, int64(l.precision), None))
-	} else {
-		text = textOf(value)
+		return choose(isNegative, "-", l.plus), own(digits)
 	}
-	padding := max(0, l.width-len(sign)-r.length(text))
-	before := map[string]int{">": padding, "=": padding, "^": padding / 2}[l.align]
-	b.writeOwn(choose(l.align == "=", sign, ""))
-	b.write(r.repeatText(l.fill, before))
-	b.writeOwn(choose(l.align == "=", "", sign))
-	b.write(text)
-	b.write(r.repeatText(l.fill, padding-before))
+	if l.precision >= 0 {
+		value = r.slice(textOf(value), None, int64(l.precision), None)
+	}
+	return "", textOf(value)
 }
 
 var integerBases = map[string]int{"d": 10, "x": 16, "o": 8}

@@ -68,7 +68,7 @@ type scope struct {
 }
 
 func (r *renderer) newScope(f *frame, parent *scope) *scope {
-	r.spend(scopeOperations + len(f.slots)/4)
+	r.spend(scopeOperations + len(f.slots)/itemsPerCopy)
 	s := &scope{frame: f, parent: parent, values: make([]Value, len(f.slots))}
 	for _, slot := range f.hidden {
 		s.values[slot] = notSetYet

@@ -49,10 +49,10 @@ func (r *renderer) appendList(first, second List) List {
 	} else {
 		room := length + length/2
 		r.reserve(int64(room), slotBytes)
-		r.spend(len(first) / 4)
+		r.spend(len(first) / itemsPerCopy)
 		list = append(make(List, 0, room), first...)
 	}
-	r.spend(len(second) / 4)
+	r.spend(len(second) / itemsPerCopy)
 	list = append(list, second...)
 	if length >= minGrowing {
 		r.growing.lists[length] = list

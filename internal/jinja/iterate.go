@@ -80,7 +80,7 @@ func (r *renderer) iterateCharacters(text Text) iterator {
 // collect returns all of a value's items. The caller must not change them.
 func (r *renderer) collect(value Value) []Value {
 	if items, ok := itemsOf(value); ok {
-		r.spend(len(items) / 4)
+		r.spend(len(items) / itemsPerCopy)
 		return items
 	}
 	var items []Value
@@ -108,7 +108,7 @@ func (r *renderer) length(value Value) int {
 		return utf8.RuneCountInString(text)
 	}
 	if l, ok := value.(*loop); ok {
-		return l.index + 1 + l.remaining(r)
+		return l.length(r)
 	}
 	count, ok := countOf(value)
 	if !ok && !isUndefined(value) {

@@ -91,7 +91,8 @@ func tagOpening(tag string) string {
 // lexData takes the length bytes before a tag.
 func (l *lexer) lexData(length int) {
 	data := l.rest()[:length]
-	switch opening := tagOpening(l.rest()[length:]); {
+	opening := tagOpening(l.rest()[length:])
+	switch {
 	case strings.HasSuffix(opening, "-"):
 		data = strings.TrimRightFunc(data, isSpace)
 	case opening == "{%" || opening == "{#":
@@ -155,7 +156,8 @@ func lengthOfBareTag(text, word string) int {
 	if !strings.HasPrefix(text, "{%") {
 		return 0
 	}
-	rest, found := strings.CutPrefix(strings.TrimLeftFunc(text[len(tagOpening(text)):], isSpace), word)
+	inside := text[len(tagOpening(text)):]
+	rest, found := strings.CutPrefix(strings.TrimLeftFunc(inside, isSpace), word)
 	rest = strings.TrimLeftFunc(rest, isSpace)
 	closes := strings.HasPrefix(rest, "%}") || strings.HasPrefix(rest, "-%}") || strings.HasPrefix(rest, "+%}")
 	if !found || !closes {
@@ -192,7 +194,8 @@ func (l *lexer) lexCode(closing string) {
 			l.tokens = append(l.tokens, token{kind: symbolToken, text: closing, line: line})
 			return
 		}
-		switch c, _ := utf8.DecodeRuneInString(l.rest()); {
+		c, _ := utf8.DecodeRuneInString(l.rest())
+		switch {
 		case l.rest() == "":
 			fail("a tag is not closed with %s", closing)
 		case c == '"' || c == '\'':

@@ -24,6 +24,7 @@ const (
 	bytesPerScan     = 16  // bytes that one operation searches, compares or copies
 	bytesPerCount    = 8   // bytes whose characters one operation counts
 	bytesPerRewrite  = 2   // bytes that one operation escapes or maps
+	itemsPerCopy     = 4   // places of a list or a scope that one operation copies or clears
 	floatConversion  = 600 // operations, since the worst floats are slow to parse, round or divide
 	callOperations   = 4   // for the arguments of a filter, a test, a method or a macro
 	scopeOperations  = 6   // for a round of a loop, or another run of a body

@@ -97,6 +97,10 @@ func (l *loop) remaining(r *renderer) int {
 	return len(l.ahead)
 }
 
+func (l *loop) length(r *renderer) int {
+	return l.index + 1 + l.remaining(r)
+}
+
 // attribute returns nil if the loop has none of that name.
 func (l *loop) attribute(r *renderer, name string) Value {
 	switch name {
@@ -109,7 +113,7 @@ func (l *loop) attribute(r *renderer, name string) Value {
 	case "revindex0":
 		return int64(l.remaining(r))
 	case "length":
-		return int64(l.index + 1 + l.remaining(r))
+		return int64(l.length(r))
 	case "first":
 		return l.index == 0
 	case "last":

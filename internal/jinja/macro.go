@@ -42,7 +42,7 @@ func (d *macroDefinition) bind(r *renderer, args arguments) {
 	count := copy(values, args.positional)
 	var others []keyword
 	for _, k := range args.keywords {
-		r.spend(1 + len(d.parameters)/4)
+		r.spend(1 + len(d.parameters)/itemsPerCopy)
 		if i := slices.Index(d.parameters[count:], k.name.text); i >= 0 {
 			values[count+i] = k.value
 		} else {

@@ -8,9 +8,9 @@ import (
 
 // textMethods are the methods of Python's str.
 var textMethods = map[string]builtin{
-	"strip":        stripper(strings.TrimFunc, strings.TrimLeftFunc),
-	"lstrip":       stripper(strings.TrimLeftFunc, strings.TrimLeftFunc),
-	"rstrip":       stripper(strings.TrimRightFunc, keepStart),
+	"strip":        stripper(strings.TrimLeftFunc, strings.TrimRightFunc),
+	"lstrip":       stripper(strings.TrimLeftFunc, trimNothing),
+	"rstrip":       stripper(trimNothing, strings.TrimRightFunc),
 	"startswith":   edgeTest(strings.HasPrefix),
 	"endswith":     edgeTest(strings.HasSuffix),
 	"removeprefix": removePrefix,
@@ -30,7 +30,7 @@ var textMethods = map[string]builtin{
 	"format":       formatMethod,
 	"ljust":        padder(func(_, _ int) int { return 0 }),
 	"rjust":        padder(func(padding, _ int) int { return padding }),
-	"center":       padder(func(padding, width int) int { return padding/2 + padding&width&1 }),
+	"center":       padder(paddingBeforeCentre),
 	"zfill":        zeroFill,
 	"upper":        caseMethod(upper),
 	"lower":        caseMethod(lower),
@@ -55,12 +55,12 @@ func init() {
 
 type trimmer func(text string, trims func(rune) bool) string
 
-func keepStart(text string, _ func(rune) bool) string {
+func trimNothing(text string, _ func(rune) bool) string {
 	return text
 }
 
-// stripper returns a method that does what trim does. trimStart is the part of that which acts on the start.
-func stripper(trim, trimStart trimmer) builtin {
+// stripper returns a method that trims the start of a text, and then its end.
+func stripper(trimStart, trimEnd trimmer) builtin {
 	return func(r *renderer, subject Value, args arguments) Value {
 		chars := args.bind("chars?")[0]
 		strips := func(c rune) bool {
@@ -72,8 +72,10 @@ func stripper(trim, trimStart trimmer) builtin {
 			return strings.ContainsRune(textOf(chars).text, c)
 		}
 		text := textOf(subject)
-		start := len(text.text) - len(trimStart(text.text, strips))
-		return r.cut(text, start, start+len(trim(text.text[start:], strips)))
+		rest := trimStart(text.text, strips)
+		start := len(text.text) - len(rest)
+		end := start + len(trimEnd(rest, strips))
+		return r.cut(text, start, end)
 	}
 }
 
@@ -86,8 +88,8 @@ func (r *renderer) window(text Text, start, end Value) (part string, first int, 
 	indices := sliceIndices(length, start, end, None)
 	first = int(indices.start)
 	startsInside := !isGiven(start) || sizeOf(start) <= length
-	ok = startsInside && first <= sliceIndices(length, None, end, None).length
-	return r.sliceText(text, indices).text, first, ok
+	stop := sliceIndices(length, None, end, None).length
+	return r.sliceText(text, indices).text, first, startsInside && first <= stop
 }
 
 func edgeTest(hasEdge func(text, edge string) bool) builtin {
@@ -111,7 +113,10 @@ func edgeTest(hasEdge func(text, edge string) bool) builtin {
 func removePrefix(r *renderer, subject Value, args arguments) Value {
 	text, prefix := textOf(subject), textOf(args.bind("prefix")[0])
 	r.spendScan(len(prefix.text))
-	return r.cut(text, len(text.text)-len(strings.TrimPrefix(text.text, prefix.text)), len(text.text))
+	if !strings.HasPrefix(text.text, prefix.text) {
+		return text
+	}
+	return r.cut(text, len(prefix.text), len(text.text))
 }
 
 func removeSuffix(r *renderer, subject Value, args arguments) Value {
@@ -176,6 +181,14 @@ func padder(before func(padding, width int) int) builtin {
 		first := before(padding, width)
 		return r.concat(r.repeatText(fill, first), textOf(subject), r.repeatText(fill, padding-first))
 	}
+}
+
+// paddingBeforeCentre puts an odd character of padding first only if the width is odd too, as Python does.
+func paddingBeforeCentre(padding, width int) int {
+	if width%2 == 1 {
+		return (padding + 1) / 2
+	}
+	return padding / 2
 }
 
 func zeroFill(r *renderer, subject Value, args arguments) Value {

@@ -57,7 +57,7 @@ func newRange(start, stop, stride int64) numberRange {
 	}
 	distance, by := subtractIntegers(stop, start), stride
 	if stride < 0 {
-		distance, by = subtractIntegers(0, distance), subtractIntegers(0, stride)
+		distance, by = negate(distance), negate(stride)
 	}
 	numbers := numberRange{start: start, stride: stride}
 	if distance > 0 {
@@ -70,7 +70,7 @@ func (r *renderer) pick(items []Value, indices numberRange) []Value {
 	if indices.stride == 1 {
 		return items[indices.start:][:indices.length]
 	}
-	r.spend(indices.length / 4)
+	r.spend(indices.length / itemsPerCopy)
 	r.reserve(int64(indices.length), slotBytes)
 	picked := make([]Value, indices.length)
 	for i := range picked {
