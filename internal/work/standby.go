@@ -51,14 +51,16 @@ func (b *board) tryRun(r *Runner, helpers int) (ran bool) {
 	b.runner = r
 	b.countUnfinished(helpers)
 	b.seats.Store(int32(helpers))
-	for range helpers - int(b.awake.Load()) {
+	missing := helpers - int(b.awake.Load())
+	for range missing {
 		b.awake.Add(1)
 		go watchStandby()
 	}
 	r.drain(0)
 
 	// Every task has started, so there is no need to wait for a helper that has not come yet.
-	b.countUnfinished(-int(b.seats.Swap(0)))
+	emptySeats := b.seats.Swap(0)
+	b.countUnfinished(-int(emptySeats))
 
 	// The caller keeps its core meanwhile. Another program that got it would hold it long past the job's end.
 	poll(runtime.Gosched, func() bool { return b.unfinished.Load() == 0 })
@@ -113,9 +115,12 @@ func poll(pause func(), condition func() bool) {
 	const rounds, round = 10, 25 * time.Microsecond
 	for range rounds {
 		start := time.Now()
-		for expired := false; !expired; expired = time.Since(start) > round {
+		for {
 			if condition() {
 				return
+			}
+			if time.Since(start) > round {
+				break
 			}
 		}
 		pause()

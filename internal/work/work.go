@@ -58,14 +58,15 @@ func (r *Runner) Run(job Job, tasks, workers int) {
 	r.job, r.tasks = job, tasks
 	defer func() { r.job = nil }()
 	r.started.Store(0)
-	if helpers := min(workers, tasks) - 1; helpers > 0 {
+	helpers := min(workers, tasks) - 1
+	if helpers > 0 {
 		ran := standby.tryRun(r, helpers)
 		if ran {
 			return
 		}
 	}
 	r.joined.Store(0)
-	for range min(workers, tasks) - 1 {
+	for range helpers {
 		if r.help == nil {
 			r.help = r.runHelper
 		}
