@@ -20,7 +20,10 @@ func (c console) findModel(name string) (string, error) {
 			if file != current {
 				current = file
 				progress.erase()
-				progress.label = fmt.Sprintf("Downloading %s (%.1f MB)", file, float64(total)/1e6)
+				progress.label = "Downloading " + file
+				if total >= 1e6 {
+					progress.label += fmt.Sprintf(" (%.1f MB)", float64(total)/1e6)
+				}
 				if !c.errIsTerminal {
 					fmt.Fprintln(c.err, progress.label) // A log should show what took so long.
 				}
