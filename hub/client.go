@@ -50,8 +50,12 @@ func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // request asks once for a file, from an offset on. It returns an error for a status of 400 or more.
 func (c *client) request(ctx context.Context, method, revision, name string, offset int64) (*http.Response, error) {
-	address := c.env.endpoint + "/" + c.repository + "/resolve/" + url.PathEscape(revision) + "/" + name
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	return c.send(ctx, method, c.repository+"/resolve/"+url.PathEscape(revision)+"/"+name, offset)
+}
+
+// send is request for any path on the hub.
+func (c *client) send(ctx context.Context, method, path string, offset int64) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.env.endpoint+"/"+path, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +143,8 @@ func (c *client) findCommit(ctx context.Context, revision string, tries uint) (s
 	config, err := c.describe(ctx, revision, configName, tries)
 	switch {
 	case errors.Is(err, errNoEntry):
-		return "", fmt.Errorf("%w %s, so it is not a whole model as transformers saves one", errNoFile, configName)
+		return "", fmt.Errorf("%w %s, so it is not a whole model as transformers saves one; "+
+			"for a GGUF file, end the id with a tag such as :Q4_K_M", errNoFile, configName)
 	case errors.Is(err, errNotFound):
 		return "", fmt.Errorf("%w, or not its revision %s", errNoModel, revision)
 	case err != nil:

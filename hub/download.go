@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -51,7 +51,7 @@ func (d downloader) store(ctx context.Context, file remoteFile) error {
 	if file.commit != d.snapshot.commit {
 		return d.remote.notAHub(file.name, "commit", file.commit)
 	}
-	isWeights := strings.HasSuffix(file.name, ".safetensors") || strings.HasSuffix(file.name, ".bin")
+	isWeights := slices.Contains([]string{".safetensors", ".bin", ".gguf"}, filepath.Ext(file.name))
 	if !isWeights && file.size > largestText {
 		return fmt.Errorf("it has %d bytes, and the limit for such a file is %d", file.size, largestText)
 	}

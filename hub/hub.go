@@ -32,9 +32,10 @@ type Options struct {
 
 // Resolve returns the folder of a model, for model.Load, train.Load and tokenizer.Load. A name that exists
 // as a path is returned as it is. Any other must be a hub id such as "Qwen/Qwen3.5-0.8B", which may be
-// followed by "@" and a branch, a tag or a commit.
+// followed by "@" and a branch, a tag or a commit. An id such as "unsloth/Qwen3.5-0.8B-GGUF:Q4_K_M" gives the path
+// of the GGUF file whose name ends so, or of its first part.
 //
-// Resolve downloads the files that loading needs and the cache lacks, and refuses an unsupported model before
+// Resolve downloads the files that loading needs and the cache lacks, and refuses an unsupported folder before
 // it fetches the weights. If the hub does not answer, it returns the cached model. After an error or a
 // cancellation, the next call resumes the download. Any number of programs may call it at once.
 func Resolve(ctx context.Context, name string, opt Options) (string, error) {
@@ -83,12 +84,13 @@ func resolveID(ctx context.Context, id modelID, opt Options) (string, error) {
 		return "", err
 	}
 	cache := newCache(env.cacheDir, id.repository)
-	cachedDir, cacheErr := cache.find(id.revision)
+	wanted := id.target()
+	cachedPath, cacheErr := wanted.findCached(cache, id.revision)
 	if env.offline {
 		if cacheErr != nil {
 			return "", fmt.Errorf("HF_HUB_OFFLINE forbids downloads, and %w", cacheErr)
 		}
-		return cachedDir, nil
+		return cachedPath, nil
 	}
 
 	remote, err := newClient(env, id.repository, opt)
@@ -100,13 +102,13 @@ func resolveID(ctx context.Context, id modelID, opt Options) (string, error) {
 	if isCached {
 		tries = 1 // A user who has the model should not wait for a hub that is down.
 	}
-	commit, err := remote.findCommit(ctx, id.revision, tries)
+	commit, err := wanted.findCommit(ctx, remote, id.revision, tries)
 	switch {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case err != nil && isCached:
 		opt.Notify(fmt.Sprintf("using the cached %s, since %v", id.repository, err))
-		return cachedDir, nil
+		return cachedPath, nil
 	case errors.Is(err, errUnreachable):
 		return "", fmt.Errorf("%w, and %w", err, cacheErr)
 	case err != nil:
@@ -114,7 +116,7 @@ func resolveID(ctx context.Context, id modelID, opt Options) (string, error) {
 	}
 
 	d := downloader{remote: remote, snapshot: cache.snapshot(commit), opt: opt}
-	err = gather(d.snapshot.dir, func(name string) (bool, error) { return d.fetch(ctx, name) })
+	path, err := wanted.gather(d.snapshot.dir, func(name string) (bool, error) { return d.fetch(ctx, name) })
 	if err == nil {
 		// The revision moves last, so an update that breaks off leaves the older model usable offline.
 		err = cache.setRevision(id.revision, commit)
@@ -125,5 +127,5 @@ func resolveID(ctx context.Context, id modelID, opt Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return d.snapshot.dir, nil
+	return path, nil
 }

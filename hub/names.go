@@ -21,17 +21,29 @@ var (
 type modelID struct {
 	repository string // owner/name
 	revision   string // a branch, a tag or a commit
+	tag        string // ends the name of a GGUF file, or is empty for a folder
 }
+
+// tagPattern matches a tag, which may come before the revision or after it.
+var tagPattern = regexp.MustCompile(`:([\w.+/-]{1,200})`)
 
 // parseID reads a name that is known not to exist as a path.
 func parseID(name string) (modelID, error) {
-	repository, revision, hasRevision := strings.Cut(name, "@")
+	untagged, tag := name, ""
+	if match := tagPattern.FindStringSubmatch(name); match != nil {
+		untagged, tag = strings.Replace(name, match[0], "", 1), match[1]
+	}
+	repository, revision, hasRevision := strings.Cut(untagged, "@")
 	if !hasRevision {
 		revision = "main"
 	}
 	// The cache writes the slash as "--", so a name that held those could pass for another.
 	isAmbiguous := strings.Contains(repository, "--") || strings.Contains(repository, "..")
 	switch {
+	case exists(repository) && tag != "":
+		return modelID{}, fmt.Errorf("%q is a local path, so it has no tag %q", repository, tag)
+	case filepath.Ext(repository) == ".gguf" && tag == "":
+		return modelID{}, fmt.Errorf("there is no file %q (%w)", name, fs.ErrNotExist)
 	case exists(repository):
 		return modelID{}, fmt.Errorf("%q is a local path, so it has no revision %q", repository, revision)
 	case isAmbiguous || !repositoryPattern.MatchString(repository):
@@ -40,7 +52,7 @@ func parseID(name string) (modelID, error) {
 	case !isSafePath(revision):
 		return modelID{}, fmt.Errorf("%q is not the name of a branch, a tag or a commit", revision)
 	}
-	return modelID{repository: repository, revision: revision}, nil
+	return modelID{repository: repository, revision: revision, tag: tag}, nil
 }
 
 // isSafePath reports whether a path with slashes stays below its folder, and is harmless on a terminal.

@@ -31,7 +31,7 @@ type Options struct {
 type Progress func(done, total int64)
 
 // Load reads a model from a folder that transformers saved: config.json, and one safetensors
-// file or shards, in bfloat16, float16 or float32.
+// file or shards, in bfloat16, float16 or float32. In place of a folder, dir may be a GGUF file or one of its parts.
 //
 // A setting that is not supported is an error, and so is a tensor that goes unused or is not finite.
 func Load(dir string, opt Options) (*Model, error) {

@@ -3,14 +3,12 @@ package tokenizer
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/linattn/linattn/internal/checkpoint"
 )
 
 // A config is tokenizer_config.json, with what older folders keep in files beside it.
@@ -32,52 +30,48 @@ type config struct {
 	legacyIDs map[string]int // added_tokens.json
 }
 
-func readConfig(dir string) (*config, error) {
-	c := &config{named: map[string]addedToken{}, isUnset: map[string]bool{}}
-	path := filepath.Join(dir, "tokenizer_config.json")
-	if err := readOptionalJSON(path, c); err != nil {
+func newConfig() *config { return &config{named: map[string]addedToken{}, isUnset: map[string]bool{}} }
+
+func readConfig(source *checkpoint.Source) (*config, error) {
+	c := newConfig()
+	file := fileOf(source, "tokenizer_config.json")
+	if err := readOptionalJSON(file, c); err != nil {
 		return nil, err
 	}
 	if c.SplitSpecial {
-		return nil, fmt.Errorf("%s: split_special_tokens is not supported", path)
+		return nil, fmt.Errorf("%s: split_special_tokens is not supported", file)
 	}
 	if c.CleanUp {
-		return nil, fmt.Errorf("%s: forcing clean_up_tokenization_spaces is not supported", path)
+		return nil, fmt.Errorf("%s: forcing clean_up_tokenization_spaces is not supported", file)
 	}
-	if err := c.readSpecialTokens(path); err != nil {
+	if err := c.readSpecialTokens(file); err != nil {
 		return nil, err
 	}
 	if c.AddedTokens != nil {
 		return c, nil
 	}
-	if err := c.readSpecialTokens(filepath.Join(dir, "special_tokens_map.json")); err != nil {
+	if err := c.readSpecialTokens(fileOf(source, "special_tokens_map.json")); err != nil {
 		return nil, err
 	}
-	return c, readOptionalJSON(filepath.Join(dir, "added_tokens.json"), &c.legacyIDs)
+	return c, readOptionalJSON(fileOf(source, "added_tokens.json"), &c.legacyIDs)
 }
 
-// isAbsent is false for a link that leads nowhere, since the folder is then meant to have the file.
-func isAbsent(path string) bool {
-	_, err := os.Lstat(path)
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-func readOptionalJSON(path string, into any) error {
-	if isAbsent(path) {
+func readOptionalJSON(file storedFile, into any) error {
+	if file.isAbsent() {
 		return nil
 	}
-	return configLimit.readJSON(path, into)
+	return configLimit.readJSON(file, into)
 }
 
 // readSpecialTokens takes the special tokens from a file's keys, which differ from model to model.
-func (c *config) readSpecialTokens(path string) error {
+func (c *config) readSpecialTokens(file storedFile) error {
 	var settings map[string]json.RawMessage
-	if err := readOptionalJSON(path, &settings); err != nil {
+	if err := readOptionalJSON(file, &settings); err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if err := c.takeSpecialTokens(key, settings[key]); err != nil {
-			return fmt.Errorf("%s: %s: %w", path, key, err)
+			return fmt.Errorf("%s: %s: %w", file, key, err)
 		}
 	}
 	return nil

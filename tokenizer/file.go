@@ -101,12 +101,12 @@ func (s sequence) count(kind string) int {
 	return count
 }
 
-func readTokenizerFile(path string, config *config) (*Tokenizer, error) {
+func readTokenizerFile(stored storedFile, config *config) (*Tokenizer, error) {
 	var file tokenizerFile
-	err := tokenizerLimit.readJSON(path, &file)
+	err := tokenizerLimit.readJSON(stored, &file)
 	// Another kind of model does not fit the fields of BPE, and its name says more than that error.
 	if kind := file.Model.Type; kind != "BPE" && kind != "" {
-		return nil, fmt.Errorf("%s: the model %.40q is not supported", path, kind)
+		return nil, fmt.Errorf("%s: the model %.40q is not supported", stored, kind)
 	}
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func readTokenizerFile(path string, config *config) (*Tokenizer, error) {
 	}
 	t, err := file.tokenizer(config)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", stored, err)
 	}
 	return t, nil
 }

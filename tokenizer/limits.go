@@ -2,9 +2,7 @@ package tokenizer
 
 import (
 	"fmt"
-	"os"
 
-	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 )
 
@@ -47,18 +45,15 @@ func (l limit) checkSize(size int64) error {
 	return nil
 }
 
-func (l limit) readText(path string) ([]byte, error) {
-	// ReadText has the better message for a file that is not there.
-	if info, err := os.Stat(path); err == nil {
-		if err := l.checkSize(info.Size()); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
+func (l limit) readText(file storedFile) ([]byte, error) {
+	if err := l.checkSize(file.source.Size(file.name)); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	return checkpoint.ReadText(path)
+	return file.source.Text(file.name)
 }
 
-func (l limit) readJSON(path string, into any) error {
-	text, err := l.readText(path)
+func (l limit) readJSON(file storedFile, into any) error {
+	text, err := l.readText(file)
 	if err != nil {
 		return err
 	}
@@ -67,7 +62,7 @@ func (l limit) readJSON(path string, into any) error {
 		err = l.decode(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", file, err)
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 
 // readLines reads a vocabulary that has a token on each line, and returns the ids by the tokens' bytes.
 // It must have every single byte, since nothing else could stand for one.
-func readLines(path string, parse func(line string) (token string, id int, ok bool)) (*vocabulary, error) {
-	text, err := linesLimit.readText(path)
+func readLines(file storedFile, parse func(line string) (token string, id int, ok bool)) (*vocabulary, error) {
+	text, err := linesLimit.readText(file)
 	if err != nil {
 		return nil, err
 	}
@@ -23,27 +23,35 @@ func readLines(path string, parse func(line string) (token string, id int, ok bo
 		}
 		token, id, ok := parse(line)
 		if !ok || token == "" {
-			return nil, fmt.Errorf("%s: line %d, %.60q, is not a token with its id", path, number, line)
+			return nil, fmt.Errorf("%s: line %d, %.60q, is not a token with its id", file, number, line)
 		}
 		if err := checkToken(token, id); err != nil {
-			return nil, fmt.Errorf("%s: line %d: %w", path, number, err)
+			return nil, fmt.Errorf("%s: line %d: %w", file, number, err)
 		}
 		if _, repeats := v.model[token]; repeats || isTaken[id] {
-			return nil, fmt.Errorf("%s: line %d repeats the token or the id of an earlier one", path, number)
+			return nil, fmt.Errorf("%s: line %d repeats the token or the id of an earlier one", file, number)
 		}
 		if len(v.model) == mostTokens {
-			return nil, fmt.Errorf("%s is past the limit of %d tokens", path, mostTokens)
+			return nil, fmt.Errorf("%s is past the limit of %d tokens", file, mostTokens)
 		}
 		isTaken[id] = true
 		v.model[token] = id
 		v.nextID = max(v.nextID, id+1)
 	}
-	for b := range 256 {
-		if _, ok := v.model[string([]byte{byte(b)})]; !ok {
-			return nil, fmt.Errorf("%s has no token for the byte 0x%02X", path, b)
-		}
+	if err := v.checkEveryByte(); err != nil {
+		return nil, fmt.Errorf("%s %w", file, err)
 	}
 	return v, nil
+}
+
+// checkEveryByte returns an error, which reads well after a file's name, unless each byte has a token.
+func (v *vocabulary) checkEveryByte() error {
+	for b := range 256 {
+		if _, ok := v.model[string([]byte{byte(b)})]; !ok {
+			return fmt.Errorf("has no token for the byte 0x%02X", b)
+		}
+	}
+	return nil
 }
 
 // addWithStatedIDs adds the config's tokens to a vocabulary of lines, which leaves their ids to the config.

@@ -12,7 +12,6 @@ func isLlama(file *tokenizerFile, config *config) bool {
 // rebuildAsLlama does what LlamaTokenizer does. It keeps the file's tokens, merges and post-processor,
 // and puts its own components in place of the others.
 func rebuildAsLlama(file *tokenizerFile, config *config) {
-	const space = "▁"
 	file.Normalizer = nil
 	file.Model = bpeFile{Vocabulary: file.Model.Vocabulary, Merges: file.Model.Merges, ByteFallback: true}
 	if config.AddedTokens != nil {
@@ -26,18 +25,32 @@ func rebuildAsLlama(file *tokenizerFile, config *config) {
 	case config.Legacy:
 		scheme = prependAlways
 	}
-	file.PreTokenizer = sequence{{Type: "Metaspace", Replacement: space, PrependScheme: scheme, Split: new(false)}}
+	file.PreTokenizer = piecePreTokenizer(scheme)
 
-	file.Decoder = sequence{
-		{Type: "Replace", Pattern: pattern{String: space}, Content: " "},
-		{Type: "ByteFallback"},
-		{Type: "Fuse"},
-	}
-	if scheme != prependNever {
-		file.Decoder = append(file.Decoder, component{Type: "Strip", Content: " ", Start: 1})
-	}
+	file.Decoder = pieceDecoder(scheme != prependNever)
 
 	config.nameByDefault("unk_token", "<unk>")
 	config.nameByDefault("bos_token", "<s>")
 	config.nameByDefault("eos_token", "</s>")
+}
+
+// visibleSpace is how SentencePiece spells a space.
+const visibleSpace = "▁"
+
+// pieceDecoder returns SentencePiece's decoder, for a tokenizer that puts a space before a text or does not.
+func pieceDecoder(addsSpace bool) sequence {
+	steps := sequence{
+		{Type: "Replace", Pattern: pattern{String: visibleSpace}, Content: " "},
+		{Type: "ByteFallback"},
+		{Type: "Fuse"},
+	}
+	if addsSpace {
+		steps = append(steps, component{Type: "Strip", Content: " ", Start: 1})
+	}
+	return steps
+}
+
+// piecePreTokenizer returns the step that shows spaces, and leaves the text in one piece.
+func piecePreTokenizer(scheme string) sequence {
+	return sequence{{Type: "Metaspace", Replacement: visibleSpace, PrependScheme: scheme, Split: new(false)}}
 }

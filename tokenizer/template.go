@@ -3,10 +3,10 @@ package tokenizer
 import (
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"strings"
 	"sync"
 
+	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/jinja"
 )
 
@@ -48,14 +48,13 @@ var templateFiles = map[string]string{
 	toolTemplate:    "additional_chat_templates/tool_use.jinja",
 }
 
-func readTemplateSource(dir string, config *config) (templateSource, error) {
+func readTemplateSource(folder *checkpoint.Source, config *config) (templateSource, error) {
 	source := templateSource{}
 	for name, file := range templateFiles {
-		path := filepath.Join(dir, file)
-		if isAbsent(path) {
+		if !folder.Has(file) {
 			continue
 		}
-		text, err := configLimit.readText(path)
+		text, err := configLimit.readText(fileOf(folder, file))
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +69,7 @@ func readTemplateSource(dir string, config *config) (templateSource, error) {
 	var file struct {
 		ChatTemplate templateSource `json:"chat_template"`
 	}
-	err := readOptionalJSON(filepath.Join(dir, "chat_template.json"), &file)
+	err := readOptionalJSON(fileOf(folder, "chat_template.json"), &file)
 	return file.ChatTemplate, err
 }
 
@@ -86,17 +85,16 @@ type chatTemplate struct {
 	closing     answerClosing
 }
 
-// readChatTemplate returns nil if the folder has no template.
-func readChatTemplate(dir string, config *config) (*chatTemplate, error) {
-	source, err := readTemplateSource(dir, config)
-	if err != nil || len(source) == 0 {
-		return nil, err
+// newChatTemplate returns nil if there is no template.
+func newChatTemplate(source templateSource, config *config) *chatTemplate {
+	if len(source) == 0 {
+		return nil
 	}
 	parsed := map[string]func() (*jinja.Template, error){}
 	for name, text := range source {
 		parsed[name] = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Parse(text) })
 	}
-	return &chatTemplate{source: source, namedTokens: config.named, parsed: parsed}, nil
+	return &chatTemplate{source: source, namedTokens: config.named, parsed: parsed}
 }
 
 func (c *chatTemplate) mentions(text string) bool {

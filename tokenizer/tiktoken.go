@@ -13,29 +13,28 @@ const (
 	kimiClass    = "TikTokenTokenizer"
 	kimiReserved = 256
 
-	kimiLead    = `[^\r\n\p{L}\p{N}]?`
 	kimiCapital = `[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&\P{Han}]`
 	kimiSmall   = `[\p{Ll}\p{Lm}\p{Lo}\p{M}&&\P{Han}]`
-	kimiSuffix  = `(?i:'s|'t|'re|'ve|'m|'ll|'d)?`
+	kimiSuffix  = contraction + `?`
 	kimiWords   = `\p{Han}+` +
-		`|` + kimiLead + kimiCapital + `*` + kimiSmall + `+` + kimiSuffix +
-		`|` + kimiLead + kimiCapital + `+` + kimiSmall + `*` + kimiSuffix +
+		`|` + wordLead + kimiCapital + `*` + kimiSmall + `+` + kimiSuffix +
+		`|` + wordLead + kimiCapital + `+` + kimiSmall + `*` + kimiSuffix +
 		`|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 // readTiktoken reads Kimi's tiktoken.model.
-func readTiktoken(path string, config *config) (*Tokenizer, error) {
+func readTiktoken(file storedFile, config *config) (*Tokenizer, error) {
 	if config.Class != kimiClass {
 		return nil, fmt.Errorf("%s does not say how to cut text into words, so it is read only with Kimi's "+
-			"tokenizer_class, %q, and tokenizer_config.json has %.40q", path, kimiClass, config.Class)
+			"tokenizer_class, %q, and tokenizer_config.json has %.40q", file, kimiClass, config.Class)
 	}
-	v, err := readLines(path, parseTiktokenLine)
+	v, err := readLines(file, parseTiktokenLine)
 	if err != nil {
 		return nil, err
 	}
 	t, err := newKimi(v, config)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return t, nil
 }

@@ -13,14 +13,14 @@ import (
 const worldEnd = 0
 
 // readWorld reads RWKV's World vocabulary.
-func readWorld(path string, config *config) (*Tokenizer, error) {
-	v, err := readLines(path, parseWorldLine)
+func readWorld(file storedFile, config *config) (*Tokenizer, error) {
+	v, err := readLines(file, parseWorldLine)
 	if err != nil {
 		return nil, err
 	}
 	t, err := newWorld(v, config)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return t, nil
 }

@@ -17,9 +17,10 @@ import (
 
 const generateHelp = `Usage: linattn generate MODEL [PROMPT] [flags]
 
-Generate answers a prompt with a language model. MODEL is a transformers folder, or a hub id
-with an optional @revision. Piped text goes before the prompt. With neither, it chats in the
-terminal. The answer goes to stdout, and any thinking to stderr. Ctrl-C stops an answer.
+Generate answers a prompt with a language model. MODEL is a transformers folder, a GGUF file,
+or a hub id with an optional @revision, and a tag such as :Q4_K_M for a GGUF file. Piped text goes
+before the prompt. With neither, it chats in the terminal. The answer goes to stdout, and any
+thinking to stderr. Ctrl-C stops an answer.
 
 Examples:
   linattn generate HuggingFaceTB/SmolLM2-135M-Instruct "Why is the sky blue?"
@@ -106,6 +107,13 @@ func (s *session) readSettings() error {
 	sampling, err := model.ReadSampling(s.dir, tok.EndTokens()...)
 	if err != nil {
 		return err
+	}
+	if !s.flags.given("precision") {
+		precision, err := defaultPrecision(s.dir)
+		if err != nil {
+			return err
+		}
+		s.flags.precision = precision.String()
 	}
 	s.record = s.flags.newRecord(tok)
 	s.speaker = conversation.Speaker{Tokenizer: tok, Sampling: s.flags.override(sampling), Limit: s.flags.tokens}

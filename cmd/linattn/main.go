@@ -10,7 +10,7 @@
 //	linattn check FILE [flags]           say whether a file's results are right
 //	linattn version
 //
-// A model is a transformers folder or a hub id. The files of run and check are safetensors;
+// A model is a transformers folder, a GGUF file or a hub id. The files of run and check are safetensors;
 // docs/checking.md lists the names in them. Each command explains its flags under -h.
 //
 // The exit status is 0 for right, 1 for wrong, and 2 for a file or flag that

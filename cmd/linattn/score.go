@@ -15,9 +15,9 @@ import (
 
 const scoreHelp = `Usage: linattn score MODEL FILE [flags]
 
-Score gives the perplexity of the text in a file. MODEL is a transformers folder, or a hub id
-with an optional @revision. With -precision it also runs the model in float32, and gives the
-mean KL divergence from that, and how often the two have the same first choice.
+Score gives the perplexity of the text in a file. MODEL is a transformers folder, a GGUF file, or
+a hub id. It runs in float32, or in int8 if it is quantised. With -precision it also runs in float32,
+and gives the mean KL divergence from that, and how often the two have the same first choice.
 
 Examples:
   linattn score HuggingFaceTB/SmolLM2-135M-Instruct book.txt
@@ -118,6 +118,12 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 		return nil, fmt.Errorf("%s has %d tokens, want at least 2", path, len(tokens))
 	}
 
+	if f.precision == "" {
+		precision, err = defaultPrecision(dir)
+		if err != nil {
+			return nil, err
+		}
+	}
 	m, err := c.loadModel(dir, precision, f.workers)
 	if err != nil {
 		return nil, err

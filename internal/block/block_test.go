@@ -32,6 +32,9 @@ func TestMixers(t *testing.T) {
 		NormEpsilon: epsilon, OutputGate: neural.SiLUAfter, BetaMultiplier: 2,
 	}
 	deltaNet.Tensors = deltaNet.SeparateTensors()
+	tiled := deltaNet
+	tiled.KeyHeads, tiled.ValueHeads, tiled.TiledOutput = 2, 6, true
+	tiled.Tensors = tiled.SeparateTensors()
 	kda := block.KDA{Hidden: hidden, Heads: 2, Width: 4, ConvTaps: 3, NormEpsilon: epsilon}
 	bounded := kda
 	bounded.Bounded, bounded.LowerBound = true, -2
@@ -45,6 +48,7 @@ func TestMixers(t *testing.T) {
 
 	runAll(t, map[string]blockcheck.Load{
 		"Gated DeltaNet":      deltaNet.Load,
+		"tiled output":        tiled.Load,
 		"KDA":                 kda.Load,
 		"bounded KDA":         bounded.Load,
 		"Mamba-2":             mamba.Load,

@@ -19,6 +19,10 @@ type GatedDeltaNet struct {
 	// BetaMultiplier is 2 if the state's transitions may have negative eigenvalues. 0 stands for 1.
 	BetaMultiplier float64
 
+	// TiledOutput says that the output's projection takes the first value head of each key head, then the second
+	// of each, and so on.
+	TiledOutput bool
+
 	Tensors DeltaNetTensors
 }
 
@@ -47,11 +51,15 @@ func (s GatedDeltaNet) SeparateTensors() DeltaNetTensors {
 }
 
 func (s GatedDeltaNet) readout() readoutSettings {
-	return readoutSettings{
+	settings := readoutSettings{
 		hidden: s.Hidden, heads: s.ValueHeads, width: s.ValueWidth,
 		epsilon: s.NormEpsilon, gate: s.OutputGate,
 		norm: s.Tensors.Norm, output: s.Tensors.Output,
 	}
+	if s.TiledOutput {
+		settings.groups = s.KeyHeads
+	}
+	return settings
 }
 
 // Recurrence implements [Mixer].

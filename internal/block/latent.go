@@ -19,6 +19,9 @@ type LatentAttention struct {
 
 	// Bias is that of the projections to the narrow vectors, and of the output's.
 	Bias bool
+
+	// ExactExpansion keeps kv_b_proj in float32 at every precision.
+	ExactExpansion bool
 }
 
 func (s LatentAttention) keyWidth() int { return s.OwnWidth + s.SharedWidth }
@@ -30,13 +33,17 @@ var latentNorms = RMSNorms{Epsilon: 1e-6}
 func (s LatentAttention) Load(l graph.Loader) graph.Block {
 	compress := graph.Dense("kv_a_proj_with_mqa", s.KeyValueRank+s.SharedWidth, s.Hidden)
 	keysAndValues := graph.Interleaved("kv_b_proj", s.Heads, s.OwnWidth, s.ValueWidth)
+	expand := graph.Stack{Cols: s.KeyValueRank, Parts: []graph.Part{keysAndValues}}
+	if s.ExactExpansion {
+		expand = expand.Exact()
+	}
 	return &latentAttention{
 		LatentAttention: s,
 
 		queries:  s.loadQueries(l),
 		compress: l.Projection(compress.WithBias(s.Bias)),
 		norm:     latentNorms.Load(l, "kv_a_layernorm", 1, s.KeyValueRank),
-		expand:   l.Projection(graph.Stack{Cols: s.KeyValueRank, Parts: []graph.Part{keysAndValues}}),
+		expand:   l.Projection(expand),
 		cache:    l.Cache(s.Heads, s.keyWidth(), s.ValueWidth, 1/math.Sqrt(float64(s.keyWidth()))),
 		out:      l.Projection(graph.Dense("o_proj", s.Hidden, s.Heads*s.ValueWidth).WithBias(s.Bias)),
 	}

@@ -11,6 +11,9 @@ type readoutSettings struct {
 	epsilon              float64
 	gate                 neural.Gate
 
+	// If groups is above 1, the heads lie in so many groups, and the projection takes one of each in turn.
+	groups int
+
 	// These name the weights. The norm has none if its name is empty.
 	norm, output string
 }
@@ -44,5 +47,9 @@ type readout struct {
 
 // forward returns the mixer's output, given the operator's, which it may overwrite, and any gates z.
 func (r readout) forward(p *graph.Pass, o, z graph.Value) graph.Value {
-	return p.Project(r.projection, p.GatedNorm(r.gatedNorm, o.LastUse(), z))
+	o = p.GatedNorm(r.gatedNorm, o.LastUse(), z)
+	if r.groups > 1 && r.groups < r.heads {
+		o = p.TransposeHeads(o, r.groups, r.width)
+	}
+	return p.Project(r.projection, o)
 }

@@ -25,6 +25,9 @@ type companion struct {
 
 // Companions reads the files that go with the weights.
 func (s *Source) Companions() (*Companions, error) {
+	if s.gguf != nil {
+		return s.ggufCompanions()
+	}
 	names := s.files.matching(companionNames)
 	var total int64
 	for _, name := range names {

@@ -15,7 +15,7 @@ const (
 	retryPause    = 5 * time.Millisecond
 )
 
-// Load opens the checkpoint in a folder, and returns what read makes of it. It writes nothing.
+// Load opens the checkpoint in a folder or a GGUF file, and returns what read makes of it. It writes nothing.
 //
 // All that read gets from the source is of one version, even while the folder is being saved. If that
 // version is gone before read has finished, its reads fail, and Load calls it again with the next.
@@ -51,6 +51,9 @@ func changedError(dir string) error {
 }
 
 func attempt(dir string, read func(*Source) error) error {
+	if isFile(dir) {
+		return attemptGGUF(dir, read)
+	}
 	s, err := openSource(dir)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ var otherWeights = []struct{ pattern, advice string }{
 	{"adapter_model.*", onlyAnAdapter},
 	{"pytorch_model*.bin", notSafetensors},
 	{"*.safetensors", "has another name"},
-	{"*.gguf", notSafetensors},
+	{"*.gguf", isGGUF},
 	{"*.pth", notSafetensors},
 	{"*.pt", notSafetensors},
 	{"*.bin", notSafetensors},
@@ -21,6 +21,7 @@ var otherWeights = []struct{ pattern, advice string }{
 
 const (
 	notSafetensors = "is not safetensors; load the model in transformers and call save_pretrained"
+	isGGUF         = "is a GGUF file, which is loaded by its own path"
 	onlyAnAdapter  = "is only an adapter; merge it into its base model"
 )
 
@@ -34,4 +35,13 @@ func noWeights(dir string) error {
 		}
 	}
 	return fmt.Errorf("%s: %w", missing, fs.ErrNotExist)
+}
+
+// explainGGUFFolder returns an error if a folder that has no config has a GGUF file.
+func explainGGUFFolder(dir string) error {
+	names, _ := fs.Glob(os.DirFS(dir), "*.gguf") // The pattern is well formed.
+	if len(names) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s has no %s, and %s %s: %w", dir, configName, names[0], isGGUF, fs.ErrNotExist)
 }

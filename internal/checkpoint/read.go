@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/linattn/linattn/internal/checkpoint/gguf"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/work"
@@ -27,6 +28,11 @@ var bandBuffers = sync.Pool{New: func() any { return new(simd.Buffer) }}
 // first. On more than one worker the calls run at once. An error from use must read well after the
 // tensor's name.
 func (w *Weights) Read(name string, shape []int, use func(first int, band simd.View) error) error {
+	return w.readBands(name, shape, func(m *storedMatrix, first int) bandResult { return m.readBand(first, use) })
+}
+
+// readBands calls readBand with the first row of each band of a tensor, and enters the tensor in the account.
+func (w *Weights) readBands(name string, shape []int, readBand func(m *storedMatrix, first int) bandResult) error {
 	entry, err := w.entry(name, shape)
 	if err != nil {
 		return err
@@ -41,7 +47,7 @@ func (w *Weights) Read(name string, shape []int, use func(first int, band simd.V
 	runBands := min(work.CeilDiv(len(bands), runsPerWorker*workers), longestRun)
 	readRun := func(_, run int) {
 		for i := run * runBands; i < min((run+1)*runBands, len(bands)); i++ {
-			bands[i] = m.readBand(i*m.bandRows, use)
+			bands[i] = readBand(&m, i*m.bandRows)
 			w.report(bands[i].bytes)
 		}
 	}
@@ -72,21 +78,27 @@ func (w *Weights) report(bytes int) {
 // A storedMatrix is a tensor in a file, divided into bands of rows.
 type storedMatrix struct {
 	safetensors.Entry
+	quantised  *gguf.Type // or nil
 	rows, cols int
 	bandRows   int
 }
 
 func matrixOf(entry safetensors.Entry, shape []int) storedMatrix {
-	m := storedMatrix{Entry: entry, cols: 1}
+	m := storedMatrix{Entry: entry, quantised: quantisedType(entry), cols: 1}
 	if len(shape) > 1 {
 		m.cols = shape[len(shape)-1]
 	}
-	m.rows = int(entry.Bytes().Size()) / m.rowBytes()
+	m.rows = int(entry.Bytes().Size() / int64(m.rowBytes()))
 	m.bandRows = max(bandBytes/m.rowBytes()/bandRowsUnit, 1) * bandRowsUnit
 	return m
 }
 
-func (m *storedMatrix) rowBytes() int { return m.cols * m.Type.Size() }
+func (m *storedMatrix) rowBytes() int {
+	if m.quantised != nil {
+		return int(m.quantised.Bytes(int64(m.cols)))
+	}
+	return m.cols * m.Type.Size()
+}
 
 type bandResult struct {
 	bytes    int
@@ -96,16 +108,27 @@ type bandResult struct {
 
 // readBand passes the band that starts at a row to use.
 func (m *storedMatrix) readBand(first int, use func(first int, band simd.View) error) bandResult {
-	rows := min(m.bandRows, m.rows-first)
+	if m.quantised != nil {
+		return m.readWidened(first, use)
+	}
+	return m.readStored(first, func(data []byte) error {
+		m.Type.SwapIfBigEndian(data)
+		rows := len(data) / m.rowBytes()
+		return use(first, simd.ViewOf(unsafe.Pointer(&data[0]), formats[m.Type], rows, m.cols, m.cols, 1))
+	})
+}
+
+// readStored passes the bytes of the band that starts at a row to use.
+func (m *storedMatrix) readStored(first int, use func(data []byte) error) bandResult {
+	size := min(m.bandRows, m.rows-first) * m.rowBytes()
 	buffer := bandBuffers.Get().(*simd.Buffer)
 	defer bandBuffers.Put(buffer)
-	memory := unsafe.Pointer(&buffer.Floats(rows * m.cols)[0])
-	data := unsafe.Slice((*byte)(memory), rows*m.rowBytes())
+	memory := unsafe.Pointer(&buffer.Floats(work.CeilDiv(size, float32Size))[0])
+	data := unsafe.Slice((*byte)(memory), size)
 	if n, err := m.Bytes().ReadAt(data, int64(first*m.rowBytes())); n < len(data) {
 		return bandResult{err: fmt.Errorf("cannot be read: %w", err)}
 	}
 	checksum := crc32.Checksum(data, castagnoli)
-	m.Type.SwapIfBigEndian(data)
-	err := use(first, simd.ViewOf(memory, formats[m.Type], rows, m.cols, m.cols, 1))
+	err := use(data)
 	return bandResult{bytes: len(data), checksum: checksum, err: err}
 }

@@ -18,6 +18,9 @@ type Source struct {
 	folder fs.FileInfo
 	files  listing
 	index  index // empty unless the weights are in shards
+
+	// gguf is nil unless the checkpoint is a GGUF file. Then dir is its path, and files has only its parts.
+	gguf *ggufModel
 }
 
 // openSource finds the files of a folder. Whether they are of one moment is still to be checked.
@@ -78,7 +81,7 @@ func (s *Source) release() {
 	}
 }
 
-// Path returns the folder, as it was given to [Load].
+// Path returns the folder or the file, as it was given to [Load].
 func (s *Source) Path() string { return s.dir }
 
 // Has reports whether the checkpoint has a file, even one that cannot be read. Only the files that go
@@ -95,9 +98,17 @@ func (s *Source) file(name string) *file {
 
 // Config reads config.json.
 func (s *Source) Config() (*Config, error) {
+	if s.gguf != nil {
+		return s.ggufConfig()
+	}
 	if !s.Has(configName) && s.Has(adapterConfigName) {
 		return nil, fmt.Errorf("%s has no %s, and %s %s: %w",
 			s.dir, configName, adapterConfigName, onlyAnAdapter, fs.ErrNotExist)
+	}
+	if !s.Has(configName) {
+		if err := explainGGUFFolder(s.dir); err != nil {
+			return nil, err
+		}
 	}
 	return readConfig(s.file(configName))
 }
@@ -105,6 +116,9 @@ func (s *Source) Config() (*Config, error) {
 // GenerationConfig reads generation_config.json. Without that file it reads config.json, which had
 // its keys before there were generation configs.
 func (s *Source) GenerationConfig() (*Config, error) {
+	if s.gguf != nil {
+		return s.ggufGenerationConfig()
+	}
 	if !s.Has(generationName) {
 		return s.Config()
 	}
@@ -127,6 +141,8 @@ func (s *Source) Tensors() (*Tensors, error) {
 
 func (s *Source) storedTensors() (*Tensors, error) {
 	switch {
+	case s.gguf != nil:
+		return s.ggufTensors()
 	case s.isSharded():
 		return s.index.tensors(s)
 	case s.Has(singleName):

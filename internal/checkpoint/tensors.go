@@ -17,6 +17,9 @@ type Tensors struct {
 	path    string
 	names   []string          // sorted
 	shardOf map[string]*shard // by the name of a tensor
+
+	// mayBeQuantised says that they are those of a GGUF file, which has checked the sizes of its own types.
+	mayBeQuantised bool
 }
 
 func newTensors(path string, shardOf map[string]*shard) *Tensors {

@@ -22,6 +22,17 @@ func ReadText(path string) ([]byte, error) {
 	return text, untrusted.Printable(err)
 }
 
+// Text is [ReadText] for one of the source's files.
+func (s *Source) Text(name string) ([]byte, error) { return s.file(name).text(otherLimit) }
+
+// Size returns the bytes of one of the source's files, or 0 if it cannot be read.
+func (s *Source) Size(name string) int64 {
+	if version := s.files.version(name); version != nil {
+		return version.Size()
+	}
+	return 0
+}
+
 // ReadJSON decodes a JSON file. The file may have a byte-order mark, and Python's Infinity and NaN,
 // which a [Number] can hold.
 func ReadJSON(path string, into any) error {

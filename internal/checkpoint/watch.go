@@ -30,6 +30,9 @@ func (w Watch) compare(before, after listing) error {
 
 // versionsIn returns nothing for a path that cannot be listed, which is for [Load] to explain.
 func versionsIn(dir string) listing {
+	if isFile(dir) {
+		return partsOf(dir)
+	}
 	files, _ := list(dir, nil)
 	maps.DeleteFunc(files, func(name string, _ *file) bool { return temporaryNames.MatchString(name) })
 	return files

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,5 +18,14 @@ func TestAWatchTellsNewWeightsFromAnotherModel(t *testing.T) {
 	require.NoError(t, watch.CheckCompanions())
 
 	require.NoError(t, copyModel(t, modelFolder(t, "new", "new"), dir))
+	require.ErrorIs(t, watch.CheckCompanions(), errChanged)
+}
+
+func TestAWatchNoticesAnotherPartOfAGGUFFile(t *testing.T) {
+	const first, second = "m-00001-of-00002.gguf", "m-00002-of-00002.gguf"
+	dir := folder(t, texts{first: "old", second: "old"})
+	watch := NewWatch(filepath.Join(dir, first))
+	require.NoError(t, watch.CheckCompanions())
+	write(t, dir, second, "other")
 	require.ErrorIs(t, watch.CheckCompanions(), errChanged)
 }

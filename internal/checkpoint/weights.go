@@ -55,8 +55,8 @@ func (t *Tensors) Weights(prefix string) *Weights {
 // Has reports whether there is a tensor of this name.
 func (w *Weights) Has(name string) bool { return w.tensors.Has(w.prefix + name) }
 
-// Format checks that a tensor has some shape and holds plain floats, and returns how they are
-// stored. In the file it may have more or fewer axes of length 1.
+// Format checks that a tensor has some shape and holds weights, and returns the format that they are read
+// in, which is float32 if they are quantised. In the file it may have more or fewer axes of length 1.
 func (w *Weights) Format(name string, shape []int) (simd.Format, error) {
 	entry, err := w.entry(name, shape)
 	return formats[entry.Type], err
@@ -68,19 +68,26 @@ func (w *Weights) entry(name string, shape []int) (safetensors.Entry, error) {
 	if err != nil {
 		return entry, err
 	}
-	if _, ok := formats[entry.Type]; !ok {
-		advice := "quantised weights are not supported"
+	_, isFloat := formats[entry.Type]
+	isQuantised := w.tensors.mayBeQuantised && quantisedType(entry) != nil
+	if !isFloat && !isQuantised {
+		advice := "quantised weights are not supported outside a GGUF file"
 		if entry.Type == safetensors.F64 {
 			advice = "save the model in float32"
 		}
 		stored := entry.Type.Printable()
 		return entry, w.tensors.Errorf(name, "has type %.20s, want BF16, F16 or F32: %s", stored, advice)
 	}
-	if want := squeezed(shape); !slices.Equal(squeezed(entry.Shape), want) {
+	cutsPackets := isQuantised && (len(shape) < 2 || shape[len(shape)-1] == 1)
+	if want := squeezed(shape); !slices.Equal(squeezed(entry.Shape), want) || cutsPackets {
 		return entry, w.tensors.Errorf(name, "has shape %v, and the config makes it %v: %w",
 			entry.Shape, want, operand.ErrShape)
 	}
-	if widened := float32Size * (entry.Bytes().Size() / int64(entry.Type.Size())); widened > math.MaxInt {
+	widened := int64(float32Size)
+	for _, length := range entry.Shape {
+		widened *= int64(length)
+	}
+	if widened > math.MaxInt {
 		return entry, w.tensors.Errorf(name, "has shape %v, which is too large for this machine", entry.Shape)
 	}
 	return entry, nil

@@ -30,7 +30,6 @@ func readGranite(c *Config) block.Architecture {
 		attention.Rotary = c.readWholeRotary(attention.Width, usualRotaryBase)
 	}
 	shared := block.SwiGLU(c.hidden, c.readInner("shared_intermediate_size", 1024))
-	shared.Tensors = graniteFeedForward
 	experts := readGraniteExperts(c)
 	multiplier := c.readMultiplier("residual_multiplier")
 
@@ -47,13 +46,21 @@ func readGranite(c *Config) block.Architecture {
 			}
 			l.PreNorm("input_layernorm", block.Chain(first, l.Scale(multiplier)))
 
-			second := shared.Load(l.Under("shared_mlp."))
+			second := loadGraniteShared(l.Under("shared_mlp."), shared)
 			if experts.Count > 0 {
 				second = block.Sum(second, experts.Load(l.Under("block_sparse_moe.")))
 			}
 			l.PreNorm("post_attention_layernorm", block.Chain(second, l.Scale(multiplier)))
 		},
 	}
+}
+
+// loadGraniteShared also reads the two halves of input_linear that a GGUF file has, which may differ in type.
+func loadGraniteShared(l graph.Loader, shared block.FeedForward) graph.Block {
+	if !l.Has(shared.Tensors.Gate + ".weight") {
+		shared.Tensors = graniteFeedForward
+	}
+	return shared.Load(l)
 }
 
 func readGraniteMixer(c *Config, _ int) block.Mixer {

@@ -53,6 +53,8 @@ func readKimiAttention(c *Config) block.LatentAttention {
 		ValueWidth:   c.Int("v_head_dim", 128, 1, widest),
 		KeyValueRank: c.Size("kv_lora_rank", 512),
 		Bias:         c.Bool("attention_bias", false),
+
+		ExactExpansion: c.Bool(exactExpansionKey, false),
 	}
 	if c.Has("q_lora_rank") {
 		attention.QueryRank = c.Size("q_lora_rank", 1)

@@ -85,6 +85,7 @@ func (q qwen) readMixer(c *Config, _ int) block.Mixer {
 		ConvTaps:    c.Size("linear_conv_kernel_dim", 4),
 		NormEpsilon: c.Epsilon("rms_norm_eps", 1e-6),
 		OutputGate:  neural.SiLUAfter,
+		TiledOutput: c.Bool(tiledOutputKey, false),
 	}
 	if c.Choice("output_gate_type", "silu", "swish", "sigmoid") == "sigmoid" {
 		mixer.OutputGate = neural.SigmoidAfter

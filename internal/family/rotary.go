@@ -59,6 +59,9 @@ func (c *Config) readRotary(width int, defaultBase, defaultShare float64) neural
 	case "yarn":
 		c.scaleAsYaRN(&rotary, keys, base)
 	}
+	if keys.Has(divisorsKey) {
+		divideFrequencies(&rotary, keys)
+	}
 	return rotary
 }
 
@@ -117,6 +120,23 @@ func (c *Config) scaleAsYaRN(r *neural.RotarySettings, keys *checkpoint.Config, 
 	}
 	r.Magnitude = readFactor(keys, "attention_factor", magnitude)
 	c.reach(factor * original)
+}
+
+// divisorsKey is no key of transformers. It has all that a GGUF file keeps of Llama 3's scaling.
+const divisorsKey = "gguf_frequency_divisors"
+
+func divideFrequencies(r *neural.RotarySettings, keys *checkpoint.Config) {
+	divisors := keys.Numbers(divisorsKey)
+	if len(divisors) != len(r.Frequencies) {
+		keys.Refuse(divisorsKey, "want %d numbers", len(r.Frequencies))
+		return
+	}
+	for pair, divisor := range divisors {
+		if usable := 1e-9 <= divisor && divisor <= 1e9; !usable {
+			keys.Refuse(divisorsKey, "want numbers from 1e-9 to 1e9")
+		}
+		r.Frequencies[pair] /= float64(divisor)
+	}
 }
 
 // slowDown moves each frequency some share of the way to itself divided by a factor.

@@ -137,7 +137,12 @@ func FromTensor[E tensor.Float](t *tensor.Tensor[E]) Entry {
 
 // FromBytes returns an entry of any type, given its elements in little-endian order.
 func FromBytes(dtype Type, shape []int, data []byte) Entry {
-	return Entry{Type: dtype, Shape: shape, data: *io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
+	return FromReader(dtype, shape, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+}
+
+// FromReader returns an entry whose elements are read when they are asked for.
+func FromReader(dtype Type, shape []int, data *io.SectionReader) Entry {
+	return Entry{Type: dtype, Shape: shape, data: *data}
 }
 
 func bytesOf[E any](values []E) []byte {

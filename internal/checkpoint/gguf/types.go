@@ -1,0 +1,154 @@
+package gguf
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/linattn/linattn/internal/simd"
+)
+
+// A Type is a way to store a tensor's weights. They come in packets of a fixed size, which llama.cpp calls blocks.
+type Type struct {
+	Name   string
+	Coding simd.Coding // zero unless it is quantised
+
+	weights, bytes int // of a packet, or 0 if the type is not supported
+	unpack         func(dst *packet, src []byte)
+
+	// substitute is what to download in place of a type that is not supported.
+	substitute string
+}
+
+var f32 = &Type{Name: "F32", weights: 1, bytes: 4}
+
+// types has each type by its number in a file.
+var types = map[uint32]*Type{
+	0:  f32,
+	1:  {Name: "F16", weights: 1, bytes: 2},
+	30: {Name: "BF16", weights: 1, bytes: 2},
+
+	2:  {Name: "Q4_0", weights: 32, bytes: 18, unpack: unpackQ40, Coding: flat(4, fourBitsSigned)},
+	3:  {Name: "Q4_1", weights: 32, bytes: 20, unpack: unpackQ41, Coding: withOffsets(flat(4, fourBits))},
+	6:  {Name: "Q5_0", weights: 32, bytes: 22, unpack: unpackQ50, Coding: flat(6, noLevels)},
+	7:  {Name: "Q5_1", weights: 32, bytes: 24, unpack: unpackQ51, Coding: withOffsets(flat(6, noLevels))},
+	8:  {Name: "Q8_0", weights: 32, bytes: 34, unpack: unpackQ80, Coding: flat(8, noLevels)},
+	20: {Name: "IQ4_NL", weights: 32, bytes: 18, unpack: unpackQ40, Coding: flat(4, nonlinearLevels)},
+	39: {Name: "MXFP4", weights: 32, bytes: 17, unpack: unpackMXFP4, Coding: fourBitFloats},
+
+	10: {Name: "Q2_K", weights: 256, bytes: 84, unpack: unpackQ2K, Coding: withOffsets(nested(4, twoBits, 16))},
+	11: {Name: "Q3_K", weights: 256, bytes: 110, unpack: unpackQ3K, Coding: nested(4, threeBitsSigned, 16)},
+	12: {Name: "Q4_K", weights: 256, bytes: 144, unpack: unpackQ4K, Coding: withOffsets(nested(4, fourBits, 32))},
+	13: {Name: "Q5_K", weights: 256, bytes: 176, unpack: unpackQ5K, Coding: withOffsets(nested(6, noLevels, 32))},
+	14: {Name: "Q6_K", weights: 256, bytes: 210, unpack: unpackQ6K, Coding: nested(6, noLevels, 16)},
+	23: {Name: "IQ4_XS", weights: 256, bytes: 136, unpack: unpackIQ4XS, Coding: nested(4, nonlinearLevels, 32)},
+
+	9:  {Name: "Q8_1", substitute: "Q8_0"},
+	15: {Name: "Q8_K", substitute: "Q8_0"},
+	16: {Name: "IQ2_XXS", substitute: "Q2_K"},
+	17: {Name: "IQ2_XS", substitute: "Q2_K"},
+	18: {Name: "IQ3_XXS", substitute: "Q3_K_M"},
+	19: {Name: "IQ1_S", substitute: "Q2_K"},
+	21: {Name: "IQ3_S", substitute: "Q3_K_M"},
+	22: {Name: "IQ2_S", substitute: "Q2_K"},
+	24: {Name: "I8", substitute: "Q8_0"},
+	25: {Name: "I16", substitute: "Q8_0"},
+	26: {Name: "I32", substitute: "Q8_0"},
+	27: {Name: "I64", substitute: "Q8_0"},
+	28: {Name: "F64", substitute: "Q8_0"},
+	29: {Name: "IQ1_M", substitute: "Q2_K"},
+	34: {Name: "TQ1_0", substitute: "Q2_K"},
+	35: {Name: "TQ2_0", substitute: "Q2_K"},
+	40: {Name: "NVFP4", substitute: "Q4_K_M"},
+	41: {Name: "Q1_0", substitute: "Q2_K"},
+	42: {Name: "Q2_0", substitute: "Q2_K"},
+	43: {Name: "F8_E4M3", substitute: "Q8_0"},
+}
+
+type levels = [16]int8
+
+var (
+	noLevels        levels
+	twoBits         = evenLevels(0, 4)
+	threeBitsSigned = evenLevels(-4, 8)
+	fourBits        = evenLevels(0, 16)
+	fourBitsSigned  = evenLevels(-8, 16)
+	nonlinearLevels = levels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
+
+	// The levels of MXFP4 are twice the values of its floats, so that they are whole.
+	fourBitFloats = simd.Coding{
+		Bits:        4,
+		Levels:      levels{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12},
+		GroupInputs: 32,
+		Format:      simd.BFloat16,
+	}
+)
+
+// evenLevels returns so many whole numbers in a row.
+func evenLevels(lowest, count int8) (l levels) {
+	for code := range count {
+		l[code] = lowest + code
+	}
+	return l
+}
+
+func flat(bits int, l levels) simd.Coding {
+	return simd.Coding{Bits: bits, Levels: l, GroupInputs: 32, Format: simd.Float16}
+}
+
+func nested(bits int, l levels, groupInputs int) simd.Coding {
+	return simd.Coding{Bits: bits, Levels: l, GroupInputs: groupInputs, Format: simd.Float16, IsNested: true}
+}
+
+func withOffsets(c simd.Coding) simd.Coding {
+	c.HasOffsets = true
+	return c
+}
+
+func typeNumbered(number uint32) *Type {
+	if t := types[number]; t != nil {
+		return t
+	}
+	return &Type{Name: fmt.Sprint("number ", number), substitute: "Q4_K_M"}
+}
+
+// TypeNamed returns the type of some name, or nil if there is none.
+func TypeNamed(name string) *Type {
+	for _, t := range types {
+		if strings.EqualFold(t.Name, name) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (t *Type) isSupported() bool { return t.weights > 0 }
+
+// Check returns an error, which reads well after a tensor's name, unless the type is supported.
+func (t *Type) Check() error {
+	if t.isSupported() {
+		return nil
+	}
+	return fmt.Errorf("has the type %s, which is not supported; download the model as %s in its place",
+		t.Name, t.substitute)
+}
+
+// IsQuantised reports whether the type is supported, and is no kind of float. It is false for nil.
+func (t *Type) IsQuantised() bool { return t != nil && t.unpack != nil }
+
+// Bytes returns the size of so many weights, which must fill whole packets.
+func (t *Type) Bytes(weights int64) int64 { return weights / int64(max(t.weights, 1)) * int64(t.bytes) }
+
+// Unpack sets dst to the rows in src, which have so many columns. The type must be quantised.
+func (t *Type) Unpack(dst *simd.Codes, src []byte, cols int) {
+	packets := len(src) / t.bytes
+	dst.Resize(t.Coding, packets*t.weights/cols, cols)
+	groups := t.weights / t.Coding.GroupInputs
+	var p packet
+	for i := range packets {
+		p.codes = dst.Codes[i*t.weights:][:t.weights]
+		p.scaleFactors = dst.ScaleFactors[i*groups:][:groups]
+		p.offsetFactors = dst.OffsetFactors[i*groups:][:groups]
+		t.unpack(&p, src[i*t.bytes:][:t.bytes])
+		dst.Scales[i], dst.Offsets[i] = p.scale, p.offset
+	}
+}
