@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -109,4 +110,28 @@ func TestOtherTokenizersInGGUFAreRefused(t *testing.T) {
 		_, err := Load(ggufOf(t, base, keys))
 		require.ErrorContains(t, err, want)
 	}
+}
+
+// FuzzGGUF changes a few bytes of a vocabulary. Loading must then give an error, or a tokenizer that works.
+func FuzzGGUF(f *testing.F) {
+	content, err := os.ReadFile(gguftest.Write(f, gguftest.Keys{
+		"tokenizer.ggml.pre":          "qwen2",
+		"tokenizer.ggml.tokens":       []string{"<s>", "▁", "a", "b", "ab"},
+		"tokenizer.ggml.token_type":   []float32{controlType, 1, 1, 1, 1},
+		"tokenizer.ggml.scores":       []float32{0, 0, 0, 0, -1},
+		"tokenizer.ggml.merges":       []string{"a b"},
+		"tokenizer.ggml.bos_token_id": 0,
+		"tokenizer.ggml.eos_token_id": 0,
+	}))
+	require.NoError(f, err)
+	for model := range ggufModels {
+		f.Add(model, uint16(0), []byte{})
+	}
+	f.Fuzz(func(t *testing.T, model string, at uint16, damage []byte) {
+		damaged := gguftest.WithKeys(content, gguftest.Keys{"tokenizer.ggml.model": model})
+		copy(damaged[int(at)%len(damaged):], damage)
+		if tok, err := Load(gguftest.Save(t, damaged)); err == nil {
+			require.Subset(t, tok.Encode("ab a"), tok.EncodeContinuation("ab a"))
+		}
+	})
 }

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from experts import KIMI
 from fixtures import GRANITE, QWEN, QWEN_EXPERTS, rotary
 from safetensors.torch import load_file, save_file
 from transformers import PreTrainedModel
@@ -32,10 +33,12 @@ gguf = importlib.import_module("gguf")
 
 def save(name: str, model: PreTrainedModel) -> None:
     """Saves a model whose matrices Q8_0 holds exactly, even once the converter has moved their columns."""
-    for weight in model.parameters():
+    for key, weight in model.named_parameters():
         if weight.dim() == 2:
             levels = (48 * torch.randn_like(weight)).round().clamp(-127, 127)
             levels[:, ::16] = torch.where(levels[:, ::16] < 0, -127, 127)
+            if "kv_b_proj" in key:
+                levels[levels.shape[0] // 2] = levels[0] = 127  # The converter transposes the keys of both heads.
             weight.copy_(levels / 256)
         else:
             weight.copy_(0.4 * torch.randn_like(weight))
@@ -45,7 +48,7 @@ def save(name: str, model: PreTrainedModel) -> None:
 
 
 def write_folders() -> None:
-    """Writes what the other fixtures lack: several key heads in a mixer, rows of 32, and a Granite with no mixer."""
+    """Writes what the other fixtures lack: several key heads in a mixer, rows of 32, and no mixer at all."""
     t = transformers
     torch.manual_seed(0)
     groups = QWEN | {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
@@ -60,6 +63,11 @@ def write_folders() -> None:
     granite |= {"num_attention_heads": 2, "head_dim": 10, "position_embedding_type": "rope"}
     granite |= {"num_local_experts": 0, "num_experts_per_tok": 0}
     save("granite-attention", t.GraniteMoeHybridForCausalLM(t.GraniteMoeHybridConfig(**granite)))
+
+    kimi = KIMI | {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
+    kimi |= {"num_attention_heads": 2, "num_key_value_heads": 2, "qk_nope_head_dim": 32, "kv_lora_rank": 32}
+    kimi |= {"q_lora_rank": 6, "attention_bias": True, "n_shared_experts": 2}
+    save("kimi_linear", t.KimiLinearForCausalLM(t.KimiLinearConfig(**kimi)))
 
 
 def as_published(config: dict[str, Any]) -> dict[str, Any]:
@@ -99,6 +107,11 @@ def convert(name: str, case: dict[str, Any], folder: Path) -> None:
         def set_vocab(self) -> None:
             if case.get("tokenizer"):
                 super().set_vocab()
+
+        def modify_tensors(self, data: torch.Tensor, name: str, layer: int | None) -> object:
+            if case.get("unsplit") and "in_proj_qkvz" in name:
+                return [(f"blk.{layer}.ssm_in.weight", data)]  # as older files of Qwen3-Next have it
+            return super().modify_tensors(data, name, layer)
 
         def get_vocab_base_pre(self, _: object) -> str:
             return "qwen35"  # The converter knows only published vocabularies, by their hashes.
