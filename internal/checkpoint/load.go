@@ -10,9 +10,10 @@ import (
 
 // A load that meets a save tries again until it has used up both its attempts and its patience.
 const (
-	leastAttempts = 3
-	patience      = 10 * time.Second
-	retryPause    = 5 * time.Millisecond
+	leastAttempts     = 3
+	patience          = 10 * time.Second
+	retryPause        = 5 * time.Millisecond // after the first attempt, and longer after each later one
+	longestRetryPause = 100 * time.Millisecond
 )
 
 // Load opens the checkpoint in a folder or a GGUF file, and returns what read makes of it. It writes nothing.
@@ -37,7 +38,7 @@ func Load[T any](dir string, read func(*Source) (T, error)) (T, error) {
 			var none T
 			return none, untrusted.Printable(err)
 		}
-		time.Sleep(retryPause)
+		time.Sleep(min(time.Duration(attempts)*retryPause, longestRetryPause))
 	}
 }
 
