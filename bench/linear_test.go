@@ -27,7 +27,7 @@ func view(x *tensor.Tensor[float32]) simd.View {
 
 // eachPrecision runs a benchmark for each precision.
 func eachPrecision(b *testing.B, run func(*testing.B, nn.Precision)) {
-	for _, p := range []nn.Precision{nn.Float32, nn.BFloat16, nn.Int8} {
+	for _, p := range []nn.Precision{nn.Float32, nn.BFloat16, nn.Int8, nn.Int4} {
 		b.Run(fmt.Sprint("precision=", p), func(b *testing.B) { run(b, p) })
 	}
 }
@@ -67,7 +67,7 @@ func BenchmarkLinearSets(b *testing.B) {
 	weight := view(normal(linearOut, linearIn))
 	for _, set := range simd.Available() {
 		at := func(p neural.Precision) workload {
-			l := neural.NewLinear(set, p, simd.BFloat16, linearOut, linearIn)
+			l := neural.NewLinear(set, neural.Packing{Precision: p, Format: simd.BFloat16}, linearOut, linearIn)
 			l.SetRows(0, weight, 0)
 			w := projection(rows, 1, func(y, x *tensor.Tensor[float32]) { l.Forward(view(y), view(x), 1) })
 			w.kernels = set
@@ -93,11 +93,12 @@ func BenchmarkLinearStream(b *testing.B) {
 		{name: "float32", precision: neural.Float32, stored: simd.Float32, rowBytes: 4 * linearIn},
 		{name: "float32-of-bfloat16", precision: neural.Float32, stored: simd.BFloat16, rowBytes: 2 * linearIn},
 		{name: "bfloat16", precision: neural.BFloat16, stored: simd.BFloat16, rowBytes: 2 * linearIn},
-		{name: "int8", precision: neural.Int8, rowBytes: linearIn * 9 / 8},
+		{name: "int8", precision: neural.Int8, rowBytes: linearIn * 17 / 16},
+		{name: "int4", precision: neural.Int4, rowBytes: linearIn * 9 / 16},
 	} {
 		b.Run("precision="+c.name, func(b *testing.B) {
 			out := gigabyte / c.rowBytes / linearOut * linearOut
-			l := neural.NewLinear(simd.Fastest(), c.precision, c.stored, out, linearIn)
+			l := neural.NewLinear(simd.Fastest(), neural.Packing{Precision: c.precision, Format: c.stored}, out, linearIn)
 			pack := work.Func(func(_, task int) { l.SetRows(task*linearOut, block, 1) })
 			new(work.Runner).Run(pack, out/linearOut, workers)
 

@@ -81,12 +81,20 @@ func BenchmarkModelStep(b *testing.B) {
 
 // compareStepWithReading is given the bytes that the weights which a step reads have in bfloat16.
 func (l language) compareStepWithReading(stored int, p nn.Precision) {
-	packed := stored
-	if p == nn.Int8 {
-		packed = stored / 16 * 9 // a byte for each weight, and a float32 for each 32
-	}
+	packed := int(float64(stored) / 16 * bitsOf(p))
 	step := l.stepping(100, 0)
 	compare(l.b, step, step.beside(reader(packed, step.workers)))
+}
+
+// bitsOf returns the fewest bits that a weight takes at a precision, if it is stored in 16.
+func bitsOf(p nn.Precision) float64 {
+	return map[nn.Precision]float64{nn.Float32: 16, nn.BFloat16: 16, nn.Int8: 8.5, nn.Int4: 4.5}[p]
+}
+
+// BenchmarkModelInt4 divides the time of a step with Int8 by that of one with Int4.
+func BenchmarkModelInt4(b *testing.B) {
+	dir := qwenFolder(b)
+	compare(b, loadLanguage(b, dir, nn.Int8, 1).stepping(100, 0), loadLanguage(b, dir, nn.Int4, 1).stepping(100, 0))
 }
 
 // BenchmarkModelBatch divides the time of a step of 16 requests by that of one, with Int8.

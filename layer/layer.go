@@ -1,17 +1,7 @@
 // Package layer runs the token mixer of a real model, straight from its checkpoint.
 //
 // [Load] reads one layer from a folder that transformers saved, [Layer.NewStates] makes a
-// pool for its requests, and [Layer.Serve] runs them. It knows these values of model_type:
-//
-//	mamba2        Mamba-2, as transformers or flash-linear-attention saves it
-//	minimax       MiniMax's Lightning attention, also as minimax_text_01 and minimax_m1
-//	qwen3_next    Qwen3-Next's Gated DeltaNet
-//	qwen3_5       Qwen3.5's, also as qwen3_5_text, qwen3_5_moe and qwen3_5_moe_text
-//	olmo_hybrid   OLMo Hybrid's Gated DeltaNet
-//	kimi_linear   Kimi Linear's KDA
-//
-// It also knows the Mamba-2 mixers of granitemoehybrid, falcon_h1 and nemotron_h, and the mixers of
-// flash-linear-attention's gla, delta_net and gated_deltanet.
+// pool for its requests, and [Layer.Serve] runs them. docs/layers.md says which families it takes.
 //
 // A token mixer is the block that transformers calls mixer, mamba, attn, linear_attn or self_attn:
 // its projections, convolution, operator and gated norm. The norm before it, the residual
@@ -20,8 +10,7 @@
 //
 // With Load, projections keep their weights in the checkpoint's own type, and all arithmetic
 // is float32. Results are within 2e-5 of transformers' in float32, except where transformers
-// rounds more or departs from a model's authors. docs/layers.md lists those cases, and
-// every config key.
+// rounds more or departs from a model's authors. docs/models.md lists those cases.
 package layer
 
 import (

@@ -67,7 +67,8 @@ func (c *call) serve(ctx context.Context, p *slots.Pool, route pool.Route) error
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w := slots.Work{Job: c, Pool: p, BatchTokens: c.model.batchTokens, MayOverflow: c.model.loaded.MayOverflow}
+	w := slots.Work{Job: c, Pool: p, BatchTokens: c.model.batchTokens}
+	w.MayOverflow = c.model.loaded.MayOverflow || c.slots.StartsLarge(p)
 	if c.isLong() {
 		w.Progress, _ = ctx.Value(progressKey{}).(Progress)
 	}
@@ -119,7 +120,8 @@ func (c *call) RunBatch(ctx context.Context, b *slots.Batch, p *slots.Pool) erro
 	if !c.isHidden {
 		x = m.loaded.HeadInput(&c.pass, x)
 	}
-	if _, notFinite := neural.Gauge(m.options.Kernels, simd.AsView(x.Mat)); notFinite != nil {
+	norm, notFinite := neural.Gauge(m.options.Kernels, simd.AsView(x.Mat))
+	if notFinite != nil || m.loaded.HeadOverflows(norm) {
 		return slots.ErrOverflow
 	}
 	return c.writeRuns(ctx, c.write, x.Mat)

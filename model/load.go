@@ -16,7 +16,8 @@ type Options struct {
 	_ struct{}
 
 	// Precision says how the projections multiply. The few rows that make gates, β, Δ and a
-	// router's scores are always multiplied in float32.
+	// router's scores are always multiplied in float32. With Int8 and Int4, loading also runs a short prompt,
+	// to see how the weights are best rounded. Keys and values take 16 bits unless it is Float32.
 	Precision nn.Precision
 
 	// Workers is the most goroutines that loading, and each later call, may use. 0 means GOMAXPROCS.
@@ -50,8 +51,8 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 		if err != nil {
 			return nil, err
 		}
-		packing := graph.Options{Kernels: kernels, Precision: opt.Precision}
-		return folder.Load(family.Options{Options: packing, Workers: opt.Workers, Progress: opt.Progress})
+		packing := graph.Options{Kernels: kernels, Workers: opt.Workers, Precision: opt.Precision}
+		return folder.Load(family.Options{Options: packing, Progress: opt.Progress})
 	})
 	if err != nil {
 		return nil, err

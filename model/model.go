@@ -4,20 +4,10 @@
 // [Model.Generate] continues a slot token by token. [Model.Serve] is the call beneath that, which runs
 // any number of requests together. Package tokenizer turns text into tokens and back.
 //
-// These values of model_type are supported:
-//
-//	qwen3_5            Qwen3.5, also as qwen3_5_text, qwen3_5_moe and qwen3_5_moe_text
-//	qwen3_next         Qwen3-Next
-//	mamba2             Mamba-2, as transformers or flash-linear-attention saves it
-//	granitemoehybrid   Granite 4, with experts or without
-//	falcon_h1          Falcon-H1
-//	olmo_hybrid        OLMo Hybrid
-//	nemotron_h         Nemotron-H and Nemotron 3, with experts or without
-//	kimi_linear        Kimi Linear
-//	minimax            MiniMax-Text-01 and MiniMax-M1, also as minimax_text_01 and minimax_m1
+// docs/models.md lists the families, from GLA, RWKV-7 and Mamba-2 to hybrids such as Qwen3.5.
 //
 // The vision part of a model is skipped. Any other tensor or setting that would change the logits
-// is either used, or an error that names it. docs/models.md lists every key.
+// is either used, or an error that names it.
 //
 // The bits of a request's logits depend on neither the other requests nor the workers.
 package model

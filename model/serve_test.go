@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/nn"
@@ -118,7 +120,7 @@ func TestForksThatShareAPageDoNotSeeEachOther(t *testing.T) {
 
 func TestBitsDependOnNeitherOtherRequestsNorWorkers(t *testing.T) {
 	for _, name := range []string{"qwen3_next", "granite-experts"} {
-		for _, precision := range []nn.Precision{nn.Float32, nn.Int8} {
+		for _, precision := range []nn.Precision{nn.Float32, nn.Int8, nn.Int4} {
 			var alone []float32
 			for workers := 1; workers <= 2; workers++ {
 				f := openOn(t, dirOf(name), model.Options{Precision: precision, Workers: workers}, simd.Fastest())
@@ -249,8 +251,12 @@ func TestBadCallsWriteNothing(t *testing.T) {
 }
 
 func TestAnOverflowIsAnErrorThatLeavesTheSlot(t *testing.T) {
-	for _, layer := range []string{"0", "2"} { // before the mixer, and after it
-		huge := copyOf(t, "granite").SetLast("model.layers."+layer+".post_attention_layernorm.weight", 1e30)
+	granite := func(name string, value float64) folder.Copy { return copyOf(t, "granite").SetLast(name, value) }
+	for _, huge := range []folder.Copy{
+		granite("model.layers.0.post_attention_layernorm.weight", 1e30),   // before the mixer
+		granite("model.layers.2.post_attention_layernorm.weight", 1e30),   // after it
+		granite("lm_head.weight", 1e38).SetLast("model.norm.weight", 1e4), // only in the logits
+	} {
 		f := open(t, huge.Dir)
 		states := f.NewStates(1)
 		before := f.saved(states, 0)
@@ -304,4 +310,12 @@ func TestScaledRotaryEmbeddingsReachFurther(t *testing.T) {
 	require.Equal(t, 1000, open(t, yarn.Dir).Positions())
 	require.Equal(t, 2500, open(t, dirOf("llama-linear")).Positions())
 	require.Equal(t, 1000, open(t, dirOf("llama")).Positions())
+}
+
+func TestHalvedKeysAndValuesAreSavedWhole(t *testing.T) {
+	f := openOn(t, dirOf("qwen3_5"), model.Options{Precision: nn.Int4}, simd.Fastest())
+	states := f.NewStates(2)
+	f.logits(states, between(none, 0), span{0, 70})
+	require.NoError(t, states.Restore(bytes.NewReader(f.saved(states, 0)), 1))
+	require.Equal(t, f.logits(states, between(0, 0), span{70, 80}), f.logits(states, between(1, 1), span{70, 80}))
 }

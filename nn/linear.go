@@ -11,7 +11,7 @@ import (
 )
 
 // A Precision says how a [Linear] multiplies. Sums are always float32. The narrower precisions are
-// faster, and docs/precision.md has their errors. Its String is "float32", "bfloat16" or "int8".
+// faster, and docs/precision.md has their errors. Its String is the constant's name in lower case.
 type Precision = neural.Precision
 
 const (
@@ -22,16 +22,22 @@ const (
 	// instruction for that, and is Float32 on any other.
 	BFloat16 = neural.BFloat16
 
-	// Int8 rounds weights and inputs to 8 bits, with a scale for each group of 32 inputs.
-	// A weight then takes 1.125 bytes.
+	// Int8 rotates weights and inputs, and rounds both to 8 bits with a scale for each group of inputs.
+	// A weight then takes 8.5 bits, or 9 on x86 without VNNI.
 	Int8 = neural.Int8
+
+	// Int4 is like Int8, but rounds the weights to 4 bits in groups of 32. A weight then takes 4.5 bits.
+	Int4 = neural.Int4
 )
 
 // A Linear computes x·Wᵀ + bias. It keeps W packed for the kernels, and sums in float32.
 //
 // At every precision, a row of zeros gives the bias, and a NaN or an infinity in a row of x makes
 // all of that row's results non-finite and touches no other row.
-type Linear struct{ piece *neural.Linear }
+type Linear struct {
+	piece     *neural.Linear
+	precision Precision
+}
 
 // NewLinear packs a weight of shape [out,in], at the precision [Float32]. The bias is [out], or nil.
 func NewLinear[E gla.Element](weight *tensor.Tensor[E], bias *tensor.Tensor[float32]) (*Linear, error) {
@@ -39,7 +45,7 @@ func NewLinear[E gla.Element](weight *tensor.Tensor[E], bias *tensor.Tensor[floa
 }
 
 // NewLinearAs is [NewLinear] at any precision. The bias stays float32. It returns an error that wraps
-// gla.ErrOption for an unknown precision, and for [Int8] with a weight that is not finite.
+// gla.ErrOption for an unknown precision, and for [Int8] or [Int4] with a weight that is not finite.
 func NewLinearAs[E gla.Element](
 	p Precision, weight *tensor.Tensor[E], bias *tensor.Tensor[float32],
 ) (*Linear, error) {
@@ -55,13 +61,13 @@ func NewLinearAs[E gla.Element](
 		return nil, operand.InPackage("nn", err)
 	}
 	rows := w.Last(0)
-	piece := neural.NewLinear(simd.Fastest(), p, rows.Format(), out, in)
+	piece := neural.NewLinear(simd.Fastest(), neural.Packing{Precision: p, Format: rows.Format()}, out, in)
 	piece.SetRows(0, rows, 0)
 	if err := piece.Err(); err != nil {
 		return nil, operand.InPackage("nn", err)
 	}
 	piece.SetBias(elements(bias))
-	return &Linear{piece: piece}, nil
+	return &Linear{piece: piece, precision: p}, nil
 }
 
 // checkBias checks a bias, which may be nil.

@@ -75,9 +75,9 @@ func (l *Linear) checkTrainable() error {
 	switch {
 	case !l.made():
 		return operand.NotMade("Linear")
-	case l.piece.Precision() != Float32:
+	case l.precision != Float32:
 		return fmt.Errorf("%w: the Linear's precision is %v, want float32 for training",
-			operand.ErrOption, l.piece.Precision())
+			operand.ErrOption, l.precision)
 	}
 	return nil
 }

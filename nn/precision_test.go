@@ -9,24 +9,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/gla"
-	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
 
-// The packages convert between the two types.
-func TestPrecisionsMatchThoseOfNeural(t *testing.T) {
-	require.EqualValues(t, neural.Float32, nn.Float32)
-	require.EqualValues(t, neural.BFloat16, nn.BFloat16)
-	require.EqualValues(t, neural.Int8, nn.Int8)
-	require.Equal(t, "float32 bfloat16 int8 Precision(3)", fmt.Sprint(nn.Float32, nn.BFloat16, nn.Int8, nn.Int8+1))
+func TestPrecisionsHaveNames(t *testing.T) {
+	require.Equal(t, "float32 bfloat16 int8 int4 Precision(4)", fmt.Sprint(nn.Float32, nn.BFloat16, nn.Int8, nn.Int4, nn.Int4+1))
 }
 
 // The second input shows how it was rounded, since its weight is 127 and the first one's is 0.
-func TestEachPrecisionRoundsAsItSays(t *testing.T) {
+func TestEachFloatPrecisionRoundsAsItSays(t *testing.T) {
 	const input = 2 + 0x1p-2 + 0x1p-10
-	seen := map[nn.Precision]float32{nn.Float32: input, nn.BFloat16: input, nn.Int8: 2}
+	seen := map[nn.Precision]float32{nn.Float32: input, nn.BFloat16: input}
 	if simd.Fastest().FastBFloat16() {
 		seen[nn.BFloat16] = 2 + 0x1p-2
 	}
@@ -40,12 +35,12 @@ func TestEachPrecisionRoundsAsItSays(t *testing.T) {
 
 func TestErrorsOfPrecisions(t *testing.T) {
 	weight := normal(1, 70, channels)
-	for _, p := range []nn.Precision{-1, nn.Int8 + 1} {
+	for _, p := range []nn.Precision{-1, nn.Int4 + 1} {
 		require.ErrorIs(t, second(nn.NewLinearAs(p, weight, nil)), gla.ErrOption)
 	}
 
 	x, dy := normal(2, tokens, channels), normal(3, tokens, 70)
-	for _, p := range []nn.Precision{nn.BFloat16, nn.Int8} {
+	for _, p := range []nn.Precision{nn.BFloat16, nn.Int8, nn.Int4} {
 		l := must(nn.NewLinearAs(p, weight, nil))
 		require.ErrorIs(t, l.Backward(x, nil, nil, dy, nil, 0), gla.ErrOption)
 		require.ErrorIs(t, l.SetWeights(weight, nil, 0), gla.ErrOption)
@@ -58,18 +53,19 @@ func TestErrorsOfPrecisions(t *testing.T) {
 	}
 }
 
-func TestInt8WeightsAreSmall(t *testing.T) {
+func TestRoundedWeightsAreSmall(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // new threads and goroutines would count too
 	const out, in = 1024, 1024
 	weight := tensor.New[tensor.BFloat16](out, in)
-	before := liveBytes()
-	l := must(nn.NewLinearAs(nn.Int8, weight, nil))
-	perWeight := (liveBytes() - before) / (out * in)
-	runtime.KeepAlive(l)
+	for p, bits := range map[nn.Precision]float64{nn.Int8: 9, nn.Int4: 4.5} {
+		before := liveBytes()
+		l := must(nn.NewLinearAs(p, weight, nil))
+		perWeight := 8 * (liveBytes() - before) / (out * in)
+		require.Greater(t, perWeight, bits-0.6, p)
+		require.Less(t, perWeight, bits+0.1, p) // with the factors of the rotation
+		runtime.KeepAlive(l)
+	}
 	runtime.KeepAlive(weight)
-
-	require.Greater(t, perWeight, 1.0)
-	require.LessOrEqual(t, perWeight, 1.13)
 }
 
 // liveBytes returns the size of the heap without pooled scratch, which two collections free.

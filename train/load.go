@@ -46,7 +46,7 @@ func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model,
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := folder.Load(family.Options{Options: trainable(kernels), Workers: opt.Workers})
+	loaded, err := folder.Load(family.Options{Options: opt.trainable(kernels)})
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +64,8 @@ func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model,
 	return m, cmp.Or(m.extras.readFiles(source), m.extras.readTensors(folder))
 }
 
-func trainable(kernels simd.Set) graph.Options {
-	return graph.Options{Kernels: kernels, Trainable: true}
+func (opt Options) trainable(kernels simd.Set) graph.Options {
+	return graph.Options{Kernels: kernels, Workers: opt.Workers, Trainable: true}
 }
 
 // New returns an untrained model for the config.json in a folder. Its weights are drawn from the
@@ -79,7 +79,7 @@ func New(dir string, seed uint64, opt Options) (*Model, error) {
 }
 
 func untrained(source *checkpoint.Source, seed uint64, opt Options) (*Model, error) {
-	loaded, err := family.New(source, seed, trainable(simd.Fastest()))
+	loaded, err := family.New(source, seed, opt.trainable(simd.Fastest()))
 	if err != nil {
 		return nil, err
 	}

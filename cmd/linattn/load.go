@@ -48,7 +48,7 @@ func (c console) loadModel(dir string, precision nn.Precision, workers int) (*mo
 }
 
 func precisionNamed(name string) (nn.Precision, error) {
-	precisions := []nn.Precision{nn.Float32, nn.BFloat16, nn.Int8}
+	precisions := []nn.Precision{nn.Float32, nn.BFloat16, nn.Int8, nn.Int4}
 	for _, p := range precisions {
 		if p.String() == name {
 			return p, nil

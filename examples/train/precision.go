@@ -31,7 +31,7 @@ func comparePrecisions(ctx context.Context, w io.Writer, dir string, heldOut []p
 	for _, p := range []struct {
 		name      string
 		precision nn.Precision
-	}{{"Float32", nn.Float32}, {"BFloat16", nn.BFloat16}, {"Int8", nn.Int8}} {
+	}{{"Float32", nn.Float32}, {"BFloat16", nn.BFloat16}, {"Int8", nn.Int8}, {"Int4", nn.Int4}} {
 		predictions, err := predict(ctx, dir, p.precision, sequences)
 		if err != nil {
 			return err

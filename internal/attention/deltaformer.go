@@ -63,7 +63,7 @@ func (h *head) solveTile(g *group, start, end int) {
 		keys, _ := h.source.band(g.sequence, g.head, first)
 		b := band{
 			first:  first,
-			keys:   h.rows(&h.keyBuffer, keys, keys.Rows, end-start),
+			keys:   h.scaledRows(&h.keyBuffer, keys, keys.Rows, end-start),
 			values: bandAt(h.solution.u, first),
 		}
 		h.measure(&b)
@@ -71,7 +71,7 @@ func (h *head) solveTile(g *group, start, end int) {
 		if next := first + bandKeys; next < end {
 			keys, _ = h.source.band(g.sequence, g.head, next)
 			h.prefetchScratch(bandAt(h.solution.u, next))
-			h.prefetch(keys)
+			h.prefetch(keys.View)
 		}
 		for i := range panels {
 			p := &panels[i]

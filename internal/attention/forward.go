@@ -153,15 +153,15 @@ func (w *worker) gatherSegment(tallies []tally, panels []panel, t *forwardTask, 
 		n := min(bandKeys, seen-first)
 		b := band{
 			first:  first,
-			keys:   w.rows(&w.keyBuffer, keys, n, queries),
-			values: w.rows(&w.valueBuffer, values, n, queries),
+			keys:   w.scaledRows(&w.keyBuffer, keys, n, queries),
+			values: w.scaledRows(&w.valueBuffer, values, n, queries),
 		}
 		w.measure(&b)
 		w.DropPrefetches()
 		if next := first + bandKeys; next < seen {
 			keys, values = w.source.band(t.sequence, t.head, next)
-			w.prefetch(values)
-			w.prefetch(keys)
+			w.prefetch(values.View)
+			w.prefetch(keys.View)
 		}
 		for i := range panels {
 			if panels[i].visibleToAny(first) > 0 {

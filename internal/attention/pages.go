@@ -6,61 +6,6 @@ import (
 	"github.com/linattn/linattn/internal/simd"
 )
 
-// PageTokens is the number of tokens whose keys and values one page holds.
-const PageTokens = bandKeys
-
-// A Layout says where the keys and values of one layer lie in a page. From Start on, each head
-// has its keys and then its values, both with a row for each token.
-type Layout struct {
-	Heads                int // of the keys, and of the values
-	KeyWidth, ValueWidth int
-	Start                int // in floats, so that layers can share a page
-}
-
-// Floats returns how much of a page the layer takes.
-func (l Layout) Floats() int { return l.Heads * PageTokens * (l.KeyWidth + l.ValueWidth) }
-
-// head returns the room for one head in a page.
-func (l Layout) head(page []float32, head int) (keys, values simd.Mat) {
-	room := page[l.Start+head*PageTokens*(l.KeyWidth+l.ValueWidth):]
-	keys = simd.MatOf(room, PageTokens, l.KeyWidth, l.KeyWidth)
-	values = simd.MatOf(room[PageTokens*l.KeyWidth:], PageTokens, l.ValueWidth, l.ValueWidth)
-	return keys, values
-}
-
-// Write copies keys and values into a sequence's pages, as its tokens from position on. Both
-// have a row for each token, with the heads side by side. Either may have no rows, and is then left out.
-func (l Layout) Write(kernels simd.Set, pages [][]float32, position int, keys, values simd.Mat) {
-	l.match(pages, position, keys, values, kernels.Copy)
-}
-
-// Read is the inverse of [Layout.Write].
-func (l Layout) Read(kernels simd.Set, pages [][]float32, position int, keys, values simd.Mat) {
-	l.match(pages, position, keys, values, func(paged, plain simd.Mat) { kernels.Copy(plain, paged) })
-}
-
-// match calls use with each piece of the keys and the values, and with its place in the pages.
-func (l Layout) match(pages [][]float32, position int, keys, values simd.Mat, use func(paged, plain simd.Mat)) {
-	rows := max(keys.Rows, values.Rows)
-	for done := 0; done < rows; {
-		page, row := pages[(position+done)/PageTokens], (position+done)%PageTokens
-		n := min(PageTokens-row, rows-done)
-		for head := range l.Heads {
-			pageKeys, pageValues := l.head(page, head)
-			if keys.Rows > 0 {
-				use(pageKeys.RowRange(row, n), headOf(keys, head, l.KeyWidth).RowRange(done, n))
-			}
-			if values.Rows > 0 {
-				use(pageValues.RowRange(row, n), headOf(values, head, l.ValueWidth).RowRange(done, n))
-			}
-		}
-		done += n
-	}
-}
-
-// headOf returns one head of a matrix that has its heads side by side.
-func headOf(m simd.Mat, head, width int) simd.Mat { return m.Columns(head*width, width) }
-
 // A Request is one sequence of a [Batch].
 type Request struct {
 	// Pages hold the sequence's keys and values, including those of its new tokens. They are only
@@ -126,9 +71,9 @@ func (r *Request) head(m simd.Mat, head, width int) simd.View {
 	return simd.AsView(headOf(m, head, width).RowRange(r.FirstRow, r.Tokens))
 }
 
-func (b *Batch) band(sequence, head, first int) (keys, values simd.View) {
+func (b *Batch) band(sequence, head, first int) (keys, values vectors) {
 	r := &b.Requests[sequence]
-	pageKeys, pageValues := b.Layout.head(r.Pages[first/PageTokens], head)
+	keys, values = b.Layout.head(r.Pages[first/PageTokens], head)
 	n := min(PageTokens, r.Length-first)
-	return simd.AsView(pageKeys.Top(n)), simd.AsView(pageValues.Top(n))
+	return keys.rowRange(0, n), values.rowRange(0, n)
 }

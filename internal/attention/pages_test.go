@@ -100,3 +100,32 @@ func TestWarmPagerAllocatesNothing(t *testing.T) {
 	var pager attention.Pager
 	require.Zero(t, testing.AllocsPerRun(2, func() { pager.Attend(batch, 0, 1) }))
 }
+
+func TestHalvedPagesHoldAnyMagnitude(t *testing.T) {
+	const width = 5
+	layout := attention.Layout{Heads: 1, KeyWidth: width, ValueWidth: width, IsHalved: true}
+	sizes := []float32{1, 0, 65530, 32767.9, 1e30, 0x1p-8 - 0x1p-22, 1e-25}
+	values := new(simd.Buffer).Mat(len(sizes), width)
+	for i, size := range sizes {
+		copy(values.Row(i), []float32{-size, size / 3, size / 7, size / 1e4, 0})
+	}
+	roundTrip := func(written simd.Mat) ([]float32, simd.Mat) {
+		page, read := make([]float32, layout.Floats()), new(simd.Buffer).Mat(len(sizes), width)
+		layout.Write(simd.Fastest(), [][]float32{page}, 0, simd.Mat{}, written)
+		layout.Read(simd.Fastest(), [][]float32{page}, 0, simd.Mat{}, read)
+		return page, read
+	}
+	page, read := roundTrip(values)
+	_, again := roundTrip(read)
+	for i, size := range sizes {
+		require.InDeltaSlice(t, values.Row(i), read.Row(i), float64(size)/2048, "row %d", i)
+		require.Equal(t, read.Row(i), again.Row(i), "row %d", i)
+	}
+
+	// The keys are zeros, so a query gets the mean of the values.
+	request := attention.Request{Pages: [][]float32{page}, Length: len(sizes), Tokens: 1}
+	q, o := simd.RowOf(make([]float32, width)), simd.RowOf(make([]float32, width))
+	batch := attention.Batch{Layout: layout, Requests: []attention.Request{request}, Q: q, O: o, Scale: 1}
+	new(attention.Pager).Attend(batch, 0, 1)
+	require.InEpsilon(t, -1e30/7, o.Row(0)[0], 1e-3)
+}

@@ -18,7 +18,13 @@ type source interface {
 	outputs(sequence, outputHead int) simd.View
 
 	// band returns the band of a value head that starts at some key, and its keys.
-	band(sequence, head, first int) (keys, values simd.View)
+	band(sequence, head, first int) (keys, values vectors)
+}
+
+// vectors are some keys or values, with a row for each token.
+type vectors struct {
+	simd.View
+	scales []float32 // Each multiplies its row, which is then in 16 bits. It may be nil.
 }
 
 // A shape has the dimensions and the scale that all the sequences of a call share.
@@ -61,9 +67,11 @@ func (t *tensors) outputs(sequence, outputHead int) simd.View {
 	return p.Values[rule.O].Tokens(p.Sequence(sequence), outputHead)
 }
 
-func (t *tensors) band(sequence, head, first int) (keys, values simd.View) {
+func (t *tensors) band(sequence, head, first int) (keys, values vectors) {
 	p := t.problem()
 	all := p.KeySequence(sequence)
 	band := operand.Sequence{Batch: all.Batch, Start: all.Start + first, Len: min(bandKeys, all.Len-first)}
-	return p.Values[rule.K].Tokens(band, p.KeyHead(head)), p.Values[rule.V].Tokens(band, head)
+	keys.View = p.Values[rule.K].Tokens(band, p.KeyHead(head))
+	values.View = p.Values[rule.V].Tokens(band, head)
+	return keys, values
 }

@@ -68,15 +68,17 @@ func (w *worker) zeros(buffer *simd.Buffer, rows, cols int) simd.Mat {
 	return m
 }
 
-// rows returns the first n rows of a view, for so many queries to read. For a few queries it
-// returns them in place if it can. For more it is worth copying them to rows that suit the cache.
-func (w *worker) rows(buffer *simd.Buffer, view simd.View, n, queries int) simd.Mat {
+// scaledRows returns the first n keys or values of a band, for so many queries to read. For a few queries it
+// returns them in place if they are float32. For more it is worth copying them to rows that suit the cache.
+func (w *worker) scaledRows(buffer *simd.Buffer, v vectors, n, queries int) simd.Mat {
 	const fewQueries = 32
-	if m, ok := view.Readable(0, n); ok && queries <= fewQueries {
+	if m, ok := v.Readable(0, n); ok && queries <= fewQueries {
 		return m
 	}
-	m := buffer.Mat(n, view.Cols)
-	view.Load(w.Kernels, m, 0)
+	// With room for a whole band, the buffer does not grow with each of a sequence's first tokens.
+	m := buffer.Mat(bandKeys, v.Cols).RowRange(0, n)
+	v.Load(w.Kernels, m, 0)
+	v.scale(w.Kernels, m)
 	return m
 }
 

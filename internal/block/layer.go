@@ -13,7 +13,7 @@ type Layer struct {
 func (l Layer) Add(b graph.Block) {
 	m, summary := l.model, l.TakeSummary()
 	m.blocks = append(m.blocks, b)
-	m.MayOverflow = m.MayOverflow || summary.MayOverflow(m.Hidden)
+	m.summaries = append(m.summaries, summary)
 	if summary.NeedsEveryToken {
 		m.firstTokenwise = len(m.blocks)
 	}

@@ -2,6 +2,9 @@ package block
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
 
 	"github.com/linattn/linattn/internal/graph"
 )
@@ -46,7 +49,8 @@ type Model struct {
 
 	embedding                  *graph.Projection
 	embeddingScale, logitScale graph.Block
-	blocks                     []graph.Block // The last of them is the final norm.
+	blocks                     []graph.Block    // The last of them is the final norm.
+	summaries                  []*graph.Summary // of the blocks
 
 	// The blocks from this index on treat each token alone.
 	firstTokenwise int
@@ -60,17 +64,33 @@ func (s ModelSettings) Load(l graph.Loader) (*Model, error) {
 	}
 
 	ends := Layer{Loader: l, model: m}
-	m.Head = l.Projection(graph.Dense(s.Head, s.Vocabulary, s.Hidden))
+	head := graph.Dense(s.Head, s.Vocabulary, s.Hidden)
+	head.IsSensitive = true
+	m.Head = l.Projection(head)
 	m.embedding = m.Head
 	if s.Embedding != s.Head {
-		// A table that is only looked up would gain no speed from a narrow precision.
-		m.embedding = l.Projection(graph.Dense(s.Embedding, s.Vocabulary, s.Hidden).Exact())
+		m.embedding = l.Table(s.Embedding, s.Vocabulary, s.Hidden)
 	}
 	m.embeddingScale = ends.Scale(s.EmbeddingMultiplier)
 	m.logitScale = ends.Scale(s.LogitMultiplier)
 	ends.Add(ends.Norm(s.FinalNorm))
+
+	l.Calibrate(calibrationTokens, m.calibrate)
 	m.Inventory = l.Inventory()
+	m.MayOverflow = slices.ContainsFunc(m.summaries, func(block *graph.Summary) bool { return block.MayOverflow(s.Hidden) })
 	return m, l.Err()
+}
+
+const calibrationTokens = 128
+
+// calibrate runs a prompt of random tokens, which shows the sizes of the channels about as well as a text does.
+func (m *Model) calibrate(p *graph.Pass) {
+	r := rand.New(rand.NewPCG(1, 1))
+	tokens, rows := make([]int, calibrationTokens), make([]int, calibrationTokens)
+	for i := range tokens {
+		tokens[i], rows[i] = r.IntN(m.Vocabulary), i
+	}
+	m.Head.Balance(m.HeadInput(p, m.Forward(p, tokens, rows)))
 }
 
 // Forward runs the tokens of a started pass, and returns the last hidden states of some rows. They are
@@ -90,4 +110,10 @@ func (m *Model) Forward(p *graph.Pass, tokens, rows []int) graph.Value {
 // HeadInput returns what the head makes the logits from.
 func (m *Model) HeadInput(p *graph.Pass, hidden graph.Value) graph.Value {
 	return m.logitScale.Forward(p, hidden)
+}
+
+// HeadOverflows reports whether the logits of an input of some norm could be too large for float32.
+func (m *Model) HeadOverflows(norm float64) bool {
+	ends := m.summaries[len(m.summaries)-1]
+	return norm*ends.Gain() > math.MaxFloat32/2
 }

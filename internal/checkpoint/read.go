@@ -67,6 +67,24 @@ func (w *Weights) readBands(name string, shape []int, readBand func(m *storedMat
 	return nil
 }
 
+// Sample fills dst from the rows of a matrix that start at first. That does not count as reading the tensor.
+func (w *Weights) Sample(name string, shape []int, first int, dst simd.Mat) error {
+	entry, err := w.entry(name, shape)
+	if err != nil {
+		return err
+	}
+	m := matrixOf(entry, shape)
+	m.bandRows = dst.Rows
+	band := m.readBand(first, func(_ int, rows simd.View) error {
+		rows.Load(simd.Fastest(), dst, 0)
+		return nil
+	})
+	if band.err != nil {
+		return w.tensors.Errorf(w.prefix+name, "%w", band.err)
+	}
+	return nil
+}
+
 func (w *Weights) report(bytes int) {
 	if w.Progress != nil {
 		w.mu.Lock()

@@ -14,7 +14,6 @@ import (
 // Options say how weights are loaded.
 type Options struct {
 	graph.Options
-	Workers int
 
 	// Progress is told how many bytes have been read, unless it is nil.
 	Progress func(done, total int64)
@@ -160,6 +159,7 @@ func (c *Checkpoint) load(source graph.Source, opt graph.Options) (*Model, error
 	if err := c.config.Err(); err != nil {
 		return nil, err
 	}
+	opt.Calibrates = true
 	blocks, err := c.Settings.Load(graph.NewLoader(source, opt))
 	m := &Model{Model: blocks, Positions: mostPositions}
 	if blocks.HasPositions {

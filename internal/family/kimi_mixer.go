@@ -41,14 +41,16 @@ func readKimiMixer(c *Config, _ int) block.Mixer {
 func readKimiLayers(c *Config) []string {
 	published := c.Object("linear_attn_config")
 	kdaLayers := published.Ints("kda_layers")
+	if kdaLayers == nil {
+		return c.readLayerTypes(func(index int) string { return linearIf(index == 0 || index%4 != 0) })
+	}
+	if slices.Contains(kdaLayers, 0) && c.listedLayerTypes() == nil {
+		published.Refuse("kda_layers", "want layers that are counted from 1")
+	}
+	slices.Sort(kdaLayers)
 	return c.readLayerTypes(func(index int) string {
-		if kdaLayers == nil {
-			return linearIf(index == 0 || index%4 != 0)
-		}
-		if slices.Contains(kdaLayers, 0) {
-			published.Refuse("kda_layers", "want layers that are counted from 1")
-		}
-		return linearIf(slices.Contains(kdaLayers, index+1))
+		_, isListed := slices.BinarySearch(kdaLayers, index+1)
+		return linearIf(isListed)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	_ "github.com/linattn/linattn/softmax"
 
 	"github.com/linattn/linattn/internal/attention"
+	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/rule"
 )
 
@@ -16,13 +17,15 @@ type Cache struct {
 	layout   attention.Layout
 }
 
-// Cache adds so many heads of keys and values to every request's slot. The scale multiplies the scores.
+// Cache adds so many heads of keys and values to every request's slot. They take 16 bits at every
+// precision but Float32. The scale multiplies the scores.
 func (l Loader) Cache(heads, keyWidth, valueWidth int, scale float64) *Cache {
 	slot := &l.inventory.Layout
 	c := &Cache{
 		operator: Operator{Rule: softmaxRule, Heads: heads, KeyWidth: keyWidth, ValueWidth: valueWidth, Scale: scale},
 		layout:   attention.Layout{Heads: heads, KeyWidth: keyWidth, ValueWidth: valueWidth, Start: slot.PageFloats()},
 	}
+	c.layout.IsHalved = l.options.Precision != neural.Float32
 	slot.Caches = append(slot.Caches, c.layout)
 	l.summary.NeedsEveryToken = true
 	l.inventory.HasPositions = true

@@ -1,16 +1,17 @@
 package graph
 
+import "github.com/linattn/linattn/internal/simd"
+
 // NoPadding stands for the padding token of a model that has none.
 const NoPadding = -1
 
 // Embed returns a row of the table for each token. The table is a projection of one tensor, so that
 // a model's head can be the same one. Looking up the padding token adds nothing to the table's gradient.
 func (p *Pass) Embed(table *Projection, tokens []int, padding int) Value {
-	packed := table.pieces[0]
-	x := p.newValue(len(tokens), packed.In())
+	x := p.newValue(len(tokens), table.inputs)
 	if len(table.weight) == 0 {
 		for i, token := range tokens {
-			packed.Row(x.Mat.Row(i), token)
+			table.lookUp(x.Mat.RowRange(i, 1), token)
 		}
 		return x
 	}
@@ -31,6 +32,14 @@ func (p *Pass) Embed(table *Projection, tokens []int, padding int) Value {
 			}
 		}
 	})
+}
+
+func (w *Projection) lookUp(dst simd.Mat, row int) {
+	if w.pending != nil {
+		w.pending.sample(w.pending.stack.Parts[0], row, dst)
+	} else {
+		w.pieces[0].Row(dst.Row(0), row)
+	}
 }
 
 // Select returns some rows of x. Only the operations that treat each token alone can follow it.

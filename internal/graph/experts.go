@@ -24,7 +24,12 @@ func (l Loader) Mixture(routing Routing, load func() []Block) *Mixture {
 		l.inventory.HasRouterLoss = true
 	}
 	earlier := len(l.inventory.Params)
+
+	// A short prompt gives each expert too few tokens to balance its weights against, if any.
+	calibrates := l.options.Calibrates
+	l.options.Calibrates = false
 	experts := load()
+	l.options.Calibrates = calibrates
 	return &Mixture{routing: routing, experts: experts, params: l.inventory.Params[earlier:]}
 }
 
@@ -38,7 +43,7 @@ func (p *Pass) Consult(m *Mixture, x, affinities, ranks Value) Value {
 		return y
 	}
 
-	p.tape.balance.add(&m.routing, p.router.choices, affinities.Mat)
+	p.tape.routerLoss.add(&m.routing, p.router.choices, affinities.Mat)
 	return p.record(y, []Value{x, affinities}, m.params, func(dy Value, d []Value) {
 		p.router.route(&m.routing, affinities.Mat, ranks.Mat)
 		c := consultation{Mixture: m, x: x.Mat, dy: dy.Mat, dWeights: make([]float32, len(p.router.choices))}
@@ -47,7 +52,7 @@ func (p *Pass) Consult(m *Mixture, x, affinities, ranks Value) Value {
 		dAffinities, active := d[1].Mat, m.routing.Active
 		for token := range dAffinities.Rows {
 			clear(dAffinities.Row(token))
-			copy(dAffinities.Row(token), p.tape.balance.slopes)
+			copy(dAffinities.Row(token), p.tape.routerLoss.slopes)
 			dWeights, choices := c.dWeights[token*active:][:active], p.router.choices[token*active:][:active]
 			m.routing.addGradient(dAffinities.Row(token), dWeights, choices, affinities.Mat.Row(token))
 		}

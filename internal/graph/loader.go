@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -28,11 +29,15 @@ type Source interface {
 // Options say what a [Loader] makes of the weights.
 type Options struct {
 	Kernels   simd.Set
+	Workers   int
 	Precision neural.Precision // of the projections, apart from their exact rows
 
 	// Trainable keeps the weights of projections as params, as all other tensors are kept. Otherwise
 	// they are packed as they are read, for good.
 	Trainable bool
+
+	// Calibrates promises a call of [Loader.Calibrate], after which rounded weights are more accurate.
+	Calibrates bool
 }
 
 // A Loader gives a block what it owns. After an error its methods read nothing and return useless
@@ -44,12 +49,13 @@ type Loader struct {
 
 // loading is what a Loader shares with those that are made from it by [Loader.Under].
 type loading struct {
-	source    Source
-	options   Options
-	err       error
-	inventory Inventory
-	summary   Summary
-	carries   []string // their names
+	source     Source
+	options    Options
+	err        error
+	inventory  Inventory
+	summary    *Summary // of the block that is being loaded
+	unbalanced []*Projection
+	carries    []string // their names
 }
 
 // An Inventory is all that the blocks have asked a loader for.
@@ -75,7 +81,8 @@ func (inv *Inventory) Refresh() {
 
 // NewLoader returns a loader of a source's tensors.
 func NewLoader(source Source, opt Options) Loader {
-	return Loader{loading: &loading{source: source, options: opt, err: neural.CheckPrecision(opt.Precision)}}
+	err := neural.CheckPrecision(opt.Precision)
+	return Loader{loading: &loading{source: source, options: opt, err: err, summary: new(Summary)}}
 }
 
 // Under returns a loader that puts a prefix, such as "layers.0.mixer.", before every name.
@@ -149,6 +156,39 @@ func (l Loader) read(name string, shape []int, kind Kind, use func(first int, ba
 		mu.Lock()
 		defer mu.Unlock()
 		*largest = max(*largest, norm)
+		return nil
+	})
+}
+
+// A codedSource is a [Source] that may have quantised tensors. Its Read gives their values.
+type codedSource interface {
+	// Coding returns how a tensor is quantised, which has no bits if it is not.
+	Coding(name string) simd.Coding
+
+	// ReadCodes is Read for a quantised matrix as it is stored.
+	ReadCodes(name string, shape []int, use func(first int, band *simd.Codes) error) error
+}
+
+func (l Loader) coding(name string) (coding simd.Coding) {
+	if source, ok := l.source.(codedSource); ok && l.err == nil {
+		coding = source.Coding(l.prefix + name)
+	}
+	return coding
+}
+
+// readCodes is [Loader.read] for a quantised matrix.
+func (l Loader) readCodes(name string, shape []int, use func(first int, band *simd.Codes)) {
+	var mu sync.Mutex // guards the summary
+	l.err = l.source.(codedSource).ReadCodes(l.prefix+name, shape, func(first int, band *simd.Codes) error {
+		norm := band.LargestNorm()
+		if !(norm <= math.MaxFloat64) {
+			return fmt.Errorf("has a scale that is not finite in rows %d to %d", first, first+band.Outputs-1)
+		}
+		use(first, band)
+
+		mu.Lock()
+		defer mu.Unlock()
+		l.summary.largestGain = max(l.summary.largestGain, norm)
 		return nil
 	})
 }

@@ -11,7 +11,7 @@ import (
 func (p *Pass) Learn(head *Projection, x Value, targets []int) (float64, error) {
 	defer p.End()
 	defer p.clearTape()
-	loss := p.crossEntropy(head, x, targets) + p.tape.balance.finish()
+	loss := p.crossEntropy(head, x, targets) + p.tape.routerLoss.finish()
 	p.rewind(0)
 	return loss, p.err
 }
@@ -24,8 +24,8 @@ func (p *Pass) crossEntropy(head *Projection, x Value, targets []int) float64 {
 		dx, _ = p.claim(x)
 	}
 	tokens := len(targets)
-	atOnce := min(lossTokens(head.outputs(), x.Mat.Cols), tokens)
-	room := p.newValue(atOnce, head.outputs()).Mat
+	atOnce := min(lossTokens(head.outputs, x.Mat.Cols), tokens)
+	room := p.newValue(atOnce, head.outputs).Mat
 	losses := make([]float64, tokens)
 
 	for first := 0; first < tokens && p.proceeds(); first += atOnce {

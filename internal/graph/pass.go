@@ -10,6 +10,7 @@ package graph
 
 import (
 	"context"
+	"slices"
 
 	"github.com/linattn/linattn/internal/attention"
 	"github.com/linattn/linattn/internal/operand/route"
@@ -17,6 +18,7 @@ import (
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/slots"
 	"github.com/linattn/linattn/internal/work"
+	"github.com/linattn/linattn/pool"
 )
 
 // A Block computes an output for each token. It never changes, so any number of passes may share it.
@@ -59,6 +61,14 @@ func (p *Pass) Start(ctx context.Context, b *slots.Batch, pool *slots.Pool, opt 
 		panic(err) // The call has checked the route that the batch was made from.
 	}
 	p.placement.Advance(pool, b)
+}
+
+// startAlone starts a pass whose sequences have no past and leave no state.
+func (p *Pass) startAlone(ctx context.Context, offsets []int, layout *slots.Layout, opt rule.Options) {
+	sequences := len(offsets) - 1
+	nowhere := slices.Repeat([]int{pool.None}, sequences)
+	b := &slots.Batch{Offsets: offsets, Starts: offsets[:sequences], Route: pool.Route{From: nowhere, To: nowhere}}
+	p.Start(ctx, b, slots.NewPool(layout, slots.Format{}, 0), opt)
 }
 
 // End lets go of the caller's memory, which a pass that waits for reuse must not keep alive.

@@ -12,6 +12,12 @@ type Stack struct {
 	// ExactRows is how many of the last rows are multiplied in float32, whatever the loader's
 	// precision. They make gates, β, Δ or a router's scores, where a small error has a large effect.
 	ExactRows int
+
+	// IsSensitive asks for more than 4 bits where weights are rounded to those.
+	IsSensitive bool
+
+	// isTable says that rows are only looked up, so there are no inputs to balance them against.
+	isTable bool
 }
 
 // WithBias returns the stack with a bias, or without.
@@ -25,6 +31,9 @@ func (s Stack) Exact() Stack {
 	s.ExactRows = s.Rows()
 	return s
 }
+
+// shape returns that of a part's weight.
+func (s Stack) shape(part Part) []int { return []int{part.rows(), s.Cols} }
 
 // parts yields each part, and the row of the stack that it starts at.
 func (s Stack) parts() iter.Seq2[Part, int] {

@@ -18,12 +18,16 @@ type Summary struct {
 	multiplied     float64 // the product of the multipliers that are above 1, or 0 for none
 }
 
-// TakeSummary returns the summary of what has been loaded since it was last called.
-func (l Loader) TakeSummary() Summary {
+// TakeSummary returns the summary of what has been loaded since it was last called. That knows the
+// sizes of the weights only once they have been read, which may be in [Loader.Calibrate].
+func (l Loader) TakeSummary() *Summary {
 	summary := l.summary
-	l.summary = Summary{}
+	l.summary = new(Summary)
 	return summary
 }
+
+// Gain returns the most that an output of a projection can be, for a token of norm 1. It is at least 1.
+func (s Summary) Gain() float64 { return max(s.largestGain, 1) }
 
 // SafeNorm returns a norm of a token up to which the block cannot overflow. A token goes through at most
 // two matrices on its way to an operator.
@@ -32,8 +36,7 @@ func (s Summary) SafeNorm() float64 {
 	if s.largestElement > neural.LargestSafeValue || s.shifts && s.largestElement > largestShiftShare {
 		return 0
 	}
-	gain := max(s.largestGain, 1)
-	return neural.LargestSafeValue / (gain * gain * max(s.multiplied, 1))
+	return neural.LargestSafeValue / (s.Gain() * s.Gain() * max(s.multiplied, 1))
 }
 
 // MayOverflow reports whether the block could overflow although it normalises its tokens, which have some

@@ -8,14 +8,13 @@ import (
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/slots"
-	"github.com/linattn/linattn/pool"
 )
 
 // A tape has the backward passes of the operations that a pass has run, which are run in reverse order.
 // No value of such a pass is overwritten, since the backward passes read them again.
 type tape struct {
-	entries []func()
-	balance balance
+	entries    []func()
+	routerLoss routerLoss
 
 	// idle has the buffers that no gradient is using, by the width that they were last used for.
 	idle map[int][]*simd.LargeBuffer
@@ -28,10 +27,7 @@ type tape struct {
 // StartTraining is [Pass.Start] for a pass with a tape. The offsets divide its tokens into sequences,
 // which have no past and leave no state.
 func (p *Pass) StartTraining(ctx context.Context, offsets []int, memory Memory, opt rule.Options) {
-	sequences := len(offsets) - 1
-	nowhere := slices.Repeat([]int{pool.None}, sequences)
-	b := &slots.Batch{Offsets: offsets, Starts: offsets[:sequences], Route: pool.Route{From: nowhere, To: nowhere}}
-	p.Start(ctx, b, slots.NewPool(new(slots.Layout), slots.Format{}, 0), opt)
+	p.startAlone(ctx, offsets, new(slots.Layout), opt)
 	p.memory = memory
 	p.clearTape()
 }
@@ -42,7 +38,7 @@ func (p *Pass) clearTape() {
 		p.tape = &tape{idle: map[int][]*simd.LargeBuffer{}}
 	}
 	p.tape.truncate(0)
-	p.tape.balance = balance{}
+	p.tape.routerLoss = routerLoss{}
 	p.tape.usedStreams = 0
 	for i := range p.carried {
 		p.carried[i].gradient = nil
@@ -90,6 +86,7 @@ func (p *Pass) undo(y Value, inputs []Value, b backward) {
 	}
 	p.zeroUnset(y)
 	dx := make([]Value, len(inputs))
+	var laterShares []share
 	for i, x := range inputs {
 		if !x.wantsGradient() {
 			continue
@@ -99,14 +96,23 @@ func (p *Pass) undo(y Value, inputs []Value, b backward) {
 		if !isFirst {
 			buffer := p.tape.take(x.Mat.Cols)
 			dx[i] = Value{Mat: buffer.Mat(x.Mat.Rows, x.Mat.Cols)}
-
-			// These run after the backward pass, and in reverse: the sum comes first.
-			defer p.tape.giveBack(buffer, x.Mat.Cols)
-			defer neural.Add(p.options.Kernels, total.view(), total.view(), dx[i].view(), p.options.Workers)
+			laterShares = append(laterShares, share{Value: dx[i], total: total, buffer: buffer})
 		}
 	}
 	b(Value{Mat: y.gradient.mat}, dx)
+
+	for _, s := range laterShares {
+		neural.Add(p.options.Kernels, s.total.view(), s.total.view(), s.view(), p.options.Workers)
+		p.tape.giveBack(s.buffer, s.Mat.Cols)
+	}
 	p.tape.giveBack(y.gradient.buffer, y.Mat.Cols)
+}
+
+// A share is one operation's part of a gradient, in a buffer of its own, since the total has other parts already.
+type share struct {
+	Value
+	total  Value
+	buffer *simd.LargeBuffer
 }
 
 // A gradient is that of the loss at the result of one operation. It has memory only from the backward

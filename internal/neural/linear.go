@@ -18,13 +18,14 @@ const (
 	Float32 Precision = iota
 	BFloat16
 	Int8
+	Int4
 )
 
-var precisionNames = []string{Float32: "float32", BFloat16: "bfloat16", Int8: "int8"}
+var precisionNames = []string{Float32: "float32", BFloat16: "bfloat16", Int8: "int8", Int4: "int4"}
 
 func (p Precision) isKnown() bool { return 0 <= p && int(p) < len(precisionNames) }
 
-// String returns "float32", "bfloat16" or "int8".
+// String returns "float32", "bfloat16", "int8" or "int4".
 func (p Precision) String() string {
 	if !p.isKnown() {
 		return fmt.Sprintf("Precision(%d)", int(p))
@@ -35,7 +36,7 @@ func (p Precision) String() string {
 // CheckPrecision returns an error unless p is one of the precisions.
 func CheckPrecision(p Precision) error {
 	if !p.isKnown() {
-		return fmt.Errorf("%w: the precision is %d, want Float32, BFloat16 or Int8", operand.ErrOption, p)
+		return fmt.Errorf("%w: the precision is %d, want Float32, BFloat16, Int8 or Int4", operand.ErrOption, p)
 	}
 	return nil
 }
@@ -46,25 +47,59 @@ type Linear struct {
 	precision Precision
 	weights   *simd.Weights // Wᵀ, which is [in,out].
 	bias      []float32     // It may be nil.
-	notFinite atomic.Bool   // Whether Int8 has met a weight that it cannot hold.
+	notFinite atomic.Bool   // Whether rounding has met a weight that it cannot hold.
 }
 
-// NewLinear returns a product with no bias, whose weight of shape [out,in] is filled by [Linear.SetRows].
-// The weight is kept in the format only if the precision is Float32, as BFloat16 is on a CPU with no
-// faster instruction for it.
-func NewLinear(set simd.Set, p Precision, format simd.Format, out, in int) *Linear {
-	features := set.Features()
-	l := &Linear{set: set, precision: p}
+// A Packing says how a [Linear] keeps its weight.
+type Packing struct {
+	Precision Precision
+
+	// The weight comes in a Coding, unless that has no bits, and then keeps its values. Otherwise it comes
+	// in floating point, and is kept in the Format unless the precision rounds it.
+	Coding simd.Coding
+	Format simd.Format
+
+	// These matter only to a weight that is rounded to integers. A sensitive one gets 6 bits with Int4.
+	// The balance is from [Balance], or nil.
+	IsSensitive bool
+	Balance     []float32
+}
+
+// Rounds reports whether the weight is rounded to integers.
+func (p Packing) Rounds() bool { return p.Precision >= Int8 && p.Coding.Bits == 0 }
+
+func (p Packing) roundedBits() int {
 	switch {
-	case p == Int8:
-		l.weights = simd.NewInt8Weights(features, in, out)
-	case p == BFloat16 && set.FastBFloat16():
+	case p.Precision == Int8:
+		return 8
+	case p.IsSensitive:
+		return 6
+	}
+	return 4
+}
+
+// NewLinear returns a product with no bias, whose weight of shape [out,in] is then filled by [Linear.SetRows],
+// or by [Linear.SetCodes] if it is coded.
+func NewLinear(set simd.Set, p Packing, out, in int) *Linear {
+	features := set.Features()
+	l := &Linear{set: set, precision: p.Precision}
+	switch {
+	case p.Rounds():
+		l.weights = simd.NewRoundedWeights(set, features, p.roundedBits(), in, out, p.Balance)
+	case p.Precision >= Int8:
+		l.weights = simd.NewIntegerWeights(set, features, p.Coding, in, out)
+	case p.Coding.Bits > 0:
+		l.weights = simd.NewCodedWeights(set, p.Coding, in, out)
+	case p.Precision == BFloat16 && set.FastBFloat16():
 		l.weights = simd.NewBFloat16Weights(features, in, out)
 	default:
-		l.weights = simd.NewWeights(format, in, out)
+		l.weights = simd.NewWeights(p.Format, in, out)
 	}
 	return l
 }
+
+// SetCodes is [Linear.SetRows] for a coded weight.
+func (l *Linear) SetCodes(first int, rows simd.Codes) { l.weights.SetCodes(first, &rows) }
 
 // SetRows packs some rows of the weight, from row first on. They may have any format. Calls for
 // different rows may run at once, and are fastest on multiples of [simd.PanelCols] rows.
@@ -91,9 +126,6 @@ func (u *weightUpdate) do(_ *struct{}, task int) {
 	}
 }
 
-// Precision returns the precision that the Linear was asked for.
-func (l *Linear) Precision() Precision { return l.precision }
-
 func packingWorkers(asked, rows, cols int) int {
 	const floatsPerWorker = 1 << 15
 	return work.Workers(asked, float64(rows)*float64(cols)/floatsPerWorker)
@@ -102,7 +134,7 @@ func packingWorkers(asked, rows, cols int) int {
 // Err returns an error if the precision could not hold a weight that was set.
 func (l *Linear) Err() error {
 	if l.notFinite.Load() {
-		return fmt.Errorf("%w: Int8 needs finite weights, and one is NaN or infinite", operand.ErrOption)
+		return fmt.Errorf("%w: %v needs finite weights, and one is NaN or infinite", operand.ErrOption, l.precision)
 	}
 	return nil
 }

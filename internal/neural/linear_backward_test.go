@@ -50,7 +50,7 @@ func testLinearGradients(t *testing.T, size linearSize) {
 
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		got := onAnyLayout(t, func(r *trial) {
-			l := neural.NewLinear(set, neural.Float32, simd.Float32, out, in)
+			l := neural.NewLinear(set, neural.Packing{Format: simd.Float32}, out, in)
 			l.SetRows(0, r.input(weight), r.workers)
 			dx, dWeight := r.update(x), []neural.WeightRows{{Rows: r.update(weight)}}
 			l.Backward(dx, dWeight, r.update(filled(1, 1, out)), r.input(dy), r.input(x), r.workers)
@@ -59,7 +59,7 @@ func testLinearGradients(t *testing.T, size linearSize) {
 		requireClose(t, got[1], dWeight)
 		requireClose(t, got[2], dBias)
 
-		narrow := neural.NewLinear(set, neural.Float32, simd.BFloat16, out, in)
+		narrow := neural.NewLinear(set, neural.Packing{Format: simd.BFloat16}, out, in)
 		narrow.SetRows(0, view(halves), 0)
 		fromNarrow := filled(nan, rows, in)
 		narrow.Backward(view(fromNarrow), nil, simd.View{}, view(dy), view(x), 0)

@@ -57,7 +57,7 @@ func packInBands(
 	set simd.Set, p neural.Precision, format simd.Format, weight simd.View, bias []float32,
 ) *neural.Linear {
 	const bandRows = 41
-	l := neural.NewLinear(set, p, format, weight.Rows, weight.Cols)
+	l := neural.NewLinear(set, neural.Packing{Precision: p, Format: format}, weight.Rows, weight.Cols)
 	for first := 0; first < weight.Rows; first += bandRows {
 		l.SetRows(first, weight.RowRange(first, min(bandRows, weight.Rows-first)), 1)
 	}
@@ -66,10 +66,10 @@ func packInBands(
 }
 
 // A row's bits must depend neither on the layout, nor on the workers, nor on the other rows, nor on
-// the blocks that the weight came in.
+// the bands that the weight came in.
 func TestNarrowLinearForward(t *testing.T) {
 	// The worst row may have twice the usual error of rounding both factors.
-	tolerances := map[neural.Precision]float64{neural.BFloat16: 2 * 2.3e-3, neural.Int8: 2 * 8.6e-3}
+	tolerances := map[neural.Precision]float64{neural.BFloat16: 2 * 2.3e-3, neural.Int8: 2 * 8.6e-3, neural.Int4: 2 * 8e-2}
 	for precision, tolerance := range tolerances {
 		for _, size := range []linearSize{{rows: 15, in: 601, out: 70}, {rows: 200, in: 45, out: 64}} {
 			rows, in, out := size.rows, size.in, size.out
@@ -78,7 +78,7 @@ func TestNarrowLinearForward(t *testing.T) {
 				return float64(bias[j]) + sum(in, func(k int) float64 { return at(x, i, k) * at(weight, j, k) })
 			})
 			for _, set := range testkit.Sets() {
-				l := neural.NewLinear(set, precision, simd.Float32, out, in)
+				l := neural.NewLinear(set, neural.Packing{Precision: precision, Format: simd.Float32}, out, in)
 				l.SetRows(0, view(weight), 0)
 				l.SetBias(bias)
 				got := onAnyLayout(t, func(r *trial) { l.Forward(r.output(rows, out), r.input(x), r.workers) })[0]

@@ -49,6 +49,14 @@ func (c *Coding) level(code byte) int {
 	return int(code) - 1<<(c.Bits-1)
 }
 
+// levelRange returns the lowest and the highest level.
+func (c *Coding) levelRange() (lowest, highest int) {
+	for code := range 1 << c.Bits {
+		lowest, highest = min(lowest, c.level(byte(code))), max(highest, c.level(byte(code)))
+	}
+	return lowest, highest
+}
+
 // scaledInputs returns how many inputs a stored scale serves.
 func (c *Coding) scaledInputs() int {
 	if c.IsNested {
@@ -119,10 +127,8 @@ func (c *Codes) Decode(dst Mat) {
 // LargestNorm returns a bound on the Euclidean norm of an output's weights. It is not finite if a scale or
 // an offset is not.
 func (c *Codes) LargestNorm() (largest float64) {
-	var widestLevel float64
-	for code := range 1 << c.Bits {
-		widestLevel = max(widestLevel, math.Abs(float64(c.level(byte(code)))))
-	}
+	lowest, highest := c.levelRange()
+	widestLevel := float64(max(-lowest, highest))
 	groups := c.Inputs / c.GroupInputs
 	for output := range c.Outputs {
 		var squares float64

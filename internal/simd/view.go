@@ -33,6 +33,15 @@ func (v *View) at(i, j int) unsafe.Pointer {
 	return unsafe.Add(v.p, (i*v.down+j*v.across)*v.format.size())
 }
 
+// set stores one element.
+func (v *View) set(i, j int, x float32) {
+	if v.format == Float32 {
+		*(*float32)(v.at(i, j)) = x
+	} else {
+		*(*uint16)(v.at(i, j)) = v.format.Narrow(x)
+	}
+}
+
 // Transposed returns the view with its rows as columns.
 func (v View) Transposed() View { return ViewOf(v.p, v.format, v.Cols, v.Rows, v.across, v.down) }
 
@@ -119,22 +128,22 @@ func (v *View) Store(set Set, i int, src Mat) {
 	case v.across != 1:
 		for r := range src.Rows {
 			column := v.rowAsColumn(i+r, src.Cols)
-			column.storeRows(set, 0, src.RowRange(r, 1).Column())
+			column.StoreScaled(set, 0, src.RowRange(r, 1).Column(), 1)
 		}
 	default:
-		v.storeRows(set, i, src)
+		v.StoreScaled(set, i, src, 1)
 	}
 }
 
-// storeRows is Store for a view whose rows are contiguous.
-func (v *View) storeRows(set Set, i int, src Mat) {
+// StoreScaled is Store for a view whose rows are contiguous, and multiplies by a scale on the way.
+func (v *View) StoreScaled(set Set, i int, src Mat, scale float32) {
 	switch v.format {
 	case Float32:
-		set.copyAffine(writing[float32](v, i, src), src, 1, NegativeZero)
+		set.copyAffine(writing[float32](v, i, src), src, scale, NegativeZero)
 	case BFloat16:
-		set.toBF16(writing[uint16](v, i, src), src, 1, NegativeZero)
+		set.toBF16(writing[uint16](v, i, src), src, scale, NegativeZero)
 	default:
-		set.toF16(writing[uint16](v, i, src), src, 1, NegativeZero)
+		set.toF16(writing[uint16](v, i, src), src, scale, NegativeZero)
 	}
 }
 

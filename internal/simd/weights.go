@@ -14,6 +14,8 @@ type Weights struct {
 	Rows, Cols int
 
 	encoding encoding
+	rotation *rotation // or nil
+	depth    int       // Rows, and any padding that the rotation needs.
 	data     []byte
 
 	slabs      int // How many slabs a panel has. Only the last may be less than whole.
@@ -35,18 +37,26 @@ type encoding interface {
 
 	// encodeInputs fills dst from src, which has a column for each of the slab's inputs.
 	encodeInputs(set Set, dst Mat, src View, scratch *Scratch)
-	// pack fills a slab's columns, from col on, from the rows of src. It reports whether it could.
-	pack(set Set, slab *byte, col int, src View, scratch *Scratch) bool
 	// unpack sets dst to one column of a slab that covers as many inputs as dst has elements.
-	unpack(set Set, dst []float32, slab *byte, col int)
+	unpack(set Set, dst []float32, slab *byte, col int, scratch *Scratch)
 	multiply(set Set, p slabProduct, scratch *Scratch)
 }
 
+// A packer is an encoding that takes weights in floating point.
+type packer interface {
+	// pack fills a slab's columns, from col on, from the rows of src. It reports whether it could.
+	pack(set Set, slab *byte, col int, src View, scratch *Scratch) bool
+}
+
 // A Scratch is the memory that one goroutine works in. The zero value is ready.
-type Scratch struct{ loaded, converted, sums Buffer }
+type Scratch struct {
+	loaded, converted, sums Buffer
+	stored, scales          Buffer
+	codes                   Codes
+}
 
 // NewWeights returns a matrix that is stored in some format, and multiplied in float32.
-// As with the other two kinds, [Weights.SetColumns] must then fill it.
+// As with the next two kinds, [Weights.SetColumns] must then fill it.
 func NewWeights(format Format, rows, cols int) *Weights {
 	return newWeights(floatEncoding{format}, rows, cols)
 }
@@ -57,10 +67,29 @@ func NewBFloat16Weights(features Features, rows, cols int) *Weights {
 	return newWeights(pairEncoding{features}, rows, cols)
 }
 
-// NewInt8Weights returns a matrix whose product rounds both factors to 8 bits.
-// The features must be among those of the set that it is used with.
-func NewInt8Weights(features Features, rows, cols int) *Weights {
-	return newWeights(int8Encoding{features}, rows, cols)
+// NewRoundedWeights returns a matrix that is rotated and then rounded to 4, 6 or 8 bits. Its product rounds the
+// inputs to 8. The balance has a positive factor for each input, which moves that much of its size to its weights,
+// or is nil. The features must be among those of the set.
+func NewRoundedWeights(set Set, features Features, bits, rows, cols int, balance []float32) *Weights {
+	coding, r := roundedCodings[bits], newRotation(rows, balance)
+	if bits == 8 && set.limitsPairs(features) {
+		coding.GroupInputs /= 2 // which wins back the accuracy that the limit costs
+	}
+	w := newWeights(&roundingEncoding{newIntegerEncoding(set, features, coding)}, len(r.inputFactors), cols)
+	w.rotation, w.Rows = r, rows
+	return w
+}
+
+// NewCodedWeights returns a matrix that keeps quantised weights as they are, and is multiplied in float32.
+// [Weights.SetCodes] must then fill it.
+func NewCodedWeights(set Set, coding Coding, rows, cols int) *Weights {
+	return newWeights(&widenedEncoding{newCodeSlabs(set, coding, slabWords)}, rows, cols)
+}
+
+// NewIntegerWeights is [NewCodedWeights] for a product that rounds its inputs to 8 bits.
+func NewIntegerWeights(set Set, features Features, coding Coding, rows, cols int) *Weights {
+	e := newIntegerEncoding(set, features, coding)
+	return newWeights(&e, rows, cols)
 }
 
 func newWeights(e encoding, rows, cols int) *Weights {
@@ -70,7 +99,7 @@ func newWeights(e encoding, rows, cols int) *Weights {
 
 // encodedWeights returns a matrix in b's memory.
 func (b *LargeBuffer) encodedWeights(e encoding, rows, cols int) Weights {
-	w := Weights{Rows: rows, Cols: cols, encoding: e, slabInputs: e.slabInputs()}
+	w := Weights{Rows: rows, Cols: cols, depth: rows, encoding: e, slabInputs: e.slabInputs()}
 	w.slabs = ceilDiv(rows, w.slabInputs)
 	w.slabBytes = e.slabBytes(w.slabInputs)
 	w.panelBytes = rows/w.slabInputs*w.slabBytes + e.slabBytes(rows%w.slabInputs)
@@ -84,7 +113,7 @@ func (b *LargeBuffer) encodedWeights(e encoding, rows, cols int) Weights {
 // inputsOf returns the first input that a slab covers, and how many it does.
 func (w *Weights) inputsOf(slab int) (first, n int) {
 	first = slab * w.slabInputs
-	return first, min(w.slabInputs, w.Rows-first)
+	return first, min(w.slabInputs, w.depth-first)
 }
 
 // slab returns the start of a slab of the panel that holds a column.
@@ -95,7 +124,7 @@ func (w *Weights) slab(slab, col int) *byte {
 var packingScratch = sync.Pool{New: func() any { return new(Scratch) }}
 
 // SetColumns packs src, which has as many rows as w, into the columns of w from first on. Calls for
-// different columns may run at once. It reports whether w can hold every value: int8 weights
+// different columns may run at once. It reports whether w can hold every value: rounded weights
 // cannot hold a NaN or an infinity.
 func (w *Weights) SetColumns(set Set, first int, src View) bool {
 	scratch := packingScratch.Get().(*Scratch)
@@ -105,8 +134,14 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 		col := first + done
 		n := min(PanelCols-col%PanelCols, src.Cols-done)
 		for slab := range w.slabs {
-			part := byOutput.RowRange(done, n).Columns(w.inputsOf(slab))
-			packed := w.encoding.pack(set, w.slab(slab, col), col%PanelCols, part, scratch)
+			start, inputs := w.inputsOf(slab)
+			part := byOutput.RowRange(done, n)
+			if w.rotation != nil {
+				part = scratch.rotated(set, part, start, w.rotation.weightFactors[start:][:inputs])
+			} else {
+				part = part.Columns(start, inputs)
+			}
+			packed := w.encoding.(packer).pack(set, w.slab(slab, col), col%PanelCols, part, scratch)
 			if !packed {
 				return false
 			}
@@ -119,9 +154,16 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 // Column sets dst, which has an element for each row of w, to a column as it is stored.
 // The set must be the one that packed it.
 func (w *Weights) Column(set Set, dst []float32, col int) {
+	scratch := packingScratch.Get().(*Scratch)
+	defer packingScratch.Put(scratch)
 	for slab := range w.slabs {
 		first, n := w.inputsOf(slab)
-		w.encoding.unpack(set, dst[first:first+n], w.slab(slab, col), col%PanelCols)
+		weights := scratch.sums.Floats(n)
+		w.encoding.unpack(set, weights, w.slab(slab, col), col%PanelCols, scratch)
+		if w.rotation != nil {
+			w.rotation.undo(set, weights, first)
+		}
+		copy(dst[first:], weights)
 	}
 }
 
@@ -138,6 +180,14 @@ func (s *Scratch) loadPadded(set Set, src View, multiple int) Mat {
 		set.Fill(padded.Columns(src.Cols, padded.Cols-src.Cols), 0)
 	}
 	return padded
+}
+
+// readable returns src as a float32 matrix: in place if it is one, and otherwise as a copy.
+func (s *Scratch) readable(set Set, src View) Mat {
+	if m, inPlace := src.Readable(0, src.Rows); inPlace {
+		return m
+	}
+	return s.loadPadded(set, src, 1)
 }
 
 // panelRowBytes is the size of one word for each column of a panel.

@@ -41,7 +41,7 @@ func (e floatEncoding) pack(set Set, slab *byte, col int, src View, scratch *Scr
 	return true
 }
 
-func (e floatEncoding) unpack(_ Set, dst []float32, slab *byte, col int) {
+func (e floatEncoding) unpack(_ Set, dst []float32, slab *byte, col int, _ *Scratch) {
 	for i := range dst {
 		if e.format == Float32 {
 			dst[i] = *panelOf[float32](slab, len(dst)).at(i, col)

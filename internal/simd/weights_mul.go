@@ -34,7 +34,13 @@ func (x *Inputs) Slabs() int { return x.words.Rows / x.rows }
 
 // SetSlab is like [Inputs.SetRows] for one of the slabs. Calls for different slabs may run at once.
 func (x *Inputs) SetSlab(set Set, w *Weights, first, slab int, src View, scratch *Scratch) {
-	w.encoding.encodeInputs(set, x.slab(w, slab, first, src.Rows), src.Columns(w.inputsOf(slab)), scratch)
+	start, inputs := w.inputsOf(slab)
+	if w.rotation != nil {
+		src = scratch.rotated(set, src, start, w.rotation.inputFactors[start:][:inputs])
+	} else {
+		src = src.Columns(start, inputs)
+	}
+	w.encoding.encodeInputs(set, x.slab(w, slab, first, src.Rows), src, scratch)
 }
 
 // slab returns the words of one slab in n rows, from row first.

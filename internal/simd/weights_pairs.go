@@ -31,7 +31,7 @@ func (e pairEncoding) pack(set Set, slab *byte, col int, src View, scratch *Scra
 	return true
 }
 
-func (e pairEncoding) unpack(_ Set, dst []float32, slab *byte, col int) {
+func (e pairEncoding) unpack(_ Set, dst []float32, slab *byte, col int, _ *Scratch) {
 	words := panelOf[pair](slab, e.words(len(dst)))
 	for i := range dst {
 		dst[i] = BFloat16.Widen(words.at(i/2, col)[i%2])

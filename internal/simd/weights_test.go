@@ -20,18 +20,20 @@ type weightKind struct {
 	make func(rows, cols int) *simd.Weights
 }
 
-// weightKinds returns a kind for each of the set's kernels that this machine can run.
-func weightKinds(set simd.Set) []weightKind {
+// exactKinds returns a kind for each of the set's kernels in floating point.
+func exactKinds(set simd.Set) []weightKind {
 	stored := func(format simd.Format) func(rows, cols int) *simd.Weights {
 		return func(rows, cols int) *simd.Weights { return simd.NewWeights(format, rows, cols) }
 	}
-	return append(int8Kinds(set),
-		weightKind{"float32", stored(simd.Float32)},
-		weightKind{"bfloat16", stored(simd.BFloat16)},
-		weightKind{"float16", stored(simd.Float16)},
+	return []weightKind{
+		{"float32", stored(simd.Float32)},
+		{"bfloat16", stored(simd.BFloat16)},
+		{"float16", stored(simd.Float16)},
 		pairKind(set),
-	)
+	}
 }
+
+func weightKinds(set simd.Set) []weightKind { return append(exactKinds(set), roundedKinds(set)...) }
 
 func pairKind(set simd.Set) weightKind {
 	return weightKind{
@@ -40,14 +42,25 @@ func pairKind(set simd.Set) weightKind {
 	}
 }
 
-// int8Kinds returns int8 weights without the set's features, and with them if it has any.
-func int8Kinds(set simd.Set) []weightKind {
-	var kinds []weightKind
-	for _, features := range slices.Compact([]simd.Features{0, set.Features()}) {
-		kinds = append(kinds, weightKind{
-			name: fmt.Sprintf("int8 with features %03b", features),
-			make: func(rows, cols int) *simd.Weights { return simd.NewInt8Weights(features, rows, cols) },
-		})
+// featuresToTest returns none of the set's features, and then all of them if it has any.
+func featuresToTest(set simd.Set) []simd.Features {
+	return slices.Compact([]simd.Features{0, set.Features()})
+}
+
+func roundedKind(set simd.Set, features simd.Features, bits int) weightKind {
+	return weightKind{
+		name: fmt.Sprintf("%d bits with features %03b", bits, features),
+		make: func(rows, cols int) *simd.Weights {
+			return simd.NewRoundedWeights(set, features, bits, rows, cols, nil)
+		},
+	}
+}
+
+func roundedKinds(set simd.Set) (kinds []weightKind) {
+	for _, features := range featuresToTest(set) {
+		for _, bits := range []int{4, 6, 8} {
+			kinds = append(kinds, roundedKind(set, features, bits))
+		}
 	}
 	return kinds
 }
@@ -63,29 +76,28 @@ func eachKind(t *testing.T, kinds func(simd.Set) []weightKind, test func(*testin
 
 // multiply sets dst = addend + x·wᵀ. The packed forms of both factors lie against guard pages.
 func (r *rig) multiply(kind weightKind, dst, addend simd.View, x, w simd.Mat) {
-	guarded := func(floats int) []float32 { return testkit.Guarded[float32](r, floats, r.atEnd) }
 	weights := kind.make(w.Cols, w.Rows)
-	weights.MoveTo(guarded)
+	weights.MoveTo(r.guardedFloats)
 	require.True(r, weights.SetColumns(r.set, 0, simd.AsView(w).Transposed()))
+	r.multiplyBy(weights, dst, addend, x)
+}
 
+func (r *rig) guardedFloats(floats int) []float32 {
+	return testkit.Guarded[float32](r, floats, r.atEnd)
+}
+
+func (r *rig) multiplyBy(weights *simd.Weights, dst, addend simd.View, x simd.Mat) {
 	var inputs simd.Inputs
 	var scratch simd.Scratch
 	inputs.Resize(weights, x.Rows)
-	inputs.MoveTo(guarded)
+	inputs.MoveTo(r.guardedFloats)
 	inputs.SetRows(r.set, weights, 0, simd.AsView(x), &scratch)
 
 	product := simd.WeightProduct{Dst: dst, Addend: addend, X: &inputs, W: weights}
 	product.Run(r.set, &scratch)
 }
 
-// product returns the elements of x·wᵀ, row by row.
-func (r *rig) product(kind weightKind, x, w *operand) []float32 {
-	dst := make([]float32, x.Rows*w.Rows)
-	r.multiply(kind, simd.AsView(simd.MatOf(dst, x.Rows, w.Rows, w.Rows)), simd.View{}, x.Mat, w.Mat)
-	return dst
-}
-
-// integers returns whole numbers that every kind holds exactly. Each group of 32 starts with ±127,
+// integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each group of 16 starts with ±127,
 // so that its scale is 1. Two neighbours never have the same sign, so their sum does not raise it.
 func (r *rig) integers(rows, cols int) *operand {
 	drawn := 0
@@ -98,7 +110,7 @@ func (r *rig) integers(rows, cols int) *operand {
 		} else {
 			sign = -sign
 		}
-		if col%32 == 0 {
+		if col%16 == 0 {
 			return float32(sign * 127)
 		}
 		return float32(sign * r.random.IntN(128))
@@ -123,7 +135,7 @@ var productSizes = []productSize{
 }
 
 func TestWeightProductsAreExactOnIntegers(t *testing.T) {
-	eachKind(t, weightKinds, func(t *testing.T, set simd.Set, kind weightKind) {
+	eachKind(t, exactKinds, func(t *testing.T, set simd.Set, kind weightKind) {
 		for n, size := range productSizes {
 			for _, atEnd := range []bool{false, true} {
 				newRig(t, set, uint64(n), atEnd).testIntegerProduct(kind, size)
@@ -135,7 +147,7 @@ func TestWeightProductsAreExactOnIntegers(t *testing.T) {
 // Inputs this large go through the cache in two stages, which is the same code for every kernel.
 func TestWeightProductsInStages(t *testing.T) {
 	set := simd.Fastest()
-	newRig(t, set, 1, true).testIntegerProduct(int8Kinds(set)[0], productSize{rows: 320, in: 520, out: 33})
+	newRig(t, set, 1, true).testIntegerProduct(exactKinds(set)[0], productSize{rows: 320, in: 520, out: 33})
 }
 
 // testIntegerProduct multiplies without an addend, and with the result as its own addend.
@@ -154,46 +166,6 @@ func exactProduct(x, w *operand) func(i, j int) float64 {
 	return func(i, j int) float64 {
 		return sum(x.Cols, func(k int) float64 { return x.was(i, k) * w.was(j, k) })
 	}
-}
-
-// The integer sums are exact, and the rest rounds alike, so there is no tolerance here.
-func TestInt8HasTheBitsOfPlainGo(t *testing.T) {
-	const rows, in, out = 13, 600, 40
-	product := func(t *testing.T, set simd.Set, kind weightKind) []float32 {
-		r := newRig(t, set, 1, true)
-		spread := func() float32 { return float32(r.random.NormFloat64() * math.Exp(2*r.random.NormFloat64())) }
-		return r.product(kind, r.filled(rows, in, spread), r.filled(out, in, spread))
-	}
-	requireBitsOfPlainGo(t, product)
-}
-
-// The weights are as large as they can be, and each row's pairs of inputs add up to 256, which is
-// scaled to the limit. In the odd rows both inputs of a pair are then as good as halfway between
-// two integers, where both might be rounded up.
-func TestInt8SumsDoNotSaturate(t *testing.T) {
-	const rows, in, out = 256, 32, 2
-	product := func(t *testing.T, set simd.Set, kind weightKind) []float32 {
-		r := newRig(t, set, 1, true)
-		x, w := r.poisoned(rows, in), r.poisoned(out, in)
-		for i := range rows {
-			size := float32(r.random.NormFloat64())
-			for k := 0; k < in; k += 2 {
-				x.Row(i)[k], x.Row(i)[k+1] = size*float32(i), size*float32(256-i)
-			}
-		}
-		set.Fill(w.RowRange(0, 1), 1)
-		set.Fill(w.RowRange(1, 1), -1)
-		return r.product(kind, x, w)
-	}
-	requireBitsOfPlainGo(t, product)
-}
-
-// requireBitsOfPlainGo checks that every int8 kernel gives a product the bits that plain Go does.
-func requireBitsOfPlainGo(t *testing.T, product func(*testing.T, simd.Set, weightKind) []float32) {
-	want := product(t, simd.Go, int8Kinds(simd.Go)[0])
-	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
-		require.True(t, slices.Equal(want, product(t, set, kind)))
-	})
 }
 
 var notFinite = []float32{nan, -nan, float32(math.Inf(1)), float32(math.Inf(-1))}
@@ -222,9 +194,9 @@ func TestWeightProductsKeepRowsApart(t *testing.T) {
 
 func isFinite(x float32) bool { return math.Abs(float64(x)) <= math.MaxFloat32 }
 
-func TestInt8RefusesWeightsThatAreNotFinite(t *testing.T) {
+func TestRoundingRefusesWeightsThatAreNotFinite(t *testing.T) {
 	const in, out = 550, 35
-	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
+	eachKind(t, roundedKinds, func(t *testing.T, set simd.Set, kind weightKind) {
 		random := rand.New(rand.NewPCG(1, 2))
 		w := make([]float32, out*in)
 		view := simd.AsView(simd.MatOf(w, out, in, in)).Transposed()
@@ -232,7 +204,7 @@ func TestInt8RefusesWeightsThatAreNotFinite(t *testing.T) {
 			for _, at := range []int{0, random.IntN(len(w)), len(w) - 1} {
 				w[at] = bad
 				require.False(t, kind.make(in, out).SetColumns(set, 0, view), "%v at %d", bad, at)
-				w[at] = math.MaxFloat32
+				w[at] = math.MaxFloat32 / 8
 			}
 		}
 		require.True(t, kind.make(in, out).SetColumns(set, 0, view))
@@ -240,19 +212,20 @@ func TestInt8RefusesWeightsThatAreNotFinite(t *testing.T) {
 }
 
 // A scale must neither overflow nor vanish while the product itself is an ordinary number.
-func TestInt8AtAnyMagnitude(t *testing.T) {
+func TestRoundingAtAnyMagnitude(t *testing.T) {
 	const in, out = 64, 32
-	eachKind(t, int8Kinds, func(t *testing.T, set simd.Set, kind weightKind) {
-		for _, scale := range []float32{0x1p-120, 0x1p-60, 0x1p60, 0x1p120} {
-			r := newRig(t, set, 1, true)
-			x, w := r.integers(1, in), r.integers(out, in)
-			dst := r.poisoned(1, out)
-			dst.expect(exactProduct(x, w))
+	eachKind(t, roundedKinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		r := newRig(t, set, 1, true)
+		x, w := r.integers(1, in), r.integers(out, in)
+		want := r.poisoned(1, out)
+		r.multiply(kind, *want.view(), simd.View{}, x.Mat, w.Mat)
+		for _, scale := range []float32{0x1p-115, 0x1p-60, 0x1p60, 0x1p115} {
+			got := r.poisoned(1, out)
 			scaledX, scaledW := new(simd.Buffer).Mat(1, in), new(simd.Buffer).Mat(out, in)
 			set.Scale(scaledX, x.Mat, scale)
 			set.Scale(scaledW, w.Mat, 1/scale)
-			r.multiply(kind, *dst.view(), simd.View{}, scaledX, scaledW)
-			r.check(1, out)
+			r.multiply(kind, *got.view(), simd.View{}, scaledX, scaledW)
+			require.Equal(t, want.Row(0), got.Row(0), scale)
 		}
 	})
 }
@@ -272,7 +245,8 @@ func TestErrorsAreAsDocumented(t *testing.T) {
 	}{
 		{plain, [3]float64{2.1e-7, 2.3e-7, 2.1e-7}},
 		{pairKind(set), [3]float64{1.6e-3, 1.7e-3, 1.6e-3}},
-		{int8Kinds(set)[0], [3]float64{8.6e-3, 1.4e-2, 1.4e-2}},
+		{roundedKind(set, set.Features(), 8), [3]float64{8.9e-3, 8.7e-3, 7.8e-3}},
+		{roundedKind(set, set.Features(), 4), [3]float64{7.8e-2, 9.4e-2, 8.6e-2}},
 	} {
 		for i, largeChannels := range []int{0, 2, 8} {
 			got := newRig(t, set, 1, true).relativeError(c.kind, largeChannels)

@@ -137,44 +137,156 @@ func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, 
 //go:noescape
 func mulPairsAVX512DotBF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
-func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
 	switch {
 	case set == AVX512 && features.Has(VNNI):
-		mulInt8AVX512VNNI(dst, addend, x, w, ahead, pace)
+		mulCodes4AVX512VNNI(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	case set == AVX512:
-		mulInt8AVX512(dst, addend, x, w, ahead, pace)
+		mulCodes4AVX512(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	case set == AVX2:
-		mulInt8AVX2(dst, addend, x, w, ahead, pace)
+		mulCodes4AVX2(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	default:
-		mulInt8Go(dst, addend, x, w, ahead, pace)
+		mulCodes4Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	}
 }
 
 //go:noescape
-func mulInt8AVX512VNNI(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+func mulCodes4AVX512VNNI(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
 
 //go:noescape
-func mulInt8AVX512(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+func mulCodes4AVX512(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
 
 //go:noescape
-func mulInt8AVX2(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+func mulCodes4AVX2(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
 
-func (set Set) roundInt8(dst Mat, x Mat, pairFactor float32, shifter float32) {
+func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	switch {
+	case set == AVX512 && features.Has(VNNI):
+		mulCodes6AVX512VNNI(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	case set == AVX512:
+		mulCodes6AVX512(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	case set == AVX2:
+		mulCodes6AVX2(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	default:
+		mulCodes6Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	}
+}
+
+//go:noescape
+func mulCodes6AVX512VNNI(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+//go:noescape
+func mulCodes6AVX512(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+//go:noescape
+func mulCodes6AVX2(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	switch {
+	case set == AVX512 && features.Has(VNNI):
+		mulCodes8AVX512VNNI(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	case set == AVX512:
+		mulCodes8AVX512(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	case set == AVX2:
+		mulCodes8AVX2(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	default:
+		mulCodes8Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	}
+}
+
+//go:noescape
+func mulCodes8AVX512VNNI(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+//go:noescape
+func mulCodes8AVX512(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+//go:noescape
+func mulCodes8AVX2(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 	switch {
 	case set == AVX512:
-		roundInt8AVX512(dst, x, pairFactor, shifter)
+		rotateAVX512(dst, x, factors, signs)
 	case set == AVX2:
-		roundInt8AVX2(dst, x, pairFactor, shifter)
+		rotateAVX2(dst, x, factors, signs)
 	default:
-		roundInt8Go(dst, x, pairFactor, shifter)
+		rotateGo(dst, x, factors, signs)
 	}
 }
 
 //go:noescape
-func roundInt8AVX512(dst Mat, x Mat, pairFactor float32, shifter float32)
+func rotateAVX512(dst Mat, x Mat, factors Mat, signs Mat)
 
 //go:noescape
-func roundInt8AVX2(dst Mat, x Mat, pairFactor float32, shifter float32)
+func rotateAVX2(dst Mat, x Mat, factors Mat, signs Mat)
+
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32) {
+	switch {
+	case set == AVX512:
+		roundToBytesAVX512(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+	case set == AVX2:
+		roundToBytesAVX2(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+	default:
+		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+	}
+}
+
+//go:noescape
+func roundToBytesAVX512(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+
+//go:noescape
+func roundToBytesAVX2(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+
+func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
+	switch {
+	case set == AVX512:
+		expand4AVX512(dst, w, table)
+	case set == AVX2:
+		expand4AVX2(dst, w, table)
+	default:
+		expand4Go(dst, w, table)
+	}
+}
+
+//go:noescape
+func expand4AVX512(dst Mat, w *uint32, table *codeTable)
+
+//go:noescape
+func expand4AVX2(dst Mat, w *uint32, table *codeTable)
+
+func (set Set) expand6(dst Mat, w *uint32, table *codeTable) {
+	switch {
+	case set == AVX512:
+		expand6AVX512(dst, w, table)
+	case set == AVX2:
+		expand6AVX2(dst, w, table)
+	default:
+		expand6Go(dst, w, table)
+	}
+}
+
+//go:noescape
+func expand6AVX512(dst Mat, w *uint32, table *codeTable)
+
+//go:noescape
+func expand6AVX2(dst Mat, w *uint32, table *codeTable)
+
+func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
+	switch {
+	case set == AVX512:
+		widenBytesAVX512(dst, w, scales, offsets, groupRows, zero)
+	case set == AVX2:
+		widenBytesAVX2(dst, w, scales, offsets, groupRows, zero)
+	default:
+		widenBytesGo(dst, w, scales, offsets, groupRows, zero)
+	}
+}
+
+//go:noescape
+func widenBytesAVX512(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32)
+
+//go:noescape
+func widenBytesAVX2(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32)
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch {

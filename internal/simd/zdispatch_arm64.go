@@ -94,34 +94,116 @@ func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, 
 	mulPairsGo(dst, addend, x, w, ahead, pace)
 }
 
-func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
+func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
 	switch {
 	case set == NEON && features.Has(DotInt8):
-		mulInt8NEONDotInt8(dst, addend, x, w, ahead, pace)
+		mulCodes4NEONDotInt8(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	case set == NEON:
-		mulInt8NEON(dst, addend, x, w, ahead, pace)
+		mulCodes4NEON(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	default:
-		mulInt8Go(dst, addend, x, w, ahead, pace)
+		mulCodes4Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 	}
 }
 
 //go:noescape
-func mulInt8NEONDotInt8(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+func mulCodes4NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
 
 //go:noescape
-func mulInt8NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
+func mulCodes4NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
 
-func (set Set) roundInt8(dst Mat, x Mat, pairFactor float32, shifter float32) {
+func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	switch {
+	case set == NEON && features.Has(DotInt8):
+		mulCodes6NEONDotInt8(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	case set == NEON:
+		mulCodes6NEON(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	default:
+		mulCodes6Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	}
+}
+
+//go:noescape
+func mulCodes6NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+//go:noescape
+func mulCodes6NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	switch {
+	case set == NEON && features.Has(DotInt8):
+		mulCodes8NEONDotInt8(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	case set == NEON:
+		mulCodes8NEON(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	default:
+		mulCodes8Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+	}
+}
+
+//go:noescape
+func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+//go:noescape
+func mulCodes8NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+
+func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 	switch {
 	case set == NEON:
-		roundInt8NEON(dst, x, pairFactor, shifter)
+		rotateNEON(dst, x, factors, signs)
 	default:
-		roundInt8Go(dst, x, pairFactor, shifter)
+		rotateGo(dst, x, factors, signs)
 	}
 }
 
 //go:noescape
-func roundInt8NEON(dst Mat, x Mat, pairFactor float32, shifter float32)
+func rotateNEON(dst Mat, x Mat, factors Mat, signs Mat)
+
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32) {
+	switch {
+	case set == NEON:
+		roundToBytesNEON(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+	default:
+		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+	}
+}
+
+//go:noescape
+func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+
+func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
+	switch {
+	case set == NEON:
+		expand4NEON(dst, w, table)
+	default:
+		expand4Go(dst, w, table)
+	}
+}
+
+//go:noescape
+func expand4NEON(dst Mat, w *uint32, table *codeTable)
+
+func (set Set) expand6(dst Mat, w *uint32, table *codeTable) {
+	switch {
+	case set == NEON:
+		expand6NEON(dst, w, table)
+	default:
+		expand6Go(dst, w, table)
+	}
+}
+
+//go:noescape
+func expand6NEON(dst Mat, w *uint32, table *codeTable)
+
+func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
+	switch {
+	case set == NEON:
+		widenBytesNEON(dst, w, scales, offsets, groupRows, zero)
+	default:
+		widenBytesGo(dst, w, scales, offsets, groupRows, zero)
+	}
+}
+
+//go:noescape
+func widenBytesNEON(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32)
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
 	switch {

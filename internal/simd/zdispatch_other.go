@@ -36,12 +36,30 @@ func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, 
 	mulPairsGo(dst, addend, x, w, ahead, pace)
 }
 
-func (set Set) mulInt8(features Features, dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
-	mulInt8Go(dst, addend, x, w, ahead, pace)
+func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	mulCodes4Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
 }
 
-func (set Set) roundInt8(dst Mat, x Mat, pairFactor float32, shifter float32) {
-	roundInt8Go(dst, x, pairFactor, shifter)
+func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	mulCodes6Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+}
+
+func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+	mulCodes8Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+}
+
+func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) { rotateGo(dst, x, factors, signs) }
+
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32) {
+	roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+}
+
+func (set Set) expand4(dst Mat, w *uint32, table *codeTable) { expand4Go(dst, w, table) }
+
+func (set Set) expand6(dst Mat, w *uint32, table *codeTable) { expand6Go(dst, w, table) }
+
+func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
+	widenBytesGo(dst, w, scales, offsets, groupRows, zero)
 }
 
 func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }

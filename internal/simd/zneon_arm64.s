@@ -12352,8 +12352,2988 @@ l28:
 	MSR R20, FPCR
 	RET
 
-// func mulInt8NEONDotInt8(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
-TEXT ·mulInt8NEONDotInt8(SB), NOSPLIT, $0-120
+// func mulCodes4NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+TEXT ·mulCodes4NEONDotInt8(SB), NOSPLIT, $0-176
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $1792, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	ADD R8<<0, R7, R7
+	MOVD table+168(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+120(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+128(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V9.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V10.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V11.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V13.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V14.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V15.S4]
+	MOVD groupWords+160(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $28, R4, R4
+	FMOVQ 0(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 16(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 32(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 48(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	FMOVS 0(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 896(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 0(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 16(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 32(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 48(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	FMOVS 4(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 900(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 128(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 144(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 160(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 176(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	FMOVS 8(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 904(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 128(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 144(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 160(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 176(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	FMOVS 12(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 908(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	ADD $16, R5, R5
+	ADD $256, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F16
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V20.S4, V8.S4, V0.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V20.S4, V12.S4, V4.S4
+	FMOVQ 16(R9), F17
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V20.S4, V9.S4, V1.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V20.S4, V13.S4, V5.S4
+	FMOVQ 32(R9), F18
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V20.S4, V10.S4, V2.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V20.S4, V14.S4, V6.S4
+	FMOVQ 48(R9), F19
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V20.S4, V11.S4, V3.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V20.S4, V15.S4, V7.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l10
+	ADD R15<<0, R9, R19
+	FMOVQ 0(R19), F16
+	ADD R15<<0, R9, R19
+	FMOVQ 16(R19), F17
+	ADD R15<<0, R9, R19
+	FMOVQ 32(R19), F18
+	ADD R15<<0, R9, R19
+	FMOVQ 48(R19), F19
+	FMOVS 8(R8), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 904(R8), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	MOVD table+168(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V6.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V7.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	FMOVQ 0(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	FMOVS 0(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	FMOVS 4(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	FMOVS 8(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	PRFM 128(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	FMOVS 12(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V12.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F9
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V12.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F10
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V12.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V12.S4, V7.S4, V3.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l19
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes4NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+TEXT ·mulCodes4NEON(SB), NOSPLIT, $0-176
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $1792, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	ADD R8<<0, R7, R7
+	MOVD table+168(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+120(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+128(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V9.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V10.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V11.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V13.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V14.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V15.S4]
+	MOVD groupWords+160(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $28, R4, R4
+	FMOVQ 0(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 16(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 32(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 48(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	ADD $0, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $896, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 0(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 16(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 32(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 48(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	ADD $4, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $900, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 128(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 144(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 160(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 176(R6), F20
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	ADD $8, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $904, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 128(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F16
+	VTBL V20.B16, [V16.B16], V16.B16
+	FMOVQ 144(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F17
+	VTBL V20.B16, [V17.B16], V17.B16
+	FMOVQ 160(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F18
+	VTBL V20.B16, [V18.B16], V18.B16
+	FMOVQ 176(R6), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R7), F19
+	VTBL V20.B16, [V19.B16], V19.B16
+	ADD $12, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $908, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	ADD $16, R5, R5
+	ADD $256, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F16
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V20.S4, V8.S4, V0.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V20.S4, V12.S4, V4.S4
+	FMOVQ 16(R9), F17
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V20.S4, V9.S4, V1.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V20.S4, V13.S4, V5.S4
+	FMOVQ 32(R9), F18
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V20.S4, V10.S4, V2.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V20.S4, V14.S4, V6.S4
+	FMOVQ 48(R9), F19
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V20.S4, V11.S4, V3.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V20.S4, V15.S4, V7.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l10
+	ADD R15<<0, R9, R19
+	FMOVQ 0(R19), F16
+	ADD R15<<0, R9, R19
+	FMOVQ 16(R19), F17
+	ADD R15<<0, R9, R19
+	FMOVQ 32(R19), F18
+	ADD R15<<0, R9, R19
+	FMOVQ 48(R19), F19
+	FMOVS 8(R8), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 904(R8), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	MOVD table+168(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V6.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V7.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	FMOVQ 0(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	ADD $0, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	ADD $4, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	ADD $8, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	PRFM 128(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F8
+	VTBL V12.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F9
+	VTBL V12.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F10
+	VTBL V12.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F11
+	VTBL V12.B16, [V11.B16], V11.B16
+	ADD $12, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V12.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F9
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V12.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F10
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V12.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V12.S4, V7.S4, V3.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l19
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes6NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+TEXT ·mulCodes6NEONDotInt8(SB), NOSPLIT, $0-176
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $1792, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	ADD R8<<0, R7, R7
+	MOVD table+168(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+120(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+128(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V9.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V10.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V11.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V13.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V14.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V15.S4]
+	MOVD groupWords+160(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $28, R4, R4
+	FMOVQ 0(R6), F16
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 16(R6), F17
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 32(R6), F18
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 48(R6), F19
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	FMOVS 0(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 896(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 0(R6), F16
+	VUSHR $4, V16.S4, V16.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 16(R6), F17
+	VUSHR $4, V17.S4, V17.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 32(R6), F18
+	VUSHR $4, V18.S4, V18.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 48(R6), F19
+	VUSHR $4, V19.S4, V19.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	FMOVS 4(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 900(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 128(R6), F16
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 144(R6), F17
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 160(R6), F18
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 176(R6), F19
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	FMOVS 8(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 904(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	FMOVQ 128(R6), F16
+	VUSHR $4, V16.S4, V16.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 144(R6), F17
+	VUSHR $4, V17.S4, V17.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 160(R6), F18
+	VUSHR $4, V18.S4, V18.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 176(R6), F19
+	VUSHR $4, V19.S4, V19.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	FMOVS 12(R5), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS 908(R5), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	ADD $16, R5, R5
+	ADD $384, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F16
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V20.S4, V8.S4, V0.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V20.S4, V12.S4, V4.S4
+	FMOVQ 16(R9), F17
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V20.S4, V9.S4, V1.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V20.S4, V13.S4, V5.S4
+	FMOVQ 32(R9), F18
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V20.S4, V10.S4, V2.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V20.S4, V14.S4, V6.S4
+	FMOVQ 48(R9), F19
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V20.S4, V11.S4, V3.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V20.S4, V15.S4, V7.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l10
+	ADD R15<<0, R9, R19
+	FMOVQ 0(R19), F16
+	ADD R15<<0, R9, R19
+	FMOVQ 16(R19), F17
+	ADD R15<<0, R9, R19
+	FMOVQ 32(R19), F18
+	ADD R15<<0, R9, R19
+	FMOVQ 48(R19), F19
+	FMOVS 8(R8), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 904(R8), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	MOVD table+168(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V6.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V7.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	FMOVS 0(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	FMOVS 4(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 128(R5), F8
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	FMOVS 8(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	PRFM 192(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	FMOVS 12(R4), F12
+	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
+	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
+	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	ADD $16, R4, R4
+	ADD $384, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V12.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F9
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V12.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F10
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V12.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V12.S4, V7.S4, V3.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l19
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes6NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+TEXT ·mulCodes6NEON(SB), NOSPLIT, $0-176
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+104(FP), R0
+	MOVD $0, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $1792, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w+96(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	ADD R8<<0, R7, R7
+	MOVD table+168(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+120(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+128(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V8.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V9.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V10.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V11.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V13.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V14.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V15.S4]
+	MOVD groupWords+160(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $28, R4, R4
+	FMOVQ 0(R6), F16
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 16(R6), F17
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 32(R6), F18
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 48(R6), F19
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	ADD $0, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $896, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 0(R6), F16
+	VUSHR $4, V16.S4, V16.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 16(R6), F17
+	VUSHR $4, V17.S4, V17.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 32(R6), F18
+	VUSHR $4, V18.S4, V18.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 48(R6), F19
+	VUSHR $4, V19.S4, V19.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	ADD $4, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $900, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 128(R6), F16
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 144(R6), F17
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 160(R6), F18
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 176(R6), F19
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	ADD $8, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $904, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	FMOVQ 128(R6), F16
+	VUSHR $4, V16.S4, V16.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V16.B16, V16.B16
+	FMOVQ 256(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V16.S4, V16.S4
+	FMOVQ 144(R6), F17
+	VUSHR $4, V17.S4, V17.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V17.B16, V17.B16
+	FMOVQ 272(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V17.S4, V17.S4
+	FMOVQ 160(R6), F18
+	VUSHR $4, V18.S4, V18.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V18.B16, V18.B16
+	FMOVQ 288(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V18.S4, V18.S4
+	FMOVQ 176(R6), F19
+	VUSHR $4, V19.S4, V19.S4
+	FMOVQ 64(R7), F21
+	VAND V21.B16, V19.B16, V19.B16
+	FMOVQ 304(R6), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R7), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V19.S4, V19.S4
+	ADD $12, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	ADD $908, R5, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
+	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
+	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
+	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	ADD $16, R5, R5
+	ADD $384, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F16
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V20.S4, V8.S4, V0.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VFMLA V20.S4, V12.S4, V4.S4
+	FMOVQ 16(R9), F17
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V20.S4, V9.S4, V1.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	VFMLA V20.S4, V13.S4, V5.S4
+	FMOVQ 32(R9), F18
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V20.S4, V10.S4, V2.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	VFMLA V20.S4, V14.S4, V6.S4
+	FMOVQ 48(R9), F19
+	ADD $0, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V20.S4, V11.S4, V3.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	VFMLA V20.S4, V15.S4, V7.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l10
+	ADD R15<<0, R9, R19
+	FMOVQ 0(R19), F16
+	ADD R15<<0, R9, R19
+	FMOVQ 16(R19), F17
+	ADD R15<<0, R9, R19
+	FMOVQ 32(R19), F18
+	ADD R15<<0, R9, R19
+	FMOVQ 48(R19), F19
+	FMOVS 8(R8), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 904(R8), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	ADD R7<<0, R6, R6
+	MOVD table+168(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V6.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V7.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	ADD $0, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	ADD $4, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 128(R5), F8
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	ADD $8, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	PRFM 192(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V11.S4, V11.S4
+	ADD $12, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
+	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
+	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
+	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	ADD $16, R4, R4
+	ADD $384, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V12.S4, V4.S4, V0.S4
+	FMOVQ 16(R8), F9
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V12.S4, V5.S4, V1.S4
+	FMOVQ 32(R8), F10
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V12.S4, V6.S4, V2.S4
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V12.S4, V7.S4, V3.S4
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l19
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+TEXT ·mulCodes8NEONDotInt8(SB), NOSPLIT, $0-176
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -12375,7 +15355,7 @@ l1:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $1920, R4, R4
+	ADD $2688, R4, R4
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
@@ -12439,42 +15419,54 @@ l3:
 	FMOVQ 32(R7), F10
 	FMOVQ 48(R7), F11
 	ADD R8<<0, R7, R7
-	MOVD x_Cols+80(FP), R7
+	MOVD table+168(FP), R7
 	ADD $0, R5, R8
-	MOVD $128, R15
-	MOVD x_Cols+80(FP), R19
-	MUL R19, R15
-	ADD R15<<0, R6, R9
-	CMP $8, R7
+	ADD $512, R8, R8
+	MOVD scales_p+120(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+128(FP), R10
+	CMP $1, R10
 	BLT l6
 l5:
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	ADD $4, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V13.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V14.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V15.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V17.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V18.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V19.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V20.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V21.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V22.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V23.S4]
+	MOVD groupWords+160(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
-	BLE l7
+	BLE l9
 	PRFM 64(R0), PLDL2KEEP
 	PRFM 128(R0), PLDL2KEEP
 	PRFM 192(R0), PLDL2KEEP
 	PRFM 256(R0), PLDL2KEEP
-	PRFM 320(R0), PLDL2KEEP
-	PRFM 384(R0), PLDL2KEEP
-	PRFM 448(R0), PLDL2KEEP
-	PRFM 512(R0), PLDL2KEEP
-l7:
+l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $60, R4, R4
+	ADD $42, R4, R4
 	FMOVQ 0(R6), F24
 	FMOVQ 16(R6), F25
 	FMOVQ 32(R6), F26
@@ -12484,12 +15476,12 @@ l7:
 	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 640(R5), F28
+	FMOVS 896(R5), F28
 	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1280(R5), F28
+	FMOVS 1792(R5), F28
 	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
@@ -12503,12 +15495,12 @@ l7:
 	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 644(R5), F28
+	FMOVS 900(R5), F28
 	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1284(R5), F28
+	FMOVS 1796(R5), F28
 	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
@@ -12522,12 +15514,12 @@ l7:
 	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 648(R5), F28
+	FMOVS 904(R5), F28
 	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1288(R5), F28
+	FMOVS 1800(R5), F28
 	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
@@ -12541,99 +15533,29 @@ l7:
 	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 652(R5), F28
+	FMOVS 908(R5), F28
 	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1292(R5), F28
+	FMOVS 1804(R5), F28
 	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
 	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
 	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 512(R6), F24
-	FMOVQ 528(R6), F25
-	FMOVQ 544(R6), F26
-	FMOVQ 560(R6), F27
-	FMOVS 16(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 656(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1296(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 640(R6), F24
-	FMOVQ 656(R6), F25
-	FMOVQ 672(R6), F26
-	FMOVQ 688(R6), F27
-	FMOVS 20(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 660(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1300(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 768(R6), F24
-	FMOVQ 784(R6), F25
-	FMOVQ 800(R6), F26
-	FMOVQ 816(R6), F27
-	FMOVS 24(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 664(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1304(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 896(R6), F24
-	FMOVQ 912(R6), F25
-	FMOVQ 928(R6), F26
-	FMOVQ 944(R6), F27
-	FMOVS 28(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS 668(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS 1308(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	ADD $16, R5, R5
+	ADD $512, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
 	FMOVQ 0(R9), F24
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	VFMLA V28.S4, V12.S4, V0.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
@@ -12644,12 +15566,12 @@ l7:
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	VFMLA V28.S4, V20.S4, V8.S4
 	FMOVQ 16(R9), F25
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	VFMLA V28.S4, V13.S4, V1.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
@@ -12660,12 +15582,12 @@ l7:
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
 	VFMLA V28.S4, V21.S4, V9.S4
 	FMOVQ 32(R9), F26
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	VFMLA V28.S4, V14.S4, V2.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
@@ -12676,12 +15598,12 @@ l7:
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
 	VFMLA V28.S4, V22.S4, V10.S4
 	FMOVQ 48(R9), F27
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	VFMLA V28.S4, V15.S4, V3.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
@@ -12691,12 +15613,37 @@ l7:
 	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
 	VFMLA V28.S4, V23.S4, V11.S4
-	ADD $32, R5, R5
-	ADD $1024, R6, R6
-	ADD $4, R8, R8
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l10
+	ADD R15<<0, R9, R19
+	FMOVQ 0(R19), F24
+	ADD R15<<0, R9, R19
+	FMOVQ 16(R19), F25
+	ADD R15<<0, R9, R19
+	FMOVQ 32(R19), F26
+	ADD R15<<0, R9, R19
+	FMOVQ 48(R19), F27
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 904(R8), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1800(R8), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+l10:
+	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-8, R7, R7
-	CMP $8, R7
+	ADD $-1, R10, R10
+	CMP $1, R10
 	BGE l5
 l6:
 	MOVD dst_p+0(FP), R7
@@ -12737,8 +15684,8 @@ l2:
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l9
-l8:
+	BGT l12
+l11:
 	MOVD $0, R2
 	MOVD $2, R3
 	MOVD pace+112(FP), R19
@@ -12748,8 +15695,8 @@ l8:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l11
-l10:
+	BGT l14
+l13:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -12799,23 +15746,35 @@ l10:
 	FMOVQ 32(R6), F6
 	FMOVQ 48(R6), F7
 	ADD R7<<0, R6, R6
-	MOVD x_Cols+80(FP), R6
+	MOVD table+168(FP), R6
 	ADD $0, R4, R7
-	MOVD $128, R15
-	MOVD x_Cols+80(FP), R19
-	MUL R19, R15
-	ADD R15<<0, R5, R8
-	CMP $8, R6
-	BLT l13
-l12:
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V8.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V9.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V10.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V11.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V12.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V13.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V14.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V15.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
 	PRFM 0(R0), PLDL2KEEP
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
@@ -12826,7 +15785,7 @@ l12:
 	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 640(R4), F20
+	FMOVS 896(R4), F20
 	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
 	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
@@ -12841,7 +15800,7 @@ l12:
 	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 644(R4), F20
+	FMOVS 900(R4), F20
 	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
 	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
@@ -12856,12 +15815,14 @@ l12:
 	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 648(R4), F20
+	FMOVS 904(R4), F20
 	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
 	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
 	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
 	FMOVQ 384(R5), F16
 	FMOVQ 400(R5), F17
 	FMOVQ 416(R5), F18
@@ -12871,125 +15832,89 @@ l12:
 	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 652(R4), F20
+	FMOVS 908(R4), F20
 	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
 	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
 	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
 	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 256(R0), PLDL2KEEP
-	FMOVQ 512(R5), F16
-	FMOVQ 528(R5), F17
-	FMOVQ 544(R5), F18
-	FMOVQ 560(R5), F19
-	FMOVS 16(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 656(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 320(R0), PLDL2KEEP
-	FMOVQ 640(R5), F16
-	FMOVQ 656(R5), F17
-	FMOVQ 672(R5), F18
-	FMOVQ 688(R5), F19
-	FMOVS 20(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 660(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 384(R0), PLDL2KEEP
-	FMOVQ 768(R5), F16
-	FMOVQ 784(R5), F17
-	FMOVQ 800(R5), F18
-	FMOVQ 816(R5), F19
-	FMOVS 24(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 664(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 448(R0), PLDL2KEEP
-	PRFM 512(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 896(R5), F16
-	FMOVQ 912(R5), F17
-	FMOVQ 928(R5), F18
-	FMOVQ 944(R5), F19
-	FMOVS 28(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 668(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
 	FMOVQ 0(R8), F16
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	VFMLA V20.S4, V8.S4, V0.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	VFMLA V20.S4, V12.S4, V4.S4
 	FMOVQ 16(R8), F17
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	VFMLA V20.S4, V13.S4, V5.S4
 	FMOVQ 32(R8), F18
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	VFMLA V20.S4, V14.S4, V6.S4
 	FMOVQ 48(R8), F19
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	VFMLA V20.S4, V15.S4, V7.S4
-	ADD $32, R4, R4
-	ADD $1024, R5, R5
-	ADD $4, R7, R7
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l19
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F16
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F17
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F18
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F19
+	FMOVS 8(R7), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+l19:
+	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-8, R6, R6
-	CMP $8, R6
-	BGE l12
-l13:
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -13012,19 +15937,19 @@ l13:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l13
+l14:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l8
-l9:
+	BLE l11
+l12:
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BGT l21
+l20:
 	MOVD $0, R2
 	MOVD $1, R3
 	MOVD pace+112(FP), R19
@@ -13034,8 +15959,8 @@ l14:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l17
-l16:
+	BGT l23
+l22:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -13076,19 +16001,27 @@ l16:
 	FMOVQ 32(R6), F2
 	FMOVQ 48(R6), F3
 	ADD R7<<0, R6, R6
-	MOVD x_Cols+80(FP), R6
+	MOVD table+168(FP), R6
 	ADD $0, R4, R7
-	MOVD $128, R15
-	MOVD x_Cols+80(FP), R19
-	MUL R19, R15
-	ADD R15<<0, R5, R8
-	CMP $8, R6
-	BLT l19
-l18:
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l25
+l24:
+	ADD $4, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V6.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V7.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
 	PRFM 0(R0), PLDL2KEEP
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
@@ -13120,6 +16053,8 @@ l18:
 	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
 	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
 	FMOVQ 384(R5), F8
 	FMOVQ 400(R5), F9
 	FMOVQ 416(R5), F10
@@ -13129,80 +16064,59 @@ l18:
 	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
 	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 256(R0), PLDL2KEEP
-	FMOVQ 512(R5), F8
-	FMOVQ 528(R5), F9
-	FMOVQ 544(R5), F10
-	FMOVQ 560(R5), F11
-	FMOVS 16(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 320(R0), PLDL2KEEP
-	FMOVQ 640(R5), F8
-	FMOVQ 656(R5), F9
-	FMOVQ 672(R5), F10
-	FMOVQ 688(R5), F11
-	FMOVS 20(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 384(R0), PLDL2KEEP
-	FMOVQ 768(R5), F8
-	FMOVQ 784(R5), F9
-	FMOVQ 800(R5), F10
-	FMOVQ 816(R5), F11
-	FMOVS 24(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 448(R0), PLDL2KEEP
-	PRFM 512(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 896(R5), F8
-	FMOVQ 912(R5), F9
-	FMOVQ 928(R5), F10
-	FMOVQ 944(R5), F11
-	FMOVS 28(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
 	FMOVQ 0(R8), F8
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V12.S4, V4.S4, V0.S4
 	FMOVQ 16(R8), F9
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V12.S4, V5.S4, V1.S4
 	FMOVQ 32(R8), F10
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V12.S4, V6.S4, V2.S4
 	FMOVQ 48(R8), F11
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V12.S4, V7.S4, V3.S4
-	ADD $32, R4, R4
-	ADD $1024, R5, R5
-	ADD $4, R7, R7
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l28
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+l28:
+	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-8, R6, R6
-	CMP $8, R6
-	BGE l18
-l19:
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l24
+l25:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -13220,19 +16134,19 @@ l19:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l16
-l17:
+	BLE l22
+l23:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
+	BLE l20
+l21:
 	MSR R20, FPCR
 	RET
 
-// func mulInt8NEON(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
-TEXT ·mulInt8NEON(SB), NOSPLIT, $0-120
+// func mulCodes8NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+TEXT ·mulCodes8NEON(SB), NOSPLIT, $0-176
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -13254,7 +16168,7 @@ l1:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $1920, R4, R4
+	ADD $2688, R4, R4
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
@@ -13318,42 +16232,54 @@ l3:
 	FMOVQ 32(R7), F10
 	FMOVQ 48(R7), F11
 	ADD R8<<0, R7, R7
-	MOVD x_Cols+80(FP), R7
+	MOVD table+168(FP), R7
 	ADD $0, R5, R8
-	MOVD $128, R15
-	MOVD x_Cols+80(FP), R19
-	MUL R19, R15
-	ADD R15<<0, R6, R9
-	CMP $8, R7
+	ADD $512, R8, R8
+	MOVD scales_p+120(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+128(FP), R10
+	CMP $1, R10
 	BLT l6
 l5:
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	ADD $4, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V13.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V14.S4]
+	ADD $4, R8, R19
+	VLD1R (R19), [V15.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V17.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V18.S4]
+	ADD $900, R8, R19
+	VLD1R (R19), [V19.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V20.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V21.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V22.S4]
+	ADD $1796, R8, R19
+	VLD1R (R19), [V23.S4]
+	MOVD groupWords+160(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
-	BLE l7
+	BLE l9
 	PRFM 64(R0), PLDL2KEEP
 	PRFM 128(R0), PLDL2KEEP
 	PRFM 192(R0), PLDL2KEEP
 	PRFM 256(R0), PLDL2KEEP
-	PRFM 320(R0), PLDL2KEEP
-	PRFM 384(R0), PLDL2KEEP
-	PRFM 448(R0), PLDL2KEEP
-	PRFM 512(R0), PLDL2KEEP
-l7:
+l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $60, R4, R4
+	ADD $42, R4, R4
 	FMOVQ 0(R6), F24
 	FMOVQ 16(R6), F25
 	FMOVQ 32(R6), F26
@@ -13376,7 +16302,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $640, R5, R19
+	ADD $896, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13394,7 +16320,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1280, R5, R19
+	ADD $1792, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13434,7 +16360,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $644, R5, R19
+	ADD $900, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13452,7 +16378,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1284, R5, R19
+	ADD $1796, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13492,7 +16418,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $648, R5, R19
+	ADD $904, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13510,7 +16436,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1288, R5, R19
+	ADD $1800, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13550,7 +16476,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $652, R5, R19
+	ADD $908, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13568,7 +16494,7 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1292, R5, R19
+	ADD $1804, R5, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
 	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
@@ -13586,245 +16512,19 @@ l7:
 	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
 	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 512(R6), F24
-	FMOVQ 528(R6), F25
-	FMOVQ 544(R6), F26
-	FMOVQ 560(R6), F27
-	ADD $16, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $656, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1296, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 640(R6), F24
-	FMOVQ 656(R6), F25
-	FMOVQ 672(R6), F26
-	FMOVQ 688(R6), F27
-	ADD $20, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $660, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1300, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 768(R6), F24
-	FMOVQ 784(R6), F25
-	FMOVQ 800(R6), F26
-	FMOVQ 816(R6), F27
-	ADD $24, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $664, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1304, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 896(R6), F24
-	FMOVQ 912(R6), F25
-	FMOVQ 928(R6), F26
-	FMOVQ 944(R6), F27
-	ADD $28, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
-	ADD $668, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
-	ADD $1308, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	ADD $16, R5, R5
+	ADD $512, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
 	FMOVQ 0(R9), F24
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	VFMLA V28.S4, V12.S4, V0.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
@@ -13835,12 +16535,12 @@ l7:
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	VFMLA V28.S4, V20.S4, V8.S4
 	FMOVQ 16(R9), F25
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	VFMLA V28.S4, V13.S4, V1.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
@@ -13851,12 +16551,12 @@ l7:
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
 	VFMLA V28.S4, V21.S4, V9.S4
 	FMOVQ 32(R9), F26
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	VFMLA V28.S4, V14.S4, V2.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
@@ -13867,12 +16567,12 @@ l7:
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
 	VFMLA V28.S4, V22.S4, V10.S4
 	FMOVQ 48(R9), F27
-	ADD $512, R8, R19
+	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	VFMLA V28.S4, V15.S4, V3.S4
-	ADD $1152, R8, R19
+	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
 	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
@@ -13882,12 +16582,37 @@ l7:
 	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
 	VFMLA V28.S4, V23.S4, V11.S4
-	ADD $32, R5, R5
-	ADD $1024, R6, R6
-	ADD $4, R8, R8
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l10
+	ADD R15<<0, R9, R19
+	FMOVQ 0(R19), F24
+	ADD R15<<0, R9, R19
+	FMOVQ 16(R19), F25
+	ADD R15<<0, R9, R19
+	FMOVQ 32(R19), F26
+	ADD R15<<0, R9, R19
+	FMOVQ 48(R19), F27
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 904(R8), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 1800(R8), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+l10:
+	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-8, R7, R7
-	CMP $8, R7
+	ADD $-1, R10, R10
+	CMP $1, R10
 	BGE l5
 l6:
 	MOVD dst_p+0(FP), R7
@@ -13928,8 +16653,8 @@ l2:
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l9
-l8:
+	BGT l12
+l11:
 	MOVD $0, R2
 	MOVD $2, R3
 	MOVD pace+112(FP), R19
@@ -13939,8 +16664,8 @@ l8:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l11
-l10:
+	BGT l14
+l13:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -13990,23 +16715,35 @@ l10:
 	FMOVQ 32(R6), F6
 	FMOVQ 48(R6), F7
 	ADD R7<<0, R6, R6
-	MOVD x_Cols+80(FP), R6
+	MOVD table+168(FP), R6
 	ADD $0, R4, R7
-	MOVD $128, R15
-	MOVD x_Cols+80(FP), R19
-	MUL R19, R15
-	ADD R15<<0, R5, R8
-	CMP $8, R6
-	BLT l13
-l12:
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V8.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V9.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V10.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V11.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V12.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V13.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V14.S4]
+	ADD $900, R7, R19
+	VLD1R (R19), [V15.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
 	PRFM 0(R0), PLDL2KEEP
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
@@ -14030,7 +16767,7 @@ l12:
 	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $640, R4, R19
+	ADD $896, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
 	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
@@ -14071,7 +16808,7 @@ l12:
 	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $644, R4, R19
+	ADD $900, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
 	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
@@ -14112,7 +16849,7 @@ l12:
 	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $648, R4, R19
+	ADD $904, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
 	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
@@ -14131,6 +16868,8 @@ l12:
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
 	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
 	FMOVQ 384(R5), F16
 	FMOVQ 400(R5), F17
 	FMOVQ 416(R5), F18
@@ -14153,7 +16892,7 @@ l12:
 	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $652, R4, R19
+	ADD $908, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
 	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
@@ -14171,224 +16910,84 @@ l12:
 	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 256(R0), PLDL2KEEP
-	FMOVQ 512(R5), F16
-	FMOVQ 528(R5), F17
-	FMOVQ 544(R5), F18
-	FMOVQ 560(R5), F19
-	ADD $16, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $656, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 320(R0), PLDL2KEEP
-	FMOVQ 640(R5), F16
-	FMOVQ 656(R5), F17
-	FMOVQ 672(R5), F18
-	FMOVQ 688(R5), F19
-	ADD $20, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $660, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 384(R0), PLDL2KEEP
-	FMOVQ 768(R5), F16
-	FMOVQ 784(R5), F17
-	FMOVQ 800(R5), F18
-	FMOVQ 816(R5), F19
-	ADD $24, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $664, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 448(R0), PLDL2KEEP
-	PRFM 512(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 896(R5), F16
-	FMOVQ 912(R5), F17
-	FMOVQ 928(R5), F18
-	FMOVQ 944(R5), F19
-	ADD $28, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $668, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
 	FMOVQ 0(R8), F16
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	VFMLA V20.S4, V8.S4, V0.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	VFMLA V20.S4, V12.S4, V4.S4
 	FMOVQ 16(R8), F17
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	VFMLA V20.S4, V13.S4, V5.S4
 	FMOVQ 32(R8), F18
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	VFMLA V20.S4, V14.S4, V6.S4
 	FMOVQ 48(R8), F19
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $1152, R7, R19
+	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	VFMLA V20.S4, V15.S4, V7.S4
-	ADD $32, R4, R4
-	ADD $1024, R5, R5
-	ADD $4, R7, R7
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l19
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F16
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F17
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F18
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F19
+	FMOVS 8(R7), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+l19:
+	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-8, R6, R6
-	CMP $8, R6
-	BGE l12
-l13:
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -14411,19 +17010,19 @@ l13:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l13
+l14:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l8
-l9:
+	BLE l11
+l12:
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l15
-l14:
+	BGT l21
+l20:
 	MOVD $0, R2
 	MOVD $1, R3
 	MOVD pace+112(FP), R19
@@ -14433,8 +17032,8 @@ l14:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l17
-l16:
+	BGT l23
+l22:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -14475,19 +17074,27 @@ l16:
 	FMOVQ 32(R6), F2
 	FMOVQ 48(R6), F3
 	ADD R7<<0, R6, R6
-	MOVD x_Cols+80(FP), R6
+	MOVD table+168(FP), R6
 	ADD $0, R4, R7
-	MOVD $128, R15
-	MOVD x_Cols+80(FP), R19
-	MUL R19, R15
-	ADD R15<<0, R5, R8
-	CMP $8, R6
-	BLT l19
-l18:
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	ADD $512, R7, R7
+	MOVD scales_p+120(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+128(FP), R9
+	CMP $1, R9
+	BLT l25
+l24:
+	ADD $4, R7, R19
+	VLD1R (R19), [V4.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V5.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V6.S4]
+	ADD $4, R7, R19
+	VLD1R (R19), [V7.S4]
+	MOVD groupWords+160(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
 	PRFM 0(R0), PLDL2KEEP
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
@@ -14558,6 +17165,8 @@ l18:
 	VADDP V14.H8, V13.H8, V13.H8
 	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
 	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
 	FMOVQ 384(R5), F8
 	FMOVQ 400(R5), F9
 	FMOVQ 416(R5), F10
@@ -14580,132 +17189,59 @@ l18:
 	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
 	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 256(R0), PLDL2KEEP
-	FMOVQ 512(R5), F8
-	FMOVQ 528(R5), F9
-	FMOVQ 544(R5), F10
-	FMOVQ 560(R5), F11
-	ADD $16, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 320(R0), PLDL2KEEP
-	FMOVQ 640(R5), F8
-	FMOVQ 656(R5), F9
-	FMOVQ 672(R5), F10
-	FMOVQ 688(R5), F11
-	ADD $20, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 384(R0), PLDL2KEEP
-	FMOVQ 768(R5), F8
-	FMOVQ 784(R5), F9
-	FMOVQ 800(R5), F10
-	FMOVQ 816(R5), F11
-	ADD $24, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 448(R0), PLDL2KEEP
-	PRFM 512(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 896(R5), F8
-	FMOVQ 912(R5), F9
-	FMOVQ 928(R5), F10
-	FMOVQ 944(R5), F11
-	ADD $28, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
 	FMOVQ 0(R8), F8
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V12.S4, V4.S4, V0.S4
 	FMOVQ 16(R8), F9
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V12.S4, V5.S4, V1.S4
 	FMOVQ 32(R8), F10
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V12.S4, V6.S4, V2.S4
 	FMOVQ 48(R8), F11
-	ADD $512, R7, R19
+	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V12.S4, V7.S4, V3.S4
-	ADD $32, R4, R4
-	ADD $1024, R5, R5
-	ADD $4, R7, R7
+	MOVD offsets+152(FP), R15
+	CMP $0, R15
+	BEQ l28
+	ADD R15<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R15<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R15<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R15<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+l28:
+	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-8, R6, R6
-	CMP $8, R6
-	BGE l18
-l19:
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l24
+l25:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -14723,19 +17259,296 @@ l19:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l16
-l17:
+	BLE l22
+l23:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
+	BLE l20
+l21:
 	MSR R20, FPCR
 	RET
 
-// func roundInt8NEON(dst Mat, x Mat, pairFactor float32, shifter float32)
-TEXT ·roundInt8NEON(SB), NOSPLIT, $0-72
+// func rotateNEON(dst Mat, x Mat, factors Mat, signs Mat)
+TEXT ·rotateNEON(SB), NOSPLIT, $0-128
+	MOVD signs_p+96(FP), R0
+	MOVD signs_Stride+120(FP), R1
+	FMOVQ 0(R0), F0
+	ADD R1<<2, R0, R0
+	FMOVQ 0(R0), F1
+	ADD R1<<2, R0, R0
+	MOVD dst_p+0(FP), R2
+	MOVD dst_Stride+24(FP), R3
+	MOVD x_p+32(FP), R4
+	MOVD x_Stride+56(FP), R5
+	MOVD factors_p+64(FP), R6
+	MOVD dst_Rows+8(FP), R7
+	CMP $1, R7
+	BLT l2
+l1:
+	MOVD $0, R8
+	ADD $64, R8, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	ADD R8<<2, R4, R19
+	FMOVQ 0(R19), F2
+	ADD R8<<2, R6, R19
+	FMOVQ 0(R19), F19
+	WORD $0x6e33dc42 // fmul v2.4s, v2.4s, v19.4s
+	VREV64 V2.S4, V18.S4
+	VFMLA V0.S4, V2.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V2.B16
+	VFMLA V1.S4, V18.S4, V2.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 16(R19), F3
+	ADD R8<<2, R6, R19
+	FMOVQ 16(R19), F19
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	VREV64 V3.S4, V18.S4
+	VFMLA V0.S4, V3.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V3.B16
+	VFMLA V1.S4, V18.S4, V3.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 32(R19), F4
+	ADD R8<<2, R6, R19
+	FMOVQ 32(R19), F19
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	VREV64 V4.S4, V18.S4
+	VFMLA V0.S4, V4.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V4.B16
+	VFMLA V1.S4, V18.S4, V4.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 48(R19), F5
+	ADD R8<<2, R6, R19
+	FMOVQ 48(R19), F19
+	WORD $0x6e33dca5 // fmul v5.4s, v5.4s, v19.4s
+	VREV64 V5.S4, V18.S4
+	VFMLA V0.S4, V5.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V5.B16
+	VFMLA V1.S4, V18.S4, V5.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 64(R19), F6
+	ADD R8<<2, R6, R19
+	FMOVQ 64(R19), F19
+	WORD $0x6e33dcc6 // fmul v6.4s, v6.4s, v19.4s
+	VREV64 V6.S4, V18.S4
+	VFMLA V0.S4, V6.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V6.B16
+	VFMLA V1.S4, V18.S4, V6.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 80(R19), F7
+	ADD R8<<2, R6, R19
+	FMOVQ 80(R19), F19
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	VREV64 V7.S4, V18.S4
+	VFMLA V0.S4, V7.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V7.B16
+	VFMLA V1.S4, V18.S4, V7.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 96(R19), F8
+	ADD R8<<2, R6, R19
+	FMOVQ 96(R19), F19
+	WORD $0x6e33dd08 // fmul v8.4s, v8.4s, v19.4s
+	VREV64 V8.S4, V18.S4
+	VFMLA V0.S4, V8.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V8.B16
+	VFMLA V1.S4, V18.S4, V8.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 112(R19), F9
+	ADD R8<<2, R6, R19
+	FMOVQ 112(R19), F19
+	WORD $0x6e33dd29 // fmul v9.4s, v9.4s, v19.4s
+	VREV64 V9.S4, V18.S4
+	VFMLA V0.S4, V9.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V9.B16
+	VFMLA V1.S4, V18.S4, V9.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 128(R19), F10
+	ADD R8<<2, R6, R19
+	FMOVQ 128(R19), F19
+	WORD $0x6e33dd4a // fmul v10.4s, v10.4s, v19.4s
+	VREV64 V10.S4, V18.S4
+	VFMLA V0.S4, V10.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V10.B16
+	VFMLA V1.S4, V18.S4, V10.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 144(R19), F11
+	ADD R8<<2, R6, R19
+	FMOVQ 144(R19), F19
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	VREV64 V11.S4, V18.S4
+	VFMLA V0.S4, V11.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V11.B16
+	VFMLA V1.S4, V18.S4, V11.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 160(R19), F12
+	ADD R8<<2, R6, R19
+	FMOVQ 160(R19), F19
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	VREV64 V12.S4, V18.S4
+	VFMLA V0.S4, V12.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V12.B16
+	VFMLA V1.S4, V18.S4, V12.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 176(R19), F13
+	ADD R8<<2, R6, R19
+	FMOVQ 176(R19), F19
+	WORD $0x6e33ddad // fmul v13.4s, v13.4s, v19.4s
+	VREV64 V13.S4, V18.S4
+	VFMLA V0.S4, V13.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V13.B16
+	VFMLA V1.S4, V18.S4, V13.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 192(R19), F14
+	ADD R8<<2, R6, R19
+	FMOVQ 192(R19), F19
+	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
+	VREV64 V14.S4, V18.S4
+	VFMLA V0.S4, V14.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V14.B16
+	VFMLA V1.S4, V18.S4, V14.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 208(R19), F15
+	ADD R8<<2, R6, R19
+	FMOVQ 208(R19), F19
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	VREV64 V15.S4, V18.S4
+	VFMLA V0.S4, V15.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V15.B16
+	VFMLA V1.S4, V18.S4, V15.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 224(R19), F16
+	ADD R8<<2, R6, R19
+	FMOVQ 224(R19), F19
+	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
+	VREV64 V16.S4, V18.S4
+	VFMLA V0.S4, V16.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V16.B16
+	VFMLA V1.S4, V18.S4, V16.S4
+	ADD R8<<2, R4, R19
+	FMOVQ 240(R19), F17
+	ADD R8<<2, R6, R19
+	FMOVQ 240(R19), F19
+	WORD $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	VREV64 V17.S4, V18.S4
+	VFMLA V0.S4, V17.S4, V18.S4
+	VEXT $8, V18.B16, V18.B16, V17.B16
+	VFMLA V1.S4, V18.S4, V17.S4
+	WORD $0x4ea3d452 // fsub v18.4s, v2.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4ea5d483 // fsub v3.4s, v4.4s, v5.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4ea7d4c5 // fsub v5.4s, v6.4s, v7.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4ea9d507 // fsub v7.4s, v8.4s, v9.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4eabd549 // fsub v9.4s, v10.4s, v11.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4eadd58b // fsub v11.4s, v12.4s, v13.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
+	WORD $0x4eafd5cd // fsub v13.4s, v14.4s, v15.4s
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x4eb1d60f // fsub v15.4s, v16.4s, v17.4s
+	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	WORD $0x4ea4d451 // fsub v17.4s, v2.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea3d644 // fsub v4.4s, v18.4s, v3.4s
+	WORD $0x4e23d652 // fadd v18.4s, v18.4s, v3.4s
+	WORD $0x4ea8d4c3 // fsub v3.4s, v6.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4ea7d4a8 // fsub v8.4s, v5.4s, v7.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4eacd547 // fsub v7.4s, v10.4s, v12.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4eabd52c // fsub v12.4s, v9.4s, v11.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
+	WORD $0x4eb0d5cb // fsub v11.4s, v14.4s, v16.4s
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4eafd5b0 // fsub v16.4s, v13.4s, v15.4s
+	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4ea6d44f // fsub v15.4s, v2.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4ea5d646 // fsub v6.4s, v18.4s, v5.4s
+	WORD $0x4e25d652 // fadd v18.4s, v18.4s, v5.4s
+	WORD $0x4ea3d625 // fsub v5.4s, v17.4s, v3.4s
+	WORD $0x4e23d631 // fadd v17.4s, v17.4s, v3.4s
+	WORD $0x4ea8d483 // fsub v3.4s, v4.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4eaed548 // fsub v8.4s, v10.4s, v14.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4eadd52e // fsub v14.4s, v9.4s, v13.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4eabd4ed // fsub v13.4s, v7.4s, v11.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4eb0d58b // fsub v11.4s, v12.4s, v16.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4eaad450 // fsub v16.4s, v2.4s, v10.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4ea9d64a // fsub v10.4s, v18.4s, v9.4s
+	WORD $0x4e29d652 // fadd v18.4s, v18.4s, v9.4s
+	WORD $0x4ea7d629 // fsub v9.4s, v17.4s, v7.4s
+	WORD $0x4e27d631 // fadd v17.4s, v17.4s, v7.4s
+	WORD $0x4eacd487 // fsub v7.4s, v4.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4ea8d5ec // fsub v12.4s, v15.4s, v8.4s
+	WORD $0x4e28d5ef // fadd v15.4s, v15.4s, v8.4s
+	WORD $0x4eaed4c8 // fsub v8.4s, v6.4s, v14.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4eadd4ae // fsub v14.4s, v5.4s, v13.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4eabd46d // fsub v13.4s, v3.4s, v11.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	ADD R8<<2, R2, R19
+	FMOVQ F2, 0(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F18, 16(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F17, 32(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F4, 48(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F15, 64(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F6, 80(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F5, 96(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F3, 112(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F16, 128(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F10, 144(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F9, 160(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F7, 176(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F12, 192(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F8, 208(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F14, 224(R19)
+	ADD R8<<2, R2, R19
+	FMOVQ F13, 240(R19)
+	ADD $64, R8, R8
+	ADD $64, R8, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R7, R7
+	CMP $1, R7
+	BGE l1
+l2:
+	RET
+
+// func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-92
 	MOVD $0x7fffffff, R19
 	VDUP R19, V0.S4
 	MOVD $0x3f800000, R19
@@ -14744,10 +17557,12 @@ TEXT ·roundInt8NEON(SB), NOSPLIT, $0-72
 	VDUP R19, V2.S4
 	MOVD $0x3c010204, R19
 	VDUP R19, V3.S4
-	FMOVS pairFactor+64(FP), F4
+	FMOVS pairFactor+80(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS shifter+68(FP), F5
+	FMOVS shifter+84(FP), F5
 	VDUP V5.S[0], V5.S4
+	FMOVS minusZero+88(FP), F6
+	VDUP V6.S[0], V6.S4
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
@@ -14759,155 +17574,920 @@ l1:
 	ADD $0, R2, R5
 	ADD $0, R0, R6
 	ADD $0, R0, R7
-	MOVD x_Cols+48(FP), R8
-	CMP $32, R8
+	MOVD groups+64(FP), R8
+	CMP $1, R8
 	BLT l4
 l3:
-	VMOV V2.B16, V14.B16
-	FMOVQ 0(R5), F6
-	WORD $0x6e23dccf // fmul v15.4s, v6.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dccf // fmul v15.4s, v6.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 16(R5), F7
-	WORD $0x6e23dcef // fmul v15.4s, v7.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dcef // fmul v15.4s, v7.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 32(R5), F8
-	WORD $0x6e23dd0f // fmul v15.4s, v8.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dd0f // fmul v15.4s, v8.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 48(R5), F9
-	WORD $0x6e23dd2f // fmul v15.4s, v9.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dd2f // fmul v15.4s, v9.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 64(R5), F10
-	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 80(R5), F11
-	WORD $0x6e23dd6f // fmul v15.4s, v11.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dd6f // fmul v15.4s, v11.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 96(R5), F12
-	WORD $0x6e23dd8f // fmul v15.4s, v12.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24dd8f // fmul v15.4s, v12.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVQ 112(R5), F13
-	WORD $0x6e23ddaf // fmul v15.4s, v13.4s, v3.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	WORD $0x6e24ddaf // fmul v15.4s, v13.4s, v4.4s
-	VREV64 V15.S4, V16.S4
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	VAND V0.B16, V15.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	VEXT $8, V14.B16, V14.B16, V15.B16
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	VREV64 V14.S4, V15.S4
-	WORD $0x4eaf65ce // smax v14.4s, v14.4s, v15.4s
-	FMOVS F14, 512(R7)
-	VMOVI $0, V17.B16
-	WORD $0x6e2efc2e // fdiv v14.4s, v1.4s, v14.4s
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V6.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 0(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V7.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 4(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V8.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 8(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V9.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 12(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V10.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 16(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V11.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 20(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V12.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 24(R6)
-	VMOV V5.B16, V15.B16
-	VFMLA V14.S4, V13.S4, V15.S4
-	VSUB V15.S4, V17.S4, V17.S4
-	VUZP1 V15.H8, V15.H8, V15.H8
-	VUZP1 V15.B16, V15.B16, V15.B16
-	FMOVS F15, 28(R6)
-	VEXT $8, V17.B16, V17.B16, V15.B16
-	VADD V15.S4, V17.S4, V17.S4
-	VREV64 V17.S4, V15.S4
-	VADD V15.S4, V17.S4, V17.S4
-	VSHL $7, V17.S4, V17.S4
-	FMOVS F17, 576(R7)
-	ADD $128, R5, R5
-	ADD $32, R6, R6
-	ADD $4, R7, R7
-	ADD $-32, R8, R8
-	CMP $32, R8
+	VMOV V2.B16, V10.B16
+	ADD $0, R5, R9
+	MOVD groupInputs+72(FP), R10
+	CMP $4, R10
+	BLT l6
+l5:
+	FMOVQ 0(R9), F7
+	ADD $16, R9, R9
+	WORD $0x6e23dce8 // fmul v8.4s, v7.4s, v3.4s
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
+	WORD $0x6e24dce8 // fmul v8.4s, v7.4s, v4.4s
+	VREV64 V8.S4, V9.S4
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l5
+l6:
+	VEXT $8, V10.B16, V10.B16, V8.B16
+	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
+	VREV64 V10.S4, V8.S4
+	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
+	FMOVS F10, 512(R7)
+	WORD $0x6e2afc2b // fdiv v11.4s, v1.4s, v10.4s
+	VMOVI $0, V12.B16
+	MOVD groupInputs+72(FP), R10
+	CMP $4, R10
+	BLT l8
+l7:
+	FMOVQ 0(R5), F7
+	ADD $16, R5, R5
+	VMOV V5.B16, V8.B16
+	VFMLA V11.S4, V7.S4, V8.S4
+	VADD V8.S4, V12.S4, V12.S4
+	VSUB V5.S4, V12.S4, V12.S4
+	VUZP1 V8.H8, V8.H8, V8.H8
+	VUZP1 V8.B16, V8.B16, V8.B16
+	FMOVS F8, 0(R6)
+	ADD $4, R6, R6
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l7
+l8:
+	VEXT $8, V12.B16, V12.B16, V8.B16
+	VADD V8.S4, V12.S4, V12.S4
+	VREV64 V12.S4, V8.S4
+	VADD V8.S4, V12.S4, V12.S4
+	WORD $0x4ea69d88 // mul v8.4s, v12.4s, v6.4s
+	FMOVS F8, 516(R7)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	FMOVS F12, 520(R7)
+	ADD $12, R7, R7
+	ADD $-1, R8, R8
+	CMP $1, R8
 	BGE l3
 l4:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
 	ADD $-1, R4, R4
 	CMP $1, R4
+	BGE l1
+l2:
+	RET
+
+// func expand4NEON(dst Mat, w *uint32, table *codeTable)
+TEXT ·expand4NEON(SB), NOSPLIT, $0-48
+	MOVD dst_p+0(FP), R0
+	MOVD w+32(FP), R1
+	MOVD table+40(FP), R2
+	MOVD dst_Rows+8(FP), R3
+	CMP $4, R3
+	BLT l2
+l1:
+	FMOVQ 0(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 128(R0)
+	FMOVQ 128(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 256(R0)
+	FMOVQ 128(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 384(R0)
+	FMOVQ 16(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 16(R0)
+	FMOVQ 16(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 144(R0)
+	FMOVQ 144(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 272(R0)
+	FMOVQ 144(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 400(R0)
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 32(R0)
+	FMOVQ 32(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 160(R0)
+	FMOVQ 160(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 288(R0)
+	FMOVQ 160(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 416(R0)
+	FMOVQ 48(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 48(R0)
+	FMOVQ 48(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 176(R0)
+	FMOVQ 176(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 304(R0)
+	FMOVQ 176(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 432(R0)
+	FMOVQ 64(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 64(R0)
+	FMOVQ 64(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 192(R0)
+	FMOVQ 192(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 320(R0)
+	FMOVQ 192(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 448(R0)
+	FMOVQ 80(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 80(R0)
+	FMOVQ 80(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 208(R0)
+	FMOVQ 208(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 336(R0)
+	FMOVQ 208(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 464(R0)
+	FMOVQ 96(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 96(R0)
+	FMOVQ 96(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 224(R0)
+	FMOVQ 224(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 352(R0)
+	FMOVQ 224(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 480(R0)
+	FMOVQ 112(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 112(R0)
+	FMOVQ 112(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 240(R0)
+	FMOVQ 240(R1), F1
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 368(R0)
+	FMOVQ 240(R1), F1
+	VUSHR $4, V1.S4, V1.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	FMOVQ 0(R2), F0
+	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ F0, 496(R0)
+	ADD $512, R0, R0
+	ADD $256, R1, R1
+	ADD $-4, R3, R3
+	CMP $4, R3
+	BGE l1
+l2:
+	RET
+
+// func expand6NEON(dst Mat, w *uint32, table *codeTable)
+TEXT ·expand6NEON(SB), NOSPLIT, $0-48
+	MOVD dst_p+0(FP), R0
+	MOVD w+32(FP), R1
+	MOVD table+40(FP), R2
+	MOVD dst_Rows+8(FP), R3
+	CMP $4, R3
+	BLT l2
+l1:
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 256(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 256(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 128(R0)
+	FMOVQ 128(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 256(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 256(R0)
+	FMOVQ 128(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 256(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 384(R0)
+	FMOVQ 16(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 272(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 16(R0)
+	FMOVQ 16(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 272(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 144(R0)
+	FMOVQ 144(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 272(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 272(R0)
+	FMOVQ 144(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 272(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 400(R0)
+	FMOVQ 32(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 288(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 32(R0)
+	FMOVQ 32(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 288(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 160(R0)
+	FMOVQ 160(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 288(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 288(R0)
+	FMOVQ 160(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 288(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 416(R0)
+	FMOVQ 48(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 304(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 48(R0)
+	FMOVQ 48(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 304(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 176(R0)
+	FMOVQ 176(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 304(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 304(R0)
+	FMOVQ 176(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 304(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 432(R0)
+	FMOVQ 64(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 320(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 64(R0)
+	FMOVQ 64(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 320(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 192(R0)
+	FMOVQ 192(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 320(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 320(R0)
+	FMOVQ 192(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 320(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 448(R0)
+	FMOVQ 80(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 336(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 80(R0)
+	FMOVQ 80(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 336(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 208(R0)
+	FMOVQ 208(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 336(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 336(R0)
+	FMOVQ 208(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 336(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 464(R0)
+	FMOVQ 96(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 352(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 96(R0)
+	FMOVQ 96(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 352(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 224(R0)
+	FMOVQ 224(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 352(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 352(R0)
+	FMOVQ 224(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 352(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 480(R0)
+	FMOVQ 112(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 368(R1), F1
+	VSHL $4, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 112(R0)
+	FMOVQ 112(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 368(R1), F1
+	VSHL $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 240(R0)
+	FMOVQ 240(R1), F0
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 368(R1), F1
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 368(R0)
+	FMOVQ 240(R1), F0
+	VUSHR $4, V0.S4, V0.S4
+	FMOVQ 64(R2), F2
+	VAND V2.B16, V0.B16, V0.B16
+	FMOVQ 368(R1), F1
+	VUSHR $2, V1.S4, V1.S4
+	FMOVQ 128(R2), F2
+	VAND V2.B16, V1.B16, V1.B16
+	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ F0, 496(R0)
+	ADD $512, R0, R0
+	ADD $384, R1, R1
+	ADD $-4, R3, R3
+	CMP $4, R3
+	BGE l1
+l2:
+	RET
+
+// func widenBytesNEON(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32)
+TEXT ·widenBytesNEON(SB), NOSPLIT, $0-116
+	MOVD dst_p+0(FP), R0
+	MOVD w+32(FP), R1
+	MOVD scales_p+40(FP), R2
+	MOVD scales_Stride+64(FP), R3
+	MOVD offsets_p+72(FP), R4
+	MOVD offsets_Stride+96(FP), R5
+	MOVD $0x80000000, R19
+	VDUP R19, V1.S4
+	FMOVS zero+112(FP), F0
+	VDUP V0.S[0], V0.S4
+	MOVD $0x80, R19
+	VDUP R19, V2.S4
+	VADD V2.S4, V0.S4, V0.S4
+	MOVD scales_Rows+48(FP), R6
+	CMP $1, R6
+	BLT l2
+l1:
+	MOVD groupRows+104(FP), R7
+	CMP $4, R7
+	BLT l4
+l3:
+	FMOVQ 0(R2), F6
+	FMOVQ 0(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 0(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 0(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 0(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 128(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 0(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 256(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 0(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 384(R0)
+	FMOVQ 16(R2), F6
+	FMOVQ 16(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 16(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 16(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 16(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 144(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 16(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 272(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 16(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 400(R0)
+	FMOVQ 32(R2), F6
+	FMOVQ 32(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 32(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 32(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 32(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 160(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 32(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 288(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 32(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 416(R0)
+	FMOVQ 48(R2), F6
+	FMOVQ 48(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 48(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 48(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 48(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 176(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 48(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 304(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 48(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 432(R0)
+	FMOVQ 64(R2), F6
+	FMOVQ 64(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 64(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 64(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 64(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 192(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 64(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 320(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 64(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 448(R0)
+	FMOVQ 80(R2), F6
+	FMOVQ 80(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 80(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 80(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 80(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 208(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 80(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 336(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 80(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 464(R0)
+	FMOVQ 96(R2), F6
+	FMOVQ 96(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 96(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 96(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 96(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 224(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 96(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 352(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 96(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 480(R0)
+	FMOVQ 112(R2), F6
+	FMOVQ 112(R1), F3
+	VSHL $24, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 112(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 112(R0)
+	VSHL $16, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 112(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 240(R0)
+	VSHL $8, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 112(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 368(R0)
+	VSHL $0, V3.S4, V4.S4
+	VADD V1.S4, V4.S4, V4.S4
+	VUSHR $24, V4.S4, V4.S4
+	VSUB V0.S4, V4.S4, V4.S4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ 112(R4), F5
+	VFMLA V6.S4, V4.S4, V5.S4
+	FMOVQ F5, 496(R0)
+	ADD $512, R0, R0
+	ADD $128, R1, R1
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE l3
+l4:
+	ADD R3<<2, R2, R2
+	ADD R5<<2, R4, R4
+	ADD $-1, R6, R6
+	CMP $1, R6
 	BGE l1
 l2:
 	RET

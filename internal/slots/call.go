@@ -26,7 +26,7 @@ type Work struct {
 	// BatchTokens is the most tokens that the job gets at once.
 	BatchTokens int
 
-	// MayOverflow says that the job's weights or inputs are too large to rule an overflow out.
+	// MayOverflow says that the weights, the inputs or the states are too large to rule an overflow out.
 	MayOverflow bool
 
 	// Progress is told how many of the tokens are done, unless it is nil.
@@ -54,7 +54,6 @@ func (c *Call) StartsLarge(p *Pool) bool { return slices.ContainsFunc(c.from, p.
 // Run runs the planned call. After an error every slot is as it was. An overflow is reported in a
 // [pool.SequenceError] for the first sequence that has one.
 func (c *Call) Run(ctx context.Context, w Work) error {
-	w.MayOverflow = w.MayOverflow || c.StartsLarge(w.Pool)
 	c.work, c.ctx = w, ctx
 	c.done = 0
 	defer c.forget()
@@ -86,7 +85,7 @@ func (c *Call) runInPlace(b *Batch) error {
 		return err
 	}
 	if b.IsFinal {
-		c.ctx = context.Background()
+		c.ctx = context.Background() // From here on, the call runs to its end.
 	}
 	canFail := c.ctx.Done() != nil || c.work.MayOverflow
 	if canFail {

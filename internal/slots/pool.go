@@ -132,9 +132,14 @@ func (p *Pool) fork(slot int) *Pool {
 	return spare
 }
 
+// mostSpares is enough for the prefills of a server's call, and keeps one huge call from doubling the pool for good.
+const mostSpares = 8
+
 func (p *Pool) giveBack(spare *Pool) {
 	spare.pasts[0].set(&noPast, 0) // An idle pool must keep no pages alive.
-	p.spares = append(p.spares, spare)
+	if len(p.spares) < mostSpares {
+		p.spares = append(p.spares, spare)
+	}
 }
 
 // gauge notes whether a slot's states are large, and reports whether they are finite.

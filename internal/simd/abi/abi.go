@@ -45,18 +45,29 @@ const (
 	// PaceShift is the number of fractional bits in the pace at which a kernel prefetches.
 	PaceShift = 8
 
-	// GroupInputs is the number of int8 values that share a scale, and GroupWords is their size.
-	GroupInputs = 32
-	GroupWords  = GroupInputs / 4
-
-	// A row of a slab of int8 inputs has the values, then each group's scale, and then each
-	// group's correction for unsigned weights. These are their positions and its length, in words.
-	Int8Scales      = SlabWords
-	Int8Corrections = Int8Scales + SlabWords/GroupWords
-	Int8RowWords    = Int8Corrections + SlabWords/GroupWords
+	// A row of a slab of rounded inputs has their bytes, and then a head for each group of at least 16.
+	RoundedRowWords = SlabWords + SlabWords/RoundWords*GroupHeadWords
+	// RotatedInputs is how many inputs are rotated together before they are rounded.
+	RotatedInputs = 64
 
 	// Int8Max is the largest magnitude of a rounded value.
 	Int8Max = 127
 	// Int8MinScale is the least scale of a group. It is normal, so its inverse is finite.
 	Int8MinScale = 0x1p-126
+)
+
+// These are the words in the head of a group of rounded inputs.
+const (
+	GroupScale      = iota
+	GroupCorrection // What the sum of the bytes' products must start from, since a weight of 0 has a byte that is not.
+	GroupSum        // The sum of the inputs as they were rounded, which an offset of the weights is multiplied by.
+	GroupHeadWords
+)
+
+// These are the positions in the table that codes are decoded with. Each part fills the widest vector.
+const (
+	LevelBytes   = iota * 64 // The byte for each code of 4 bits, four times over.
+	LowBitsMask              // 0x0f in each byte.
+	HighBitsMask             // 0x30 in each byte.
+	CodeTableBytes
 )

@@ -113,6 +113,7 @@ func (m amd64) fmaScalar(dst, x []vec, scalar address, spare vec) {
 
 var amd64Ops = map[op]string{
 	add:         "VADDPS",
+	subtract:    "VSUBPS",
 	multiply:    "VMULPS",
 	divide:      "VDIVPS",
 	fma:         "VFMADD231PS",
@@ -120,6 +121,8 @@ var amd64Ops = map[op]string{
 	maximum:     "VMAXPS",
 	addInt:      "VPADDD",
 	subtractInt: "VPSUBD",
+	multiplyInt: "VPMULLD",
+	lookUp:      "VPSHUFB",
 	maxInt:      "VPMAXSD",
 	and:         "VANDPS",
 	zipLow32:    "VUNPCKLPS",
@@ -167,11 +170,11 @@ func (m amd64) swapLanes(dst, src vec, distance int) {
 }
 
 // byteDot adds neighbouring products twice, to 16 bits and then to 32. The first sum would saturate
-// if two neighbouring inputs added up to more than 128, so they are rounded not to.
+// if two neighbouring inputs added up to more than 128 and the weights were large, so they are rounded not to.
 func (m amd64) byteDot() byteDot {
 	a := m.a
 	ones := a.splatBits(0x0001_0001)
-	return byteDot{unsigned: true, add: func(sums, w []vec, at address) {
+	return func(sums, w []vec, at address) {
 		defer a.scope()()
 		x := a.vec()
 		m.broadcast(x, at)
@@ -184,5 +187,5 @@ func (m amd64) byteDot() byteDot {
 			a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(products))
 			m.do(addInt, sum, sum, products)
 		}
-	}}
+	}
 }

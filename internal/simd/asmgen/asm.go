@@ -53,7 +53,7 @@ func layOut(params []parameter) (offsets map[string]int, size int) {
 		}
 		for _, suffix := range suffixes {
 			offsets[p.name+suffix] = size
-			if p.goType == "float32" {
+			if p.goType == "float32" || p.goType == "int32" {
 				size += 4
 			} else {
 				size += 8

@@ -30,7 +30,8 @@ var avx2 = &target{
 		{rows: 2, vectors: 2},
 		{rows: 1, vectors: 4},
 	},
-	newISA: func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
+	unsignedBytes: true,
+	newISA:        func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
 }
 
 // avx2ISA keeps the tail's mask in Y15. It cannot mask 16-bit elements.

@@ -32,7 +32,8 @@ var avx512 = &target{
 		{rows: 2, vectors: 2},
 		{rows: 1, vectors: 2},
 	},
-	newISA: func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
+	unsignedBytes: true,
+	newISA:        func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
 }
 
 // avx512ISA keeps the tail's mask in K1.
@@ -126,14 +127,14 @@ func (m avx512ISA) storeLowBytes(at address, src vec) { m.a.emit("VPMOVDB Z%d, %
 
 // vnniDot makes the byteDot of AVX512-VNNI, which is one instruction.
 func vnniDot(a *asm) byteDot {
-	return byteDot{unsigned: true, add: func(sums, w []vec, at address) {
+	return func(sums, w []vec, at address) {
 		defer a.scope()()
 		x := a.vec()
 		a.broadcast(x, at)
 		for v, sum := range sums {
 			a.emit("VPDPBUSD Z%d, Z%d, Z%d", x, w[v], sum)
 		}
-	}}
+	}
 }
 
 // vdpbf16ps returns the instruction of AVX512-BF16 that adds, in each lane of dst, the dot product

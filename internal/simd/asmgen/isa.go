@@ -16,6 +16,9 @@ type target struct {
 	// These are the tiles of the products with packed weights, tallest first, ending in one row.
 	floatShapes, int8Shapes []shape
 
+	// unsignedBytes says that the products of bytes take unsigned weights.
+	unsignedBytes bool
+
 	newISA func(*asm) isa
 }
 
@@ -67,6 +70,7 @@ type op int
 
 const (
 	add op = iota
+	subtract
 	multiply
 	divide
 	fma     // dst += x·y, rounded once.
@@ -77,7 +81,11 @@ const (
 	// These take the lanes as signed 32-bit integers.
 	addInt
 	subtractInt
+	multiplyInt
 	maxInt
+
+	// lookUp replaces each byte of y, which is below 16, with that byte of the 128 bits of x that it lies in.
+	lookUp
 
 	// A zip interleaves the 32-bit or 64-bit elements of x and y. Within each 128 bits, it takes
 	// those of the low half or those of the high half.

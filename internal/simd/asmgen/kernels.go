@@ -28,6 +28,10 @@ const (
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
 	stepReadParams  = stepParams + ", r Mat, x Mat, next Mat"
 
+	codeProduct = "dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, " +
+		"scales Mat, offsets int, groupWords int, table *codeTable"
+	roundingParams = "dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32"
+
 	addedDeviations   = "sums Mat, factors Mat, w Mat, x Mat, means Mat"
 	weighedDeviations = "dst Mat, w Mat, x Mat, means Mat, corrections Mat"
 )
@@ -47,11 +51,16 @@ var kernels = []kernel{
 	{name: "mulPairs", params: slabProduct, flush: true, extensions: []extension{
 		{set: avx512, feature: "DotBF16", body: mulPairs},
 	}},
-	{name: "mulInt8", params: slabProduct, flush: true, body: mulInt8(plainDot), extensions: []extension{
-		{set: avx512, feature: "VNNI", body: mulInt8(vnniDot)},
-		{set: neon, feature: "DotInt8", body: mulInt8(sdotDot)},
-	}},
-	{name: "roundInt8", params: "dst Mat, x Mat, pairFactor float32, shifter float32", body: roundInt8},
+	codeKernel("mulCodes4", 4),
+	codeKernel("mulCodes6", 6),
+	codeKernel("mulCodes8", 8),
+
+	// Rounding the factors of those, and widening their codes.
+	{name: "rotate", params: "dst Mat, x Mat, factors Mat, signs Mat", body: rotate},
+	{name: "roundToBytes", params: roundingParams, body: roundToBytes},
+	{name: "expand4", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(4)},
+	{name: "expand6", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(6)},
+	{name: "widenBytes", params: "dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32", body: widenBytes},
 
 	// The tokens of one tile.
 	{name: "causal", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: causal},

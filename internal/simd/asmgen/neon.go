@@ -215,6 +215,7 @@ var neonOps = map[op]struct {
 	encoding        uint32
 }{
 	add:         {mnemonic: "fadd", encoding: 0x4e20d400},
+	subtract:    {mnemonic: "fsub", encoding: 0x4ea0d400},
 	multiply:    {mnemonic: "fmul", encoding: 0x6e20dc00},
 	divide:      {mnemonic: "fdiv", encoding: 0x6e20fc00},
 	minimum:     {mnemonic: "fmin", encoding: 0x4ea0f400},
@@ -222,6 +223,7 @@ var neonOps = map[op]struct {
 	fma:         {mnemonic: "VFMLA", lanes: "S4"},
 	addInt:      {mnemonic: "VADD", lanes: "S4"},
 	subtractInt: {mnemonic: "VSUB", lanes: "S4"},
+	multiplyInt: {mnemonic: "mul", encoding: 0x4ea09c00},
 	maxInt:      {mnemonic: "smax", encoding: 0x4ea06400},
 	and:         {mnemonic: "VAND", lanes: "B16"},
 	zipLow32:    {mnemonic: "VZIP1", lanes: "S4"},
@@ -231,6 +233,10 @@ var neonOps = map[op]struct {
 }
 
 func (m neonISA) do(o op, dst, x, y vec) {
+	if o == lookUp {
+		m.a.emit("VTBL V%d.B16, [V%d.B16], V%d.B16", y, x, dst)
+		return
+	}
 	instruction := neonOps[o]
 	if instruction.encoding != 0 {
 		m.word(instruction.encoding, dst, x, y, "%s v%d.4s, v%d.4s, v%d.4s", instruction.mnemonic, dst, x, y)
@@ -281,7 +287,7 @@ func (m neonISA) storeLowBytes(at address, src vec) {
 // byteDot widens the products to 16 bits, and adds neighbours twice.
 func (m neonISA) byteDot() byteDot {
 	a := m.a
-	return byteDot{add: func(sums, w []vec, at address) {
+	return func(sums, w []vec, at address) {
 		defer a.scope()()
 		x := a.vec()
 		low, high := a.vec(), a.vec()
@@ -292,19 +298,19 @@ func (m neonISA) byteDot() byteDot {
 			a.emit("VADDP V%d.H8, V%d.H8, V%[2]d.H8", high, low)
 			m.word(0x4e606800, sum, low, 0, "sadalp v%d.4s, v%d.8h", sum, low)
 		}
-	}}
+	}
 }
 
 // sdotDot makes the byteDot of NEON's dot product extension.
 func sdotDot(a *asm) byteDot {
-	return byteDot{add: func(sums, w []vec, at address) {
+	return func(sums, w []vec, at address) {
 		defer a.scope()()
 		x := a.vec()
 		a.load(x, at, f32, single)
 		for v, sum := range sums {
 			neonISA{a}.sdot(sum, w[v], x)
 		}
-	}}
+	}
 }
 
 // sdot adds, in each lane of dst, the dot product of that lane's four bytes of x with the first four of y.

@@ -6,7 +6,7 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// The kernels here and in int8.go set dst = addend + x·w, where w is one slab of a panel of
+// The kernels here and the products in codes.go set dst = addend + x·w, where w is one slab of a panel of
 // packed weights. The rows of x lie a constant stride apart, and x_Cols is the depth in words.
 // Meanwhile they prefetch the slab that the argument ahead points at.
 

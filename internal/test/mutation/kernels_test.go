@@ -45,11 +45,11 @@ func init() {
 		},
 		{
 			name:  "sums of bytes saturate",
-			file:  "internal/simd/weights_int8.go",
+			file:  "internal/simd/weights_integer.go",
 			right: "(1 + 0x1p-20) / 128",
 			wrong: "1.0 / 130",
 			pkg:   "internal/simd",
-			test:  "TestInt8SumsDoNotSaturate",
+			test:  "TestIntegerSumsDoNotSaturate",
 		},
 		{
 			name:  "panels share their sums between stages",

@@ -5,12 +5,12 @@ import (
 	"github.com/linattn/linattn/internal/work"
 )
 
-// A balance is the Switch Transformer's loss, which spreads the tokens over the experts:
+// A routerLoss is the Switch Transformer's loss, which spreads the tokens over the experts:
 //
 //	factor · experts · Σ over experts of (choices ÷ rows) · (probabilities ÷ rows)
 //
 // As in transformers, the rows of all the layers are pooled.
-type balance struct {
+type routerLoss struct {
 	factor        float64
 	rows          float64
 	choices       []float64 // how many went to each expert
@@ -21,7 +21,7 @@ type balance struct {
 }
 
 // add counts the rows of one layer. A layer that is run a second time counts only once.
-func (b *balance) add(routing *Routing, choices []choice, probabilities simd.Mat) {
+func (b *routerLoss) add(routing *Routing, choices []choice, probabilities simd.Mat) {
 	if routing.BalanceLoss == 0 || b.slopes != nil {
 		return
 	}
@@ -40,7 +40,7 @@ func (b *balance) add(routing *Routing, choices []choice, probabilities simd.Mat
 }
 
 // finish returns the loss, which is 0 if no layer has been counted.
-func (b *balance) finish() (loss float64) {
+func (b *routerLoss) finish() (loss float64) {
 	experts := float64(len(b.choices))
 	for expert, choices := range b.choices {
 		slope := b.factor * experts * choices / (b.rows * b.rows)

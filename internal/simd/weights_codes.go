@@ -1,0 +1,257 @@
+package simd
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// A codeSlabs is how weights in a [Coding] lie in a slab, whether or not their inputs are rounded.
+//
+// A slab starts with a row of stored scales for each group or nest, and then as many of offsets. In a nested
+// coding their factors follow, with a byte for each of four groups in a word. The codes come last, in rounds
+// of 16 inputs. The generator's decode says how a round lies.
+type codeSlabs struct {
+	Coding
+	set    Set
+	inputs int // of a whole slab
+
+	// The kernels multiply bytes, each of which is a level plus zero.
+	zero  int32
+	table codeTable
+}
+
+// A codeTable has the constants that the kernels decode with, at the positions that package abi gives.
+type codeTable [abi.CodeTableBytes]byte
+
+// hasUnsignedBytes reports whether a set multiplies unsigned weights by signed inputs, as x86 does.
+func (set Set) hasUnsignedBytes() bool { return set == AVX2 || set == AVX512 }
+
+// wideZero returns the byte that stands for 0 where levels take all of a byte.
+func (set Set) wideZero() int32 {
+	if set.hasUnsignedBytes() {
+		return 128
+	}
+	return 0
+}
+
+func newCodeSlabs(set Set, coding Coding, inputs int) codeSlabs {
+	s := codeSlabs{Coding: coding, set: set, inputs: inputs, zero: set.wideZero()}
+	if lowest, highest := coding.levelRange(); highest-lowest < 128 {
+		s.zero = int32(-lowest)
+	}
+	for i := range abi.LowBitsMask {
+		s.table[abi.LevelBytes+i] = byte(int32(coding.Levels[i%16]) + s.zero)
+		s.table[abi.LowBitsMask+i] = 0x0f
+		s.table[abi.HighBitsMask+i] = 0x30
+	}
+	return s
+}
+
+const roundInputs = 4 * abi.RoundWords
+
+// A slabShape is the rows of each section of a slab, with scales and offsets counted together.
+type slabShape struct{ stored, factors, codes int }
+
+func (s *codeSlabs) shape(inputs int) (rows slabShape) {
+	kinds := 1
+	if s.HasOffsets {
+		kinds = 2
+	}
+	rows.stored = kinds * ceilDiv(inputs, s.scaledInputs())
+	if s.IsNested {
+		rows.factors = kinds * inputs / s.GroupInputs / 4
+	}
+	rows.codes = inputs / roundInputs * s.Bits / 2
+	return rows
+}
+
+func (s *codeSlabs) slabInputs() int { return s.inputs }
+
+func (s *codeSlabs) slabBytes(inputs int) int {
+	rows := s.shape(inputs)
+	return rows.stored*PanelCols*s.Format.size() + (rows.factors+rows.codes)*panelRowBytes
+}
+
+// A codeSlab is the sections of one slab.
+type codeSlab struct {
+	stored         View
+	factors, codes matrix[uint32]
+}
+
+func (s *codeSlabs) sections(slab *byte, inputs int) codeSlab {
+	rows := s.shape(inputs)
+	words := (*byte)(unsafe.Add(unsafe.Pointer(slab), rows.stored*PanelCols*s.Format.size()))
+	both := panelOf[uint32](words, rows.factors+rows.codes)
+	return codeSlab{
+		stored:  ViewOf(unsafe.Pointer(slab), s.Format, rows.stored, PanelCols, PanelCols, 1),
+		factors: both.Top(rows.factors),
+		codes:   both.RowRange(rows.factors, rows.codes),
+	}
+}
+
+// SetCodes packs the weights of some outputs into the columns of w from first on. They must be in the coding
+// that w was made for. Calls for different columns may run at once.
+func (w *Weights) SetCodes(first int, src *Codes) {
+	s := w.encoding.(interface{ slabs() *codeSlabs }).slabs()
+	for output := range src.Outputs {
+		col := first + output
+		for slab := range w.slabs {
+			start, inputs := w.inputsOf(slab)
+			s.packCodes(s.sections(w.slab(slab, col), inputs), col%PanelCols, src, output*src.Inputs+start)
+		}
+	}
+}
+
+func (s *codeSlabs) slabs() *codeSlabs { return s }
+
+// packCodes fills a column of a slab with the weights of src from some index on.
+func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
+	scales, factors := [][]float32{src.Scales, src.Offsets}, [][]int8{src.ScaleFactors, src.OffsetFactors}
+	if !s.HasOffsets {
+		scales, factors = scales[:1], factors[:1]
+	}
+	for kind := range scales {
+		rows := dst.stored.Rows / len(scales)
+		for i, scale := range scales[kind][start/s.scaledInputs():][:rows] {
+			dst.stored.set(kind*rows+i, col, scale)
+		}
+		rows = dst.factors.Rows / len(scales)
+		for i, factor := range factors[kind][start/s.GroupInputs:][:4*rows] {
+			word := (*[4]byte)(unsafe.Pointer(dst.factors.at(kind*rows+i/4, col)))
+			word[i%4] = byte(int32(factor) + s.set.wideZero())
+		}
+	}
+
+	// A word's bytes are treated alike, so the order in which they are read from it does not matter.
+	const lowBits, eachByte = 0x0f0f0f0f, 0x01010101
+	codes := src.Codes[start:]
+	for row := 0; row < dst.codes.Rows; row += s.Bits / 2 {
+		var words [abi.RoundWords]uint32
+		var highBits uint32
+		for k := range words {
+			words[k] = binary.NativeEndian.Uint32(codes[4*k:])
+			highBits |= words[k] >> 4 & lowBits << (2 * k)
+		}
+		codes = codes[roundInputs:]
+		if s.Bits == 8 {
+			for k, word := range words {
+				*dst.codes.at(row+k, col) = word ^ uint32(128-s.zero)*eachByte
+			}
+			continue
+		}
+		*dst.codes.at(row, col) = words[0]&lowBits | words[1]&lowBits<<4
+		*dst.codes.at(row+1, col) = words[2]&lowBits | words[3]&lowBits<<4
+		if s.Bits == 6 {
+			*dst.codes.at(row+2, col) = highBits
+		}
+	}
+}
+
+// scales returns a row of scales for each group of a slab, and then one of offsets for each if there are any.
+func (s *codeSlabs) scales(slab codeSlab, scratch *Scratch) Mat {
+	stored, inPlace := slab.stored.Mat()
+	if !inPlace {
+		stored = scratch.stored.panel(slab.stored.Rows)
+		slab.stored.Load(s.set, stored, 0)
+	}
+	if !s.IsNested {
+		return stored
+	}
+	scales := scratch.scales.panel(4 * slab.factors.Rows)
+	s.set.widenBytes(scales, slab.factors.p, stored, noOffsets(), scales.Rows/stored.Rows, s.set.wideZero())
+	return scales
+}
+
+func noOffsets() Mat { return RowOf(zeroPanelRow[:]).Repeat(1) }
+
+// panel returns room for so many rows of a panel.
+func (b *Buffer) panel(rows int) Mat {
+	return MatOf(b.Floats(rows*PanelCols), rows, PanelCols, PanelCols)
+}
+
+// bytes returns the words of a slab's decoded codes.
+func (s *codeSlabs) bytes(slab codeSlab, scratch *Scratch) *uint32 {
+	if s.Bits == 8 {
+		return slab.codes.p
+	}
+	dst := scratch.loaded.panel(slab.codes.Rows * 8 / s.Bits)
+	if s.Bits == 4 {
+		s.set.expand4(dst, slab.codes.p, &s.table)
+	} else {
+		s.set.expand6(dst, slab.codes.p, &s.table)
+	}
+	return wordsAs[uint32](dst).p
+}
+
+// widen returns a slab's weights in float32.
+func (s *codeSlabs) widen(data *byte, inputs int, scratch *Scratch) Mat {
+	slab, groups := s.sections(data, inputs), inputs/s.GroupInputs
+	scales, offsets := s.scales(slab, scratch), noOffsets()
+	if s.HasOffsets {
+		offsets = scales.RowRange(groups, groups)
+	}
+	wide := scratch.converted.panel(inputs)
+	s.set.widenBytes(wide, s.bytes(slab, scratch), scales.Top(groups), offsets, s.GroupInputs, s.zero)
+	return wide
+}
+
+func (s *codeSlabs) unpack(set Set, dst []float32, slab *byte, col int, scratch *Scratch) {
+	wide := s.widen(slab, len(dst), scratch)
+	for i := range dst {
+		dst[i] = *wide.at(i, col)
+	}
+}
+
+// A widenedEncoding multiplies unrounded inputs by quantised weights, which it widens one slab at a time.
+type widenedEncoding struct{ codeSlabs }
+
+func (*widenedEncoding) words(inputs int) int { return inputs }
+func (*widenedEncoding) rowWords() int        { return slabWords }
+
+func (*widenedEncoding) encodeInputs(set Set, dst Mat, src View, _ *Scratch) { src.Load(set, dst, 0) }
+
+func (e *widenedEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
+	wide := (*byte)(unsafe.Pointer(e.widen(p.w, p.x.Cols, scratch).p))
+	set.mulFloat32(p.dst, p.addend, p.x, wide, p.ahead, p.pace(e.slabBytes(slabWords)*abi.RoundWords/slabWords))
+}
+
+// decodedWord returns a column's word k of the codes at w.
+func decodedWord(bits int, w *uint32, k, col int, table *codeTable) (word [4]byte) {
+	round := panelOf[[4]byte]((*byte)(unsafe.Pointer(w)), 0).RowRange(k/abi.RoundWords*bits/2, bits/2)
+	k %= abi.RoundWords
+	if bits == 8 {
+		return *round.at(k, col)
+	}
+	for i := range word {
+		low := round.at(k/2, col)[i] >> (4 * (k % 2)) & 0x0f
+		if bits == 4 {
+			word[i] = table[abi.LevelBytes+low]
+		} else {
+			word[i] = low | round.at(2, col)[i]>>(2*k)&3<<4
+		}
+	}
+	return word
+}
+
+func expand4Go(dst Mat, w *uint32, table *codeTable) { expandGo(4, dst, w, table) }
+func expand6Go(dst Mat, w *uint32, table *codeTable) { expandGo(6, dst, w, table) }
+
+func expandGo(bits int, dst Mat, w *uint32, table *codeTable) {
+	for k := range dst.Rows {
+		for col := range PanelCols {
+			*wordsAs[[4]byte](dst).at(k, col) = decodedWord(bits, w, k, col, table)
+		}
+	}
+}
+
+func widenBytesGo(dst Mat, w *uint32, scales, offsets Mat, groupRows int, zero int32) {
+	words := panelOf[[4]int8]((*byte)(unsafe.Pointer(w)), dst.Rows/4)
+	for i := range dst.Rows {
+		scale, offset := scales.Row(i/groupRows), offsets.Row(i/groupRows)
+		for col, word := range words.Row(i / 4) {
+			*dst.at(i, col) = scale[col]*float32(int32(word[i%4])-zero) + offset[col]
+		}
+	}
+}

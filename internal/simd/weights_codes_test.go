@@ -1,0 +1,148 @@
+package simd_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/testkit"
+)
+
+var (
+	narrowLevels = [16]int8{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7}
+	wideLevels   = [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
+)
+
+// Between them these have every width of code and of group, with and without offsets and nests.
+var codings = []simd.Coding{
+	{Bits: 4, Levels: narrowLevels, GroupInputs: 32, Format: simd.Float16},
+	{Bits: 4, Levels: wideLevels, GroupInputs: 32, Format: simd.BFloat16},
+	{Bits: 4, Levels: narrowLevels, GroupInputs: 16, Format: simd.Float16, HasOffsets: true, IsNested: true},
+	{Bits: 6, GroupInputs: 32, Format: simd.Float16, HasOffsets: true},
+	{Bits: 6, GroupInputs: 16, Format: simd.Float16, IsNested: true},
+	{Bits: 6, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
+	{Bits: 8, GroupInputs: 64, Format: simd.Float32},
+}
+
+// codes returns random weights whose scales are small whole numbers, so that their products are exact.
+func (r *rig) codes(coding simd.Coding, outputs, inputs int) *simd.Codes {
+	var c simd.Codes
+	c.Resize(coding, outputs, inputs)
+	for i := range c.Codes {
+		c.Codes[i] = byte(r.random.IntN(1 << coding.Bits))
+	}
+	for i := range c.Scales {
+		c.Scales[i], c.Offsets[i] = float32(r.random.IntN(5)-2), float32(r.random.IntN(9)-4)
+	}
+	for i := range c.ScaleFactors {
+		c.ScaleFactors[i], c.OffsetFactors[i] = int8(r.random.IntN(7)-3), int8(r.random.IntN(7)-3)
+	}
+	return &c
+}
+
+// eachCodedKind runs a subtest for each way in which a set multiplies by codes.
+func eachCodedKind(t *testing.T, coding simd.Coding, test func(*testing.T, simd.Set, weightKind)) {
+	eachKind(t, func(set simd.Set) []weightKind {
+		kinds := []weightKind{{"widened", func(rows, cols int) *simd.Weights {
+			return simd.NewCodedWeights(set, coding, rows, cols)
+		}}}
+		for _, features := range featuresToTest(set) {
+			kinds = append(kinds, weightKind{fmt.Sprintf("features %03b", features), func(rows, cols int) *simd.Weights {
+				return simd.NewIntegerWeights(set, features, coding, rows, cols)
+			}})
+		}
+		return kinds
+	}, test)
+}
+
+func TestCodedProductsAreExactOnIntegers(t *testing.T) {
+	// These reach every height of tile, with the codes expanded and not, and a last slab that is not whole.
+	sizes := []productSize{{rows: 1, in: 768, out: 33}, {rows: 7, in: 256, out: 32}, {rows: 11, in: 256, out: 5}}
+	for n, coding := range codings {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
+				for i, size := range sizes {
+					if !coding.IsNested {
+						size.in -= coding.GroupInputs
+					}
+					newRig(t, set, uint64(i), i%2 == 0).testCodedProduct(coding, kind, size)
+				}
+			})
+		})
+	}
+}
+
+func (r *rig) testCodedProduct(coding simd.Coding, kind weightKind, size productSize) {
+	codes := r.codes(coding, size.out, size.in)
+	weights := kind.make(size.in, size.out)
+	weights.MoveTo(r.guardedFloats)
+	weights.SetCodes(0, codes)
+	values := new(simd.Buffer).Mat(size.out, size.in)
+	codes.Decode(values)
+
+	column := make([]float32, size.in)
+	weights.Column(r.set, column, size.out-1)
+	require.True(r, slices.Equal(values.Row(size.out-1), column))
+
+	x, dst := r.integers(size.rows, size.in), r.poisoned(size.rows, size.out)
+	r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
+	dst.expect(func(i, j int) float64 {
+		return sum(size.in, func(k int) float64 { return x.was(i, k) * float64(values.Row(j)[k]) })
+	})
+	r.check(size.rows, size.out)
+}
+
+// The weights are as large as they can be, and each row's pairs of inputs add up to 256, which is scaled to
+// the limit. In the odd rows both inputs of a pair are then as good as halfway between two integers, where both
+// might be rounded up. A sum that saturated would leave the two outputs with different sizes.
+func TestIntegerSumsDoNotSaturate(t *testing.T) {
+	const rows, in = 256, 32
+	coding := simd.Coding{Bits: 8, GroupInputs: in}
+	eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
+		r := newRig(t, set, 1, true)
+		codes := r.codes(coding, 2, in)
+		codes.Codes = slices.Concat(slices.Repeat([]byte{255}, in), slices.Repeat([]byte{1}, in))
+		codes.Scales = []float32{1, 1}
+		weights := kind.make(in, 2)
+		weights.SetCodes(0, codes)
+
+		x, dst := r.poisoned(rows, in), r.poisoned(rows, 2)
+		for i := range rows {
+			size := float32(r.random.NormFloat64())
+			for k := 0; k < in; k += 2 {
+				x.Row(i)[k], x.Row(i)[k+1] = size*float32(i), size*float32(256-i)
+			}
+		}
+		r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
+		for i := range rows {
+			require.True(t, dst.Row(i)[0] == -dst.Row(i)[1] && dst.Row(i)[0] != 0, "row %d", i)
+		}
+	})
+}
+
+// A product with many rows expands the codes first, and one with few decodes them as it goes.
+func TestARoundedRowHasTheSameBitsInAnyProduct(t *testing.T) {
+	const rows, in, out = 13, 600, 40
+	eachKind(t, roundedKinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		r := newRig(t, set, 1, true)
+		x, w := r.values(rows, in), r.values(out, in)
+		all, few := r.poisoned(rows, out), r.poisoned(7, out)
+		r.multiply(kind, *all.view(), simd.View{}, x.Mat, w.Mat)
+		r.multiply(kind, *few.view(), simd.View{}, x.Top(few.Rows), w.Mat)
+		for i := range few.Rows {
+			require.True(t, slices.Equal(all.Row(i), few.Row(i)), "row %d", i)
+		}
+	})
+}
+
+func TestRoundingErrsAlikeOnEverySet(t *testing.T) {
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+		for bits, want := range map[int]float64{4: 8e-2, 6: 2.4e-2, 8: 8.5e-3} {
+			got := newRig(t, set, 1, true).relativeError(roundedKind(set, set.Features(), bits), 0)
+			require.InEpsilon(t, want, got, 0.15, "%d bits", bits)
+		}
+	})
+}
