@@ -106,7 +106,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 }
 
 func TestBFloat16SaysIfItChangesNothing(t *testing.T) {
-	const note = "the model runs in float32"
+	const note = "the model multiplies in float32"
 	stderr := generateWith(chatFolder, "Hi", "-precision", "bfloat16").stderr
 	assert.Equal(t, !simd.Fastest().FastBFloat16(), strings.Contains(stderr, note))
 	assert.NotContains(t, generateWith(chatFolder, "Hi").stderr, note)

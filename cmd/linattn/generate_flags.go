@@ -45,7 +45,7 @@ func newGenerateFlags() *generateFlags {
 	set.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, with no chat template")
 	set.StringVar(&f.system, "system", "", "the chat's system `message`")
 	set.StringVar(&f.precision, "precision", nn.Float32.String(),
-		"multiply in this `type`: float32, bfloat16 or int8. A quantised file defaults to int8")
+		"multiply in this `type`: float32, bfloat16, int8 or int4. A quantised file defaults to int8")
 	return f
 }
 

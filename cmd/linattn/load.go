@@ -39,7 +39,7 @@ func (c console) findModel(name string) (string, error) {
 
 func (c console) loadModel(dir string, precision nn.Precision, workers int) (*model.Model, error) {
 	if precision == nn.BFloat16 && !simd.Fastest().FastBFloat16() {
-		fmt.Fprintln(c.err, "This CPU has no faster way to multiply in bfloat16, so the model runs in float32. "+
+		fmt.Fprintln(c.err, "This CPU has no faster way to multiply in bfloat16, so the model multiplies in float32. "+
 			"-precision int8 saves time and memory.")
 	}
 	progress := c.newProgressLine("Loading the model")
