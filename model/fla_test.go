@@ -37,6 +37,7 @@ func TestOtherSpellingsOfFLA(t *testing.T) {
 		"fuse_norm edited": copyOf(t, "gla").Add(`"fuse_norm": false`),
 		"null is false":    copyOf(t, "gla-hybrid").Add(`"elementwise_affine": null`),
 		"norms first":      copyOf(t, "delta_net").Rename("attn_norm", "attn.norm", "mlp_norm", "mlp.norm"),
+		"embed_tokens":     copyOf(t, "gla").Rename("embeddings", "embed_tokens"),
 		"unused D":         copyOf(t, "gated_deltanet").Set("model.layers.0.attn.D", folder.Vector(1, 1, 1, 1)),
 		"wide window":      copyOf(t, "gated_deltanet").Add(window),
 		"only in training": copyOf(t, "retnet").Add(`"use_l2warp": true`),
@@ -45,10 +46,22 @@ func TestOtherSpellingsOfFLA(t *testing.T) {
 	}
 }
 
+func TestOlderConfigsOfFLAHaveAnotherKeyForEpsilon(t *testing.T) {
+	logitsWith := func(keys string) []float32 {
+		f := open(t, copyOf(t, "gla").Add(keys).Dir)
+		return f.logits(f.NewStates(0), between(none, none), span{0, 4}).Data()
+	}
+	want := logitsWith(`"norm_eps": 0.25`)
+	require.NotEqual(t, want, logitsWith(`"norm_eps": null`))
+	require.Equal(t, want, logitsWith(`"norm_eps": null, "rms_norm_eps": 0.25`))
+	require.Equal(t, want, logitsWith(`"norm_eps": 0.25, "rms_norm_eps": 0.5`))
+}
+
 func TestKeysOfFLAAreRefusedByName(t *testing.T) {
 	gla := func(keys string) folder.Copy { return copyOf(t, "gla").Add(keys) }
 	attn := func(keys string) folder.Copy { return gla(`"attn": {"layers": [1], ` + keys + `}`) }
 	const twice = `"attn": [{"layers": [1], "num_heads": 2}, {"layers": [1], "num_heads": 3}]`
+	sharedConv := copyOf(t, "delta_net").Rename("q_conv1d", "h_conv1d").Add(`"share_conv_kernel": true`)
 	for want, f := range map[string]folder.Copy{
 		"attnres_block_size is 2":    gla(`"attnres_block_size": 2`),
 		`feature_map is "hedgehog"`:  gla(`"feature_map": "hedgehog"`),
@@ -70,6 +83,8 @@ func TestKeysOfFLAAreRefusedByName(t *testing.T) {
 		"attn.rope_theta is 0":       attn(`"num_heads": 2, "rope_theta": 0`),
 		"attn.window_size is 999":    attn(`"num_heads": 2, "window_size": 999`),
 		"an even number of channels": copyOf(t, "retnet").Add(`"expand_k": 1`),
+		"decoder_embed_dim is 12":    copyOf(t, "retnet").Add(`"decoder_embed_dim": 12`),
+		"share_conv_kernel is true":  sharedConv,
 		`qk_norm is "max"`:           copyOf(t, "delta_net").Add(`"qk_norm": "max"`),
 		`qk_activation is "gelu"`:    copyOf(t, "delta_net").Add(`"qk_activation": "gelu"`),
 		"num_v_heads is 3":           copyOf(t, "gated_deltanet").Add(`"num_v_heads": 3`),

@@ -30,7 +30,17 @@ func (s DeltaNet) values() int { return s.Heads * s.ValueWidth }
 
 // Recurrence implements [Mixer].
 func (s DeltaNet) Recurrence() string {
-	return fmt.Sprint("deltanet ", s.Activation, s.SumNorm, s.ConstantBeta, s.BetaMultiplier)
+	text := "deltanet " + activationWords[s.Activation]
+	if s.SumNorm {
+		text += " sum-norm"
+	}
+	if s.ConstantBeta {
+		text += " constant-beta"
+	}
+	if s.BetaMultiplier != 0 {
+		text += fmt.Sprint(" ", s.BetaMultiplier)
+	}
+	return text
 }
 
 // Load implements [Mixer].

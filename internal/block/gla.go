@@ -76,7 +76,9 @@ type GLA struct {
 const glaRank, glaTemperature = 16, 16
 
 // Recurrence implements [Mixer].
-func (s GLA) Recurrence() string { return fmt.Sprint("gla ", s.FeatureMap, " ", s.LeastGate) }
+func (s GLA) Recurrence() string {
+	return fmt.Sprint("gla ", activationWords[s.FeatureMap], " ", s.LeastGate)
+}
 
 // Load implements [Mixer].
 func (s GLA) Load(l graph.Loader) graph.Block {
@@ -120,10 +122,7 @@ type Retention struct {
 	Rotary neural.RotarySettings
 }
 
-// Recurrence implements [Mixer].
-func (s Retention) Recurrence() string { return fmt.Sprint("retention ", s.FeatureMap) }
-
-// Load implements [Mixer].
+// Load reads the weights.
 func (s Retention) Load(l graph.Loader) graph.Block {
 	return &retention{
 		rule: l.Recurrence(graph.Operator{

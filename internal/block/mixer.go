@@ -15,6 +15,22 @@ type Mixer interface {
 	Recurrence() string
 }
 
+// activationWords stand for the activations in a mixer's Recurrence, so none of them may change.
+var activationWords = map[neural.Activation]string{
+	neural.Identity:    "identity",
+	neural.Sigmoid:     "sigmoid",
+	neural.SiLU:        "silu",
+	neural.Softplus:    "softplus",
+	neural.ReLUSquared: "relu2",
+	neural.ReLU:        "relu",
+	neural.LogSigmoid:  "logsigmoid",
+	neural.ELUPlusOne:  "elu+1",
+	neural.GELU:        "gelu",
+	neural.GELUByTanh:  "gelu-tanh",
+	neural.PowLU:       "powlu",
+	neural.Tanh:        "tanh",
+}
+
 // queryKeyEpsilon is the ε with which the delta rules normalise queries and keys. Their code fixes it,
 // whatever the config says.
 const queryKeyEpsilon = 1e-6

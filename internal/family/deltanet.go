@@ -7,7 +7,9 @@ import (
 
 // DeltaNet has the delta rule, with no decay, in every layer that attn does not list.
 func init() {
-	f := flaFamily(func(c *Config) block.Architecture { return c.readFLAModel(readDeltaNetMixer(c, 0), 4) })
+	f := flaFamily(func(c *Config) block.Architecture {
+		return c.readFLAModel(readDeltaNetMixer(c, 0).Load, usualHiddenRatio)
+	})
 	f.mixers = &mixers{name: "attn.", marker: "o_norm.weight", read: readDeltaNetMixer}
 	register(f, "delta_net")
 }

@@ -16,14 +16,24 @@ import (
 func flaFamily(read func(*Config) block.Architecture) *family {
 	return &family{
 		defaults:   defaults{hidden: 2048, layers: 24, vocabulary: 32000, positions: 2048, deviation: 0.02},
-		names:      names{prefix: "model.", embeddings: []string{"embeddings"}, finalNorm: "norm"},
+		names:      names{prefix: "model.", embeddings: []string{"embeddings", "embed_tokens"}, finalNorm: "norm"},
 		layerTypes: []string{linear, softmax},
 		readLayers: readFLALayers,
 		read:       read,
 
+		checkTensors: refuseSharedConv,
 		padding:      optionalPadding,
 		drawsPadding: true,
 	}
+}
+
+// refuseSharedConv refuses the oldest checkpoints, which convolve a token before they project it. The key alone
+// does not show that, since later code kept it in configs and ignored it.
+func refuseSharedConv(c *Checkpoint) error {
+	if c.Tensors.Has(c.Settings.Prefix + "layers.0.attn.h_conv1d.weight") {
+		c.config.Refuse("share_conv_kernel", "want a convolution each for q, k and v: h_conv1d is not supported")
+	}
+	return c.config.Err()
 }
 
 func readFLALayers(c *Config) (layerTypes []string) {
@@ -99,9 +109,12 @@ func (c *Config) readSoftmaxKeys(keys *checkpoint.Config) block.Attention {
 	return a
 }
 
-// readFLAModel returns the model that most of fla's families are. Each layer has a mixer or softmax attention,
-// and then SwiGLU, whose width is by default ⅔ of so many times a token's.
-func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Architecture {
+// usualHiddenRatio is the default of hidden_ratio in most families, and what null stands for in all.
+const usualHiddenRatio = 4
+
+// readFLAModel returns the model that most of fla's families are, given the default of hidden_ratio. Each layer
+// has a mixer or softmax attention, and then SwiGLU.
+func (c *Config) readFLAModel(loadMixer func(graph.Loader) graph.Block, hiddenRatio float64) block.Architecture {
 	if c.Has("attnres_block_size") {
 		c.Refuse("attnres_block_size", "want null: attention residuals are not supported")
 	}
@@ -114,7 +127,7 @@ func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Arch
 			// An older DeltaNet with norm_first has each norm inside the block that it comes before.
 			firstNorm, secondNorm := l.FirstOf("attn_norm", "attn.norm"), l.FirstOf("mlp_norm", "mlp.norm")
 			if c.layerTypes[index] == linear {
-				l.PreNorm(firstNorm, mixer.Load(l.Under("attn.")))
+				l.PreNorm(firstNorm, loadMixer(l.Under("attn.")))
 			} else {
 				l.PreNorm(firstNorm, attention[index].Load(l.Under("attn.")))
 			}
@@ -123,31 +136,43 @@ func (c *Config) readFLAModel(mixer block.Mixer, hiddenRatio float64) block.Arch
 	}
 }
 
-func (c *Config) readFLAEpsilon() float64 { return c.Epsilon("norm_eps", 1e-6) }
+// readFLAEpsilon also reads the key of the oldest configs, with which those models were trained.
+func (c *Config) readFLAEpsilon() float64 {
+	return c.Epsilon(c.spelling("norm_eps", "rms_norm_eps"), 1e-6)
+}
 
 func (c *Config) readFLAFeedForward(hiddenRatio float64) block.FeedForward {
-	feedForward := block.SwiGLU(c.hidden, c.readFLAInner(hiddenRatio, 2, 256))
+	// SwiGLU has three matrices where a plain block has two, so it is ⅔ as wide.
+	inner := c.readFLAInner(impliedInner{hiddenRatio: hiddenRatio, thirds: 2, multiple: 256})
+	feedForward := block.SwiGLU(c.hidden, inner)
 	if c.Choice("hidden_act", "swish", "silu", "powlu") == "powlu" {
 		feedForward.Activation = neural.PowLU
 	}
 	return feedForward
 }
 
-// readFLAInner returns intermediate_size. By default that is so many thirds of hidden_ratio times a token's
-// width, rounded up to a multiple of some number.
-func (c *Config) readFLAInner(hiddenRatio, thirds float64, multiple int) int {
+// An impliedInner gives the width inside a feed-forward block if the config has no intermediate_size. That is
+// hidden_size · hidden_ratio · thirds/3, rounded up to a multiple.
+type impliedInner struct {
+	hiddenRatio float64 // the default of that key
+	thirds      float64
+	multiple    int
+}
+
+func (c *Config) readFLAInner(implied impliedInner) int {
 	if c.Has("intermediate_size") {
 		return c.readInner("intermediate_size", 0)
 	}
+	ratio := c.Float("hidden_ratio", implied.hiddenRatio)
 	if c.IsNull("hidden_ratio") {
-		hiddenRatio = 4 // in every family
+		ratio = usualHiddenRatio
 	}
-	inner := math.Floor(float64(c.hidden) * c.Float("hidden_ratio", hiddenRatio) * thirds / 3)
+	inner := math.Floor(float64(c.hidden) * ratio * implied.thirds / 3)
 	if inner < 1 || inner > mostInner {
 		c.Refuse("hidden_ratio", "want a feed-forward block of 1 to %d channels", mostInner)
 		inner = 1
 	}
-	return multiple * int(math.Ceil(inner/float64(multiple)))
+	return implied.multiple * int(math.Ceil(inner/float64(implied.multiple)))
 }
 
 // loadFLAFeedForward also reads older checkpoints, whose gate_proj has the rows of up_proj after its own.

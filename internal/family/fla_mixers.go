@@ -55,6 +55,17 @@ func (c *Config) readExpandedWidth(key string, fallback float64, channels, heads
 // activations are those that a key can name.
 type activations map[string]neural.Activation
 
+// flaActivations are those of fla's own table, which GLA and RWKV-7 look in.
+var flaActivations = activations{
+	"relu":       neural.ReLU,
+	"sqrelu":     neural.ReLUSquared,
+	"sigmoid":    neural.Sigmoid,
+	"logsigmoid": neural.LogSigmoid,
+	"silu":       neural.SiLU,
+	"swish":      neural.SiLU,
+	"gelu":       neural.GELUByTanh,
+}
+
 // readActivation returns the activation that a key names, or else a default.
 func (c *Config) readActivation(key string, fallback neural.Activation, byName activations) neural.Activation {
 	if !c.Has(key) {

@@ -7,7 +7,9 @@ import (
 
 // Gated DeltaNet has the gated delta rule in every layer that attn does not list.
 func init() {
-	f := flaFamily(func(c *Config) block.Architecture { return c.readFLAModel(readGatedDeltaNetMixer(c, 0), 4) })
+	f := flaFamily(func(c *Config) block.Architecture {
+		return c.readFLAModel(readGatedDeltaNetMixer(c, 0).Load, usualHiddenRatio)
+	})
 	f.defaults.layers = 21
 	f.start = startGatedDeltaNet
 	f.mixers = &mixers{

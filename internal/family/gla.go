@@ -4,12 +4,13 @@ import (
 	"math"
 
 	"github.com/linattn/linattn/internal/block"
-	"github.com/linattn/linattn/internal/neural"
 )
 
 // GLA has gated linear attention in every layer that attn does not list.
 func init() {
-	f := flaFamily(func(c *Config) block.Architecture { return c.readFLAModel(readGLAMixer(c, 0), 4) })
+	f := flaFamily(func(c *Config) block.Architecture {
+		return c.readFLAModel(readGLAMixer(c, 0).Load, usualHiddenRatio)
+	})
 	f.mixers = &mixers{name: "attn.", marker: "gk_proj.0.weight", read: readGLAMixer}
 	register(f, "gla")
 }
@@ -18,15 +19,7 @@ var glaKeys = linearAttentionKeys{
 	heads:        4,
 	expandKeys:   0.5,
 	expandValues: 1,
-	featureMaps: activations{
-		"relu":       neural.ReLU,
-		"sqrelu":     neural.ReLUSquared,
-		"sigmoid":    neural.Sigmoid,
-		"logsigmoid": neural.LogSigmoid,
-		"silu":       neural.SiLU,
-		"swish":      neural.SiLU,
-		"gelu":       neural.GELUByTanh,
-	},
+	featureMaps:  flaActivations,
 }
 
 // readGLAMixer reads neither use_gk nor use_gv, which the config class keeps and the reference never looks at.

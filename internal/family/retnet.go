@@ -29,10 +29,14 @@ var retNetKeys = linearAttentionKeys{
 
 // readRetNet does not read use_short_conv, which the reference never hands to this mixer.
 func readRetNet(c *Config) block.Architecture {
+	if c.Has("decoder_embed_dim") {
+		c.Refuse("decoder_embed_dim", "want flash-linear-attention's RetNet: TorchScale's is another model")
+	}
 	mixer := block.Retention{LinearAttention: c.readLinearAttention(retNetKeys)}
 	if mixer.KeyWidth%2 != 0 {
 		c.Refuse("expand_k", "want an even number of channels in each head, but that gives %d", mixer.KeyWidth)
 	}
 	mixer.Rotary = neural.PlainRotary(mixer.KeyWidth, usualRotaryBase)
-	return c.readFLAModel(mixer, 2)
+	const hiddenRatio = 2
+	return c.readFLAModel(mixer.Load, hiddenRatio)
 }

@@ -17,8 +17,8 @@ func init() {
 }
 
 func readRWKV7(c *Config) block.Architecture {
-	norms := block.LayerNorms{Epsilon: c.Epsilon("norm_eps", 1e-5), Bias: c.rwkvFlag("norm_bias")}
-	normsEmbedding := c.rwkvFlag("norm_first")
+	norms := block.LayerNorms{Epsilon: c.Epsilon("norm_eps", 1e-5), Bias: c.readSwitch("norm_bias", true)}
+	normsEmbedding := c.readSwitch("norm_first", true)
 	attention := c.readFLAAttention()
 	channelMix := readChannelMix(c)
 
@@ -48,27 +48,23 @@ func readRWKV7(c *Config) block.Architecture {
 	}
 }
 
-// rwkvFlag returns a key that is true if it is missing, and false if it is null.
-func (c *Config) rwkvFlag(key string) bool { return c.Bool(key, !c.IsNull(key)) }
-
-// readRWKVHeadWidth lets head_dim win over num_heads, which is wrong in some published configs.
+// readRWKVHeadWidth reads num_heads only if head_dim is null, since it is wrong in some published configs.
 func readRWKVHeadWidth(c *Config) int {
-	key := "head_dim"
-	if c.IsNull(key) {
-		key = "num_heads"
+	readDivisor := func(key string) int {
+		divisor := c.Size(key, 64)
+		if c.hidden%divisor != 0 {
+			c.Refuse(key, "want a divisor of hidden_size, which is %d", c.hidden)
+			return c.hidden
+		}
+		return divisor
 	}
-	if c.IsNull("head_dim") && !c.Has("num_heads") {
+	if !c.IsNull("head_dim") {
+		return readDivisor("head_dim")
+	}
+	if !c.Has("num_heads") {
 		c.Refuse("head_dim", "want a number, unless there is num_heads")
 	}
-	divisor := c.Size(key, 64)
-	if c.hidden%divisor != 0 {
-		c.Refuse(key, "want a divisor of hidden_size, which is %d", c.hidden)
-		return c.hidden
-	}
-	if key == "num_heads" {
-		return c.hidden / divisor
-	}
-	return divisor
+	return c.hidden / readDivisor("num_heads")
 }
 
 // readTimeMix returns the mixer of the first layer.
@@ -83,11 +79,11 @@ func readTimeMix(c *Config, epsilon float64) block.TimeMix {
 		}
 		return c.Size(key, fallback)
 	}
-	wide := float64(width) / 64
+	widening := float64(width) / 64 // against the usual head
 
 	// The reference's own kernel has a larger ε than PyTorch's, which only puts a floor of 1e-12 under the norm.
 	keyEpsilon := 1e-24
-	if c.rwkvFlag("fuse_norm") {
+	if c.readSwitch("fuse_norm", true) {
 		keyEpsilon = 1e-6
 	}
 	return block.TimeMix{
@@ -95,9 +91,9 @@ func readTimeMix(c *Config, epsilon float64) block.TimeMix {
 		Heads:      heads,
 		ValueWidth: readRWKVValues(c) / heads,
 		Ranks: block.TimeMixRanks{
-			Decay: rank("decay_low_rank_dim", 64, 2.5*wide),
-			Rate:  rank("a_low_rank_dim", 64, 2.5*wide),
-			Value: rank("v_low_rank_dim", 16, 1.7*wide),
+			Decay: rank("decay_low_rank_dim", 64, 2.5*widening),
+			Rate:  rank("a_low_rank_dim", 64, 2.5*widening),
+			Value: rank("v_low_rank_dim", 16, 1.7*widening),
 			Gate:  rank("gate_low_rank_dim", 128, 5),
 		},
 		NormEpsilon: float64(width) * epsilon,
@@ -136,10 +132,9 @@ func readRWKVValues(c *Config) int {
 }
 
 func readChannelMix(c *Config) block.ChannelMix {
-	activations := map[string]neural.Activation{
-		"sqrelu": neural.ReLUSquared, "relu": neural.ReLU, "gelu": neural.GELUByTanh,
-		"silu": neural.SiLU, "swish": neural.SiLU, "sigmoid": neural.Sigmoid, "logsigmoid": neural.LogSigmoid,
+	return block.ChannelMix{
+		Hidden:     c.hidden,
+		Inner:      c.readFLAInner(impliedInner{hiddenRatio: usualHiddenRatio, thirds: 3, multiple: 32}),
+		Activation: c.readActivation("hidden_act", neural.ReLUSquared, flaActivations),
 	}
-	name := c.Choice("hidden_act", "sqrelu", "relu", "gelu", "silu", "swish", "sigmoid", "logsigmoid")
-	return block.ChannelMix{Hidden: c.hidden, Inner: c.readFLAInner(4, 3, 32), Activation: activations[name]}
 }
