@@ -25,5 +25,5 @@
 // destinations, so that batches can accumulate. Pass nil for a gradient that is not wanted.
 //
 // The caller also keeps the weights that an optimiser changes, and hands them to the piece again
-// after each step, as with [Linear.SetWeights]. That must not run beside another call on the piece.
+// after each update, as with [Linear.SetWeights]. That must not run beside another call on the piece.
 package nn

@@ -20,7 +20,7 @@ type settings struct {
 	text, out string
 	family    string
 	heads     int
-	steps     int
+	updates   int
 	limit     time.Duration
 	compare   bool
 }
@@ -32,12 +32,12 @@ func main() {
 	flag.StringVar(&s.out, "out", out, "the `folder` to save the model in")
 	flag.StringVar(&s.family, "family", defaultFamily, "the model's `family`: "+familyNames())
 	flag.IntVar(&s.heads, "heads", 2, "the model's width, in heads of 64 channels")
-	flag.IntVar(&s.steps, "steps", 2000, "the most steps to take")
+	flag.IntVar(&s.updates, "steps", 2000, "the most updates to make")
 	flag.DurationVar(&s.limit, "time", 70*time.Second, "the most time to train for")
 	flag.BoolVar(&s.compare, "compare", false, "score the saved model at each precision")
 	flag.Parse()
 	log.SetFlags(0)
-	if flag.NArg() > 0 || s.heads < 1 || s.steps < 1 || s.limit <= 0 {
+	if flag.NArg() > 0 || s.heads < 1 || s.updates < 1 || s.limit <= 0 {
 		log.Fatal("want only flags, and a positive -heads, -steps and -time; see -help")
 	}
 	if err := run(context.Background(), os.Stdout, s); err != nil {
@@ -83,7 +83,7 @@ func run(ctx context.Context, w io.Writer, s settings) error {
 	return nil
 }
 
-// learn trains until the steps or the time run out, and reports at each tenth of the way.
+// learn trains until the updates or the time run out, and reports at each tenth of the way.
 func learn(ctx context.Context, w io.Writer, m *train.Model, training, heldOut []passage, s settings) error {
 	const batchSize, reports = 8, 10
 	optimiser, err := train.NewAdamW(m, train.AdamWOptions{Beta2: 0.95, WeightDecay: 0.1, MaxNorm: 1})
@@ -95,7 +95,7 @@ func learn(ctx context.Context, w io.Writer, m *train.Model, training, heldOut [
 	start := time.Now()
 	var progress float64
 
-	for step := 1; progress < 1; step++ {
+	for update := 1; progress < 1; update++ {
 		batch := make([]passage, batchSize)
 		for i := range batch {
 			batch[i] = training[random.IntN(len(training))]
@@ -104,26 +104,26 @@ func learn(ctx context.Context, w io.Writer, m *train.Model, training, heldOut [
 		if err != nil {
 			return err
 		}
-		if _, err := optimiser.Step(learningRate(step, progress)); err != nil {
+		if _, err := optimiser.Step(learningRate(update, progress)); err != nil {
 			return err
 		}
 
 		elapsed, before := time.Since(start), progress
-		progress = max(float64(step)/float64(s.steps), elapsed.Seconds()/s.limit.Seconds())
-		if step == 1 || int(progress*reports) > int(before*reports) {
+		progress = max(float64(update)/float64(s.updates), elapsed.Seconds()/s.limit.Seconds())
+		if update == 1 || int(progress*reports) > int(before*reports) {
 			heldOutLoss, err := m.Loss(ctx, check)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(w, "step %5d  %5.1f s  loss %.3f  held out %.3f\n",
-				step, elapsed.Seconds(), loss, heldOutLoss)
+			fmt.Fprintf(w, "update %5d  %5.1f s  loss %.3f  held out %.3f\n",
+				update, elapsed.Seconds(), loss, heldOutLoss)
 		}
 	}
 	return nil
 }
 
-// learningRate rises over the first steps, and falls to 0 as the progress reaches 1.
-func learningRate(step int, progress float64) float64 {
-	const peak, warmUpSteps = 4e-3, 20
-	return peak * min(float64(step)/warmUpSteps, 1) * (1 - progress)
+// learningRate rises over the first updates, and falls to 0 as the progress reaches 1.
+func learningRate(update int, progress float64) float64 {
+	const peak, warmUpUpdates = 4e-3, 20
+	return peak * min(float64(update)/warmUpUpdates, 1) * (1 - progress)
 }

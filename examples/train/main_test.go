@@ -23,7 +23,7 @@ func tiny(t *testing.T, text string) settings {
 	return settings{
 		text: path, out: t.TempDir(),
 		family: defaultFamily, heads: 1,
-		steps: 8, limit: time.Hour, compare: true,
+		updates: 8, limit: time.Hour, compare: true,
 	}
 }
 
@@ -53,7 +53,7 @@ func TestTimeEndsTheRunAndEveryByteIsItsOwnToken(t *testing.T) {
 	s.limit, s.compare = time.Nanosecond, false
 	var report strings.Builder
 	require.NoError(t, run(t.Context(), &report, s))
-	require.Equal(t, 1, strings.Count(report.String(), "step "))
+	require.Equal(t, 1, strings.Count(report.String(), "update "))
 
 	tok, err := tokenizer.Load(s.out)
 	require.NoError(t, err)

@@ -10,13 +10,13 @@ import (
 // or for either without its head. They win over any others, in this order.
 var usualPrefixes = []string{"model.", "model.language_model.", "backbone.", "language_model.", ""}
 
-// FindPrefix returns what comes before a block, such as "layers.0.mixer.", in the names of
+// FindPrefix returns what comes before a module, such as "layers.0.mixer.", in the names of
 // the language model's tensors. The marker is a tensor under the same prefix, which tells the model
-// from anything else that has such a block, as a vision tower may.
-func (t *Tensors) FindPrefix(block, marker string) (string, error) {
+// from anything else that has such a module, as a vision tower may.
+func (t *Tensors) FindPrefix(module, marker string) (string, error) {
 	var prefixes []string
 	for _, name := range t.names {
-		before, _, found := strings.Cut("."+name, "."+block)
+		before, _, found := strings.Cut("."+name, "."+module)
 		if !found {
 			continue
 		}
@@ -26,9 +26,9 @@ func (t *Tensors) FindPrefix(block, marker string) (string, error) {
 			prefixes = append(prefixes, prefix)
 		}
 	}
-	prefixes = slices.Compact(prefixes) // the names are sorted, so a block's are together
+	prefixes = slices.Compact(prefixes) // the names are sorted, so a module's are together
 
-	// If no block has the marker, they all stay, so that reading one names what it lacks.
+	// If no module has the marker, they all stay, so that reading one names what it lacks.
 	lacksMarker := func(prefix string) bool { return !t.Has(prefix + marker) }
 	if marked := slices.DeleteFunc(slices.Clone(prefixes), lacksMarker); len(marked) > 0 {
 		prefixes = marked
@@ -40,10 +40,10 @@ func (t *Tensors) FindPrefix(block, marker string) (string, error) {
 	}
 	switch len(prefixes) {
 	case 0:
-		return "", fmt.Errorf("%s has no tensor under %s, after any prefix but mtp", t.path, block)
+		return "", fmt.Errorf("%s has no tensor under %s, after any prefix but mtp", t.path, module)
 	case 1:
 		return prefixes[0], nil
 	}
 	return "", fmt.Errorf("%s has %s under both %q and %q, and either could be the language model",
-		t.path, block, prefixes[0], prefixes[1])
+		t.path, module, prefixes[0], prefixes[1])
 }

@@ -63,7 +63,7 @@ func TestFindPrefix(t *testing.T) {
 	require.ErrorContains(t, err, `both "student." and "teacher."`)
 }
 
-func TestLargeTensorComesInBlocks(t *testing.T) {
+func TestLargeTensorComesInBands(t *testing.T) {
 	const rows, cols = 700, 300
 	weights := saved(t, entries{"m.w": counting(rows, 1, cols)}).Weights("m.")
 	weights.Workers = 1
@@ -136,7 +136,7 @@ func TestFileThatChanges(t *testing.T) {
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
 
-func TestBlocksOnAnyWorkersHaveTheChecksumOfTheWhole(t *testing.T) {
+func TestBandsOnAnyWorkersHaveTheChecksumOfTheWhole(t *testing.T) {
 	const rows, cols = 700, 301
 	entry := counting(rows, cols)
 	want := crc32.New(crc32.MakeTable(crc32.Castagnoli))
@@ -152,7 +152,7 @@ func TestBlocksOnAnyWorkersHaveTheChecksumOfTheWhole(t *testing.T) {
 	require.Equal(t, fmt.Sprintf("%x", digest), weights.Identity("settings"))
 }
 
-func TestEqualComparesShapesAndEveryBlock(t *testing.T) {
+func TestEqualComparesShapesAndEveryBand(t *testing.T) {
 	const rows, cols = 300, 301
 	changed, err := safetensors.Load[float32](counting(rows, cols))
 	require.NoError(t, err)

@@ -21,31 +21,31 @@ type routerLoss struct {
 }
 
 // add counts the rows of one layer. A layer that is run a second time counts only once.
-func (b *routerLoss) add(routing *Routing, choices []choice, probabilities simd.Mat) {
-	if routing.BalanceLoss == 0 || b.slopes != nil {
+func (r *routerLoss) add(routing *Routing, choices []choice, probabilities simd.Mat) {
+	if routing.BalanceLoss == 0 || r.slopes != nil {
 		return
 	}
-	b.factor = routing.BalanceLoss
-	b.rows += float64(probabilities.Rows)
-	b.choices = work.Grown(b.choices, probabilities.Cols)
-	b.probabilities = work.Grown(b.probabilities, probabilities.Cols)
+	r.factor = routing.BalanceLoss
+	r.rows += float64(probabilities.Rows)
+	r.choices = work.Grown(r.choices, probabilities.Cols)
+	r.probabilities = work.Grown(r.probabilities, probabilities.Cols)
 	for _, c := range choices {
-		b.choices[c.index]++
+		r.choices[c.index]++
 	}
 	for token := range probabilities.Rows {
 		for expert, probability := range probabilities.Row(token) {
-			b.probabilities[expert] += float64(probability)
+			r.probabilities[expert] += float64(probability)
 		}
 	}
 }
 
 // finish returns the loss, which is 0 if no layer has been counted.
-func (b *routerLoss) finish() (loss float64) {
-	experts := float64(len(b.choices))
-	for expert, choices := range b.choices {
-		slope := b.factor * experts * choices / (b.rows * b.rows)
-		b.slopes = append(b.slopes, float32(slope))
-		loss += slope * b.probabilities[expert]
+func (r *routerLoss) finish() (loss float64) {
+	experts := float64(len(r.choices))
+	for expert, choices := range r.choices {
+		slope := r.factor * experts * choices / (r.rows * r.rows)
+		r.slopes = append(r.slopes, float32(slope))
+		loss += slope * r.probabilities[expert]
 	}
 	return loss
 }

@@ -15,7 +15,7 @@ type product struct {
 	right             *simd.Weights
 }
 
-// A task computes a block of dst, of at most so many rows and elements. Its sums and its part of
+// A task computes a rectangle of dst, of at most so many rows and elements. Its sums and its part of
 // the left factor then stay in the L2 cache.
 const (
 	maxTaskRows     = 192
