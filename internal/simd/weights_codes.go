@@ -14,8 +14,11 @@ import (
 // of 16 inputs. The generator's decode says how a round lies.
 type codeSlabs struct {
 	Coding
-	set    Set
-	inputs int // of a whole slab
+	set Set
+
+	// A step has too little to do for each slab to divide these out again.
+	whole      slabShape
+	nestGroups int // how many groups of a slab share a nested scale
 
 	// The kernels multiply bytes, each of which is a level plus zero.
 	zero  int32
@@ -37,7 +40,9 @@ func (set Set) wideZero() int32 {
 }
 
 func newCodeSlabs(set Set, coding Coding, inputs int) codeSlabs {
-	s := codeSlabs{Coding: coding, set: set, inputs: inputs, zero: set.wideZero()}
+	s := codeSlabs{Coding: coding, set: set, zero: set.wideZero()}
+	s.whole = coding.slabShape(inputs)
+	s.nestGroups = min(NestInputs, inputs) / coding.GroupInputs
 	if lowest, highest := coding.levelRange(); highest-lowest < 128 {
 		s.zero = int32(-lowest)
 	}
@@ -51,43 +56,52 @@ func newCodeSlabs(set Set, coding Coding, inputs int) codeSlabs {
 
 const roundInputs = 4 * abi.RoundWords
 
-// A slabShape is the rows of each section of a slab, with scales and offsets counted together.
-type slabShape struct{ stored, factors, codes int }
+// A slabShape is the extent of a slab, and the rows of each section, with scales and offsets counted together.
+type slabShape struct {
+	inputs, groups         int
+	stored, factors, codes int
+	bytes, roundBytes      int
+}
 
-func (s *codeSlabs) shape(inputs int) (rows slabShape) {
+func (c *Coding) slabShape(inputs int) slabShape {
 	kinds := 1
-	if s.HasOffsets {
+	if c.HasOffsets {
 		kinds = 2
 	}
-	rows.stored = kinds * ceilDiv(inputs, s.scaledInputs())
-	if s.IsNested {
-		rows.factors = kinds * inputs / s.GroupInputs / 4
+	s := slabShape{inputs: inputs, groups: inputs / c.GroupInputs}
+	s.stored = kinds * ceilDiv(inputs, c.scaledInputs())
+	if c.IsNested {
+		s.factors = kinds * s.groups / 4
 	}
-	rows.codes = inputs / roundInputs * s.Bits / 2
-	return rows
+	rounds := inputs / roundInputs
+	s.codes = rounds * c.Bits / 2
+	s.bytes = s.stored*PanelCols*c.Format.size() + (s.factors+s.codes)*panelRowBytes
+	s.roundBytes = s.bytes / max(rounds, 1)
+	return s
 }
 
-func (s *codeSlabs) slabInputs() int { return s.inputs }
-
-func (s *codeSlabs) slabBytes(inputs int) int {
-	rows := s.shape(inputs)
-	return rows.stored*PanelCols*s.Format.size() + (rows.factors+rows.codes)*panelRowBytes
-}
+func (s *codeSlabs) slabInputs() int          { return s.whole.inputs }
+func (s *codeSlabs) slabBytes(inputs int) int { return s.slabShape(inputs).bytes }
 
 // A codeSlab is the sections of one slab.
 type codeSlab struct {
+	groups         int
 	stored         View
 	factors, codes matrix[uint32]
 }
 
 func (s *codeSlabs) sections(slab *byte, inputs int) codeSlab {
-	rows := s.shape(inputs)
-	words := (*byte)(unsafe.Add(unsafe.Pointer(slab), rows.stored*PanelCols*s.Format.size()))
-	both := panelOf[uint32](words, rows.factors+rows.codes)
+	shape := &s.whole
+	if inputs < shape.inputs {
+		shape = new(s.slabShape(inputs))
+	}
+	words := (*byte)(unsafe.Add(unsafe.Pointer(slab), shape.stored*PanelCols*s.Format.size()))
+	both := panelOf[uint32](words, shape.factors+shape.codes)
 	return codeSlab{
-		stored:  ViewOf(unsafe.Pointer(slab), s.Format, rows.stored, PanelCols, PanelCols, 1),
-		factors: both.Top(rows.factors),
-		codes:   both.RowRange(rows.factors, rows.codes),
+		groups:  shape.groups,
+		stored:  ViewOf(unsafe.Pointer(slab), s.Format, shape.stored, PanelCols, PanelCols, 1),
+		factors: both.Top(shape.factors),
+		codes:   both.RowRange(shape.factors, shape.codes),
 	}
 }
 
@@ -150,7 +164,7 @@ func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
 }
 
 // scales returns a row of scales for each group of a slab, and then one of offsets for each if there are any.
-func (s *codeSlabs) scales(slab codeSlab, scratch *Scratch) Mat {
+func (s *codeSlabs) scales(slab *codeSlab, scratch *Scratch) Mat {
 	stored, inPlace := slab.stored.Mat()
 	if !inPlace {
 		stored = scratch.stored.panel(slab.stored.Rows)
@@ -160,7 +174,7 @@ func (s *codeSlabs) scales(slab codeSlab, scratch *Scratch) Mat {
 		return stored
 	}
 	scales := scratch.scales.panel(4 * slab.factors.Rows)
-	s.set.widenBytes(scales, slab.factors.p, stored, noOffsets(), scales.Rows/stored.Rows, s.set.wideZero())
+	s.set.widenBytes(scales, slab.factors.p, stored, noOffsets(), s.nestGroups, s.set.wideZero())
 	return scales
 }
 
@@ -172,7 +186,7 @@ func (b *Buffer) panel(rows int) Mat {
 }
 
 // bytes returns the words of a slab's decoded codes.
-func (s *codeSlabs) bytes(slab codeSlab, scratch *Scratch) *uint32 {
+func (s *codeSlabs) bytes(slab *codeSlab, scratch *Scratch) *uint32 {
 	if s.Bits == 8 {
 		return slab.codes.p
 	}
@@ -187,13 +201,13 @@ func (s *codeSlabs) bytes(slab codeSlab, scratch *Scratch) *uint32 {
 
 // widen returns a slab's weights in float32.
 func (s *codeSlabs) widen(data *byte, inputs int, scratch *Scratch) Mat {
-	slab, groups := s.sections(data, inputs), inputs/s.GroupInputs
-	scales, offsets := s.scales(slab, scratch), noOffsets()
+	slab := s.sections(data, inputs)
+	scales, offsets := s.scales(&slab, scratch), noOffsets()
 	if s.HasOffsets {
-		offsets = scales.RowRange(groups, groups)
+		offsets = scales.RowRange(slab.groups, slab.groups)
 	}
 	wide := scratch.converted.panel(inputs)
-	s.set.widenBytes(wide, s.bytes(slab, scratch), scales.Top(groups), offsets, s.GroupInputs, s.zero)
+	s.set.widenBytes(wide, s.bytes(&slab, scratch), scales.Top(slab.groups), offsets, s.GroupInputs, s.zero)
 	return wide
 }
 
@@ -214,7 +228,7 @@ func (*widenedEncoding) encodeInputs(set Set, dst Mat, src View, _ *Scratch) { s
 
 func (e *widenedEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	wide := (*byte)(unsafe.Pointer(e.widen(p.w, p.x.Cols, scratch).p))
-	set.mulFloat32(p.dst, p.addend, p.x, wide, p.ahead, p.pace(e.slabBytes(slabWords)*abi.RoundWords/slabWords))
+	set.mulFloat32(p.dst, p.addend, p.x, wide, p.ahead, p.pace(e.whole.bytes*abi.RoundWords/slabWords))
 }
 
 // decodedWord returns a column's word k of the codes at w.

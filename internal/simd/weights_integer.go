@@ -2,7 +2,6 @@ package simd
 
 import (
 	"math"
-
 	"unsafe"
 
 	"github.com/linattn/linattn/internal/simd/abi"
@@ -47,24 +46,23 @@ func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scra
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	// From this many rows on, decoding the weights once costs less than doing so for each tile.
 	const manyRows = 9
-	inputs := 4 * p.x.Cols
-	slab, groups := e.sections(p.w, inputs), inputs/e.GroupInputs
-	scales := e.scales(slab, scratch).Top(groups)
+	slab := e.sections(p.w, 4*p.x.Cols)
+	scales := e.scales(&slab, scratch).Top(slab.groups)
 	var offsets int
 	if e.HasOffsets {
-		offsets = groups * panelRowBytes
+		offsets = slab.groups * panelRowBytes
 	}
 
 	kernel, codes := Set.mulCodes8, slab.codes.p
 	switch {
 	case e.Bits == 8 || p.dst.Rows >= manyRows:
-		codes = e.bytes(slab, scratch)
+		codes = e.bytes(&slab, scratch)
 	case e.Bits == 4:
 		kernel = Set.mulCodes4
 	case e.Bits == 6:
 		kernel = Set.mulCodes6
 	}
-	pace := p.pace(e.slabBytes(e.inputs) / (e.inputs / roundInputs))
+	pace := p.pace(e.whole.roundBytes)
 	kernel(set, e.features, p.dst, p.addend, p.x, codes, p.ahead, pace, scales, offsets, e.GroupInputs/4, &e.table)
 }
 

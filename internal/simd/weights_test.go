@@ -97,8 +97,8 @@ func (r *rig) multiplyBy(weights *simd.Weights, dst, addend simd.View, x simd.Ma
 	product.Run(r.set, &scratch)
 }
 
-// integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each group of 16 starts with ±127,
-// so that its scale is 1. Two neighbours never have the same sign, so their sum does not raise it.
+// integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each group of 16
+// starts with ±127, so that its scale is 1. Two neighbours never have the same sign, so their sum does not raise it.
 func (r *rig) integers(rows, cols int) *operand {
 	drawn := 0
 	var sign int
