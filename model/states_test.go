@@ -75,6 +75,14 @@ func TestABadFileLeavesTheSlot(t *testing.T) {
 	require.Equal(t, 5, states.Len(0))
 }
 
+func TestASlotOutlivesAChangeOfKimisLimit(t *testing.T) {
+	short := open(t, copyOf(t, "kimi_linear").Add(`"model_max_length": 100`).Dir)
+	long := open(t, copyOf(t, "kimi_linear").Add(`"model_max_length": 200`).Dir)
+	states := short.NewStates(1)
+	short.serve(states, between(none, 0), span{0, 9})
+	require.NoError(t, long.NewStates(1).Restore(bytes.NewReader(short.saved(states, 0)), 0))
+}
+
 func TestAFreedSlotIsAsNew(t *testing.T) {
 	f := open(t, dirOf("qwen3_5"))
 	states := f.NewStates(2)

@@ -202,6 +202,7 @@ func (c *Checkpoint) describe() string {
 		"_name_or_path", "architectures", "transformers_version", "dtype", "torch_dtype", "use_cache",
 		"bos_token_id", "eos_token_id", "pad_token_id",
 	}
+	ignored = append(ignored, c.config.limitKeys...)
 	if !c.config.scalesByPositions {
 		ignored = append(ignored, "max_position_embeddings")
 	}

@@ -31,6 +31,9 @@ type Config struct {
 
 	// scalesByPositions says that the logits depend on max_position_embeddings.
 	scalesByPositions bool
+
+	// limitKeys are any other keys that only limit the positions, so that no state depends on them.
+	limitKeys []string
 }
 
 // readConfig reads the config of a checkpoint, whose family must be one that the caller can load.

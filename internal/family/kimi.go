@@ -25,7 +25,9 @@ func init() {
 
 // readKimi prefers the published spelling of a key to that of transformers' class, as transformers does.
 func readKimi(c *Config) block.Architecture {
-	c.positions = c.Int("model_max_length", c.positions, 1, mostPositions)
+	const limitKey = "model_max_length"
+	c.positions = c.Int(limitKey, c.positions, 1, mostPositions)
+	c.limitKeys = []string{limitKey}
 	mixer := readKimiMixer(c, 0)
 	attention := readKimiAttention(c)
 	loadFeedForward := readKimiFeedForward(c)

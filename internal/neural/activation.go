@@ -8,7 +8,7 @@ import (
 // An Activation is a function of each element alone.
 type Activation int
 
-// The activations. A new one goes last, since the identities of saved slots depend on these numbers.
+// The activations.
 const (
 	Identity    Activation = iota
 	Sigmoid                // 1/(1 + exp(-x))
