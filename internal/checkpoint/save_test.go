@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -201,11 +200,6 @@ func killAtEachStage(t *testing.T, makeOld func(*testing.T) string) {
 		require.NoError(t, os.RemoveAll(filepath.Join(bare, workshopName)))
 		if _, err := os.Stat(filepath.Join(bare, configName)); err == nil {
 			require.Equal(t, got, mustReadWhole(t, bare), "after %d stages", stages)
-		} else if got != nil {
-			synctest.Test(t, func(t *testing.T) {
-				_, err := ReadText(filepath.Join(dir, "tokenizer.json"))
-				require.ErrorContains(t, err, "has not finished; if it has crashed, save again")
-			})
 		}
 
 		require.NoError(t, copyModel(t, next, dir))

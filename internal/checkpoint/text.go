@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"path/filepath"
-	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -18,7 +16,7 @@ import (
 // ReadText returns a text file in UTF-8, without any byte-order mark. Files that must agree with one
 // another are better read from a [Source].
 func ReadText(path string) ([]byte, error) {
-	text, err := findAlone(path).text(otherLimit)
+	text, err := find(path).text(otherLimit)
 	return text, untrusted.Printable(err)
 }
 
@@ -36,21 +34,7 @@ func (s *Source) Size(name string) int64 {
 // ReadJSON decodes a JSON file. The file may have a byte-order mark, and Python's Infinity and NaN,
 // which a [Number] can hold.
 func ReadJSON(path string, into any) error {
-	return untrusted.Printable(findAlone(path).decode(otherLimit, into))
-}
-
-// findAlone is [find] for a reader without a [Source]. Such a reader cannot tell the files that a save
-// has moved from those that it has not, so it waits for the rest.
-func findAlone(path string) *file {
-	dir := filepath.Dir(path)
-	for start := time.Now(); len(pendingFiles(dir)) > 0; time.Sleep(retryPause) {
-		if time.Since(start) > longGap {
-			err := fmt.Errorf("a save of %s has not finished; if it has crashed, save again, or move the files of %s "+
-				"into that folder", dir, filepath.Join(dir, workshopName, readyName))
-			return &file{path: path, err: err}
-		}
-	}
-	return find(path)
+	return untrusted.Printable(find(path).decode(otherLimit, into))
 }
 
 func (f *file) text(limit textLimit) ([]byte, error) {
