@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tokenizers import Regex, normalizers
 
-CHARACTERS = [
+CHARACTERS: list[str] = [
     *"aab .\u00e9-",
     *r"\s \S \d \D \n \. \x41 \u4f60 \x{1F600} \p{L} \P{Lu} \p{^N} \p{Han} [ab] [Aa] [^a] [a-c-] [^\n] [\s\S]".split(),
     *r"[^\s\S] [^\S\n] [a[^\p{L}]] [\p{L}&&[^\p{Han}a]] [^\p{L}&&\p{Ll}] [\t-\r\]] [^[^b]]".split(),
