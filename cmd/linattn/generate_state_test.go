@@ -227,7 +227,7 @@ func TestStateRefusesConflictsAndDamage(t *testing.T) {
 		{"has version 3", keptWithEdit(t, `"version":1`, `"version":3,"raw":"new"`), []string{chatFolder}},
 		{"want only ids", keptWithEdit(t, `"tokens":[`, `"tokens":[-1,`), []string{chatFolder}},
 		{"lists only 0", keptWithEdit(t, `"tokens"`, `"other"`), []string{chatFolder}},
-		{`the precision is "int4"`, keptWithEdit(t, "float32", "int4"), []string{chatFolder}},
+		{`the precision is "int3"`, keptWithEdit(t, "float32", "int3"), []string{chatFolder}},
 	} {
 		path := stateHolding(t, c.state)
 		g := generateWith(append(c.args, "Hi", "-state", path)...)

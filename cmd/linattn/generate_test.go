@@ -245,7 +245,7 @@ func TestGenerateRefusesBadInput(t *testing.T) {
 		{`a stop string is ""`, []string{chatFolder, "Hi", "-stop", ""}},
 		{`there is no folder "no such model"`, []string{"no such model", "Hi"}},
 		{"top-p is 2", []string{chatFolder, "Hi", "-top-p", "2"}},
-		{`the precision is "int4"`, []string{chatFolder, "Hi", "-precision", "int4"}},
+		{`the precision is "int3"`, []string{chatFolder, "Hi", "-precision", "int3"}},
 		{"Workers is -1", []string{chatFolder, "Hi", "-workers", "-1"}},
 		{"-state is empty", []string{chatFolder, "Hi", "-state", ""}},
 		{"need a chat template", []string{chatFolder, "Hi", "-raw", "-system", "Be brief."}},
