@@ -14,7 +14,7 @@ func init() {
 		{
 			name:  "the router's loss has no gradient",
 			file:  "internal/graph/experts.go",
-			right: "copy(dAffinities.Row(token), p.tape.balance.slopes)",
+			right: "copy(dAffinities.Row(token), p.tape.routerLoss.slopes)",
 			wrong: "",
 			pkg:   "train",
 			test:  "TestTheRoutersLossMatchesTransformers",

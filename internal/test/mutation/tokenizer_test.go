@@ -38,8 +38,8 @@ func init() {
 		{
 			name:  "stream splits a character",
 			file:  "tokenizer/decode.go",
-			right: "Transform(text, data, false)",
-			wrong: "Transform(text, data, true)",
+			right: "Transform(text, d.pending, false)",
+			wrong: "Transform(text, d.pending, true)",
 			pkg:   "tokenizer",
 			test:  "TestDecoderWaitsForWholeCharacters",
 		},

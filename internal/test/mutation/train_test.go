@@ -29,9 +29,9 @@ func init() {
 		},
 		{
 			name:  "a changed weight is not packed again",
-			file:  "internal/graph/project.go",
-			right: "l.derive(func() { w.isStale = true })",
-			wrong: "w.isStale = true",
+			file:  "internal/graph/pack.go",
+			right: "l.derive(func() {\n\t\tw.isStale = isTrainable",
+			wrong: "w.isStale = isTrainable\n\tl.derive(func() {",
 			pkg:   "internal/block",
 			test:  "TestFeedForward",
 		},
