@@ -34,6 +34,19 @@ type workload struct {
 	kernels       simd.Set // whose ceiling it is held against, or zero for the fastest
 }
 
+// repeated returns a workload that runs w so many times.
+func (w workload) repeated(times int) workload {
+	once := w.run
+	w.run = func() {
+		for range times {
+			once()
+		}
+	}
+	w.tokens *= float64(times)
+	w.flops *= float64(times)
+	return w
+}
+
 // credit counts the state's matrix products alone. Work within a chunk is overhead, and so is
 // work on the keys that a softmax hides.
 func credit(s synth.Spec, p pass, workers int, run func()) workload {

@@ -37,14 +37,21 @@ func (l language) serving(length int, route pool.Route) workload {
 	random := rand.New(rand.NewPCG(1, 1))
 	sequences := make([][]int, len(route.From))
 	for n := range sequences {
-		for range length {
-			sequences[n] = append(sequences[n], random.IntN(l.Vocabulary()))
-		}
+		sequences[n] = make([]int, length)
 	}
 	logits := tensor.New[float32](len(sequences), l.Vocabulary())
+	serve := func() {
+		// With the same tokens each time, the same experts would stay in the cache.
+		for _, sequence := range sequences {
+			for i := range sequence {
+				sequence[i] = random.IntN(l.Vocabulary())
+			}
+		}
+		must(l.b, l.Serve(l.b.Context(), logits, sequences, l.states, route))
+	}
 	tokens := float64(len(sequences) * length)
 	return workload{
-		run:     func() { must(l.b, l.Serve(l.b.Context(), logits, sequences, l.states, route)) },
+		run:     serve,
 		tokens:  tokens,
 		flops:   l.flops * tokens,
 		workers: runtime.GOMAXPROCS(0),
@@ -116,12 +123,7 @@ func BenchmarkModelPosition(b *testing.B) {
 func BenchmarkModelSampling(b *testing.B) {
 	const tokens = 8
 	l := loadLanguage(b, qwenFolder(b), nn.Int8, 2)
-	step := l.stepping(1, 1)
-	steps := workload{tokens: tokens, flops: tokens * qwenFlops, workers: step.workers, run: func() {
-		for range tokens {
-			step.run()
-		}
-	}}
+	steps := l.stepping(1, 1).repeated(tokens)
 	generate := func(s model.Sampling) {
 		var generated int
 		for _, err := range l.Generate(b.Context(), []int{1}, l.states, 0, s) {

@@ -1,4 +1,4 @@
-"""Draws the benchmark lines on standard input: chart.py OUT.svg."""
+"""Draws the benchmark lines on standard input: chart.py OUT.svg SUITE."""
 
 import re
 import sys
@@ -6,21 +6,37 @@ from collections import defaultdict
 
 import matplotlib.pyplot as plt
 
-LINE = r"peer=(\S+)/rule=(\S+)/gate=(\S+)/pass=(\S+)\s+\d+\s+(\S+) best-ms\s+(\S+) linattn-ms"
+LINE = r"peer=([^/]+)/{case}\s+\d+\s+(\S+) best-ms\s+(\S+) linattn-ms"
+
+# Each suite has the pattern of the cases that are drawn, their titles, and the title of the chart.
+SUITES = {
+    "frameworks": (
+        r"rule=(\S+)/gate=(\S+)/pass=(\S+)",
+        "{}, {} gate, {}",
+        "Milliseconds for T = 4096, H = 16, K = V = 128",
+    ),
+    "llama.cpp": (
+        r"model=(\S+)/type=(\S+)/call=(\S+)",
+        "{}, {}, {}",
+        "Milliseconds for a prompt of 512 tokens, and for 16 steps",
+    ),
+}
 
 
-def main(path: str) -> None:
+def main(path: str, suite: str) -> None:
+    case_pattern, case_title, chart_title = SUITES[suite]
     cases: dict[str, dict[str, float]] = defaultdict(dict)
-    for peer, rule, gate, name, theirs, ours in re.findall(LINE, sys.stdin.read()):
-        times = cases[f"{rule}, {gate} gate, {name.replace('+', ' and ')}"]
+    for peer, *case, theirs, ours in re.findall(LINE.format(case=case_pattern), sys.stdin.read()):
+        times = cases[case_title.format(*case).replace("+", " and ")]
         # Ours is the time taken beside the fastest peer, not the best of many more tries.
         if all(float(theirs) < time for other, time in times.items() if other != "linattn"):
             times["linattn"] = float(ours)
         times[peer.replace("-", " ")] = float(theirs)
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "linattn", "font.size": 9})
-    figure, panels = plt.subplots(4, 2, figsize=(9, 7), layout="constrained")
-    figure.suptitle("Milliseconds for T = 4096, H = 16, K = V = 128 (shorter is faster)")
+    bars = max(len(times) for times in cases.values())
+    figure, panels = plt.subplots(4, 2, figsize=(9, 2 + bars), layout="constrained")
+    figure.suptitle(chart_title + " (shorter is faster)")
     for panel, (title, times) in zip(panels.flat, cases.items(), strict=True):
         names = sorted(times, key=times.__getitem__, reverse=True)
         colours = ["#007d9c" if name == "linattn" else "#b4bcc2" for name in names]
@@ -31,4 +47,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -54,16 +54,16 @@ def check(arrays: Mapping[str, Any], *flags: str) -> None:
         sys.exit("the peer computes something else:\n" + verdict.stdout + verdict.stderr)
 
 
-def linattn_ms(benchmark: str, runs: int) -> float:
-    command = ["bench.test", "-test.bench", re.escape(benchmark) + "$", "-test.benchtime", f"{runs}x"]
+def linattn_ms(benchmark: str, runs: int, *flags: str) -> float:
+    command = ["bench.test", "-test.bench", re.escape(benchmark) + "$", "-test.benchtime", f"{runs}x", *flags]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     (best,) = re.findall(r"(\S+) best-ms", report)
     return float(best)
 
 
-def report(peer: str, case: str, times: Sequence[float], benchmark: str) -> None:
+def report(peer: str, case: str, times: Sequence[float], benchmark: str, *flags: str) -> None:
     """Prints a peer's best time beside linattn's, in Go's benchmark format."""
-    theirs, ours = 1e3 * min(times), linattn_ms(benchmark, len(times))
+    theirs, ours = 1e3 * min(times), linattn_ms(benchmark, len(times), *flags)
     figures = f"{theirs:.2f} best-ms\t{ours:.2f} linattn-ms\t{theirs / ours:.2f} ratio"
     print(f"BenchmarkPeer/peer={peer}/{case}\t{len(times)}\t{figures}", flush=True)
 
