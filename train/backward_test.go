@@ -148,9 +148,9 @@ func TestFrozenLayersHaveNoBackwardPass(t *testing.T) {
 }
 
 func TestCancellingAtAnyMomentLeavesTheGradients(t *testing.T) {
-	for _, opt := range []Options{{}, {Recompute: true}} {
+	for _, opt := range []Options{{}, {Recompute: true}, {PassTokens: 1}} {
 		m := mustLoad(t, qwen3Next, opt)
-		batch := randomBatch(m, 5)
+		batch := randomBatch(m, 3, 2)
 		moments := looks(t, m, batch)
 		want := gradients(m)
 		for left := range moments {
@@ -176,6 +176,8 @@ func TestBadBatchesLeaveTheGradients(t *testing.T) {
 		"example 1 has the token 19 at index 2": {good, {Tokens: []int{1, 2, 19}}},
 		"example 1 has the token -1 at index 0": {good, {Tokens: []int{-1}}},
 		"example 0 has a Prompt of -1":          {{Tokens: good.Tokens, Prompt: -1}},
+		"example 0 has a Predicted of length 1": {{Tokens: good.Tokens, Predicted: []bool{true}}},
+		"the batch of 1 examples is empty":      {{Tokens: good.Tokens, Predicted: []bool{true, false}}},
 		"example 0 has a Prompt of 3":           {{Tokens: good.Tokens, Prompt: 3}},
 	} {
 		_, err := m.Backward(t.Context(), batch)

@@ -26,6 +26,10 @@ type Options struct {
 	// Recompute keeps only the input of each block, and runs the block again in the backward pass.
 	// That is a third more work for the same bits, in far less memory.
 	Recompute bool
+
+	// PassTokens bounds the memory of a batch. Its examples run together up to so many tokens, and a longer
+	// one runs alone. It changes a gradient only by rounding. 0 means 512.
+	PassTokens int
 }
 
 // Load reads a model from a folder that transformers saved, as model.Load does, and widens its
@@ -99,6 +103,10 @@ func newModel(loaded *family.Model, shapeOf func(*graph.Param) []int, opt Option
 	if opt.Recompute {
 		m.memory = graph.Recompute
 	}
+	if opt.PassTokens < 0 {
+		return nil, fmt.Errorf("%w: PassTokens is %d, want 0 or more", operand.ErrOption, opt.PassTokens)
+	}
+	m.passTokens = cmp.Or(opt.PassTokens, defaultPassTokens)
 	m.extras.tensors = entries{}
 	for name, table := range loaded.Tables {
 		m.extras.tensors[name] = safetensors.FromTensor(table)

@@ -3,14 +3,15 @@ package train
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// held returns the bytes that a model keeps for a sequence, beyond what it does for a short one.
+// held returns the bytes that a model keeps for some sequences, beyond what it does for a short one.
 // Its buffers only grow, so that is the most that they ever took.
-func held(t *testing.T, m *Model, tokens int) float64 {
+func held(t *testing.T, m *Model, lengths ...int) float64 {
 	heap := func() float64 {
 		runtime.GC()
 		runtime.GC() // the second empties the pools
@@ -20,7 +21,7 @@ func held(t *testing.T, m *Model, tokens int) float64 {
 	}
 	mustBackward(t, m, randomBatch(m, 2))
 	before := heap()
-	mustBackward(t, m, randomBatch(m, tokens))
+	mustBackward(t, m, randomBatch(m, lengths...))
 	defer runtime.KeepAlive(m)
 	return heap() - before
 }
@@ -35,6 +36,11 @@ func TestMemory(t *testing.T) {
 
 	t.Run("is linear in the tokens", func(t *testing.T) {
 		require.Less(t, held(t, deep(4, Options{}), 2000), 10.5*held(t, deep(4, Options{}), 200))
+	})
+	t.Run("is the same for ten times the examples", func(t *testing.T) {
+		few := []int{250, 250}
+		many := slices.Repeat(few, 10)
+		require.Less(t, held(t, deep(2, Options{}), many...), 1.05*held(t, deep(2, Options{}), few...))
 	})
 	t.Run("has only the stream for each layer that is recomputed", func(t *testing.T) {
 		const tokens, layers = 300, 8

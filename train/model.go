@@ -28,6 +28,8 @@ type Model struct {
 	pass    graph.Pass
 	memory  graph.Memory
 	options rule.Options
+
+	passTokens int
 }
 
 // A Parameter has the name and the shape that it has in the checkpoint. Its tensors are the

@@ -83,9 +83,12 @@ func run(ctx context.Context, w io.Writer, s settings) error {
 	return nil
 }
 
+// batchSize is the number of passages in an update.
+const batchSize = 8
+
 // learn trains until the updates or the time run out, and reports at each tenth of the way.
 func learn(ctx context.Context, w io.Writer, m *train.Model, training, heldOut []passage, s settings) error {
-	const batchSize, reports = 8, 10
+	const reports = 10
 	optimiser, err := train.NewAdamW(m, train.AdamWOptions{Beta2: 0.95, WeightDecay: 0.1, MaxNorm: 1})
 	if err != nil {
 		return err

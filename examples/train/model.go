@@ -39,7 +39,8 @@ func newModel(family string, heads int) (*train.Model, error) {
 		}
 	}
 	const seed = 1
-	return train.New(dir, seed, train.Options{})
+	// The model is small, so a whole batch can run at once, which keeps more cores busy.
+	return train.New(dir, seed, train.Options{PassTokens: batchSize * passageBytes})
 }
 
 // byteTokenizer is byte-level BPE with no merges, so each byte's id is its value.

@@ -124,9 +124,9 @@ func (m *model) loss(memory graph.Memory) float64 {
 	m.Refresh()
 	m.pass.StartTraining(m.Context(), offsets, memory, options)
 	targets := slices.Concat(tokens[1:], tokens[:1])
-	loss, err := m.pass.Learn(m.head, m.forward(tokens), targets)
-	require.NoError(m, err)
-	return loss
+	loss := graph.NewLoss(len(targets))
+	require.NoError(m, m.pass.Learn(loss, m.head, m.forward(tokens), targets))
+	return loss.Value()
 }
 
 // gradients returns those of some params, while all the others are frozen.
