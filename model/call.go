@@ -134,11 +134,14 @@ func (c *call) listRows(b *slots.Batch) {
 	for i, start := range b.Starts {
 		for token := start; token < start+b.Length(i); token++ {
 			n, isLast := slices.BinarySearch(c.offsets[1:], token+1) // the first sequence that ends after it
+			toEnd := c.offsets[n+1] - token
 			switch {
 			case c.wants == everyToken:
 				c.want(token)
 			case c.wants == lastTokens && isLast:
 				c.want(n)
+			case c.wants == tailTokens && toEnd <= c.tails[n]:
+				c.want(c.tailEnds[n] - toEnd)
 			}
 			c.ids = append(c.ids, c.tokens[n][token-c.offsets[n]])
 		}

@@ -20,6 +20,9 @@ type output struct {
 
 	dst simd.View // the caller's tensor
 
+	// For tails, each sequence has the number of its last tokens that are wanted, and the row after theirs.
+	tails, tailEnds []int
+
 	// For scores, each token has the one that follows it, and gets the loss of predicting that.
 	targets []int
 	losses  []float64
@@ -31,6 +34,7 @@ type selection int
 const (
 	noTokens selection = iota
 	lastTokens
+	tailTokens
 	everyToken
 )
 

@@ -39,13 +39,38 @@ func (m *Model) Serve(
 	return named(m.serve(ctx, out, tokens, states, route))
 }
 
-// ServeAll is [Model.Serve] with a row of logits for every token, in the order of the sequences, as
-// verifying a draft needs. After an error some of them may have been written.
+// ServeAll is [Model.Serve] with a row of logits for every token, in the order of the sequences.
+// After an error some of them may have been written.
 func (m *Model) ServeAll(
 	ctx context.Context, logits *tensor.Tensor[float32], tokens [][]int, states *States, route pool.Route,
 ) error {
 	out := output{wants: everyToken, write: (*call).writeLogits}
 	if err := m.bind(&out, "logits", logits, "[tokens vocabulary]", count(tokens), m.Vocabulary()); err != nil {
+		return named(err)
+	}
+	return named(m.serve(ctx, out, tokens, states, route))
+}
+
+// ServeTails is [Model.ServeAll] for only the last tails[n] tokens of each sequence n. So one call can
+// verify drafts, take steps, and read pieces of prompts that need no logits at all.
+func (m *Model) ServeTails(
+	ctx context.Context, logits *tensor.Tensor[float32], tokens [][]int, tails []int, states *States, route pool.Route,
+) error {
+	if len(tails) != len(tokens) {
+		return named(fmt.Errorf("%w: there are %d tails, want one for each of the %d sequences",
+			gla.ErrShape, len(tails), len(tokens)))
+	}
+	out := output{wants: tailTokens, write: (*call).writeLogits, tails: tails, tailEnds: make([]int, len(tails))}
+	var rows int
+	for n, tail := range tails {
+		if tail < 0 || tail > len(tokens[n]) {
+			return named(fmt.Errorf("%w: tail %d is %d, want 0 to the %d tokens of its sequence",
+				gla.ErrShape, n, tail, len(tokens[n])))
+		}
+		rows += tail
+		out.tailEnds[n] = rows
+	}
+	if err := m.bind(&out, "logits", logits, "[tails vocabulary]", rows, m.Vocabulary()); err != nil {
 		return named(err)
 	}
 	return named(m.serve(ctx, out, tokens, states, route))

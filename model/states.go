@@ -50,6 +50,23 @@ func (s *States) Free(slot int) error {
 	return nil
 }
 
+// Bytes returns the memory that the slots take, and what their snapshots take beyond that. Keys and values
+// that several of them share count once.
+func (s *States) Bytes() (ofSlots, ofSnapshots int64) {
+	if s.slots() == nil {
+		return 0, 0
+	}
+	return s.pool.Bytes()
+}
+
+// SlotBytes returns the memory of a slot that has seen so many tokens, and shares none of them.
+func (m *Model) SlotBytes(tokens int) int64 {
+	if !m.isLoaded() {
+		return 0
+	}
+	return m.loaded.Layout.SlotBytes(max(tokens, 0))
+}
+
 // Save writes one slot, with its keys and values, as a safetensors file. That has a checksum and the
 // identity of the model, but not the tokens themselves. docs/models.md has the format.
 func (s *States) Save(w io.Writer, slot int) error { return named(s.slots().Save(w, slot)) }

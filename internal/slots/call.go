@@ -73,7 +73,7 @@ func (c *Call) Run(ctx context.Context, w Work) error {
 func (c *Call) forget() {
 	for _, backup := range c.backups {
 		if backup != nil {
-			c.work.Pool.giveBack(backup)
+			backup.Release()
 		}
 	}
 	clear(c.backups)
@@ -97,8 +97,8 @@ func (c *Call) runInPlace(b *Batch) error {
 }
 
 func (c *Call) runAside(s Stretch) error {
-	fork := c.work.Pool.fork(s.From)
-	defer c.work.Pool.giveBack(fork)
+	fork := c.work.Pool.Fork(s.From)
+	defer fork.Release()
 	for b := range s.batches(c.work.BatchTokens) {
 		if err := c.runOn(fork, b); err != nil {
 			return err
@@ -133,7 +133,7 @@ func (c *Call) backUp(slot int) {
 	}
 	c.backups[slot] = nil
 	if c.work.Pool.Tokens(slot) > 0 {
-		c.backups[slot] = c.work.Pool.fork(slot)
+		c.backups[slot] = c.work.Pool.Fork(slot)
 	}
 }
 
@@ -142,7 +142,7 @@ func (c *Call) restore() {
 		if backup == nil {
 			c.work.Pool.Clear(slot)
 		} else {
-			c.work.Pool.copy(slot, backup, 0)
+			c.work.Pool.Resume(slot, backup)
 		}
 	}
 }

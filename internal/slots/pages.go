@@ -1,8 +1,6 @@
 package slots
 
 import (
-	"slices"
-
 	"github.com/linattn/linattn/internal/attention"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/pool"
@@ -13,16 +11,11 @@ import (
 //
 // Those lie in pages, which any number of slots may share. A row of a page is written only once,
 // and each slot reads only the rows of its own tokens. So the first sequence to continue from the
-// last written row does so in place, and any other copies that one page. The garbage collector
-// frees a page when no slot has it.
+// last written row does so in place, and any other copies that one page. A page goes back to its
+// store when no past has it.
 type past struct {
 	tokens int
 	pages  []*page // none if the model has no softmax layer
-}
-
-type page struct {
-	floats  []float32
-	written int // rows
 }
 
 // PageFloats returns the size of a page, which holds some tokens of all the caches.
@@ -46,6 +39,12 @@ var noPast past
 // set makes p the first so many tokens of another past.
 func (p *past) set(source *past, tokens int) {
 	pages := source.pages[:min(work.CeilDiv(tokens, attention.PageTokens), len(source.pages))]
+	for _, page := range pages {
+		page.holders++
+	}
+	for _, page := range p.pages {
+		page.release()
+	}
 	if len(pages) < len(p.pages) {
 		clear(p.pages[len(pages):])
 	}
@@ -54,16 +53,19 @@ func (p *past) set(source *past, tokens int) {
 }
 
 // extend makes room for more tokens, in rows that no other past reads.
-func (p *past) extend(tokens, pageFloats int) {
+func (p *past) extend(tokens int, s *store) {
 	end := p.tokens + tokens
-	for pageFloats > 0 && p.tokens < end {
+	for s.pageFloats > 0 && p.tokens < end {
 		row := p.tokens % attention.PageTokens
 		last := len(p.pages) - 1
 		if row == 0 {
-			p.pages = append(p.pages, &page{floats: make([]float32, pageFloats)})
+			p.pages = append(p.pages, s.newPage())
 			last++
 		} else if p.pages[last].written > row {
-			p.pages[last] = &page{floats: slices.Clone(p.pages[last].floats)}
+			shared := p.pages[last]
+			p.pages[last] = s.newPage()
+			copy(p.pages[last].floats, shared.floats)
+			shared.release()
 		}
 		rows := min(attention.PageTokens-row, end-p.tokens)
 		p.pages[last].written = row + rows
@@ -100,7 +102,7 @@ func (x *Placement) Advance(p *Pool, b *Batch) {
 		if b.Length(n) == 0 {
 			continue
 		}
-		past.extend(b.Length(n), p.layout.PageFloats())
+		past.extend(b.Length(n), p.store)
 		for position := source.tokens; position < past.tokens; position++ {
 			x.Positions = append(x.Positions, position)
 		}

@@ -38,9 +38,10 @@ func (s State) floats() int {
 	return floats
 }
 
+const float32Size = 4
+
 // StateBytes returns the memory that a slot's states take.
 func (l *Layout) StateBytes() (bytes int) {
-	const float32Size = 4
 	for _, s := range l.States {
 		bytes += float32Size * s.floats()
 	}
@@ -57,13 +58,16 @@ type Pool struct {
 	// isLarge marks the slots in which huge tokens have left values that can make ordinary ones overflow.
 	isLarge []bool
 
-	// spares are idle pools of one slot, which calls keep copies in.
-	spares []*Pool
+	store *store // It is shared with the pool's forks.
 }
 
 // NewPool returns a pool of empty slots that are saved in some format. It panics if their number is negative.
 func NewPool(layout *Layout, format Format, slots int) *Pool {
-	p := &Pool{layout: layout, format: format, pasts: make([]past, slots), isLarge: make([]bool, slots)}
+	return newPool(layout, format, slots, &store{pageFloats: layout.PageFloats()})
+}
+
+func newPool(layout *Layout, format Format, slots int, s *store) *Pool {
+	p := &Pool{layout: layout, format: format, pasts: make([]past, slots), isLarge: make([]bool, slots), store: s}
 	for _, s := range layout.States {
 		p.states = append(p.states, tensor.New[float32](append([]int{slots}, s.Shape...)...))
 	}
@@ -121,25 +125,28 @@ func (p *Pool) copy(to int, source *Pool, from int) {
 	p.isLarge[to] = source.IsLarge(from)
 }
 
-// fork returns a pool whose only slot is a copy of one in p. It should be given back.
-func (p *Pool) fork(slot int) *Pool {
-	if len(p.spares) == 0 {
-		p.spares = append(p.spares, NewPool(p.layout, p.format, 1))
+// Fork returns a pool whose only slot is a copy of one in p. It must be released.
+func (p *Pool) Fork(slot int) *Pool {
+	fork, isReused := p.store.idleForks.Get().(*Pool)
+	if !isReused {
+		fork = newPool(p.layout, p.format, 1, p.store)
 	}
-	spare := p.spares[len(p.spares)-1]
-	p.spares = p.spares[:len(p.spares)-1]
-	spare.copy(0, p, slot)
-	return spare
+	fork.copy(0, p, slot)
+	p.store.forks++
+	return fork
 }
 
-// mostSpares is enough for the prefills of a server's call, and keeps one huge call from doubling the pool for good.
-const mostSpares = 8
+// HasFork reports whether a fork was made from p.
+func (p *Pool) HasFork(fork *Pool) bool { return p != nil && fork != nil && p.store == fork.store }
 
-func (p *Pool) giveBack(spare *Pool) {
-	spare.pasts[0].set(&noPast, 0) // An idle pool must keep no pages alive.
-	if len(p.spares) < mostSpares {
-		p.spares = append(p.spares, spare)
-	}
+// Resume sets a slot to the one of a fork.
+func (p *Pool) Resume(slot int, fork *Pool) { p.copy(slot, fork, 0) }
+
+// Release ends the life of a fork.
+func (p *Pool) Release() {
+	p.pasts[0].set(&noPast, 0)
+	p.store.forks--
+	p.store.idleForks.Put(p)
 }
 
 // gauge notes whether a slot's states are large, and reports whether they are finite.

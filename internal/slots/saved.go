@@ -10,6 +10,7 @@ import (
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
 
@@ -83,7 +84,8 @@ func (p *Pool) Restore(r io.Reader, slot int) error {
 	if err := p.Check(slot); err != nil {
 		return err
 	}
-	staged := NewPool(p.layout, p.format, 1)
+	staged := p.Fork(pool.None)
+	defer staged.Release()
 	length := []int64{1} // All that matters of a layer's length is that the slot is not empty.
 	err := checkpoint.ReadSlot(r, p.format.label(), func(plan *checkpoint.SlotPlan) {
 		if p.format.Name == ModelFormat {
@@ -108,7 +110,7 @@ func (p *Pool) Restore(r io.Reader, slot int) error {
 	}
 	past.tokens = int(tokens)
 	staged.gauge(0)
-	p.copy(slot, staged, 0)
+	p.Resume(slot, staged)
 	return nil
 }
 
@@ -118,7 +120,7 @@ func (p *Pool) planCaches(plan *checkpoint.SlotPlan) {
 	past := p.past(0)
 	var pages [][]float32
 	pagesFor := func(tokens int) [][]float32 {
-		past.extend(max(tokens-past.tokens, 0), p.layout.PageFloats())
+		past.extend(max(tokens-past.tokens, 0), p.store)
 		for _, page := range past.pages[len(pages):] {
 			pages = append(pages, page.floats)
 		}
