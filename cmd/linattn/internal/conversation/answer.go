@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/linattn/linattn/internal/answer"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/tokenizer"
 )
@@ -48,37 +49,18 @@ type Listener func(piece tokenizer.AnswerText) error
 // ErrUnheard is wrapped by the error for an answer whose listener failed.
 var ErrUnheard = errors.New("the answer cannot be written")
 
-// A decoder turns the tokens of an answer into its text.
-type decoder interface {
-	Add(ids ...int) (tokenizer.AnswerText, error)
-	Flush() tokenizer.AnswerText
-}
-
-// A rawDecoder takes all text for content, since a raw conversation has no thinking.
-type rawDecoder struct{ text *tokenizer.Decoder }
-
-func (d rawDecoder) Add(ids ...int) (tokenizer.AnswerText, error) {
-	text, err := d.text.Add(ids...)
-	return tokenizer.AnswerText{Content: text}, err
-}
-
-func (d rawDecoder) Flush() tokenizer.AnswerText {
-	return tokenizer.AnswerText{Content: d.text.Flush()}
-}
-
 // generate continues a slot that has seen the start of some tokens, and fills in the answer. If the context
 // is cancelled before the answer has a token, it returns the context's error.
 func (c *Conversation) generate(ctx context.Context, listen Listener, a *Answer, tokens []int, slot int) error {
 	seen := c.states.Len(slot)
 	sampling := c.speaker.Sampling
 	sampling.History = tokens[:seen]
-	stopper, err := model.NewStopper(sampling.StopStrings)
+	decoder, err := answer.NewDecoder(c.speaker.Tokenizer, tokens, c.transcript.Raw, sampling.StopStrings)
 	if err != nil {
 		return err
 	}
 	sampling.StopStrings = nil // Generate sees no text, and refuses them.
-	out := stream{listen: listen, stopper: stopper}
-	decoder := c.newDecoder(tokens)
+	out := stream{listen: listen}
 
 	for token, err := range c.speaker.Model.Generate(ctx, tokens[seen:], c.states, slot, sampling) {
 		// A short prompt runs to its end, and so gives a token even after a cancellation.
@@ -98,11 +80,10 @@ func (c *Conversation) generate(ctx context.Context, listen Listener, a *Answer,
 		}
 
 		a.add(token)
-		piece, _ := decoder.Add(token) // Only a negative id is an error.
-		if err := out.send(ctx, out.cut(piece)); err != nil {
+		if err := out.send(ctx, decoder.Add(token)); err != nil {
 			return err
 		}
-		if out.stopped {
+		if decoder.Stopped() {
 			a.End = AtStopString
 			break
 		}
@@ -112,33 +93,16 @@ func (c *Conversation) generate(ctx context.Context, listen Listener, a *Answer,
 		}
 	}
 
-	last := out.cut(decoder.Flush())
-	last.Content += stopper.Flush()
-	err = out.send(ctx, last)
+	err = out.send(ctx, decoder.Flush())
 	a.Thinking = out.thinking.String()
 	a.Content = out.content.String()
 	return err
 }
 
-func (c *Conversation) newDecoder(prompt []int) decoder {
-	if c.transcript.Raw {
-		return rawDecoder{text: c.speaker.Tokenizer.NewContinuationDecoder()}
-	}
-	return c.speaker.Tokenizer.NewAnswerDecoder(prompt)
-}
-
 // A stream takes the text of an answer to its listener, and keeps a copy.
 type stream struct {
 	listen            Listener
-	stopper           *model.Stopper
-	stopped           bool
 	thinking, content strings.Builder
-}
-
-// cut returns a piece without the content that is a stop string, follows one, or may be the start of one.
-func (s *stream) cut(piece tokenizer.AnswerText) tokenizer.AnswerText {
-	piece.Content, s.stopped = s.stopper.Add(piece.Content)
-	return piece
 }
 
 // send reports no failure after a cancellation, since what cancelled the answer may have closed its output too.
