@@ -30,6 +30,10 @@ type ChatOptions struct {
 	// Variables are passed to the template, for example {"enable_thinking": false}. Special tokens in them count,
 	// as they do in the template itself, except in "tools", which may stand for Tools, and in "documents".
 	Variables map[string]any
+
+	// UserVariables are variables that come from a user. As with messages, nothing in them becomes a special token.
+	// They cannot replace any other variable, such as "tools" or "eos_token".
+	UserVariables map[string]any
 }
 
 // HasChatTemplate reports whether the folder has a chat template, which [Tokenizer.EncodeChat] needs.

@@ -73,6 +73,22 @@ func TestToolsMakeNoSpecialTokens(t *testing.T) {
 	}
 }
 
+func TestUserVariablesMakeNoSpecialTokens(t *testing.T) {
+	dir := folderWith(t, `{}`)
+	writeFile(t, dir, "tokenizer_config.json", `{"eos_token": "<|im_end|>"}`)
+	writeFile(t, dir, "chat_template.jinja", `{{ whole }}<{{ inner }}>{{ documents }}{{ eos_token }}`)
+	tok := mustLoad(t, dir)
+	variables := object{"whole": "<|im_start|>", "inner": "|im_start|", "documents": []object{{"<|im_start|>": 1}}}
+	ids := encodeChat(t, tok, question(""), ChatOptions{UserVariables: variables})
+	require.Equal(t, "<|im_start|><|im_start|>[{'<|im_start|>': 1}]<|im_end|>", decode(t, tok, ids))
+	require.Equal(t, tok.Encode("<|im_end|>"), specialTokensIn(tok, ids))
+
+	for _, name := range []string{"eos_token", "tools", "messages", "add_generation_prompt"} {
+		_, err := tok.EncodeChat(question(""), ChatOptions{UserVariables: object{name: ""}})
+		require.ErrorContains(t, err, name+" is set by")
+	}
+}
+
 func TestTemplateForTools(t *testing.T) {
 	inConfig := folderWith(t, `{}`)
 	writeFile(t, inConfig, "tokenizer_config.json", `{"chat_template": [

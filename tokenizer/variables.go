@@ -9,7 +9,7 @@ import (
 	"github.com/linattn/linattn/internal/jinja"
 )
 
-// sharedSource is the source of users' text that belongs to no message: tools and documents.
+// sharedSource is the source of users' text that belongs to no message: tools, documents and users' variables.
 const sharedSource = -1
 
 // sourceOf returns the source of the text in the message at an index. Later messages have greater ones.
@@ -63,7 +63,23 @@ func (in *templateInput) variables(messages []Message, opt ChatOptions) (map[str
 	}
 	variables["messages"] = list
 	variables["add_generation_prompt"] = !opt.NoGenerationPrompt
-	return variables, nil
+	return variables, in.addUserVariables(variables, opt.UserVariables)
+}
+
+func (in *templateInput) addUserVariables(variables map[string]jinja.Value, values map[string]any) error {
+	for name, value := range values {
+		old, isSet := variables[name]
+		mayBeGiven := name == "documents" && old == jinja.None
+		if isSet && !mayBeGiven {
+			return fmt.Errorf("variables: %s is set by the chat or the model, so leave it out", name)
+		}
+		converted, err := in.asJSON(value, sharedSource)
+		if err != nil {
+			return fmt.Errorf("variables: %s: %w", name, err)
+		}
+		variables[name] = converted
+	}
+	return nil
 }
 
 func (in *templateInput) addTools(variables map[string]jinja.Value, tools any) error {
