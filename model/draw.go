@@ -3,7 +3,6 @@ package model
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/linattn/linattn/internal/simd"
 )
@@ -33,13 +32,17 @@ func (s *Sampler) sample(logits []float32, top float32) int {
 // weigh replaces logits with weights that are in proportion to their probabilities, and returns them.
 // The greatest weight is 1.
 func (s *Sampler) weigh(logits []float32, top float32) []float32 {
-	inverse := float32(min(1/s.settings.Temperature, math.MaxFloat32))
-	for i, logit := range logits {
-		logits[i] = (logit - top) * inverse
+	inverse := float32(min(max(1/s.settings.Temperature, smallestNormal), math.MaxFloat32))
+	subtract(logits, top)
+	for _, span := range spans(logits) {
+		simd.Fastest().Scale(simd.RowOf(span), simd.RowOf(span), inverse)
+		simd.Fastest().Exp(span, span)
 	}
-	simd.Fastest().Exp(logits, logits)
 	return logits
 }
+
+// smallestNormal is the least float32 that no kernel takes for zero.
+const smallestNormal = 0x1p-126
 
 // draw returns the index of one of the weights that TopP and MinP keep.
 //
@@ -47,41 +50,64 @@ func (s *Sampler) weigh(logits []float32, top float32) []float32 {
 // draw. If it fails, no weight up to the drawn one is kept, so the next draw is among the greater ones.
 func (s *Sampler) draw(weights []float32) int {
 	var floor float32
-	mass := sumAbove(weights, floor)
+	mass := s.sumAbove(weights, floor)
 	kept := s.settings.TopP * mass
 	if s.settings.MinP > 0 {
 		floor = math.Nextafter32(float32(s.settings.MinP), 0) // A weight of exactly MinP is kept.
-		mass = sumAbove(weights, floor)
+		mass = s.sumAbove(weights, floor)
 	}
 	keepsAll := s.settings.TopP == 0 || s.settings.TopP == 1
 	for {
-		i := pickAbove(weights, floor, s.random.Float64()*mass)
+		i := s.pickAbove(weights, floor, s.random.Float64()*mass)
 		if keepsAll {
 			return i
 		}
 		floor = weights[i]
-		mass = sumAbove(weights, floor)
+		mass = s.sumAbove(weights, floor)
 		if mass < kept {
 			return i
 		}
 	}
 }
 
-func sumAbove(weights []float32, floor float32) (sum float64) {
-	for _, weight := range weights {
-		sum += above(weight, floor)
+// sumAbove returns the sum of the weights above a floor, and notes that of each span.
+func (s *Sampler) sumAbove(weights []float32, floor float32) (sum float64) {
+	s.spanMasses = s.spanMasses[:0]
+	for _, span := range spans(weights) {
+		var mass float64
+		if floor == 0 {
+			mass = sumOf(span)
+		} else if highestOf(span) > floor {
+			for _, weight := range span {
+				mass += above(weight, floor)
+			}
+		}
+		s.spanMasses = append(s.spanMasses, mass)
+		sum += mass
 	}
 	return sum
 }
 
-// pickAbove returns the index at which the sum of the weights above a floor passes a target,
-// which must be less than their whole sum.
-func pickAbove(weights []float32, floor float32, target float64) int {
+// pickAbove returns the index at which the sum of the weights above a floor passes a target, which must be
+// less than their whole sum. It needs the masses that sumAbove has noted for that floor.
+func (s *Sampler) pickAbove(weights []float32, floor float32, target float64) (picked int) {
 	var sum float64
-	return slices.IndexFunc(weights, func(weight float32) bool {
-		sum += above(weight, floor)
-		return sum > target
-	})
+	var first int
+	for _, mass := range s.spanMasses {
+		if sum+mass > target {
+			break
+		}
+		sum += mass
+		first += spanLength
+	}
+	// A span's mass is rounded otherwise than this sum, which may thus never pass the target.
+	for i := first; i < min(first+spanLength, len(weights)) && sum <= target; i++ {
+		if weights[i] > floor {
+			picked = i
+			sum += float64(weights[i])
+		}
+	}
+	return picked
 }
 
 // above returns a weight if it is above the floor, and otherwise 0. Neither is negative, so their bits

@@ -14,24 +14,16 @@ func LogSoftmax(logits []float32) {
 	if len(logits) == 0 {
 		return
 	}
-	top := logits[argmax(logits)]
-	for token := range logits {
-		logits[token] -= top
-	}
+	subtract(logits, logits[argmax(logits)])
 
 	var sum float64
-	var scratch [1024]float32
-	for part := range slices.Chunk(logits, len(scratch)) {
-		weights := scratch[:len(part)]
-		simd.Fastest().Exp(weights, part)
-		for _, weight := range weights {
-			sum += float64(weight)
-		}
+	var scratch [spanLength]float32
+	for _, span := range spans(logits) {
+		weights := scratch[:len(span)]
+		simd.Fastest().Exp(weights, span)
+		sum += sumOf(weights)
 	}
-	logSum := float32(math.Log(sum))
-	for token := range logits {
-		logits[token] -= logSum
-	}
+	subtract(logits, float32(math.Log(sum)))
 }
 
 // Likeliest returns the n likeliest tokens of a row of logits or log-probabilities, from the likeliest down.
@@ -49,18 +41,20 @@ func Likeliest(logits []float32, n int) []int {
 
 // argmax returns the first of the highest logits, or a NaN if there is one.
 func argmax(logits []float32) int {
-	best, top := 0, logits[0]
-	for token, logit := range logits {
-		if logit <= top {
-			continue
+	start, top := 0, ruledOut
+	for first, span := range spans(logits) {
+		highest := highestOf(span)
+		if isNaN(highest) {
+			return first + slices.IndexFunc(span, isNaN)
 		}
-		if math.IsNaN(float64(logit)) {
-			return token
+		if highest > top {
+			start, top = first, highest
 		}
-		best, top = token, logit
 	}
-	return best
+	return start + slices.Index(logits[start:], top)
 }
+
+func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
 
 type candidate struct {
 	token int
@@ -72,14 +66,19 @@ type candidate struct {
 func findBest(best []candidate, logits []float32, n int) []candidate {
 	best = best[:0]
 	threshold := ruledOut
-	for token, logit := range logits {
-		if logit <= threshold {
+	for first, span := range spans(logits) {
+		if highestOf(span) <= threshold {
 			continue
 		}
-		best = append(best, candidate{token: token, logit: logit})
-		if len(best) == 2*n {
-			best = trimBest(best, n)
-			threshold = best[n-1].logit
+		for i, logit := range span {
+			if logit <= threshold {
+				continue
+			}
+			best = append(best, candidate{token: first + i, logit: logit})
+			if len(best) == 2*n {
+				best = trimBest(best, n)
+				threshold = best[n-1].logit
+			}
 		}
 	}
 	return trimBest(best, n)

@@ -6,14 +6,17 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/simd"
 )
 
 // A Sampler chooses the tokens of one answer from rows of logits. Given the rows of [Model.Serve], it
 // makes the draws that [Model.Generate] makes. It is not safe for concurrent use.
 type Sampler struct {
-	settings Sampling
+	settings   Sampling
+	vocabulary int
 
 	conversation []int        // the history, the prompt and the answer so far, if a setting needs them
 	isInUse      map[int]bool // which tokens the conversation has
@@ -23,9 +26,13 @@ type Sampler struct {
 	source rand.ChaCha8
 	random *rand.Rand // draws from the source
 
-	scores []float32 // a copy of the logits, which the settings change
-	best   []candidate
+	scores     []float32 // a copy of the logits, which the settings change; only while a token is chosen
+	best       []candidate
+	spanMasses []float64
 }
+
+// scoreBuffers keeps a server's waiting requests from holding a row of logits each.
+var scoreBuffers = sync.Pool{New: func() any { return new(simd.Buffer) }}
 
 // ruledOut is the logit of a token that must not be chosen.
 var ruledOut = float32(math.Inf(-1))
@@ -61,7 +68,7 @@ func newSampler(settings Sampling, prompt []int, vocabulary int) (*Sampler, erro
 		settings:     settings,
 		isInUse:      map[int]bool{},
 		answerCounts: map[int]int{},
-		scores:       make([]float32, vocabulary),
+		vocabulary:   vocabulary,
 	}
 	s.random = rand.New(&s.source)
 	if !settings.needsConversation() {
@@ -92,16 +99,22 @@ func (s *Sampler) Next(logits []float32, position int) (int, error) {
 }
 
 func (s *Sampler) choose(logits []float32, position int) (int, error) {
-	if s == nil || s.scores == nil {
+	if s == nil || s.vocabulary == 0 {
 		return 0, errors.New("the Sampler is nil or zero, want one from NewSampler")
 	}
-	if len(logits) != len(s.scores) {
-		return 0, fmt.Errorf("%w: the row has %d logits, want %d", gla.ErrShape, len(logits), len(s.scores))
+	if len(logits) != s.vocabulary {
+		return 0, fmt.Errorf("%w: the row has %d logits, want %d", gla.ErrShape, len(logits), s.vocabulary)
 	}
 	if err := s.checkPosition(position); err != nil {
 		return 0, err
 	}
 
+	buffer := scoreBuffers.Get().(*simd.Buffer)
+	defer func() {
+		s.scores = nil
+		scoreBuffers.Put(buffer)
+	}()
+	s.scores = buffer.Floats(len(logits))
 	copy(s.scores, logits)
 	s.addBiases()
 	s.penalize()
@@ -113,7 +126,7 @@ func (s *Sampler) choose(logits []float32, position int) (int, error) {
 	switch {
 	case top == ruledOut:
 		return 0, errNoTokenLeft
-	case math.IsNaN(float64(top)) || top > math.MaxFloat32:
+	case isNaN(top) || top > math.MaxFloat32:
 		return 0, errNotFinite
 	case s.settings.Temperature == 0:
 		return likeliest, nil

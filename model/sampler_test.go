@@ -150,3 +150,33 @@ func TestLogSoftmax(t *testing.T) {
 	require.Len(t, Likeliest(logits, math.MaxInt), tokens-1)
 	require.Empty(t, Likeliest(logits, 0))
 }
+
+// Tokens that are ruled out change nothing, wherever the others lie among the spans of a row.
+func TestAWideRowGivesTheDrawsOfItsPossibleTokens(t *testing.T) {
+	places := []int{3, spanLength - 1, spanLength, 3*spanLength + 17, 4*spanLength + 20}
+	narrow := []float32{0.5, -1, 1.5, 2, 1}
+	wide := slices.Repeat([]float32{ruledOut}, 4*spanLength+21)
+	for i, place := range places {
+		wide[place] = narrow[i]
+	}
+	for _, s := range []Sampling{{}, {Temperature: 1}, {Temperature: 2, TopP: 0.7}, {Temperature: 1, TopK: 2}} {
+		want := answerTo(t, s, nil, narrow, 100)
+		for i, token := range want {
+			want[i] = places[token]
+		}
+		require.Equal(t, want, answerTo(t, s, nil, wide, 100), "%+v", s)
+	}
+
+	for _, place := range places {
+		broken := make([]float32, len(wide))
+		broken[place] = float32(math.NaN())
+		_, err := samplerFor(t, Sampling{}, nil, broken).Next(broken, 0)
+		require.ErrorIs(t, err, errNotFinite, place)
+	}
+
+	LogSoftmax(narrow)
+	LogSoftmax(wide)
+	for i, place := range places {
+		require.InDelta(t, narrow[i], wide[place], 1e-6)
+	}
+}
