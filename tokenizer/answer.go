@@ -47,6 +47,24 @@ func (d *AnswerDecoder) Flush() AnswerText {
 	return d.splitter.finish(d.decoder.Flush())
 }
 
+// ThinkingTags returns the tags around the thinking with which the answer to prompt may start. The opening one is ""
+// if the prompt has written it. Both are "" if the prompt has closed the thinking, or the template knows of none.
+func (t *Tokenizer) ThinkingTags(prompt []int) (opening, closing string) {
+	var splitter thinkingSplitter
+	splitter.add(t.startOfAnswer(prompt))
+	switch splitter.stage {
+	case thinkingOpens, inThinking:
+		return "", splitter.tags.closing
+	case undecided:
+		for _, tags := range knownThinkingTags {
+			if t.HasChatTemplate() && t.chat.mentions(tags.closing) {
+				return tags.opening, tags.closing
+			}
+		}
+	}
+	return "", ""
+}
+
 // opensAnswer reports whether a prompt ends with the template's opening of an answer, and so holds none of its text.
 func (t *Tokenizer) opensAnswer(prompt []int) bool {
 	opening := t.generationPrompt(ChatOptions{})
