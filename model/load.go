@@ -1,7 +1,6 @@
 package model
 
 import (
-	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/family"
 	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/operand"
@@ -19,6 +18,10 @@ type Options struct {
 	// router's scores are always multiplied in float32. With Int8 and Int4, loading also runs a short prompt,
 	// to see how the weights are best rounded. Keys and values take 16 bits unless it is Float32.
 	Precision nn.Precision
+
+	// Adapter is a folder with a LoRA adapter in PEFT's format, or "" for any that lies beside the weights.
+	// It is multiplied in float32, whatever the precision.
+	Adapter string
 
 	// Workers is the most goroutines that loading, and each later call, may use. 0 means GOMAXPROCS.
 	Workers int
@@ -46,11 +49,7 @@ func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
 	}
 	work.Hold()
 	defer work.Release()
-	loaded, err := checkpoint.Load(dir, func(source *checkpoint.Source) (*family.Model, error) {
-		folder, err := family.Open(source)
-		if err != nil {
-			return nil, err
-		}
+	loaded, err := family.Read(dir, opt.Adapter, func(folder *family.Checkpoint) (*family.Model, error) {
 		packing := graph.Options{Kernels: kernels, Workers: opt.Workers, Precision: opt.Precision}
 		return folder.Load(family.Options{Options: packing, Progress: opt.Progress})
 	})

@@ -200,9 +200,13 @@ func TestSaveKeepsModesAndPrivacy(t *testing.T) {
 	requireSaves(loadFolder(t, inPrivateFolder), t.TempDir(), 0o600)
 }
 
-func TestAnAdapterBesideTheWeightsIsRefused(t *testing.T) {
-	for _, name := range []string{"adapter_config.json", "adapter_model.safetensors", "adapter_model.bin"} {
-		dir, message := smallFolder(t).Write(name, "{}").Dir, name+" belongs to a PEFT adapter"
+func TestHalfAnAdapterBesideTheWeightsIsRefused(t *testing.T) {
+	for name, message := range map[string]string{
+		"adapter_config.json":       "adapter_model.safetensors",
+		"adapter_model.safetensors": "adapter_config.json",
+		"adapter_model.bin":         "adapter_model.bin is not safetensors",
+	} {
+		dir := smallFolder(t).Write(name, "{}").Dir
 		_, err := model.Load(dir, model.Options{})
 		require.ErrorContains(t, err, message)
 		_, err = layer.Load(dir, 0)

@@ -13,10 +13,11 @@ import (
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
 
-// Options are the settings of [Load] and [New]. The zero value is ready.
+// Options are the settings of [Load], [New] and the functions for adapters. The zero value is ready.
 type Options struct {
 	_ struct{}
 
@@ -30,27 +31,47 @@ type Options struct {
 	// PassTokens bounds the memory of a batch. Its examples run together up to so many tokens, and a longer
 	// one runs alone. It changes a gradient only by rounding. 0 means 512.
 	PassTokens int
+
+	// Precision is that of an adapter's frozen base, as in package model. Float32 keeps the weights as they are
+	// stored. A whole model is trained only in Float32.
+	Precision nn.Precision
+}
+
+func (opt Options) check() error {
+	if opt.PassTokens < 0 {
+		return fmt.Errorf("%w: PassTokens is %d, want 0 or more", operand.ErrOption, opt.PassTokens)
+	}
+	return operand.CheckWorkers(opt.Workers)
+}
+
+// trainable returns how a whole model is loaded.
+func (opt Options) trainable(kernels simd.Set) (graph.Options, error) {
+	if opt.Precision != nn.Float32 {
+		return graph.Options{}, fmt.Errorf("%w: the precision is %v, want float32 unless only an adapter is trained",
+			operand.ErrOption, opt.Precision)
+	}
+	return graph.Options{Kernels: kernels, Workers: opt.Workers, Trainable: true}, opt.check()
 }
 
 // Load reads a model from a folder that transformers saved, as model.Load does, and widens its
-// weights to float32. It needs nothing from the folder afterwards.
+// weights to float32. An adapter beside the weights is merged into them. It needs nothing from the folder afterwards.
 func Load(dir string, opt Options) (*Model, error) {
 	m, err := load(dir, opt, simd.Fastest())
 	return m, named(err)
 }
 
 func load(dir string, opt Options, kernels simd.Set) (*Model, error) {
-	return checkpoint.Load(dir, func(source *checkpoint.Source) (*Model, error) {
-		return loadFrom(source, opt, kernels)
+	return family.Read(dir, "", func(folder *family.Checkpoint) (*Model, error) {
+		return loadWhole(folder, opt, kernels)
 	})
 }
 
-func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model, error) {
-	folder, err := family.Open(source)
+func loadWhole(folder *family.Checkpoint, opt Options, kernels simd.Set) (*Model, error) {
+	trainable, err := opt.trainable(kernels)
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := folder.Load(family.Options{Options: opt.trainable(kernels)})
+	loaded, err := folder.Load(family.Options{Options: trainable})
 	if err != nil {
 		return nil, err
 	}
@@ -61,15 +82,11 @@ func loadFrom(source *checkpoint.Source, opt Options, kernels simd.Set) (*Model,
 		entry, _ := folder.Tensors.Entry(weight.Name) // It has just been read.
 		return entry.Shape
 	}
-	m, err := newModel(loaded, storedShape, opt, kernels)
-	if err != nil {
+	m := newModel(loaded, opt, kernels)
+	if err := m.setParameters(loaded.Params, storedShape); err != nil {
 		return nil, err
 	}
-	return m, cmp.Or(m.extras.readFiles(source), m.extras.readTensors(folder))
-}
-
-func (opt Options) trainable(kernels simd.Set) graph.Options {
-	return graph.Options{Kernels: kernels, Workers: opt.Workers, Trainable: true}
+	return m, cmp.Or(m.extras.readFiles(folder.Source), m.extras.readTensors(folder))
 }
 
 // New returns an untrained model for the config.json in a folder. Its weights are drawn from the
@@ -83,38 +100,42 @@ func New(dir string, seed uint64, opt Options) (*Model, error) {
 }
 
 func untrained(source *checkpoint.Source, seed uint64, opt Options) (*Model, error) {
-	loaded, err := family.New(source, seed, opt.trainable(simd.Fastest()))
+	trainable, err := opt.trainable(simd.Fastest())
 	if err != nil {
 		return nil, err
 	}
-	m, err := newModel(loaded, func(weight *graph.Param) []int { return weight.Shape }, opt, simd.Fastest())
+	loaded, err := family.New(source, seed, trainable)
 	if err != nil {
 		return nil, err
 	}
-	return m, m.extras.readFiles(source)
+	m := newModel(loaded, opt, simd.Fastest())
+	m.extras.roundMatrices(loaded)
+	return m, cmp.Or(m.setParameters(loaded.Params, shapeInMemory), m.extras.readFiles(source))
 }
 
-// newModel returns a model whose parameters are all trained, given the shape that each is saved in.
-func newModel(loaded *family.Model, shapeOf func(*graph.Param) []int, opt Options, set simd.Set) (*Model, error) {
-	if err := operand.CheckWorkers(opt.Workers); err != nil {
-		return nil, err
-	}
+// newModel returns a model that has no parameters yet.
+func newModel(loaded *family.Model, opt Options, set simd.Set) *Model {
 	m := &Model{loaded: loaded, memory: graph.Keep, options: rule.Options{Workers: opt.Workers, Kernels: set}}
 	if opt.Recompute {
 		m.memory = graph.Recompute
 	}
-	if opt.PassTokens < 0 {
-		return nil, fmt.Errorf("%w: PassTokens is %d, want 0 or more", operand.ErrOption, opt.PassTokens)
-	}
 	m.passTokens = cmp.Or(opt.PassTokens, defaultPassTokens)
 	m.extras.tensors = entries{}
+	m.extras.types = map[string]safetensors.Type{}
 	for name, table := range loaded.Tables {
 		m.extras.tensors[name] = safetensors.FromTensor(table)
 	}
-	for _, weight := range loaded.Params {
+	return m
+}
+
+func shapeInMemory(weight *graph.Param) []int { return weight.Shape }
+
+// setParameters makes some weights the model's parameters, all of them trained, given the shape that each is saved in.
+func (m *Model) setParameters(weights []*graph.Param, shapeOf func(*graph.Param) []int) error {
+	for _, weight := range weights {
 		value, err := tensor.FromSlice(weight.Value, shapeOf(weight)...)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if weight.Kind == graph.ConstantKind {
 			m.extras.tensors[weight.Name] = safetensors.FromTensor(value)
@@ -125,7 +146,7 @@ func newModel(loaded *family.Model, shapeOf func(*graph.Param) []int, opt Option
 	}
 	slices.SortFunc(m.parameters, func(a, b *parameter) int { return strings.Compare(a.Name, b.Name) })
 	m.Freeze(nil)
-	return m, nil
+	return nil
 }
 
 // checkValues returns an error that names a parameter whose value is not finite, if there is one.

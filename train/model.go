@@ -3,6 +3,7 @@
 //
 // [Load] starts from a checkpoint, and [New] from a config and a seed. An update is [Model.Backward]
 // and then [AdamW.Step]. [Model.Save] writes a folder that transformers and package model both read.
+// [NewAdapter] trains only a LoRA adapter, in far less memory.
 // docs/training.md has the memory that this takes, and how to resume a run.
 //
 // The bits of a loss, a gradient or an update do not depend on the workers.
@@ -15,6 +16,7 @@ import (
 	"github.com/linattn/linattn/internal/family"
 	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/operand"
+	"github.com/linattn/linattn/internal/peft"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/tensor"
 )
@@ -24,6 +26,7 @@ type Model struct {
 	loaded     *family.Model
 	parameters []*parameter // in the order of their names
 	extras     extras
+	adapter    *peft.Adapter // or nil, if the whole model is trained
 
 	pass    graph.Pass
 	memory  graph.Memory
@@ -104,7 +107,7 @@ func (m *Model) trained() []*parameter {
 	return slices.DeleteFunc(slices.Clone(m.parameters), (*parameter).isFrozen)
 }
 
-var errNotLoaded = errors.New("the Model is nil or zero, want one from Load or New")
+var errNotLoaded = errors.New("the Model is nil or zero, want one from Load, New or the functions for adapters")
 
 func (m *Model) isLoaded() bool { return m != nil && m.loaded != nil }
 

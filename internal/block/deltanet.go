@@ -31,6 +31,9 @@ type DeltaNetTensors struct {
 	Inputs       []graph.Part // They make q, k, v, any output gate z, β and the state's gate, in that order.
 	Convs        []graph.Part // of q, k and v
 	Norm, Output string
+
+	// Modules are the reference's parts, which an adapter has, if they are not the Inputs.
+	Modules []graph.Part
 }
 
 // Keys returns the width of a token's keys, which is also that of its queries.
@@ -72,6 +75,7 @@ func (s GatedDeltaNet) Recurrence() string {
 
 // Load implements [Mixer].
 func (s GatedDeltaNet) Load(l graph.Loader) graph.Block {
+	in := graph.Stack{Cols: s.Hidden, Parts: s.Tensors.Inputs, Modules: s.Tensors.Modules, ExactRows: 2 * s.ValueHeads}
 	return &gatedDeltaNet{
 		GatedDeltaNet: s,
 
@@ -80,7 +84,7 @@ func (s GatedDeltaNet) Load(l graph.Loader) graph.Block {
 			Heads: s.ValueHeads, KeyWidth: s.KeyWidth, ValueWidth: s.ValueWidth,
 			NormEpsilon: queryKeyEpsilon,
 		}),
-		in:             l.Projection(graph.Stack{Cols: s.Hidden, Parts: s.Tensors.Inputs, ExactRows: 2 * s.ValueHeads}),
+		in:             l.Projection(in),
 		conv:           loadConvs(l, s.ConvTaps, s.Tensors.Convs),
 		betaMultiplier: l.Multiplier(graph.Span{Cols: s.ValueHeads, Factor: s.BetaMultiplier}),
 		decay:          l.SoftplusDecay(s.ValueHeads, s.ValueHeads),

@@ -55,28 +55,45 @@ func (s Experts) Load(l graph.Loader) graph.Block {
 }
 
 func (s Experts) loadExperts(l graph.Loader) (blocks []graph.Block) {
-	switch {
-	case l.Has("experts.down_proj") && s.Expert.hasGate():
-		return s.loadFused(l, "experts.gate_up_proj", "experts.down_proj")
-	case l.Has("experts.down_proj"):
-		return s.loadFused(l, "experts.up_proj", "experts.down_proj")
-	case s.Fused.Down != "" && !l.Has("experts.0."+s.Expert.Tensors.Down+".weight"):
-		return s.loadFused(l, s.Fused.Up+".weight", s.Fused.Down+".weight")
-	}
-	for i := 0; i < s.Count && l.Err() == nil; i++ {
-		blocks = append(blocks, s.Expert.Load(l.Under(fmt.Sprintf("experts.%d.", i))))
+	ins, outs := s.loadProjections(l)
+	l.AdaptExperts(s.fusedInputs(), ins)
+	l.AdaptExperts(fusedOutputs, outs)
+	for i := range outs {
+		blocks = append(blocks, s.Expert.join(l, ins[i], outs[i]))
 	}
 	return blocks
 }
 
-// loadFused reads two tensors whose first axis is the expert.
-func (s Experts) loadFused(l graph.Loader, inName, outName string) (blocks []graph.Block) {
-	ins := l.Projections(inName, s.Count, s.Expert.inputs().Rows(), s.Expert.Hidden)
-	outs := l.Projections(outName, s.Count, s.Expert.Hidden, s.Expert.Inner)
-	for i := range outs {
-		blocks = append(blocks, &feedForward{FeedForward: s.Expert, in: ins[i], out: outs[i]})
+// fusedInputs and fusedOutputs name the two tensors in which transformers keeps all the experts.
+const fusedOutputs = "experts.down_proj"
+
+func (s Experts) fusedInputs() string {
+	if s.Expert.hasGate() {
+		return "experts.gate_up_proj"
 	}
-	return blocks
+	return "experts.up_proj"
+}
+
+// loadProjections returns the first and the second projection of each expert.
+func (s Experts) loadProjections(l graph.Loader) (ins, outs []*graph.Projection) {
+	switch {
+	case l.Has(fusedOutputs):
+		return s.loadFused(l, s.fusedInputs(), fusedOutputs)
+	case s.Fused.Down != "" && !l.Has("experts.0."+s.Expert.Tensors.Down+".weight"):
+		return s.loadFused(l, s.Fused.Up+".weight", s.Fused.Down+".weight")
+	}
+	for i := 0; i < s.Count && l.Err() == nil; i++ {
+		in, out := s.Expert.loadProjections(l.Under(fmt.Sprintf("experts.%d.", i)))
+		ins, outs = append(ins, in), append(outs, out)
+	}
+	return ins, outs
+}
+
+// loadFused reads two tensors whose first axis is the expert.
+func (s Experts) loadFused(l graph.Loader, inName, outName string) (ins, outs []*graph.Projection) {
+	ins = l.Projections(inName, s.Count, s.Expert.inputs().Rows(), s.Expert.Hidden)
+	outs = l.Projections(outName, s.Count, s.Expert.Hidden, s.Expert.Inner)
+	return ins, outs
 }
 
 type experts struct {

@@ -12,6 +12,9 @@ type FeedForward struct {
 	Bias           bool
 	GateMultiplier float64 // or 0 for none
 	Tensors        FeedForwardTensors
+
+	// Modules are the reference's names, which an adapter has. They are empty if they are those of the Tensors.
+	Modules FeedForwardTensors
 }
 
 // FeedForwardTensors name the weights of a [FeedForward]. Gate is empty if there is none, and is the same
@@ -40,13 +43,26 @@ func (s FeedForward) inputs() graph.Stack {
 
 // Load reads the weights.
 func (s FeedForward) Load(l graph.Loader) graph.Block {
-	return &feedForward{
-		FeedForward: s,
+	in, out := s.loadProjections(l)
+	return s.join(l, in, out)
+}
 
-		in:         l.Projection(s.inputs().WithBias(s.Bias)),
-		multiplier: l.Multiplier(graph.Span{Cols: s.Inner, Factor: s.GateMultiplier}),
-		out:        l.Projection(graph.Dense(s.Tensors.Down, s.Hidden, s.Inner).WithBias(s.Bias)),
+func (s FeedForward) loadProjections(l graph.Loader) (in, out *graph.Projection) {
+	inputs := s.inputs().WithBias(s.Bias)
+	output := graph.Dense(s.Tensors.Down, s.Hidden, s.Inner).WithBias(s.Bias)
+	if s.Modules != (FeedForwardTensors{}) {
+		reference := s
+		reference.Tensors = s.Modules
+		inputs.Modules = reference.inputs().Parts
+		output.Modules = []graph.Part{graph.Whole(s.Modules.Down, s.Hidden)}
 	}
+	return l.Projection(inputs), l.Projection(output)
+}
+
+// join returns the block that has two projections.
+func (s FeedForward) join(l graph.Loader, in, out *graph.Projection) graph.Block {
+	multiplier := l.Multiplier(graph.Span{Cols: s.Inner, Factor: s.GateMultiplier})
+	return &feedForward{FeedForward: s, in: in, out: out, multiplier: multiplier}
 }
 
 type feedForward struct {

@@ -26,6 +26,8 @@ func (s readoutSettings) gates() int {
 	return s.heads * s.width
 }
 
+func (s readoutSettings) isTiled() bool { return s.groups > 1 && s.groups < s.heads }
+
 func (s readoutSettings) load(l graph.Loader) readout {
 	channels := s.heads * s.width
 	settings := neural.NormSettings{Channels: channels, Groups: s.heads, Epsilon: s.epsilon, Gate: s.gate}
@@ -35,7 +37,11 @@ func (s readoutSettings) load(l graph.Loader) readout {
 	} else {
 		r.gatedNorm = l.Norm(s.norm, s.width, settings)
 	}
-	r.projection = l.Projection(graph.Dense(s.output, s.hidden, channels))
+	output := graph.Dense(s.output, s.hidden, channels)
+	if s.isTiled() && l.Err() == nil {
+		output.ColumnOrder = graph.TransposedOrder(s.heads, s.groups, s.width)
+	}
+	r.projection = l.Projection(output)
 	return r
 }
 
@@ -48,7 +54,7 @@ type readout struct {
 // forward returns the mixer's output, given the operator's, which it may overwrite, and any gates z.
 func (r readout) forward(p *graph.Pass, o, z graph.Value) graph.Value {
 	o = p.GatedNorm(r.gatedNorm, o.LastUse(), z)
-	if r.groups > 1 && r.groups < r.heads {
+	if r.isTiled() {
 		o = p.TransposeHeads(o, r.groups, r.width)
 	}
 	return p.Project(r.projection, o)

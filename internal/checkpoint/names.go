@@ -1,6 +1,9 @@
 package checkpoint
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+)
 
 // These are the names that transformers and PEFT give to the files of a folder.
 const (
@@ -10,7 +13,24 @@ const (
 	indexName         = singleName + ".index.json"
 	templatesName     = "additional_chat_templates" // a subfolder
 	adapterConfigName = "adapter_config.json"
+	adapterName       = "adapter_model.safetensors"
 )
+
+// A pair names the two files that a model or an adapter cannot do without.
+type pair struct{ config, weights string }
+
+var (
+	modelPair   = pair{config: configName, weights: singleName}
+	adapterPair = pair{config: adapterConfigName, weights: adapterName}
+)
+
+// pairOf returns the pair of a save that writes files of some names.
+func pairOf(names []string) pair {
+	if slices.ContainsFunc(names, adapterNames.MatchString) {
+		return adapterPair
+	}
+	return modelPair
+}
 
 // companionNames matches the files that go with a model: its tokenizer, its other configs, the code
 // that its config may name, and its licence.

@@ -22,7 +22,7 @@ var otherWeights = []struct{ pattern, advice string }{
 const (
 	notSafetensors = "is not safetensors; load the model in transformers and call save_pretrained"
 	isGGUF         = "is a GGUF file, which is loaded by its own path"
-	onlyAnAdapter  = "is only an adapter; merge it into its base model"
+	onlyAnAdapter  = "is only an adapter; load its base model, and give this folder as the adapter"
 )
 
 // noWeights returns the error for a folder without weights, with what it has in their place.

@@ -32,19 +32,12 @@ func (c *Companions) Save(dir string, saving Saving) error {
 }
 
 func (c *Companions) save(dir string, saving Saving) error {
-	if dir == "" {
-		return errors.New("the folder's name is empty")
-	}
-	work, err := lockWorkshop(dir)
+	work, old, err := beginSave(dir)
 	if err != nil {
 		return err
 	}
 	defer work.unlock()
 
-	old, err := openSource(dir)
-	if err != nil {
-		return err
-	}
 	files, err := c.replacementsIn(old, saving)
 	if err != nil {
 		return err
@@ -62,6 +55,23 @@ func (c *Companions) save(dir string, saving Saving) error {
 	}
 	c.addHome(home)
 	return nil
+}
+
+// beginSave locks a folder, and returns what it holds. The workshop must be unlocked unless there is an error.
+func beginSave(dir string) (*workshop, *Source, error) {
+	if dir == "" {
+		return nil, nil, errors.New("the folder's name is empty")
+	}
+	work, err := lockWorkshop(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	old, err := openSource(dir)
+	if err != nil {
+		work.unlock()
+		return nil, nil, err
+	}
+	return work, old, nil
 }
 
 // A replacement is a file that a save writes.
@@ -90,19 +100,24 @@ func (c *Companions) replacementsIn(old *Source, saving Saving) (map[string]repl
 	if err != nil {
 		return nil, err
 	}
+	return files, old.matchWithOld(files, c.readers&old.readersOfWeights())
+}
 
+// matchWithOld tells each replacement which of the source's files it takes the place of. If there is none, it gets
+// no other readers than those given.
+func (s *Source) matchWithOld(files map[string]replacement, readers fs.FileMode) error {
 	for name, file := range files {
-		path := filepath.Join(old.dir, name)
+		path := filepath.Join(s.dir, name)
 		if isRealFolder(path) {
-			return nil, fmt.Errorf("%s is a folder, and a file must take its place", path)
+			return fmt.Errorf("%s is a folder, and a file must take its place", path)
 		}
-		file.old = old.files.version(name)
+		file.old = s.files.version(name)
 		if file.old == nil {
-			file.readers &= c.readers & old.readersOfWeights()
+			file.readers &= readers
 		}
 		files[name] = file
 	}
-	return files, nil
+	return nil
 }
 
 // update returns the files that bring a folder of this model up to date.

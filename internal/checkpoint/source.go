@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -64,7 +63,8 @@ func (s *Source) isCurrent() bool {
 
 // hold opens the first few files, so that a save which replaces them does not disturb their reader.
 func (s *Source) hold() {
-	names := slices.Concat(s.weightNames(), []string{configName}, s.files.matching(companionNames))
+	names := slices.Concat(s.weightNames(), []string{configName}, s.files.matching(adapterNames),
+		s.files.matching(companionNames))
 	for _, name := range names[:min(len(names), maxHeld)] {
 		if f := s.files[name]; f != nil && f.held == nil {
 			f.held, _ = f.open() // Reading the file will report any error.
@@ -101,9 +101,8 @@ func (s *Source) Config() (*Config, error) {
 	if s.gguf != nil {
 		return s.ggufConfig()
 	}
-	if !s.Has(configName) && s.Has(adapterConfigName) {
-		return nil, fmt.Errorf("%s has no %s, and %s %s: %w",
-			s.dir, configName, adapterConfigName, onlyAnAdapter, fs.ErrNotExist)
+	if s.IsOnlyAdapter() {
+		return nil, s.onlyAdapterError()
 	}
 	if !s.Has(configName) {
 		if err := explainGGUFFolder(s.dir); err != nil {
@@ -125,21 +124,8 @@ func (s *Source) GenerationConfig() (*Config, error) {
 	return readConfig(s.file(generationName))
 }
 
-// Tensors lists the tensors of the model. It refuses a folder with an adapter beside the weights,
-// since transformers would apply that.
+// Tensors lists the tensors of the model. Those of any [Source.Adapter] are not among them.
 func (s *Source) Tensors() (*Tensors, error) {
-	tensors, err := s.storedTensors()
-	if err != nil {
-		return nil, err
-	}
-	if adapter := s.files.matching(adapterNames); len(adapter) > 0 {
-		return nil, fmt.Errorf("%s belongs to a PEFT adapter, and adapters are not supported; merge it into "+
-			"the weights, or move its files away to use the base model", s.file(adapter[0]).path)
-	}
-	return tensors, nil
-}
-
-func (s *Source) storedTensors() (*Tensors, error) {
 	switch {
 	case s.gguf != nil:
 		return s.ggufTensors()
@@ -155,7 +141,7 @@ func (s *Source) storedTensors() (*Tensors, error) {
 // reading a tensor is an error once its file has been replaced.
 func Open(path string) (*Tensors, error) {
 	if isFolder(path) {
-		return Load(path, (*Source).storedTensors)
+		return Load(path, (*Source).Tensors)
 	}
 	tensors, err := tensorsOfFile(path, find(path))
 	return tensors, untrusted.Printable(err)

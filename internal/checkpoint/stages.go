@@ -27,20 +27,21 @@ func run(stages []stage) error {
 
 // stages returns the stages that put some files in the model's folder.
 //
-// The weights alone take one rename. Several files must come with config.json, which is missing from the
+// The weights alone take one rename. Several files must come with the config, which is missing from the
 // first of their renames to the last. Other programs then refuse the folder, and [Load] looks for the
 // files that have not been moved yet.
 func (w *workshop) stages(files map[string]replacement) []stage {
 	names := slices.Sorted(maps.Keys(files))
+	main := pairOf(names)
 	var stages []stage
 	for _, name := range names {
 		stages = append(stages, func() error { return files[name].write(w.path(draftName, name)) })
 	}
-	stages = append(stages, func() error { return stamp(w.path(draftName, singleName)) })
+	stages = append(stages, func() error { return stamp(w.path(draftName, main.weights)) })
 	if len(files) == 1 {
-		return append(stages, w.move(draftName, singleName), w.sync, w.removeShards)
+		return append(stages, w.move(draftName, main.weights), w.sync, w.removeShards)
 	}
-	stages = append(stages, w.declareReady, w.removeConfig, w.sync)
+	stages = append(stages, w.declareReady, w.removal(main.config), w.sync)
 	return append(stages, w.movingStages(names)...)
 }
 
@@ -49,13 +50,14 @@ func (w *workshop) movingStages(names []string) []stage {
 	if len(names) == 0 {
 		return nil
 	}
+	config := pairOf(names).config
 	var stages []stage
 	for _, name := range names {
-		if name != configName {
+		if name != config {
 			stages = append(stages, w.move(readyName, name))
 		}
 	}
-	return append(stages, w.sync, w.move(readyName, configName), w.sync, w.removeShards)
+	return append(stages, w.sync, w.move(readyName, config), w.sync, w.removeShards)
 }
 
 func (r replacement) write(path string) error {
@@ -104,8 +106,11 @@ func (w *workshop) declareReady() error {
 	return nil
 }
 
-func (w *workshop) removeConfig() error {
-	return whileInUse(func() error { return remove(filepath.Join(w.dir, configName)) })
+// removal returns the stage that removes a file from the model's folder.
+func (w *workshop) removal(name string) stage {
+	return func() error {
+		return whileInUse(func() error { return remove(filepath.Join(w.dir, name)) })
+	}
 }
 
 // move returns the stage that puts a file from one of the workshop's folders in its place.

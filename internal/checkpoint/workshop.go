@@ -113,16 +113,18 @@ func (w *workshop) unlock() {
 }
 
 // pendingFiles returns the files of a save that has taken effect, and that are not yet in their places.
-// A save takes effect when it removes the old config.json, and ends when it moves the new one in.
+// A save takes effect when it removes the old config, and ends when it moves the new one in.
 func pendingFiles(dir string) listing {
 	ready := filepath.Join(dir, workshopName, readyName)
-	_, err := os.Lstat(filepath.Join(dir, configName))
-	if !errors.Is(err, fs.ErrNotExist) || !isRealFolder(filepath.Dir(ready)) || !isRealFolder(ready) {
-		return nil
+	for _, config := range []string{configName, adapterConfigName} {
+		_, err := os.Lstat(filepath.Join(dir, config))
+		if !errors.Is(err, fs.ErrNotExist) || !isRealFolder(filepath.Dir(ready)) || !isRealFolder(ready) {
+			continue
+		}
+		files := listing{}
+		if files.addFolder(ready) == nil && files[config] != nil {
+			return files
+		}
 	}
-	files := listing{}
-	if files.addFolder(ready) != nil || files[configName] == nil {
-		return nil
-	}
-	return files
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/linattn/linattn/internal/block"
 	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/peft"
 )
 
 // Options say how weights are loaded.
@@ -29,15 +30,22 @@ type Model struct {
 	// Identity is a digest of the weights and the config, for saved slots.
 	Identity string
 
+	// DataType is the config's name for the type of the weights, such as "bfloat16", or "".
+	DataType string
+
 	// Tables belong in a saved folder. Only a trainable model has them.
 	Tables Tables
 }
 
 // A Checkpoint is a whole model in a folder, whose weights have not been read yet.
 type Checkpoint struct {
+	Source   *checkpoint.Source
 	Tensors  *checkpoint.Tensors
 	Settings block.ModelSettings
 	config   *Config
+
+	// Adapter is applied to the weights, unless it is nil.
+	Adapter *peft.Adapter
 }
 
 // CheckConfig returns an error unless a folder's config is that of a whole model which is supported.
@@ -65,7 +73,7 @@ func readWhole(source *checkpoint.Source) (*Checkpoint, error) {
 		c.positions = c.Int("max_position_embeddings", f.defaults.positions, 1, mostPositions)
 	}
 
-	whole := &Checkpoint{config: c}
+	whole := &Checkpoint{Source: source, config: c}
 	whole.Settings = block.ModelSettings{
 		Architecture: f.read(c),
 		Vocabulary:   c.vocabulary,
@@ -77,8 +85,8 @@ func readWhole(source *checkpoint.Source) (*Checkpoint, error) {
 	return whole, c.Err()
 }
 
-// Open reads the config of a whole model, and lists its tensors.
-func Open(source *checkpoint.Source) (*Checkpoint, error) {
+// open reads the config of a whole model, and lists its tensors.
+func open(source *checkpoint.Source) (*Checkpoint, error) {
 	c, err := readWhole(source)
 	if err != nil {
 		return nil, err
@@ -141,16 +149,24 @@ func (c *Checkpoint) Load(opt Options) (*Model, error) {
 			opt.Progress(done, total)
 		}
 	}
+	if c.Adapter != nil {
+		opt.Adapter = c.Adapter
+	}
 	m, err := c.load(weights, opt.Options)
 	if err != nil {
 		return nil, err
 	}
 	m.Identity = weights.Identity(c.describe())
-	return m, weights.CheckUsed(c.IsSkipped)
+	if c.Adapter != nil {
+		m.Identity = c.Adapter.Identity(m.Identity)
+		// An update of the vision tower cannot change a text's logits, but what is saved later would lack it.
+		err = c.Adapter.CheckUsed(func(name string) bool { return !opt.Trains() && isSkippedPart(name) })
+	}
+	return m, cmp.Or(weights.CheckUsed(c.IsSkipped), err)
 }
 
 func (c *Checkpoint) load(source graph.Source, opt graph.Options) (*Model, error) {
-	if opt.Trainable {
+	if opt.Trains() {
 		c.config.refuseNoise("attention_dropout")
 		c.config.refuseNoise("hidden_dropout")
 		c.config.refuseNoise("router_jitter_noise")
@@ -161,7 +177,7 @@ func (c *Checkpoint) load(source graph.Source, opt graph.Options) (*Model, error
 	}
 	opt.Calibrates = true
 	blocks, err := c.Settings.Load(graph.NewLoader(source, opt))
-	m := &Model{Model: blocks, Positions: mostPositions}
+	m := &Model{Model: blocks, Positions: mostPositions, DataType: c.dataType()}
 	if blocks.HasPositions {
 		m.Positions = c.config.positions
 	}
@@ -169,6 +185,17 @@ func (c *Checkpoint) load(source graph.Source, opt graph.Options) (*Model, error
 		m.Tables = c.tables()
 	}
 	return m, cmp.Or(c.config.Err(), err) // A layer may have refused a key, which then explains any other error.
+}
+
+func (c *Checkpoint) dataType() string {
+	for _, dataType := range []string{"bfloat16", "float16", "float32"} {
+		for _, keys := range []*checkpoint.Config{c.config.Config, c.config.outer} {
+			if keys.Is("dtype", dataType) || keys.Is("torch_dtype", dataType) {
+				return dataType
+			}
+		}
+	}
+	return ""
 }
 
 // bytesToRead returns the size of the tensors that a model uses.
@@ -186,13 +213,17 @@ func (c *Checkpoint) bytesToRead() (total int64) {
 // the vision tower, the layers for multi-token prediction, and a table that older code saved.
 var skippedParts = []string{"visual", "vision_tower", "mtp", "inv_freq"}
 
+func isSkippedPart(name string) bool {
+	isSkipped := func(part string) bool { return slices.Contains(skippedParts, part) }
+	return slices.ContainsFunc(strings.Split(name, "."), isSkipped)
+}
+
 // IsSkipped reports whether a tensor can be left unread.
 func (c *Checkpoint) IsSkipped(name string) bool {
 	isTied := c.Settings.Head == c.Settings.Embedding
 	isCopyOfEmbedding := isTied && strings.HasSuffix("."+name, ".lm_head.weight") && name != c.Settings.Head+".weight"
 	parts := strings.Split(name, ".")
-	isSkipped := func(part string) bool { return slices.Contains(skippedParts, part) }
-	return isCopyOfEmbedding || slices.ContainsFunc(parts, isSkipped) || c.config.family.isHarmless(parts[len(parts)-1])
+	return isCopyOfEmbedding || isSkippedPart(name) || c.config.family.isHarmless(parts[len(parts)-1])
 }
 
 // describe returns the settings as a line of text, for the identity of saved slots. It leaves out
@@ -200,7 +231,7 @@ func (c *Checkpoint) IsSkipped(name string) bool {
 func (c *Checkpoint) describe() string {
 	ignored := []string{
 		"_name_or_path", "architectures", "transformers_version", "dtype", "torch_dtype", "use_cache",
-		"bos_token_id", "eos_token_id", "pad_token_id",
+		"bos_token_id", "eos_token_id", "pad_token_id", splitInputsKey,
 	}
 	ignored = append(ignored, c.config.limitKeys...)
 	if !c.config.scalesByPositions {

@@ -14,6 +14,7 @@ func init() {
 		readLayers: everyLayer(linear),
 		read:       readFalcon,
 		mixers:     &mixers{name: "mamba.", marker: "A_log", read: readFalconMixer},
+		modules:    modules{spared: mambaOutput},
 		padding:    paddingByDefault(0),
 		start:      startHybridMamba2,
 	}, "falcon_h1")

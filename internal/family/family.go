@@ -35,6 +35,9 @@ type family struct {
 	// mixers is nil unless package layer can run the family's mixers alone.
 	mixers *mixers
 
+	// modules say how an adapter names the family's projections.
+	modules modules
+
 	// padding returns the token whose lookup gets no gradient, or graph.NoPadding.
 	padding func(c *Config) int
 

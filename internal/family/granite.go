@@ -17,6 +17,7 @@ func init() {
 		mixers:     &mixers{name: "mamba.", marker: "A_log", read: readGraniteMixer},
 		padding:    optionalPadding,
 		start:      startHybridMamba2,
+		modules:    modules{renames: []string{"router.layer", "router"}},
 	}, "granitemoehybrid")
 }
 
@@ -57,6 +58,7 @@ func readGranite(c *Config) block.Architecture {
 
 // loadGraniteShared also reads the two halves of input_linear that a GGUF file has, which may differ in type.
 func loadGraniteShared(l graph.Loader, shared block.FeedForward) graph.Block {
+	shared.Modules = graniteFeedForward
 	if !l.Has(shared.Tensors.Gate + ".weight") {
 		shared.Tensors = graniteFeedForward
 	}

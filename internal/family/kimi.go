@@ -18,6 +18,7 @@ func init() {
 		read:       readKimi,
 		keepsHead:  true,
 		mixers:     &mixers{name: "self_attn.", marker: "o_norm.weight", read: readKimiMixer},
+		modules:    modules{renames: []string{"block_sparse_moe.", "mlp.", "self_attn.f_", "self_attn.forget_gate.f_"}},
 		padding:    paddingByDefault(163839),
 		start:      startKimi,
 	}, "kimi_linear")

@@ -14,6 +14,7 @@ func init() {
 		readLayers: everyLayer(linear),
 		read:       readMamba2,
 		mixers:     &mixers{name: "mixer.", marker: "A_log", read: readMamba2Mixer},
+		modules:    modules{spared: mambaOutput},
 		padding:    noPadding,
 		start:      startMamba2,
 	}, "mamba2")

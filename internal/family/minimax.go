@@ -43,6 +43,7 @@ func (m miniMax) family() *family {
 		layerTypes: []string{linear, softmax},
 		readLayers: readMiniMaxLayers,
 		read:       m.read,
+		modules:    modules{renames: []string{"block_sparse_moe.", "mlp."}},
 		padding:    optionalPadding,
 		mixers: &mixers{
 			name:   "self_attn.",

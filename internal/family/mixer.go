@@ -8,6 +8,7 @@ import (
 
 	"github.com/linattn/linattn/internal/checkpoint"
 	"github.com/linattn/linattn/internal/graph"
+	"github.com/linattn/linattn/internal/peft"
 )
 
 // This file loads the mixer of one layer, for package layer.
@@ -56,7 +57,7 @@ func MixerIndices(source *checkpoint.Source) (indices []int, err error) {
 	return indices, nil
 }
 
-// LoadMixer reads the mixer of one layer, and no other tensor.
+// LoadMixer reads the mixer of one layer, with its share of any adapter beside the weights, and no other tensor.
 func LoadMixer(source *checkpoint.Source, index int, opt graph.Options) (*Mixer, error) {
 	c, err := readMixers(source)
 	if err != nil {
@@ -76,6 +77,14 @@ func LoadMixer(source *checkpoint.Source, index int, opt graph.Options) (*Mixer,
 		return nil, err
 	}
 
+	adapter, err := peft.Open(source, c.family.modules.naming(prefix))
+	if err != nil {
+		return nil, err
+	}
+	if adapter != nil {
+		opt.Adapter = adapter
+	}
+
 	weights, settings := tensors.Weights(prefix), mixers.read(c, index)
 	l := graph.NewLoader(weights, opt).Under(mixerName)
 	m := &Mixer{Block: settings.Load(l), Hidden: c.hidden}
@@ -86,7 +95,11 @@ func LoadMixer(source *checkpoint.Source, index int, opt graph.Options) (*Mixer,
 		name, inMixer := strings.CutPrefix(name, mixerName)
 		return !inMixer || c.family.isHarmless(name)
 	}
-	return m, cmp.Or(c.Err(), l.Err(), weights.CheckUsed(isHarmless))
+	if adapter != nil {
+		m.Identity = adapter.Identity(m.Identity)
+		err = adapter.CheckUsed(func(name string) bool { return isSkippedPart(name) || !strings.Contains(name, mixerName) })
+	}
+	return m, cmp.Or(c.Err(), l.Err(), weights.CheckUsed(isHarmless), err)
 }
 
 func (c *Config) checkMixerIndex(index int) error {

@@ -18,6 +18,7 @@ func init() {
 		read:       readNemotron,
 		keepsHead:  true,
 		mixers:     &mixers{name: "mixer.", marker: "A_log", read: readNemotronMixer},
+		modules:    modules{renames: []string{"backbone.", "model."}, spared: mambaOutput},
 		padding:    noPadding,
 		start:      startNemotron,
 	}, "nemotron_h")

@@ -93,6 +93,9 @@ func (q qwen) readMixer(c *Config, _ int) block.Mixer {
 	c.requireGroups("linear_num_value_heads", mixer.ValueHeads, "linear_num_key_heads", mixer.KeyHeads)
 	refuseDoubledBeta(c.Config)
 	mixer.Tensors = q.tensors(mixer)
+	if c.Bool(splitInputsKey, false) {
+		mixer.Tensors.Modules = qwen3NextTensors(mixer).Inputs
+	}
 	return mixer
 }
 

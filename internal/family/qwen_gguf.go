@@ -11,6 +11,9 @@ func init() {
 // heads. They cannot be put back, since a quantised packet may span several heads.
 const tiledOutputKey = "gguf_tiled_out_proj"
 
+// splitInputsKey is none either. It says that the model is a Qwen3-Next, whose adapters have that family's names.
+const splitInputsKey = "gguf_split_in_proj"
+
 func translateQwen35(t gguf.Scope) {
 	modelType := "qwen3_5_text"
 	if t.Int("expert_count", 0) > 0 {
@@ -30,6 +33,7 @@ func translateQwen3Next(t gguf.Scope) {
 	if anyHas(t.Layers(""), "ssm_in.weight") {
 		translateQwen(t, "qwen3_next", mixer.translateInterleaved)
 	} else {
+		t.Config[splitInputsKey] = true
 		translateQwen(t, "qwen3_5_moe_text", mixer.translateSeparate)
 	}
 }

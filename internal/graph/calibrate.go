@@ -44,7 +44,15 @@ func (l Loader) Calibrate(tokens int, run func(p *Pass)) {
 	p := new(Pass)
 	p.startAlone(context.Background(), []int{0, tokens}, &l.inventory.Layout,
 		rule.Options{Kernels: l.options.Kernels, Workers: l.options.Workers})
+
+	// The pass leaves out any adapter, so that one which is resumed or served finds the weights that it was trained on.
+	for w := range l.adapted {
+		w.updates = nil
+	}
 	run(p)
+	for w, updates := range l.adapted {
+		w.updates = updates
+	}
 	for _, w := range l.unbalanced {
 		w.Balance(Value{}) // The pass misses some if it overflows.
 	}

@@ -19,7 +19,7 @@ type Mixture struct {
 
 // Mixture returns the experts that a function loads. Each must treat its tokens alone, and keep their width.
 func (l Loader) Mixture(routing Routing, load func() []Block) *Mixture {
-	if routing.BalanceLoss != 0 && l.options.Trainable {
+	if routing.BalanceLoss != 0 && l.options.Trains() {
 		l.summary.NeedsEveryToken = true
 		l.inventory.HasRouterLoss = true
 	}

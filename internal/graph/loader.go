@@ -36,9 +36,17 @@ type Options struct {
 	// they are packed as they are read, for good.
 	Trainable bool
 
+	// Adapter may be nil. Its updates are added to the weights if those are trainable. Otherwise they stay apart,
+	// and with TrainsAdapter their factors are params.
+	Adapter       Adapter
+	TrainsAdapter bool
+
 	// Calibrates promises a call of [Loader.Calibrate], after which rounded weights are more accurate.
 	Calibrates bool
 }
+
+// Trains reports whether there will be backward passes.
+func (opt Options) Trains() bool { return opt.Trainable || opt.TrainsAdapter }
 
 // A Loader gives a block what it owns. After an error its methods read nothing and return useless
 // pieces, so that a block can load straight down and ask [Loader.Err] once. It is for one goroutine.
@@ -55,6 +63,7 @@ type loading struct {
 	inventory  Inventory
 	summary    *Summary // of the block that is being loaded
 	unbalanced []*Projection
+	adapted    map[*Projection][]update
 	carries    []string // their names
 }
 
@@ -82,7 +91,9 @@ func (inv *Inventory) Refresh() {
 // NewLoader returns a loader of a source's tensors.
 func NewLoader(source Source, opt Options) Loader {
 	err := neural.CheckPrecision(opt.Precision)
-	return Loader{loading: &loading{source: source, options: opt, err: err, summary: new(Summary)}}
+	shared := &loading{source: source, options: opt, err: err, summary: new(Summary)}
+	shared.adapted = map[*Projection][]update{}
+	return Loader{loading: shared}
 }
 
 // Under returns a loader that puts a prefix, such as "layers.0.mixer.", before every name.

@@ -40,6 +40,7 @@ func (l Loader) Projection(s Stack) *Projection {
 	} else {
 		l.loadBalanced(w, s, load)
 	}
+	l.adapt(w, s)
 	return w
 }
 

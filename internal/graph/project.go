@@ -19,6 +19,9 @@ type Projection struct {
 
 	bias stackedParams
 
+	// updates are an adapter's. Only [Pass.Project] adds them, so a model's head has none.
+	updates []update
+
 	// pending is nil unless the model is still loading, and the weights wait to be balanced.
 	pending *pending
 }
@@ -29,29 +32,58 @@ func (p *Pass) Project(w *Projection, x Value) Value {
 	y := p.newFor(x, w.outputs)
 	w.Multiply(y.view(), x.view(), p.options.Workers)
 	if p.tape == nil {
+		for _, u := range w.updates {
+			p.addUpdate(u, y, x)
+		}
 		return y
 	}
-	return p.record(y, []Value{x}, paramsOf(w.weight, w.bias), func(dy Value, dx []Value) {
+
+	params := paramsOf(w.weight, w.bias)
+	narrows := make([]simd.Mat, len(w.updates))
+	for i, u := range w.updates {
+		narrows[i] = p.addUpdate(u, y, x)
+		params = append(params, paramsOf(u.down.weight, u.up.weight)...)
+	}
+	return p.record(y, []Value{x}, params, func(dy Value, dx []Value) {
 		p.projectBackward(w, dx[0].view(), dy.view(), x.view())
+		for i, u := range w.updates {
+			p.updateBackward(u, dx[0].view(), dy.view(), x.view(), narrows[i])
+		}
 	})
 }
 
 // Multiply sets dst to the projection of x. It is for results that go straight to a caller's memory.
 func (w *Projection) Multiply(dst, x simd.View, workers int) {
-	if w.isStale {
-		for _, r := range w.weight {
-			w.setRows(r.to, simd.AsView(r.value()), workers)
-		}
-		w.isStale = false
-	}
+	w.refresh(workers)
 	for _, piece := range w.pieces {
 		piece.Forward(dst.Columns(piece.first, piece.rows), x, workers)
 	}
 }
 
-// projectBackward sets dx unless it is absent, and adds to the gradients of the trained params. A model
-// is trained in float32, so there is one piece.
+// refresh packs the rows that are params, if they are stale.
+func (w *Projection) refresh(workers int) {
+	if !w.isStale {
+		return
+	}
+	for _, r := range w.weight {
+		w.setRows(r.to, simd.AsView(r.value()), workers)
+	}
+	w.isStale = false
+}
+
+// projectBackward is the backward pass of [Projection.Multiply]. It sets dx unless it is absent, and adds to the
+// gradients of the trained params.
 func (p *Pass) projectBackward(w *Projection, dx, dy, x simd.View) {
+	var earlier simd.View // the shares of the pieces so far
+	for _, piece := range w.pieces {
+		piece.InputGradient(dx, earlier, dy.Columns(piece.first, piece.rows), p.options.Workers)
+		earlier = dx
+	}
+	p.addWeightGradient(w, dy, x)
+}
+
+// addWeightGradient adds to the gradients of the trained params.
+func (p *Pass) addWeightGradient(w *Projection, dy, x simd.View) {
 	var dWeight []neural.WeightRows
 	for _, r := range w.weight {
 		if r.param.isTrained() {
@@ -59,6 +91,6 @@ func (p *Pass) projectBackward(w *Projection, dx, dy, x simd.View) {
 		}
 	}
 	dBias := w.bias.zeros()
-	w.pieces[0].Backward(dx, dWeight, simd.AsView(simd.RowOf(dBias)), dy, x, p.options.Workers)
+	w.pieces[0].Backward(simd.View{}, dWeight, simd.AsView(simd.RowOf(dBias)), dy, x, p.options.Workers)
 	w.bias.addGradient(p.options.Kernels, dBias)
 }

@@ -16,6 +16,12 @@ type Stack struct {
 	// IsSensitive asks for more than 4 bits where weights are rounded to those.
 	IsSensitive bool
 
+	// An adapter is made for the reference's weights, and these say how a GGUF file's differ from those. Modules is
+	// nil, or the parts that the reference has the same rows in. ColumnOrder is nil, or has for each column the
+	// index that it has in the reference.
+	Modules     []Part
+	ColumnOrder []int
+
 	// isTable says that rows are only looked up, so there are no inputs to balance them against.
 	isTable bool
 }

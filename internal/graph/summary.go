@@ -14,6 +14,7 @@ type Summary struct {
 	dividesByZero  bool    // A norm with an ε of 0 makes a NaN of a token of zeros.
 	shifts         bool    // A block with a token shift also multiplies its tokens by vectors, up to three times.
 	largestGain    float64 // the largest norm of a row of a matrix
+	largestUpdate  float64 // the most that an adapter adds to that
 	largestElement float64 // of a vector
 	multiplied     float64 // the product of the multipliers that are above 1, or 0 for none
 }
@@ -27,7 +28,7 @@ func (l Loader) TakeSummary() *Summary {
 }
 
 // Gain returns the most that an output of a projection can be, for a token of norm 1. It is at least 1.
-func (s Summary) Gain() float64 { return max(s.largestGain, 1) }
+func (s Summary) Gain() float64 { return max(s.largestGain+s.largestUpdate, 1) }
 
 // SafeNorm returns a norm of a token up to which the block cannot overflow. A token goes through at most
 // two matrices on its way to an operator.

@@ -17,9 +17,22 @@ func (p *Pass) TransposeHeads(x Value, groups, width int) Value {
 
 func (p *Pass) transposeHeads(dst, src simd.Mat, groups, width int) {
 	heads := src.Cols / width
-	groupHeads := heads / groups
 	for head := range heads {
-		place := head%groupHeads*groups + head/groupHeads
+		place := transposedPlace(head, heads, groups)
 		p.options.Kernels.Copy(dst.Columns(place*width, width), src.Columns(head*width, width))
 	}
+}
+
+func transposedPlace(head, heads, groups int) int {
+	groupHeads := heads / groups
+	return head%groupHeads*groups + head/groupHeads
+}
+
+// TransposedOrder returns, for each column of the result of [Pass.TransposeHeads], the column that it came from.
+func TransposedOrder(heads, groups, width int) []int {
+	order := make([]int, heads*width)
+	for col := range order {
+		order[transposedPlace(col/width, heads, groups)*width+col%width] = col
+	}
+	return order
 }

@@ -38,9 +38,9 @@ func (f *factor) setPlain(m simd.View, workers int) {
 	packing{factor: f, plain: m}.run((*packing).copyRows, m.Rows, m.Cols, workers)
 }
 
-// setTransposed fills f with the transpose of a matrix that is packed already.
-func (f *factor) setTransposed(packed *simd.Weights, workers int) {
-	packing{factor: f, packed: packed}.run((*packing).transposePanel, packed.Cols, packed.Rows, workers)
+// setTransposed fills f with the transpose of a packed matrix's columns from first on, which starts a panel.
+func (f *factor) setTransposed(packed *simd.Weights, first, workers int) {
+	packing{factor: f, packed: packed, first: first}.run((*packing).transposePanel, f.weights.Rows, packed.Rows, workers)
 }
 
 // A packing copies rows into a factor. A task has as many rows as a
@@ -49,29 +49,33 @@ type packing struct {
 	*factor
 	plain  simd.View     // the source of copyRows
 	packed *simd.Weights // the source of transposePanel
+	first  int           // its first column
 }
 
-var packings work.Pool[packing, struct{}]
+var packings work.Pool[packing, simd.Scratch]
 
-func (p packing) run(do func(*packing, *struct{}, int), rows, cols, workers int) {
+func (p packing) run(do func(*packing, *simd.Scratch, int), rows, cols, workers int) {
 	packings.Run(do, p, work.CeilDiv(rows, simd.PanelCols), packingWorkers(workers, rows, cols))
 }
 
-func (p *packing) copyRows(_ *struct{}, task int) {
+func (p *packing) copyRows(_ *simd.Scratch, task int) {
 	row := task * simd.PanelCols
-	p.setRows(row, p.plain.RowRange(row, min(simd.PanelCols, p.plain.Rows-row)))
+	p.fill(row, 0, p.plain.RowRange(row, min(simd.PanelCols, p.plain.Rows-row)))
 }
 
-func (p *packing) transposePanel(_ *struct{}, task int) {
+func (p *packing) transposePanel(scratch *simd.Scratch, task int) {
 	row := task * simd.PanelCols
-	p.setRows(row, p.packed.Panel(row).Transposed())
+	for col, outputs := range p.packed.Outputs(p.set, p.first+row, scratch) {
+		p.fill(row, col, outputs)
+	}
 }
 
-func (f *factor) setRows(first int, rows simd.View) {
-	for col := 0; col < f.weights.Cols; col += simd.PanelCols {
-		panel := f.weights.Panel(col)
-		square, _ := panel.Writable(first, rows.Rows)
-		part := rows.Columns(col, panel.Cols)
+// fill copies a matrix to a row and a column of f. That column starts a panel.
+func (f *factor) fill(row, col int, m simd.View) {
+	for done := 0; done < m.Cols; done += simd.PanelCols {
+		panel := f.weights.Panel(col + done)
+		square, _ := panel.Writable(row, m.Rows)
+		part := m.Columns(done, panel.Cols)
 		part.Load(f.set, square, 0)
 	}
 }

@@ -9,8 +9,7 @@ type WeightRows struct {
 }
 
 // Backward computes the gradients of [Linear.Forward] from dy, that of its result. It sets dx, and adds to
-// dWeight and to dBias, which is one row. Any of the three may be absent, and only dWeight needs x. The
-// precision must be Float32.
+// dWeight and to dBias, which is one row. Any of the three may be absent, and only dWeight needs x.
 //
 // Two of the gradients are products like the forward pass. Their right factors are packed for each call,
 // which spares a second copy of every weight.
@@ -18,9 +17,7 @@ func (l *Linear) Backward(dx simd.View, dWeight []WeightRows, dBias, dy, x simd.
 	if dy.Rows == 0 {
 		return
 	}
-	if !dx.Absent() {
-		l.setInputGradient(dx, dy, workers)
-	}
+	l.InputGradient(dx, simd.View{}, dy, workers)
 	if len(dWeight) > 0 {
 		l.addWeightGradient(dWeight, dy, x, workers)
 	}
@@ -29,12 +26,24 @@ func (l *Linear) Backward(dx simd.View, dWeight []WeightRows, dBias, dy, x simd.
 	}
 }
 
-// setInputGradient sets dx = dy·W.
-func (l *Linear) setInputGradient(dx, dy simd.View, workers int) {
-	weight := newFactor(l.set, l.Out(), l.In())
-	defer weight.release()
-	weight.setTransposed(l.weights, workers)
-	weight.multiply(dx, simd.View{}, dy, workers)
+// InputGradient sets dx = addend + dy·W, unless dx is absent. The addend may be absent, or dx itself.
+//
+// It uses the weight as the precision has rounded it, and takes no account of any rounding of the inputs. Only a band
+// of the weight's rows is in float32 at a time.
+func (l *Linear) InputGradient(dx, addend, dy simd.View, workers int) {
+	if dx.Absent() {
+		return
+	}
+	const bandFloats, rowsUnit = 2 << 20, 512 // The unit is a whole number of slabs and of panels.
+	bandRows := max(bandFloats/l.In()/rowsUnit, 1) * rowsUnit
+	for first := 0; first < l.Out(); first += bandRows {
+		rows := min(bandRows, l.Out()-first)
+		band := newFactor(l.set, rows, l.In())
+		band.setTransposed(l.weights, first, workers)
+		band.multiply(dx, addend, dy.Columns(first, rows), workers)
+		band.release()
+		addend = dx
+	}
 }
 
 // addWeightGradient adds dyᵀ·x to the weight's gradient.

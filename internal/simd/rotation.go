@@ -47,11 +47,10 @@ func (s *Scratch) rotated(set Set, src View, first int, factors []float32) View 
 
 var unitFactors = slices.Repeat([]float32{1}, 4*slabWords)
 
-// undo turns some rotated weights, from input first on, back into plain ones.
-func (r *rotation) undo(set Set, weights []float32, first int) {
-	row := RowOf(weights)
-	set.rotate(row, row, RowOf(unitFactors), laneSigns)
-	set.Product(row, row, RowOf(r.inputFactors[first:][:len(weights)]))
+// undo turns some rows of rotated weights, from input first on, back into plain ones.
+func (r *rotation) undo(set Set, weights Mat, first int) {
+	set.rotate(weights, weights, RowOf(unitFactors), laneSigns)
+	set.Product(weights, weights, RowOf(r.inputFactors[first:][:weights.Cols]).Repeat(weights.Rows))
 }
 
 // laneSigns has in row d the sign that each lane has in a sum with the lane whose number differs in bit d.

@@ -39,6 +39,8 @@ type encoding interface {
 	encodeInputs(set Set, dst Mat, src View, scratch *Scratch)
 	// unpack sets dst to one column of a slab that covers as many inputs as dst has elements.
 	unpack(set Set, dst []float32, slab *byte, col int, scratch *Scratch)
+	// outputs returns all the columns of a slab that covers so many inputs, as rows.
+	outputs(set Set, slab *byte, inputs int, scratch *Scratch) View
 	multiply(set Set, p slabProduct, scratch *Scratch)
 }
 
@@ -161,7 +163,7 @@ func (w *Weights) Column(set Set, dst []float32, col int) {
 		weights := scratch.sums.Floats(n)
 		w.encoding.unpack(set, weights, w.slab(slab, col), col%PanelCols, scratch)
 		if w.rotation != nil {
-			w.rotation.undo(set, weights, first)
+			w.rotation.undo(set, RowOf(weights), first)
 		}
 		copy(dst[first:], weights)
 	}
