@@ -27,8 +27,9 @@ type Model struct {
 	// Positions is the most tokens that a sequence may have.
 	Positions int
 
-	// Identity is a digest of the weights and the config, for saved slots.
-	Identity string
+	// Identity is a digest of the weights, the config and any adapter as it was loaded, for saved slots.
+	// BaseIdentity leaves out the adapter.
+	Identity, BaseIdentity string
 
 	// DataType is the config's name for the type of the weights, such as "bfloat16", or "".
 	DataType string
@@ -156,7 +157,8 @@ func (c *Checkpoint) Load(opt Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Identity = weights.Identity(c.describe())
+	m.BaseIdentity = weights.Identity(c.describe())
+	m.Identity = m.BaseIdentity
 	if c.Adapter != nil {
 		m.Identity = c.Adapter.Identity(m.Identity)
 		// An update of the vision tower cannot change a text's logits, but what is saved later would lack it.
