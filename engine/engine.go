@@ -74,6 +74,16 @@ const (
 
 // New starts an engine. The tokenizer must be the model's own.
 func New(m *model.Model, t *tokenizer.Tokenizer, opt Options) (*Engine, error) {
+	s, err := prepare(m, t, opt)
+	if err != nil {
+		return nil, err
+	}
+	go s.run()
+	return s.engine, nil
+}
+
+// prepare makes an engine, and returns its scheduler.
+func prepare(m *model.Model, t *tokenizer.Tokenizer, opt Options) (*scheduler, error) {
 	if m.Vocabulary() == 0 || t == nil {
 		return nil, errors.New("engine: the model or the tokenizer is nil or zero, want them from Load")
 	}
@@ -98,8 +108,7 @@ func New(m *model.Model, t *tokenizer.Tokenizer, opt Options) (*Engine, error) {
 	}
 	s := newScheduler(e, !opt.NoDrafts)
 	s.publish()
-	go s.run()
-	return e, nil
+	return s, nil
 }
 
 // Tokenizer returns the one that the engine was made with.

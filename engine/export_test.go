@@ -1,24 +1,62 @@
 package engine
 
-import "context"
+import (
+	"github.com/linattn/linattn/model"
+	"github.com/linattn/linattn/tokenizer"
+)
 
-// SubmitTogether is Submit for requests that the scheduler must find all at once.
-func (e *Engine) SubmitTogether(ctx context.Context, requests ...Request) (streams []*Stream, err error) {
-	gate := &Engine{model: e.model, tokenizer: e.tokenizer, limits: e.limits, wake: e.wake}
-	for _, r := range requests {
-		stream, err := gate.Submit(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		streams = append(streams, stream)
-	}
-
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	e.arrivals = append(e.arrivals, gate.arrivals...)
-	e.unfinished.requests += gate.unfinished.requests
-	e.unfinished.tokens += gate.unfinished.tokens
-	e.requests += gate.requests
-	e.wakeScheduler()
-	return streams, nil
+// A Stepped is an engine whose scheduler runs on a test's goroutine, so the test decides what happens when.
+type Stepped struct {
+	*Engine
+	scheduler *scheduler
 }
+
+func NewStepped(m *model.Model, t *tokenizer.Tokenizer, opt Options) (Stepped, error) {
+	s, err := prepare(m, t, opt)
+	if err != nil {
+		return Stepped{}, err
+	}
+	return Stepped{Engine: s.engine, scheduler: s}, nil
+}
+
+// Step runs one batch, and reports whether there was any to run.
+func (e Stepped) Step() bool {
+	e.scheduler.plan()
+	if e.scheduler.runningCount() == 0 {
+		return false
+	}
+	e.scheduler.runBatch()
+	e.scheduler.plan()
+	return true
+}
+
+// Start lets the scheduler go on by itself.
+func (e Stepped) Start() { go e.scheduler.run() }
+
+// Seen returns how many tokens the running jobs' slots have seen.
+func (e Stepped) Seen() (tokens int) {
+	for j := range e.scheduler.running() {
+		tokens += j.seen
+	}
+	return tokens
+}
+
+// ModelBytes returns the memory of the slots and the snapshots, as package model counts it.
+func (e Stepped) ModelBytes() int64 {
+	ofSlots, ofSnapshots := e.scheduler.states.Bytes()
+	return ofSlots + ofSnapshots
+}
+
+// EmptyCache evicts everything.
+func (e Stepped) EmptyCache() {
+	for len(e.scheduler.cache.entries) > 0 {
+		e.scheduler.evict()
+	}
+	e.scheduler.publish()
+}
+
+// BreakOldest makes the oldest job panic when it next draws a token.
+func (e Stepped) BreakOldest() { e.scheduler.jobs[0].writer.text = nil }
+
+// Backlog returns how many events wait for the reader.
+func (s *Stream) Backlog() int { return len(s.events) }

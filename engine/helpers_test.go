@@ -97,11 +97,31 @@ func (f fixture) ask(e *engine.Engine, r engine.Request) result {
 	return f.finish(f.submit(e, r))
 }
 
-// askTogether has all the requests reach the scheduler at once.
-func (f fixture) askTogether(e *engine.Engine, requests ...engine.Request) (results []result) {
-	f.Helper()
-	streams, err := e.SubmitTogether(f.Context(), requests...)
+// stepped returns an engine that runs a batch only when the test says so.
+func (f fixture) stepped(opt engine.Options) engine.Stepped {
+	e, err := engine.NewStepped(f.model, f.tokenizer, opt)
 	require.NoError(f, err)
+	return e
+}
+
+// run takes an engine through all the batches that it can run, and holds it to its budget.
+func (f fixture) run(e engine.Stepped) {
+	f.Helper()
+	for e.Step() {
+		stats := e.Stats()
+		require.LessOrEqual(f, stats.Memory, stats.Budget)
+		require.LessOrEqual(f, e.ModelBytes(), stats.Memory)
+	}
+}
+
+// askTogether has all the requests reach the scheduler at once. Their answers must fit in their streams.
+func (f fixture) askTogether(e engine.Stepped, requests ...engine.Request) (results []result) {
+	f.Helper()
+	var streams []*engine.Stream
+	for _, r := range requests {
+		streams = append(streams, f.submit(e.Engine, r))
+	}
+	f.run(e)
 	for _, stream := range streams {
 		results = append(results, f.finish(stream))
 	}

@@ -52,22 +52,24 @@ func newScheduler(e *Engine, drafts bool) *scheduler {
 
 func (s *scheduler) run() {
 	defer close(s.engine.done)
-	for {
-		phase := s.takeArrivals()
-		s.retire(phase)
-		s.shed()
-		s.admit()
-		s.makeRoom(0)
-		s.publish()
-		switch {
-		case s.stats.Running > 0:
+	for s.plan() {
+		if s.runningCount() > 0 {
 			s.runBatch()
-		case phase != open && len(s.jobs) == 0:
-			return
-		default:
+		} else {
 			<-s.engine.wake
 		}
 	}
+}
+
+// plan settles which jobs are running, and reports whether the engine goes on.
+func (s *scheduler) plan() (goesOn bool) {
+	phase := s.takeArrivals()
+	s.retire(phase)
+	s.shed()
+	s.admit()
+	s.makeRoom(0)
+	s.publish()
+	return phase == open || len(s.jobs) > 0
 }
 
 func (s *scheduler) running() iter.Seq[*job] {
