@@ -47,9 +47,10 @@ const (
 
 // An Engine answers requests with a model. It is safe for concurrent use, and must be closed.
 type Engine struct {
-	model     *model.Model
-	tokenizer *tokenizer.Tokenizer
-	limits    limits
+	model      *model.Model
+	tokenizer  *tokenizer.Tokenizer
+	limits     limits
+	vocabulary lazyVocabulary
 
 	wake chan struct{} // holds a signal once the scheduler has something new to look at
 	done chan struct{} // is closed when the scheduler has ended

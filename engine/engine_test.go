@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/engine"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/tokenizer"
@@ -111,8 +112,14 @@ func TestBadOptionsAreRefused(t *testing.T) {
 }
 
 func TestARequestFailsAlone(t *testing.T) {
-	f := load(t, folder.CopyOf(t, chatFolder).SetLast("model.embed_tokens.weight", 3e38).Dir)
-	hugeToken := f.model.Vocabulary() - 1
+	// One token's embedding is all zeros, and the first norm divides it by its length.
+	const embedding, overflowing = "model.embed_tokens.weight", 0
+	edited := folder.CopyOf(t, chatFolder).Add(`"rms_norm_eps": 0`)
+	weights, err := safetensors.Load[float32](edited.Tensor(embedding))
+	require.NoError(t, err)
+	clear(weights.Data()[:weights.Dim(1)])
+	f := load(t, edited.Set(embedding, safetensors.FromTensor(weights)).Dir)
+
 	everyToken := map[int]float64{}
 	for token := range f.model.Vocabulary() {
 		everyToken[token] = math.Inf(-1)
@@ -120,14 +127,13 @@ func TestARequestFailsAlone(t *testing.T) {
 	e := f.stepped(engine.Options{})
 	failing := map[string]*engine.Stream{"panic": f.submit(e.Engine, exactly(50, []int{1}))}
 	good := repetitive(1)
-	good.Sampling.Bias[hugeToken] = math.Inf(-1)
 	stream := f.submit(e.Engine, good)
 	for range 20 {
 		e.Step()
 	}
 
 	e.BreakOldest()
-	failing["overflow"] = f.submit(e.Engine, exactly(5, []int{1, hugeToken, 2}))
+	failing["overflow"] = f.submit(e.Engine, exactly(5, []int{1, overflowing, 2}))
 	failing["ruled out"] = f.submit(e.Engine, engine.Request{Prompt: []int{1}, Sampling: model.Sampling{Bias: everyToken}})
 	f.run(e)
 	for cause, stream := range failing {

@@ -28,6 +28,10 @@ type Request struct {
 	// MaxTokens is the most tokens in the answer. With 0, only [Engine.MaxLength] limits it.
 	MaxTokens int
 
+	// Grammar holds the content to some form, unless it is nil. The thinking stays free. An answer that
+	// ends at its limit or at a stop string may be only the start of such a text.
+	Grammar *Grammar
+
 	// Salt names a cache. Requests with different salts share no prefix, so neither can tell from its speed
 	// or its usage what the other has asked.
 	Salt string

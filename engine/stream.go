@@ -17,7 +17,7 @@ type Event struct {
 	Thinking, Content string
 
 	// LogProb and Likeliest are set if the request asks for them. They are the model's own log-probabilities,
-	// before any setting of the sampling changes them.
+	// before any setting of the sampling changes them. With a grammar, they are among the tokens that it allows.
 	LogProb   float64
 	Likeliest []Candidate
 

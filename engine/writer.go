@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/linattn/linattn/internal/answer"
+	"github.com/linattn/linattn/internal/grammar"
 	"github.com/linattn/linattn/model"
 )
 
@@ -12,6 +14,7 @@ import (
 type writer struct {
 	sampler   *model.Sampler
 	endTokens []int
+	matcher   *grammar.Matcher // or nil, if any text will do
 	text      *answer.Decoder
 
 	wantsLogProbs bool
@@ -33,7 +36,15 @@ func (e *Engine) newWriter(r Request) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	var matcher *grammar.Matcher
+	if r.Grammar != nil {
+		matcher, err = e.newMatcher(r, sampling.EndTokens)
+		if err != nil {
+			return nil, err
+		}
+	}
 	return &writer{
+		matcher:       matcher,
 		sampler:       sampler,
 		endTokens:     sampling.EndTokens,
 		text:          text,
@@ -44,7 +55,7 @@ func (e *Engine) newWriter(r Request) (*writer, error) {
 
 // next draws the token at a position, and may overwrite the logits. For an end token, the event has NoToken.
 func (w *writer) next(logits []float32, position int) (Event, error) {
-	token, err := w.sampler.Next(logits, position)
+	token, err := w.choose(logits, position)
 	if err != nil || slices.Contains(w.endTokens, token) {
 		return Event{Token: NoToken}, err
 	}
@@ -59,6 +70,23 @@ func (w *writer) next(logits []float32, position int) (Event, error) {
 		}
 	}
 	return event, nil
+}
+
+func (w *writer) choose(logits []float32, position int) (int, error) {
+	if w.matcher == nil {
+		return w.sampler.Next(logits, position)
+	}
+	w.matcher.Mask(logits)
+	token, err := w.sampler.Next(logits, position)
+	if err != nil {
+		return 0, err
+	}
+	next, isAllowed := w.matcher.Next(token)
+	if !isAllowed {
+		return 0, fmt.Errorf("the grammar refuses token %d, which its mask has allowed", token)
+	}
+	*w.matcher = next
+	return token, nil
 }
 
 // last returns the event that ends the answer, with the text that was held back.
