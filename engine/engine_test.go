@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -112,13 +113,15 @@ func TestBadOptionsAreRefused(t *testing.T) {
 }
 
 func TestARequestFailsAlone(t *testing.T) {
-	// One token's embedding is all zeros, and the first norm divides it by its length.
-	const embedding, overflowing = "model.embed_tokens.weight", 0
-	edited := folder.CopyOf(t, chatFolder).Add(`"rms_norm_eps": 0`)
+	// The first norm has a huge weight for the last channel, which is 0 in all but the last token.
+	const embedding, overflowing = "model.embed_tokens.weight", 511
+	edited := folder.CopyOf(t, chatFolder).SetLast("model.layers.0.input_layernorm.weight", 3e38)
 	weights, err := safetensors.Load[float32](edited.Tensor(embedding))
 	require.NoError(t, err)
-	clear(weights.Data()[:weights.Dim(1)])
-	f := load(t, edited.Set(embedding, safetensors.FromTensor(weights)).Dir)
+	for row := range slices.Chunk(weights.Data(), weights.Dim(1)) {
+		row[len(row)-1] = 0
+	}
+	f := load(t, edited.Set(embedding, safetensors.FromTensor(weights)).SetLast(embedding, 100).Dir)
 
 	everyToken := map[int]float64{}
 	for token := range f.model.Vocabulary() {
@@ -137,7 +140,7 @@ func TestARequestFailsAlone(t *testing.T) {
 	failing["ruled out"] = f.submit(e.Engine, engine.Request{Prompt: []int{1}, Sampling: model.Sampling{Bias: everyToken}})
 	f.run(e)
 	for cause, stream := range failing {
-		require.ErrorContains(t, read(stream).err, cause)
+		require.ErrorContains(t, read(stream).err, cause, cause)
 	}
 	require.Equal(t, f.generate(good), f.finish(stream).tokens)
 	require.EqualValues(t, len(failing), e.Stats().Failed)
