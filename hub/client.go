@@ -141,9 +141,12 @@ func firstHeader(response *http.Response, key string) string {
 // a model which is updated meanwhile cannot arrive mixed.
 func (c *client) findCommit(ctx context.Context, revision string, tries uint) (string, error) {
 	config, err := c.describe(ctx, revision, configName, tries)
+	if errors.Is(err, errNoEntry) {
+		config, err = c.describe(ctx, revision, adapterConfigName, tries)
+	}
 	switch {
 	case errors.Is(err, errNoEntry):
-		return "", fmt.Errorf("%w %s, so it is not a whole model as transformers saves one; "+
+		return "", fmt.Errorf("%w %s, so it is not a whole model as transformers saves one, nor an adapter; "+
 			"for a GGUF file, end the id with a tag such as :Q4_K_M", errNoFile, configName)
 	case errors.Is(err, errNotFound):
 		return "", fmt.Errorf("%w, or not its revision %s", errNoModel, revision)

@@ -16,6 +16,9 @@ const (
 	configName  = "config.json"
 	weightsName = "model.safetensors"
 	indexName   = "model.safetensors.index.json"
+
+	adapterConfigName = "adapter_config.json"
+	adapterName       = "adapter_model.safetensors"
 )
 
 // optionalFiles are the files that loading reads if they are there. Of each row, only the first that the
@@ -29,8 +32,8 @@ var optionalFiles = [][]string{
 	{"added_tokens.json"},
 	{"chat_template.jinja", "chat_template.json"},
 	{"additional_chat_templates/tool_use.jinja"},
-	{"adapter_config.json"},
-	{"adapter_model.safetensors", "adapter_model.bin"},
+	{adapterConfigName},
+	{adapterName, "adapter_model.bin"},
 }
 
 // errNoFile is wrapped by the error for a file that every model must have.
@@ -42,16 +45,20 @@ type fetcher func(name string) (found bool, err error)
 // gather fetches all that loading needs into dir. The weights come last, so a folder that has them
 // is complete, and an unsupported model costs only its config.
 func gather(dir string, fetch fetcher) error {
-	if err := fetch.required(configName); err != nil {
+	config, err := fetch.first(configName, adapterConfigName)
+	switch {
+	case err != nil:
 		return err
+	case config == "":
+		return fmt.Errorf("%w %s", errNoFile, configName)
+	case config == adapterConfigName:
+		return gatherAdapter(fetch)
 	}
 	if err := family.CheckConfig(dir); err != nil {
 		return err
 	}
-	for _, names := range optionalFiles {
-		if _, err := fetch.first(names...); err != nil {
-			return err
-		}
+	if err := fetch.optional(); err != nil {
+		return err
 	}
 
 	found, err := fetch.first(weightsName, indexName)
@@ -68,6 +75,24 @@ func gather(dir string, fetch fetcher) error {
 		return err
 	}
 	return fetch.required(shards...)
+}
+
+// gatherAdapter fetches a folder that has only an adapter.
+func gatherAdapter(fetch fetcher) error {
+	if err := fetch.optional(); err != nil {
+		return err
+	}
+	return fetch.required(adapterName)
+}
+
+// optional fetches those of the optional files that the model has.
+func (fetch fetcher) optional() error {
+	for _, names := range optionalFiles {
+		if _, err := fetch.first(names...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // first fetches the first of the files that the model has, and returns its name or else "".

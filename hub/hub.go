@@ -33,7 +33,8 @@ type Options struct {
 // Resolve returns the folder of a model, for model.Load, train.Load and tokenizer.Load. A name that exists
 // as a path is returned as it is. Any other must be a hub id such as "Qwen/Qwen3.5-0.8B", which may be
 // followed by "@" and a branch, a tag or a commit. An id such as "unsloth/Qwen3.5-0.8B-GGUF:Q4_K_M" gives the path
-// of the GGUF file whose name ends so, or of its first part.
+// of the GGUF file whose name ends so, or of its first part. The id of a PEFT adapter gives its folder, for
+// model.Options, and does not fetch its base.
 //
 // Resolve downloads the files that loading needs and the cache lacks, and refuses an unsupported folder before
 // it fetches the weights. If the hub does not answer, it returns the cached model. After an error or a

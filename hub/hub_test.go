@@ -56,6 +56,21 @@ func TestOnlyNeededFiles(t *testing.T) {
 	}
 }
 
+func TestAnAdapterAlone(t *testing.T) {
+	h := newTestHub(t)
+	want := map[string]string{adapterConfigName: "{}", adapterName: weights, "tokenizer.json": "its own"}
+	h.files = maps.Clone(want)
+	h.files["optimizer.pt"] = "unneeded"
+	dir := mustResolve(t, repository)
+	require.Equal(t, want, contents(t, dir))
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	require.Equal(t, dir, mustResolve(t, repository))
+
+	t.Setenv("HF_HUB_OFFLINE", "")
+	newTestHub(t).files = map[string]string{adapterConfigName: "{}"}
+	require.ErrorContains(t, resolveError(t, repository), "has no "+adapterName)
+}
+
 func TestRevisions(t *testing.T) {
 	h := newTestHub(t)
 	dir := mustResolve(t, repository+"@"+commit)
@@ -138,7 +153,11 @@ func TestRefusalsHaveTheirOwnMessages(t *testing.T) {
 			return true
 		}
 		require.ErrorContains(t, resolveError(t, repository), c.want)
-		require.Len(t, h.requests, 1)
+		requests := 1
+		if slices.Contains(c.headers, "EntryNotFound") {
+			requests++ // for an adapter's config
+		}
+		require.Len(t, h.requests, requests)
 	}
 	require.Empty(t, contents(t, h.home))
 }

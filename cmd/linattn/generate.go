@@ -58,7 +58,7 @@ func (c console) generate(args []string) error {
 // A session is one run of the generate command.
 type session struct {
 	console
-	dir     string
+	files   modelFiles
 	watch   checkpoint.Watch // from before the tokenizer was read
 	flags   *generateFlags
 	speaker conversation.Speaker // without its model, which is loaded last
@@ -69,11 +69,11 @@ type session struct {
 // runSession reads and checks all but the weights, so that a mistake is reported before the long wait.
 // It then calls converse, with a context that SIGTERM and SIGHUP cancel.
 func (c console) runSession(name string, f *generateFlags, converse func(*session, context.Context) error) error {
-	dir, err := c.findModel(name)
+	files, err := c.findModelFiles(name, f.adapter)
 	if err != nil {
 		return err
 	}
-	s := &session{console: c, dir: dir, watch: checkpoint.NewWatch(dir), flags: f}
+	s := &session{console: c, files: files, watch: checkpoint.NewWatch(files.tokenizer), flags: f}
 	if err := s.readSettings(); err != nil {
 		return err
 	}
@@ -100,16 +100,16 @@ func (c console) runSession(name string, f *generateFlags, converse func(*sessio
 
 // readSettings sets up a conversation that has not begun, from the model's folder and the flags.
 func (s *session) readSettings() error {
-	tok, err := tokenizer.Load(s.dir)
+	tok, err := tokenizer.Load(s.files.tokenizer)
 	if err != nil {
 		return err
 	}
-	sampling, err := model.ReadSampling(s.dir, tok.EndTokens()...)
+	sampling, err := model.ReadSampling(s.files.dir, tok.EndTokens()...)
 	if err != nil {
 		return err
 	}
 	if !s.flags.given("precision") {
-		precision, err := defaultPrecision(s.dir)
+		precision, err := defaultPrecision(s.files.dir)
 		if err != nil {
 			return err
 		}
@@ -157,7 +157,7 @@ func (s *session) load(ctx context.Context) (*conversation.Conversation, error) 
 	}
 	speaker := s.speaker
 	speaker.Model, err = cancellable.Do(ctx, func() (*model.Model, error) {
-		return s.loadModel(s.dir, precision, s.flags.workers)
+		return s.loadModel(s.files, precision, s.flags.workers)
 	})
 	if err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ type generateFlags struct {
 	workers  int
 	state    string
 	noStdin  bool
+	adapter  string
 
 	// These last for a whole conversation.
 	raw       bool
@@ -36,6 +37,7 @@ func newGenerateFlags() *generateFlags {
 	set := flag.NewFlagSet("generate", flag.ContinueOnError)
 	f := &generateFlags{set: set}
 	f.defineSampling()
+	defineAdapter(set, &f.adapter)
 	set.IntVar(&f.tokens, "tokens", 4096, "the most tokens in an answer")
 	set.BoolVar(&f.think, "think", false,
 		"have the model think first, or with -think=false not (default: the chat template's choice)")

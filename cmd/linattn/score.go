@@ -28,6 +28,7 @@ const defaultPiece = 2048
 
 type scoreFlags struct {
 	precision     string
+	adapter       string
 	tokens, piece int
 	workers       int
 }
@@ -55,6 +56,7 @@ func (c console) score(args []string) error {
 	flags := flag.NewFlagSet("score", flag.ContinueOnError)
 	flags.StringVar(&f.precision, "precision", "",
 		"multiply in this `type`, such as bfloat16 or int8, and compare it with float32")
+	defineAdapter(flags, &f.adapter)
 	flags.IntVar(&f.tokens, "tokens", 0, "score only the first `N` tokens (default all)")
 	flags.IntVar(&f.piece, "piece", 0, fmt.Sprintf(
 		"start from an empty state every `N` tokens (default %d, or the model's positions if fewer)", defaultPiece))
@@ -101,12 +103,13 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 	if err != nil {
 		return nil, err
 	}
-	dir, err := c.findModel(name)
+	files, err := c.findModelFiles(name, f.adapter)
 	if err != nil {
 		return nil, err
 	}
-	watch := checkpoint.NewWatch(dir)
-	tok, err := tokenizer.Load(dir)
+	watch := checkpoint.NewWatch(files.dir)
+	adapterWatch := checkpoint.NewWatch(cmp.Or(files.adapter, files.dir))
+	tok, err := tokenizer.Load(files.tokenizer)
 	if err != nil {
 		return nil, err
 	}
@@ -119,12 +122,12 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 	}
 
 	if f.precision == "" {
-		precision, err = defaultPrecision(dir)
+		precision, err = defaultPrecision(files.dir)
 		if err != nil {
 			return nil, err
 		}
 	}
-	m, err := c.loadModel(dir, precision, f.workers)
+	m, err := c.loadModel(files, precision, f.workers)
 	if err != nil {
 		return nil, err
 	}
@@ -137,11 +140,11 @@ func (c console) scoreFile(name, path string, f scoreFlags) (*scoreReport, error
 	}
 	s := scorer{subject: newPredictor(m)}
 	if f.precision != "" {
-		exact, err := c.loadModel(dir, nn.Float32, f.workers)
+		exact, err := c.loadModel(files, nn.Float32, f.workers)
 		if err != nil {
 			return nil, err
 		}
-		if err := watch.Check(); err != nil {
+		if err := cmp.Or(watch.Check(), adapterWatch.Check()); err != nil {
 			return nil, err
 		}
 		s.exact = newPredictor(exact)

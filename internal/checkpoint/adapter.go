@@ -44,24 +44,29 @@ func LoadAdapter[T any](dir string, read func(*Source) (T, error)) (T, error) {
 // HasAdapter reports whether the folder has any file of an adapter.
 func (s *Source) HasAdapter() bool { return len(s.files.matching(adapterNames)) > 0 }
 
-// IsOnlyAdapter reports whether the folder has an adapter and no model.
-func (s *Source) IsOnlyAdapter() bool { return s.Has(adapterConfigName) && !s.Has(configName) }
+// isOnlyAdapter reports whether the folder has an adapter and no model.
+func (s *Source) isOnlyAdapter() bool { return s.Has(adapterConfigName) && !s.Has(configName) }
 
 // IsSameFolder reports whether two sources were opened from one folder.
 func (s *Source) IsSameFolder(other *Source) bool { return os.SameFile(s.folder, other.folder) }
 
-// AdapterBase returns the path or the hub id of the model that the folder's adapter was made for, and any revision.
-func (s *Source) AdapterBase() (name, revision string, err error) {
+// AdapterBase returns the path or the hub id of the model that an adapter was made for, and any revision. The name is ""
+// unless the folder has only an adapter, whose config can be read and has one. Loading the folder will say why not.
+func AdapterBase(dir string) (name, revision string) {
+	s, err := openSource(dir)
+	if err != nil || !s.isOnlyAdapter() {
+		return "", ""
+	}
 	c, err := readConfig(s.file(adapterConfigName))
 	if err != nil {
-		return "", "", err
+		return "", ""
 	}
-	return c.String("base_model_name_or_path", ""), c.String("revision", ""), c.Err()
+	return c.String("base_model_name_or_path", ""), c.String("revision", "")
 }
 
 func (s *Source) onlyAdapterError() error {
 	var hint string
-	if base, _, _ := s.AdapterBase(); base != "" { // A config that cannot be read gives no hint.
+	if base, _ := AdapterBase(s.dir); base != "" {
 		hint = fmt.Sprintf(" (it was made for %.200q)", base)
 	}
 	return fmt.Errorf("%s has no %s, and %s %s%s: %w",

@@ -101,7 +101,7 @@ func (s *Source) Config() (*Config, error) {
 	if s.gguf != nil {
 		return s.ggufConfig()
 	}
-	if s.IsOnlyAdapter() {
+	if s.isOnlyAdapter() {
 		return nil, s.onlyAdapterError()
 	}
 	if !s.Has(configName) {

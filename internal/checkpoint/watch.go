@@ -42,5 +42,6 @@ func (l listing) withoutWeights() listing {
 	others := maps.Clone(l)
 	delete(others, singleName)
 	delete(others, indexName)
+	delete(others, adapterName)
 	return others
 }
