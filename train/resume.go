@@ -102,3 +102,13 @@ func (o *AdamW) label() checkpoint.SlotLabel {
 		Weights: fmt.Sprintf("%x", digest.Sum(nil)),
 	}
 }
+
+// Origin returns a digest of the weights that the model was loaded from, or of its base if it is an adapter.
+// Training does not change it. Store it with a run, to notice later that the run is resumed on another model.
+// It is empty for a model from [New].
+func (m *Model) Origin() string {
+	if !m.isLoaded() {
+		return ""
+	}
+	return m.loaded.Identity
+}

@@ -5,6 +5,7 @@
 //
 //	linattn generate MODEL [PROMPT]      answer a prompt with a language model
 //	linattn score MODEL FILE [flags]     give a text's perplexity, and the cost of a precision
+//	linattn train MODEL DATA -o DIR      fine-tune a model on chats or text
 //	linattn merge MODEL -o DIR [flags]   add an adapter to a model's weights
 //	linattn run [flags]                  time and check a generated layer
 //	linattn run FILE -o OUT [flags]      compute the results for a file's inputs
@@ -34,6 +35,7 @@ const usage = `linattn runs language models and linear attention, and checks oth
 Examples:
   linattn generate MODEL "Why is the sky blue?"   answer with a model's folder, or its hub id
   linattn score MODEL book.txt -precision int8    give the perplexity, and what int8 changes
+  linattn train MODEL chats.jsonl -o tuned        fine-tune, and save an adapter
   linattn merge MODEL -adapter tuned -o merged    add an adapter to the weights
   linattn run                                     time and check a Lightning layer
   linattn run -gate key -tokens 4096 -chunks 16   the same for GLA
@@ -83,6 +85,8 @@ func (c console) execute(args []string) int {
 		err = c.generate(args[1:])
 	case "score":
 		err = c.score(args[1:])
+	case "train":
+		err = c.train(args[1:])
 	case "merge":
 		err = c.merge(args[1:])
 	case "run":
@@ -94,7 +98,7 @@ func (c console) execute(args []string) int {
 	case "help", "-h", "-help", "--help":
 		fmt.Fprint(c.out, usage)
 	default:
-		err = fmt.Errorf("unknown command %q, want generate, score, merge, run, check or version", args[0])
+		err = fmt.Errorf("unknown command %q, want generate, score, train, merge, run, check or version", args[0])
 	}
 	signal, isSignal := errors.AsType[signalError](err)
 	switch {
