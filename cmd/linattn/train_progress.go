@@ -23,16 +23,16 @@ func (t *trainer) showPlan() {
 	subject := fmt.Sprintf("an adapter of rank %d", f.rank)
 	switch {
 	case !t.base.hasWeights:
-		subject = "a new model from nothing, since the folder has no weights"
+		subject = "a new model from nothing, since its folder has no weights"
 	case f.full:
 		subject = "every weight"
 	}
-	fmt.Fprintf(t.err, "Training %s: %.3gM parameters.\n", subject, float64(parameters)/1e6)
+	fmt.Fprintf(t.err, "Training %s: %d parameters.\n", subject, parameters)
 	fmt.Fprintf(t.err, "Examples: %d to train on and %d held out. The data has %d tokens, of which %d are predicted, "+
 		"and at most %d in an example.\n",
 		t.training.Len, t.heldOut.Len, t.data.Tokens, t.data.Predictions, t.data.Longest)
 	epochs := float64(f.steps) / float64(t.stepsInEpoch())
-	fmt.Fprintf(t.err, "Steps: %d, which is %.3g epochs in batches of %d, at a rate of up to %g.\n",
+	fmt.Fprintf(t.err, "Steps: %d, which is %.4g epochs in batches of %d, at a rate of up to %g.\n",
 		f.steps, epochs, min(f.batch, t.training.Len), f.rate)
 	if step := t.History.Steps(); step > 0 {
 		fmt.Fprintf(t.err, "Resuming after step %d.\n", step)

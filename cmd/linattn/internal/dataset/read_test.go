@@ -141,6 +141,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		variants := []string{"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\n\r\n" + clean + "\n\n", clean[:len(clean)-1], wide}
 		if want.Chats > 0 {
 			variants = append(variants, strings.ReplaceAll(clean, "\n", " \n\t\n\ufeff"))
+		} else {
+			variants = append(variants, strings.ReplaceAll(clean, "\n", "\r"))
 		}
 		for _, variant := range variants {
 			got, _ := mustRead(t, "data", variant, opt)

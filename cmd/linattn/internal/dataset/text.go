@@ -134,7 +134,7 @@ func (r *reader) readSection(text string, isFirst, isLast bool) error {
 		r.line += slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool { return !utf8.ValidString(line) })
 		return errNotUTF8
 	}
-	text = strings.ReplaceAll(text, "\r\n", "\n")
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	if isFirst {
 		text = strings.TrimLeft(text, "\n")
 	}
