@@ -194,3 +194,20 @@ func TestBadOptions(t *testing.T) {
 	_, err := Load(qwen3Next, Options{Workers: -1})
 	require.ErrorIs(t, err, gla.ErrOption)
 }
+
+func TestAnAdaptersOptimiserBelongsToItsBase(t *testing.T) {
+	otherBase := t.TempDir()
+	whole := mustLoad(t, qwen3Next, Options{})
+	find(t, whole, "model.norm.weight").Value.Data()[0]++
+	require.NoError(t, whole.Save(otherBase))
+	optimiserOn := func(base string) *AdamW {
+		m, err := NewAdapter(base, AdapterOptions{}, Options{})
+		require.NoError(t, err)
+		return mustAdamW(t, m)
+	}
+
+	var saved bytes.Buffer
+	require.NoError(t, optimiserOn(qwen3Next).Save(&saved))
+	require.NoError(t, optimiserOn(qwen3Next).Restore(bytes.NewReader(saved.Bytes())))
+	require.ErrorContains(t, optimiserOn(otherBase).Restore(&saved), "from other weights")
+}

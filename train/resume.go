@@ -41,7 +41,7 @@ func (o *AdamW) Save(w io.Writer) error {
 // follow have the bits of a run that never stopped.
 //
 // The model must have the values that it had then, so a state cannot be paired with the weights of
-// another step. After an error the optimiser is as it was.
+// another step, nor with another base. After an error the optimiser is as it was.
 func (o *AdamW) Restore(r io.Reader) error {
 	if !o.isMade() {
 		return named(errNoOptimiser)
@@ -90,6 +90,9 @@ func planMoments(plan *checkpoint.SlotPlan, p *parameter) *savedMoments {
 // label ties a saved state to the model's values. Its digest is part of the format.
 func (o *AdamW) label() checkpoint.SlotLabel {
 	digest := sha256.New()
+	if o.model.isAdapter() {
+		fmt.Fprintln(digest, o.model.Origin()) // The base is no parameter.
+	}
 	for _, p := range o.model.parameters {
 		checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 		io.Copy(checksum, safetensors.FromTensor(p.Value).Bytes()) // neither side can fail
@@ -107,8 +110,11 @@ func (o *AdamW) label() checkpoint.SlotLabel {
 // Training does not change it. Store it with a run, to notice later that the run is resumed on another model.
 // It is empty for a model from [New].
 func (m *Model) Origin() string {
-	if !m.isLoaded() {
+	switch {
+	case !m.isLoaded():
 		return ""
+	case m.isAdapter():
+		return m.loaded.BaseIdentity
 	}
 	return m.loaded.Identity
 }

@@ -133,3 +133,12 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, state, 0o600))
 	assert.Contains(t, linattn(t, statusUnusable, trainArgs(chatFolder, data, killed, shortRun)...), "the saved run is damaged")
 }
+
+// The fixture is what trainWithCopy left when the format was new, without the results.
+func TestARunOfVersion1Resumes(t *testing.T) {
+	const flags = "-rank 1 -targets q_proj"
+	data, stored := writeSums(t, 9), copyOf(t, "testdata/run-v1")
+	finished, _ := trainWithCopy(t, chatFolder, data, flags)
+	assert.Contains(t, mustTrain(t, chatFolder, data, stored, shortRun+flags), "Resuming after step 2.")
+	assert.InDeltaMapValues(t, lossesIn(t, finished, "loss"), lossesIn(t, stored, "loss"), 1e-4)
+}

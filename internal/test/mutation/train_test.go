@@ -67,5 +67,29 @@ func init() {
 			pkg:   "train",
 			test:  "TestCancellingAtAnyMomentLeavesTheGradients",
 		},
+		{
+			name:  "each pass of a batch takes its own mean",
+			file:  "internal/graph/loss.go",
+			right: "1 / float64(loss.predictions)",
+			wrong: "1 / float64(tokens)",
+			pkg:   "train",
+			test:  "TestExamplesInTurnHaveTheGradientOfTheBatch",
+		},
+		{
+			name:  "the router's loss sees only the first pass",
+			file:  "train/backward.go",
+			right: "batch.passes[1:]",
+			wrong: "batch.passes[:0]",
+			pkg:   "train",
+			test:  "TestExamplesInTurnHaveTheRoutersLossOfTheBatch",
+		},
+		{
+			name:  "a resumed run forgets its optimiser",
+			file:  "cmd/linattn/internal/runfolder/state.go",
+			right: "return s.Optimiser.Restore(r)",
+			wrong: "return nil",
+			pkg:   "cmd/linattn",
+			test:  "TestAKilledRunResumesWithTheSameBits",
+		},
 	}...)
 }
