@@ -79,26 +79,27 @@ func untrainedFolder(t *testing.T) string {
 }
 
 func TestTrainTeachesAnswers(t *testing.T) {
-	answers := map[string]string{"Cat?": "Miaow.", "Dog?": "Woof!"}
-	var lines string
-	for question, answer := range answers {
-		lines += chatLine(question, "<think></think>"+answer)
-	}
-	// The answers must follow the prompt as it is, so this template keeps their empty thinking.
+	// An answer follows the prompt's empty thinking, so this template keeps that.
 	template := strings.Replace(filesIn(t, chatFolder)["chat_template.jinja"], ".split('</think>')[-1]", "", 1)
 	trained := chatFolderWith(t, map[string]string{"chat_template.jinja": template})
 	untrained := chatFolderWith(t, map[string]string{"chat_template.jinja": template, "model.safetensors": ""})
-	data := writeTemp(t, []byte(lines))
+	chats := func(cat, dog string) string {
+		return writeTemp(t, []byte(chatLine("Cat?", "<think></think>"+cat)+chatLine("Dog?", "<think></think>"+dog)))
+	}
+	assertAnswers := func(cat, dog string, model ...string) {
+		assert.Equal(t, cat, generateWith(append(model, "Cat?")...).answer(t))
+		assert.Equal(t, dog, generateWith(append(model, "Dog?")...).answer(t))
+	}
 
 	adapter, whole, fresh := newOutput(t), newOutput(t), newOutput(t)
-	assert.Contains(t, mustTrain(t, trained, data, adapter, "-steps 80 -rate 0.02"), "-adapter "+adapter)
-	mustTrain(t, trained, data, whole, "-steps 40 -rate 0.03 -full")
-	assert.Contains(t, mustTrain(t, untrained, data, fresh, "-steps 40 -rate 0.03"), "from nothing")
-	for question, answer := range answers {
-		assert.Equal(t, answer, generateWith(trained, "-adapter", adapter, question).answer(t))
-		assert.Equal(t, answer, generateWith(whole, question).answer(t))
-		assert.Equal(t, answer, generateWith(fresh, question).answer(t))
-	}
+	assert.Contains(t, mustTrain(t, untrained, chats("Miaow.", "Woof!"), fresh, "-steps 40 -rate 0.03"), "from nothing")
+	assertAnswers("Miaow.", "Woof!", fresh)
+	mustTrain(t, trained, chats("Miaow.", "Woof!"), whole, "-steps 40 -rate 0.03 -full")
+	assertAnswers("Miaow.", "Woof!", whole)
+
+	// An adapter leaves the head as it is, and a random head cannot single out every token.
+	assert.Contains(t, mustTrain(t, whole, chats("Woof!", "Miaow."), adapter, "-steps 40 -rate 0.01"), "-adapter "+adapter)
+	assertAnswers("Woof!", "Miaow.", whole, "-adapter", adapter)
 
 	assert.Len(t, filesIn(t, whole)["model.safetensors"], len(filesIn(t, trained)["model.safetensors"]))
 	want := []string{"adapter_config.json", "adapter_model.safetensors", "losses.csv", "losses.svg", "training.json"}
