@@ -101,10 +101,14 @@ func (s *stopwatch) time(f func()) time.Duration {
 	start := time.Now()
 	f()
 	elapsed := time.Since(start)
+	s.note(elapsed)
+	return elapsed
+}
+
+func (s *stopwatch) note(elapsed time.Duration) {
 	if s.best == 0 || elapsed < s.best {
 		s.best = elapsed
 	}
-	return elapsed
 }
 
 // measure times a workload, and between its runs one core's FMA rate.

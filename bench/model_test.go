@@ -118,6 +118,15 @@ func BenchmarkModelPosition(b *testing.B) {
 	compare(b, l.stepping(16000, 0), l.stepping(100, 1))
 }
 
+var samplings = []struct {
+	name     string
+	sampling model.Sampling
+}{
+	{"greedy", model.Sampling{}},
+	{"top-k", model.Sampling{Temperature: 0.7, TopK: 20, TopP: 0.8}},
+	{"top-p", model.Sampling{Temperature: 0.7, TopP: 0.8}},
+}
+
 // BenchmarkModelSampling divides the time to generate 8 tokens by the time of as many steps, with Int8.
 // Random weights make the logits flat, which is the hardest case for top-p.
 func BenchmarkModelSampling(b *testing.B) {
@@ -134,14 +143,7 @@ func BenchmarkModelSampling(b *testing.B) {
 			}
 		}
 	}
-	for _, c := range []struct {
-		name     string
-		sampling model.Sampling
-	}{
-		{"greedy", model.Sampling{}},
-		{"top-k", model.Sampling{Temperature: 0.7, TopK: 20, TopP: 0.8}},
-		{"top-p", model.Sampling{Temperature: 0.7, TopP: 0.8}},
-	} {
+	for _, c := range samplings {
 		b.Run(c.name, func(b *testing.B) { compare(b, steps.beside(func() { generate(c.sampling) }), steps) })
 	}
 }
