@@ -4,6 +4,7 @@
 // Usage:
 //
 //	linattn generate MODEL [PROMPT]      answer a prompt with a language model
+//	linattn serve MODEL [flags]          answer OpenAI's API with a language model
 //	linattn score MODEL FILE [flags]     give a text's perplexity, and the cost of a precision
 //	linattn train MODEL DATA -o DIR      fine-tune a model on chats or text
 //	linattn merge MODEL -o DIR [flags]   add an adapter to a model's weights
@@ -16,7 +17,8 @@
 // docs/checking.md lists the names in them. Each command explains its flags under -h.
 //
 // The exit status is 0 for right, 1 for wrong, and 2 for a file or flag that
-// cannot be used. After a signal it is 128 plus its number, so 130 after Ctrl-C.
+// cannot be used. After a signal it is 128 plus its number, so 130 after Ctrl-C,
+// unless serve has finished its answers.
 package main
 
 import (
@@ -34,6 +36,7 @@ const usage = `linattn runs language models and linear attention, and checks oth
 
 Examples:
   linattn generate MODEL "Why is the sky blue?"   answer with a model's folder, or its hub id
+  linattn serve MODEL -addr 127.0.0.1:8080        answer OpenAI's API
   linattn score MODEL book.txt -precision int8    give the perplexity, and what int8 changes
   linattn train MODEL chats.jsonl -o tuned        fine-tune, and save an adapter
   linattn merge MODEL -adapter tuned -o merged    add an adapter to the weights
@@ -83,6 +86,8 @@ func (c console) execute(args []string) int {
 	switch args[0] {
 	case "generate":
 		err = c.generate(args[1:])
+	case "serve":
+		err = c.serve(args[1:])
 	case "score":
 		err = c.score(args[1:])
 	case "train":
@@ -98,7 +103,7 @@ func (c console) execute(args []string) int {
 	case "help", "-h", "-help", "--help":
 		fmt.Fprint(c.out, usage)
 	default:
-		err = fmt.Errorf("unknown command %q, want generate, score, train, merge, run, check or version", args[0])
+		err = fmt.Errorf("unknown command %q, want generate, serve, score, train, merge, run, check or version", args[0])
 	}
 	signal, isSignal := errors.AsType[signalError](err)
 	switch {
