@@ -22,6 +22,7 @@ const lessonSequences, lessonLength = 4, 512
 const lessonConfig = `{
 	"model_type": "qwen3_5_text",
 	"vocab_size": 8192,
+	"dtype": "bfloat16",
 	"tie_word_embeddings": true,
 	"num_hidden_layers": 8,
 	"hidden_size": 512,

@@ -2,10 +2,12 @@ package neural_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/check/random"
 	"github.com/linattn/linattn/internal/neural"
 	"github.com/linattn/linattn/internal/simd"
 	"github.com/linattn/linattn/internal/test/testkit"
@@ -64,5 +66,43 @@ func testLinearGradients(t *testing.T, size linearSize) {
 		fromNarrow := filled(nan, rows, in)
 		narrow.Backward(view(fromNarrow), nil, simd.View{}, view(dy), view(x), 0)
 		require.Equal(t, got[0].Data(), fromNarrow.Data())
+	})
+}
+
+// The first size has more outputs than are unpacked at once.
+func TestInputGradientUsesThePackedWeight(t *testing.T) {
+	packings := []neural.Packing{
+		{Format: simd.Float16},
+		{Precision: neural.BFloat16},
+		{Precision: neural.Int8},
+		{Precision: neural.Int4},
+		{Precision: neural.Int4, IsSensitive: true},
+	}
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+		for _, size := range []linearSize{{rows: 2, in: 2100, out: 530}, {rows: 13, in: 75, out: 45}} {
+			// Looking up a row is slow, so only a few outputs have a gradient.
+			outputs := []int{0, 33, size.out - 1}
+			weight, dy := normal(1, size.out, size.in), filled(0, size.rows, size.out)
+			for i := range size.rows {
+				for _, k := range outputs {
+					dy.Set(float32(i+k+1), i, k)
+				}
+			}
+			for _, packing := range packings {
+				packing.Balance = random.Fill(rand.New(rand.NewPCG(1, 1)), random.Uniform(0.2, 5), size.in).Data()
+				l := neural.NewLinear(set, packing, size.out, size.in)
+				l.SetRows(0, view(weight), 0)
+				rows := make([][]float32, len(outputs))
+				for n, k := range outputs {
+					rows[n] = make([]float32, size.in)
+					l.Row(rows[n], k)
+				}
+				dx := filled(1, size.rows, size.in)
+				l.InputGradient(view(dx), view(dx), view(dy), 0)
+				requireClose(t, dx, exact(size.rows, size.in, func(i, j int) float64 {
+					return 1 + sum(len(outputs), func(n int) float64 { return at(dy, i, outputs[n]) * float64(rows[n][j]) })
+				}))
+			}
+		}
 	})
 }

@@ -33,10 +33,17 @@ func TestColumnReturnsWhatWasPacked(t *testing.T) {
 			"4 bits":   {NewRoundedWeights(set, 0, 4, rows, cols, nil), 0.3},
 		} {
 			require.True(t, c.SetColumns(set, 0, AsView(byColumn).Transposed()))
+			panels := MatOf(make([]float32, cols*rows), cols, rows, rows)
+			for col := 0; col < cols; col += PanelCols {
+				for first, outputs := range c.Outputs(set, col, new(Scratch)) {
+					outputs.Load(set, panels.RowRange(col, outputs.Rows).Columns(first, outputs.Cols), 0)
+				}
+			}
 			got := make([]float32, rows)
 			for _, col := range []int{0, 5, cols - 1} {
 				c.Column(set, got, col)
 				require.InDeltaSlice(t, byColumn.Row(col), got, c.tolerance, "%s on %v", name, set)
+				require.Equal(t, got, panels.Row(col), "a whole panel of %s on %v", name, set)
 			}
 		}
 	}

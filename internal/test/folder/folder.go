@@ -20,12 +20,21 @@ import (
 type Copy struct {
 	t   *testing.T
 	Dir string
+
+	config, weights string // the files that it edits
 }
 
 // CopyOf copies a checkpoint.
 func CopyOf(t *testing.T, dir string) Copy {
-	f := Copy{t: t, Dir: t.TempDir()}
+	f := Copy{t: t, Dir: t.TempDir(), config: "config.json", weights: "model.safetensors"}
 	require.NoError(t, os.CopyFS(f.Dir, os.DirFS(dir)))
+	return f
+}
+
+// CopyOfAdapter is [CopyOf] for editing the config and the tensors of an adapter.
+func CopyOfAdapter(t *testing.T, dir string) Copy {
+	f := CopyOf(t, dir)
+	f.config, f.weights = "adapter_config.json", "adapter_model.safetensors"
 	return f
 }
 
@@ -43,7 +52,7 @@ func (f Copy) Tensor(name string) (entry safetensors.Entry) {
 
 // Replace replaces each match of a pattern in the config.
 func (f Copy) Replace(pattern, text string) Copy {
-	return f.ReplaceIn("config.json", pattern, text)
+	return f.ReplaceIn(f.config, pattern, text)
 }
 
 // ReplaceIn is [Copy.Replace] for any file.
@@ -65,7 +74,7 @@ type Tensors = map[string]safetensors.Entry
 
 // EditTensors rewrites the folder's one file of weights.
 func (f Copy) EditTensors(edit func(Tensors)) Copy {
-	path := filepath.Join(f.Dir, "model.safetensors")
+	path := filepath.Join(f.Dir, f.weights)
 	data, err := os.ReadFile(path)
 	require.NoError(f.t, err)
 	file, err := safetensors.Read(bytes.NewReader(data), int64(len(data)))
