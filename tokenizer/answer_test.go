@@ -53,6 +53,24 @@ func TestThinkingIsKeptApart(t *testing.T) {
 	}
 }
 
+func TestThinkingTags(t *testing.T) {
+	const plain = "<|im_start|>user\n<think><|im_end|>\n<|im_start|>assistant\n"
+	thinks, never := mustLoad(t, tiny), withTemplate(t, `{}`, `{{ messages }}`)
+	for _, c := range []struct {
+		tok                      *Tokenizer
+		prompt, opening, closing string
+	}{
+		{thinks, plain, "<think>", "</think>"},
+		{thinks, plain + "<think>\n", "", "</think>"},
+		{thinks, plain + "<think>\n\n</think>\n\n", "", ""},
+		{thinks, plain + "Yes", "", ""},
+		{never, plain, "", ""},
+	} {
+		opening, closing := c.tok.ThinkingTags(c.tok.Encode(c.prompt))
+		require.Equal(t, []string{c.opening, c.closing}, []string{opening, closing}, c.prompt)
+	}
+}
+
 func TestThinkingTagsMayBeSpecial(t *testing.T) {
 	const changes = `{"added_tokens": [
 		{"content": "[/INST]", "special": true}, {"content": "[THINK]", "special": true}]}`

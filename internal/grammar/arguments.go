@@ -43,6 +43,10 @@ func CompileArguments(schemaJSON []byte, isStrict bool, budget *Budget) (*Argume
 			if p.value.isEmpty() {
 				continue
 			}
+			p.value.spendOnEnums(budget)
+			if budget.isSpent() {
+				return nil, fmt.Errorf("schema: %w", errTooComplex)
+			}
 			parameter := Parameter{
 				Name:       p.name,
 				IsRequired: p.isRequired,
@@ -62,15 +66,31 @@ func CompileArguments(schemaJSON []byte, isStrict bool, budget *Budget) (*Argume
 	return arguments, nil
 }
 
+// spendOnEnums pays for [Parameter.Bare], which lists an enum again for each parameter that refers to it.
+func (u union) spendOnEnums(budget *Budget) {
+	for _, s := range u {
+		for _, value := range s.enum {
+			budget.spend(value.cost())
+		}
+	}
+}
+
 // PythonWords maps the words that templates write for some values, when they do not write JSON, to that JSON.
 var PythonWords = map[string]string{"True": "true", "False": "false", "None": "null"}
 
 // Bare matches the parameter's values as they stand between tags. A string has no quotes or escapes, and does not
 // contain the closing tag, which must start with "<". Any other value is JSON, or one of [PythonWords].
-// Bare returns nil if no value can be written so.
+// Where an array or an object may stand, no string starts like one. Bare returns nil if no value can be written so.
 func (p Parameter) Bare(closingTag string) *Grammar {
 	var options []*Grammar
 	var texts []string
+	var brackets string
+	if p.value.kinds()&(arrayKind|objectKind) != 0 {
+		brackets = "[{"
+	}
+	canBeBare := func(text string) bool {
+		return IsSpellable(text) && !strings.Contains(text, closingTag) && strings.IndexAny(text, brackets) != 0
+	}
 	if p.notStrings != nil {
 		options = append(options, p.notStrings)
 		for word, value := range PythonWords {
@@ -84,7 +104,7 @@ func (p Parameter) Bare(closingTag string) *Grammar {
 		case s.kinds&stringKind == 0:
 		case s.enum != nil:
 			for _, value := range s.enum {
-				if value.kind == stringKind && IsSpellable(value.text) && !strings.Contains(value.text, closingTag) {
+				if value.kind == stringKind && canBeBare(value.text) {
 					texts = append(texts, value.text)
 				}
 			}
@@ -95,8 +115,12 @@ func (p Parameter) Bare(closingTag string) *Grammar {
 				texts = append(texts, "")
 			}
 			if s.length.most > 0 {
-				text := &bareText{least: int32(s.length.least), most: int32(s.length.most), closing: delimiter(closingTag)}
-				options = append(options, scan(text))
+				options = append(options, scan(&bareText{
+					least:    int32(s.length.least),
+					most:     int32(s.length.most),
+					notFirst: brackets,
+					closing:  delimiter(closingTag),
+				}))
 			}
 		}
 	}

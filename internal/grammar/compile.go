@@ -3,12 +3,14 @@ package grammar
 import (
 	"errors"
 	"fmt"
+
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 )
 
 // These are the limits on a schema.
 const (
 	maxSchemaBytes = 1 << 20
-	maxNesting     = 100 // levels of JSON
+	maxValues      = 100_000 // of JSON
 	maxNumberBytes = 100
 
 	// maxRivals limits the branches of unions that share a type with another branch, since a matcher may have to
@@ -24,10 +26,11 @@ const (
 	schemaCost   = 8
 	shapeCost    = 16
 	boundCost    = 64
-	bytesPerStep = 16 // of a name or a constant
+	formatCost   = 128 // of checking a constant
+	bytesPerStep = 16  // of a name or a constant
 )
 
-var errTooComplex = errors.New("it is too large, or its unions have too many combinations")
+var errTooComplex = fmt.Errorf("its parts, or the combinations of its unions, are %w", untrusted.ErrLimit)
 
 // A Budget limits the work on one or more schemas together. The zero value is unspent.
 type Budget struct {

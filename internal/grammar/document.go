@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 )
 
 // An element is a value in a schema's JSON. Unlike what encoding/json gives, it keeps the order of its keys.
@@ -26,24 +28,21 @@ func (e *element) isArray() bool  { return e.token == json.Delim('[') }
 
 func readDocument(data []byte) (*element, error) {
 	if len(data) > maxSchemaBytes {
-		return nil, fmt.Errorf("it has more than %d bytes", maxSchemaBytes)
+		return nil, fmt.Errorf("it is %w of %d bytes", untrusted.ErrLimit, maxSchemaBytes)
 	}
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("it is not JSON: %w", err)
+	if err := untrusted.DecodeJSON(data, maxValues, new(json.RawMessage)); err != nil {
+		return nil, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	root := &element{}
-	return root, root.read(decoder, 1)
+	return root, root.read(decoder)
 }
 
-func (e *element) read(decoder *json.Decoder, depth int) (err error) {
+func (e *element) read(decoder *json.Decoder) (err error) {
 	e.token, err = decoder.Token()
 	if err != nil || !e.isObject() && !e.isArray() {
 		return err
-	}
-	if depth > maxNesting {
-		return fmt.Errorf("it nests more than %d levels deep", maxNesting)
 	}
 	e.byKey = map[string]*element{}
 	for decoder.More() {
@@ -60,7 +59,7 @@ func (e *element) read(decoder *json.Decoder, depth int) (err error) {
 		}
 		e.byKey[child.key] = child
 		e.children = append(e.children, child)
-		if err := child.read(decoder, depth+1); err != nil {
+		if err := child.read(decoder); err != nil {
 			return err
 		}
 	}

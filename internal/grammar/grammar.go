@@ -102,10 +102,6 @@ func (r *repetition) resume(e *expansion, done int, then *frame) {
 // Its body must not match the empty text, since a user that comes later would miss that match.
 type rule struct{ body *Grammar }
 
-func newRule(body *Grammar) *Grammar {
-	return &Grammar{node: &rule{body: body}}
-}
-
 func (r *rule) enter(e *expansion, then *frame) {
 	if junction, isEntered := e.junctions[r]; isEntered {
 		junction.users = append(junction.users, then)
@@ -116,14 +112,19 @@ func (r *rule) enter(e *expansion, then *frame) {
 	r.body.node.enter(e, junction)
 }
 
-// A lexeme is a part of a text that one scanner reads.
+// A lexeme is a part of a text that one scanner reads. All who reach it at one byte share one thread.
 type lexeme struct{ scanner scanner }
 
 func scan(s scanner) *Grammar {
-	return &Grammar{node: lexeme{scanner: s}}
+	return &Grammar{node: &lexeme{scanner: s}}
 }
 
-func (l lexeme) enter(e *expansion, then *frame) {
+func (l *lexeme) enter(e *expansion, then *frame) {
+	if i, isEntered := e.threadOf[l]; isEntered {
+		e.threads[i].then = &frame{users: []*frame{e.threads[i].then, then}}
+		return
+	}
+	e.threadOf[l] = len(e.threads)
 	e.threads = append(e.threads, thread{scanner: l.scanner, then: then})
 }
 

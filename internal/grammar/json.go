@@ -3,15 +3,24 @@ package grammar
 import (
 	"fmt"
 	"slices"
+
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
+)
+
+var (
+	quoteMark      = Literal(`"`)
+	closingBracket = Literal("]")
+	closingBrace   = Literal("}")
+	null           = Literal("null")
+	boolean        = Literal("true", "false")
 )
 
 // All of JSON's white space comes after an opening bracket, a comma or a colon, or before a closing bracket.
 var (
 	comma       = Sequence(Literal(","), Space)
 	colon       = Sequence(Literal(":"), Space)
-	quoteMark   = Literal(`"`)
-	arrayEnd    = Sequence(Space, Literal("]"))
-	objectEnd   = Sequence(Space, Literal("}"))
+	arrayEnd    = Sequence(Space, closingBracket)
+	objectEnd   = Sequence(Space, closingBrace)
 	arrayStart  = Sequence(Literal("["), Space)
 	objectStart = Sequence(Literal("{"), Space)
 )
@@ -19,8 +28,11 @@ var (
 // A writer makes the grammars of shapes.
 type writer struct {
 	rules   map[shapeAndKinds]*Grammar
-	texts   map[span]*Grammar // One rule for all like strings keeps the branches of a union in one thread.
 	isRival map[*shape]bool
+
+	// One lexeme for all like strings or keys keeps the branches of a union in one thread.
+	texts map[span]*Grammar
+	keys  map[string]*Grammar
 }
 
 type shapeAndKinds struct {
@@ -29,12 +41,18 @@ type shapeAndKinds struct {
 }
 
 func newWriter() *writer {
-	return &writer{rules: map[shapeAndKinds]*Grammar{}, texts: map[span]*Grammar{}, isRival: map[*shape]bool{}}
+	return &writer{
+		rules:   map[shapeAndKinds]*Grammar{},
+		isRival: map[*shape]bool{},
+		texts:   map[span]*Grammar{},
+		keys:    map[string]*Grammar{},
+	}
 }
 
 func (w *writer) checkRivals() error {
 	if len(w.isRival) > maxRivals {
-		return fmt.Errorf("more than %d branches of its unions have the type of another branch", maxRivals)
+		return fmt.Errorf("the branches that have the type of another in their union are %w of %d",
+			untrusted.ErrLimit, maxRivals)
 	}
 	return nil
 }
@@ -87,10 +105,10 @@ func (w *writer) kindsOf(s *shape, wanted kinds) []*Grammar {
 	}
 	var options []*Grammar
 	if wanted&nullKind != 0 {
-		options = append(options, Literal("null"))
+		options = append(options, null)
 	}
 	if wanted&booleanKind != 0 {
-		options = append(options, Literal("true", "false"))
+		options = append(options, boolean)
 	}
 	if wanted&integerKind != 0 {
 		options = append(options, numbersOf(s))
@@ -122,9 +140,16 @@ func (w *writer) text(s *shape) *Grammar {
 		return Sequence(quoteMark, s.format, quoteMark)
 	}
 	if w.texts[s.length] == nil {
-		w.texts[s.length] = newRule(scan(&quotedText{least: int32(s.length.least), most: int32(s.length.most)}))
+		w.texts[s.length] = scan(&quotedText{least: int32(s.length.least), most: int32(s.length.most)})
 	}
 	return w.texts[s.length]
+}
+
+func (w *writer) key(name string) *Grammar {
+	if w.keys[name] == nil {
+		w.keys[name] = Literal(quote(name))
+	}
+	return w.keys[name]
 }
 
 func (w *writer) array(s *shape) *Grammar {
@@ -138,7 +163,7 @@ func (w *writer) array(s *shape) *Grammar {
 
 	var options []*Grammar
 	if count.least == 0 {
-		options = append(options, Literal("]"))
+		options = append(options, closingBracket)
 	}
 	if len(items) > 0 {
 		// rest matches what follows an item, and is built from the last one backwards.
@@ -162,7 +187,7 @@ func (w *writer) object(s *shape) *Grammar {
 	var members []Member
 	for _, p := range s.properties {
 		if !p.value.isEmpty() {
-			member := Sequence(Literal(quote(p.name)), colon, w.union(p.value))
+			member := Sequence(w.key(p.name), colon, w.union(p.value))
 			members = append(members, Member{Grammar: member, IsRequired: p.isRequired})
 		}
 	}
@@ -175,7 +200,7 @@ func (w *writer) object(s *shape) *Grammar {
 		other := Sequence(scan(key), colon, w.union(s.additional))
 		members = append(members, Member{Grammar: Sequence(other, Repeat(Sequence(comma, other), 0, Unlimited))})
 	}
-	return Sequence(objectStart, List(members, comma, objectEnd, Literal("}")))
+	return Sequence(objectStart, List(members, comma, objectEnd, closingBrace))
 }
 
 // A Member is a part of a [List].

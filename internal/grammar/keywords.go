@@ -89,6 +89,8 @@ type scalar struct {
 	number *big.Rat
 }
 
+func (s scalar) cost() int { return 1 + len(s.json)/bytesPerStep }
+
 // A reader turns the elements of a document into schemas. It reads only those that the root leads to.
 type reader struct {
 	root    *element
@@ -332,7 +334,7 @@ func (r *reader) readValues(s *schema, values []*element) error {
 		if err != nil {
 			return err
 		}
-		r.budget.spend(1 + len(value.json)/bytesPerStep)
+		r.budget.spend(value.cost())
 		if r.budget.isSpent() {
 			return errTooComplex
 		}

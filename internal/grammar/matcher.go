@@ -140,7 +140,35 @@ type walker struct {
 	vocabulary *Vocabulary
 	logits     []float32
 	kept       []keptToken
-	byDepth    [][]thread
+	levels     []*level // one for each depth in a trie
+}
+
+// A level is the scratch for trying the children of one node.
+type level struct {
+	next []thread // after the child's byte
+
+	// Most of a wide state's threads spell keys, and wait for one of few bytes. Other bytes skip those threads.
+	isAwaited [256]bool
+	notWords  []thread
+}
+
+// fewThreads is the most for which sorting them out does not pay.
+const fewThreads = 8
+
+func (l *level) sortOut(threads []thread) {
+	l.isAwaited = [256]bool{}
+	l.notWords = l.notWords[:0]
+	for _, t := range threads {
+		words, isWords := t.scanner.(*words)
+		if !isWords {
+			l.notWords = append(l.notWords, t)
+			continue
+		}
+		low, high := words.nextBytes(t.at.place)
+		for b := int(low); b <= int(high); b++ {
+			l.isAwaited[b] = true
+		}
+	}
 }
 
 type keptToken struct {
@@ -154,16 +182,28 @@ func (w *walker) keep(id int32) {
 
 // walk keeps the tokens that threads can read, among the siblings from first to end and their descendants.
 func (w *walker) walk(t *trie, first, end int32, threads []thread, depth int) {
-	if depth == len(w.byDepth) {
-		w.byDepth = append(w.byDepth, nil)
+	if first == end || len(threads) == 0 {
+		return
+	}
+	if depth == len(w.levels) {
+		w.levels = append(w.levels, &level{})
+	}
+	level := w.levels[depth]
+	isWide := len(threads) > fewThreads
+	if isWide {
+		level.sortOut(threads)
 	}
 	for i := first; i < end; i = t.nodes[i].end {
 		node := &t.nodes[i]
-		next := w.step(w.byDepth[depth][:0], threads, node.byte)
+		candidates := threads
+		if isWide && !level.isAwaited[node.byte] {
+			candidates = level.notWords
+		}
+		next := w.step(level.next[:0], candidates, node.byte)
 		if !next.isAlive() {
 			continue
 		}
-		w.byDepth[depth] = next.threads
+		level.next = next.threads
 		for _, id := range t.ids[node.firstID:node.endID] {
 			w.keep(id)
 		}

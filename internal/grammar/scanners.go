@@ -68,21 +68,27 @@ func (p place) follow(sorted []string, b byte) (place, []string) {
 // words scans one of a list of texts, none of which is empty.
 type words struct{ sorted []string }
 
+// nextBytes returns a range that has every byte with which a word can go on.
+func (w *words) nextBytes(at place) (low, high byte) {
+	first := w.sorted[at.before]
+	if int(at.length) == len(first) {
+		first = w.sorted[at.before+1]
+	}
+	last := w.sorted[len(w.sorted)-1-int(at.after)]
+	return first[at.length], last[at.length]
+}
+
 func (w *words) step(at progress, b byte) (progress, outcome) {
-	// Most bytes lie outside the first and the last candidate, and need no search.
-	first := w.sorted[at.place.before]
-	last := w.sorted[len(w.sorted)-1-int(at.place.after)]
-	i := int(at.place.length)
-	if b > last[i] || i < len(first) && b < first[i] {
+	low, high := w.nextBytes(at.place)
+	if b < low || b > high {
 		return at, refused
 	}
-
 	var candidates []string
 	at.place, candidates = at.place.follow(w.sorted, b)
 	if len(candidates) == 0 {
 		return at, refused
 	}
-	isWord := len(candidates[0]) == i+1
+	isWord := len(candidates[0]) == int(at.place.length)
 	return at, outcomeOf(len(candidates) > 1 || !isWord, isWord)
 }
 

@@ -259,9 +259,7 @@ func (r *resolver) fillScalars(s *shape) {
 	}
 
 	if s.enum != nil {
-		if r.affords(len(s.enum) * len(bounds)) {
-			s.filterEnum(bounds)
-		}
+		r.filterEnum(s, bounds)
 		return
 	}
 	if s.length.least > s.length.most {
@@ -288,7 +286,7 @@ func (r *resolver) common(earlier, next []scalar) []scalar {
 	}
 	values := []scalar{}
 	for _, value := range next {
-		if r.affords(1+len(value.json)/bytesPerStep) && (earlier == nil || isEarlier[value.json]) {
+		if r.affords(value.cost()) && (earlier == nil || isEarlier[value.json]) {
 			values = append(values, value)
 		}
 	}
@@ -296,13 +294,13 @@ func (r *resolver) common(earlier, next []scalar) []scalar {
 }
 
 // filterEnum keeps the values that meet the other keywords, and the kinds that they have.
-func (s *shape) filterEnum(bounds []bound) {
+func (r *resolver) filterEnum(s *shape, bounds []bound) {
 	s.enum = slices.DeleteFunc(s.enum, func(value scalar) bool {
 		switch {
-		case value.kind&s.kinds == 0:
+		case value.kind&s.kinds == 0 || !r.affords(len(bounds)):
 			return true
 		case value.kind == stringKind:
-			hasFormat := s.format == nil || s.format.Matches([]byte(value.text))
+			hasFormat := s.format == nil || r.affords(formatCost) && s.format.Matches([]byte(value.text))
 			return !hasFormat || !s.length.has(utf8.RuneCountInString(value.text))
 		case value.number != nil:
 			return slices.ContainsFunc(bounds, func(b bound) bool { return !b.admits(value.number) })

@@ -175,10 +175,14 @@ func (k *otherKey) room(at progress) (int, bool) { return anyText.room(at) }
 // A bareText scans a string without quotes or escapes, which must not contain the tag that closes it.
 type bareText struct {
 	least, most int32
+	notFirst    string // the bytes that it must not start with
 	closing     delimiter
 }
 
 func (t *bareText) step(at progress, b byte) (progress, outcome) {
+	if at.count == 0 && strings.IndexByte(t.notFirst, b) >= 0 {
+		return at, refused
+	}
 	if at.owed.count == 0 {
 		at.count++
 	}

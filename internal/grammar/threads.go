@@ -9,8 +9,8 @@ type thread struct {
 	then    *frame // what follows the scanner's lexeme
 }
 
-// A frame is the top of a stack of what remains to be matched. A nil one is the end of the grammar.
-// It is either a place within a node, or a junction, which leads back to all who entered a rule together.
+// A frame is the top of a stack of what remains to be matched. It is a place within a node, or the end of the grammar,
+// or a junction, which leads back to all who entered a rule or a lexeme together.
 type frame struct {
 	within interface {
 		resume(e *expansion, done int, then *frame)
@@ -18,10 +18,16 @@ type frame struct {
 	done int // how many of the node's parts have been matched
 	then *frame
 
+	isEnd bool
 	users []*frame // of a junction
 
-	// expanded is the state at this frame, once that has been needed. Many tokens lead to the same frame.
-	expanded *state
+	// known has the expansions of lists that start with this frame, since many tokens lead to the same list.
+	known []knownExpansion
+}
+
+type knownExpansion struct {
+	frames []*frame
+	state  state
 }
 
 // A state is all the readings of a text.
@@ -34,28 +40,32 @@ type state struct {
 type expansion struct {
 	state
 	junctions map[*rule]*frame
+	threadOf  map[*lexeme]int // an index in threads
 	isResumed map[*frame]bool
 }
 
 // expand returns the state that follows where lexemes have ended, and have left these frames.
-func expand(frames []*frame) *state {
-	e := &expansion{junctions: map[*rule]*frame{}, isResumed: map[*frame]bool{}}
+func expand(frames []*frame) state {
+	first := frames[0]
+	for _, known := range first.known {
+		if slices.Equal(known.frames, frames) {
+			return known.state
+		}
+	}
+	e := &expansion{junctions: map[*rule]*frame{}, threadOf: map[*lexeme]int{}, isResumed: map[*frame]bool{}}
 	for _, f := range frames {
 		e.resume(f)
 	}
-	expanded := e.state // A copy lets the maps go.
-	return &expanded
+	first.known = append(first.known, knownExpansion{frames: slices.Clone(frames), state: e.state})
+	return e.state
 }
 
 func (e *expansion) resume(f *frame) {
-	if f == nil {
-		e.isComplete = true
-		return
-	}
 	if e.isResumed[f] {
 		return
 	}
 	e.isResumed[f] = true
+	e.isComplete = e.isComplete || f.isEnd
 	if f.within != nil {
 		f.within.resume(e, f.done, f.then)
 	}
@@ -66,17 +76,12 @@ func (e *expansion) resume(f *frame) {
 
 // start returns the state before the first byte.
 func start(g *Grammar) state {
-	return *expand([]*frame{{within: &sequence{parts: []*Grammar{g}}}})
+	return expand([]*frame{{within: &sequence{parts: []*Grammar{g}}, then: &frame{isEnd: true}}})
 }
 
 // A stepper moves threads on by bytes.
 type stepper struct {
 	ended []*frame // what follows the lexemes that the last byte ended
-
-	// These are the last several frames that were expanded together, and the result. Such a result belongs to no
-	// one frame, but the next token of a walk often needs it again.
-	joint         []*frame
-	jointExpanded *state
 }
 
 // run returns the state after text, which is the zero state if no reading is left.
@@ -103,23 +108,8 @@ func (s *stepper) step(dst, threads []thread, b byte) state {
 	if len(s.ended) == 0 {
 		return state{threads: dst}
 	}
-	following := s.expandEnded()
+	following := expand(s.ended)
 	return state{threads: append(dst, following.threads...), isComplete: following.isComplete}
-}
-
-func (s *stepper) expandEnded() *state {
-	ended := slices.Compact(s.ended)
-	if only := ended[0]; len(ended) == 1 && only != nil {
-		if only.expanded == nil {
-			only.expanded = expand(ended)
-		}
-		return only.expanded
-	}
-	if !slices.Equal(ended, s.joint) {
-		s.joint = append(s.joint[:0], ended...)
-		s.jointExpanded = expand(ended)
-	}
-	return s.jointExpanded
 }
 
 func (s state) isAlive() bool {

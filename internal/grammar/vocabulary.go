@@ -11,8 +11,8 @@ import (
 	"github.com/linattn/linattn/tokenizer"
 )
 
-// punctuation has the characters, apart from controls, that can end a string or start an escape or a tag.
-const punctuation = `"\<>]▷`
+// punctuation has the characters, apart from controls, that can matter within a string or a free text.
+const punctuation = `"\<>[]{▷`
 
 // isPlain reports whether a token is whole characters, none of which means anything within a string.
 // Nearly all tokens are.

@@ -34,7 +34,7 @@ type body interface {
 
 // trigger returns the tag with which a section starts, or "" if the form has none.
 func (f *Form) trigger() string {
-	return f.opening[:strings.IndexByte(f.opening, '>')+1]
+	return f.opening[:strings.IndexAny(f.opening, ">]")+1]
 }
 
 // pythonTag is a special token that Llama 3 often puts before a call, though its template does not.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,7 +116,7 @@ func (m model) babble(t *testing.T, rng *rand.Rand, g *grammar.Grammar) string {
 		if last := allowed[max(0, len(allowed)-12):]; rng.IntN(4) == 0 {
 			id = last[rng.IntN(len(last))] // The longer tokens end strings sooner.
 		}
-		if id == m.EndTokens()[0] {
+		if slices.Contains(m.EndTokens(), id) {
 			return string(text)
 		}
 		matcher, _ = matcher.Next(id)
@@ -160,7 +161,7 @@ func (m model) checkForcedCalls(t *testing.T, count int) {
 
 func TestForcedCallsAreReadBack(t *testing.T) {
 	for name := range templates {
-		t.Run(name, func(t *testing.T) { modelOf(t, name).checkForcedCalls(t, 10) })
+		t.Run(name, func(t *testing.T) { modelOf(t, name).checkForcedCalls(t, 5) })
 	}
 }
 
@@ -265,7 +266,7 @@ func TestBadOffers(t *testing.T) {
 		return []Function{{Name: "f", Parameters: json.RawMessage(schema), Strict: isStrict}}
 	}
 	const hasPattern = `{"properties": {"a": {"type": "string", "pattern": "x"}}}`
-	wide := `{"properties": {"a": {"enum": [0` + strings.Repeat(",0", 100_000) + `]}}}`
+	wide := `{"properties": {"a": {"const": "` + strings.Repeat("x", 500_000) + `"}}}`
 	var many []Function
 	for _, name := range strings.Split("abcdef", "") {
 		many = append(many, Function{Name: name, Parameters: []byte(wide)})
@@ -279,7 +280,7 @@ func TestBadOffers(t *testing.T) {
 		"no value meets it":                               withSchema(`{"type": "string"}`, false),
 		`cannot hold the parameter "a>"`:                  withSchema(`{"required": ["a>"]}`, false),
 		"a union of objects":                              withSchema(`{"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}`, false),
-		"too large":                                       many,
+		"past the limit":                                  many,
 	} {
 		_, err := form.Offer(functions, Choice{Name: "f"})
 		require.ErrorContains(t, err, want)

@@ -28,8 +28,7 @@ const (
 		"key_one": {"type": "string", "description": "A text."},
 		"key_two": {"type": "string", "description": "A text."},
 		"count": {"type": "integer", "description": "A number."},
-		"flag": {"type": "boolean", "description": "A choice."},
-		"list": {"type": "array", "items": {"type": "integer"}, "description": "Numbers."}}}`
+		"flag": {"type": "boolean", "description": "A choice."}}}`
 	trialTools = `[{"type": "function", "function": {"name": "` + trialName + `", "description": "Does it.",
 		"parameters": ` + trialParameters + `}}]`
 )
@@ -163,6 +162,9 @@ func sectionPattern(pattern string) *regexp.Regexp {
 
 // formOf takes the form from a section of one call and a section of two. It returns nil if it cannot.
 func formOf(one, two string) *Form {
+	if strings.Count(one, trialName) != 1 {
+		return nil
+	}
 	var form *Form
 	var tagged *taggedBody
 	if m := objectSection.FindStringSubmatch(one); m != nil {

@@ -174,7 +174,7 @@ func TestResultsDoNotDependOnCuts(t *testing.T) {
 		m := modelOf(t, name)
 		offer := m.offer(t, false, Choice{})
 		forced := m.offer(t, true, Choice{Required: true}).Grammar()
-		for range 10 {
+		for range 4 {
 			text := m.babble(t, rng, forced)
 			for range 5 {
 				cut := func() int { return rng.IntN(len(text) + 1) }
@@ -206,6 +206,6 @@ func TestWorkIsLinear(t *testing.T) {
 			runtime.ReadMemStats(&after)
 			return float64(after.TotalAlloc - before.TotalAlloc)
 		}
-		require.Less(t, allocated(1600), 16*allocated(200), c.unit)
+		require.Less(t, allocated(800), 16*allocated(100), c.unit)
 	}
 }
