@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/linattn/linattn/model"
@@ -23,7 +24,7 @@ type Options struct {
 	_ struct{}
 
 	// Memory is the budget in bytes that the running requests share with the cache of prefixes. It covers
-	// states, keys and values, and not the model's weights. 0 means 2 GiB.
+	// states, keys and values, and not the model's weights. 0 means 2 GiB, or 512 MiB on a 32-bit machine.
 	Memory int64
 
 	// Streams is the most requests that run at once. 0 means 16. There are fewer if their recurrent states
@@ -38,7 +39,7 @@ type Options struct {
 }
 
 const (
-	defaultMemory  = 2 << 30
+	defaultMemory  = min(2<<30, math.MaxInt/4)
 	defaultStreams = 16
 	defaultQueue   = 256
 

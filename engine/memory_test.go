@@ -3,7 +3,9 @@ package engine_test
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -155,4 +157,29 @@ func (f fixture) askOrLeave(e *engine.Engine, random *rand.Rand) {
 			break
 		}
 	}
+}
+
+// liveBytes leaves out the memory that waits for reuse, which two collections free.
+func liveBytes() int64 {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestTheBudgetBoundsTheRealHeap(t *testing.T) {
+	const budget = 1 << 20
+	f := load(t, chatFolder)
+	before := liveBytes()
+	e := f.start(engine.Options{Memory: budget, Streams: 1})
+	for seed := range 200 {
+		r := exactly(1, randomTokens(uint64(seed), 1+seed))
+		r.Salt = strconv.Itoa(seed)
+		f.ask(e, r)
+	}
+	require.NotZero(t, e.Stats().Evictions)
+	used := liveBytes() - before
+	require.Less(t, used, int64(budget))
+	require.Greater(t, used, int64(budget/2), "most of the budget goes unused")
 }

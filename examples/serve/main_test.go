@@ -1,21 +1,16 @@
 package main
 
 import (
+	"log"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-func TestEveryRequestFinishes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("long")
-	}
-	e := newEngine()
-	require.NoError(t, e.run(slots+1))
-	require.Empty(t, e.running)
-	require.Len(t, e.free, slots-1)
-	require.Greater(t, e.tokens, 1000)
-	for slot := range slots {
-		require.NotZero(t, e.model.State.At(slot, 0, 0, 0), slot)
-	}
+func TestOnlyTheFirstQuestionMissesTheCache(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), "../../cmd/linattn/testdata/chat", log.New(&out, "", 0)))
+	require.Equal(t, 6, strings.Count(out.String(), "tokens cached)"))
+	require.Equal(t, 1, strings.Count(out.String(), "(0 of "))
 }

@@ -1,0 +1,95 @@
+package mutation
+
+// These faults are in package engine.
+func init() {
+	faults = append(faults, []fault{
+		{
+			name:  "the same prompt twice leaves nothing to run",
+			file:  "engine/scheduler.go",
+			right: "s.cache.find(j.salt, j.tokens[:len(j.tokens)-1])",
+			wrong: "s.cache.find(j.salt, j.tokens)",
+			pkg:   "engine",
+			test:  "TestTheSamePromptTwiceHitsHoweverShortItIs",
+		},
+		{
+			name:  "a short prompt gets no snapshot",
+			file:  "engine/cuts.go",
+			right: "start == 0 && 0 < last",
+			wrong: "false && 0 < last",
+			pkg:   "engine",
+			test:  "TestTheSamePromptTwiceHitsHoweverShortItIs",
+		},
+		{
+			name:  "messages have no boundaries",
+			file:  "engine/cuts.go",
+			right: "c.isDivider[tokens[i]] ||",
+			wrong: "",
+			pkg:   "engine",
+			test:  "TestChatsResumeNearTheFirstMessageThatDiffers",
+		},
+		{
+			name:  "a cancelled request drops its prefix",
+			file:  "engine/scheduler.go",
+			right: "s.keep(j, shortestPiece-1)",
+			wrong: "",
+			pkg:   "engine",
+			test:  "TestACancelledPrefillStopsAndItsPrefixStays",
+		},
+		{
+			name:  "a request waits for a prefix of another salt",
+			file:  "engine/scheduler.go",
+			right: "other.salt != j.salt ||",
+			wrong: "",
+			pkg:   "engine",
+			test:  "TestSaltsShareNothing",
+		},
+		{
+			name:  "a leader leaves no snapshot for its followers",
+			file:  "engine/scheduler.go",
+			right: "append(j.leader.branches, j.meeting)",
+			wrong: "nil",
+			pkg:   "engine",
+			test:  "TestRequestsThatArriveTogetherReadTheirPrefixOnce",
+		},
+		{
+			name:  "a job keeps the state of a rejected draft",
+			file:  "engine/batch.go",
+			right: "if p.accepted == len(p.draft) {",
+			wrong: "if p.accepted > 0 {",
+			pkg:   "engine",
+			test:  "TestASeedGivesTheSameDrawsWithDraftsAndWithout",
+		},
+		{
+			name:  "wrong guesses cost no trust",
+			file:  "engine/draft.go",
+			right: "*chance -= learningRate * *chance",
+			wrong: "",
+			pkg:   "engine",
+			test:  "TestDraftsStopWhileTheyDoNotPay",
+		},
+		{
+			name:  "answers outgrow the budget",
+			file:  "engine/scheduler.go",
+			right: "s.shed()",
+			wrong: "",
+			pkg:   "engine",
+			test:  "TestAnswersThatOutgrowTheBudgetTakeTurns",
+		},
+		{
+			name:  "one sequence's overflow fails its whole batch",
+			file:  "engine/batch.go",
+			right: "!blamesOne || n == fault.Sequence",
+			wrong: "n >= 0",
+			pkg:   "engine",
+			test:  "TestARequestFailsAlone",
+		},
+		{
+			name:  "held-back text is lost",
+			file:  "engine/writer.go",
+			right: "Content: text.Content, End: end",
+			wrong: "End: end",
+			pkg:   "engine",
+			test:  "TestTextGoesToItsOwnField",
+		},
+	}...)
+}
