@@ -118,12 +118,13 @@ func (t *trainer) prepare() error {
 // A base is the model that a run starts from.
 type base struct {
 	hasWeights bool
+	isGGUF     bool
 	config     string // or "" for a GGUF file, whose settings count with its weights
 }
 
 func readBase(source *checkpoint.Source) (base, error) {
-	b := base{hasWeights: !source.HasNoWeights()}
-	if source.GGUF() != nil {
+	b := base{hasWeights: !source.HasNoWeights(), isGGUF: source.GGUF() != nil}
+	if b.isGGUF {
 		return b, nil
 	}
 	config, err := source.Config()
@@ -139,10 +140,18 @@ func (t *trainer) loadBase() error {
 	if err != nil {
 		return err
 	}
+	if baseOf(path) != "" {
+		return fmt.Errorf(`%s is only an adapter; train its base, or the model that "linattn merge" makes of it`,
+			t.modelName)
+	}
 	watch := checkpoint.NewWatch(path)
 	t.base, err = checkpoint.Load(path, readBase)
 	if err != nil {
 		return err
+	}
+	if t.base.isGGUF && t.flags.full {
+		return errors.New("-full would save a folder with no tokenizer, since a GGUF file's cannot be written out; " +
+			"train an adapter, or give the model's transformers folder")
 	}
 	if err := t.flags.settleMethod(t.base.hasWeights); err != nil {
 		return err

@@ -75,7 +75,7 @@ func newTrainFlags() *trainFlags {
 	set.IntVar(&f.evalEvery, "eval-every", 0, "measure the held-out loss every `N` updates (default up to ten times)")
 
 	set.DurationVar(&f.saveEvery, "save-every", 0, "save after this much `time` (default 1m; 10m for a whole model)")
-	set.BoolVar(&f.recompute, "recompute", true, "run each block twice, to keep less; false is faster, and has the same bits")
+	set.BoolVar(&f.recompute, "recompute", true, "run each block twice, to keep less; false is faster")
 	set.IntVar(&f.workers, "workers", 0, "the most goroutines to run on (default all cores)")
 	return f
 }

@@ -46,6 +46,9 @@ func (t *trainer) showResult() {
 	if t.flags.full {
 		command = "linattn generate " + asWord(out)
 	}
+	if t.flags.precision != "" {
+		command += " -precision " + t.flags.precision
+	}
 	if t.data.Chats == 0 && t.tokenizer.HasChatTemplate() {
 		command += " -raw"
 	}

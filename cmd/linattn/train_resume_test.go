@@ -26,8 +26,8 @@ func atLine(start string, do func()) io.Writer {
 
 // trainWithCopy makes an unbroken short run. It also returns what a kill after the third step would have left.
 func trainWithCopy(t *testing.T, model, data, flags string) (finished, killed string) {
-	finished, killed = newOutput(t), newOutput(t)
-	c := console{out: io.Discard, err: atLine("step 3/", func() { require.NoError(t, os.CopyFS(killed, os.DirFS(finished))) })}
+	finished = newOutput(t)
+	c := console{out: io.Discard, err: atLine("step 3/", func() { killed = copyOf(t, finished) })}
 	require.Equal(t, statusRight, c.execute(trainArgs(model, data, finished, shortRun+flags)))
 	return finished, killed
 }
@@ -58,7 +58,10 @@ func TestAKilledRunResumesWithTheSameBits(t *testing.T) {
 func TestAKillDuringTheFirstSaveLosesOnlyTime(t *testing.T) {
 	data := writeSums(t, 9)
 	finished, killed := trainWithCopy(t, chatFolder, data, "")
-	for _, name := range []string{"losses.svg", "losses.csv", "adapter_config.json", "adapter_model.safetensors", ".training/state", "training.json"} {
+	lastFirst := []string{
+		"losses.svg", "losses.csv", "adapter_config.json", "adapter_model.safetensors", ".training/state", "training.json",
+	}
+	for _, name := range lastFirst {
 		require.NoError(t, os.Remove(filepath.Join(killed, name)))
 		resumed := copyOf(t, killed)
 		require.NoError(t, os.WriteFile(filepath.Join(resumed, ".training", "draft"), []byte("half a file"), 0o600))

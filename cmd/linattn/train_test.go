@@ -106,6 +106,15 @@ func TestTrainTeachesAnswers(t *testing.T) {
 	assert.Equal(t, want, slices.Sorted(maps.Keys(filesIn(t, adapter))))
 }
 
+func TestTrainAdaptsAGGUFFile(t *testing.T) {
+	const quantised = "../../model/testdata/gguf/quantised-00001-of-00003.gguf"
+	data, out := writeSums(t, 1), newOutput(t)
+	assert.Contains(t, linattn(t, statusUnusable, trainArgs(quantised, data, out, "-full")...), "no tokenizer")
+	mustTrain(t, quantised, data, out, "-steps 3 -rate 1e-3")
+	assert.Less(t, lossesIn(t, out, "loss")[3], lossesIn(t, out, "loss")[1])
+	generateWith(quantised, "-adapter", out, "-raw", "0+0").answer(t)
+}
+
 func TestTrainHoldsOutExamples(t *testing.T) {
 	assert.Contains(t, mustTrain(t, chatFolder, writeSums(t, 39), newOutput(t), "-steps 1"), "39 to train on and 0 held out")
 
@@ -198,6 +207,10 @@ func TestBadTrainingLeavesNothing(t *testing.T) {
 	}
 	requireRefused(chatFolder, writeTemp(t, []byte(chatLine("?", "!")+"{\n")), "", "line 2: it is not one whole JSON object")
 	requireRefused(untrainedFolder(t), data, "-rank 4", "no weights to adapt")
+
+	adapter := newOutput(t)
+	mustTrain(t, chatFolder, data, adapter, "-steps 1")
+	requireRefused(adapter, data, "", "is only an adapter; train its base")
 
 	pickled := untrainedFolder(t)
 	require.NoError(t, os.WriteFile(filepath.Join(pickled, "pytorch_model.bin"), nil, 0o600))

@@ -50,13 +50,12 @@ def train_with_linattn(linattn: str, model: str, training: str, held_out: str) -
     return {int(row["step"]): float(row["held_out_loss"]) for row in rows}
 
 
-def pieces_of(tokenizer: Any, text: str) -> list[Piece]:
-    ids = [*tokenizer.encode(text), tokenizer.eos_token_id]
+def pieces_of(ids: list[int]) -> list[Piece]:
     return [ids[start : start + PIECE + 1] for start in range(0, len(ids) - 1, PIECE)]
 
 
-def mean_loss(model: Any, pieces: list[Piece]) -> Any:
-    total: Any = 0
+def mean_loss(model: torch.nn.Module, pieces: list[Piece]) -> torch.Tensor:
+    total = torch.zeros(())
     for piece in pieces:
         logits = model(torch.tensor([piece[:-1]])).logits[0]
         total += torch.nn.functional.cross_entropy(logits, torch.tensor(piece[1:]), reduction="sum")
@@ -70,14 +69,15 @@ def share_of_rate(made: int) -> float:
 def train_with_peft(name: str, training: str, held_out: str) -> dict[int, float]:
     torch.manual_seed(0)
     random.seed(0)
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    tokenizer: Any = AutoTokenizer.from_pretrained(name)
     base = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     model = get_peft_model(base, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear"))
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(trained, lr=RATE, weight_decay=0)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, share_of_rate)
 
-    pieces = pieces_of(tokenizer, training)
+    pieces = pieces_of([*tokenizer.encode(training), tokenizer.eos_token_id])
+    held_out_pieces = pieces_of([*tokenizer.encode(held_out), tokenizer.eos_token_id])
     batches: list[list[Piece]] = []
     while len(batches) < STEPS:
         random.shuffle(pieces)
@@ -85,11 +85,11 @@ def train_with_peft(name: str, training: str, held_out: str) -> dict[int, float]
 
     def evaluate() -> float:
         with torch.no_grad():
-            return float(mean_loss(model, pieces_of(tokenizer, held_out)))
+            return float(mean_loss(model, held_out_pieces))
 
     losses = {0: evaluate()}
     for step, batch in enumerate(batches[:STEPS], start=1):
-        mean_loss(model, batch).backward()
+        torch.autograd.backward(mean_loss(model, batch))
         torch.nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
         optimiser.zero_grad()

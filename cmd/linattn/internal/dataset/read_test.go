@@ -92,16 +92,17 @@ func with(object, member string) string { return "{" + member + ", " + object[1:
 func TestEachFormPredictsWhatItShould(t *testing.T) {
 	opt := optionsWith(t, toolTemplate)
 	const exchange, onlyLast = "<user:U1><assistant:«A1>»", "<user:U1><assistant:A1><user:U2><assistant:«A2>»"
+	const withCall = `<user:U1><assistant:«{"name": "f", "arguments": {"x": 1}}>»<tool:R><assistant:«A1>»`
 	const parts = `{"role": "user", "content": [{"type": "text", "text": "U"}, {"type": "text", "text": "1"}]}`
 	for line, want := range map[string]string{
 		`{"text": "#1 2"}`: "#«1 2>»",
 		`{"text": "#1", "messages": null, "label": 0}`:       "#«1>»",
 		`{"prompt": "2+2=", "completion": "4"}`:              "2+2=«4>»",
-		`{"prompt": "#1 ", "completion": "world"}`:             "#1« world>»",
+		`{"prompt": "#1 ", "completion": "world"}`:           "#1« world>»",
 		chatOf(parts, answer1):                               exchange,
 		chatOf(user1, answer1, user2, answer2, user1):        exchange + "<user:U2><assistant:«A2>»<user:U1>",
 		chatOf(user1, with(answer1, `"thinking": "T"`)):      "<user:U1><assistant:«TA1>»",
-		chatOf(user1, call, result, answer1):                 `<user:U1><assistant:«{"name": "f", "arguments": {"x": 1}}>»<tool:R><assistant:«A1>»`,
+		chatOf(user1, call, result, answer1):                 withCall,
 		with(chatOf(user1, answer1), `"tools": []`):          exchange,
 		with(chatOf(user1, answer1), `"tools": [{"b":1.0}]`): `[{"b": 1.0}]` + exchange,
 		with(chatOf(user1, answer1), `"tools": "[{}]"`):      `[{}]` + exchange,
@@ -138,7 +139,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		want, _ := mustRead(t, "data", clean, opt)
 		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 		require.NoError(t, err)
-		variants := []string{"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\n\r\n" + clean + "\n\n", clean[:len(clean)-1], wide}
+		variants := []string{
+			"\ufeff" + clean,
+			strings.ReplaceAll(clean, "\n", "\r\n"),
+			"\n\r\n" + clean + "\n\n",
+			strings.TrimSuffix(clean, "\n"),
+			wide,
+		}
 		if want.Chats > 0 {
 			variants = append(variants, strings.ReplaceAll(clean, "\n", " \n\t\n\ufeff"))
 		} else {
