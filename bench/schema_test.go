@@ -18,7 +18,7 @@ var vocabularyPath = flag.String("vocabulary", "", "a tokenizer for the benchmar
 const schemaVocabulary = 250_000
 
 // randomTokens has words in three scripts, numbers, parts of characters, and runs of punctuation and white space.
-// More of them need a closer look within a string than of Qwen3.5's.
+// Thousands of them are not plain text, as 8,000 of Qwen3.5's are not.
 func randomTokens() []string {
 	random := rand.New(rand.NewPCG(1, 1))
 	var tokens []string
