@@ -40,13 +40,14 @@ func BenchmarkAdapterUpdate(b *testing.B) {
 		must(b, err)
 		batch := []train.Example{{Tokens: rand.New(rand.NewPCG(1, 1)).Perm(m.Vocabulary())[:tokens+1]}}
 
-		headFlops := 2.0 * qwenVocabulary * qwenHidden
-		measure(b, workload{tokens: tokens, flops: 2 * (qwenFlops + headFlops) * tokens, workers: runtime.GOMAXPROCS(0), run: func() {
+		update := func() {
 			_, err := m.Backward(b.Context(), batch)
 			must(b, err)
 			_, err = optimiser.Step(1e-4)
 			must(b, err)
-		}})
+		}
+		const flops = 2 * (qwenFlops + 2*qwenVocabulary*qwenHidden) // of both passes, with the head's
+		measure(b, workload{run: update, tokens: tokens, flops: flops * tokens, workers: runtime.GOMAXPROCS(0)})
 		reportPeakMemory(b)
 	})
 }

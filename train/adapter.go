@@ -70,7 +70,8 @@ func LoadAdapter(base, adapterDir string, opt Options) (*Model, error) {
 	return m, named(err)
 }
 
-// Merge is [Load] with an adapter added to the weights, which [Model.Save] then writes as one whole model.
+// Merge is [Load] with an adapter added to the weights, which [Model.Save] then writes as one whole model. If the
+// adapter's folder has a tokenizer.json, the model gets that tokenizer.
 func Merge(base, adapterDir string, opt Options) (*Model, error) {
 	if adapterDir == "" {
 		return nil, named(errNoAdapter)

@@ -86,7 +86,13 @@ func loadWhole(folder *family.Checkpoint, opt Options, kernels simd.Set) (*Model
 	if err := m.setParameters(loaded.Params, storedShape); err != nil {
 		return nil, err
 	}
-	return m, cmp.Or(m.extras.readFiles(folder.Source), m.extras.readTensors(folder))
+	if err := cmp.Or(m.extras.readFiles(folder.Source), m.extras.readTensors(folder)); err != nil {
+		return nil, err
+	}
+	if folder.Adapter != nil {
+		return m, m.extras.files.Merge(folder.AdapterSource)
+	}
+	return m, nil
 }
 
 // New returns an untrained model for the config.json in a folder. Its weights are drawn from the

@@ -67,6 +67,9 @@ func TestAnAdapterMayHaveAHubIDAndATokenizer(t *testing.T) {
 	template := []byte(`{{ raise_exception("its own template") }}`)
 	require.NoError(t, os.WriteFile(filepath.Join(adapter, "chat_template.jinja"), template, 0o600))
 	generateWith(chatFolder, "-adapter", adapter, "Hi").assertRefused(t, "its own template")
+	merged := t.TempDir()
+	linattn(t, statusRight, "merge", chatFolder, "-adapter", adapter, "-o", merged)
+	generateWith(merged, "Hi").assertRefused(t, "its own template")
 }
 
 func TestAConversationBelongsToItsAdapter(t *testing.T) {

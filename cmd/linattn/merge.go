@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/linattn/linattn/tokenizer"
 	"github.com/linattn/linattn/train"
 )
 
@@ -46,10 +47,17 @@ func (c console) merge(args []string) error {
 	if err != nil {
 		return err
 	}
+	save := m.Save
 	if *rounds {
-		return m.SaveRounded(*out)
+		save = m.SaveRounded
 	}
-	return m.Save(*out)
+	if err := save(*out); err != nil {
+		return err
+	}
+	if _, err := tokenizer.Load(*out); err != nil { // A GGUF file's tokenizer has no files to copy.
+		fmt.Fprintf(c.err, "%s has no tokenizer that can be read. To run it, copy the original model's there.\n", *out)
+	}
+	return nil
 }
 
 // checkEmpty returns an error unless a folder is empty or does not exist.

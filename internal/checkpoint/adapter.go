@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 
 	"github.com/linattn/linattn/internal/checkpoint/untrusted"
@@ -98,6 +99,24 @@ func (s *Source) Adapter() (*Adapter, error) {
 	}
 	a.barred = fs.ModePerm &^ (readersOf(weights.version) & readersOf(s.folder))
 	return &a, nil
+}
+
+// Merge makes the companions those of a model that an adapter has been merged into. If the adapter's folder has a
+// tokenizer, that replaces the base's, since it is the one that the adapter was trained with.
+func (c *Companions) Merge(adapter *Source) error {
+	c.readers &= readersOf(adapter.files.version(adapterName)) & readersOf(adapter.folder)
+	if !adapter.Has(tokenizerName) {
+		return nil
+	}
+	files, err := adapter.readCompanions()
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(c.files, func(name string, _ companion) bool { return tokenizerNames.MatchString(name) })
+	maps.DeleteFunc(files, func(name string, _ companion) bool { return !tokenizerNames.MatchString(name) })
+	maps.Copy(c.files, files)
+	c.homes = nil // The base's folder has the other tokenizer, which a save there must not keep.
+	return nil
 }
 
 // Save puts an adapter in a folder, in place of any other, given the bytes of its safetensors file. It is as safe

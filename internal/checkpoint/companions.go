@@ -28,6 +28,25 @@ func (s *Source) Companions() (*Companions, error) {
 	if s.gguf != nil {
 		return s.ggufCompanions()
 	}
+	files, err := s.readCompanions()
+	if err != nil {
+		return nil, err
+	}
+	config, err := s.file(configName).text(configLimit)
+	if err != nil {
+		return nil, err
+	}
+	origin, err := s.home()
+	if err != nil {
+		return nil, err
+	}
+
+	files[configName] = companion{content: config, readers: readersOf(s.files.version(configName))}
+	return &Companions{files: files, readers: s.readersOfWeights(), homes: []home{origin}}, nil
+}
+
+// readCompanions reads all but the config.
+func (s *Source) readCompanions() (map[string]companion, error) {
 	names := s.files.matching(companionNames)
 	var total int64
 	for _, name := range names {
@@ -40,25 +59,15 @@ func (s *Source) Companions() (*Companions, error) {
 		return nil, fmt.Errorf("%s has %d files of %d bytes beside its weights, past the limit of %d files and %d MiB",
 			s.dir, len(names), total, maxCompanions, maxCompanionsBytes>>20)
 	}
-	config, err := s.file(configName).text(configLimit)
-	if err != nil {
-		return nil, err
-	}
-	origin, err := s.home()
-	if err != nil {
-		return nil, err
-	}
-
-	c := &Companions{files: map[string]companion{}, readers: s.readersOfWeights(), homes: []home{origin}}
-	c.files[configName] = companion{content: config, readers: readersOf(s.files.version(configName))}
+	files := map[string]companion{}
 	for _, name := range names {
 		content, err := s.files[name].content()
 		if err != nil {
 			return nil, err
 		}
-		c.files[name] = companion{content: content, readers: readersOf(s.files.version(name))}
+		files[name] = companion{content: content, readers: readersOf(s.files.version(name))}
 	}
-	return c, nil
+	return files, nil
 }
 
 // readersOf returns every permission of a file's owner, and of each other class of users that may read it.

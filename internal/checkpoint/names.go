@@ -12,6 +12,7 @@ const (
 	singleName        = "model.safetensors"
 	indexName         = singleName + ".index.json"
 	templatesName     = "additional_chat_templates" // a subfolder
+	tokenizerName     = "tokenizer.json"
 	adapterConfigName = "adapter_config.json"
 	adapterName       = "adapter_model.safetensors"
 )
@@ -38,6 +39,9 @@ var companionNames = regexp.MustCompile(`^(tokenizer.*|vocab\..*|merges\.txt|tik
 	`rwkv_vocab.*\.txt|chat_template\..*|` + templatesName + `/.*\.jinja|` +
 	`(special_tokens_map|added_tokens|generation_config|.*processor_config)\.json|` +
 	`(configuration|modeling|tokenization)_.*\.py|hf_rwkv_tokenizer\.py|LICENSE.*)$`)
+
+// tokenizerNames matches those of the companions that make up the tokenizer.
+var tokenizerNames = regexp.MustCompile(`^(tokeniz|vocab|merges|special_tokens|added_tokens)|tiktoken|rwkv_|chat_template`)
 
 // shardNames matches the files of a model that transformers saved in several parts. It leaves out
 // those of a variant, such as model.fp16-00001-of-00002.safetensors, which a save does not replace.

@@ -42,6 +42,7 @@ func Read[T any](dir, adapterDir string, read func(*Checkpoint) (T, error)) (T, 
 				return none, fmt.Errorf("%s has an adapter beside its weights, and only one can be applied; "+
 					"merge that one first, or move its files away", dir)
 			}
+			c.AdapterSource = adapter
 			c.Adapter, err = peft.Open(adapter, c.Naming())
 			if err != nil {
 				return none, err

@@ -45,8 +45,9 @@ type Checkpoint struct {
 	Settings block.ModelSettings
 	config   *Config
 
-	// Adapter is applied to the weights, unless it is nil.
-	Adapter *peft.Adapter
+	// Adapter is applied to the weights, unless it is nil. AdapterSource is where it was read from.
+	Adapter       *peft.Adapter
+	AdapterSource *checkpoint.Source
 }
 
 // CheckConfig returns an error unless a folder's config is that of a whole model which is supported.

@@ -94,7 +94,8 @@ func (l Loader) lowRank(t Target) (factors *LowRank) {
 		norm, _ := neural.Gauge(l.options.Kernels, simd.AsView(p.matrix(p.Value)))
 		return max(norm, 1) // Either factor alone could overflow too.
 	}
-	gain := math.Abs(float64(factors.Scale)) * math.Sqrt(float64(factors.rank())) * longestRow(factors.A) * longestRow(factors.B)
+	gain := longestRow(factors.A) * longestRow(factors.B) * math.Sqrt(float64(factors.rank()))
+	gain *= math.Abs(float64(factors.Scale))
 	l.summary.largestUpdate = max(l.summary.largestUpdate, gain)
 	return factors
 }

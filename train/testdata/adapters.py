@@ -6,7 +6,7 @@ model of package model's tests, and perhaps after a dot a variant. Beside the ad
     logits             of the last sequence in the batch of fixtures.py
     loss, gradient/*   that batch's mean cross-entropy, and autograd's gradients of that
 
-Run `python adapters.py BASE ADAPTER OUT` to have PEFT load any adapter, and write the same logits to a file.
+Run `python adapters.py BASE ADAPTER OUT...` to have PEFT load any adapters, and write the same logits to files.
 """
 
 import json
@@ -81,8 +81,9 @@ def write_adapter(name: str, base: PreTrainedModel, settings: dict[str, Any]) ->
 
 
 if __name__ == "__main__":
-    for case, options in {}.items() if sys.argv[1:] else CASES.items():
-        write_adapter(case, load(SERVED / case.split(".")[0]), options)
+    if not sys.argv[1:]:
+        for case, options in CASES.items():
+            write_adapter(case, load(SERVED / case.split(".")[0]), options)
     warnings.filterwarnings("error", ".*(missing adapter keys|no parameter was matched).*")
     for model_folder, adapter, out in zip(sys.argv[1::3], sys.argv[2::3], sys.argv[3::3], strict=True):
         save_file({"logits": logits(PeftModel.from_pretrained(load(Path(model_folder)), adapter))}, out)
