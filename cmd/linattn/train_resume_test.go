@@ -70,6 +70,17 @@ func TestAKillDuringTheFirstSaveLosesOnlyTime(t *testing.T) {
 	}
 }
 
+func TestAnEmptiedFolderTakesANewRun(t *testing.T) {
+	data := writeSums(t, 9)
+	_, killed := trainWithCopy(t, chatFolder, data, "")
+	visible, err := filepath.Glob(filepath.Join(killed, "[^.]*"))
+	require.NoError(t, err)
+	for _, path := range visible {
+		require.NoError(t, os.Remove(path))
+	}
+	assert.NotContains(t, mustTrain(t, chatFolder, data, killed, "-steps 1"), "Resuming")
+}
+
 func TestAnotherRunIsRefused(t *testing.T) {
 	data := writeSums(t, 9)
 	finished, killed := trainWithCopy(t, chatFolder, data, "")

@@ -32,6 +32,7 @@ const historyName = "history"
 // After a crash in between, those are of an earlier step until the next save.
 func (f *Folder) Save(s *State) error {
 	if f.saved == nil {
+		os.Remove(f.path(workName, stateName)) // Any that is there belongs to no record, and must not pass for this one's.
 		if err := f.writeRecord(false); err != nil {
 			return err
 		}
@@ -51,6 +52,9 @@ func (f *Folder) Save(s *State) error {
 // Restore sets a new state to the folder's, if that has one. The run has at most so many steps.
 // After an error the state is of no use.
 func (f *Folder) Restore(s *State, steps int) error {
+	if f.saved == nil {
+		return nil // A user who empties the folder to start again may miss the state, which is hidden.
+	}
 	file, err := os.Open(f.path(workName, stateName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
