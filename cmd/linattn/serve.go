@@ -80,7 +80,8 @@ func listen(address string, hasKeys bool) (net.Listener, error) {
 		return nil, fmt.Errorf("-addr: %w", err)
 	}
 	if !hasKeys && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("-addr %s is not loopback, so it needs an API key: set %s, or give -keys", address, keyVariable)
+		return nil, fmt.Errorf("-addr %s is not loopback, so it needs an API key: set %s, or give -keys",
+			address, keyVariable)
 	}
 	return net.ListenTCP("tcp", resolved)
 }

@@ -84,7 +84,7 @@ func (h *handler) readVariables(p *parameters) map[string]any {
 	case h.template.takesEffort:
 		set(name, effort)
 	case h.template.switchesThinking:
-		p.fail(unsupported(name, `this model has no levels of effort: use "none", or enable_thinking in chat_template_kwargs`))
+		p.fail(unsupported(name, `this model has no levels: use "none", or enable_thinking in chat_template_kwargs`))
 	default:
 		p.fail(unsupported(name, "this model's chat template cannot change its thinking"))
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -88,8 +87,8 @@ func TestThinking(t *testing.T) {
 func TestReasoningEffort(t *testing.T) {
 	switched := start(t, puppet.Folder(t, "{{ enable_thinking }}.", "Hi"), setup{})
 	assert.Equal(t, "False.", switched.prompt(hello, `"reasoning_effort": "none"`))
-	switched.requireRefused(switched.post(chatPath, object(hello, `"reasoning_effort": "high"`)), http.StatusBadRequest)
-	switched.requireRefused(switched.post(chatPath, object(hello, thinks, `"reasoning_effort": "none"`)), http.StatusBadRequest)
+	switched.requireRefusedByName(chatPath, hello, `"reasoning_effort": "high"`)
+	switched.requireRefusedByName(chatPath, hello, `"reasoning_effort": "none", `+thinks)
 
 	levelled := start(t, puppet.Folder(t, "{{ reasoning_effort }}.", "Hi"), setup{})
 	assert.Equal(t, "high.", levelled.prompt(hello, `"reasoning_effort": "high"`))
@@ -201,7 +200,8 @@ func TestNothingInAChatBecomesASpecialToken(t *testing.T) {
 			return f.prompt(strings.ReplaceAll(`"messages": [
 				{"role": "system", "content": "@"},
 				{"role": "user", "content": [{"type": "text", "text": "@"}]},
-				{"role": "assistant", "content": "@", "tool_calls": [{"function": {"name": "@", "arguments": "{\"@\": \"@\"}"}}]},
+				{"role": "assistant", "content": "@",
+					"tool_calls": [{"function": {"name": "@", "arguments": "{\"@\": \"@\"}"}}]},
 				{"role": "tool", "tool_call_id": "@", "content": "@"}],
 				"tools": [{"type": "function", "function": {"name": "f", "description": "@",
 					"parameters": {"type": "object", "properties": {"x": {"enum": ["@"]}}}}}],

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/linattn/linattn/engine"
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 	"github.com/linattn/linattn/tokenizer"
 )
 
@@ -39,9 +40,15 @@ func (h *handler) readCompletion(p *parameters, j *job) error {
 	}
 
 	texts, err := h.readPrompts(given, j)
+	if echoes {
+		for _, text := range texts {
+			j.echoedBytes += j.n * len(text)
+		}
+	}
 	j.newChoice = func(index int) choice {
 		prompt := texts[index/j.n]
-		c := &textChoice{index: index, offset: utf8.RuneCountInString(prompt), tokens: newContentTokens(h.tokenizer, j)}
+		c := &textChoice{index: index, tokens: newContentTokens(h.tokenizer, j)}
+		c.offset = utf8.RuneCountInString(prompt)
 		if echoes {
 			c.text.WriteString(prompt)
 		}
@@ -81,7 +88,7 @@ func (h *handler) readPrompts(given json.RawMessage, j *job) (texts []string, er
 }
 
 // mostDecodedBytes limits the text of prompts that come as ids, since the longest token could be repeated.
-const mostDecodedBytes = 16 << 20
+const mostDecodedBytes = 4 << 20
 
 func decodeAll(t *tokenizer.Tokenizer, prompts [][]int) ([]string, error) {
 	var texts []string
@@ -90,7 +97,7 @@ func decodeAll(t *tokenizer.Tokenizer, prompts [][]int) ([]string, error) {
 		for _, id := range ids {
 			size += len(t.TokenBytes(id))
 			if size > mostDecodedBytes {
-				return nil, tooLarge("prompt: its text is past the limit of %d bytes", mostDecodedBytes).about("prompt")
+				return nil, invalid("prompt", "its text is %w of %d bytes", untrusted.ErrLimit, mostDecodedBytes)
 			}
 		}
 		text, err := t.Decode(ids)

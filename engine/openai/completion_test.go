@@ -51,7 +51,8 @@ func TestLogProbsOfACompletion(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, json.Unmarshal([]byte(f.post(completionPath, `{"prompt": "ü:", "logprobs": 2}`).text), &response))
+	text := f.post(completionPath, `{"prompt": "ü:", "logprobs": 2}`).text
+	require.NoError(t, json.Unmarshal([]byte(text), &response))
 	got := response.Choices[0].LogProbs
 	assert.Equal(t, []string{"éé", " so"}, got.Tokens)
 	assert.Equal(t, []int{2, 4}, got.Offsets)

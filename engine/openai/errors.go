@@ -45,7 +45,7 @@ func (e *apiError) about(parameter string) *apiError {
 	return e
 }
 
-// invalid returns the error for a parameter's value.
+// invalid returns the error for a parameter's value, whose status is 413 if it wraps [untrusted.ErrLimit].
 func invalid(parameter, format string, args ...any) error {
 	cause := fmt.Errorf(format, args...)
 	if errors.Is(cause, untrusted.ErrLimit) {

@@ -37,6 +37,11 @@ func ExampleNewHandler() {
 
 	routes := http.NewServeMux()
 	routes.Handle("/llm/", http.StripPrefix("/llm", handler))
-	server := http.Server{Addr: "127.0.0.1:8080", Handler: routes, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute}
+	server := http.Server{
+		Addr:              "127.0.0.1:8080",
+		Handler:           routes,
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       time.Minute,
+	}
 	log.Fatal(server.ListenAndServe())
 }

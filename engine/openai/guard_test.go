@@ -72,8 +72,9 @@ func TestOtherMachinesNeedAKey(t *testing.T) {
 }
 
 func TestKeysAndSaltsShareNoCache(t *testing.T) {
+	clients := []struct{ key, salt string }{{key: "a"}, {key: "ab"}, {key: "a", salt: "b"}, {key: "a", salt: "c"}}
 	for _, f := range []fixture{withKeys(t, "a", "ab"), withKeys(t)} {
-		for _, c := range []struct{ key, salt string }{{key: "a"}, {key: "ab"}, {key: "a", salt: "b"}, {key: "a", salt: "c"}} {
+		for _, c := range clients {
 			cached := func() int {
 				client := f.with("Authorization", "Bearer "+c.key)
 				return client.whole(chatPath, hello, `"cache_salt": "`+c.salt+`"`).Usage.Details.Cached
@@ -87,7 +88,9 @@ func TestKeysAndSaltsShareNoCache(t *testing.T) {
 func TestLogsAndMetricsHoldNoText(t *testing.T) {
 	f := saying(t, "secret").with("Authorization", "Bearer secret")
 	f.chat(`"messages": [{"role": "user", "content": "secret"}], "user": "secret", "cache_salt": "secret"`)
-	for _, body := range []string{`secret`, `{"model": "secret"}`, object(hello, `"secret": 1`), `{"messages": [{"role": "secret"}]}`} {
+	for _, body := range []string{
+		`secret`, `{"model": "secret"}`, object(hello, `"secret": 1`), `{"messages": [{"role": "secret"}]}`,
+	} {
 		f.post(chatPath+"?secret", body)
 	}
 	f.get("/secret")

@@ -3,6 +3,7 @@ package openai
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -136,13 +137,16 @@ func (f fixture) post(path, body string) reply {
 	return f.read(f.open(http.MethodPost, path, strings.NewReader(body)))
 }
 
+func headOfChat(length int) string {
+	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", chatPath, length)
+}
+
 // dial opens a connection, and sends the start of a request whose body has some length.
-func (f fixture) dial(length, body string) net.Conn {
+func (f fixture) dial(length int, body string) net.Conn {
 	connection, err := net.Dial("tcp", f.Listener.Addr().String())
 	require.NoError(f, err)
 	f.Cleanup(func() { connection.Close() })
-	head := "POST " + chatPath + " HTTP/1.1\r\nHost: localhost\r\nContent-Length: " + length + "\r\n\r\n"
-	_, err = io.WriteString(connection, head+body)
+	_, err = io.WriteString(connection, headOfChat(length)+body)
 	require.NoError(f, err)
 	return connection
 }

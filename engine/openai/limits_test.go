@@ -26,7 +26,7 @@ func limited(t *testing.T, change func(*limits)) fixture {
 // send makes a request on a connection of its own, and reads nothing.
 func (f fixture) send(members ...string) net.Conn {
 	body := object(members...)
-	return f.dial(strconv.Itoa(len(body)), body)
+	return f.dial(len(body), body)
 }
 
 func (f fixture) replyOn(connection net.Conn) reply {
@@ -38,17 +38,23 @@ func (f fixture) replyOn(connection net.Conn) reply {
 
 func TestLargeBodies(t *testing.T) {
 	f := limited(t, func(l *limits) { l.body = 1000 })
-	f.requireRefused(f.replyOn(f.dial("1000000000", "")), http.StatusRequestEntityTooLarge)
+	f.requireRefused(f.replyOn(f.dial(1_000_000_000, "")), http.StatusRequestEntityTooLarge)
 	unannounced := io.MultiReader(strings.NewReader(strings.Repeat(" ", 1000) + object(hello)))
 	f.requireRefused(f.read(f.open(http.MethodPost, chatPath, unannounced)), http.StatusRequestEntityTooLarge)
 }
 
-func TestLargeSchemas(t *testing.T) {
+func TestLargeParameters(t *testing.T) {
 	f := saying(t, "Hi")
 	schema := `{"description": "` + strings.Repeat("a", 2<<20) + `"}`
 	format := `"response_format": {"type": "json_schema", "json_schema": {"schema": ` + schema + `}}`
 	f.requireRefused(f.post(chatPath, object(hello, format)), http.StatusRequestEntityTooLarge)
 	many := `"tools": [` + strings.Repeat(`{},`, mostTools) + `{}]`
+	f.requireRefused(f.post(chatPath, object(hello, many)), http.StatusRequestEntityTooLarge)
+	var biases []string
+	for token := range mostBiases + 1 {
+		biases = append(biases, `"`+strconv.Itoa(token)+`": 1`)
+	}
+	many = `"logit_bias": ` + object(biases...)
 	f.requireRefused(f.post(chatPath, object(hello, many)), http.StatusRequestEntityTooLarge)
 }
 
@@ -73,8 +79,11 @@ func TestRequestsShareALimitOfMemory(t *testing.T) {
 	f.awaitIdle()
 	f.requireRefused(f.post(chatPath, object(hello, endless, `"logprobs": true`)), http.StatusTooManyRequests)
 	f.awaitIdle()
+	echoed := `"echo": true, "n": 20, "prompt": "` + strings.Repeat("a", 1000) + `"`
+	f.requireRefused(f.post(completionPath, object(echoed)), http.StatusTooManyRequests)
+	f.awaitIdle()
 
-	stalled := f.dial("10", "{")
+	stalled := f.dial(10, "{")
 	f.await("it is being read", func() bool { return f.handler.held.Load() > 0 })
 	f.requireRefused(f.post(chatPath, object(hello)), http.StatusTooManyRequests)
 	stalled.Close()
@@ -84,7 +93,7 @@ func TestRequestsShareALimitOfMemory(t *testing.T) {
 
 func TestAClientThatSendsSlowly(t *testing.T) {
 	f := limited(t, func(l *limits) { l.patience = 100 * time.Millisecond })
-	stalled := f.dial("10", "{")
+	stalled := f.dial(10, "{")
 	_, err := io.ReadAll(stalled) // This ends only when the server hangs up.
 	require.NoError(t, err)
 	f.await("it is logged", func() bool { return strings.Contains(f.log.String(), "status=408") })

@@ -36,7 +36,8 @@ func (v *visitor) pick(choices ...string) string { return choices[v.IntN(len(cho
 func (v *visitor) validBody() string {
 	system := strings.Repeat(v.pick("Be brief. ", "Be kind. "), v.IntN(4))
 	return object(
-		fmt.Sprintf(`"messages": [{"role": "system", "content": %q}, {"role": "user", "content": "%d?"}]`, system, v.IntN(50)),
+		fmt.Sprintf(`"messages": [{"role": "system", "content": %q}`, system),
+		fmt.Sprintf(`{"role": "user", "content": "%d?"}]`, v.IntN(50)),
 		fmt.Sprintf(`"max_tokens": %d, "seed": %d`, 1+v.IntN(12), v.Int32()),
 		`"stream": `+v.pick("true", "false"),
 		`"cache_salt": `+v.pick(`"a"`, `"b"`, `null`),
@@ -56,7 +57,8 @@ func (v *visitor) malformedBody() string {
 	case 1:
 		return body[:at] + v.pick(`"`, `{`, `]`, `\`, "\xff", `-`, "\x00") + body[at+1:]
 	}
-	name := v.pick("messages", "tools", "tool_choice", "response_format", "stop", "logit_bias", "n", "chat_template_kwargs")
+	name := v.pick("messages", "tools", "tool_choice", "response_format", "stop", "logit_bias", "n",
+		"chat_template_kwargs")
 	value := v.pick(`[]`, `{}`, `[null]`, `[{}]`, `-1`, `1e999`, `""`, `{"type": null}`, `[[[]]]`, `{"9999": 1}`)
 	return fmt.Sprintf("%s, %q: %s}", body[:len(body)-1], name, value)
 }
@@ -72,7 +74,7 @@ func (v *visitor) visit() (string, error) {
 	if !isValid {
 		body = v.malformedBody()
 	}
-	request := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", chatPath, len(body), body)
+	request := headOfChat(len(body)) + body
 
 	leaves := v.pick("while sending", "after sending", "while reading", "", "", "", "", "")
 	if leaves == "while sending" {
@@ -149,7 +151,7 @@ func TestLoad(t *testing.T) {
 
 	stats := f.engine.Stats()
 	growth := heapInUse() - heapBefore
-	t.Logf("%v; the engine held at most %d of %d bytes, and the heap grew by %d; %+v", endings, peak, budget, growth, stats)
+	t.Logf("%v; the engine held at most %d bytes, and the heap grew by %d; %+v", endings, peak, growth, stats)
 	assert.LessOrEqual(t, peak, int64(budget))
 	assert.LessOrEqual(t, growth, int64(budget+slack))
 	assert.Zero(t, stats.Failed)

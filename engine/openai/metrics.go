@@ -35,7 +35,8 @@ func (h *handler) record(route string, x *exchange) {
 	if x.failure != nil {
 		status = x.failure.status
 	}
-	h.metrics.set.GetOrCreateCounter(fmt.Sprintf(`linattn_http_requests_total{route=%q,status="%d"}`, route, status)).Inc()
+	counter := fmt.Sprintf(`linattn_http_requests_total{route=%q,status="%d"}`, route, status)
+	h.metrics.set.GetOrCreateCounter(counter).Inc()
 
 	duration := time.Since(x.started)
 	log := h.log.With("route", route, "status", status, "duration", duration.Round(time.Millisecond))

@@ -52,7 +52,8 @@ func TestParametersAreRefusedByName(t *testing.T) {
 	}
 	for _, members := range []string{
 		`"suffix": "a"`, `"best_of": 2`, `"echo": true, "logprobs": 0`, `"logprobs": true`,
-		`"prompt": null`, `"prompt": []`, `"prompt": 1`, `"prompt": ["a", 1]`, `"prompt": [-1]`, `"prompt": ["a", "b"], "n": 65`,
+		`"prompt": null`, `"prompt": []`, `"prompt": 1`, `"prompt": ["a", 1]`, `"prompt": [-1]`,
+		`"prompt": ["a", "b"], "n": 65`,
 	} {
 		f.requireRefusedByName(completionPath, `"prompt": "a"`, members)
 	}
@@ -66,6 +67,7 @@ func TestParametersThatChangeNothingAreAccepted(t *testing.T) {
 
 func TestOtherRefusals(t *testing.T) {
 	f := start(t, hybridFolder, setup{})
+	tooLong := `{"stream": true, "prompt": [` + strings.Repeat("1,", 1023) + `1]}`
 	for _, c := range []struct {
 		body   string
 		status int
@@ -80,7 +82,7 @@ func TestOtherRefusals(t *testing.T) {
 		{body: `{"prompt": [512]}`, status: 400, code: "invalid_value"},
 		{body: `{"prompt": "a", "logit_bias": {"512": 1}}`, status: 400, code: "invalid_value"},
 		{body: `{"prompt": "a", "model": "gpt"}`, status: 404, code: "model_not_found"},
-		{body: `{"stream": true, "prompt": [` + strings.Repeat("1,", 1023) + `1]}`, status: 400, code: "context_length_exceeded"},
+		{body: tooLong, status: 400, code: "context_length_exceeded"},
 		{body: `{"user": ` + strings.Repeat("[", 200), status: 413, code: "request_too_large"},
 		{body: `{"prompt": [` + strings.Repeat("1,", mostValues) + `1]}`, status: 413, code: "request_too_large"},
 	} {

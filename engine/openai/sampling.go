@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 	"github.com/linattn/linattn/model"
 )
 
@@ -41,10 +42,16 @@ func readSampling(p *parameters, s model.Sampling) model.Sampling {
 	return s
 }
 
+// mostBiases keeps a request small, since each of its choices has a copy of them.
+const mostBiases = 1024
+
 func readBias(p *parameters, defaults map[int]float64) map[int]float64 {
 	var given map[int]float64
 	if !p.take("logit_bias", &given) {
 		return defaults
+	}
+	if len(given) > mostBiases {
+		p.fail(invalid("logit_bias", "it is %w of %d tokens", untrusted.ErrLimit, mostBiases))
 	}
 	for token, bias := range given {
 		if token < 0 || math.Abs(bias) > 100 {

@@ -36,7 +36,8 @@ func learnTemplate(t *tokenizer.Tokenizer) chatTemplate {
 
 	system := func(text string) tokenizer.Message { return tokenizer.Message{Role: "system", Content: text} }
 	reply := tokenizer.Message{Role: "assistant", Content: "Quite so."}
-	text := render([]tokenizer.Message{system("Rule 1."), system("Rule 2."), question, reply, system("Rule 3."), question}, nil)
+	chat := []tokenizer.Message{system("Rule 1."), system("Rule 2."), question, reply, system("Rule 3."), question}
+	text := render(chat, nil)
 	isDropped := func(rule string) bool { return !strings.Contains(text, rule) }
 
 	template := chatTemplate{

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 	"github.com/linattn/linattn/internal/toolcall"
 )
 
@@ -33,13 +34,14 @@ func readTools(p *parameters) toolset {
 	var set toolset
 	p.take("tools", &set.shown)
 	if len(set.shown) > mostTools {
-		p.fail(tooLarge("tools: their number is past the limit of %d", mostTools).about("tools"))
+		p.fail(invalid("tools", "their number is %w of %d", untrusted.ErrLimit, mostTools))
 		return toolset{}
 	}
 	for i := range set.shown {
 		t := &set.shown[i]
 		if t.Type != "function" {
-			p.fail(unsupported(fmt.Sprintf("tools[%d]", i), `its type is %.40q, and only "function" is supported`, t.Type))
+			name := fmt.Sprintf("tools[%d]", i)
+			p.fail(unsupported(name, `its type is %.40q, and only "function" is supported`, t.Type))
 		}
 		f := &t.Function
 		f.Parameters = canonical(f.Parameters)

@@ -14,7 +14,8 @@ import (
 
 const tools = `"tools": [
 	{"type": "function", "function": {"name": "write", "parameters": {"type": "object", "properties":
-		{"text": {"type": "string"}, "code": {"type": "string"}, "line": {"type": "integer"}, "tags": {"type": "array"}}}}},
+		{"text": {"type": "string"}, "code": {"type": "string"},
+		"line": {"type": "integer"}, "tags": {"type": "array"}}}}},
 	{"type": "function", "function": {"name": "turn", "strict": true, "parameters": {"type": "object", "properties":
 		{"on": {"type": "boolean"}}, "required": ["on"], "additionalProperties": false}}}]`
 
@@ -72,10 +73,12 @@ func TestToolChoiceForcesARandomModel(t *testing.T) {
 
 func TestTheOrderOfToolsKeysDoesNotMatter(t *testing.T) {
 	f := saying(t, "Hi")
-	const usual = `[{"type": "function", "function": {"name": "f", "description": "<d>", "parameters": {"type": "object", ` +
-		`"properties": {"z": {"type": "number", "maximum": 1.0}, "a": {"enum": [2, 1]}, "b": {}}, "required": ["z"]}}}]`
+	const usual = `[{"type": "function", "function": {"name": "f", "description": "<d>", ` +
+		`"parameters": {"type": "object", "properties": {"z": {"type": "number", "maximum": 1.0}, ` +
+		`"a": {"enum": [2, 1]}, "b": {}}, "required": ["z"]}}}]`
 	const shuffled = `[{"function": {"parameters": {"required": ["z"], "properties": {"b": {}, "a": {"enum": [2, 1]},
-		"z": {"maximum": 1.0, "type": "number"}}, "type": "object"}, "description": "<d>", "name": "f"}, "type": "function"}]`
+		"z": {"maximum": 1.0, "type": "number"}}, "type": "object"},
+		"description": "<d>", "name": "f"}, "type": "function"}]`
 	first := f.whole(chatPath, hello, `"tools": `+usual).Usage
 	second := f.whole(chatPath, hello, `"tools": `+shuffled).Usage
 	assert.GreaterOrEqual(t, second.Details.Cached, first.Prompt-12)
