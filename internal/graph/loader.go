@@ -63,7 +63,7 @@ type loading struct {
 	inventory  Inventory
 	summary    *Summary // of the block that is being loaded
 	unbalanced []*Projection
-	adapted    map[*Projection][]update
+	adapted    map[*Projection][]*update
 	carries    []string // their names
 }
 
@@ -92,7 +92,7 @@ func (inv *Inventory) Refresh() {
 func NewLoader(source Source, opt Options) Loader {
 	err := neural.CheckPrecision(opt.Precision)
 	shared := &loading{source: source, options: opt, err: err, summary: new(Summary)}
-	shared.adapted = map[*Projection][]update{}
+	shared.adapted = map[*Projection][]*update{}
 	return Loader{loading: shared}
 }
 

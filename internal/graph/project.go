@@ -20,7 +20,7 @@ type Projection struct {
 	bias stackedParams
 
 	// updates are an adapter's. Only [Pass.Project] adds them, so a model's head has none.
-	updates []update
+	updates []*update
 
 	// pending is nil unless the model is still loading, and the weights wait to be balanced.
 	pending *pending
@@ -42,33 +42,27 @@ func (p *Pass) Project(w *Projection, x Value) Value {
 	narrows := make([]simd.Mat, len(w.updates))
 	for i, u := range w.updates {
 		narrows[i] = p.addUpdate(u, y, x)
-		params = append(params, paramsOf(u.down.weight, u.up.weight)...)
+		params = append(params, u.a.param, u.b[0].param)
 	}
 	return p.record(y, []Value{x}, params, func(dy Value, dx []Value) {
 		p.projectBackward(w, dx[0].view(), dy.view(), x.view())
 		for i, u := range w.updates {
-			p.updateBackward(u, dx[0].view(), dy.view(), x.view(), narrows[i])
+			p.updateBackward(u, dx[0], dy, x, narrows[i])
 		}
 	})
 }
 
 // Multiply sets dst to the projection of x. It is for results that go straight to a caller's memory.
 func (w *Projection) Multiply(dst, x simd.View, workers int) {
-	w.refresh(workers)
+	if w.isStale {
+		for _, r := range w.weight {
+			w.setRows(r.to, simd.AsView(r.value()), workers)
+		}
+		w.isStale = false
+	}
 	for _, piece := range w.pieces {
 		piece.Forward(dst.Columns(piece.first, piece.rows), x, workers)
 	}
-}
-
-// refresh packs the rows that are params, if they are stale.
-func (w *Projection) refresh(workers int) {
-	if !w.isStale {
-		return
-	}
-	for _, r := range w.weight {
-		w.setRows(r.to, simd.AsView(r.value()), workers)
-	}
-	w.isStale = false
 }
 
 // projectBackward is the backward pass of [Projection.Multiply]. It sets dx unless it is absent, and adds to the
@@ -79,11 +73,7 @@ func (p *Pass) projectBackward(w *Projection, dx, dy, x simd.View) {
 		piece.InputGradient(dx, earlier, dy.Columns(piece.first, piece.rows), p.options.Workers)
 		earlier = dx
 	}
-	p.addWeightGradient(w, dy, x)
-}
 
-// addWeightGradient adds to the gradients of the trained params.
-func (p *Pass) addWeightGradient(w *Projection, dy, x simd.View) {
 	var dWeight []neural.WeightRows
 	for _, r := range w.weight {
 		if r.param.isTrained() {

@@ -40,9 +40,15 @@ type LowRank struct {
 
 // An update adds to the outputs of a projection from some column on.
 type update struct {
-	down, up *Projection // by A and by B
-	first    int
-	scale    float32
+	first int
+	scale float32
+
+	// These have the rows of A and B, unless the update is only served.
+	a paramRun
+	b stackedParams
+
+	// These are derived from those: Aᵀ, Bᵀ, and for a backward pass B in the order of the outputs.
+	down, up, back simd.Mat
 }
 
 // adapt gives a projection the updates of its stack's parts.
@@ -54,7 +60,7 @@ func (l Loader) adapt(w *Projection, s Stack) {
 		isLarge := partStart < s.Rows()-s.ExactRows
 		target := Target{Name: part.name, Rows: part.rows(), Cols: s.Cols, IsLarge: isLarge, ColumnOrder: s.ColumnOrder}
 		if factors := l.lowRank(target); factors != nil {
-			l.attach(w, l.newUpdate(factors, 0, part, partStart))
+			l.attach(w, newUpdate(factors, 0, part, partStart))
 		}
 	}
 }
@@ -71,7 +77,7 @@ func (l Loader) AdaptExperts(name string, projections []*Projection) {
 		return
 	}
 	for expert, w := range projections {
-		l.attach(w, l.newUpdate(factors, expert, Whole(name, rows), 0))
+		l.attach(w, newUpdate(factors, expert, Whole(name, rows), 0))
 	}
 }
 
@@ -103,77 +109,86 @@ func (l Loader) lowRank(t Target) (factors *LowRank) {
 func (f *LowRank) rank() int { return f.B.Shape[1] }
 
 // newUpdate returns an expert's update, or with expert 0 the only one, for a part that starts at a row of its stack.
-func (l Loader) newUpdate(f *LowRank, expert int, part Part, partStart int) update {
-	down := &Projection{inputs: f.A.Shape[1], outputs: f.rank()}
-	down.weight = stackedParams{{run: run{from: expert * f.rank(), rows: f.rank()}, param: f.A}}
-	up := &Projection{inputs: f.rank(), outputs: part.rows()}
+func newUpdate(f *LowRank, expert int, part Part, partStart int) *update {
+	u := &update{first: partStart, scale: f.Scale}
+	u.a = paramRun{run: run{from: expert * f.rank(), rows: f.rank()}, param: f.A}
 	for r := range part.runs(0, part.rows()) {
 		r.from += expert * part.rows()
-		up.weight = append(up.weight, paramRun{run: r, param: f.B})
+		u.b = append(u.b, paramRun{run: r, param: f.B})
 	}
-	return update{down: down, up: up, first: partStart, scale: f.Scale}
+	u.back = rowsOf(make([]float32, part.rows()*f.rank()), f.rank())
+	u.up = rowsOf(make([]float32, f.rank()*part.rows()), part.rows())
+	u.down = rowsOf(make([]float32, f.A.Shape[1]*f.rank()), f.rank())
+	return u
+}
+
+// derive brings the update up to date with its params.
+func (u *update) derive(set simd.Set) {
+	for _, r := range u.b {
+		set.Copy(u.back.RowRange(r.to, r.rows), r.value())
+	}
+	set.Transpose(u.up, u.back)
+	set.Transpose(u.down, u.a.value())
 }
 
 // attach adds an update to a projection. If that has weights which are trained, it goes into those.
-func (l Loader) attach(w *Projection, u update) {
-	if l.options.Trainable {
-		u.mergeInto(l.options.Kernels, w.weight)
+func (l Loader) attach(w *Projection, u *update) {
+	set := l.options.Kernels
+	u.derive(set)
+	switch {
+	case l.options.Trainable:
+		u.mergeInto(set, w.weight)
 		return
+	case l.options.TrainsAdapter:
+		l.inventory.derivations = append(l.inventory.derivations, func() { u.derive(set) })
+	default:
+		u = &update{first: u.first, scale: u.scale, down: u.down, up: u.up} // The rest can be collected.
 	}
-	l.packFactor(u.down)
-	l.packFactor(u.up)
 	w.updates = append(w.updates, u)
 	l.adapted[w] = w.updates
 }
 
-// packFactor packs a factor's param, for good unless it is trained.
-func (l Loader) packFactor(w *Projection) {
-	packing := neural.Packing{Format: simd.Float32}
-	linear := neural.NewLinear(l.options.Kernels, packing, w.outputs, w.inputs)
-	w.pieces = []projectionPiece{{Linear: linear, Packing: packing, rows: w.outputs}}
-	w.isStale = true
-	if l.options.TrainsAdapter {
-		l.inventory.derivations = append(l.inventory.derivations, func() { w.isStale = true })
-		return
-	}
-	w.refresh(l.options.Workers)
-	w.weight = nil
-}
-
-// mergeInto adds the update to the params that have the rows of its projection.
-func (u update) mergeInto(set simd.Set, weight stackedParams) {
-	a := u.down.weight[0].value()
-	b := rowsOf(u.up.weight.gather(set), a.Rows)
-	set.Scale(b, b, u.scale)
+// mergeInto adds the update to the params that have the rows of its projection, and spoils it.
+func (u *update) mergeInto(set simd.Set, weight stackedParams) {
+	set.Scale(u.back, u.back, u.scale)
 	m := simd.Multiplier{Kernels: set}
 	for _, r := range weight {
-		start, end := max(r.to, u.first), min(r.to+r.rows, u.first+b.Rows)
+		start, end := max(r.to, u.first), min(r.to+r.rows, u.first+u.back.Rows)
 		if start < end {
-			m.AddMul(r.value().RowRange(start-r.to, end-start), b.RowRange(start-u.first, end-start), a)
+			m.AddMul(r.value().RowRange(start-r.to, end-start), u.back.RowRange(start-u.first, end-start), u.a.value())
 		}
 	}
 }
 
 // addUpdate adds an update's outputs to those of its projection, y. It returns what B has multiplied.
-func (p *Pass) addUpdate(u update, y, x Value) (narrow simd.Mat) {
-	workers := p.options.Workers
-	narrow = p.newFor(x, u.down.outputs).Mat
-	u.down.Multiply(simd.AsView(narrow), x.view(), workers)
-	p.options.Kernels.Scale(narrow, narrow, u.scale)
-	u.up.refresh(workers)
-	u.up.pieces[0].AddProduct(y.view().Columns(u.first, u.up.outputs), simd.AsView(narrow), workers)
+func (p *Pass) addUpdate(u *update, y, x Value) (narrow simd.Mat) {
+	narrow = p.newFor(x, u.down.Cols).Mat
+	neural.ThinProduct{
+		Set: p.options.Kernels,
+		Dst: y.Mat.Columns(u.first, u.up.Cols), Narrow: narrow, X: x.Mat,
+		Down: u.down, Up: u.up, Scale: u.scale,
+	}.Run(p.options.Workers)
 	return narrow
 }
 
-// updateBackward adds to dx unless it is absent, and to the gradients of the update's factors. It overwrites narrow.
-func (p *Pass) updateBackward(u update, dx, dy, x simd.View, narrow simd.Mat) {
-	workers := p.options.Workers
-	dy = dy.Columns(u.first, u.up.outputs)
-	p.addWeightGradient(u.up, dy, simd.AsView(narrow))
+// updateBackward adds to dx unless it is the zero Value, and to the gradients of the update's factors. It is given
+// the result of addUpdate, which it overwrites.
+func (p *Pass) updateBackward(u *update, dx, dy, x Value, narrow simd.Mat) {
+	set, workers := p.options.Kernels, p.options.Workers
+	dOutputs := dy.Mat.Columns(u.first, u.up.Cols)
+	for _, r := range u.b {
+		if r.param.isTrained() {
+			neural.AddOuterProducts(set, r.gradient(), dOutputs.Columns(r.to, r.rows), narrow, workers)
+		}
+	}
 
-	dNarrow := simd.AsView(narrow)
-	u.up.pieces[0].InputGradient(dNarrow, simd.View{}, dy, workers)
-	p.options.Kernels.Scale(narrow, narrow, u.scale)
-	p.addWeightGradient(u.down, dNarrow, x)
-	u.down.pieces[0].InputGradient(dx, dx, dNarrow, workers)
+	dNarrow := narrow
+	neural.ThinProduct{
+		Set: set,
+		Dst: dx.Mat, Narrow: dNarrow, X: dOutputs,
+		Down: u.back, Up: u.a.value(), Scale: u.scale,
+	}.Run(workers)
+	if u.a.param.isTrained() {
+		neural.AddOuterProducts(set, u.a.gradient(), dNarrow, x.Mat, workers)
+	}
 }

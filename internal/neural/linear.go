@@ -159,8 +159,3 @@ func (l *Linear) Forward(dst, x simd.View, workers int) {
 	}
 	p.run(workers)
 }
-
-// AddProduct adds x·Wᵀ to dst, without the bias.
-func (l *Linear) AddProduct(dst, x simd.View, workers int) {
-	product{set: l.set, dst: dst, addend: dst, left: x, right: l.weights}.run(workers)
-}
