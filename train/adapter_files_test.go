@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/gla"
+	"github.com/linattn/linattn/internal/checkpoint/safetensors"
 	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/layer"
 	"github.com/linattn/linattn/model"
@@ -64,6 +64,7 @@ func TestEverySettingAndTensorOfAnAdapterIsUsedOrRefused(t *testing.T) {
 		"does not fit the model":          with(`"r": 3`),
 		`rank_pattern is {"q_proj":1.5}`:  with(`"rank_pattern": {"q_proj": 1.5}`),
 		"too large for float32":           with(`"lora_alpha": 1e300`),
+		"no count such as":                with(`"target_modules": "((){99}){99}"`),
 		"want regular expressions":        with(`"target_modules": "(q"`),
 		"layers_pattern is \"h\"":         with(`"layers_to_transform": 0, "layers_pattern": "h"`),
 		"k_proj.lora_A.weight is left ou": with(`"target_modules": ["out_proj"]`),
@@ -75,7 +76,7 @@ func TestEverySettingAndTensorOfAnAdapterIsUsedOrRefused(t *testing.T) {
 		"conv1d.lora_A.weight cannot be applied":        having(qwenLayers + "1.linear_attn.conv1d.lora_A.weight"),
 		"lora_magnitude_vector cannot be applied":       having(qwenLayers + "0.mlp.up_proj.lora_magnitude_vector"),
 		"layers.9.mlp.up_proj.lora_A.weight cannot be":  having(qwenLayers + "9.mlp.up_proj.lora_A.weight"),
-		"model.decoder.layers.0.mlp.down_proj.lora_A":  qwenAdapter(t).Rename("language_model.", "decoder."),
+		"model.decoder.layers.0.mlp.down_proj.lora_A":   qwenAdapter(t).Rename("language_model.", "decoder."),
 		"has no tensor " + someB:                        qwenAdapter(t).Remove(someB),
 		someB + " cannot be applied":                    qwenAdapter(t).Remove(someA),
 		someB + " has NaN":                              qwenAdapter(t).SetLast(someB, math.NaN()),

@@ -1,6 +1,7 @@
 package peft
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/dlclark/regexp2"
@@ -15,6 +16,9 @@ const (
 	allowance    = 10 * time.Second
 )
 
+// longRepeat matches a counted repeat that could fill the memory by matching nothing, many times over.
+var longRepeat = regexp.MustCompile(`\)\{\d|\{\d{3}`)
+
 // patterns are the regular expressions of one config, which is told of their errors.
 type patterns struct {
 	file  *checkpoint.Config
@@ -27,8 +31,8 @@ func newPatterns(file *checkpoint.Config) *patterns { return &patterns{file: fil
 // A pattern matches whole names. After any error in its config, it matches none.
 type pattern struct {
 	*patterns
-	key    string
-	regexp *regexp2.Regexp
+	key     string
+	program *regexp2.Regexp
 }
 
 // compile returns a pattern that a key has.
@@ -39,8 +43,12 @@ func (p *patterns) compile(key, text string) pattern {
 		p.file.Refuse(key, "which is past the limit of %d patterns", mostPatterns)
 		return compiled
 	}
+	if longRepeat.MatchString(text) {
+		p.file.Refuse(key, "want no count such as {2} after a group, and none above 99")
+		return compiled
+	}
 	var err error
-	compiled.regexp, err = regexp2.Compile(`^(?:`+text+`)$`, regexp2.RE2) // That option adds Python's (?P<name>…).
+	compiled.program, err = regexp2.Compile(`^(?:`+text+`)$`, regexp2.RE2) // That option adds Python's (?P<name>…).
 	if err != nil {
 		p.file.Refuse(key, "want regular expressions: %.200v", err)
 	}
@@ -52,8 +60,8 @@ func (p pattern) matches(name string) bool {
 		return false
 	}
 	start := time.Now()
-	p.regexp.MatchTimeout = p.left
-	isMatch, err := p.regexp.MatchString(name)
+	p.program.MatchTimeout = p.left
+	isMatch, err := p.program.MatchString(name)
 	p.left -= time.Since(start)
 	if err != nil || p.left <= 0 {
 		p.file.Refuse(p.key, "which takes more than %v to match", allowance)
