@@ -34,7 +34,8 @@ type AdapterOptions struct {
 const defaultRank = 16
 
 // NewAdapter returns a model whose only parameters are those of a new LoRA adapter. The base, which is a folder or a
-// GGUF file, is frozen and stays packed as in package model. [Model.Save] writes the adapter alone.
+// GGUF file, is frozen and stays packed as in package model. With [Options.Recompute], training then takes little more
+// memory than running the model. [Model.Save] writes the adapter alone.
 func NewAdapter(base string, adapter AdapterOptions, opt Options) (*Model, error) {
 	rank := cmp.Or(adapter.Rank, defaultRank)
 	settings := peft.Settings{
