@@ -1,6 +1,9 @@
 package simd
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A Coding is a way to store weights as small whole numbers, which are called levels:
 //
@@ -9,10 +12,11 @@ import "math"
 // Each group of neighbouring inputs has a scale, and perhaps an offset. A few codings hold every quantised
 // type of GGUF without loss, and the product's own rounded weights too.
 type Coding struct {
-	// Bits is the width of a code: 4, 6 or 8. A code of 4 bits is an index into Levels. Any other is its
-	// level plus 32 or plus 128.
-	Bits   int
-	Levels [16]int8
+	// Bits is the width of a code: 4, 6 or 8. A code of 4 bits is an index into Levels. One of 6 is its level
+	// minus Lowest, and no level passes Highest. One of 8 is its level plus 128.
+	Bits            int
+	Levels          [16]int8
+	Lowest, Highest int
 
 	GroupInputs int // 16, 32 or 64
 	HasOffsets  bool
@@ -43,18 +47,24 @@ type Codes struct {
 
 // level returns the number that a code stands for.
 func (c *Coding) level(code byte) int {
-	if c.Bits == 4 {
+	switch c.Bits {
+	case 4:
 		return int(c.Levels[code])
+	case 6:
+		return int(code) + c.Lowest
 	}
-	return int(code) - 1<<(c.Bits-1)
+	return int(code) - 128
 }
 
 // levelRange returns the lowest and the highest level.
 func (c *Coding) levelRange() (lowest, highest int) {
-	for code := range 1 << c.Bits {
-		lowest, highest = min(lowest, c.level(byte(code))), max(highest, c.level(byte(code)))
+	switch c.Bits {
+	case 4:
+		return int(slices.Min(c.Levels[:])), int(slices.Max(c.Levels[:]))
+	case 6:
+		return c.Lowest, c.Highest
 	}
-	return lowest, highest
+	return math.MinInt8, math.MaxInt8
 }
 
 // scaledInputs returns how many inputs a stored scale serves.

@@ -11,6 +11,10 @@ const (
 	VNNI    Features = 1 << iota // AVX512-VNNI, a dot product of bytes.
 	DotBF16                      // AVX512-BF16, a dot product of bfloat16 values.
 	DotInt8                      // NEON's dot product of bytes.
+
+	// shortSums belongs to some weights and not to the CPU: their levels are so small that x86 can sum
+	// a group's products in 16 bits. [integerEncoding] has the details.
+	shortSums
 )
 
 // Has reports whether f includes a feature.

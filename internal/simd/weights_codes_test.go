@@ -21,9 +21,10 @@ var codings = []simd.Coding{
 	{Bits: 4, Levels: narrowLevels, GroupInputs: 32, Format: simd.Float16},
 	{Bits: 4, Levels: wideLevels, GroupInputs: 32, Format: simd.BFloat16},
 	{Bits: 4, Levels: narrowLevels, GroupInputs: 16, Format: simd.Float16, HasOffsets: true, IsNested: true},
-	{Bits: 6, GroupInputs: 32, Format: simd.Float16, HasOffsets: true},
-	{Bits: 6, GroupInputs: 16, Format: simd.Float16, IsNested: true},
-	{Bits: 6, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
+	{Bits: 6, Highest: 31, GroupInputs: 32, Format: simd.Float16, HasOffsets: true},
+	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 64, Format: simd.BFloat16},
+	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 16, Format: simd.Float16, IsNested: true},
+	{Bits: 6, Highest: 31, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
 	{Bits: 8, GroupInputs: 64, Format: simd.Float32},
 }
 
@@ -32,7 +33,7 @@ func (r *rig) codes(coding simd.Coding, outputs, inputs int) *simd.Codes {
 	var c simd.Codes
 	c.Resize(coding, outputs, inputs)
 	for i := range c.Codes {
-		c.Codes[i] = byte(r.random.IntN(1 << coding.Bits))
+		c.Codes[i] = byte(r.random.IntN(codeCount(coding)))
 	}
 	for i := range c.Scales {
 		c.Scales[i], c.Offsets[i] = float32(r.random.IntN(5)-2), float32(r.random.IntN(9)-4)
@@ -41,6 +42,13 @@ func (r *rig) codes(coding simd.Coding, outputs, inputs int) *simd.Codes {
 		c.ScaleFactors[i], c.OffsetFactors[i] = int8(r.random.IntN(7)-3), int8(r.random.IntN(7)-3)
 	}
 	return &c
+}
+
+func codeCount(coding simd.Coding) int {
+	if coding.Bits == 6 {
+		return coding.Highest - coding.Lowest + 1
+	}
+	return 1 << coding.Bits
 }
 
 // eachCodedKind runs a subtest for each way in which a set multiplies by codes.
@@ -121,6 +129,42 @@ func TestIntegerSumsDoNotSaturate(t *testing.T) {
 			require.True(t, dst.Row(i)[0] == -dst.Row(i)[1] && dst.Row(i)[0] != 0, "row %d", i)
 		}
 	})
+}
+
+// Every weight of an output has the first code or the last, and every input of a row is as large as it can be.
+// Sums of 16 bits must then still fit.
+func TestTheLargestSumsAreExact(t *testing.T) {
+	const in = simd.NestInputs
+	for n, coding := range codings {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
+				r := newRig(t, set, 1, true)
+				codes := r.codes(coding, 2, in)
+				codes.Codes = slices.Concat(make([]byte, in), slices.Repeat([]byte{byte(codeCount(coding) - 1)}, in))
+				for i := range codes.Scales {
+					codes.Scales[i], codes.Offsets[i] = 1, 0.5
+				}
+				for i := range codes.ScaleFactors {
+					codes.ScaleFactors[i], codes.OffsetFactors[i] = 1, 1
+				}
+				weights := kind.make(in, 2)
+				weights.SetCodes(0, codes)
+				values := new(simd.Buffer).Mat(2, in)
+				codes.Decode(values)
+
+				x, dst := r.poisoned(2, in), r.poisoned(2, 2)
+				for k := range in {
+					x.Row(0)[k], x.Row(1)[k] = 127, -127
+				}
+				r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
+				for j := range 2 {
+					want := 127 * sum(in, func(k int) float64 { return float64(values.Row(j)[k]) })
+					require.InEpsilon(t, want, dst.Row(0)[j], 1e-5)
+					require.InEpsilon(t, -want, dst.Row(1)[j], 1e-5)
+				}
+			})
+		})
+	}
 }
 
 // A product with many rows expands the codes first, and one with few decodes them as it goes.

@@ -15,14 +15,47 @@ type integerEncoding struct {
 
 	// pairFactor is the least scale of a group of inputs, as a share of the sum of any two neighbours.
 	pairFactor float32
+
+	// The kernels sum the products of the inputs with each level's distance from the centre, which is 0
+	// unless the sums are short. They add the centre's share with the offsets.
+	centre     int32
+	correction correction
 }
+
+// A correction makes the word that a group's sums start from, which takes away what the weights' bytes have
+// above their levels. That word is low·lowFactor&lowMask + high·highFactor, where low is the sum of the first
+// two inputs of every four, and high that of the others.
+type correction struct{ lowFactor, lowMask, highFactor int32 }
 
 func newIntegerEncoding(set Set, features Features, coding Coding) integerEncoding {
 	e := integerEncoding{codeSlabs: newCodeSlabs(set, coding, 4*slabWords), features: features}
-	if e.zero == 128 && set.limitsPairs(features) {
+	e.correction = correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}
+	switch {
+	case !set.limitsPairs(features):
+	case e.zero == 128:
 		e.pairFactor = (1 + 0x1p-20) / 128 // with a margin for rounding
+	default:
+		e.tryShortSums()
 	}
 	return e
+}
+
+// tryShortSums has the kernels keep two sums of 16 bits in each word until a group ends, if those will fit. That
+// saves a third of the instructions. The sums may wrap around on the way, so only their last values matter.
+func (e *integerEncoding) tryShortSums() {
+	lowest, highest := e.levelRange()
+	var centre int
+	if e.HasOffsets {
+		centre = (lowest + highest + 1) / 2
+	}
+	farthest := max(centre-lowest, highest-centre)
+	if farthest*abi.Int8Max*e.GroupInputs/2 > math.MaxInt16 {
+		return
+	}
+	e.features |= shortSums
+	e.centre = int32(centre)
+	factor := -(e.zero + e.centre)
+	e.correction = correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}
 }
 
 // limitsPairs reports whether the products of two neighbouring inputs are added in 16 bits, as on x86 without VNNI.
@@ -40,30 +73,43 @@ func (*integerEncoding) rowWords() int        { return abi.RoundedRowWords }
 
 func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
 	x := scratch.readable(set, src)
-	set.roundToBytes(dst, x, x.Cols/e.GroupInputs, e.GroupInputs, e.pairFactor, shifter, -e.zero)
+	set.roundToBytes(dst, x, x.Cols/e.GroupInputs, e.GroupInputs, e.pairFactor, shifter, e.correction)
 }
 
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	// From this many rows on, decoding the weights once costs less than doing so for each tile.
 	const manyRows = 9
 	slab := e.sections(p.w, 4*p.x.Cols)
-	scales := e.scales(&slab, scratch).Top(slab.groups)
-	var offsets int
+	w := slabCodes{
+		codes:      slab.codes.p,
+		table:      &e.table,
+		groupWords: e.GroupInputs / 4,
+	}
 	if e.HasOffsets {
-		offsets = slab.groups * panelRowBytes
+		w.offsets = slab.groups * panelRowBytes
 	}
 
-	kernel, codes := Set.mulCodes8, slab.codes.p
+	kernel := Set.mulCodes8
 	switch {
 	case e.Bits == 8 || p.dst.Rows >= manyRows:
-		codes = e.bytes(&slab, scratch)
+		w.codes = e.bytes(&slab, scratch)
 	case e.Bits == 4:
 		kernel = Set.mulCodes4
 	case e.Bits == 6:
 		kernel = Set.mulCodes6
 	}
+	scales := e.scales(&slab, scratch).Top(slab.groups)
+	totals := scratch.totals.panel(abi.SpilledRows).p
 	pace := p.pace(e.whole.roundBytes)
-	kernel(set, e.features, p.dst, p.addend, p.x, codes, p.ahead, pace, scales, offsets, e.GroupInputs/4, &e.table)
+	kernel(set, e.features, p.dst, p.addend, p.x, scales, totals, p.ahead, pace, w, float32(e.centre))
+}
+
+// A slabCodes tells a kernel how to read the codes of a slab.
+type slabCodes struct {
+	codes      *uint32
+	table      *codeTable
+	groupWords int
+	offsets    int // how many bytes after the scales they lie, or 0 if there are none
 }
 
 // headOf returns the head of a group, in a row of rounded inputs.
@@ -76,23 +122,23 @@ func bytesOf(x Mat, row, n int) []byte { return unsafe.Slice((*byte)(unsafe.Poin
 
 // roundToBytesGo rounds each row of x to a row of dst. A NaN or an infinity makes its group's scale one too,
 // and the group's bytes are then unspecified.
-func roundToBytesGo(dst, x Mat, groups, groupInputs int, pairFactor, shift float32, minusZero int32) {
+func roundToBytesGo(dst, x Mat, groups, groupInputs int, pairFactor, shift float32, c correction) {
 	for i := range x.Rows {
 		bytes := bytesOf(dst, i, x.Cols)
 		for group := range groups {
 			values := x.Row(i)[group*groupInputs:][:groupInputs]
 			scale := groupScale(values, pairFactor)
 			inverse := 1 / scale
-			var sum int32
+			var sums [2]int32
 			for k, value := range values {
 				level := int32(math.RoundToEven(float64(value) * float64(inverse)))
 				bytes[group*groupInputs+k] = byte(level + int32(shift-shifter))
-				sum += level
+				sums[k/2%2] += level
 			}
 			head := headOf(dst, i, group)
 			head[abi.GroupScale] = scale
-			*(*int32)(unsafe.Pointer(&head[abi.GroupCorrection])) = minusZero * sum
-			head[abi.GroupSum] = float32(sum) * scale
+			*(*int32)(unsafe.Pointer(&head[abi.GroupCorrection])) = sums[0]*c.lowFactor&c.lowMask + sums[1]*c.highFactor
+			head[abi.GroupSum] = float32(sums[0]+sums[1]) * scale
 		}
 	}
 }
@@ -109,24 +155,24 @@ func groupScale(values []float32, pairFactor float32) float32 {
 	return scale
 }
 
-func mulCodes4Go(dst, addend, x Mat, w *uint32, _ uintptr, _ int, scales Mat, offsets, groupWords int, t *codeTable) {
-	mulCodesGo(4, dst, addend, x, w, scales, offsets, groupWords, t)
+func mulCodes4Go(dst, addend, x, scales Mat, _ *float32, _ uintptr, _ int, w slabCodes, _ float32) {
+	mulCodesGo(4, dst, addend, x, scales, w)
 }
 
-func mulCodes6Go(dst, addend, x Mat, w *uint32, _ uintptr, _ int, scales Mat, offsets, groupWords int, t *codeTable) {
-	mulCodesGo(6, dst, addend, x, w, scales, offsets, groupWords, t)
+func mulCodes6Go(dst, addend, x, scales Mat, _ *float32, _ uintptr, _ int, w slabCodes, _ float32) {
+	mulCodesGo(6, dst, addend, x, scales, w)
 }
 
-func mulCodes8Go(dst, addend, x Mat, w *uint32, _ uintptr, _ int, scales Mat, offsets, groupWords int, t *codeTable) {
-	mulCodesGo(8, dst, addend, x, w, scales, offsets, groupWords, t)
+func mulCodes8Go(dst, addend, x, scales Mat, _ *float32, _ uintptr, _ int, w slabCodes, _ float32) {
+	mulCodesGo(8, dst, addend, x, scales, w)
 }
 
-func mulCodesGo(bits int, dst, addend, x Mat, w *uint32, scales Mat, offsets, groupWords int, table *codeTable) {
-	weights := panelOf[[4]int8]((*byte)(unsafe.Pointer(w)), x.Cols)
+func mulCodesGo(bits int, dst, addend, x, scales Mat, w slabCodes) {
+	weights := panelOf[[4]int8]((*byte)(unsafe.Pointer(w.codes)), x.Cols)
 	if bits < 8 {
 		var expanded [slabWords * PanelCols]float32
 		words := MatOf(expanded[:], x.Cols, PanelCols, PanelCols)
-		expandGo(bits, words, w, table)
+		expandGo(bits, words, w.codes, w.table)
 		weights = wordsAs[[4]int8](words)
 	}
 	for i := range dst.Rows {
@@ -134,15 +180,15 @@ func mulCodesGo(bits int, dst, addend, x Mat, w *uint32, scales Mat, offsets, gr
 		copy(totals, addend.Row(i))
 		for group := range scales.Rows {
 			var sums [PanelCols]int32
-			for k := group * groupWords; k < (group+1)*groupWords; k++ {
+			for k := group * w.groupWords; k < (group+1)*w.groupWords; k++ {
 				addByteDots(&sums, *wordsAs[[4]int8](x).at(i, k), weights.Row(k))
 			}
 			head := headOf(x, i, group)
-			correction := *(*int32)(unsafe.Pointer(&head[abi.GroupCorrection]))
+			start := *(*int32)(unsafe.Pointer(&head[abi.GroupCorrection]))
 			for j, weightScale := range scales.Row(group) {
-				totals[j] = fused(float32(sums[j]+correction), head[abi.GroupScale]*weightScale, totals[j])
-				if offsets != 0 {
-					totals[j] = fused(*scales.at(group+offsets/panelRowBytes, j), head[abi.GroupSum], totals[j])
+				totals[j] = fused(float32(sums[j]+start), head[abi.GroupScale]*weightScale, totals[j])
+				if w.offsets != 0 {
+					totals[j] = fused(*scales.at(group+w.offsets/panelRowBytes, j), head[abi.GroupSum], totals[j])
 				}
 			}
 		}

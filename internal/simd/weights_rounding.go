@@ -15,7 +15,7 @@ var roundedCodings = map[int]Coding{
 	4: {Bits: 4, GroupInputs: 32, Format: BFloat16, Levels: [16]int8{
 		-125, -100, -80, -64, -49, -36, -23, -11, 1, 14, 26, 39, 53, 69, 88, 111,
 	}},
-	6: {Bits: 6, GroupInputs: 64, Format: BFloat16},
+	6: {Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 64, Format: BFloat16},
 	8: {Bits: 8, GroupInputs: 64, Format: Float32},
 }
 
@@ -30,7 +30,7 @@ func (e *roundingEncoding) pack(set Set, data *byte, col int, src View, scratch 
 	if e.Bits == 8 {
 		zero = e.zero
 	}
-	set.roundToBytes(rounded, scratch.readable(set, src), groups, e.GroupInputs, 0, shifter+float32(zero), 0)
+	set.roundToBytes(rounded, scratch.readable(set, src), groups, e.GroupInputs, 0, shifter+float32(zero), correction{})
 
 	slab := e.sections(data, inputs)
 	for output := range src.Rows {

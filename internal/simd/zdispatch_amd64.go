@@ -137,71 +137,101 @@ func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, 
 //go:noescape
 func mulPairsAVX512DotBF16(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int)
 
-func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
 	case set == AVX512 && features.Has(VNNI):
-		mulCodes4AVX512VNNI(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4AVX512VNNI(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX512 && features.Has(shortSums):
+		mulCodes4AVX512shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX512:
-		mulCodes4AVX512(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4AVX512(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX2 && features.Has(shortSums):
+		mulCodes4AVX2shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX2:
-		mulCodes4AVX2(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4AVX2(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
-		mulCodes4Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
 }
 
 //go:noescape
-func mulCodes4AVX512VNNI(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes4AVX512VNNI(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes4AVX512(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes4AVX512shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes4AVX2(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes4AVX512(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
-func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+//go:noescape
+func mulCodes4AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
+//go:noescape
+func mulCodes4AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
+func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
 	case set == AVX512 && features.Has(VNNI):
-		mulCodes6AVX512VNNI(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6AVX512VNNI(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX512 && features.Has(shortSums):
+		mulCodes6AVX512shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX512:
-		mulCodes6AVX512(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6AVX512(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX2 && features.Has(shortSums):
+		mulCodes6AVX2shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX2:
-		mulCodes6AVX2(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6AVX2(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
-		mulCodes6Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
 }
 
 //go:noescape
-func mulCodes6AVX512VNNI(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes6AVX512VNNI(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes6AVX512(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes6AVX512shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes6AVX2(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes6AVX512(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
-func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+//go:noescape
+func mulCodes6AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
+//go:noescape
+func mulCodes6AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
+func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
 	case set == AVX512 && features.Has(VNNI):
-		mulCodes8AVX512VNNI(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8AVX512VNNI(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX512 && features.Has(shortSums):
+		mulCodes8AVX512shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX512:
-		mulCodes8AVX512(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8AVX512(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX2 && features.Has(shortSums):
+		mulCodes8AVX2shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX2:
-		mulCodes8AVX2(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8AVX2(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
-		mulCodes8Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
 }
 
 //go:noescape
-func mulCodes8AVX512VNNI(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes8AVX512VNNI(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes8AVX512(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes8AVX512shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes8AVX2(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes8AVX512(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
+//go:noescape
+func mulCodes8AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
+//go:noescape
+func mulCodes8AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 	switch {
@@ -220,22 +250,22 @@ func rotateAVX512(dst Mat, x Mat, factors Mat, signs Mat)
 //go:noescape
 func rotateAVX2(dst Mat, x Mat, factors Mat, signs Mat)
 
-func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32) {
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction) {
 	switch {
 	case set == AVX512:
-		roundToBytesAVX512(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+		roundToBytesAVX512(dst, x, groups, groupInputs, pairFactor, shifter, c)
 	case set == AVX2:
-		roundToBytesAVX2(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+		roundToBytesAVX2(dst, x, groups, groupInputs, pairFactor, shifter, c)
 	default:
-		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, c)
 	}
 }
 
 //go:noescape
-func roundToBytesAVX512(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+func roundToBytesAVX512(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
 
 //go:noescape
-func roundToBytesAVX2(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+func roundToBytesAVX2(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
 	switch {

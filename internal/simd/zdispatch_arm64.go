@@ -94,56 +94,56 @@ func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, 
 	mulPairsGo(dst, addend, x, w, ahead, pace)
 }
 
-func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
 	case set == NEON && features.Has(DotInt8):
-		mulCodes4NEONDotInt8(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4NEONDotInt8(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == NEON:
-		mulCodes4NEON(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4NEON(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
-		mulCodes4Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes4Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
 }
 
 //go:noescape
-func mulCodes4NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes4NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes4NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes4NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
-func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
 	case set == NEON && features.Has(DotInt8):
-		mulCodes6NEONDotInt8(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6NEONDotInt8(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == NEON:
-		mulCodes6NEON(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6NEON(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
-		mulCodes6Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes6Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
 }
 
 //go:noescape
-func mulCodes6NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes6NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes6NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes6NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
-func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
+func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
 	case set == NEON && features.Has(DotInt8):
-		mulCodes8NEONDotInt8(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8NEONDotInt8(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == NEON:
-		mulCodes8NEON(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8NEON(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
-		mulCodes8Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+		mulCodes8Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
 }
 
 //go:noescape
-func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes8NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
+func mulCodes8NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 	switch {
@@ -157,17 +157,17 @@ func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 //go:noescape
 func rotateNEON(dst Mat, x Mat, factors Mat, signs Mat)
 
-func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32) {
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction) {
 	switch {
 	case set == NEON:
-		roundToBytesNEON(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+		roundToBytesNEON(dst, x, groups, groupInputs, pairFactor, shifter, c)
 	default:
-		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, c)
 	}
 }
 
 //go:noescape
-func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
+func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
 	switch {

@@ -36,22 +36,22 @@ func (set Set) mulPairs(features Features, dst Mat, addend Mat, x Mat, w *byte, 
 	mulPairsGo(dst, addend, x, w, ahead, pace)
 }
 
-func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
-	mulCodes4Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
+	mulCodes4Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 }
 
-func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
-	mulCodes6Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
+	mulCodes6Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 }
 
-func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable) {
-	mulCodes8Go(dst, addend, x, w, ahead, pace, scales, offsets, groupWords, table)
+func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
+	mulCodes8Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 }
 
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) { rotateGo(dst, x, factors, signs) }
 
-func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32) {
-	roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, minusZero)
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction) {
+	roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, c)
 }
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) { expand4Go(dst, w, table) }

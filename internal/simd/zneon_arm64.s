@@ -12352,2992 +12352,12 @@ l28:
 	MSR R20, FPCR
 	RET
 
-// func mulCodes4NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
-TEXT ·mulCodes4NEONDotInt8(SB), NOSPLIT, $0-176
+// func mulCodes4NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulCodes4NEONDotInt8(SB), NOSPLIT, $0-188
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD ahead+104(FP), R0
-	MOVD $0, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD $0, R2
-	MOVD $2, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD $1792, R4, R4
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l4
-l3:
-	MOVD addend_p+32(FP), R5
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD addend_Stride+56(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD dst_p+0(FP), R5
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD dst_Stride+24(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD x_p+64(FP), R5
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	MOVD w+96(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD addend_p+32(FP), R7
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD addend_Stride+56(FP), R8
-	LSL $2, R8
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R7), F1
-	FMOVQ 32(R7), F2
-	FMOVQ 48(R7), F3
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	ADD R8<<0, R7, R7
-	MOVD table+168(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+120(FP), R9
-	ADD R2<<2, R9, R9
-	MOVD scales_Rows+128(FP), R10
-	CMP $1, R10
-	BLT l6
-l5:
-	ADD $4, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V10.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V11.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V12.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V13.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V14.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V15.S4]
-	MOVD groupWords+160(FP), R11
-	CMP $4, R11
-	BLT l8
-l7:
-	PRFM 0(R0), PLDL2KEEP
-	CMP $64, R3
-	BLE l9
-	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
-l9:
-	ADD R3<<0, R0, R0
-	PRFM 0(R4), PLDL1KEEP
-	ADD $28, R4, R4
-	FMOVQ 0(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 16(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 32(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 48(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	FMOVS 0(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 896(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 0(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 16(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 32(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 48(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	FMOVS 4(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 900(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 128(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 144(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 160(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 176(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	FMOVS 8(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 904(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 128(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 144(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 160(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 176(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	FMOVS 12(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 908(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	ADD $16, R5, R5
-	ADD $256, R6, R6
-	ADD $-4, R11, R11
-	CMP $4, R11
-	BGE l7
-l8:
-	FMOVQ 0(R9), F16
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V20.S4, V8.S4, V0.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V20.S4, V12.S4, V4.S4
-	FMOVQ 16(R9), F17
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V20.S4, V13.S4, V5.S4
-	FMOVQ 32(R9), F18
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V20.S4, V14.S4, V6.S4
-	FMOVQ 48(R9), F19
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V20.S4, V15.S4, V7.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l10
-	ADD R15<<0, R9, R19
-	FMOVQ 0(R19), F16
-	ADD R15<<0, R9, R19
-	FMOVQ 16(R19), F17
-	ADD R15<<0, R9, R19
-	FMOVQ 32(R19), F18
-	ADD R15<<0, R9, R19
-	FMOVQ 48(R19), F19
-	FMOVS 8(R8), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 904(R8), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l5
-l6:
-	MOVD dst_p+0(FP), R7
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD dst_Stride+24(FP), R8
-	LSL $2, R8
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F4, 0(R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l3
-l4:
-	ADD $2, R1, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
-l2:
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l12
-l11:
-	MOVD $0, R2
-	MOVD $1, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l14
-l13:
-	MOVD addend_p+32(FP), R4
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD addend_Stride+56(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD dst_p+0(FP), R4
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD dst_Stride+24(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
-	ADD R2<<2, R5, R5
-	MOVD addend_p+32(FP), R6
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD addend_Stride+56(FP), R7
-	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
-	CMP $1, R9
-	BLT l16
-l15:
-	ADD $4, R7, R19
-	VLD1R (R19), [V4.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V5.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V6.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V7.S4]
-	MOVD groupWords+160(FP), R10
-	CMP $4, R10
-	BLT l18
-l17:
-	FMOVQ 0(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	FMOVS 0(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	FMOVS 4(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	FMOVS 8(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 128(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	FMOVS 12(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	ADD $16, R4, R4
-	ADD $256, R5, R5
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l17
-l18:
-	FMOVQ 0(R8), F8
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V12.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F9
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V12.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F10
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V12.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V12.S4, V7.S4, V3.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l19
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
-	ADD $-1, R9, R9
-	CMP $1, R9
-	BGE l15
-l16:
-	MOVD dst_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD dst_Stride+24(FP), R7
-	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l13
-l14:
-	ADD $1, R1, R1
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l11
-l12:
-	MSR R20, FPCR
-	RET
-
-// func mulCodes4NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
-TEXT ·mulCodes4NEON(SB), NOSPLIT, $0-176
-	MRS FPCR, R20
-	ORR $(1<<24), R20, R19
-	MSR R19, FPCR
-	MOVD ahead+104(FP), R0
-	MOVD $0, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD $0, R2
-	MOVD $2, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD $1792, R4, R4
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l4
-l3:
-	MOVD addend_p+32(FP), R5
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD addend_Stride+56(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD dst_p+0(FP), R5
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD dst_Stride+24(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD x_p+64(FP), R5
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	MOVD w+96(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD addend_p+32(FP), R7
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD addend_Stride+56(FP), R8
-	LSL $2, R8
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R7), F1
-	FMOVQ 32(R7), F2
-	FMOVQ 48(R7), F3
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	ADD R8<<0, R7, R7
-	MOVD table+168(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+120(FP), R9
-	ADD R2<<2, R9, R9
-	MOVD scales_Rows+128(FP), R10
-	CMP $1, R10
-	BLT l6
-l5:
-	ADD $4, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V10.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V11.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V12.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V13.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V14.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V15.S4]
-	MOVD groupWords+160(FP), R11
-	CMP $4, R11
-	BLT l8
-l7:
-	PRFM 0(R0), PLDL2KEEP
-	CMP $64, R3
-	BLE l9
-	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
-l9:
-	ADD R3<<0, R0, R0
-	PRFM 0(R4), PLDL1KEEP
-	ADD $28, R4, R4
-	FMOVQ 0(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 16(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 32(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 48(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	ADD $0, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $896, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 0(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 16(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 32(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 48(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	ADD $4, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $900, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 128(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 144(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 160(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 176(R6), F20
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	ADD $8, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $904, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 128(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F16
-	VTBL V20.B16, [V16.B16], V16.B16
-	FMOVQ 144(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F17
-	VTBL V20.B16, [V17.B16], V17.B16
-	FMOVQ 160(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F18
-	VTBL V20.B16, [V18.B16], V18.B16
-	FMOVQ 176(R6), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R7), F19
-	VTBL V20.B16, [V19.B16], V19.B16
-	ADD $12, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $908, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	ADD $16, R5, R5
-	ADD $256, R6, R6
-	ADD $-4, R11, R11
-	CMP $4, R11
-	BGE l7
-l8:
-	FMOVQ 0(R9), F16
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V20.S4, V8.S4, V0.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V20.S4, V12.S4, V4.S4
-	FMOVQ 16(R9), F17
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V20.S4, V13.S4, V5.S4
-	FMOVQ 32(R9), F18
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V20.S4, V14.S4, V6.S4
-	FMOVQ 48(R9), F19
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V20.S4, V15.S4, V7.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l10
-	ADD R15<<0, R9, R19
-	FMOVQ 0(R19), F16
-	ADD R15<<0, R9, R19
-	FMOVQ 16(R19), F17
-	ADD R15<<0, R9, R19
-	FMOVQ 32(R19), F18
-	ADD R15<<0, R9, R19
-	FMOVQ 48(R19), F19
-	FMOVS 8(R8), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 904(R8), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l5
-l6:
-	MOVD dst_p+0(FP), R7
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD dst_Stride+24(FP), R8
-	LSL $2, R8
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F4, 0(R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l3
-l4:
-	ADD $2, R1, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
-l2:
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l12
-l11:
-	MOVD $0, R2
-	MOVD $1, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l14
-l13:
-	MOVD addend_p+32(FP), R4
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD addend_Stride+56(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD dst_p+0(FP), R4
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD dst_Stride+24(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
-	ADD R2<<2, R5, R5
-	MOVD addend_p+32(FP), R6
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD addend_Stride+56(FP), R7
-	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
-	CMP $1, R9
-	BLT l16
-l15:
-	ADD $4, R7, R19
-	VLD1R (R19), [V4.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V5.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V6.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V7.S4]
-	MOVD groupWords+160(FP), R10
-	CMP $4, R10
-	BLT l18
-l17:
-	FMOVQ 0(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	ADD $0, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	ADD $4, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	ADD $8, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 128(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F8
-	VTBL V12.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F9
-	VTBL V12.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F10
-	VTBL V12.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F11
-	VTBL V12.B16, [V11.B16], V11.B16
-	ADD $12, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	ADD $16, R4, R4
-	ADD $256, R5, R5
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l17
-l18:
-	FMOVQ 0(R8), F8
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V12.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F9
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V12.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F10
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V12.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V12.S4, V7.S4, V3.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l19
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
-	ADD $-1, R9, R9
-	CMP $1, R9
-	BGE l15
-l16:
-	MOVD dst_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD dst_Stride+24(FP), R7
-	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l13
-l14:
-	ADD $1, R1, R1
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l11
-l12:
-	MSR R20, FPCR
-	RET
-
-// func mulCodes6NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
-TEXT ·mulCodes6NEONDotInt8(SB), NOSPLIT, $0-176
-	MRS FPCR, R20
-	ORR $(1<<24), R20, R19
-	MSR R19, FPCR
-	MOVD ahead+104(FP), R0
-	MOVD $0, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD $0, R2
-	MOVD $2, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD $1792, R4, R4
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l4
-l3:
-	MOVD addend_p+32(FP), R5
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD addend_Stride+56(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD dst_p+0(FP), R5
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD dst_Stride+24(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD x_p+64(FP), R5
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	MOVD w+96(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD addend_p+32(FP), R7
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD addend_Stride+56(FP), R8
-	LSL $2, R8
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R7), F1
-	FMOVQ 32(R7), F2
-	FMOVQ 48(R7), F3
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	ADD R8<<0, R7, R7
-	MOVD table+168(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+120(FP), R9
-	ADD R2<<2, R9, R9
-	MOVD scales_Rows+128(FP), R10
-	CMP $1, R10
-	BLT l6
-l5:
-	ADD $4, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V10.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V11.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V12.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V13.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V14.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V15.S4]
-	MOVD groupWords+160(FP), R11
-	CMP $4, R11
-	BLT l8
-l7:
-	PRFM 0(R0), PLDL2KEEP
-	CMP $64, R3
-	BLE l9
-	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
-l9:
-	ADD R3<<0, R0, R0
-	PRFM 0(R4), PLDL1KEEP
-	ADD $28, R4, R4
-	FMOVQ 0(R6), F16
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 16(R6), F17
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 32(R6), F18
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 48(R6), F19
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	FMOVS 0(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 896(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 0(R6), F16
-	VUSHR $4, V16.S4, V16.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 16(R6), F17
-	VUSHR $4, V17.S4, V17.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 32(R6), F18
-	VUSHR $4, V18.S4, V18.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 48(R6), F19
-	VUSHR $4, V19.S4, V19.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	FMOVS 4(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 900(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 128(R6), F16
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 144(R6), F17
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 160(R6), F18
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 176(R6), F19
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	FMOVS 8(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 904(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	FMOVQ 128(R6), F16
-	VUSHR $4, V16.S4, V16.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 144(R6), F17
-	VUSHR $4, V17.S4, V17.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 160(R6), F18
-	VUSHR $4, V18.S4, V18.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 176(R6), F19
-	VUSHR $4, V19.S4, V19.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	FMOVS 12(R5), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS 908(R5), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	ADD $16, R5, R5
-	ADD $384, R6, R6
-	ADD $-4, R11, R11
-	CMP $4, R11
-	BGE l7
-l8:
-	FMOVQ 0(R9), F16
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V20.S4, V8.S4, V0.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V20.S4, V12.S4, V4.S4
-	FMOVQ 16(R9), F17
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V20.S4, V13.S4, V5.S4
-	FMOVQ 32(R9), F18
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V20.S4, V14.S4, V6.S4
-	FMOVQ 48(R9), F19
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V20.S4, V15.S4, V7.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l10
-	ADD R15<<0, R9, R19
-	FMOVQ 0(R19), F16
-	ADD R15<<0, R9, R19
-	FMOVQ 16(R19), F17
-	ADD R15<<0, R9, R19
-	FMOVQ 32(R19), F18
-	ADD R15<<0, R9, R19
-	FMOVQ 48(R19), F19
-	FMOVS 8(R8), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 904(R8), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l5
-l6:
-	MOVD dst_p+0(FP), R7
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD dst_Stride+24(FP), R8
-	LSL $2, R8
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F4, 0(R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l3
-l4:
-	ADD $2, R1, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
-l2:
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l12
-l11:
-	MOVD $0, R2
-	MOVD $1, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l14
-l13:
-	MOVD addend_p+32(FP), R4
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD addend_Stride+56(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD dst_p+0(FP), R4
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD dst_Stride+24(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
-	ADD R2<<2, R5, R5
-	MOVD addend_p+32(FP), R6
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD addend_Stride+56(FP), R7
-	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
-	CMP $1, R9
-	BLT l16
-l15:
-	ADD $4, R7, R19
-	VLD1R (R19), [V4.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V5.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V6.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V7.S4]
-	MOVD groupWords+160(FP), R10
-	CMP $4, R10
-	BLT l18
-l17:
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	FMOVS 0(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	FMOVS 4(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	FMOVS 8(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 192(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	FMOVS 12(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	ADD $16, R4, R4
-	ADD $384, R5, R5
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l17
-l18:
-	FMOVQ 0(R8), F8
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V12.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F9
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V12.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F10
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V12.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V12.S4, V7.S4, V3.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l19
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
-	ADD $-1, R9, R9
-	CMP $1, R9
-	BGE l15
-l16:
-	MOVD dst_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD dst_Stride+24(FP), R7
-	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l13
-l14:
-	ADD $1, R1, R1
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l11
-l12:
-	MSR R20, FPCR
-	RET
-
-// func mulCodes6NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
-TEXT ·mulCodes6NEON(SB), NOSPLIT, $0-176
-	MRS FPCR, R20
-	ORR $(1<<24), R20, R19
-	MSR R19, FPCR
-	MOVD ahead+104(FP), R0
-	MOVD $0, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l2
-l1:
-	MOVD $0, R2
-	MOVD $2, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD $1792, R4, R4
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l4
-l3:
-	MOVD addend_p+32(FP), R5
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD addend_Stride+56(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD dst_p+0(FP), R5
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	ADD R2<<2, R5, R5
-	MOVD dst_Stride+24(FP), R6
-	LSL $2, R6
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	PRFM 0(R5), PLDL2KEEP
-	ADD R6<<0, R5, R5
-	MOVD x_p+64(FP), R5
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	MOVD w+96(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD addend_p+32(FP), R7
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD addend_Stride+56(FP), R8
-	LSL $2, R8
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R7), F1
-	FMOVQ 32(R7), F2
-	FMOVQ 48(R7), F3
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
-	ADD R8<<0, R7, R7
-	MOVD table+168(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+120(FP), R9
-	ADD R2<<2, R9, R9
-	MOVD scales_Rows+128(FP), R10
-	CMP $1, R10
-	BLT l6
-l5:
-	ADD $4, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V10.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V11.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V12.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V13.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V14.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V15.S4]
-	MOVD groupWords+160(FP), R11
-	CMP $4, R11
-	BLT l8
-l7:
-	PRFM 0(R0), PLDL2KEEP
-	CMP $64, R3
-	BLE l9
-	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
-l9:
-	ADD R3<<0, R0, R0
-	PRFM 0(R4), PLDL1KEEP
-	ADD $28, R4, R4
-	FMOVQ 0(R6), F16
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 16(R6), F17
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 32(R6), F18
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 48(R6), F19
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	ADD $0, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $896, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 0(R6), F16
-	VUSHR $4, V16.S4, V16.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 16(R6), F17
-	VUSHR $4, V17.S4, V17.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 32(R6), F18
-	VUSHR $4, V18.S4, V18.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 48(R6), F19
-	VUSHR $4, V19.S4, V19.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	ADD $4, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $900, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 128(R6), F16
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 144(R6), F17
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 160(R6), F18
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 176(R6), F19
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	ADD $8, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $904, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	FMOVQ 128(R6), F16
-	VUSHR $4, V16.S4, V16.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V16.B16, V16.B16
-	FMOVQ 256(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V16.S4, V16.S4
-	FMOVQ 144(R6), F17
-	VUSHR $4, V17.S4, V17.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V17.B16, V17.B16
-	FMOVQ 272(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V17.S4, V17.S4
-	FMOVQ 160(R6), F18
-	VUSHR $4, V18.S4, V18.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V18.B16, V18.B16
-	FMOVQ 288(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V18.S4, V18.S4
-	FMOVQ 176(R6), F19
-	VUSHR $4, V19.S4, V19.S4
-	FMOVQ 64(R7), F21
-	VAND V21.B16, V19.B16, V19.B16
-	FMOVQ 304(R6), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R7), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V19.S4, V19.S4
-	ADD $12, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
-	ADD $908, R5, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	ADD $16, R5, R5
-	ADD $384, R6, R6
-	ADD $-4, R11, R11
-	CMP $4, R11
-	BGE l7
-l8:
-	FMOVQ 0(R9), F16
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V20.S4, V8.S4, V0.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V20.S4, V12.S4, V4.S4
-	FMOVQ 16(R9), F17
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V20.S4, V13.S4, V5.S4
-	FMOVQ 32(R9), F18
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V20.S4, V14.S4, V6.S4
-	FMOVQ 48(R9), F19
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V20.S4, V15.S4, V7.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l10
-	ADD R15<<0, R9, R19
-	FMOVQ 0(R19), F16
-	ADD R15<<0, R9, R19
-	FMOVQ 16(R19), F17
-	ADD R15<<0, R9, R19
-	FMOVQ 32(R19), F18
-	ADD R15<<0, R9, R19
-	FMOVQ 48(R19), F19
-	FMOVS 8(R8), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 904(R8), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
-	ADD $-1, R10, R10
-	CMP $1, R10
-	BGE l5
-l6:
-	MOVD dst_p+0(FP), R7
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R7, R7
-	ADD R2<<2, R7, R7
-	MOVD dst_Stride+24(FP), R8
-	LSL $2, R8
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F4, 0(R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l3
-l4:
-	ADD $2, R1, R1
-	ADD $2, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l1
-l2:
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l12
-l11:
-	MOVD $0, R2
-	MOVD $1, R3
-	MOVD pace+112(FP), R19
-	MUL R19, R3
-	LSR $9, R3
-	ADD $1, R3, R3
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l14
-l13:
-	MOVD addend_p+32(FP), R4
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD addend_Stride+56(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD dst_p+0(FP), R4
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD dst_Stride+24(FP), R5
-	LSL $2, R5
-	PRFM 0(R4), PLDL2KEEP
-	ADD R5<<0, R4, R4
-	MOVD x_p+64(FP), R4
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
-	ADD R2<<2, R5, R5
-	MOVD addend_p+32(FP), R6
-	ADD $0, R1, R15
-	MOVD addend_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD addend_Stride+56(FP), R7
-	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
-	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
-	CMP $1, R9
-	BLT l16
-l15:
-	ADD $4, R7, R19
-	VLD1R (R19), [V4.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V5.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V6.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V7.S4]
-	MOVD groupWords+160(FP), R10
-	CMP $4, R10
-	BLT l18
-l17:
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	ADD $0, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	ADD $4, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	ADD $8, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 192(R0), PLDL2KEEP
-	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V11.S4, V11.S4
-	ADD $12, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	ADD $16, R4, R4
-	ADD $384, R5, R5
-	ADD $-4, R10, R10
-	CMP $4, R10
-	BGE l17
-l18:
-	FMOVQ 0(R8), F8
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V12.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F9
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V12.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F10
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V12.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V12.S4, V7.S4, V3.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
-	BEQ l19
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
-	ADD $-1, R9, R9
-	CMP $1, R9
-	BGE l15
-l16:
-	MOVD dst_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD dst_Stride+24(FP), R7
-	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD $16, R2, R2
-	ADD $16, R2, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l13
-l14:
-	ADD $1, R1, R1
-	ADD $1, R1, R15
-	MOVD dst_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l11
-l12:
-	MSR R20, FPCR
-	RET
-
-// func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
-TEXT ·mulCodes8NEONDotInt8(SB), NOSPLIT, $0-176
-	MRS FPCR, R20
-	ORR $(1<<24), R20, R19
-	MSR R19, FPCR
-	MOVD ahead+104(FP), R0
+	MOVD ahead+136(FP), R0
 	MOVD $0, R1
 	ADD $3, R1, R15
 	MOVD dst_Rows+8(FP), R19
@@ -15346,7 +12366,7 @@ TEXT ·mulCodes8NEONDotInt8(SB), NOSPLIT, $0-176
 l1:
 	MOVD $0, R2
 	MOVD $3, R3
-	MOVD pace+112(FP), R19
+	MOVD pace+144(FP), R19
 	MUL R19, R3
 	LSR $9, R3
 	ADD $1, R3, R3
@@ -15394,7 +12414,7 @@ l3:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R5, R5
-	MOVD w+96(FP), R6
+	MOVD w_codes+152(FP), R6
 	ADD R2<<2, R6, R6
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
@@ -15404,55 +12424,46 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R7), F1
-	FMOVQ 32(R7), F2
-	FMOVQ 48(R7), F3
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F22
+	FMOVQ 48(R7), F23
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
-	MOVD table+168(FP), R7
+	MOVD w_table+160(FP), R7
 	ADD $0, R5, R8
 	ADD $512, R8, R8
-	MOVD scales_p+120(FP), R9
+	MOVD scales_p+96(FP), R9
 	ADD R2<<2, R9, R9
-	MOVD scales_Rows+128(FP), R10
+	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
 	ADD $4, R8, R19
-	VLD1R (R19), [V12.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V13.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V14.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
-	VLD1R (R19), [V16.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V17.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V18.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V19.S4]
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
 	ADD $1796, R8, R19
-	VLD1R (R19), [V20.S4]
-	ADD $1796, R8, R19
-	VLD1R (R19), [V21.S4]
-	ADD $1796, R8, R19
-	VLD1R (R19), [V22.S4]
-	ADD $1796, R8, R19
-	VLD1R (R19), [V23.S4]
-	MOVD groupWords+160(FP), R11
+	VLD1R (R19), [V8.S4]
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
 l7:
@@ -15461,184 +12472,236 @@ l7:
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
 	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $42, R4, R4
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
+	FMOVQ 0(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 16(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 32(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 48(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	FMOVS 0(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
 	FMOVS 896(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
 	FMOVS 1792(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 128(R6), F24
-	FMOVQ 144(R6), F25
-	FMOVQ 160(R6), F26
-	FMOVQ 176(R6), F27
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 0(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 16(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 32(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 48(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	FMOVS 4(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
 	FMOVS 900(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
 	FMOVS 1796(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 256(R6), F24
-	FMOVQ 272(R6), F25
-	FMOVQ 288(R6), F26
-	FMOVQ 304(R6), F27
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 128(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 144(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 160(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 176(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	FMOVS 8(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
 	FMOVS 904(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
 	FMOVS 1800(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	FMOVQ 384(R6), F24
-	FMOVQ 400(R6), F25
-	FMOVQ 416(R6), F26
-	FMOVQ 432(R6), F27
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 128(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 144(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 160(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 176(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	FMOVS 12(R5), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
 	FMOVS 908(R5), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
 	FMOVS 1804(R5), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
 	ADD $16, R5, R5
-	ADD $512, R6, R6
+	ADD $256, R6, R6
 	ADD $-4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F24
+	FMOVQ 0(R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
 	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V28.S4, V12.S4, V0.S4
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V29.S4, V0.S4, V16.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V29.S4, V1.S4, V17.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V29.S4, V2.S4, V18.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V29.S4, V3.S4, V19.S4
 	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	VFMLA V28.S4, V16.S4, V4.S4
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V29.S4, V4.S4, V20.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V29.S4, V5.S4, V21.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V29.S4, V6.S4, V22.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V29.S4, V7.S4, V23.S4
 	ADD $1792, R8, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	VFMLA V28.S4, V20.S4, V8.S4
-	FMOVQ 16(R9), F25
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V28.S4, V13.S4, V1.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VFMLA V28.S4, V17.S4, V5.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	VFMLA V28.S4, V21.S4, V9.S4
-	FMOVQ 32(R9), F26
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V28.S4, V14.S4, V2.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VFMLA V28.S4, V18.S4, V6.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	VFMLA V28.S4, V22.S4, V10.S4
-	FMOVQ 48(R9), F27
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V28.S4, V15.S4, V3.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VFMLA V28.S4, V19.S4, V7.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	VFMLA V28.S4, V23.S4, V11.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V29.S4, V8.S4, V24.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V29.S4, V9.S4, V25.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V29.S4, V10.S4, V26.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V29.S4, V11.S4, V27.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
 	BEQ l10
-	ADD R15<<0, R9, R19
-	FMOVQ 0(R19), F24
-	ADD R15<<0, R9, R19
-	FMOVQ 16(R19), F25
-	ADD R15<<0, R9, R19
-	FMOVQ 32(R19), F26
-	ADD R15<<0, R9, R19
-	FMOVQ 48(R19), F27
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	ADD R11<<0, R9, R19
+	FMOVQ 32(R19), F14
+	ADD R11<<0, R9, R19
+	FMOVQ 48(R19), F15
 	FMOVS 8(R8), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
 	FMOVS 904(R8), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
 	FMOVS 1800(R8), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
@@ -15654,20 +12717,20 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F4, 0(R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F8, 0(R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
 	ADD R8<<0, R7, R7
 	ADD $16, R2, R2
 	ADD $16, R2, R15
@@ -15688,7 +12751,7 @@ l2:
 l11:
 	MOVD $0, R2
 	MOVD $2, R3
-	MOVD pace+112(FP), R19
+	MOVD pace+144(FP), R19
 	MUL R19, R3
 	LSR $9, R3
 	ADD $1, R3, R3
@@ -15726,7 +12789,7 @@ l13:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
+	MOVD w_codes+152(FP), R5
 	ADD R2<<2, R5, R5
 	MOVD addend_p+32(FP), R6
 	ADD $0, R1, R15
@@ -15736,178 +12799,230 @@ l13:
 	ADD R2<<2, R6, R6
 	MOVD addend_Stride+56(FP), R7
 	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
+	MOVD w_table+160(FP), R6
 	ADD $0, R4, R7
 	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
+	MOVD scales_p+96(FP), R8
 	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
+	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
 	ADD $4, R7, R19
-	VLD1R (R19), [V8.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V10.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V11.S4]
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	ADD $900, R7, R19
-	VLD1R (R19), [V12.S4]
-	ADD $900, R7, R19
-	VLD1R (R19), [V13.S4]
-	ADD $900, R7, R19
-	VLD1R (R19), [V14.S4]
-	ADD $900, R7, R19
-	VLD1R (R19), [V15.S4]
-	MOVD groupWords+160(FP), R10
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
 	BLT l18
 l17:
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
+	FMOVQ 0(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	FMOVS 0(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
 	FMOVS 896(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F16
-	FMOVQ 144(R5), F17
-	FMOVQ 160(R5), F18
-	FMOVQ 176(R5), F19
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	FMOVS 4(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
 	FMOVS 900(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F16
-	FMOVQ 272(R5), F17
-	FMOVQ 288(R5), F18
-	FMOVQ 304(R5), F19
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	FMOVS 8(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
 	FMOVS 904(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F16
-	FMOVQ 400(R5), F17
-	FMOVQ 416(R5), F18
-	FMOVQ 432(R5), F19
+	FMOVQ 128(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	FMOVS 12(R4), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
 	FMOVS 908(R4), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
 	ADD $16, R4, R4
-	ADD $512, R5, R5
+	ADD $256, R5, R5
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l17
 l18:
-	FMOVQ 0(R8), F16
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
 	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V20.S4, V8.S4, V0.S4
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V21.S4, V0.S4, V12.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V21.S4, V1.S4, V13.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V21.S4, V2.S4, V14.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V21.S4, V3.S4, V15.S4
 	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V20.S4, V12.S4, V4.S4
-	FMOVQ 16(R8), F17
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V20.S4, V13.S4, V5.S4
-	FMOVQ 32(R8), F18
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V20.S4, V14.S4, V6.S4
-	FMOVQ 48(R8), F19
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V20.S4, V15.S4, V7.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V21.S4, V4.S4, V16.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V21.S4, V5.S4, V17.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V21.S4, V6.S4, V18.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V21.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
 	BEQ l19
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F16
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F17
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F18
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F19
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
 	FMOVS 8(R7), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
 	FMOVS 904(R7), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
 l19:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
@@ -15923,15 +13038,15 @@ l16:
 	ADD R2<<2, R6, R6
 	MOVD dst_Stride+24(FP), R7
 	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ F4, 0(R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
 	ADD R7<<0, R6, R6
 	ADD $16, R2, R2
 	ADD $16, R2, R15
@@ -15952,7 +13067,7 @@ l12:
 l20:
 	MOVD $0, R2
 	MOVD $1, R3
-	MOVD pace+112(FP), R19
+	MOVD pace+144(FP), R19
 	MUL R19, R3
 	LSR $9, R3
 	ADD $1, R3, R3
@@ -15986,7 +13101,7 @@ l22:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
+	MOVD w_codes+152(FP), R5
 	ADD R2<<2, R5, R5
 	MOVD addend_p+32(FP), R6
 	ADD $0, R1, R15
@@ -15996,120 +13111,181 @@ l22:
 	ADD R2<<2, R6, R6
 	MOVD addend_Stride+56(FP), R7
 	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
+	MOVD w_table+160(FP), R6
 	ADD $0, R4, R7
 	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
+	MOVD scales_p+96(FP), R8
 	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
+	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l25
 l24:
 	ADD $4, R7, R19
-	VLD1R (R19), [V4.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V5.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V6.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V7.S4]
-	MOVD groupWords+160(FP), R10
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
 	BLT l27
 l26:
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F10
-	FMOVQ 48(R5), F11
+	FMOVQ 0(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 16(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 32(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 48(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	FMOVS 0(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 144(R5), F9
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F11
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 16(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 32(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 48(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	FMOVS 4(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F8
-	FMOVQ 272(R5), F9
-	FMOVQ 288(R5), F10
-	FMOVQ 304(R5), F11
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 144(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 160(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 176(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	FMOVS 8(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F8
-	FMOVQ 400(R5), F9
-	FMOVQ 416(R5), F10
-	FMOVQ 432(R5), F11
+	FMOVQ 128(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 144(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 160(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 176(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	FMOVS 12(R4), F12
-	WORD $0x4f8ce104 // sdot v4.4s, v8.16b, v12.4b[0]
-	WORD $0x4f8ce125 // sdot v5.4s, v9.16b, v12.4b[0]
-	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
 	ADD $16, R4, R4
-	ADD $512, R5, R5
+	ADD $256, R5, R5
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l26
 l27:
-	FMOVQ 0(R8), F8
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
 	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V12.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F9
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V12.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F10
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V12.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V12.S4, V7.S4, V3.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V13.S4, V0.S4, V8.S4
+	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V13.S4, V1.S4, V9.S4
+	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V13.S4, V2.S4, V10.S4
+	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V13.S4, V3.S4, V11.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
 	BEQ l28
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F11
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F7
 	FMOVS 8(R7), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
 l28:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
@@ -16125,10 +13301,10 @@ l25:
 	ADD R2<<2, R6, R6
 	MOVD dst_Stride+24(FP), R7
 	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
 	ADD R7<<0, R6, R6
 	ADD $16, R2, R2
 	ADD $16, R2, R15
@@ -16145,12 +13321,12 @@ l21:
 	MSR R20, FPCR
 	RET
 
-// func mulCodes8NEON(dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, scales Mat, offsets int, groupWords int, table *codeTable)
-TEXT ·mulCodes8NEON(SB), NOSPLIT, $0-176
+// func mulCodes4NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulCodes4NEON(SB), NOSPLIT, $0-188
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD ahead+104(FP), R0
+	MOVD ahead+136(FP), R0
 	MOVD $0, R1
 	ADD $3, R1, R15
 	MOVD dst_Rows+8(FP), R19
@@ -16159,7 +13335,7 @@ TEXT ·mulCodes8NEON(SB), NOSPLIT, $0-176
 l1:
 	MOVD $0, R2
 	MOVD $3, R3
-	MOVD pace+112(FP), R19
+	MOVD pace+144(FP), R19
 	MUL R19, R3
 	LSR $9, R3
 	ADD $1, R3, R3
@@ -16207,7 +13383,7 @@ l3:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R5, R5
-	MOVD w+96(FP), R6
+	MOVD w_codes+152(FP), R6
 	ADD R2<<2, R6, R6
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
@@ -16217,55 +13393,46 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F0
-	FMOVQ 16(R7), F1
-	FMOVQ 32(R7), F2
-	FMOVQ 48(R7), F3
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVQ 16(R7), F5
-	FMOVQ 32(R7), F6
-	FMOVQ 48(R7), F7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F22
+	FMOVQ 48(R7), F23
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F8
-	FMOVQ 16(R7), F9
-	FMOVQ 32(R7), F10
-	FMOVQ 48(R7), F11
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
-	MOVD table+168(FP), R7
+	MOVD w_table+160(FP), R7
 	ADD $0, R5, R8
 	ADD $512, R8, R8
-	MOVD scales_p+120(FP), R9
+	MOVD scales_p+96(FP), R9
 	ADD R2<<2, R9, R9
-	MOVD scales_Rows+128(FP), R10
+	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
 	ADD $4, R8, R19
-	VLD1R (R19), [V12.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V13.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V14.S4]
-	ADD $4, R8, R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
-	VLD1R (R19), [V16.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V17.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V18.S4]
-	ADD $900, R8, R19
-	VLD1R (R19), [V19.S4]
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
 	ADD $1796, R8, R19
-	VLD1R (R19), [V20.S4]
-	ADD $1796, R8, R19
-	VLD1R (R19), [V21.S4]
-	ADD $1796, R8, R19
-	VLD1R (R19), [V22.S4]
-	ADD $1796, R8, R19
-	VLD1R (R19), [V23.S4]
-	MOVD groupWords+160(FP), R11
+	VLD1R (R19), [V8.S4]
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
 l7:
@@ -16274,340 +13441,392 @@ l7:
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
 	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $42, R4, R4
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
+	FMOVQ 0(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 16(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 32(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 48(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	ADD $0, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
 	ADD $896, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
 	ADD $1792, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 128(R6), F24
-	FMOVQ 144(R6), F25
-	FMOVQ 160(R6), F26
-	FMOVQ 176(R6), F27
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 0(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 16(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 32(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 48(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	ADD $4, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
 	ADD $900, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
 	ADD $1796, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 256(R6), F24
-	FMOVQ 272(R6), F25
-	FMOVQ 288(R6), F26
-	FMOVQ 304(R6), F27
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 128(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 144(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 160(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 176(R6), F28
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	ADD $8, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
 	ADD $904, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
 	ADD $1800, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
-	FMOVQ 384(R6), F24
-	FMOVQ 400(R6), F25
-	FMOVQ 416(R6), F26
-	FMOVQ 432(R6), F27
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 128(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F12
+	VTBL V28.B16, [V12.B16], V12.B16
+	FMOVQ 144(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F13
+	VTBL V28.B16, [V13.B16], V13.B16
+	FMOVQ 160(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F14
+	VTBL V28.B16, [V14.B16], V14.B16
+	FMOVQ 176(R6), F28
+	VUSHR $4, V28.S4, V28.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	FMOVQ 0(R7), F15
+	VTBL V28.B16, [V15.B16], V15.B16
 	ADD $12, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bac // sadalp v12.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bad // sadalp v13.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bae // sadalp v14.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
 	ADD $908, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
 	ADD $1804, R5, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc31d // smull v29.8h, v24.8b, v28.8b
-	WORD $0x4e3cc31e // smull2 v30.8h, v24.16b, v28.16b
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
-	WORD $0x0e3cc33d // smull v29.8h, v25.8b, v28.8b
-	WORD $0x4e3cc33e // smull2 v30.8h, v25.16b, v28.16b
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
-	WORD $0x0e3cc35d // smull v29.8h, v26.8b, v28.8b
-	WORD $0x4e3cc35e // smull2 v30.8h, v26.16b, v28.16b
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
-	WORD $0x0e3cc37d // smull v29.8h, v27.8b, v28.8b
-	WORD $0x4e3cc37e // smull2 v30.8h, v27.16b, v28.16b
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
 	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
 	ADD $16, R5, R5
-	ADD $512, R6, R6
+	ADD $256, R6, R6
 	ADD $-4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F24
+	FMOVQ 0(R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
 	ADD $0, R8, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V28.S4, V12.S4, V0.S4
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V29.S4, V0.S4, V16.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V29.S4, V1.S4, V17.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V29.S4, V2.S4, V18.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V29.S4, V3.S4, V19.S4
 	ADD $896, R8, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	VFMLA V28.S4, V16.S4, V4.S4
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V29.S4, V4.S4, V20.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V29.S4, V5.S4, V21.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V29.S4, V6.S4, V22.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V29.S4, V7.S4, V23.S4
 	ADD $1792, R8, R19
 	VLD1R (R19), [V28.S4]
-	WORD $0x6e38df9c // fmul v28.4s, v28.4s, v24.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	VFMLA V28.S4, V20.S4, V8.S4
-	FMOVQ 16(R9), F25
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V28.S4, V13.S4, V1.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VFMLA V28.S4, V17.S4, V5.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e39df9c // fmul v28.4s, v28.4s, v25.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	VFMLA V28.S4, V21.S4, V9.S4
-	FMOVQ 32(R9), F26
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V28.S4, V14.S4, V2.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	VFMLA V28.S4, V18.S4, V6.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	VFMLA V28.S4, V22.S4, V10.S4
-	FMOVQ 48(R9), F27
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V28.S4, V15.S4, V3.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	VFMLA V28.S4, V19.S4, V7.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e3bdf9c // fmul v28.4s, v28.4s, v27.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	VFMLA V28.S4, V23.S4, V11.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V29.S4, V8.S4, V24.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V29.S4, V9.S4, V25.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V29.S4, V10.S4, V26.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V29.S4, V11.S4, V27.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
 	BEQ l10
-	ADD R15<<0, R9, R19
-	FMOVQ 0(R19), F24
-	ADD R15<<0, R9, R19
-	FMOVQ 16(R19), F25
-	ADD R15<<0, R9, R19
-	FMOVQ 32(R19), F26
-	ADD R15<<0, R9, R19
-	FMOVQ 48(R19), F27
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	ADD R11<<0, R9, R19
+	FMOVQ 32(R19), F14
+	ADD R11<<0, R9, R19
+	FMOVQ 48(R19), F15
 	FMOVS 8(R8), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
 	FMOVS 904(R8), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
 	FMOVS 1800(R8), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
@@ -16623,20 +13842,20 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
-	FMOVQ F0, 0(R7)
-	FMOVQ F1, 16(R7)
-	FMOVQ F2, 32(R7)
-	FMOVQ F3, 48(R7)
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F4, 0(R7)
-	FMOVQ F5, 16(R7)
-	FMOVQ F6, 32(R7)
-	FMOVQ F7, 48(R7)
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F8, 0(R7)
-	FMOVQ F9, 16(R7)
-	FMOVQ F10, 32(R7)
-	FMOVQ F11, 48(R7)
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
 	ADD R8<<0, R7, R7
 	ADD $16, R2, R2
 	ADD $16, R2, R15
@@ -16657,7 +13876,7 @@ l2:
 l11:
 	MOVD $0, R2
 	MOVD $2, R3
-	MOVD pace+112(FP), R19
+	MOVD pace+144(FP), R19
 	MUL R19, R3
 	LSR $9, R3
 	ADD $1, R3, R3
@@ -16695,7 +13914,7 @@ l13:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
+	MOVD w_codes+152(FP), R5
 	ADD R2<<2, R5, R5
 	MOVD addend_p+32(FP), R6
 	ADD $0, R1, R15
@@ -16705,282 +13924,334 @@ l13:
 	ADD R2<<2, R6, R6
 	MOVD addend_Stride+56(FP), R7
 	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
+	MOVD w_table+160(FP), R6
 	ADD $0, R4, R7
 	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
+	MOVD scales_p+96(FP), R8
 	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
+	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
 	ADD $4, R7, R19
-	VLD1R (R19), [V8.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V9.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V10.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V11.S4]
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	ADD $900, R7, R19
-	VLD1R (R19), [V12.S4]
-	ADD $900, R7, R19
-	VLD1R (R19), [V13.S4]
-	ADD $900, R7, R19
-	VLD1R (R19), [V14.S4]
-	ADD $900, R7, R19
-	VLD1R (R19), [V15.S4]
-	MOVD groupWords+160(FP), R10
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
 	BLT l18
 l17:
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
+	FMOVQ 0(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	ADD $0, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
 	ADD $896, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F16
-	FMOVQ 144(R5), F17
-	FMOVQ 160(R5), F18
-	FMOVQ 176(R5), F19
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 16(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 32(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 48(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	ADD $4, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
 	ADD $900, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F16
-	FMOVQ 272(R5), F17
-	FMOVQ 288(R5), F18
-	FMOVQ 304(R5), F19
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F20
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	ADD $8, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
 	ADD $904, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F16
-	FMOVQ 400(R5), F17
-	FMOVQ 416(R5), F18
-	FMOVQ 432(R5), F19
+	FMOVQ 128(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F8
+	VTBL V20.B16, [V8.B16], V8.B16
+	FMOVQ 144(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F9
+	VTBL V20.B16, [V9.B16], V9.B16
+	FMOVQ 160(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F10
+	VTBL V20.B16, [V10.B16], V10.B16
+	FMOVQ 176(R5), F20
+	VUSHR $4, V20.S4, V20.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	FMOVQ 0(R6), F11
+	VTBL V20.B16, [V11.B16], V11.B16
 	ADD $12, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
 	ADD $908, R4, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c215 // smull v21.8h, v16.8b, v20.8b
-	WORD $0x4e34c216 // smull2 v22.8h, v16.16b, v20.16b
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aac // sadalp v12.4s, v21.8h
-	WORD $0x0e34c235 // smull v21.8h, v17.8b, v20.8b
-	WORD $0x4e34c236 // smull2 v22.8h, v17.16b, v20.16b
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aad // sadalp v13.4s, v21.8h
-	WORD $0x0e34c255 // smull v21.8h, v18.8b, v20.8b
-	WORD $0x4e34c256 // smull2 v22.8h, v18.16b, v20.16b
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aae // sadalp v14.4s, v21.8h
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e34c276 // smull2 v22.8h, v19.16b, v20.16b
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
 	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
 	ADD $16, R4, R4
-	ADD $512, R5, R5
+	ADD $256, R5, R5
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l17
 l18:
-	FMOVQ 0(R8), F16
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
 	ADD $0, R7, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V20.S4, V8.S4, V0.S4
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V21.S4, V0.S4, V12.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V21.S4, V1.S4, V13.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V21.S4, V2.S4, V14.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V21.S4, V3.S4, V15.S4
 	ADD $896, R7, R19
 	VLD1R (R19), [V20.S4]
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	VFMLA V20.S4, V12.S4, V4.S4
-	FMOVQ 16(R8), F17
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V20.S4, V9.S4, V1.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e31de94 // fmul v20.4s, v20.4s, v17.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	VFMLA V20.S4, V13.S4, V5.S4
-	FMOVQ 32(R8), F18
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V20.S4, V10.S4, V2.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	VFMLA V20.S4, V14.S4, V6.S4
-	FMOVQ 48(R8), F19
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V20.S4, V11.S4, V3.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	VFMLA V20.S4, V15.S4, V7.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V21.S4, V4.S4, V16.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V21.S4, V5.S4, V17.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V21.S4, V6.S4, V18.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V21.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
 	BEQ l19
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F16
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F17
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F18
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F19
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
 	FMOVS 8(R7), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
 	FMOVS 904(R7), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
 l19:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
@@ -16996,15 +14267,15 @@ l16:
 	ADD R2<<2, R6, R6
 	MOVD dst_Stride+24(FP), R7
 	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-	FMOVQ F4, 0(R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
 	ADD R7<<0, R6, R6
 	ADD $16, R2, R2
 	ADD $16, R2, R15
@@ -17025,7 +14296,7 @@ l12:
 l20:
 	MOVD $0, R2
 	MOVD $1, R3
-	MOVD pace+112(FP), R19
+	MOVD pace+144(FP), R19
 	MUL R19, R3
 	LSR $9, R3
 	ADD $1, R3, R3
@@ -17059,7 +14330,7 @@ l22:
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	MOVD w+96(FP), R5
+	MOVD w_codes+152(FP), R5
 	ADD R2<<2, R5, R5
 	MOVD addend_p+32(FP), R6
 	ADD $0, R1, R15
@@ -17069,172 +14340,233 @@ l22:
 	ADD R2<<2, R6, R6
 	MOVD addend_Stride+56(FP), R7
 	LSL $2, R7
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD table+168(FP), R6
+	MOVD w_table+160(FP), R6
 	ADD $0, R4, R7
 	ADD $512, R7, R7
-	MOVD scales_p+120(FP), R8
+	MOVD scales_p+96(FP), R8
 	ADD R2<<2, R8, R8
-	MOVD scales_Rows+128(FP), R9
+	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l25
 l24:
 	ADD $4, R7, R19
-	VLD1R (R19), [V4.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V5.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V6.S4]
-	ADD $4, R7, R19
-	VLD1R (R19), [V7.S4]
-	MOVD groupWords+160(FP), R10
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
 	BLT l27
 l26:
-	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F10
-	FMOVQ 48(R5), F11
+	FMOVQ 0(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 16(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 32(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 48(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	ADD $0, R4, R19
 	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 144(R5), F9
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F11
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 16(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 32(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 48(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	ADD $4, R4, R19
 	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F8
-	FMOVQ 272(R5), F9
-	FMOVQ 288(R5), F10
-	FMOVQ 304(R5), F11
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 144(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 160(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 176(R5), F12
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	ADD $8, R4, R19
 	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F8
-	FMOVQ 400(R5), F9
-	FMOVQ 416(R5), F10
-	FMOVQ 432(R5), F11
+	FMOVQ 128(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F4
+	VTBL V12.B16, [V4.B16], V4.B16
+	FMOVQ 144(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F5
+	VTBL V12.B16, [V5.B16], V5.B16
+	FMOVQ 160(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F6
+	VTBL V12.B16, [V6.B16], V6.B16
+	FMOVQ 176(R5), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	FMOVQ 0(R6), F7
+	VTBL V12.B16, [V7.B16], V7.B16
 	ADD $12, R4, R19
 	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc10d // smull v13.8h, v8.8b, v12.8b
-	WORD $0x4e2cc10e // smull2 v14.8h, v8.16b, v12.16b
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
-	WORD $0x0e2cc12d // smull v13.8h, v9.8b, v12.8b
-	WORD $0x4e2cc12e // smull2 v14.8h, v9.16b, v12.16b
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
-	WORD $0x0e2cc14d // smull v13.8h, v10.8b, v12.8b
-	WORD $0x4e2cc14e // smull2 v14.8h, v10.16b, v12.16b
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e2cc16e // smull2 v14.8h, v11.16b, v12.16b
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
 	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
 	ADD $16, R4, R4
-	ADD $512, R5, R5
+	ADD $256, R5, R5
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l26
 l27:
-	FMOVQ 0(R8), F8
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
 	ADD $0, R7, R19
 	VLD1R (R19), [V12.S4]
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V12.S4, V4.S4, V0.S4
-	FMOVQ 16(R8), F9
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V12.S4, V5.S4, V1.S4
-	FMOVQ 32(R8), F10
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V12.S4, V6.S4, V2.S4
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V12.S4, V7.S4, V3.S4
-	MOVD offsets+152(FP), R15
-	CMP $0, R15
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V13.S4, V0.S4, V8.S4
+	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V13.S4, V1.S4, V9.S4
+	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V13.S4, V2.S4, V10.S4
+	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V13.S4, V3.S4, V11.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
 	BEQ l28
-	ADD R15<<0, R8, R19
-	FMOVQ 0(R19), F8
-	ADD R15<<0, R8, R19
-	FMOVQ 16(R19), F9
-	ADD R15<<0, R8, R19
-	FMOVQ 32(R19), F10
-	ADD R15<<0, R8, R19
-	FMOVQ 48(R19), F11
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F7
 	FMOVS 8(R7), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
 l28:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
@@ -17250,10 +14582,4360 @@ l25:
 	ADD R2<<2, R6, R6
 	MOVD dst_Stride+24(FP), R7
 	LSL $2, R7
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes6NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulCodes6NEONDotInt8(SB), NOSPLIT, $0-188
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+136(FP), R0
+	MOVD $0, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $3, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $2688, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w_codes+152(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F22
+	FMOVQ 48(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
+	ADD R8<<0, R7, R7
+	MOVD w_table+160(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+96(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+104(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R8, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	ADD $1796, R8, R19
+	VLD1R (R19), [V8.S4]
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD w_groupWords+168(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $42, R4, R4
+	FMOVQ 0(R6), F12
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 16(R6), F13
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 32(R6), F14
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 48(R6), F15
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	FMOVS 0(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 896(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1792(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 0(R6), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 16(R6), F13
+	VUSHR $4, V13.S4, V13.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 32(R6), F14
+	VUSHR $4, V14.S4, V14.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 48(R6), F15
+	VUSHR $4, V15.S4, V15.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	FMOVS 4(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 900(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1796(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 128(R6), F12
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 144(R6), F13
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 160(R6), F14
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 176(R6), F15
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	FMOVS 8(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 904(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1800(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 128(R6), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 144(R6), F13
+	VUSHR $4, V13.S4, V13.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 160(R6), F14
+	VUSHR $4, V14.S4, V14.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 176(R6), F15
+	VUSHR $4, V15.S4, V15.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	FMOVS 12(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 908(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1804(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	ADD $16, R5, R5
+	ADD $384, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
+	ADD $0, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V29.S4, V0.S4, V16.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V29.S4, V1.S4, V17.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V29.S4, V2.S4, V18.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V29.S4, V3.S4, V19.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V29.S4, V4.S4, V20.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V29.S4, V5.S4, V21.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V29.S4, V6.S4, V22.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V29.S4, V7.S4, V23.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V29.S4, V8.S4, V24.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V29.S4, V9.S4, V25.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V29.S4, V10.S4, V26.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V29.S4, V11.S4, V27.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
+	BEQ l10
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	ADD R11<<0, R9, R19
+	FMOVQ 32(R19), F14
+	ADD R11<<0, R9, R19
+	FMOVQ 48(R19), F15
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
+	FMOVS 904(R8), F28
+	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
+	FMOVS 1800(R8), F28
+	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $3, R1, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R7, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	FMOVS 0(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 896(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	FMOVS 4(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 900(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 128(R5), F8
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	FMOVS 8(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 904(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 192(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	FMOVS 12(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 908(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $16, R4, R4
+	ADD $384, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V21.S4, V0.S4, V12.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V21.S4, V1.S4, V13.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V21.S4, V2.S4, V14.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V21.S4, V3.S4, V15.S4
+	ADD $896, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V21.S4, V4.S4, V16.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V21.S4, V5.S4, V17.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V21.S4, V6.S4, V18.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V21.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l19
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l25
+l24:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 16(R5), F5
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 32(R5), F6
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 48(R5), F7
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	FMOVS 0(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	VUSHR $4, V4.S4, V4.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 16(R5), F5
+	VUSHR $4, V5.S4, V5.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 32(R5), F6
+	VUSHR $4, V6.S4, V6.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 48(R5), F7
+	VUSHR $4, V7.S4, V7.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	FMOVS 4(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 128(R5), F4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 144(R5), F5
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 160(R5), F6
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 176(R5), F7
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	FMOVS 8(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 192(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F4
+	VUSHR $4, V4.S4, V4.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 144(R5), F5
+	VUSHR $4, V5.S4, V5.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 160(R5), F6
+	VUSHR $4, V6.S4, V6.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 176(R5), F7
+	VUSHR $4, V7.S4, V7.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	FMOVS 12(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $16, R4, R4
+	ADD $384, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V13.S4, V0.S4, V8.S4
+	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V13.S4, V1.S4, V9.S4
+	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V13.S4, V2.S4, V10.S4
+	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V13.S4, V3.S4, V11.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l28
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F7
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+l28:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l24
+l25:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes6NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulCodes6NEON(SB), NOSPLIT, $0-188
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+136(FP), R0
+	MOVD $0, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $3, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $2688, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w_codes+152(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F22
+	FMOVQ 48(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
+	ADD R8<<0, R7, R7
+	MOVD w_table+160(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+96(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+104(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R8, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	ADD $1796, R8, R19
+	VLD1R (R19), [V8.S4]
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD w_groupWords+168(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $42, R4, R4
+	FMOVQ 0(R6), F12
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 16(R6), F13
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 32(R6), F14
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 48(R6), F15
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	VSHL $4, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	ADD $0, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $896, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1792, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 0(R6), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 16(R6), F13
+	VUSHR $4, V13.S4, V13.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 32(R6), F14
+	VUSHR $4, V14.S4, V14.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 48(R6), F15
+	VUSHR $4, V15.S4, V15.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	VSHL $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	ADD $4, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $900, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1796, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 128(R6), F12
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 144(R6), F13
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 160(R6), F14
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 176(R6), F15
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	ADD $8, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $904, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1800, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 128(R6), F12
+	VUSHR $4, V12.S4, V12.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V12.B16, V12.B16
+	FMOVQ 256(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V12.S4, V12.S4
+	FMOVQ 144(R6), F13
+	VUSHR $4, V13.S4, V13.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V13.B16, V13.B16
+	FMOVQ 272(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V13.S4, V13.S4
+	FMOVQ 160(R6), F14
+	VUSHR $4, V14.S4, V14.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V14.B16, V14.B16
+	FMOVQ 288(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V14.S4, V14.S4
+	FMOVQ 176(R6), F15
+	VUSHR $4, V15.S4, V15.S4
+	FMOVQ 64(R7), F29
+	VAND V29.B16, V15.B16, V15.B16
+	FMOVQ 304(R6), F28
+	VUSHR $2, V28.S4, V28.S4
+	FMOVQ 128(R7), F29
+	VAND V29.B16, V28.B16, V28.B16
+	VADD V28.S4, V15.S4, V15.S4
+	ADD $12, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $908, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1804, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	ADD $16, R5, R5
+	ADD $384, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
+	ADD $0, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V29.S4, V0.S4, V16.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V29.S4, V1.S4, V17.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V29.S4, V2.S4, V18.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V29.S4, V3.S4, V19.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V29.S4, V4.S4, V20.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V29.S4, V5.S4, V21.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V29.S4, V6.S4, V22.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V29.S4, V7.S4, V23.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V29.S4, V8.S4, V24.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V29.S4, V9.S4, V25.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V29.S4, V10.S4, V26.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V29.S4, V11.S4, V27.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
+	BEQ l10
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	ADD R11<<0, R9, R19
+	FMOVQ 32(R19), F14
+	ADD R11<<0, R9, R19
+	FMOVQ 48(R19), F15
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
+	FMOVS 904(R8), F28
+	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
+	FMOVS 1800(R8), F28
+	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $3, R1, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R7, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	VSHL $4, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	ADD $0, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $896, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 16(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 32(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 48(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	VSHL $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	ADD $4, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $900, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 128(R5), F8
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	ADD $8, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $904, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 192(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F8
+	VUSHR $4, V8.S4, V8.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V8.B16, V8.B16
+	FMOVQ 256(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V8.S4, V8.S4
+	FMOVQ 144(R5), F9
+	VUSHR $4, V9.S4, V9.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V9.B16, V9.B16
+	FMOVQ 272(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V9.S4, V9.S4
+	FMOVQ 160(R5), F10
+	VUSHR $4, V10.S4, V10.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V10.B16, V10.B16
+	FMOVQ 288(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V10.S4, V10.S4
+	FMOVQ 176(R5), F11
+	VUSHR $4, V11.S4, V11.S4
+	FMOVQ 64(R6), F21
+	VAND V21.B16, V11.B16, V11.B16
+	FMOVQ 304(R5), F20
+	VUSHR $2, V20.S4, V20.S4
+	FMOVQ 128(R6), F21
+	VAND V21.B16, V20.B16, V20.B16
+	VADD V20.S4, V11.S4, V11.S4
+	ADD $12, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $908, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	ADD $16, R4, R4
+	ADD $384, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V21.S4, V0.S4, V12.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V21.S4, V1.S4, V13.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V21.S4, V2.S4, V14.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V21.S4, V3.S4, V15.S4
+	ADD $896, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V21.S4, V4.S4, V16.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V21.S4, V5.S4, V17.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V21.S4, V6.S4, V18.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V21.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l19
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l25
+l24:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 16(R5), F5
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 32(R5), F6
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 48(R5), F7
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	VSHL $4, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	ADD $0, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	VUSHR $4, V4.S4, V4.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 16(R5), F5
+	VUSHR $4, V5.S4, V5.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 32(R5), F6
+	VUSHR $4, V6.S4, V6.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 48(R5), F7
+	VUSHR $4, V7.S4, V7.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	VSHL $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	ADD $4, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 128(R5), F4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 144(R5), F5
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 160(R5), F6
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 176(R5), F7
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	ADD $8, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 192(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 128(R5), F4
+	VUSHR $4, V4.S4, V4.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V4.B16, V4.B16
+	FMOVQ 256(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V4.S4, V4.S4
+	FMOVQ 144(R5), F5
+	VUSHR $4, V5.S4, V5.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V5.B16, V5.B16
+	FMOVQ 272(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V5.S4, V5.S4
+	FMOVQ 160(R5), F6
+	VUSHR $4, V6.S4, V6.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V6.B16, V6.B16
+	FMOVQ 288(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V6.S4, V6.S4
+	FMOVQ 176(R5), F7
+	VUSHR $4, V7.S4, V7.S4
+	FMOVQ 64(R6), F13
+	VAND V13.B16, V7.B16, V7.B16
+	FMOVQ 304(R5), F12
+	VUSHR $2, V12.S4, V12.S4
+	FMOVQ 128(R6), F13
+	VAND V13.B16, V12.B16, V12.B16
+	VADD V12.S4, V7.S4, V7.S4
+	ADD $12, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	ADD $16, R4, R4
+	ADD $384, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V13.S4, V0.S4, V8.S4
+	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V13.S4, V1.S4, V9.S4
+	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V13.S4, V2.S4, V10.S4
+	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V13.S4, V3.S4, V11.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l28
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F7
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+l28:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l24
+l25:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulCodes8NEONDotInt8(SB), NOSPLIT, $0-188
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+136(FP), R0
+	MOVD $0, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $3, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $2688, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w_codes+152(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F22
+	FMOVQ 48(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
+	ADD R8<<0, R7, R7
+	MOVD w_table+160(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+96(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+104(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R8, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	ADD $1796, R8, R19
+	VLD1R (R19), [V8.S4]
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD w_groupWords+168(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $42, R4, R4
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	FMOVS 0(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 896(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1792(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 128(R6), F12
+	FMOVQ 144(R6), F13
+	FMOVQ 160(R6), F14
+	FMOVQ 176(R6), F15
+	FMOVS 4(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 900(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1796(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 256(R6), F12
+	FMOVQ 272(R6), F13
+	FMOVQ 288(R6), F14
+	FMOVQ 304(R6), F15
+	FMOVS 8(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 904(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1800(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	FMOVQ 384(R6), F12
+	FMOVQ 400(R6), F13
+	FMOVQ 416(R6), F14
+	FMOVQ 432(R6), F15
+	FMOVS 12(R5), F28
+	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
+	FMOVS 908(R5), F28
+	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
+	FMOVS 1804(R5), F28
+	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
+	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
+	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
+	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	ADD $16, R5, R5
+	ADD $512, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
+	ADD $0, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V29.S4, V0.S4, V16.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V29.S4, V1.S4, V17.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V29.S4, V2.S4, V18.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V29.S4, V3.S4, V19.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V29.S4, V4.S4, V20.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V29.S4, V5.S4, V21.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V29.S4, V6.S4, V22.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V29.S4, V7.S4, V23.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V29.S4, V8.S4, V24.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V29.S4, V9.S4, V25.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V29.S4, V10.S4, V26.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V29.S4, V11.S4, V27.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
+	BEQ l10
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	ADD R11<<0, R9, R19
+	FMOVQ 32(R19), F14
+	ADD R11<<0, R9, R19
+	FMOVQ 48(R19), F15
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
+	FMOVS 904(R8), F28
+	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
+	FMOVS 1800(R8), F28
+	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $3, R1, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R7, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	FMOVS 0(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 896(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	FMOVS 4(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 900(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 256(R5), F8
+	FMOVQ 272(R5), F9
+	FMOVQ 288(R5), F10
+	FMOVQ 304(R5), F11
+	FMOVS 8(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 904(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 384(R5), F8
+	FMOVQ 400(R5), F9
+	FMOVQ 416(R5), F10
+	FMOVQ 432(R5), F11
+	FMOVS 12(R4), F20
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
+	FMOVS 908(R4), F20
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
+	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V21.S4, V0.S4, V12.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V21.S4, V1.S4, V13.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V21.S4, V2.S4, V14.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V21.S4, V3.S4, V15.S4
+	ADD $896, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V21.S4, V4.S4, V16.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V21.S4, V5.S4, V17.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V21.S4, V6.S4, V18.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V21.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l19
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l25
+l24:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVS 0(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F4
+	FMOVQ 144(R5), F5
+	FMOVQ 160(R5), F6
+	FMOVQ 176(R5), F7
+	FMOVS 4(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 256(R5), F4
+	FMOVQ 272(R5), F5
+	FMOVQ 288(R5), F6
+	FMOVQ 304(R5), F7
+	FMOVS 8(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 384(R5), F4
+	FMOVQ 400(R5), F5
+	FMOVQ 416(R5), F6
+	FMOVQ 432(R5), F7
+	FMOVS 12(R4), F12
+	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
+	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
+	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
+	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V13.S4, V0.S4, V8.S4
+	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V13.S4, V1.S4, V9.S4
+	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V13.S4, V2.S4, V10.S4
+	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V13.S4, V3.S4, V11.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l28
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F7
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+l28:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l24
+l25:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	MSR R20, FPCR
+	RET
+
+// func mulCodes8NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulCodes8NEON(SB), NOSPLIT, $0-188
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+136(FP), R0
+	MOVD $0, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $3, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $2688, R4, R4
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w_codes+152(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	FMOVQ 32(R7), F18
+	FMOVQ 48(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F22
+	FMOVQ 48(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
+	ADD R8<<0, R7, R7
+	MOVD w_table+160(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+96(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+104(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	ADD $4, R8, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R8, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	ADD $1796, R8, R19
+	VLD1R (R19), [V8.S4]
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD w_groupWords+168(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $42, R4, R4
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD $0, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $896, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1792, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 128(R6), F12
+	FMOVQ 144(R6), F13
+	FMOVQ 160(R6), F14
+	FMOVQ 176(R6), F15
+	ADD $4, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $900, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1796, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 256(R6), F12
+	FMOVQ 272(R6), F13
+	FMOVQ 288(R6), F14
+	FMOVQ 304(R6), F15
+	ADD $8, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $904, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1800, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVQ 384(R6), F12
+	FMOVQ 400(R6), F13
+	FMOVQ 416(R6), F14
+	FMOVQ 432(R6), F15
+	ADD $12, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	ADD $908, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	ADD $1804, R5, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
+	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
+	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
+	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
+	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
+	VADDP V30.H8, V29.H8, V29.H8
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	ADD $16, R5, R5
+	ADD $512, R6, R6
+	ADD $-4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	FMOVQ 0(R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
+	ADD $0, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V29.S4, V0.S4, V16.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V29.S4, V1.S4, V17.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V29.S4, V2.S4, V18.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V29.S4, V3.S4, V19.S4
+	ADD $896, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V29.S4, V4.S4, V20.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V29.S4, V5.S4, V21.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V29.S4, V6.S4, V22.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V29.S4, V7.S4, V23.S4
+	ADD $1792, R8, R19
+	VLD1R (R19), [V28.S4]
+	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V29.S4, V8.S4, V24.S4
+	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	VFMLA V29.S4, V9.S4, V25.S4
+	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V29.S4, V10.S4, V26.S4
+	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V29.S4, V11.S4, V27.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
+	BEQ l10
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	ADD R11<<0, R9, R19
+	FMOVQ 32(R19), F14
+	ADD R11<<0, R9, R19
+	FMOVQ 48(R19), F15
+	FMOVS 8(R8), F28
+	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
+	FMOVS 904(R8), F28
+	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
+	FMOVS 1800(R8), F28
+	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	ADD $-1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $3, R1, R1
+	ADD $3, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	ADD $900, R7, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	ADD $0, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $896, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	ADD $4, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $900, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 256(R5), F8
+	FMOVQ 272(R5), F9
+	FMOVQ 288(R5), F10
+	FMOVQ 304(R5), F11
+	ADD $8, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $904, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 384(R5), F8
+	FMOVQ 400(R5), F9
+	FMOVQ 416(R5), F10
+	FMOVQ 432(R5), F11
+	ADD $12, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	ADD $908, R4, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
+	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
+	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
+	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
+	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
+	VADDP V22.H8, V21.H8, V21.H8
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD $0, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V21.S4, V0.S4, V12.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V21.S4, V1.S4, V13.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V21.S4, V2.S4, V14.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V21.S4, V3.S4, V15.S4
+	ADD $896, R7, R19
+	VLD1R (R19), [V20.S4]
+	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V21.S4, V4.S4, V16.S4
+	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V21.S4, V5.S4, V17.S4
+	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V21.S4, V6.S4, V18.S4
+	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V21.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l19
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+l19:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $1, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	MOVD $0, R2
+	MOVD $1, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l25
+l24:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l27
+l26:
+	PRFM 0(R0), PLDL2KEEP
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	ADD $0, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 64(R0), PLDL2KEEP
+	FMOVQ 128(R5), F4
+	FMOVQ 144(R5), F5
+	FMOVQ 160(R5), F6
+	FMOVQ 176(R5), F7
+	ADD $4, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ 256(R5), F4
+	FMOVQ 272(R5), F5
+	FMOVQ 288(R5), F6
+	FMOVQ 304(R5), F7
+	ADD $8, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	FMOVQ 384(R5), F4
+	FMOVQ 400(R5), F5
+	FMOVQ 416(R5), F6
+	FMOVQ 432(R5), F7
+	ADD $12, R4, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
+	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
+	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
+	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
+	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
+	VADDP V14.H8, V13.H8, V13.H8
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	ADD $-4, R10, R10
+	CMP $4, R10
+	BGE l26
+l27:
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	ADD $0, R7, R19
+	VLD1R (R19), [V12.S4]
+	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V13.S4, V0.S4, V8.S4
+	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V13.S4, V1.S4, V9.S4
+	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V13.S4, V2.S4, V10.S4
+	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V13.S4, V3.S4, V11.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l28
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F4
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F5
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F6
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F7
+	FMOVS 8(R7), F12
+	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
+	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
+	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
+	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+l28:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	ADD $-1, R9, R9
+	CMP $1, R9
+	BGE l24
+l25:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
 	ADD R7<<0, R6, R6
 	ADD $16, R2, R2
 	ADD $16, R2, R15
@@ -17547,8 +19229,8 @@ l4:
 l2:
 	RET
 
-// func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32)
-TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-92
+// func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
+TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-100
 	MOVD $0x7fffffff, R19
 	VDUP R19, V0.S4
 	MOVD $0x3f800000, R19
@@ -17561,8 +19243,12 @@ TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-92
 	VDUP V4.S[0], V4.S4
 	FMOVS shifter+84(FP), F5
 	VDUP V5.S[0], V5.S4
-	FMOVS minusZero+88(FP), F6
+	FMOVS c_lowFactor+88(FP), F6
 	VDUP V6.S[0], V6.S4
+	FMOVS c_lowMask+92(FP), F7
+	VDUP V7.S[0], V7.S4
+	FMOVS c_highFactor+96(FP), F8
+	VDUP V8.S[0], V8.S4
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
@@ -17578,60 +19264,63 @@ l1:
 	CMP $1, R8
 	BLT l4
 l3:
-	VMOV V2.B16, V10.B16
+	VMOV V2.B16, V12.B16
 	ADD $0, R5, R9
 	MOVD groupInputs+72(FP), R10
 	CMP $4, R10
 	BLT l6
 l5:
-	FMOVQ 0(R9), F7
+	FMOVQ 0(R9), F9
 	ADD $16, R9, R9
-	WORD $0x6e23dce8 // fmul v8.4s, v7.4s, v3.4s
-	VAND V0.B16, V8.B16, V8.B16
-	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
-	WORD $0x6e24dce8 // fmul v8.4s, v7.4s, v4.4s
-	VREV64 V8.S4, V9.S4
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	VAND V0.B16, V8.B16, V8.B16
-	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
+	WORD $0x6e23dd2a // fmul v10.4s, v9.4s, v3.4s
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
+	WORD $0x6e24dd2a // fmul v10.4s, v9.4s, v4.4s
+	VREV64 V10.S4, V11.S4
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l5
 l6:
-	VEXT $8, V10.B16, V10.B16, V8.B16
-	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
-	VREV64 V10.S4, V8.S4
-	WORD $0x4ea8654a // smax v10.4s, v10.4s, v8.4s
-	FMOVS F10, 512(R7)
-	WORD $0x6e2afc2b // fdiv v11.4s, v1.4s, v10.4s
-	VMOVI $0, V12.B16
+	VEXT $8, V12.B16, V12.B16, V10.B16
+	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
+	VREV64 V12.S4, V10.S4
+	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
+	FMOVS F12, 512(R7)
+	WORD $0x6e2cfc2d // fdiv v13.4s, v1.4s, v12.4s
+	VMOVI $0, V14.B16
 	MOVD groupInputs+72(FP), R10
 	CMP $4, R10
 	BLT l8
 l7:
-	FMOVQ 0(R5), F7
+	FMOVQ 0(R5), F9
 	ADD $16, R5, R5
-	VMOV V5.B16, V8.B16
-	VFMLA V11.S4, V7.S4, V8.S4
-	VADD V8.S4, V12.S4, V12.S4
-	VSUB V5.S4, V12.S4, V12.S4
-	VUZP1 V8.H8, V8.H8, V8.H8
-	VUZP1 V8.B16, V8.B16, V8.B16
-	FMOVS F8, 0(R6)
+	VMOV V5.B16, V10.B16
+	VFMLA V13.S4, V9.S4, V10.S4
+	VADD V10.S4, V14.S4, V14.S4
+	VSUB V5.S4, V14.S4, V14.S4
+	VUZP1 V10.H8, V10.H8, V10.H8
+	VUZP1 V10.B16, V10.B16, V10.B16
+	FMOVS F10, 0(R6)
 	ADD $4, R6, R6
 	ADD $-4, R10, R10
 	CMP $4, R10
 	BGE l7
 l8:
-	VEXT $8, V12.B16, V12.B16, V8.B16
-	VADD V8.S4, V12.S4, V12.S4
-	VREV64 V12.S4, V8.S4
-	VADD V8.S4, V12.S4, V12.S4
-	WORD $0x4ea69d88 // mul v8.4s, v12.4s, v6.4s
-	FMOVS F8, 516(R7)
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	FMOVS F12, 520(R7)
+	VREV64 V14.S4, V10.S4
+	VADD V10.S4, V14.S4, V14.S4
+	VEXT $8, V14.B16, V14.B16, V11.B16
+	WORD $0x4ea69dc9 // mul v9.4s, v14.4s, v6.4s
+	VAND V7.B16, V9.B16, V9.B16
+	WORD $0x4ea89d6a // mul v10.4s, v11.4s, v8.4s
+	VADD V9.S4, V10.S4, V10.S4
+	FMOVS F10, 516(R7)
+	VADD V11.S4, V14.S4, V14.S4
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	FMOVS F14, 520(R7)
 	ADD $12, R7, R7
 	ADD $-1, R8, R8
 	CMP $1, R8
@@ -18191,10 +19880,10 @@ TEXT ·widenBytesNEON(SB), NOSPLIT, $0-116
 	MOVD scales_Stride+64(FP), R3
 	MOVD offsets_p+72(FP), R4
 	MOVD offsets_Stride+96(FP), R5
-	MOVD $0x80000000, R19
-	VDUP R19, V1.S4
 	FMOVS zero+112(FP), F0
 	VDUP V0.S[0], V0.S4
+	MOVD $0x80000000, R19
+	VDUP R19, V1.S4
 	MOVD $0x80, R19
 	VDUP R19, V2.S4
 	VADD V2.S4, V0.S4, V0.S4

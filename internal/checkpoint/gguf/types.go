@@ -27,20 +27,20 @@ var types = map[uint32]*Type{
 	1:  {Name: "F16", weights: 1, bytes: 2},
 	30: {Name: "BF16", weights: 1, bytes: 2},
 
-	2:  {Name: "Q4_0", weights: 32, bytes: 18, unpack: unpackQ40, Coding: flat(4, fourBitsSigned)},
-	3:  {Name: "Q4_1", weights: 32, bytes: 20, unpack: unpackQ41, Coding: withOffsets(flat(4, fourBits))},
-	6:  {Name: "Q5_0", weights: 32, bytes: 22, unpack: unpackQ50, Coding: flat(6, noLevels)},
-	7:  {Name: "Q5_1", weights: 32, bytes: 24, unpack: unpackQ51, Coding: withOffsets(flat(6, noLevels))},
-	8:  {Name: "Q8_0", weights: 32, bytes: 34, unpack: unpackQ80, Coding: flat(8, noLevels)},
-	20: {Name: "IQ4_NL", weights: 32, bytes: 18, unpack: unpackQ40, Coding: flat(4, nonlinearLevels)},
+	2:  {Name: "Q4_0", weights: 32, bytes: 18, unpack: unpackQ40, Coding: flat(fourBitsSigned)},
+	3:  {Name: "Q4_1", weights: 32, bytes: 20, unpack: unpackQ41, Coding: withOffsets(flat(fourBits))},
+	6:  {Name: "Q5_0", weights: 32, bytes: 22, unpack: unpackQ50, Coding: flat(fiveBitsSigned)},
+	7:  {Name: "Q5_1", weights: 32, bytes: 24, unpack: unpackQ51, Coding: withOffsets(flat(fiveBits))},
+	8:  {Name: "Q8_0", weights: 32, bytes: 34, unpack: unpackQ80, Coding: flat(simd.Coding{Bits: 8})},
+	20: {Name: "IQ4_NL", weights: 32, bytes: 18, unpack: unpackQ40, Coding: flat(nonlinearLevels)},
 	39: {Name: "MXFP4", weights: 32, bytes: 17, unpack: unpackMXFP4, Coding: fourBitFloats},
 
-	10: {Name: "Q2_K", weights: 256, bytes: 84, unpack: unpackQ2K, Coding: withOffsets(nested(4, twoBits, 16))},
-	11: {Name: "Q3_K", weights: 256, bytes: 110, unpack: unpackQ3K, Coding: nested(4, threeBitsSigned, 16)},
-	12: {Name: "Q4_K", weights: 256, bytes: 144, unpack: unpackQ4K, Coding: withOffsets(nested(4, fourBits, 32))},
-	13: {Name: "Q5_K", weights: 256, bytes: 176, unpack: unpackQ5K, Coding: withOffsets(nested(6, noLevels, 32))},
-	14: {Name: "Q6_K", weights: 256, bytes: 210, unpack: unpackQ6K, Coding: nested(6, noLevels, 16)},
-	23: {Name: "IQ4_XS", weights: 256, bytes: 136, unpack: unpackIQ4XS, Coding: nested(4, nonlinearLevels, 32)},
+	10: {Name: "Q2_K", weights: 256, bytes: 84, unpack: unpackQ2K, Coding: withOffsets(nested(twoBits, 16))},
+	11: {Name: "Q3_K", weights: 256, bytes: 110, unpack: unpackQ3K, Coding: nested(threeBitsSigned, 16)},
+	12: {Name: "Q4_K", weights: 256, bytes: 144, unpack: unpackQ4K, Coding: withOffsets(nested(fourBits, 32))},
+	13: {Name: "Q5_K", weights: 256, bytes: 176, unpack: unpackQ5K, Coding: withOffsets(nested(fiveBits, 32))},
+	14: {Name: "Q6_K", weights: 256, bytes: 210, unpack: unpackQ6K, Coding: nested(sixBitsSigned, 16)},
+	23: {Name: "IQ4_XS", weights: 256, bytes: 136, unpack: unpackIQ4XS, Coding: nested(nonlinearLevels, 32)},
 
 	9:  {Name: "Q8_1", substitute: "Q8_0"},
 	15: {Name: "Q8_K", substitute: "Q8_0"},
@@ -64,39 +64,52 @@ var types = map[uint32]*Type{
 	43: {Name: "F8_E4M3", substitute: "Q8_0"},
 }
 
-type levels = [16]int8
-
+// These codings have only their levels so far.
 var (
-	noLevels        levels
 	twoBits         = evenLevels(0, 4)
 	threeBitsSigned = evenLevels(-4, 8)
 	fourBits        = evenLevels(0, 16)
 	fourBitsSigned  = evenLevels(-8, 16)
-	nonlinearLevels = levels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
-
-	// The levels of MXFP4 are twice the values of its floats, so that they are whole.
-	fourBitFloats = simd.Coding{
-		Bits:        4,
-		Levels:      levels{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12},
-		GroupInputs: 32,
-		Format:      simd.BFloat16,
+	fiveBits        = evenLevels(0, 32)
+	fiveBitsSigned  = evenLevels(-16, 32)
+	sixBitsSigned   = evenLevels(-32, 64)
+	nonlinearLevels = simd.Coding{
+		Bits:   4,
+		Levels: [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
 	}
 )
 
-// evenLevels returns so many whole numbers in a row.
-func evenLevels(lowest, count int8) (l levels) {
-	for code := range count {
-		l[code] = lowest + code
+// The levels of MXFP4 are twice the values of its floats, so that they are whole.
+var fourBitFloats = simd.Coding{
+	Bits:        4,
+	Levels:      [16]int8{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12},
+	GroupInputs: 32,
+	Format:      simd.BFloat16,
+}
+
+// evenLevels returns the coding of so many whole numbers in a row.
+func evenLevels(lowest, count int) simd.Coding {
+	if count > 16 {
+		return simd.Coding{Bits: 6, Lowest: lowest, Highest: lowest + count - 1}
 	}
-	return l
+	c := simd.Coding{Bits: 4}
+	for code := range count {
+		c.Levels[code] = int8(lowest + code)
+	}
+	return c
 }
 
-func flat(bits int, l levels) simd.Coding {
-	return simd.Coding{Bits: bits, Levels: l, GroupInputs: 32, Format: simd.Float16}
+func flat(c simd.Coding) simd.Coding {
+	c.GroupInputs = 32
+	c.Format = simd.Float16
+	return c
 }
 
-func nested(bits int, l levels, groupInputs int) simd.Coding {
-	return simd.Coding{Bits: bits, Levels: l, GroupInputs: groupInputs, Format: simd.Float16, IsNested: true}
+func nested(c simd.Coding, groupInputs int) simd.Coding {
+	c.GroupInputs = groupInputs
+	c.Format = simd.Float16
+	c.IsNested = true
+	return c
 }
 
 func withOffsets(c simd.Coding) simd.Coding {

@@ -35,29 +35,26 @@ func setLowBits(codes, src []byte, width int) {
 	}
 }
 
-// addHighBits adds such fields to the codes, each multiplied by a factor, and then a constant.
-func addHighBits(codes, src []byte, width int, factor, constant uint64) {
+// addHighBits adds such fields to the codes, each multiplied by a factor.
+func addHighBits(codes, src []byte, width int, factor uint64) {
 	mask := uint64(1<<width-1) * eachByte
 	for i := 0; i < len(src); i += 8 {
 		word := little.Uint64(src[i:])
 		for at := i; at < len(codes); at += len(src) {
-			little.PutUint64(codes[at:], little.Uint64(codes[at:])+word&mask*factor+constant*eachByte)
+			little.PutUint64(codes[at:], little.Uint64(codes[at:])+word&mask*factor)
 			word >>= uint(width) & 63
 		}
 	}
 }
 
-// addFifthBits adds 16 to each code whose bit is set in src, and then a constant.
-func addFifthBits(codes, src []byte, constant uint64) {
+// addFifthBits adds 16 to each code whose bit is set in src.
+func addFifthBits(codes, src []byte) {
 	for i, flags := range src {
 		isolated := uint64(flags) * eachByte & 0x8040201008040201 // Byte n keeps bit n.
 		sixteens := (isolated + 0x7f*eachByte) >> 3 & (16 * eachByte)
-		little.PutUint64(codes[8*i:], little.Uint64(codes[8*i:])+sixteens+constant*eachByte)
+		little.PutUint64(codes[8*i:], little.Uint64(codes[8*i:])+sixteens)
 	}
 }
-
-// sixBitZero is the code of level 0 in a coding of 6 bits.
-const sixBitZero = 32
 
 func unpackQ40(p *packet, src []byte) {
 	p.scale = half(src)
@@ -72,13 +69,13 @@ func unpackQ41(p *packet, src []byte) {
 func unpackQ50(p *packet, src []byte) {
 	p.scale = half(src)
 	setLowBits(p.codes, src[6:], 4)
-	addFifthBits(p.codes, src[2:6], sixBitZero-16)
+	addFifthBits(p.codes, src[2:6])
 }
 
 func unpackQ51(p *packet, src []byte) {
 	p.scale, p.offset = half(src), half(src[2:])
 	setLowBits(p.codes, src[8:], 4)
-	addFifthBits(p.codes, src[4:8], sixBitZero)
+	addFifthBits(p.codes, src[4:8])
 }
 
 func unpackQ80(p *packet, src []byte) {
@@ -118,7 +115,7 @@ func unpackQ3K(p *packet, src []byte) {
 		p.scaleFactors[group] = int8(low|high<<4) - 32
 	}
 	setLowBitsByRuns(p.codes, src[32:96], 2, 32)
-	addHighBits(p.codes, src[:32], 1, 4, 0)
+	addHighBits(p.codes, src[:32], 1, 4)
 }
 
 // setSixBitFactors reads the 16 bytes that both Q4_K and Q5_K start with.
@@ -141,7 +138,7 @@ func unpackQ4K(p *packet, src []byte) {
 func unpackQ5K(p *packet, src []byte) {
 	p.setSixBitFactors(src)
 	setLowBitsByRuns(p.codes, src[48:], 4, 32)
-	addHighBits(p.codes, src[16:48], 1, 16, sixBitZero)
+	addHighBits(p.codes, src[16:48], 1, 16)
 }
 
 func unpackQ6K(p *packet, src []byte) {
@@ -150,8 +147,8 @@ func unpackQ6K(p *packet, src []byte) {
 		p.scaleFactors[group] = int8(factor)
 	}
 	setLowBitsByRuns(p.codes, src[:128], 4, 64)
-	addHighBits(p.codes[:128], src[128:160], 2, 16, 0)
-	addHighBits(p.codes[128:], src[160:192], 2, 16, 0)
+	addHighBits(p.codes[:128], src[128:160], 2, 16)
+	addHighBits(p.codes[128:], src[160:192], 2, 16)
 }
 
 func unpackIQ4XS(p *packet, src []byte) {

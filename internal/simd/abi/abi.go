@@ -47,6 +47,8 @@ const (
 
 	// A row of a slab of rounded inputs has their bytes, and then a head for each group of at least 16.
 	RoundedRowWords = SlabWords + SlabWords/RoundWords*GroupHeadWords
+	// SpilledRows is the height of a panel that holds a tile's totals, where the registers cannot.
+	SpilledRows = 4
 	// RotatedInputs is how many inputs are rotated together before they are rounded.
 	RotatedInputs = 64
 

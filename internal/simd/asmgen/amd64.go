@@ -173,7 +173,19 @@ func (m amd64) swapLanes(dst, src vec, distance int) {
 // if two neighbouring inputs added up to more than 128 and the weights were large, so they are rounded not to.
 func (m amd64) byteDot() byteDot {
 	a := m.a
-	ones := a.splatBits(0x0001_0001)
+	ones := a.splatBits(onesOfHalves)
+	return m.pairDot(func(sum, products vec) {
+		a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(products))
+		m.do(addInt, sum, sum, products)
+	})
+}
+
+// onesOfHalves has a 1 in each 16 bits.
+const onesOfHalves = 0x0001_0001
+
+// pairDot returns a byteDot that adds neighbouring products to 16 bits, and hands those to accumulate.
+func (m amd64) pairDot(accumulate func(sum, products vec)) byteDot {
+	a := m.a
 	return func(sums, w []vec, at address) {
 		defer a.scope()()
 		x := a.vec()
@@ -184,8 +196,32 @@ func (m amd64) byteDot() byteDot {
 		}
 		for v, sum := range sums {
 			a.emit("VPMADDUBSW %s, %s, %s", m.v(x), m.v(w[v]), m.v(products))
-			a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(products))
-			m.do(addInt, sum, sum, products)
+			accumulate(sum, products)
 		}
 	}
+}
+
+// x86 returns the shared instructions of a function for AVX2 or AVX-512.
+func (a *asm) x86() amd64 { return a.isa.(interface{ shared() amd64 }).shared() }
+
+func (m amd64) shared() amd64 { return m }
+
+// shortDot makes the byteDot that leaves two sums of 16 bits in each lane.
+func shortDot(a *asm) byteDot {
+	m := a.x86()
+	return m.pairDot(func(sum, products vec) { a.emit("VPADDW %s, %s, %[2]s", m.v(products), m.v(sum)) })
+}
+
+// addHalves adds the two short sums in each lane, to 32 bits.
+func (m amd64) addHalves(sums []vec) {
+	defer m.a.scope()()
+	ones := m.a.splatBits(onesOfHalves)
+	for _, sum := range sums {
+		m.a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(sum))
+	}
+}
+
+// scaleAndAdd sets x to x·y plus the vector at an address, rounded once.
+func (m amd64) scaleAndAdd(x, y vec, at address) {
+	m.a.emit("VFMADD213PS %s, %s, %s", m.mem(at), m.v(y), m.v(x))
 }

@@ -24,7 +24,7 @@ type asm struct {
 func assemble(t *target, k kernel, f form) string {
 	a := &asm{target: t}
 	a.isa = t.newISA(a)
-	offsets, size := layOut(k.parameters())
+	offsets, size := layOut(parameters(k.params))
 	a.offsets = offsets
 	fmt.Fprintf(&a.text, "\n// func %s%s(%s)\n", k.name, f.suffix, k.params)
 	fmt.Fprintf(&a.text, "TEXT ·%s%s(SB), NOSPLIT, $%d-%d\n", k.name, f.suffix, a.frameSize(k.flush), size)
@@ -35,29 +35,34 @@ func assemble(t *target, k kernel, f form) string {
 	return a.text.String()
 }
 
-// fields mirrors the structs that package simd passes by value, whose fields are each one
-// word. The offsets that result are checked by go vet.
-var fields = map[string][]string{
-	"Mat":    {"_p", "_Rows", "_Cols", "_Stride"},
-	"halves": {"_p", "_Rows", "_Cols", "_Stride"},
-	"factor": {"_p", "_down", "_across"},
+// fields mirrors the structs that package simd passes by value. The offsets that result are checked by go vet.
+var fields = map[string]string{
+	"Mat":        "p *float32, Rows int, Cols int, Stride int",
+	"halves":     "p *uint16, Rows int, Cols int, Stride int",
+	"factor":     "p *float32, down int, across int",
+	"slabCodes":  "codes *uint32, table *codeTable, groupWords int, offsets int",
+	"correction": "lowFactor int32, lowMask int32, highFactor int32",
 }
 
 // layOut returns the offset of each argument in the frame, and the size of them all.
 func layOut(params []parameter) (offsets map[string]int, size int) {
 	offsets = map[string]int{}
-	for _, p := range params {
-		suffixes, isStruct := fields[p.goType]
-		if !isStruct {
-			suffixes = []string{""}
+	place := func(name, goType string) {
+		offsets[name] = size
+		if goType == "float32" || goType == "int32" {
+			size += 4
+		} else {
+			size += 8
 		}
-		for _, suffix := range suffixes {
-			offsets[p.name+suffix] = size
-			if p.goType == "float32" || p.goType == "int32" {
-				size += 4
-			} else {
-				size += 8
-			}
+	}
+	for _, p := range params {
+		list, isStruct := fields[p.goType]
+		if !isStruct {
+			place(p.name, p.goType)
+			continue
+		}
+		for _, field := range parameters(list) {
+			place(p.name+"_"+field.name, field.goType)
 		}
 	}
 	return offsets, size
@@ -153,6 +158,13 @@ func (a *asm) splat(value float32) vec { return a.splatBits(math.Float32bits(val
 func (a *asm) splatBits(bits uint32) vec {
 	v := a.vec()
 	a.constant(v, bits)
+	return v
+}
+
+// splatArg returns a new register with an argument of 32 bits in every lane.
+func (a *asm) splatArg(name string) vec {
+	v := a.vec()
+	a.broadcastArg(v, a.slot(name))
 	return v
 }
 

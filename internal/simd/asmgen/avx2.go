@@ -25,9 +25,8 @@ var avx2 = &target{
 		{rows: 1, vectors: 4},
 	},
 	int8Shapes: []shape{
-		{rows: 6, vectors: 1},
-		{rows: 4, vectors: 1},
-		{rows: 2, vectors: 2},
+		{rows: 4, vectors: 2},
+		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},
 	},
 	unsignedBytes: true,

@@ -43,7 +43,7 @@ func (k kernel) method(forms []form) string {
 // call returns a Go expression that passes the kernel's parameters on to one of its forms.
 func (k kernel) call(suffix string) string {
 	var names []string
-	for _, p := range k.parameters() {
+	for _, p := range parameters(k.params) {
 		names = append(names, p.name)
 	}
 	return fmt.Sprintf("%s%s(%s)", k.name, suffix, strings.Join(names, ", "))
@@ -52,9 +52,9 @@ func (k kernel) call(suffix string) string {
 // A parameter is one entry of a kernel's signature.
 type parameter struct{ name, goType string }
 
-func (k kernel) parameters() []parameter {
+func parameters(signature string) []parameter {
 	var list []parameter
-	for text := range strings.SplitSeq(k.params, ", ") {
+	for text := range strings.SplitSeq(signature, ", ") {
 		name, goType, _ := strings.Cut(text, " ")
 		list = append(list, parameter{name, goType})
 	}

@@ -8,12 +8,12 @@ type kernel struct {
 	flush  bool       // Whether results that would be subnormal become zero.
 	body   func(*asm) // The description. If it is nil, only the extensions are assembly.
 
-	// extensions are the forms that need more of the CPU than their instruction set does. The method
-	// of a kernel that has any takes a simd.Features first, and picks one if that has its feature.
+	// extensions are the forms that need more than their instruction set. The method of a kernel
+	// that has any takes a simd.Features first, and picks the first whose feature that has.
 	extensions []extension
 }
 
-// An extension is a form of a kernel for one instruction set with one more CPU feature.
+// An extension is a form of a kernel for one instruction set with one more feature.
 type extension struct {
 	set     *target
 	feature string // The name of a constant of type simd.Features.
@@ -28,9 +28,9 @@ const (
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
 	stepReadParams  = stepParams + ", r Mat, x Mat, next Mat"
 
-	codeProduct = "dst Mat, addend Mat, x Mat, w *uint32, ahead uintptr, pace int, " +
-		"scales Mat, offsets int, groupWords int, table *codeTable"
-	roundingParams = "dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, minusZero int32"
+	codeProduct = "dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, " +
+		"w slabCodes, centre float32"
+	roundingParams = "dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction"
 
 	addedDeviations   = "sums Mat, factors Mat, w Mat, x Mat, means Mat"
 	weighedDeviations = "dst Mat, w Mat, x Mat, means Mat, corrections Mat"

@@ -9,10 +9,8 @@ func roundToBytes(a *asm) {
 	abs := a.splatBits(magnitude)
 	one, minScale := a.splat(1), a.splat(abi.Int8MinScale)
 	singleFactor := a.splat(1.0 / abi.Int8Max)
-	pairFactor, shifter, minusZero := a.vec(), a.vec(), a.vec()
-	a.broadcastArg(pairFactor, a.slot("pairFactor"))
-	a.broadcastArg(shifter, a.slot("shifter"))
-	a.broadcastArg(minusZero, a.slot("minusZero"))
+	pairFactor, shifter := a.splatArg("pairFactor"), a.splatArg("shifter")
+	lowFactor, lowMask, highFactor := a.splatArg("c_lowFactor"), a.splatArg("c_lowMask"), a.splatArg("c_highFactor")
 	x, spare, neighbours := a.vec(), a.vec(), a.vec()
 	scale, inverse, sum := a.vec(), a.vec(), a.vec()
 
@@ -57,9 +55,20 @@ func roundToBytes(a *asm) {
 				a.storeLowBytes(address{base: to}, spare)
 				a.addConst(to, a.lanes)
 			})
-			a.spread(addInt, sum, spare)
-			a.do(multiplyInt, spare, sum, minusZero)
+			// The first lane gets the low sum of simd.correction, and its neighbour the high one.
+			for distance := a.lanes / 2; distance >= 1; distance /= 2 {
+				if distance != 2 {
+					a.swapLanes(spare, sum, distance)
+					a.do(addInt, sum, sum, spare)
+				}
+			}
+			a.swapLanes(neighbours, sum, 2)
+			a.do(multiplyInt, x, sum, lowFactor)
+			a.do(and, x, x, lowMask)
+			a.do(multiplyInt, spare, neighbours, highFactor)
+			a.do(addInt, spare, spare, x)
 			a.store(inHead(abi.GroupCorrection), spare, f32, single)
+			a.do(addInt, sum, sum, neighbours)
 			a.intToFloat(sum)
 			a.do(multiply, sum, sum, scale)
 			a.store(inHead(abi.GroupSum), sum, f32, single)

@@ -44,6 +44,7 @@ func mulPairs(a *asm) {
 // addProducts adds each vector of w, times the word at x, to one row of the sums.
 func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address, spare vec)) {
 	layout := slabLayout{
+		weights:     "w",
 		element:     e,
 		xStride:     abi.SlabWords,
 		roundBytes:  abi.RoundWords * abi.PanelCols * e.size(),
@@ -76,6 +77,7 @@ func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address,
 
 // A slabLayout says how the two factors lie.
 type slabLayout struct {
+	weights     string  // The argument that points at them.
 	element     element // What a lane of the weights is loaded as.
 	xStride     int     // In words.
 	roundBytes  int     // How much of the slab belongs to one round of the inner loop.
@@ -110,7 +112,7 @@ func (a *asm) eachWeightTile(shapes []shape, layout slabLayout, body func(weight
 				t.prefetchRows("addend")
 				t.prefetchRows("dst")
 				t.x = a.fixedCursor(a.pointer("x", row, ""), layout.xStride)
-				t.w = a.arg("w")
+				t.w = a.arg(layout.weights)
 				a.lea(t.w, indexed(t.w, t.col, layout.element.size()))
 				body(t)
 			})

@@ -52,6 +52,14 @@ func init() {
 			test:  "TestIntegerSumsDoNotSaturate",
 		},
 		{
+			name:  "short sums overflow",
+			file:  "internal/simd/weights_integer.go",
+			right: "centre = (lowest + highest + 1) / 2\n\t}\n\tfarthest := max(centre-lowest, highest-centre)",
+			wrong: "centre = 0\n\t}\n\tfarthest := (highest - lowest + 1) / 2",
+			pkg:   "internal/simd",
+			test:  "TestTheLargestSumsAreExact",
+		},
+		{
 			name:  "panels share their sums between stages",
 			file:  "internal/simd/weights_mul.go",
 			right: "allSums[col*rows:]",
