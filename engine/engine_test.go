@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -171,4 +172,21 @@ func TestShutdownDoesNotWaitForEverForAReader(t *testing.T) {
 		require.ErrorIs(t, e.Shutdown(ctx), context.DeadlineExceeded)
 		require.ErrorIs(t, read(stream).err, engine.ErrClosed)
 	})
+}
+
+// These have no keys and values, no recurrent state, a carry between layers, and experts.
+func TestOtherKindsOfModel(t *testing.T) {
+	f := load(t, chatFolder)
+	for _, name := range []string{"mamba2", "llama", "rwkv7-hybrid", "kimi_linear"} {
+		var err error
+		f.model, err = model.Load(filepath.Join("../model/testdata", name), model.Options{})
+		require.NoError(t, err)
+		e := f.start(engine.Options{})
+		r := exactly(40, slices.Repeat([]int{3, 1, 4, 1, 5}, 4))
+		r.Sampling.Temperature = 1
+		r.Sampling.Bias = map[int]float64{1: 7}
+		f.askAndCheck(e, r)
+		require.Equal(t, 19, f.askAndCheck(e, r).CachedTokens, name)
+		require.NotZero(t, e.Stats().AcceptedTokens, name)
+	}
 }
