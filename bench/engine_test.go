@@ -177,7 +177,8 @@ func BenchmarkEngineDrafts(b *testing.B) {
 		plain := startEngine(b, l.Model, tok, engine.Options{NoDrafts: true})
 		drafting := startEngine(b, l.Model, tok, engine.Options{})
 		for _, task := range draftTasks {
-			prompt, err := tok.EncodeChat([]tokenizer.Message{{Role: "user", Content: task.prompt}}, tokenizer.ChatOptions{})
+			chat := []tokenizer.Message{{Role: "user", Content: task.prompt}}
+			prompt, err := tok.EncodeChat(chat, tokenizer.ChatOptions{})
 			must(b, err)
 			r := engine.Request{Prompt: prompt, MaxTokens: 128}
 			b.Run(task.name, func(b *testing.B) { compareDrafts(b, plain.repeating(r), drafting, r) })

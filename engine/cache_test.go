@@ -21,6 +21,9 @@ func TestChatsResumeNearTheFirstMessageThatDiffers(t *testing.T) {
 	f := load(t, chatFolder)
 	thinking := tokenizer.ChatOptions{Variables: map[string]any{"enable_thinking": true}}
 	for length := range 24 {
+		if testing.Short() && length%6 > 0 {
+			continue
+		}
 		e := f.start(engine.Options{})
 		ask := func(known int, messages ...tokenizer.Message) result {
 			t.Helper()

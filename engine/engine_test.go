@@ -40,8 +40,8 @@ func TestBitsDoNotDependOnOtherRequestsOrOnHitsAtBoundaries(t *testing.T) {
 	f := load(t, chatFolder)
 	var requests []engine.Request
 	for i := range 6 {
-		prompt := f.encode(tokenizer.ChatOptions{}, say("system", "Be brief.", 15), say("user", fmt.Sprint("Why ", i), 10*i+1))
-		r := exactly(20, prompt)
+		question := say("user", fmt.Sprint("Why ", i), 10*i+1)
+		r := exactly(20, f.encode(tokenizer.ChatOptions{}, say("system", "Be brief.", 15), question))
 		r.LogProbs = true
 		requests = append(requests, r)
 	}
@@ -138,7 +138,8 @@ func TestARequestFailsAlone(t *testing.T) {
 
 	e.BreakOldest()
 	failing["overflow"] = f.submit(e.Engine, exactly(5, []int{1, overflowing, 2}))
-	failing["ruled out"] = f.submit(e.Engine, engine.Request{Prompt: []int{1}, Sampling: model.Sampling{Bias: everyToken}})
+	speechless := engine.Request{Prompt: []int{1}, Sampling: model.Sampling{Bias: everyToken}}
+	failing["ruled out"] = f.submit(e.Engine, speechless)
 	f.run(e)
 	for cause, stream := range failing {
 		require.ErrorContains(t, read(stream).err, cause, cause)

@@ -57,8 +57,8 @@ func TestAGrammarEndsWithTheRequestsOwnEndToken(t *testing.T) {
 	e := f.start(engine.Options{})
 	for _, end := range []string{"<|im_end|>", "<|im_start|>"} {
 		sampling := model.Sampling{EndTokens: f.tokenizer.EncodeContinuation(end)}
-		got := f.ask(e, engine.Request{Prompt: []int{1}, Raw: true, Sampling: sampling, Grammar: f.compile(`{"const": 7}`)})
-		require.JSONEq(t, "7", got.content)
+		r := engine.Request{Prompt: []int{1}, Raw: true, Sampling: sampling, Grammar: f.compile(`{"const": 7}`)}
+		require.JSONEq(t, "7", f.ask(e, r).content)
 	}
 }
 

@@ -88,5 +88,9 @@ func (j *job) writeToken(logits []float32) int {
 
 func (j *job) finish(end End) {
 	j.last = j.writer.last(end)
-	j.last.Usage = Usage{PromptTokens: j.promptLength, CachedTokens: j.cached, AnswerTokens: len(j.tokens) - j.promptLength}
+	j.last.Usage = Usage{
+		PromptTokens: j.promptLength,
+		CachedTokens: j.cached,
+		AnswerTokens: len(j.tokens) - j.promptLength,
+	}
 }

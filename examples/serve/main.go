@@ -91,7 +91,8 @@ func chat(ctx context.Context, e *engine.Engine, sampling model.Sampling, questi
 			usage = event.Usage // The last event has it.
 		}
 		messages = append(messages, answer)
-		out.Printf("%s (%d of %d tokens cached)\n    %q", question, usage.CachedTokens, usage.PromptTokens, answer.Content)
+		out.Printf("%s (%d of %d tokens cached)\n    %q",
+			question, usage.CachedTokens, usage.PromptTokens, answer.Content)
 	}
 	return nil
 }
