@@ -215,12 +215,13 @@ func TestAnAdapterIsTheSameOnAGGUFFile(t *testing.T) {
 	for file, original := range map[string]string{
 		"llama": "llama", "qwen3_5": "qwen3_5", "qwen3_5_moe": "qwen3_5_moe", "granite-experts": "granite-experts",
 		"qwen3_next": "gguf/qwen3_next", "nemotron_h-latent": "nemotron_h-latent",
+		"quantised-00001-of-00003": "gguf/quantised", // Only this one has heads to reorder.
 	} {
 		t.Run(file, func(t *testing.T) {
+			dir := adapters + original
 			file, original := served+"gguf/"+file+".gguf", served+original
-			dir := adapters + filepath.Base(original)
-			if filepath.Base(original) == "qwen3_next" { // which has other sizes than the one that PEFT adapted
-				dir = saved(t, trainedAdapter(t, original, AdapterOptions{Targets: []string{"in_proj_qkvz", "in_proj_ba"}}, Options{}))
+			if !exists(dir) {
+				dir = saved(t, trainedAdapter(t, original, AdapterOptions{Rank: 2}, Options{}))
 			}
 			opt := model.Options{Adapter: dir}
 			requireLogits(t, servedLogits(t, original, opt), servedLogits(t, file, opt))
@@ -258,8 +259,11 @@ func TestTheGradientPassesThroughARoundedBase(t *testing.T) {
 
 // A base is rounded to suit its activations, and those must not depend on the adapter that it is loaded with.
 func TestAResumedAdapterHasTheSameBits(t *testing.T) {
-	adapter := AdapterOptions{Rank: 3, Targets: []string{"out_proj", "q_proj", "experts.gate_up_proj", "experts.down_proj"}}
-	for _, base := range []string{served + "qwen3_5_moe", served + "gguf/qwen3_5_moe.gguf"} {
+	for base, targets := range map[string][]string{
+		served + "qwen3_5_moe": {"out_proj", "q_proj", "experts.gate_up_proj", "experts.down_proj"},
+		quantised:              nil,
+	} {
+		adapter := AdapterOptions{Rank: 3, Targets: targets}
 		for _, precision := range []nn.Precision{nn.Float32, nn.Int8, nn.Int4} {
 			unbroken := trainedAdapter(t, base, adapter, Options{Precision: precision, Workers: 1})
 			resumed := mustLoadAdapter(t, base, saved(t, unbroken), Options{Precision: precision, Recompute: true, Workers: 3})
