@@ -117,6 +117,8 @@ func checkNoAttribute(object Value, name string) {
 		mayExist = slices.Contains(numberAttributes, name)
 	case markup:
 		mayExist = textMethods[name] != nil
+	case *generator:
+		mayExist = strings.HasPrefix(name, "gi_") || slices.Contains([]string{"close", "send", "throw"}, name)
 	case *function:
 		mayExist = o.name == "dict"
 	}
