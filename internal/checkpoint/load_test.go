@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -80,6 +81,9 @@ type clockedFolder struct {
 
 // newClockedFolder puts the test's clock ahead of the real one, so that each file counts as overwritten.
 func newClockedFolder(t *testing.T) clockedFolder {
+	if strconv.IntSize == 32 {
+		t.Skip("a 32-bit program cannot set a file's time past 2038")
+	}
 	const century = 100 * 365 * 24 * time.Hour
 	time.Sleep(century)
 	return clockedFolder{t: t, dir: t.TempDir()}
