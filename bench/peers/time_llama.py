@@ -31,9 +31,18 @@ def seconds(path: Path, flags: list[str]) -> list[float]:
     return [nanoseconds / 1e9 for nanoseconds in result["samples_ns"]]
 
 
+def seconds_of_batches(path: Path) -> list[float]:
+    command = ["llama-batched-bench", "-m", str(path), "-t", str(THREADS), "--output-format", "jsonl", "-c", "2048"]
+    command += ["-npp", "16", "-ntg", "16", "-npl", "8,8"]  # Eight sequences, twice over.
+    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    return [json.loads(line)["t_tg"] for line in lines if line.startswith(b"{")]
+
+
 if __name__ == "__main__":
     files = {(model, kind): quantised(model, kind) for model in random_gguf.MODELS for kind in TYPES}
     for (model, kind), path in files.items():
         for call, flags in CALLS.items():
             case = f"model={model}/type={kind}/call={call}"
             report("llama.cpp", case, seconds(path, flags), f"File/{call}", "-gguf", str(path))
+        case = f"model={model}/type={kind}/sequences=8"
+        report("llama.cpp", case, seconds_of_batches(path), "File/batches", "-gguf", str(path))
