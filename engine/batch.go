@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/linattn/linattn/internal/work"
+	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -22,11 +23,13 @@ const (
 type batch struct {
 	parts  []part
 	logits *tensor.Tensor[float32] // has room for the most rows
-	runner work.Runner
+
+	runner  work.Runner
+	workers int // the model's limit, or 0 if it has none
 }
 
-func newBatch(streams, vocabulary int) batch {
-	return batch{logits: tensor.New[float32](streams+mostDraftedTokens, vocabulary)}
+func newBatch(m *model.Model, streams int) batch {
+	return batch{logits: tensor.New[float32](streams+mostDraftedTokens, m.Vocabulary()), workers: m.Workers()}
 }
 
 // A part takes a job's slot on to some of its tokens. If those are all that it has, the part draws the next.
@@ -164,10 +167,16 @@ func (s *scheduler) fail(err error) {
 }
 
 // draw has the jobs write their tokens, side by side.
-func (b *batch) draw() {
+func (b *batch) draw() { b.runner.Run(b, len(b.parts), b.drawingWorkers()) }
+
+func (b *batch) drawingWorkers() int {
 	const logitsPerWorker = 1 << 16 // Fewer do not pay for starting one.
 	worthwhile := float64(len(b.parts)*b.logits.Dim(1)) / logitsPerWorker
-	b.runner.Run(b, len(b.parts), work.Workers(0, worthwhile))
+	workers := work.Workers(0, worthwhile)
+	if b.workers > 0 {
+		return min(workers, b.workers)
+	}
+	return workers
 }
 
 // Do implements [work.Job].

@@ -42,7 +42,7 @@ func newScheduler(e *Engine, drafts bool) *scheduler {
 		drafts: drafts,
 		states: e.model.NewStates(e.limits.slots()),
 		cache:  cache{roots: map[salt]*node{}},
-		batch:  newBatch(e.limits.streams, e.model.Vocabulary()),
+		batch:  newBatch(e.model, e.limits.streams),
 	}
 	for slot := range e.limits.slots() {
 		s.freeSlots = append(s.freeSlots, slot)

@@ -86,7 +86,7 @@ func (w *writer) choose(logits []float32, position int) (int, error) {
 		return 0, fmt.Errorf("the grammar refuses token %d, which its mask has allowed", token)
 	}
 	*w.matcher = next
-	return token, nil
+	return token, next.CheckLoad()
 }
 
 // last returns the event that ends the answer, with the text that was held back.

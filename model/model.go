@@ -58,4 +58,12 @@ func (m *Model) Positions() int {
 	return m.loaded.Positions
 }
 
+// Workers returns the Options.Workers that the model was loaded with, so that work beside its calls can keep to that.
+func (m *Model) Workers() int {
+	if !m.isLoaded() {
+		return 0
+	}
+	return m.options.Workers
+}
+
 func named(err error) error { return operand.InPackage("model", err) }

@@ -112,7 +112,11 @@ func (c console) startEngine(name string, f *serveFlags) (*engine.Engine, error)
 	if err := watch.CheckCompanions(); err != nil {
 		return nil, err
 	}
-	return engine.New(m, tok, f.engine)
+	e, err := engine.New(m, tok, f.engine)
+	if err != nil {
+		return nil, fmt.Errorf("with -memory %v and -streams %d: %w", f.gibibytes, f.engine.Streams, err)
+	}
+	return e, nil
 }
 
 // serveUntilSignal returns nil if all answers have finished after a signal.

@@ -42,6 +42,7 @@ func (h *handler) readChat(p *parameters, j *job) error {
 		if err != nil {
 			return invalid("response_format", "%w", err)
 		}
+		j.bytes += j.settings.Grammar.Bytes()
 	}
 	offer, err := h.template.offer(tools, j.settings.Grammar)
 	if err != nil {
@@ -49,6 +50,10 @@ func (h *handler) readChat(p *parameters, j *job) error {
 	}
 	if offer != nil {
 		j.settings.Grammar = offer.Grammar()
+		j.bytes += offer.Bytes()
+	}
+	if j.settings.Grammar != nil && j.settings.Sampling.MinTokens > 0 {
+		return unsupported("min_tokens", "it must be 0 if a schema holds the answer, since that may leave nothing to add")
 	}
 	prompt, err := h.template.encode(messages, tokenizer.ChatOptions{Tools: tools.shown, UserVariables: variables})
 	j.prompts = [][]int{prompt}
@@ -83,6 +88,7 @@ func (h *handler) readVariables(p *parameters) map[string]any {
 		set("enable_thinking", false)
 	case h.template.takesEffort:
 		set(name, effort)
+	case effort == "none" && !h.template.thinks:
 	case h.template.switchesThinking:
 		p.fail(unsupported(name, `this model has no levels: use "none", or enable_thinking in chat_template_kwargs`))
 	default:

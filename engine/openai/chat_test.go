@@ -92,6 +92,11 @@ func TestReasoningEffort(t *testing.T) {
 
 	levelled := start(t, puppet.Folder(t, "{{ reasoning_effort }}.", "Hi"), setup{})
 	assert.Equal(t, "high.", levelled.prompt(hello, `"reasoning_effort": "high"`))
+
+	neverThinks := start(t, puppet.Folder(t, "Say.", "Hi"), setup{})
+	assert.Equal(t, "Say.", neverThinks.prompt(hello, `"reasoning_effort": "none"`))
+	alwaysThinks := start(t, puppet.Folder(t, "Say.{% if add_generation_prompt %}<think>{% endif %}", "Hi"), setup{})
+	alwaysThinks.requireRefusedByName(chatPath, hello, `"reasoning_effort": "none"`)
 }
 
 func TestStopStrings(t *testing.T) {

@@ -42,7 +42,7 @@ func (h *handler) readCompletion(p *parameters, j *job) error {
 	texts, err := h.readPrompts(given, j)
 	if echoes {
 		for _, text := range texts {
-			j.echoedBytes += j.n * len(text)
+			j.bytes += j.n * len(text)
 		}
 	}
 	j.newChoice = func(index int) choice {

@@ -74,6 +74,8 @@ func asAPIError(err error) *apiError {
 		return refusal(http.StatusBadRequest, "context_length_exceeded", "%v", err)
 	case errors.Is(err, engine.ErrRequest):
 		return refusal(http.StatusBadRequest, "invalid_value", "%v", err)
+	case errors.Is(err, untrusted.ErrLimit):
+		return tooLarge("%v", err)
 	case errors.Is(err, engine.ErrBusy):
 		return refusal(http.StatusTooManyRequests, "rate_limit_exceeded", "%v", err)
 	case errors.Is(err, engine.ErrClosed):

@@ -16,8 +16,8 @@ import (
 type limits struct {
 	body int64 // bytes in one request
 
-	// held is the bytes that all requests may hold together. Each holds its body, any answer that it does not
-	// stream, and bytesPerRequest.
+	// held is the bytes that all requests may hold together. Each holds its body, its compiled schemas, any answer
+	// that it does not stream, and bytesPerRequest.
 	held int64
 
 	// patience is how long a client may take to send its body, and to accept each write.

@@ -22,7 +22,8 @@ type job struct {
 	settings engine.Request // with no prompt
 	n        int            // the choices for each prompt
 
-	echoedBytes int // of the prompts, in all the choices together
+	// bytes is the memory of what can be far larger than the body: compiled schemas, and echoes of the prompts.
+	bytes int
 
 	streams     bool
 	streamUsage bool
@@ -88,7 +89,7 @@ func (h *handler) prepare(x *exchange, read jobReader) (*job, error) {
 	if err := read(p, j); err != nil {
 		return nil, err
 	}
-	return j, x.hold(j.echoedBytes)
+	return j, x.hold(j.bytes)
 }
 
 // readShared reads the parameters that chats and completions have in common.

@@ -46,15 +46,10 @@ func TestLargeBodies(t *testing.T) {
 func TestLargeParameters(t *testing.T) {
 	f := saying(t, "Hi")
 	schema := `{"description": "` + strings.Repeat("a", 2<<20) + `"}`
-	format := `"response_format": {"type": "json_schema", "json_schema": {"schema": ` + schema + `}}`
-	f.requireRefused(f.post(chatPath, object(hello, format)), http.StatusRequestEntityTooLarge)
+	f.requireRefused(f.post(chatPath, object(hello, formatWith(schema))), http.StatusRequestEntityTooLarge)
 	many := `"tools": [` + strings.Repeat(`{},`, mostTools) + `{}]`
 	f.requireRefused(f.post(chatPath, object(hello, many)), http.StatusRequestEntityTooLarge)
-	var biases []string
-	for token := range mostBiases + 1 {
-		biases = append(biases, `"`+strconv.Itoa(token)+`": 1`)
-	}
-	many = `"logit_bias": ` + object(biases...)
+	many = `"logit_bias": {` + repeated(mostBiases+1, `"#N": 1`) + `}`
 	f.requireRefused(f.post(chatPath, object(hello, many)), http.StatusRequestEntityTooLarge)
 }
 
@@ -89,6 +84,40 @@ func TestRequestsShareALimitOfMemory(t *testing.T) {
 	stalled.Close()
 	f.awaitIdle()
 	assert.Equal(t, http.StatusOK, f.post(chatPath, object(hello)).status)
+}
+
+func formatWith(schema string) string {
+	return `"response_format": {"type": "json_schema", "json_schema": {"schema": ` + schema + `}}`
+}
+
+// repeated joins so many copies of a text with commas, and puts each one's number in the place of #N.
+func repeated(count int, text string) string {
+	var copies []string
+	for n := range count {
+		copies = append(copies, strings.ReplaceAll(text, "#N", strconv.Itoa(n+1)))
+	}
+	return strings.Join(copies, ",")
+}
+
+func TestCompiledSchemasCountAsMemory(t *testing.T) {
+	f := limited(t, func(l *limits) { l.held = bytesPerRequest + 100_000 })
+	for unions, status := range map[int]int{1: http.StatusOK, 7: http.StatusTooManyRequests} {
+		schema := `{"type": "object", "allOf": [` +
+			repeated(unions, `{"anyOf": [{"required": ["a#N"]}, {"required": ["b#N"]}]}`) + `]}`
+		asTool := `"tools": [{"type": "function", "function": {"name": "f", "parameters": ` + schema + `}}]`
+		for _, member := range []string{formatWith(schema), asTool} {
+			assert.Equal(t, status, f.post(chatPath, object(hello, member, `"max_tokens": 1`)).status)
+			f.awaitIdle()
+		}
+	}
+}
+
+func TestAnAnswerThatOutgrowsItsSchemaFailsAlone(t *testing.T) {
+	f := saying(t, "Hi")
+	rivals := `{"anyOf": [` + repeated(100, `{"type": "array", "maxItems": #N, "items": {"$ref": "#"}}`) + `]}`
+	const onlyBrackets = `"logit_bias": {"91": 100}, "max_tokens": 50`
+	f.requireRefused(f.post(chatPath, object(hello, formatWith(rivals), onlyBrackets)), http.StatusRequestEntityTooLarge)
+	assert.Equal(t, "Hi", f.chat(hello).content)
 }
 
 func TestAClientThatSendsSlowly(t *testing.T) {

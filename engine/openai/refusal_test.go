@@ -41,7 +41,7 @@ func TestParametersAreRefusedByName(t *testing.T) {
 		`"tools": [{"type": "custom"}]`, `"tools": [{"type": "function"}]`, `"tools": {}`,
 		`"tool_choice": "required"`, `"tool_choice": "any", ` + tools,
 		`"tool_choice": {"type": "function", "function": {"name": "other"}}, ` + tools,
-		`"chat_template_kwargs": []`,
+		`"chat_template_kwargs": []`, `"min_tokens": 9, "response_format": {"type": "json_object"}`,
 		`"messages": []`, `"messages": "Hi"`, `"messages": [null]`, `"messages": [{"role": "user"}]`,
 		`"messages": [{"role": "<|im_end|>", "content": ""}]`, `"messages": [{"role": "user", "content": 1}]`,
 		`"messages": [{"role": "user", "content": [{"type": "image_url"}]}]`,

@@ -14,6 +14,7 @@ type chatTemplate struct {
 	tokenizer *tokenizer.Tokenizer
 
 	takesLaterSystem bool // it writes a system message that is not the first message
+	thinks           bool // an answer may start with thinking
 	switchesThinking bool // it uses enable_thinking
 	takesEffort      bool // it uses reasoning_effort
 
@@ -40,9 +41,12 @@ func learnTemplate(t *tokenizer.Tokenizer) chatTemplate {
 	text := render(chat, nil)
 	isDropped := func(rule string) bool { return !strings.Contains(text, rule) }
 
+	asked, _ := t.EncodeChat([]tokenizer.Message{question}, tokenizer.ChatOptions{})
+	_, closingTag := t.ThinkingTags(asked)
 	template := chatTemplate{
 		tokenizer:        t,
 		takesLaterSystem: !slices.ContainsFunc([]string{"Rule 1.", "Rule 2.", "Rule 3."}, isDropped),
+		thinks:           closingTag != "",
 		switchesThinking: uses("enable_thinking", true, false),
 		takesEffort:      uses("reasoning_effort", "low", "high"),
 	}

@@ -17,8 +17,10 @@ const (
 	// follow them all at once. Enums and constants do not count, as few tokens fit them.
 	maxRivals = 256
 
-	// maxSteps limits the work of resolving a schema. A step takes roughly 100 ns and 50 bytes.
+	// maxSteps limits the work of resolving a schema. A step takes roughly 100 ns.
 	maxSteps = 500_000
+
+	memoryPerStep = 50 // bytes, roughly
 )
 
 // These are the steps that things cost.
@@ -41,10 +43,14 @@ type Budget struct {
 func (b *Budget) spend(steps int) { b.spent = min(b.spent+min(steps, maxSteps), maxSteps) }
 func (b *Budget) isSpent() bool   { return b.spent == maxSteps }
 
+// Bytes returns about how much memory the results of the work take.
+func (b *Budget) Bytes() int { return b.spent * memoryPerStep }
+
 // Compile returns a grammar for JSON values that meet a JSON Schema of draft 2020-12. A keyword that it cannot
 // enforce is an error, and so is a schema that no value meets. docs/schemas.md lists the keywords and the limits.
 func Compile(schemaJSON []byte) (*Grammar, error) {
-	values, err := resolve(schemaJSON, allKinds, false, &Budget{})
+	var budget Budget
+	values, err := resolve(schemaJSON, allKinds, false, &budget)
 	if err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
 	}
@@ -53,7 +59,7 @@ func Compile(schemaJSON []byte) (*Grammar, error) {
 	if err := w.checkRivals(); err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
 	}
-	return g, nil
+	return &Grammar{node: g.node, bytes: budget.Bytes()}, nil
 }
 
 // resolve returns those of a schema's values that have one of some kinds.

@@ -21,8 +21,12 @@ const Unlimited = math.MaxInt32
 
 // A Grammar is a set of texts, which is never empty. It does not change, and is safe for concurrent use.
 type Grammar struct {
-	node node
+	node  node
+	bytes int
 }
+
+// Bytes returns about how much memory a grammar from [Compile] takes, which may be far more than its schema did.
+func (g *Grammar) Bytes() int { return g.bytes }
 
 // A node is one way of building a grammar.
 type node interface {
@@ -103,6 +107,8 @@ func (r *repetition) resume(e *expansion, done int, then *frame) {
 type rule struct{ body *Grammar }
 
 func (r *rule) enter(e *expansion, then *frame) {
+	e.entries++
+	e.outerLoad = max(e.outerLoad, then.junction().load)
 	if junction, isEntered := e.junctions[r]; isEntered {
 		junction.users = append(junction.users, then)
 		return

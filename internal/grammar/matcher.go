@@ -1,8 +1,11 @@
 package grammar
 
 import (
+	"fmt"
 	"math"
 	"slices"
+
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 )
 
 // A Matcher is a place in a text that is held to a grammar. It is a small value that does not change, so a copy can
@@ -49,10 +52,24 @@ func (m Matcher) Next(id int) (Matcher, bool) {
 		next = admitting(next, v.texts[id])
 	}
 	next = m.walker.run(next, []byte(v.texts[id]))
+	m.walker.trimKnown()
 	if !next.isAlive() {
 		return m, false
 	}
 	return Matcher{state: next, walker: m.walker}, true
+}
+
+// maxLoad keeps the stacks of one text within about 15 MB.
+const maxLoad = 1 << 16
+
+// CheckLoad returns an error once the text, or a token that was tried after it, has nested so deep in so many
+// branches of unions at once that it must be given up.
+func (m Matcher) CheckLoad() error {
+	if m.walker.greatestLoad > maxLoad {
+		return fmt.Errorf("the answer's nesting, times the branches of the schema that it may be in, is %w of %d",
+			untrusted.ErrLimit, maxLoad)
+	}
+	return nil
 }
 
 // A specialScanner is one whose lexeme may have special tokens in it.

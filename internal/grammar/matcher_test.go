@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/linattn/linattn/internal/checkpoint/untrusted"
 	"github.com/linattn/linattn/internal/test/tokentest"
 )
 
@@ -147,4 +149,39 @@ func TestVocabulariesThatCouldGetStuck(t *testing.T) {
 	require.NoError(t, err)
 	text, _ := wander(t, rand.New(rand.NewPCG(1, 1)), v.Start(compile(t, "{\"const\": \"\\u0004\U00040000\"}")))
 	require.Equal(t, `"\u0004\ud8c0\udc00"`, strings.TrimSpace(text))
+}
+
+// Each level of this value is in all the branches at once, and each of those leads to all of them again.
+func TestNestingInManyBranchesIsGivenUp(t *testing.T) {
+	v := newTestVocabulary(t, "")
+	rivals := `{"anyOf": [` + numbered(100, `{"type": "array", "maxItems": %[2]d, "items": {"$ref": "#"}}`) + `]}`
+	m, _ := after(t, v.Start(compile(t, rivals)), "[[")
+	require.NoError(t, m.CheckLoad())
+	m, _ = after(t, m, "[[", "[[", "[[")
+	require.ErrorIs(t, m.CheckLoad(), untrusted.ErrLimit)
+
+	// Values that follow one another do not add up.
+	m, isAllowed := after(t, v.Start(compile(t, rivals)), strings.Split("[·"+strings.Repeat("[]·,·", 10)+"[]", "·")...)
+	require.True(t, isAllowed)
+	require.NoError(t, m.CheckLoad())
+}
+
+// At each level, the token "}," leads to all the later properties.
+func TestLevelsDoNotKeepWhatWasTriedThere(t *testing.T) {
+	tok, size := tokentest.New(t, "", []string{`{"a":{`, "},"}, nil)
+	v, err := NewVocabulary(tok, size, tok.EndTokens())
+	require.NoError(t, err)
+	g := compile(t, `{"type": "object", "properties": {"a": {"$ref": "#"}, `+numbered(1000, `"%[1]d": true`)+`}}`)
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+
+	before := heap()
+	m, isAllowed := after(t, v.Start(g), strings.Split(strings.Repeat(`{"a":{·"·a·"·:·`, 30)+"{", "·")...)
+	require.True(t, isAllowed)
+	require.Less(t, heap()-before, int64(3<<20))
+	require.NoError(t, m.CheckLoad())
 }

@@ -21,8 +21,20 @@ type frame struct {
 	isEnd bool
 	users []*frame // of a junction
 
+	// load counts, for a rule's junction, the entries into rules at its byte and at those of the rules around it.
+	// The memory of the stacks below it is in proportion to that.
+	load int
+
 	// known has the expansions of lists that start with this frame, since many tokens lead to the same list.
 	known []knownExpansion
+}
+
+// junction returns the nearest one in the frame's stack, or else the end of the grammar.
+func (f *frame) junction() *frame {
+	for f.then != nil {
+		f = f.then
+	}
+	return f
 }
 
 type knownExpansion struct {
@@ -42,22 +54,23 @@ type expansion struct {
 	junctions map[*rule]*frame
 	threadOf  map[*lexeme]int // an index in threads
 	isResumed map[*frame]bool
+
+	entries   int // into rules
+	outerLoad int // the greatest among the earlier junctions that those lead back to
 }
 
-// expand returns the state that follows where lexemes have ended, and have left these frames.
-func expand(frames []*frame) state {
-	first := frames[0]
-	for _, known := range first.known {
-		if slices.Equal(known.frames, frames) {
-			return known.state
-		}
-	}
+func (e *expansion) load() int { return e.outerLoad + e.entries }
+
+// expand finds the state that follows where lexemes have ended, and have left these frames.
+func expand(frames []*frame) *expansion {
 	e := &expansion{junctions: map[*rule]*frame{}, threadOf: map[*lexeme]int{}, isResumed: map[*frame]bool{}}
 	for _, f := range frames {
 		e.resume(f)
 	}
-	first.known = append(first.known, knownExpansion{frames: slices.Clone(frames), state: e.state})
-	return e.state
+	for _, junction := range e.junctions {
+		junction.load = e.load()
+	}
+	return e
 }
 
 func (e *expansion) resume(f *frame) {
@@ -76,12 +89,48 @@ func (e *expansion) resume(f *frame) {
 
 // start returns the state before the first byte.
 func start(g *Grammar) state {
-	return expand([]*frame{{within: &sequence{parts: []*Grammar{g}}, then: &frame{isEnd: true}}})
+	return expand([]*frame{{within: &sequence{parts: []*Grammar{g}}, then: &frame{isEnd: true}}}).state
 }
 
 // A stepper moves threads on by bytes.
 type stepper struct {
 	ended []*frame // what follows the lexemes that the last byte ended
+
+	knowing   []*frame // those that have known expansions
+	knownSize int      // the threads and entries of those expansions
+
+	greatestLoad int
+}
+
+// expandEnded is [expand] for the frames that the last byte has left. It remembers its results.
+func (s *stepper) expandEnded() state {
+	first := s.ended[0]
+	for _, known := range first.known {
+		if slices.Equal(known.frames, s.ended) {
+			return known.state
+		}
+	}
+	e := expand(s.ended)
+	first.known = append(first.known, knownExpansion{frames: slices.Clone(s.ended), state: e.state})
+	s.knowing = append(s.knowing, first)
+	s.knownSize += len(s.ended) + len(e.threads) + e.entries
+	s.greatestLoad = max(s.greatestLoad, e.load())
+	return e.state
+}
+
+// mostKnown keeps the known expansions to about a megabyte. Otherwise each level of a nested value would keep its own.
+const mostKnown = 1 << 13
+
+// trimKnown forgets the known expansions if there are too many.
+func (s *stepper) trimKnown() {
+	if s.knownSize <= mostKnown {
+		return
+	}
+	for _, f := range s.knowing {
+		f.known = nil
+	}
+	s.knowing = nil
+	s.knownSize = 0
 }
 
 // run returns the state after text, which is the zero state if no reading is left.
@@ -108,7 +157,7 @@ func (s *stepper) step(dst, threads []thread, b byte) state {
 	if len(s.ended) == 0 {
 		return state{threads: dst}
 	}
-	following := expand(s.ended)
+	following := s.expandEnded()
 	return state{threads: append(dst, following.threads...), isComplete: following.isComplete}
 }
 

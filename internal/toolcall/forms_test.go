@@ -50,6 +50,8 @@ var templates = map[string]string{
 		strings.Replace(asObject, `"arguments"`, `"parameters"`, 1), "", ""),
 	"granite 3": `{{ tools | tojson }} Write <|tool_call|> followed by a JSON list.` +
 		`{% for m in messages %}{{ m.content + eos_token }}{% endfor %}`,
+	"falcon h1": `{{ tools | tojson }}{{ "<tool_call>\n{'arguments': <args-dict>, 'name': <function-name>}\n" }}` +
+		`</tool_call>{% for m in messages %}{{ m.content + eos_token }}{% endfor %}`,
 }
 
 var specialTokens = []string{

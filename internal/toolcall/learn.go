@@ -239,15 +239,11 @@ var describedForms = []struct {
 	sign *regexp.Regexp
 	form Form
 }{
-	{
+	{ // Granite 3
 		sign: regexp.MustCompile(`<\|tool_call\|> followed by a JSON list`),
 		form: Form{opening: "<|tool_call|>[", between: ", ", closing: "]"},
 	},
-	{
-		sign: regexp.MustCompile(`<tool_call>\s*\[\s*\{`),
-		form: Form{opening: "<tool_call>\n[", between: ", ", closing: "]\n</tool_call>"},
-	},
-	{
+	{ // Falcon-H1
 		sign: regexp.MustCompile(`<tool_call>\s*\{`),
 		form: Form{opening: "<tool_call>\n", between: "\n</tool_call>\n<tool_call>\n", closing: "\n</tool_call>"},
 	},

@@ -47,6 +47,7 @@ type Offer struct {
 	section, answer *grammar.Grammar
 
 	allowsFreeText bool
+	budget         grammar.Budget // what the functions' schemas have spent
 }
 
 type function struct {
@@ -62,10 +63,9 @@ func (f *Form) Offer(functions []Function, choice Choice) (*Offer, error) {
 	}
 	o := &Offer{form: f, functions: map[string]*function{}, mostCalls: grammar.Unlimited}
 	var callable []*function
-	var budget grammar.Budget
 	hasStrict := false
 	for _, given := range functions {
-		function, err := newFunction(given, &budget)
+		function, err := newFunction(given, &o.budget)
 		if err == nil && o.functions[given.Name] != nil {
 			err = errors.New("it is given twice")
 		}
@@ -130,3 +130,6 @@ func newFunction(given Function, budget *grammar.Budget) (*function, error) {
 
 // Grammar returns what the answer must be held to, after its thinking. It returns nil if the answer is free.
 func (o *Offer) Grammar() *grammar.Grammar { return o.answer }
+
+// Bytes returns about how much memory the functions' schemas take.
+func (o *Offer) Bytes() int { return o.budget.Bytes() }
