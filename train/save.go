@@ -1,11 +1,9 @@
 package train
 
 import (
-	"fmt"
 	"io"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/linattn/linattn/internal/checkpoint"
@@ -108,8 +106,10 @@ func isCopyOfEmbedding(folder *family.Checkpoint, name string) bool {
 func (m *Model) Save(dir string) error { return named(m.save(dir, nil, widenType)) }
 
 // SaveRounded is [Model.Save] with each parameter rounded to the 16-bit type that it had in the checkpoint, if it had
-// one. The matrices of a model from [New] get the dtype of its config. The folder is then half as large, but small
-// changes to the weights are lost, and an optimiser cannot be restored for it. An adapter is not rounded.
+// one. The matrices of a model from [New] get the dtype of its config. The folder is then half as large, but an
+// optimiser cannot be restored for it. An adapter is not rounded.
+//
+// The rounding is stochastic, so that even a small update is kept on average. The same weights give the same file.
 func (m *Model) SaveRounded(dir string) error {
 	if !m.isLoaded() {
 		return named(errNotLoaded)
@@ -145,13 +145,4 @@ func (m *Model) save(dir string, types map[string]safetensors.Type, editConfig f
 		}
 	}
 	return m.extras.files.Save(dir, checkpoint.Saving{Weights: weights.Reader(), EditConfig: editConfig})
-}
-
-// rounded returns a parameter in a type that has some largest number.
-func rounded[E tensor.Float](p *parameter, largest float32) (safetensors.Entry, error) {
-	if slices.ContainsFunc(p.weight.Value, func(x float32) bool { return x > largest || x < -largest }) {
-		return safetensors.Entry{}, fmt.Errorf("%s has a weight beyond ±%g, which its 16-bit type cannot hold; "+
-			"save the model in float32", p.Name, largest)
-	}
-	return safetensors.FromTensor(tensor.Convert[E](p.Value)), nil
 }

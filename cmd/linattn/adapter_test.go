@@ -29,7 +29,7 @@ func someAdapter(t *testing.T, baseName string) string {
 
 func TestCommandsApplyAnAdapter(t *testing.T) {
 	adapter, merged := someAdapter(t, ""), filepath.Join(t.TempDir(), "merged")
-	linattn(t, statusRight, "merge", chatFolder, "-adapter", adapter, "-o", merged)
+	linattn(t, statusRight, "merge", chatFolder, "-adapter", adapter, "-o", merged, "-float32")
 	want := generateWith(merged, "Hi").answer(t)
 	assert.NotEqual(t, want, generateWith(chatFolder, "Hi").answer(t))
 	assert.Equal(t, want, generateWith(chatFolder, "-adapter", adapter, "Hi").answer(t))
@@ -41,7 +41,7 @@ func TestCommandsApplyAnAdapter(t *testing.T) {
 	assert.Equal(t, scored, linattn(t, statusRight, "score", adapter, text))
 
 	rounded := t.TempDir()
-	linattn(t, statusRight, "merge", adapter, "-o", rounded, "-round")
+	linattn(t, statusRight, "merge", adapter, "-o", rounded)
 	sizeOf := func(dir string) int64 {
 		info, err := os.Stat(filepath.Join(dir, "model.safetensors"))
 		require.NoError(t, err)

@@ -16,7 +16,7 @@ const mergeHelp = `Usage: linattn merge MODEL -adapter ADAPTER -o DIR [flags]
 
 Merge adds a LoRA adapter to a model's weights, and saves the result as one whole model in a new
 folder. MODEL and ADAPTER are paths or hub ids. If MODEL has an adapter, or is one, it is enough.
-The weights are saved in float32, which keeps all of the update.
+The weights keep the checkpoint's own type, so the model keeps its size.
 
 Example:
   linattn merge HuggingFaceTB/SmolLM2-135M-Instruct -adapter tuned -o merged
@@ -27,7 +27,7 @@ func (c console) merge(args []string) error {
 	var adapter string
 	defineAdapter(flags, &adapter)
 	out := flags.String("o", "", "the `folder` to save the model in, which must be new or empty")
-	rounds := flags.Bool("round", false, "keep the checkpoint's 16-bit type, which halves the size and blurs a small update")
+	isExact := flags.Bool("float32", false, "save the weights without rounding them to 16 bits, in twice the room")
 	args, err := c.parse(flags, mergeHelp, args)
 	if err != nil {
 		return err
@@ -47,9 +47,9 @@ func (c console) merge(args []string) error {
 	if err != nil {
 		return err
 	}
-	save := m.Save
-	if *rounds {
-		save = m.SaveRounded
+	save := m.SaveRounded
+	if *isExact {
+		save = m.Save
 	}
 	if err := save(*out); err != nil {
 		return err

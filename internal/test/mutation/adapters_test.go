@@ -51,5 +51,13 @@ func init() {
 			pkg:   "train",
 			test:  "TestTheGradientPassesThroughARoundedBase",
 		},
+		{
+			name:  "saving in 16 bits erases a small update",
+			file:  "train/round.go",
+			right: "draws.Float64() <",
+			wrong: "0.5+0*draws.Float64() <",
+			pkg:   "train",
+			test:  "TestRoundingKeepsASmallUpdateOnAverage",
+		},
 	}...)
 }
