@@ -264,6 +264,17 @@ func TestPiecesLoseNoText(t *testing.T) {
 	}
 }
 
+func TestALongTextIsTheSameHoweverItIsSaved(t *testing.T) {
+	digestOf := func(text string) string {
+		set, err := readFile(t, "data.txt", text, optionsWith(t, ""))
+		require.NoError(t, err)
+		return set.Digest()
+	}
+	text := strings.Repeat("a line\n", sectionBytes/7+9)
+	asOnWindows := strings.ReplaceAll(strings.Repeat("\n", 9)+text+"\n", "\n", "\r\n")
+	require.Equal(t, digestOf(text), digestOf("\ufeff"+asOnWindows))
+}
+
 func TestMemoryDoesNotGrowWithTheExamples(t *testing.T) {
 	opt := optionsWith(t, "")
 	heapWith := func(examples int) int64 {

@@ -92,10 +92,22 @@ const sectionBytes = 1 << 20
 // readPlain reads a file that is all one text, apart from any empty lines at its two ends. It encodes the
 // text in sections, each of which starts as a text does.
 func (r *reader) readPlain(text io.Reader) error {
-	sections := bufio.NewReaderSize(text, sectionBytes)
-	r.line = 1
+	sections := bufio.NewReaderSize(&lineFeeds{Reader: text}, sectionBytes)
+
+	// The sections must end at the same words however the file was saved, so empty lines go before they are measured.
+	for r.line = 1; ; r.line++ {
+		first, err := sections.Peek(1)
+		if err != nil && err != io.EOF {
+			return err
+		}
+		if string(first) != "\n" {
+			break
+		}
+		sections.Discard(1) // That byte is in the buffer, so this cannot fail.
+	}
+
 	before := r.set.Examples
-	for isFirst, isLast := true, false; !isLast; isFirst = false {
+	for isLast := false; !isLast; {
 		section, err := sections.Peek(sectionBytes)
 		isLast = err == io.EOF
 		if err != nil && !isLast {
@@ -104,7 +116,7 @@ func (r *reader) readPlain(text io.Reader) error {
 		if !isLast {
 			section = section[:sectionEnd(section)]
 		}
-		if err := r.readSection(string(section), isFirst, isLast); err != nil {
+		if err := r.readSection(string(section), isLast); err != nil {
 			return fmt.Errorf("%s: %w", r.place(), err)
 		}
 		r.line += bytes.Count(section, []byte("\n"))
@@ -117,26 +129,43 @@ func (r *reader) readPlain(text io.Reader) error {
 	return nil
 }
 
+// lineFeeds reads a text with each CRLF, and each CR, as LF.
+type lineFeeds struct {
+	io.Reader
+	previous byte
+}
+
+func (l *lineFeeds) Read(data []byte) (int, error) {
+	n, err := l.Reader.Read(data)
+	kept := data[:0]
+	for _, b := range data[:n] {
+		switch {
+		case b == '\r':
+			kept = append(kept, '\n')
+		case b != '\n' || l.previous != '\r':
+			kept = append(kept, b)
+		}
+		l.previous = b
+	}
+	return len(kept), err
+}
+
 // sectionEnd returns the end of the last line that another line's text follows, or else that of a character.
 func sectionEnd(text []byte) int {
-	if lineBreak := bytes.LastIndexByte(bytes.TrimRight(text, "\r\n"), '\n'); lineBreak >= 0 {
+	if lineBreak := bytes.LastIndexByte(bytes.TrimRight(text, "\n"), '\n'); lineBreak >= 0 {
 		return lineBreak + 1
 	}
 	end := len(text) - utf8.UTFMax
-	for end < len(text)-1 && (!utf8.RuneStart(text[end]) || text[end] == '\n') {
+	for end < len(text)-1 && !utf8.RuneStart(text[end]) {
 		end++
 	}
 	return end
 }
 
-func (r *reader) readSection(text string, isFirst, isLast bool) error {
+func (r *reader) readSection(text string, isLast bool) error {
 	if !utf8.ValidString(text) {
 		r.line += slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool { return !utf8.ValidString(line) })
 		return errNotUTF8
-	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if isFirst {
-		text = strings.TrimLeft(text, "\n")
 	}
 	if isLast {
 		text = strings.TrimRight(text, "\n")
