@@ -65,6 +65,8 @@ func TestEverySettingAndTensorOfAnAdapterIsUsedOrRefused(t *testing.T) {
 		`rank_pattern is {"q_proj":1.5}`:  with(`"rank_pattern": {"q_proj": 1.5}`),
 		"too large for float32":           with(`"lora_alpha": 1e300`),
 		"no count such as":                with(`"target_modules": "((){99}){99}"`),
+		"after a group":                   with(`"target_modules": "(?x)(() {99}) {99}"`),
+		"more than 4096 bytes":            with(`"target_modules": "` + strings.Repeat("q", 4097) + `"`),
 		"want regular expressions":        with(`"target_modules": "(q"`),
 		"layers_pattern is \"h\"":         with(`"layers_to_transform": 0, "layers_pattern": "h"`),
 		"k_proj.lora_A.weight is left ou": with(`"target_modules": ["out_proj"]`),
