@@ -14,19 +14,20 @@ import (
 )
 
 // BenchmarkAdapterBackward is BenchmarkTrainBackward for an adapter of rank 16 on the same model, saved in bfloat16.
-// It gets credit for 4 FLOPs for each weight and token, since the base has no gradient of its own.
+// It gets credit for 4 FLOPs for each weight and token, since the base has no gradient of its own. It keeps its
+// activations, as PEFT does beside it.
 func BenchmarkAdapterBackward(b *testing.B) {
 	l, dir := newLesson(b, train.Options{}), b.TempDir()
 	must(b, l.SaveRounded(dir))
 	var err error
-	l.Model, err = train.NewAdapter(dir, train.AdapterOptions{}, train.Options{})
+	l.Model, err = train.NewAdapter(dir, train.AdapterOptions{}, train.Options{KeepActivations: true})
 	must(b, err)
 	w := l.backward(b)
 	w.flops *= 4.0 / 6
 	measure(b, w)
 }
 
-// BenchmarkAdapterUpdate times an update from 512 tokens at Qwen3.5-0.8B's sizes, with Recompute. On Linux it also
+// BenchmarkAdapterUpdate times an update from 512 tokens at Qwen3.5-0.8B's sizes. On Linux it also
 // reports the peak of the process's memory, from the start of loading on.
 func BenchmarkAdapterUpdate(b *testing.B) {
 	const tokens = 512
@@ -34,7 +35,7 @@ func BenchmarkAdapterUpdate(b *testing.B) {
 	eachPrecision(b, func(b *testing.B, p nn.Precision) {
 		debug.FreeOSMemory()
 		os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // This forgets the last peak, where there is one.
-		m, err := train.NewAdapter(dir, train.AdapterOptions{}, train.Options{Precision: p, Recompute: true})
+		m, err := train.NewAdapter(dir, train.AdapterOptions{}, train.Options{Precision: p})
 		must(b, err)
 		optimiser, err := train.NewAdamW(m, train.AdamWOptions{MaxNorm: 1})
 		must(b, err)

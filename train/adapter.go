@@ -34,8 +34,8 @@ type AdapterOptions struct {
 const defaultRank = 16
 
 // NewAdapter returns a model whose only parameters are those of a new LoRA adapter. The base, which is a folder or a
-// GGUF file, is frozen and stays packed as in package model. With [Options.Recompute], training then takes little more
-// memory than running the model. [Model.Save] writes the adapter alone.
+// GGUF file, is frozen and stays packed as in package model. Training then takes little more memory than running the
+// model. [Model.Save] writes the adapter alone.
 func NewAdapter(base string, adapter AdapterOptions, opt Options) (*Model, error) {
 	rank := cmp.Or(adapter.Rank, defaultRank)
 	settings := peft.Settings{
@@ -95,6 +95,7 @@ func loadAdapted(folder *family.Checkpoint, opt Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	opt.Recompute = !opt.KeepActivations
 	m := newModel(loaded, opt, set)
 	m.adapter = folder.Adapter
 	return m, m.setParameters(m.adapter.Params(), shapeInMemory)

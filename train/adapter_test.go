@@ -95,7 +95,7 @@ func TestAdaptersMatchPEFT(t *testing.T) {
 		want := fromPEFT(t, dir).floats(t, "logits")
 		requireLogits(t, want, servedLogits(t, base, model.Options{Adapter: dir}))
 		requireGradientsOfPEFT(t, base, dir, Options{})
-		requireGradientsOfPEFT(t, base, dir, Options{Recompute: true})
+		requireGradientsOfPEFT(t, base, dir, Options{KeepActivations: true})
 	})
 }
 
@@ -153,6 +153,14 @@ func TestANewAdapterHasTheNamesOfPEFT(t *testing.T) {
 			require.Equal(t, theirs[p.Name].Shape, p.Value.Shape(), p.Name)
 		}
 	})
+}
+
+// PEFT applies nothing, and raises no error, if a class has an adapter's targets but not the names of its tensors.
+func TestANewAdapterTargetsWholeNames(t *testing.T) {
+	dir := saved(t, trainedAdapter(t, qwen35, AdapterOptions{Targets: []string{"1.mlp.up_proj"}}, Options{}))
+	text, err := os.ReadFile(dir + "/adapter_config.json")
+	require.NoError(t, err)
+	require.Regexp(t, `"target_modules": \[\s*"model.language_model.layers.1.mlp.up_proj"\s*\]`, string(text))
 }
 
 // Merged weights are multiplied by other code, so they also check the families that transformers lacks.
@@ -266,7 +274,7 @@ func TestAResumedAdapterHasTheSameBits(t *testing.T) {
 		adapter := AdapterOptions{Rank: 3, Targets: targets}
 		for _, precision := range []nn.Precision{nn.Float32, nn.Int8, nn.Int4} {
 			unbroken := trainedAdapter(t, base, adapter, Options{Precision: precision, Workers: 1})
-			resumed := mustLoadAdapter(t, base, saved(t, unbroken), Options{Precision: precision, Recompute: true, Workers: 3})
+			resumed := mustLoadAdapter(t, base, saved(t, unbroken), Options{Precision: precision, KeepActivations: true, Workers: 3})
 			require.Equal(t, values(unbroken), values(resumed))
 			require.Equal(t, mustBackward(t, unbroken, fixedBatch(t)), mustBackward(t, resumed, fixedBatch(t)))
 			require.Equal(t, gradients(unbroken), gradients(resumed))
@@ -301,6 +309,8 @@ func TestBadAdapterOptions(t *testing.T) {
 	}
 	_, err := Load(qwen35, Options{Precision: nn.Int8})
 	require.ErrorContains(t, err, "want float32 unless only an adapter is trained")
+	_, err = NewAdapter(qwen35, AdapterOptions{}, Options{Recompute: true, KeepActivations: true})
+	require.ErrorContains(t, err, "both set")
 }
 
 func TestSavingInTheCheckpointsType(t *testing.T) {

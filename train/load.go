@@ -28,6 +28,10 @@ type Options struct {
 	// That is a third more work for the same bits, in far less memory.
 	Recompute bool
 
+	// KeepActivations is the opposite. Without either, a whole model keeps them and an adapter recomputes,
+	// since they would take more memory than its packed base.
+	KeepActivations bool
+
 	// PassTokens bounds the memory of a batch. Its examples run together up to so many tokens, and a longer
 	// one runs alone. It changes a gradient only by rounding. 0 means 512.
 	PassTokens int
@@ -40,6 +44,9 @@ type Options struct {
 func (opt Options) check() error {
 	if opt.PassTokens < 0 {
 		return fmt.Errorf("%w: PassTokens is %d, want 0 or more", operand.ErrOption, opt.PassTokens)
+	}
+	if opt.Recompute && opt.KeepActivations {
+		return fmt.Errorf("%w: Recompute and KeepActivations are both set, want at most one", operand.ErrOption)
 	}
 	return operand.CheckWorkers(opt.Workers)
 }

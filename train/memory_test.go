@@ -49,6 +49,11 @@ func TestMemory(t *testing.T) {
 		added := held(t, deep(4+layers, recompute), tokens) - held(t, deep(4, recompute), tokens)
 		require.Less(t, added, 1.5*layers*streamBytes)
 	})
+	t.Run("is that of recomputing for an adapter", func(t *testing.T) {
+		base := saved(t, deep(8, Options{}))
+		heldWith := func(opt Options) float64 { return held(t, trainedAdapter(t, base, AdapterOptions{}, opt), 300) }
+		require.Less(t, heldWith(Options{}), heldWith(Options{KeepActivations: true})/2)
+	})
 	t.Run("has the logits of only some tokens", func(t *testing.T) {
 		const tokens, vocabulary = 300, 70001
 		m := resized(t, fmt.Sprintf(`"vocab_size": %d`, vocabulary), Options{})

@@ -173,7 +173,7 @@ func (t *trainer) newModel(path string) (*train.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	opt := train.Options{Workers: f.workers, Recompute: f.recompute, Precision: precision}
+	opt := train.Options{Workers: f.workers, Recompute: f.recompute, KeepActivations: !f.recompute, Precision: precision}
 	switch {
 	case !t.base.hasWeights:
 		return train.New(path, f.seed, opt)

@@ -96,13 +96,13 @@ func (f *fresh) choices() (names []string) {
 
 func (*fresh) CheckTrainable() error { return nil }
 
-// saving lists each target by its name from "layers." on, which fits whatever class the model is loaded as. PEFT
-// would take a shorter name, such as "up_proj", to mean the experts too.
+// saving lists each target by its whole name, as the tensors have it. PEFT then refuses a class of the model that has
+// other names. With a shorter name it would find the modules there, only warn that they have no tensors, and apply nothing.
 func (f *fresh) saving(updates []update) checkpoint.AdapterSaving {
 	modules := []string{}
 	var parameters []string
 	for _, u := range updates {
-		name := f.naming.inLayers(u.target.Name)
+		name := f.naming.Renamer.Replace(u.target.Name)
 		isRouter := matchesEnd(name, "gate", "router") // which is no torch.nn.Linear
 		switch {
 		case u.target.Experts > 0:

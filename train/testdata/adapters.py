@@ -22,7 +22,7 @@ from experts import load
 from fixtures import HERE, LENGTHS, SERVED, TOKENS
 from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import save_file
-from transformers import PreTrainedModel
+from transformers import AutoModelForCausalLM, PreTrainedModel
 
 # PEFT refuses Mamba's out_proj in three families.
 NO_OUTPUT: dict[str, Any] = {"target_modules": r".*\.(?!out_proj)\w+_proj"}
@@ -80,10 +80,22 @@ def write_adapter(name: str, base: PreTrainedModel, settings: dict[str, Any]) ->
     save_file(expected, folder / "expected.safetensors")
 
 
+def check_text_class_fails(base: str, adapter: str) -> None:
+    """The text class of a multimodal model has other names, so it must refuse the adapter and not leave it out."""
+    try:
+        PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), adapter)
+    except ValueError:
+        return
+    sys.exit(f"the text class of {base} did not refuse the adapter")
+
+
 if __name__ == "__main__":
     if not sys.argv[1:]:
         for case, options in CASES.items():
             write_adapter(case, load(SERVED / case.split(".")[0]), options)
     warnings.filterwarnings("error", ".*(missing adapter keys|no parameter was matched).*")
     for model_folder, adapter, out in zip(sys.argv[1::3], sys.argv[2::3], sys.argv[3::3], strict=True):
-        save_file({"logits": logits(PeftModel.from_pretrained(load(Path(model_folder)), adapter))}, out)
+        base = load(Path(model_folder))
+        if hasattr(base.config, "vision_config"):
+            check_text_class_fails(model_folder, adapter)
+        save_file({"logits": logits(PeftModel.from_pretrained(base, adapter))}, out)
