@@ -8,6 +8,7 @@ import (
 	"github.com/linattn/linattn/internal/operand"
 	"github.com/linattn/linattn/internal/operand/route"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/pool"
 	"github.com/linattn/linattn/tensor"
 )
@@ -16,6 +17,9 @@ import (
 type Options struct {
 	ChunkSize, Workers int
 	Kernels            simd.Set // or zero for the fastest
+
+	// Scheduler, if not nil, runs the tasks of a recurrent rule, so that a benchmark can time each.
+	Scheduler work.Scheduler
 }
 
 // MaxChunk is the largest ChunkSize.

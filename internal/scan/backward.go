@@ -17,9 +17,13 @@ func (j *job) backward() {
 	workers := j.workerCount()
 	heads := min(j.headsPerTask(), j.headsInMemory(workers))
 	j.plan.divide(j.Problem, j.cols, limits{workers: workers, heads: heads})
-	if j.canPairWorkers(workers) {
+	stretches := j.chooseStretches(workers)
+	switch {
+	case stretches <= 2 && j.canPairWorkers(workers): // a pair is as fast as two stretches, and needs no scouts
 		j.backwardInPairs()
-	} else {
+	case stretches > 1:
+		j.backwardInStretches(workers)
+	default:
 		j.run((*backwardTasks)(j), j.plan.tasks, j.plan.workers)
 	}
 	j.storeGammaGradient()
@@ -53,6 +57,14 @@ func (j *job) headsInMemory(workers int) int {
 // needs reports whether the call wants any gradient that a sweep is for.
 func (j *job) needs(s *Sweep) bool { return slices.ContainsFunc(s.For, j.wants) }
 
+// needsKeys reports whether the call needs the Keys sweep, which also gives the gradient at the initial state.
+func (j *job) needsKeys() bool { return j.needs(&j.op.Keys) || j.wants(DState) }
+
+// backwardTiling returns the tiles of a sequence of so many tokens.
+func (j *job) backwardTiling(tokens int) tiling {
+	return newTiling(tokens, min(tokens, j.tokensApart()), j.chunk)
+}
+
 func (op *Operator) hasQueries() bool { return op.Queries.New != nil }
 
 // backwardTasks is a job as the tasks of its backward pass.
@@ -64,13 +76,28 @@ func (tasks *backwardTasks) Do(worker, i int) {
 	defer j.progress.Finish(i)
 
 	w := j.workers[worker]
-	w.startBackward(i, turn{task: i, previous: i - 1})
-	keyTerms, queryTerms := w.bindGateGradients()
+	w.startBackward(j.plan.task(i), turn{task: i, previous: i - 1})
+	w.backward()
+}
 
+// backward does the whole backward pass of the worker's task.
+func (w *worker) backward() {
+	j := w.job
+	w.bindScratch()
+	keyTerms, queryTerms := w.bindGateGradients()
 	if j.needs(&j.op.Values) {
 		w.runValues()
 	}
-	if j.needs(&j.op.Keys) || j.wants(DState) {
+	w.runKeysAndQueries(keyTerms, queryTerms)
+	if !j.op.hasQueries() {
+		w.sumStoredTerms(w)
+	}
+	w.finishBackward()
+}
+
+func (w *worker) runKeysAndQueries(keyTerms, queryTerms termCollector) {
+	j := w.job
+	if j.needsKeys() {
 		w.runKeys(keyTerms)
 	}
 	// The gradient at the initial state is set aside, since its destination may be the initial
@@ -80,22 +107,23 @@ func (tasks *backwardTasks) Do(worker, i int) {
 		w.runQueries(queryTerms)
 	}
 	w.swapStates()
-	if !j.op.hasQueries() {
-		w.sumStoredTerms(w)
-	}
-	w.finishBackward()
+}
+
+// bindTask points w at the whole sequence of a task.
+func (w *worker) bindTask(task task) {
+	j := w.job
+	w.task = task
+	tokens := j.Sequence(task.sequence)
+	w.bind(tokens, j.Readers())
+	w.tiles = j.backwardTiling(tokens.Len)
+	w.stretch = w.tiles.whole()
 }
 
 // startBackward readies w for the sweeps of a task.
-func (w *worker) startBackward(task int, t turn) {
-	j := w.job
-	w.task = j.plan.task(task)
-	tokens := j.Sequence(w.task.sequence)
-	w.bind(tokens, j.Readers())
-	w.tiles = newTiling(tokens.Len, min(tokens.Len, j.tokensApart()), j.chunk)
-	w.bindScratch()
+func (w *worker) startBackward(task task, t turn) {
+	w.bindTask(task)
 	w.turn = t
-	w.turn.progress = &j.progress
+	w.turn.progress = &w.job.progress
 	w.turn.follows = w.bindGroups()
 }
 
@@ -104,32 +132,52 @@ func (w *worker) runValues() {
 	if !w.job.op.hasQueries() {
 		terms = w.bindStoredTerms()
 	}
-	w.loadStates(&w.job.Values[rule.State])
+	w.loadStates(&w.job.Values[rule.State], nil)
 	w.run(sweepRun{Sweep: &w.job.op.Values, direction: forwards, terms: terms, turn: &w.turn})
 }
 
 // runKeys leaves the gradient at the initial state in each head's stored matrices.
 func (w *worker) runKeys(terms termCollector) {
-	w.loadStates(&w.job.Gradients[rule.FinalState])
-	w.run(sweepRun{Sweep: &w.job.op.Keys, direction: backwards, needsLastState: true, terms: terms, turn: &w.turn})
+	from := w.stretch.gradient
+	w.loadStates(&w.job.Gradients[rule.FinalState], from)
+	w.run(sweepRun{
+		Sweep:          &w.job.op.Keys,
+		direction:      backwards,
+		from:           from,
+		needsLastState: true,
+		terms:          terms,
+		turn:           &w.turn,
+	})
 }
 
 func (w *worker) runQueries(terms termCollector) {
-	w.loadStates(&w.job.Values[rule.State])
-	w.run(sweepRun{Sweep: &w.job.op.Queries, direction: forwards, terms: terms, turn: &w.turn})
+	from := w.stretch.state
+	w.loadStates(&w.job.Values[rule.State], from)
+	w.run(sweepRun{Sweep: &w.job.op.Queries, direction: forwards, from: from, terms: terms, turn: &w.turn})
 }
 
 // finishBackward stores the gradients at the initial states, and the heads' parts of Gamma's.
 func (w *worker) finishBackward() {
-	j, sequence := w.job, w.task.sequence
+	j := w.job
+	w.storeStateGradients()
 	for _, h := range w.heads {
-		w.storeState(h, w.stateIn(&j.Gradients[rule.State], sequence, h.index))
-		j.gammaSums[sequence*j.H+h.index] = h.gateGradient.total
+		j.gammaSums[w.task.sequence*j.H+h.index] = sumInOrder(h.gateGradient.totals)
+	}
+}
+
+func (w *worker) storeStateGradients() {
+	for _, h := range w.heads {
+		w.storeState(h, w.stateIn(&w.job.Gradients[rule.State], w.task.sequence, h.index))
 	}
 }
 
 // loadStates starts each head from its part of an operand, or from zeros if that is nil.
-func (w *worker) loadStates(states *operand.Operand) {
+// If there is a snapshot, the task's only head starts from that instead.
+func (w *worker) loadStates(states *operand.Operand, from *snapshot) {
+	if from != nil {
+		w.loadState(w.heads[0], simd.AsView(from.stored))
+		return
+	}
 	for _, h := range w.heads {
 		w.loadState(h, w.stateIn(states, w.task.sequence, h.index))
 	}

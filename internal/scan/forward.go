@@ -72,6 +72,7 @@ func (w *worker) forward(piece route.Piece) {
 
 	w.bind(tokens, readers)
 	w.tiles = newTiling(piece.Len, 0, j.chunk)
+	w.stretch = w.tiles.whole()
 	outputs := sweepRun{Sweep: &j.op.Outputs, direction: forwards, needsLastState: keepsState, terms: noTerms{}}
 	if w.canBorrowStates(piece) {
 		for _, h := range w.heads {

@@ -27,8 +27,8 @@ import (
 type gateGradient struct {
 	record // of the Keys sweep; the gradients then overwrite its rows
 
-	done  int     // the number of rows before the latest checkpoint
-	total float64 // the sum of those rows, which is Gamma's gradient
+	done   int       // the number of tokens before the latest checkpoint
+	totals []float64 // the sum of the rows from each checkpoint to the next; Gamma's gradient is their sum
 
 	// Each of these is a row with a column for each gate of a token.
 	sum   simd.Mat // the gradient of the next gate
@@ -41,6 +41,7 @@ type gateGradient struct {
 // A record is what one sweep keeps of a head for the gates' gradient: its terms at each token, and
 // its state at each checkpoint.
 type record struct {
+	first       int // the token of the first row
 	rows        simd.Mat
 	checkpoints []float32
 
@@ -68,8 +69,8 @@ func (j *job) tokensApart() int {
 // sweep and for the Queries sweep.
 func (w *worker) bindGateGradients() (keys, queries termCollector) {
 	for _, h := range w.heads {
-		h.gateGradient.done = 0
-		h.gateGradient.total = 0
+		h.gateGradient.done = w.firstToken()
+		h.gateGradient.totals = h.gateGradient.totals[:0]
 	}
 	if !w.needsGateGradients() {
 		return noTerms{}, noTerms{}
@@ -92,19 +93,25 @@ func (w *worker) needsGateGradients() bool { return w.job.wants(DG) && w.tokens.
 // bindRecord keeps the record's rows in dst if it can, and otherwise in scratch.
 func (w *worker) bindRecord(r *record, dst simd.View) {
 	j := w.job
+	r.first = w.firstToken()
+	tokens := w.tiles.start(w.stretch.end) - r.first
 	// The scalar gates of different heads share cache lines, which workers would fight over.
-	rows, ok := dst.Writable(0, w.tokens.Len)
+	rows, ok := dst.Writable(r.first, tokens)
 	if !ok || j.GateWidth == 1 {
-		rows = dense(&r.rowBuffer, w.tokens.Len, j.GateWidth)
+		rows = dense(&r.rowBuffer, tokens, j.GateWidth)
 	}
 	r.rows = rows
 
-	checkpoints := work.CeilDiv(w.tiles.bodyTiles(), j.tilesPerCheckpoint()) + w.tiles.apart
+	body := min(w.stretch.end, w.tiles.bodyTiles()) - w.stretch.first
+	checkpoints := work.CeilDiv(body, j.tilesPerCheckpoint())
+	if w.tiles.apart > 0 || w.tiles.has(w.stretch.end) {
+		checkpoints++ // before the token that is set apart, or before the next stretch
+	}
 	r.checkpoints = r.checkpointBuffer.Floats(checkpoints * j.stateFloats())
 }
 
 // at returns the record's rows for the tokens of a window.
-func (r *record) at(w *Window) simd.Mat { return w.inTime(r.rows.RowRange(w.position, w.Len)) }
+func (r *record) at(w *Window) simd.Mat { return w.inTime(r.rows.RowRange(w.position-r.first, w.Len)) }
 
 // hasCheckpoint reports whether dS is saved just before a tile.
 func (w *worker) hasCheckpoint(tile int) bool {
@@ -114,7 +121,7 @@ func (w *worker) hasCheckpoint(tile int) bool {
 // checkpoint returns the memory for the nth part of a record's checkpoint before a tile.
 func (w *worker) checkpoint(r *record, n, tile int) simd.Panels {
 	j := w.job
-	start := work.CeilDiv(tile, j.tilesPerCheckpoint()) * j.stateFloats()
+	start := work.CeilDiv(tile-w.stretch.first, j.tilesPerCheckpoint()) * j.stateFloats()
 	for _, earlier := range j.parts[:n] {
 		start += simd.PanelFloats(j.rows, earlier.count)
 	}
@@ -164,7 +171,7 @@ func (w *worker) settleAtEnd(h *head) {
 // The running sum then starts again from that value.
 func (g *gateGradient) settle(kernels simd.Set, dst *simd.View, end int) {
 	if end > g.done {
-		rows := g.rows.RowRange(g.done, end-g.done)
+		rows := g.rows.RowRange(g.done-g.first, end-g.done)
 		g.removeDrift(kernels, rows)
 		target, ok := dst.Writable(g.done, rows.Rows)
 		alreadyThere := ok && target == rows
@@ -177,7 +184,7 @@ func (g *gateGradient) settle(kernels simd.Set, dst *simd.View, end int) {
 	clear(g.mass.Row(0))
 }
 
-// removeDrift corrects the rows since the latest checkpoint, and adds them to the total.
+// removeDrift corrects the rows since the latest checkpoint, and notes their total.
 // It overwrites sum and mass.
 func (g *gateGradient) removeDrift(kernels simd.Set, rows simd.Mat) {
 	rates := g.mass // of correction, for each unit of |dg|
@@ -191,7 +198,16 @@ func (g *gateGradient) removeDrift(kernels simd.Set, rows simd.Mat) {
 	columnTotals := g.sum
 	clear(columnTotals.Row(0))
 	kernels.RemoveDrift(rows, rates, columnTotals)
-	g.total += total(columnTotals)
+	g.totals = append(g.totals, total(columnTotals))
+}
+
+// sumInOrder returns the sum of a head's totals, which is the same whichever tasks found them.
+func sumInOrder(totals []float64) float64 {
+	var sum float64
+	for _, x := range totals {
+		sum += x
+	}
+	return sum
 }
 
 // total returns the sum of a row.

@@ -25,6 +25,7 @@ type job struct {
 
 	// These are for the backward pass.
 	progress       work.Progress
+	spread         spread
 	partialBuffers [rule.Vectors]simd.Buffer // the memory of partial, for 16-bit gradients
 	gammaSums      []float64                 // [N,H] each sequence's part of Gamma's gradient
 }
@@ -111,11 +112,19 @@ func (j *job) release() {
 // run does so many tasks, on so many workers.
 func (j *job) run(job work.Job, tasks, workers int) {
 	j.progress.Reset(tasks)
-	j.workers = resized(j.workers, workers)
+	// An earlier round of this call may have had more workers, which release must still find.
+	j.workers = resized(j.workers, max(workers, len(j.workers)))
 	for _, w := range j.workers {
 		w.join(j)
 	}
-	j.runner.Run(job, tasks, workers)
+	j.scheduler().Run(job, tasks, workers)
+}
+
+func (j *job) scheduler() work.Scheduler {
+	if j.options.Scheduler != nil {
+		return j.options.Scheduler
+	}
+	return &j.runner
 }
 
 // workerCount returns how many workers the call gets.

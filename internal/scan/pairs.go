@@ -15,7 +15,7 @@ func (j *job) canPairWorkers(workers int) bool {
 func (j *job) backwardInPairs() {
 	sweeps := 2 * j.plan.tasks
 	j.run((*pairedSweeps)(j), sweeps, sweeps)
-	j.runner.Run((*pairedSums)(j), j.plan.tasks, j.plan.tasks)
+	j.scheduler().Run((*pairedSums)(j), j.plan.tasks, j.plan.tasks)
 }
 
 // pair returns the two workers of a task. They hold its scratch from its sweeps until its sums,
@@ -31,7 +31,7 @@ func (sweeps *pairedSweeps) Do(_, i int) {
 	defer j.progress.Finish(i)
 
 	task, w := i/2, j.workers[i]
-	w.startBackward(task, turn{task: i, previous: i - 2})
+	w.startBackward(j.plan.task(task), turn{task: i, previous: i - 2})
 	keys, _ := j.pair(task)
 	if w == keys {
 		keyTerms, _ := w.bindGateGradients()

@@ -86,7 +86,7 @@ func (p *Part) scoreWrites(weights simd.Mat, x *Keys) decayed {
 // StoreRead stores a [Part.Read] in a stream, if the call has that stream.
 func (p *Part) StoreRead(s Stream, x *Keys, scale float32) {
 	t := p.tile
-	if !t.Has(s) {
+	if !t.Has(s) || t.scouting {
 		return
 	}
 	dst := t.Target(&t.buffers.target, s)

@@ -111,10 +111,13 @@ func (pl *plan) balance(p *rule.Problem, limits limits) {
 	}
 }
 
+// tasksPerHead returns into how many tasks the columns of a head are cut.
+func (pl *plan) tasksPerHead() int { return work.CeilDiv(pl.whole.cols, pl.largest.cols) }
+
 // task returns the ith task.
 func (pl *plan) task(i int) task {
 	perSequence := pl.whole.tasksOf(pl.largest)
-	perHead := work.CeilDiv(pl.whole.cols, pl.largest.cols)
+	perHead := pl.tasksPerHead()
 	within := i % perSequence
 	firstHead := within / perHead * pl.largest.heads
 	firstCol := within % perHead * pl.largest.cols

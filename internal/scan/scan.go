@@ -12,7 +12,7 @@
 // pass's queries as its keys. So the backward pass is two or three more sweeps through time,
 // and keeps no state for each tile.
 //
-// docs/architecture.md defines the words tile, chunk, sweep, piece and reader, and
+// docs/architecture.md defines the words tile, chunk, sweep, stretch, piece and reader, and
 // docs/numerics.md derives the algorithm.
 package scan
 
@@ -33,6 +33,9 @@ type Operator struct {
 
 	// The backward pass runs those of these that its gradients need, in this order. A rule with no
 	// Queries sweep counts its readers' terms of the gates' gradient in its Values sweep.
+	//
+	// Workers can share the heads of a rule that has one, by stretches of time. Such a rule has
+	// no Parts and no scratch for each reader, and its Keys sweep makes its writes without scratch.
 	Values  Sweep // goes forwards, to find values that the rule computes and is not given
 	Keys    Sweep // goes backwards, with the gradient at the state in the state's place
 	Queries Sweep // goes forwards
@@ -49,9 +52,10 @@ type Operator struct {
 	// and read separately: see [Part].
 	Parts []*rule.Axis
 
-	// SplitsByColumns says that the forward pass never mixes the columns of the state. Workers
-	// can then share one head by its columns, and a short sequence can work on the state in the
-	// caller's memory. It cannot be combined with Parts.
+	// SplitsByColumns says that the forward pass never mixes the columns of the state, and that
+	// the backward pass does so only where it [Window.Wants] a gradient. Workers can then share one
+	// head by its columns, and a short sequence can work on the state in the caller's memory.
+	// It cannot be combined with Parts.
 	SplitsByColumns bool
 
 	// LongestChunk, if not 0, caps the chunk size. A rule that erases does so with writes

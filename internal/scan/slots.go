@@ -34,7 +34,7 @@ func (j *job) saveStates() {
 		return
 	}
 	j.saved = j.savedBuffer.Floats(states * j.rows * j.cols)
-	j.runner.Run((*saveTasks)(j), states, j.workerCount())
+	j.scheduler().Run((*saveTasks)(j), states, j.workerCount())
 }
 
 // savedState returns the copy of one head of the nth saved slot.

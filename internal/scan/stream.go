@@ -63,6 +63,11 @@ func (s Stream) plain() Stream { return s & (nextBit - 1) }
 
 func (s Stream) isNext() bool { return s&nextBit != 0 }
 
+// isResult reports whether the stream is one of the gradients that the backward pass computes.
+func (s Stream) isResult() bool {
+	return gradients <= s.plain() && s.plain() < Scratch && s.plain() != DO
+}
+
 // index returns the place of the stream among a head's views.
 func (s Stream) index() int { return int(s>>readerShift*streams + s.plain()) }
 
@@ -96,7 +101,12 @@ func (j *job) findLayouts() {
 		}
 	}
 	for n, s := range j.op.Scratch {
-		j.layouts[Scratch+Stream(n)] = layout{width: s.Width.Length(j.Problem), group: 1, perReader: s.PerReader}
+		j.layouts[Scratch+Stream(n)] = layout{
+			width:     s.Width.Length(j.Problem),
+			group:     1,
+			perReader: s.PerReader,
+			byColumns: j.op.SplitsByColumns && s.Width == columnAxis,
+		}
 	}
 }
 

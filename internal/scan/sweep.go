@@ -5,10 +5,11 @@ type direction bool
 
 const forwards, backwards direction = false, true
 
-// A sweepRun takes a task's heads through all the tiles of a [Sweep], side by side.
+// A sweepRun takes a task's heads through the tiles of a [Sweep], side by side.
 type sweepRun struct {
 	*Sweep
 	direction direction
+	from      *snapshot // where the sweep resumes, or nil if it starts at an end of the sequence
 
 	// needsLastState says whether the caller wants the state after the sweep. If not, the last
 	// tile does not update it.
@@ -20,35 +21,39 @@ type sweepRun struct {
 
 // run does a sweep. The heads' stored matrices must hold the states that it starts from.
 func (w *worker) run(s sweepRun) {
-	tiler := w.tiler(s.Sweep)
 	w.start(&s)
-
-	tile, stride := 0, 1
-	if s.direction == backwards {
-		tile, stride = w.tiles.count-1, -1
-	}
-	if s.direction == forwards {
-		w.visitLead(&s, tiler)
-	}
-	for ; w.tiles.has(tile); tile += stride {
-		w.window.moveTo(w.tiles.start(tile), w.tiles.start(tile+1))
-		w.prefetcher.queue(w, tile+stride)
-		s.terms.beforeTile(tile)
-		s.turn.await()
-		w.visit(&s, tiler, tile)
-		s.turn.finish()
-		s.terms.afterTile(tile)
-	}
-	if s.direction == backwards {
-		w.visitLead(&s, tiler)
-	}
-
+	w.cross(&s, w.stretch)
 	if s.needsLastState {
 		for _, h := range w.heads {
 			for _, part := range h.states {
 				part.endSweep(&w.tile)
 			}
 		}
+	}
+}
+
+// cross takes a sweep that has started through some tiles.
+func (w *worker) cross(s *sweepRun, tiles stretch) {
+	tiler := w.tiler(s.Sweep)
+	hasLead := tiles.first == 0
+	tile, stride := tiles.first, 1
+	if s.direction == backwards {
+		tile, stride = tiles.end-1, -1
+	}
+	if hasLead && s.direction == forwards {
+		w.visitLead(s, tiler)
+	}
+	for ; tiles.has(tile); tile += stride {
+		w.window.moveTo(w.tiles.start(tile), w.tiles.start(tile+1))
+		w.prefetcher.queue(w, tile+stride)
+		s.terms.beforeTile(tile)
+		s.turn.await()
+		w.visit(s, tiler, tile)
+		s.turn.finish()
+		s.terms.afterTile(tile)
+	}
+	if hasLead && s.direction == backwards {
+		w.visitLead(s, tiler)
 	}
 }
 
@@ -68,6 +73,9 @@ func (w *worker) start(s *sweepRun) {
 		}
 		h.carry = h.carryBuffer.Mat(1, w.task.cols)
 		clear(h.carry.Row(0))
+	}
+	if s.from != nil {
+		s.from.resume(w.heads[0])
 	}
 }
 

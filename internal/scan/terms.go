@@ -62,12 +62,23 @@ func (c *keyTerms) open(t *Tile) {
 	c.empty = true
 }
 
+// beforeTile saves the checkpoint that a stretch has in common with the next.
+func (c *keyTerms) beforeTile(tile int) {
+	w := c.worker
+	if next := tile + 1; next == w.stretch.end && w.tiles.has(next) {
+		c.save(next)
+	}
+}
+
 // afterTile finds the sweep just before the tile, since it runs backwards.
 func (c *keyTerms) afterTile(tile int) {
-	w := c.worker
-	if !w.hasCheckpoint(tile) {
-		return
+	if c.worker.hasCheckpoint(tile) {
+		c.save(tile)
 	}
+}
+
+func (c *keyTerms) save(tile int) {
+	w := c.worker
 	for _, h := range w.heads {
 		w.saveCheckpoint(&h.gateGradient.record, h, tile)
 	}
@@ -113,7 +124,12 @@ func (c *queryTerms) whole(s *state) simd.Panels {
 
 func (c *queryTerms) afterTile(tile int) {
 	w := c.worker
-	if w.tiles.has(tile + 1) {
+	next := tile + 1
+	if w.stretch.has(next) {
+		return
+	}
+	if w.tiles.has(next) {
+		c.beforeTile(next) // the next stretch starts at a checkpoint, which settles the last rows of this one
 		return
 	}
 	for _, h := range w.heads {

@@ -22,6 +22,7 @@ type Window struct {
 	tokens    int // in the sequence, or in the piece of it
 	cols      int // of the state, in this task
 	readers   int
+	scouting  bool // whether the sweep only takes the state through time: see [spread]
 
 	keyCache keyCache
 
@@ -48,8 +49,10 @@ func (w *Window) NormEpsilon() float64 { return w.job.NormEpsilon }
 // Has reports whether the call has the operand behind a stream.
 func (w *Window) Has(s Stream) bool { return w.job.has(s) }
 
-// Wants reports whether the call needs any of some gradients.
-func (w *Window) Wants(gradients ...Stream) bool { return slices.ContainsFunc(gradients, w.job.wants) }
+// Wants reports whether the sweep must compute any of some gradients.
+func (w *Window) Wants(gradients ...Stream) bool {
+	return !w.scouting && slices.ContainsFunc(gradients, w.job.wants)
+}
 
 // Scratch returns a matrix in b that is shaped like the window's rows of a stream. Its memory
 // has room for [TileSize]+1 rows.

@@ -33,6 +33,8 @@ type worker struct {
 	tokens operand.Sequence // the task's sequence, or the piece of it in hand
 	tiles  tiling
 
+	stretch stretch // the tiles that the task has
+
 	heads    []*head  // of the task
 	allHeads []*head  // enough for the job's largest task, once a task has had tiles
 	present  []Stream // the streams whose operands the call has

@@ -39,6 +39,12 @@ func Workers(asked int, worthwhile float64) int {
 	return min(asked, runtime.GOMAXPROCS(0))
 }
 
+// A Scheduler runs the tasks of a job as a [Runner] does: it starts them in order, on up to so many
+// workers, and returns when all are done.
+type Scheduler interface {
+	Run(job Job, tasks, workers int)
+}
+
 // A Runner runs jobs, one at a time. The zero value is ready, and must not be copied once used.
 type Runner struct {
 	job     Job

@@ -47,10 +47,26 @@ func init() {
 		{
 			name:  "final state's gradient dropped",
 			file:  "internal/scan/backward.go",
-			right: "w.loadStates(&w.job.Gradients[rule.FinalState])",
-			wrong: "w.loadStates(new(operand.Operand))",
+			right: "w.loadStates(&w.job.Gradients[rule.FinalState], from)",
+			wrong: "w.loadStates(new(operand.Operand), from)",
 			pkg:   "internal/test/suite",
 			test:  "TestFinalStateGradientReachesGates",
+		},
+		{
+			name:  "pending decay lost at a border",
+			file:  "internal/scan/stretch.go",
+			right: "copy(h.states[0].logDecay.Row(0), s.logDecay.Row(0))",
+			wrong: "",
+			pkg:   "internal/test/suite",
+			test:  "TestBitsDoNotDependOnStretches",
+		},
+		{
+			name:  "carry lost at a border",
+			file:  "internal/scan/stretch.go",
+			right: "copy(h.carry.Row(0), s.carry.Row(0))",
+			wrong: "",
+			pkg:   "internal/test/suite",
+			test:  "TestBitsDoNotDependOnStretches",
 		},
 		{
 			name:  "gates near zero rounded away",
@@ -87,7 +103,7 @@ func init() {
 		{
 			name:  "final state's gradient swamps dg",
 			file:  "internal/scan/backward.go",
-			right: "min(tokens.Len, j.tokensApart())",
+			right: "min(tokens, j.tokensApart())",
 			wrong: "0",
 			pkg:   "internal/test/suite",
 			test:  "TestGateRegimes/gla/-60_to_-40",

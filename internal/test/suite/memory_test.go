@@ -67,6 +67,16 @@ func TestWarmCallsDoNotAllocate(t *testing.T) {
 	})
 }
 
+func TestWarmStretchesDoNotAllocate(t *testing.T) {
+	withProcs(t, 2)
+	for _, op := range spreadRules {
+		spec := synth.Spec{Rule: op, T: 1100, H: 1, K: 8, V: 70, Gate: synth.GammaKey, State: true}
+		c := draw(t, spec).withWorkers(2)
+		dst := c.destinations()
+		requireAllocatesAtMost(t, 8, func() error { return rule.BackwardInto(dst.d, c.in, c.grad, c.opt) })
+	}
+}
+
 func TestWarmServeDoesNotAllocate(t *testing.T) {
 	const slots = 5
 	route := pool.Route{

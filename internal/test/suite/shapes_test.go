@@ -139,19 +139,21 @@ func TestOptionalArguments(t *testing.T) {
 }
 
 func TestEachDestinationAlone(t *testing.T) {
-	eachArrangementAndSet(t, func(c call) {
-		want := c.run()
-		all := c.destinations()
-		for kept := range destinationFields(&all) {
-			dst := all
-			for i, destination := range destinationFields(&dst) {
-				if i != kept {
-					*destination = nil
-				}
+	eachArrangementAndSet(t, func(c call) { requireEachDestinationAlone(c, c.run()) })
+}
+
+// requireEachDestinationAlone asks for one result at a time.
+func requireEachDestinationAlone(c call, want verify.Results) {
+	all := c.destinations()
+	for kept := range destinationFields(&all) {
+		dst := all
+		for i, destination := range destinationFields(&dst) {
+			if i != kept {
+				*destination = nil
 			}
-			c.requireSameResults(want, c.runInto(dst))
 		}
-	})
+		c.requireSameResults(want, c.runInto(dst))
+	}
 }
 
 func TestStateInPlace(t *testing.T) {
