@@ -167,8 +167,31 @@ func TestWhatCannotChangeTheLogitsOfGGUFIsAccepted(t *testing.T) {
 		"qwen35.attention.head_count_kv":  []float32{1, 0, 1},
 		"qwen35.mrope_sections":           []float32{1, 1, 1},
 		"qwen35.vision.block_count":       2,
+		"qwen35.split.count":              0,
+		"qwen35.quantize.imatrix.file":    "imatrix.gguf",
 	}, "qwen35.block_count", "other_.block_count", "qwen35.attention.head_count_kv", "other_.attention.head_count_kv")
 	requireSameModel(t, edited, ggufNamed("qwen3_5"))
+}
+
+func TestQwen3NextUnderTheNameThatOllamaGivesIt(t *testing.T) {
+	for _, name := range []string{"qwen3_next", "qwen3_next-older"} {
+		requireSameModel(t, editedGGUF(t, name, nil, "qwen3next", "qwen35moe"), ggufNamed(name))
+	}
+}
+
+func TestGGUFHasTheEndTokensThatTheConverterLeavesOut(t *testing.T) {
+	const ordinary, control = 1, 3
+	s, err := model.ReadSampling(editedGGUF(t, "llama", gguftest.Keys{
+		"tokenizer.ggml.tokens":        []string{"<|eot_id|>", "<|eom_id|>", "</s>", "<|im_start|>"},
+		"tokenizer.ggml.token_type":    []float32{control, control, ordinary, control},
+		"tokenizer.ggml.eos_token_id":  0,
+		"tokenizer.ggml.eos_token_ids": []float32{0, 7},
+	}))
+	require.NoError(t, err)
+	require.Equal(t, []int{0, 1, 7}, s.EndTokens)
+
+	edited := editedGGUF(t, "llama", gguftest.Keys{"tokenizer.ggml.eos_token_ids": []float32{-1}})
+	requireRefusal(t, edited, "tokenizer.ggml.eos_token_ids is [-1]")
 }
 
 func TestSamplingOfGGUF(t *testing.T) {

@@ -58,6 +58,7 @@ var cuttings = map[string]cutting{
 	"falcon-h1":        llama3Cutting,
 	"qwen2":            qwen2Cutting,
 	"deepseek-r1-qwen": qwen2Cutting,
+	"deepseek-coder":   {patterns: []string{`[\r\n]`, `\s?\p{L}+`, `\s?\p{P}+`, `[一-龥ࠀ-一가-퟿]+`, `\p{N}`}},
 	"qwen35":           {patterns: []string{qwen35Words}},
 	"tekken":           tekkenCutting,
 	"pixtral":          tekkenCutting,

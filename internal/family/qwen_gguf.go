@@ -11,10 +11,16 @@ func init() {
 // heads. They cannot be put back, since a quantised packet may span several heads.
 const tiledOutputKey = "gguf_tiled_out_proj"
 
-// splitInputsKey is none either. It says that the model is a Qwen3-Next, whose adapters have that family's names.
+// splitInputsKey is no key of transformers. It says that the model is a Qwen3-Next under Qwen3.5's names,
+// whose adapters still have those of its own family.
 const splitInputsKey = "gguf_split_in_proj"
 
 func translateQwen35(t gguf.Scope) {
+	// ollama gives Qwen3-Next this architecture too, and leaves its value heads in order. Only it has this tensor.
+	if anyHas(t.Layers(""), "ssm_ba.weight") {
+		translateQwen3Next(t)
+		return
+	}
 	modelType := "qwen3_5_text"
 	if t.Int("expert_count", 0) > 0 {
 		modelType = "qwen3_5_moe_text"

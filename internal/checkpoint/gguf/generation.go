@@ -1,5 +1,7 @@
 package gguf
 
+import "slices"
+
 // EndTokens returns the ids that end a text, a turn or a message.
 func (f *File) EndTokens() ([]int, error) {
 	keys := f.Keys("tokenizer.ggml.")
@@ -10,6 +12,33 @@ func (f *File) EndTokens() ([]int, error) {
 		}
 	}
 	return ids, keys.Err()
+}
+
+// endSpellings are the tokens of our families that llama.cpp stops at, whatever the keys say.
+var endSpellings = []string{
+	"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>",
+	"</s>", "[EOS]", "[EOT]", "<｜end▁of▁sentence｜>",
+}
+
+// modelEndTokens returns [File.EndTokens], and the others that a model's configs would list. llama.cpp's converter
+// keeps only one of those, so the rest are known by their spellings. ollama's keeps the list.
+func (f *File) modelEndTokens() ([]int, error) {
+	ids, err := f.EndTokens()
+	if err != nil {
+		return nil, err
+	}
+	keys := f.Keys("tokenizer.ggml.")
+	ids = append(ids, keys.Ints("eos_token_ids")...)
+
+	const controlType = 3
+	tokens, kinds := keys.Strings("tokens"), keys.Floats("token_type")
+	for id := range min(len(tokens), len(kinds)) {
+		if kinds[id] == controlType && slices.Contains(endSpellings, tokens[id]) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), keys.Err()
 }
 
 // drawKeys maps the keys that shape a random draw to transformers' names for them.

@@ -104,29 +104,35 @@ func (k *Keys) Bool(key string, fallback bool) bool {
 	return k.Float(key, 0) != 0
 }
 
-// Int returns a key that is a whole number from 0 up. It may be a list with an entry for each layer, in which
-// all but those that are 0 must agree.
-func (k *Keys) Int(key string, fallback int) int {
-	if !k.Has(key) {
-		return fallback
-	}
-	listed, isList := get[any](k, key, nil, "").([]float64)
+// Ints returns a key that is a whole number from 0 up, or a list of those. It is nil if there is none.
+func (k *Keys) Ints(key string) (ints []int) {
+	listed, isList := get[any](k, key, []float64{}, "").([]float64)
 	if !isList {
 		listed = []float64{k.Float(key, 0)}
 	}
-	var common float64
 	for _, value := range listed {
 		if value != math.Trunc(value) || value < 0 || value > math.MaxInt32 {
 			k.Refuse(key, "want a whole number from 0 to %d", math.MaxInt32)
-			return fallback
+			return nil
 		}
-		if value != 0 && common != 0 && value != common {
-			k.Refuse(key, "want the same for every layer that has one")
-			return fallback
-		}
-		common = max(common, value)
+		ints = append(ints, int(value))
 	}
-	return int(common)
+	return ints
+}
+
+// Int returns a key that is a whole number from 0 up. It may be a list with an entry for each layer, in which
+// all but those that are 0 must agree.
+func (k *Keys) Int(key string, fallback int) int {
+	listed := k.Ints(key)
+	if len(listed) == 0 {
+		return fallback
+	}
+	common := slices.Max(listed)
+	if slices.ContainsFunc(listed, func(value int) bool { return value != 0 && value != common }) {
+		k.Refuse(key, "want the same for every layer that has one")
+		return fallback
+	}
+	return common
 }
 
 // Size returns a key that is a width, or a number of heads or layers. With a default of 0 it is required.

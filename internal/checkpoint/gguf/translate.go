@@ -38,7 +38,7 @@ func Translate(f *File) (*Translation, error) {
 		Tensors: map[string]Tensor{},
 		isTaken: map[string]bool{},
 	}
-	t.Config["eos_token_id"], t.err = f.EndTokens()
+	t.Config["eos_token_id"], t.err = f.modelEndTokens()
 	translators[architecture](Scope{Translation: t})
 	t.checkUsed()
 	return t, t.Err()
@@ -82,6 +82,9 @@ func (t *Translation) checkUsed() {
 	// The logits of a text depend on neither images, nor the pooling of embeddings, nor the prediction of drafts.
 	t.Ignore("vision", "image_token_id", "pooling_type")
 	Scope{Translation: t}.Skip("v.", "mm.", "mtp.")
+
+	// These tell how the file was made. When ollama rewrites one, it puts the architecture's name before them.
+	t.Ignore("split.", "quantize.")
 
 	for _, key := range t.Unread() {
 		if neutral, isKnown := neutralValues[key]; !isKnown || t.Float(key, neutral) != neutral {
