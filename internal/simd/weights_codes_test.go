@@ -13,6 +13,7 @@ import (
 
 var (
 	narrowLevels = [16]int8{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7}
+	raisedLevels = [16]int8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
 	wideLevels   = [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
 )
 
@@ -21,10 +22,13 @@ var codings = []simd.Coding{
 	{Bits: 4, Levels: narrowLevels, GroupInputs: 32, Format: simd.Float16},
 	{Bits: 4, Levels: wideLevels, GroupInputs: 32, Format: simd.BFloat16},
 	{Bits: 4, Levels: narrowLevels, GroupInputs: 16, Format: simd.Float16, HasOffsets: true, IsNested: true},
+	{Bits: 4, Levels: raisedLevels, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
+	{Bits: 6, Lowest: -16, Highest: 15, GroupInputs: 32, Format: simd.Float16},
 	{Bits: 6, Highest: 31, GroupInputs: 32, Format: simd.Float16, HasOffsets: true},
 	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 64, Format: simd.BFloat16},
 	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 16, Format: simd.Float16, IsNested: true},
 	{Bits: 6, Highest: 31, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
+	{Bits: 8, GroupInputs: 32, Format: simd.Float16},
 	{Bits: 8, GroupInputs: 64, Format: simd.Float32},
 }
 

@@ -64,7 +64,7 @@ var types = map[uint32]*Type{
 	43: {Name: "F8_E4M3", substitute: "Q8_0"},
 }
 
-// These codings have only their levels so far.
+// These codings have only their levels. flat or nested adds the groups and the scales.
 var (
 	twoBits         = evenLevels(0, 4)
 	threeBitsSigned = evenLevels(-4, 8)
@@ -99,12 +99,14 @@ func evenLevels(lowest, count int) simd.Coding {
 	return c
 }
 
+// flat gives each group of 32 weights a scale of its own.
 func flat(c simd.Coding) simd.Coding {
 	c.GroupInputs = 32
 	c.Format = simd.Float16
 	return c
 }
 
+// nested gives each 256 weights a scale, and each of their groups a whole number that multiplies it.
 func nested(c simd.Coding, groupInputs int) simd.Coding {
 	c.GroupInputs = groupInputs
 	c.Format = simd.Float16
