@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/linattn/linattn/tokenizer"
 	"github.com/linattn/linattn/train"
@@ -146,8 +147,15 @@ func (r *reader) checkNothingIsDropped(c chat, tokens []int) error {
 			return fmt.Errorf(dropped+"messages of the role %q; give them another role", role)
 		}
 	}
-	if isDropped(removeThinking) {
-		r.note(dropped + "the thinking")
+
+	// Many templates keep the thinking of only the last answers, so it is the first that tells.
+	var hasRemoved bool
+	removeFirstThinking := func(m *tokenizer.Message) bool {
+		hasRemoved = hasRemoved || removeThinking(m)
+		return hasRemoved
+	}
+	if isDropped(removeFirstThinking) {
+		r.note(dropped + "the thinking of an answer")
 	}
 	return nil
 }
@@ -158,8 +166,13 @@ func removeCalls(m *tokenizer.Message) (isChanged bool) {
 	return isChanged
 }
 
+// removeThinking also finds thinking at the start of the content, where many data sets have it.
 func removeThinking(m *tokenizer.Message) (isChanged bool) {
-	isChanged = m.Thinking != ""
+	if _, answer, hasTag := strings.Cut(m.Content, "</think>"); hasTag && m.Role == assistant {
+		m.Content = strings.TrimLeft(answer, "\n")
+		isChanged = true
+	}
+	isChanged = isChanged || m.Thinking != ""
 	m.Thinking = ""
 	return isChanged
 }

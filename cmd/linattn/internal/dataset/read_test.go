@@ -242,6 +242,20 @@ func TestWhatIsSplitOrUnusedIsNoted(t *testing.T) {
 	}
 }
 
+func TestTheThinkingOfAnEarlierAnswerIsNotDroppedInSilence(t *testing.T) {
+	keepsOnlyTheLast := strings.Replace(plainTemplate, "{{ m.content }}",
+		`{{ m.reasoning_content ~ m.content if loop.last else m.content.split('</think>')[-1] }}`, 1)
+	for _, answer := range []string{
+		with(answer1, `"reasoning_content": "T"`),
+		`{"role": "assistant", "content": "<think>T</think>A"}`,
+	} {
+		set, _ := mustRead(t, "data", chatOf(user1, answer)+"\n"+chatOf(user1, answer, user1, answer),
+			optionsWith(t, keepsOnlyTheLast))
+		require.Len(t, set.Notes, 1)
+		assert.Regexp(t, "line 2: .* leaves out the thinking of an answer$", set.Notes[0])
+	}
+}
+
 func TestPiecesLoseNoText(t *testing.T) {
 	opt := optionsWith(t, "")
 	for _, text := range []string{strings.Repeat("Où est la gare ?\n", 40) + "Là.", strings.Repeat("é 語", sectionBytes/6+9)} {
