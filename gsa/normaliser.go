@@ -34,7 +34,20 @@ func (n *normaliser) add(x float64) (s, g float64) {
 		own = math.Exp(x - n.largest)
 	}
 	n.sum = old + own
-	return own / n.sum, -math.Log1p(own / old)
+	return own / n.sum, -logGrowth(old, own)
+}
+
+// logGrowth returns log((old + own)/old), far more accurately than a float32 can hold it.
+//
+// That is 2·atanh(y), where y = own/(2·old + own). In a long sequence nearly every y is small,
+// and three terms of the series then take a fraction of the time of [math.Log1p].
+func logGrowth(old, own float64) float64 {
+	y := own / (2*old + own)
+	if y > 1.0/32 {
+		return math.Log1p(own / old)
+	}
+	squared := y * y
+	return 2 * y * (1 + squared*(1.0/3+squared*(1.0/5)))
 }
 
 // rounded returns n as a state stores it.
@@ -62,7 +75,11 @@ func (a *adjoint) start(n, d normaliser) {
 //
 // With u = x - zₜ₋₁, the token has s = sigmoid(u), g = -softplus(u) and zₜ = zₜ₋₁ + softplus(u).
 func (a *adjoint) retreat(t int, s, g, ds, dg float32) float64 {
-	share, kept := float64(s), math.Exp(float64(g))
+	share := float64(s)
+	kept := 1 - share
+	if share > 0.5 {
+		kept = math.Exp(float64(g)) // the subtraction would magnify the rounding of s
+	}
 	du := share * (kept*float64(ds) - float64(dg))
 	dx := du + share*a.z
 	a.z = kept*a.z - du
