@@ -54,6 +54,9 @@
 // 16, so up to 15 tokens back in O, and over the whole sequence in the gates'
 // gradients.
 //
+// Workers share a head if there are too few heads for them: the forward pass by the state's
+// columns, and the backward pass by stretches of some hundreds of tokens.
+//
 // Any number of goroutines may call at once. A call keeps no reference to its
 // arguments, and leaves no goroutine or changed floating-point mode behind.
 package gla

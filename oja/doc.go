@@ -13,7 +13,7 @@
 //
 // Shapes, groups of heads, views, aliasing and guarantees are those of package gla, and the limit
 // on accuracy is that of package delta, for values that stay parallel. Each output depends on a
-// whole row of the state, so workers do not share a head.
+// whole row of the state, so workers share a head only in the backward pass.
 //
 // A decoding step is fastest on states that lie in memory as [V,K], passed as a permuted view.
 // In the usual order it transposes each state twice.

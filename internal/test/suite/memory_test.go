@@ -185,3 +185,16 @@ func TestBackwardScratchIsSmall(t *testing.T) {
 		}
 	})
 }
+
+// What a head keeps for each token is kept once, however many workers share the head.
+func TestWorkersShareAHeadsScratch(t *testing.T) {
+	const workers = 8
+	withProcs(t, workers)
+	c := draw(t, synth.Spec{Rule: rules.Delta, T: 8192, H: 1, K: 32, V: 64, Gate: synth.Key})
+	dst := c.destinations()
+	bytesOn := func(workers int) float64 {
+		c := c.withWorkers(workers)
+		return scratch(t, func() error { return rule.BackwardInto(dst.d, c.in, c.grad, c.opt) })
+	}
+	require.Less(t, bytesOn(workers), 1.5*bytesOn(1))
+}
