@@ -1,6 +1,10 @@
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"runtime"
+
+	"golang.org/x/sys/cpu"
+)
 
 // Features is a set of CPU features beyond those that a [Set] needs. A few kernels have a faster
 // form for one of them.
@@ -8,9 +12,10 @@ type Features uint
 
 // The features.
 const (
-	VNNI    Features = 1 << iota // AVX512-VNNI, a dot product of bytes.
-	DotBF16                      // AVX512-BF16, a dot product of bfloat16 values.
-	DotInt8                      // NEON's dot product of bytes.
+	VNNI       Features = 1 << iota // AVX512-VNNI, a dot product of bytes.
+	DotBF16                         // AVX512-BF16, a dot product of bfloat16 values.
+	DotInt8                         // NEON's dot product of bytes.
+	MatrixInt8                      // NEON's product of small matrices of bytes, I8MM.
 
 	// shortSums belongs to some weights and not to the CPU: their levels are so small that x86 can sum
 	// a group's products in 16 bits. [integerEncoding] has the details.
@@ -31,6 +36,12 @@ func (set Set) Features() Features {
 	}
 	if set == NEON && cpu.ARM64.HasASIMDDP {
 		found |= DotInt8
+	}
+	// Apple's M2 and M4 multiply no faster with the matrix instruction than with the dot product,
+	// so the shuffles around it would be a loss.
+	madeByApple := runtime.GOOS == "darwin" || runtime.GOOS == "ios"
+	if set == NEON && cpu.ARM64.HasI8MM && !madeByApple {
+		found |= MatrixInt8
 	}
 	return found
 }

@@ -3,6 +3,7 @@ package simd_test
 import (
 	"bytes"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -37,12 +38,14 @@ func TestFeaturesFollowTheCPU(t *testing.T) {
 		{simd.AVX512, simd.VNNI, &cpu.X86.HasAVX512VNNI},
 		{simd.AVX512, simd.DotBF16, &cpu.X86.HasAVX512BF16},
 		{simd.NEON, simd.DotInt8, &cpu.ARM64.HasASIMDDP},
+		{simd.NEON, simd.MatrixInt8, &cpu.ARM64.HasI8MM},
 	} {
+		isLeftOut := c.feature == simd.MatrixInt8 && runtime.GOOS == "darwin"
 		had := *c.present
 		t.Cleanup(func() { *c.present = had })
 		for _, present := range []bool{false, true} {
 			*c.present = present
-			require.Equal(t, present, c.set.Features().Has(c.feature))
+			require.Equal(t, present && !isLeftOut, c.set.Features().Has(c.feature))
 			require.Zero(t, simd.AVX2.Features()|simd.Go.Features())
 		}
 	}

@@ -11,7 +11,7 @@ import (
 //
 // A slab starts with a row of stored scales for each group or nest, and then as many of offsets. In a nested
 // coding their factors follow, with a byte for each of four groups in a word. The codes come last, in rounds
-// of 16 inputs. The generator's decode says how a round lies.
+// of 16 inputs. The generator's decoder says how a round lies.
 type codeSlabs struct {
 	Coding
 	set Set

@@ -62,7 +62,7 @@ func eachCodedKind(t *testing.T, coding simd.Coding, test func(*testing.T, simd.
 			return simd.NewCodedWeights(set, coding, rows, cols)
 		}}}
 		for _, features := range featuresToTest(set) {
-			kinds = append(kinds, weightKind{fmt.Sprintf("features %03b", features), func(rows, cols int) *simd.Weights {
+			kinds = append(kinds, weightKind{fmt.Sprintf("features %04b", features), func(rows, cols int) *simd.Weights {
 				return simd.NewIntegerWeights(set, features, coding, rows, cols)
 			}})
 		}
@@ -71,8 +71,15 @@ func eachCodedKind(t *testing.T, coding simd.Coding, test func(*testing.T, simd.
 }
 
 func TestCodedProductsAreExactOnIntegers(t *testing.T) {
-	// These reach every height of tile, with the codes expanded and not, and a last slab that is not whole.
-	sizes := []productSize{{rows: 1, in: 768, out: 33}, {rows: 7, in: 256, out: 32}, {rows: 11, in: 256, out: 5}}
+	// These reach every height of tile, with the codes expanded, paired and neither, and a last slab that is not whole.
+	sizes := []productSize{
+		{rows: 1, in: 768, out: 33},
+		{rows: 7, in: 256, out: 32},
+		{rows: 11, in: 256, out: 5},
+		{rows: 14, in: 256, out: 5},
+		{rows: 26, in: 256, out: 32},
+		{rows: 29, in: 256, out: 5},
+	}
 	for n, coding := range codings {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
@@ -171,17 +178,20 @@ func TestTheLargestSumsAreExact(t *testing.T) {
 	}
 }
 
-// A product with many rows expands the codes first, and one with few decodes them as it goes.
+// A product with many rows expands the codes first and may sum in blocks. One with few decodes them as it goes.
 func TestARoundedRowHasTheSameBitsInAnyProduct(t *testing.T) {
-	const rows, in, out = 13, 600, 40
+	const rows, in, out = 25, 600, 40
 	eachKind(t, roundedKinds, func(t *testing.T, set simd.Set, kind weightKind) {
 		r := newRig(t, set, 1, true)
 		x, w := r.values(rows, in), r.values(out, in)
-		all, few := r.poisoned(rows, out), r.poisoned(7, out)
+		all := r.poisoned(rows, out)
 		r.multiply(kind, *all.view(), simd.View{}, x.Mat, w.Mat)
-		r.multiply(kind, *few.view(), simd.View{}, x.Top(few.Rows), w.Mat)
-		for i := range few.Rows {
-			require.True(t, slices.Equal(all.Row(i), few.Row(i)), "row %d", i)
+		for _, n := range []int{7, 13} {
+			first, few := rows-n, r.poisoned(n, out)
+			r.multiply(kind, *few.view(), simd.View{}, x.RowRange(first, n), w.Mat)
+			for i := range n {
+				require.True(t, slices.Equal(all.Row(first+i), few.Row(i)), "row %d of %d", i, n)
+			}
 		}
 	})
 }

@@ -79,6 +79,13 @@ func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scra
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	// From this many rows on, decoding the weights once costs less than doing so for each tile.
 	const manyRows = 9
+	inBlocks := e.features.Has(MatrixInt8) && p.dst.Rows >= blockRows
+	if last := p.dst.Rows - 1; inBlocks && last%2 == 0 {
+		// Blocks take the rows in pairs. The sums are exact, so a row has the same bits from either kernel.
+		e.multiply(set, p.rowRange(0, last), scratch)
+		e.multiply(set, p.rowRange(last, 1), scratch)
+		return
+	}
 	slab := e.sections(p.w, 4*p.x.Cols)
 	w := slabCodes{
 		codes:      slab.codes.p,
@@ -91,6 +98,10 @@ func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 
 	kernel := Set.mulCodes8
 	switch {
+	case inBlocks:
+		paired := scratch.loaded.panel(p.x.Cols) // Narrow codes are expanded there too, and paired in place.
+		set.pairWords(e.features, paired, e.bytes(&slab, scratch))
+		kernel, w.codes = Set.mulBlocks, wordsAs[uint32](paired).p
 	case e.Bits == 8 || p.dst.Rows >= manyRows:
 		w.codes = e.bytes(&slab, scratch)
 	case e.Bits == 4:

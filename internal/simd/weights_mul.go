@@ -152,6 +152,12 @@ type slabProduct struct {
 	ahead       uintptr // The slab to prefetch meanwhile.
 }
 
+// rowRange returns the product for n of the rows, from row first.
+func (p slabProduct) rowRange(first, n int) slabProduct {
+	p.dst, p.addend, p.x = p.dst.RowRange(first, n), p.addend.RowRange(first, n), p.x.RowRange(first, n)
+	return p
+}
+
 // pace returns the kernel's argument that spreads the prefetching evenly over all the rows,
 // if so many bytes of the next slab belong to each round of its inner loop.
 func (p slabProduct) pace(roundBytes int) int { return roundBytes << abi.PaceShift / p.dst.Rows }

@@ -42,14 +42,18 @@ func pairKind(set simd.Set) weightKind {
 	}
 }
 
-// featuresToTest returns none of the set's features, and then all of them if it has any.
+// featuresToTest returns none of the set's features, and then all of them if it has any. Plain Go
+// is also given the matrix instruction, so that its path is tested on every machine.
 func featuresToTest(set simd.Set) []simd.Features {
-	return slices.Compact([]simd.Features{0, set.Features()})
+	if set == simd.Go {
+		return []simd.Features{0, simd.MatrixInt8}
+	}
+	return slices.Compact([]simd.Features{0, set.Features() &^ simd.MatrixInt8, set.Features()})
 }
 
 func roundedKind(set simd.Set, features simd.Features, bits int) weightKind {
 	return weightKind{
-		name: fmt.Sprintf("%d bits with features %03b", bits, features),
+		name: fmt.Sprintf("%d bits with features %04b", bits, features),
 		make: func(rows, cols int) *simd.Weights {
 			return simd.NewRoundedWeights(set, features, bits, rows, cols, nil)
 		},

@@ -233,6 +233,10 @@ func mulCodes8AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *floa
 //go:noescape
 func mulCodes8AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
+func (set Set) mulBlocks(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
+	mulBlocksGo(dst, addend, x, scales, totals, ahead, pace, w, centre)
+}
+
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 	switch {
 	case set == AVX512:
@@ -300,6 +304,8 @@ func expand6AVX512(dst Mat, w *uint32, table *codeTable)
 
 //go:noescape
 func expand6AVX2(dst Mat, w *uint32, table *codeTable)
+
+func (set Set) pairWords(features Features, dst Mat, src *uint32) { pairWordsGo(dst, src) }
 
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	switch {

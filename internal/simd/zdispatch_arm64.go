@@ -145,6 +145,18 @@ func mulCodes8NEONDotInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float3
 //go:noescape
 func mulCodes8NEON(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
+func (set Set) mulBlocks(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
+	switch {
+	case set == NEON && features.Has(MatrixInt8):
+		mulBlocksNEONMatrixInt8(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	default:
+		mulBlocksGo(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	}
+}
+
+//go:noescape
+func mulBlocksNEONMatrixInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 	switch {
 	case set == NEON:
@@ -192,6 +204,18 @@ func (set Set) expand6(dst Mat, w *uint32, table *codeTable) {
 
 //go:noescape
 func expand6NEON(dst Mat, w *uint32, table *codeTable)
+
+func (set Set) pairWords(features Features, dst Mat, src *uint32) {
+	switch {
+	case set == NEON && features.Has(MatrixInt8):
+		pairWordsNEONMatrixInt8(dst, src)
+	default:
+		pairWordsGo(dst, src)
+	}
+}
+
+//go:noescape
+func pairWordsNEONMatrixInt8(dst Mat, src *uint32)
 
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	switch {

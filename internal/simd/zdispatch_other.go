@@ -48,6 +48,10 @@ func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, scales M
 	mulCodes8Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 }
 
+func (set Set) mulBlocks(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
+	mulBlocksGo(dst, addend, x, scales, totals, ahead, pace, w, centre)
+}
+
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) { rotateGo(dst, x, factors, signs) }
 
 func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction) {
@@ -57,6 +61,8 @@ func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFac
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) { expand4Go(dst, w, table) }
 
 func (set Set) expand6(dst Mat, w *uint32, table *codeTable) { expand6Go(dst, w, table) }
+
+func (set Set) pairWords(features Features, dst Mat, src *uint32) { pairWordsGo(dst, src) }
 
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	widenBytesGo(dst, w, scales, offsets, groupRows, zero)

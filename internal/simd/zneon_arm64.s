@@ -26,30 +26,30 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -73,7 +73,7 @@ l6:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l9
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -85,215 +85,175 @@ l8:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l9:
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F24
-	ADD R8<<0, R7, R19
-	FMOVQ 16(R19), F25
-	ADD R8<<0, R7, R19
-	FMOVQ 32(R19), F26
-	ADD R8<<0, R7, R19
-	FMOVQ 48(R19), F27
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVQ 0(R4), F24
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVQ 0(R19), F25
 	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 4(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVQ 0(R19), F26
+	FMOVQ 0(R6), F27
 	ADD R5<<0, R6, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVQ 0(R19), F28
 	ADD R5<<1, R6, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 0(R19), F29
+	VLD1 (R7), [V30.S4, V31.S4]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD R8<<0, R7, R19
+	VLD1 (R19), [V30.S4, V31.S4]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	ADD R8<<0, R7, R19
+	FLDPQ 32(R19), (F30, F31)
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
 	ADD R8<<1, R7, R7
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 8(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R6, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	VLD1 (R7), [V30.S4, V31.S4]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
 	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F24
+	VLD1 (R19), [V30.S4, V31.S4]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
 	ADD R8<<0, R7, R19
-	FMOVQ 16(R19), F25
-	ADD R8<<0, R7, R19
-	FMOVQ 32(R19), F26
-	ADD R8<<0, R7, R19
-	FMOVQ 48(R19), F27
-	FMOVS 12(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R6, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FLDPQ 32(R19), (F30, F31)
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
 	ADD R8<<1, R7, R7
 	ADD $16, R4, R4
 	ADD $16, R6, R6
-	ADD $-4, R9, R9
+	SUB $4, R9, R9
 	CMP $4, R9
 	BGE l6
 l7:
 	CMP $1, R9
 	BLT l11
 l10:
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R4), F24
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F25
 	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F26
+	FMOVS 0(R6), F27
+	ADD R5<<0, R6, R19
 	FMOVS 0(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVS 0(R19), F29
+	VLD1 (R7), [V30.S4, V31.S4]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
 	ADD R8<<0, R7, R7
 	ADD $4, R4, R4
 	ADD $4, R6, R6
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l10
 l11:
@@ -463,22 +423,22 @@ l5:
 	CMP R19, R15
 	BGT l15
 l14:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -502,7 +462,7 @@ l16:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l19
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -514,157 +474,120 @@ l18:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l19:
-	FMOVQ 0(R7), F16
-	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F16
-	ADD R8<<0, R7, R19
-	FMOVQ 16(R19), F17
-	ADD R8<<0, R7, R19
-	FMOVQ 32(R19), F18
-	ADD R8<<0, R7, R19
-	FMOVQ 48(R19), F19
-	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R4), F16
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R19), F17
 	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 4(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R6), F19
+	VLD1 (R7), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD R8<<0, R7, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
 	ADD R8<<1, R7, R7
-	FMOVQ 0(R7), F16
-	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R7), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
 	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F16
-	ADD R8<<0, R7, R19
-	FMOVQ 16(R19), F17
-	ADD R8<<0, R7, R19
-	FMOVQ 32(R19), F18
-	ADD R8<<0, R7, R19
-	FMOVQ 48(R19), F19
-	FMOVS 12(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD R8<<1, R7, R7
 	ADD $16, R4, R4
 	ADD $16, R6, R6
-	ADD $-4, R9, R9
+	SUB $4, R9, R9
 	CMP $4, R9
 	BGE l16
 l17:
 	CMP $1, R9
 	BLT l21
 l20:
-	FMOVQ 0(R7), F16
-	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R4)(R5), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 0(R4), F16
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F17
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVS 0(R19), F18
+	FMOVS 0(R6), F19
+	VLD1 (R7), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
 	ADD R8<<0, R7, R7
 	ADD $4, R4, R4
 	ADD $4, R6, R6
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l20
 l21:
@@ -792,14 +715,14 @@ l15:
 	CMP R19, R15
 	BGT l25
 l24:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -821,7 +744,7 @@ l26:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l29
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -833,100 +756,72 @@ l28:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l29:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R4)(R5), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F8
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F9
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F10
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F11
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R4), F8
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R19), F9
+	VLD1 (R6), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81161 // fmla v1.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a3 // fmla v3.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91165 // fmla v5.4s, v11.4s, v9.s[1]
+	WORD $0x4fa91186 // fmla v6.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a7 // fmla v7.4s, v13.4s, v9.s[1]
 	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVS 8(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	VLD1 (R6), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
+	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a7 // fmla v7.4s, v13.4s, v9.s[2]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F8
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F9
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F10
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F11
-	FMOVS 12(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	VLD1 (R19), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81961 // fmla v1.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a3 // fmla v3.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91965 // fmla v5.4s, v11.4s, v9.s[3]
+	WORD $0x4fa91986 // fmla v6.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a7 // fmla v7.4s, v13.4s, v9.s[3]
 	ADD R7<<1, R6, R6
 	ADD $16, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l26
 l27:
 	CMP $1, R8
 	BLT l31
 l30:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R4)(R5), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F9
+	VLD1 (R6), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
 	ADD R7<<0, R6, R6
 	ADD $4, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l30
 l31:
@@ -1012,10 +907,10 @@ l25:
 	CMP R19, R15
 	BGT l35
 l34:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -1037,7 +932,7 @@ l36:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l39
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -1049,72 +944,48 @@ l38:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l39:
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F5
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F6
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F7
-	FMOVS 4(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e2 // fmla v2.4s, v7.4s, v4.s[1]
+	WORD $0x4fa41103 // fmla v3.4s, v8.4s, v4.s[1]
 	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 8(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
+	WORD $0x4f841903 // fmla v3.4s, v8.4s, v4.s[2]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F5
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F6
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F7
-	FMOVS 12(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e2 // fmla v2.4s, v7.4s, v4.s[3]
+	WORD $0x4fa41903 // fmla v3.4s, v8.4s, v4.s[3]
 	ADD R7<<1, R6, R6
 	ADD $16, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l36
 l37:
 	CMP $1, R8
 	BLT l41
 l40:
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R7<<0, R6, R6
 	ADD $4, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l40
 l41:
@@ -1194,14 +1065,14 @@ l44:
 	CMP R19, R15
 	BGT l47
 l46:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -1227,7 +1098,7 @@ l48:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l51
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -1239,129 +1110,96 @@ l50:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l51:
-	FMOVQ 0(R8), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F8
-	FMOVS 4(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F9
 	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 4(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F10
+	FMOVQ 0(R6), F11
 	ADD R5<<0, R6, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F12
 	ADD R5<<1, R6, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 4(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F13
+	FMOVQ 0(R7), F14
 	ADD R5<<0, R7, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F15
+	FMOVQ 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
 	ADD R9<<1, R8, R8
-	FMOVQ 0(R8), F8
-	FMOVS 8(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 8(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R6, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 8(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R7, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R8), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
 	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F8
-	FMOVS 12(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R6, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 12(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R7, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
 	ADD R9<<1, R8, R8
 	ADD $16, R4, R4
 	ADD $16, R6, R6
 	ADD $16, R7, R7
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l48
 l49:
 	CMP $1, R10
 	BLT l53
 l52:
-	FMOVQ 0(R8), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F9
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 0(R19), F10
+	FMOVS 0(R6), F11
+	ADD R5<<0, R6, R19
+	FMOVS 0(R19), F12
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 0(R19), F13
+	FMOVS 0(R7), F14
+	ADD R5<<0, R7, R19
+	FMOVS 0(R19), F15
+	FMOVQ 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R9<<0, R8, R8
 	ADD $4, R4, R4
 	ADD $4, R6, R6
 	ADD $4, R7, R7
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l52
 l53:
@@ -1477,10 +1315,10 @@ l47:
 	CMP R19, R15
 	BGT l57
 l56:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -1504,7 +1342,7 @@ l58:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l61
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -1516,76 +1354,60 @@ l60:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l61:
-	FMOVQ 0(R7), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F4
-	FMOVS 4(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R4), F4
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F5
 	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 4(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F6
+	FMOVQ 0(R6), F7
+	FMOVQ 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
 	ADD R8<<1, R7, R7
-	FMOVQ 0(R7), F4
-	FMOVS 8(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 8(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R7), F8
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
 	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F4
-	FMOVS 12(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F8
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
 	ADD R8<<1, R7, R7
 	ADD $16, R4, R4
 	ADD $16, R6, R6
-	ADD $-4, R9, R9
+	SUB $4, R9, R9
 	CMP $4, R9
 	BGE l58
 l59:
 	CMP $1, R9
 	BLT l63
 l62:
-	FMOVQ 0(R7), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R19
 	FMOVS 0(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F6
+	FMOVS 0(R6), F7
+	FMOVQ 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	ADD R8<<0, R7, R7
 	ADD $4, R4, R4
 	ADD $4, R6, R6
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l62
 l63:
@@ -1665,7 +1487,7 @@ l57:
 	CMP R19, R15
 	BGT l67
 l66:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -1687,7 +1509,7 @@ l68:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l71
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -1699,36 +1521,33 @@ l70:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l71:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R7<<1, R6, R6
-	FMOVQ 0(R6), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R6), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R7<<1, R6, R6
 	ADD $16, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l68
 l69:
 	CMP $1, R8
 	BLT l73
 l72:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R6
 	ADD $4, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l72
 l73:
@@ -1796,14 +1615,14 @@ l76:
 	CMP R19, R15
 	BGT l79
 l78:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -1829,7 +1648,7 @@ l80:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l83
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -1841,127 +1660,94 @@ l82:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l83:
-	FMOVS 0(R8), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R8)(R9), F8
-	FMOVS 4(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F9
 	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 4(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F10
+	FMOVQ 0(R6), F11
 	ADD R5<<0, R6, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F12
 	ADD R5<<1, R6, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 4(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F13
+	FMOVQ 0(R7), F14
 	ADD R5<<0, R7, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F15
+	FMOVS 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	FMOVS (R8)(R9), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
 	ADD R9<<1, R8, R8
-	FMOVS 0(R8), F8
-	FMOVS 8(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 8(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R6, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 8(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R7, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R8)(R9), F8
-	FMOVS 12(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R6, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<1, R6, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 12(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R7, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 0(R8), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
+	FMOVS (R8)(R9), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
 	ADD R9<<1, R8, R8
 	ADD $16, R4, R4
 	ADD $16, R6, R6
 	ADD $16, R7, R7
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l80
 l81:
 	CMP $1, R10
 	BLT l85
 l84:
-	FMOVS 0(R8), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F9
 	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R5), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 0(R19), F10
+	FMOVS 0(R6), F11
+	ADD R5<<0, R6, R19
+	FMOVS 0(R19), F12
 	ADD R5<<1, R6, R19
-	FMOVS 0(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 0(R7), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R7)(R5), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 0(R19), F13
+	FMOVS 0(R7), F14
+	ADD R5<<0, R7, R19
+	FMOVS 0(R19), F15
+	FMOVS 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R9<<0, R8, R8
 	ADD $4, R4, R4
 	ADD $4, R6, R6
 	ADD $4, R7, R7
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l84
 l85:
@@ -2077,10 +1863,10 @@ l79:
 	CMP R19, R15
 	BGT l89
 l88:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -2104,7 +1890,7 @@ l90:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l93
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -2116,74 +1902,58 @@ l92:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l93:
-	FMOVS 0(R7), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 0(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS (R7)(R8), F4
-	FMOVS 4(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R4), F4
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F5
 	ADD R5<<1, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 4(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F6
+	FMOVQ 0(R6), F7
+	FMOVS 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	FMOVS (R7)(R8), F8
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
 	ADD R8<<1, R7, R7
-	FMOVS 0(R7), F4
-	FMOVS 8(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 8(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS (R7)(R8), F4
-	FMOVS 12(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVS 0(R7), F8
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	FMOVS (R7)(R8), F8
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
 	ADD R8<<1, R7, R7
 	ADD $16, R4, R4
 	ADD $16, R6, R6
-	ADD $-4, R9, R9
+	SUB $4, R9, R9
 	CMP $4, R9
 	BGE l90
 l91:
 	CMP $1, R9
 	BLT l95
 l94:
-	FMOVS 0(R7), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<1, R4, R19
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R19
 	FMOVS 0(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 0(R6), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F6
+	FMOVS 0(R6), F7
+	FMOVS 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
 	ADD R8<<0, R7, R7
 	ADD $4, R4, R4
 	ADD $4, R6, R6
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l94
 l95:
@@ -2263,7 +2033,7 @@ l89:
 	CMP R19, R15
 	BGT l99
 l98:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -2285,7 +2055,7 @@ l100:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l103
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -2297,34 +2067,31 @@ l102:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l103:
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVS (R6)(R7), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R7<<1, R6, R6
-	FMOVS 0(R6), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R6), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	FMOVS (R6)(R7), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R7<<1, R6, R6
 	ADD $16, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l100
 l101:
 	CMP $1, R8
 	BLT l105
 l104:
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R6
 	ADD $4, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l104
 l105:
@@ -2406,30 +2173,30 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -2448,7 +2215,7 @@ l9:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l12
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -2460,208 +2227,161 @@ l11:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l12:
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 16(R4), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 20(R4), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
 	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F25
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F26
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F27
-	FMOVS (R4)(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 16(R4), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 20(R4), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
 	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F25
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F26
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F27
-	FMOVS (R4)(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l9
 l10:
 	CMP $1, R8
 	BLT l14
 l13:
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R4), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 16(R4), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 20(R4), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l13
 l14:
@@ -2787,22 +2507,22 @@ l5:
 	CMP R19, R15
 	BGT l16
 l15:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -2814,7 +2534,7 @@ l15:
 	MOVD b_Rows+72(FP), R8
 	CMP $3, R8
 	BLT l17
-	ADD $-3, R8, R8
+	SUB $3, R8, R8
 l17:
 	CMP $4, R8
 	BLT l21
@@ -2825,7 +2545,7 @@ l20:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l23
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -2837,154 +2557,114 @@ l22:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l23:
-	FMOVQ 0(R6), F16
-	FMOVQ 16(R6), F17
-	FMOVQ 32(R6), F18
-	FMOVQ 48(R6), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F16
 	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F17
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F18
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F19
-	FMOVS (R4)(R5), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F16
-	FMOVQ 16(R6), F17
-	FMOVQ 32(R6), F18
-	FMOVQ 48(R6), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F16
 	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F17
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F18
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F19
-	FMOVS (R4)(R5), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l20
 l21:
 	CMP $1, R8
 	BLT l25
 l24:
-	FMOVQ 0(R6), F16
-	FMOVQ 16(R6), F17
-	FMOVQ 32(R6), F18
-	FMOVQ 48(R6), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l24
 l25:
@@ -2997,7 +2677,7 @@ l25:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l27
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -3265,14 +2945,14 @@ l16:
 	CMP R19, R15
 	BGT l29
 l28:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -3284,7 +2964,7 @@ l28:
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
 	BLT l30
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 l30:
 	CMP $4, R8
 	BLT l34
@@ -3295,7 +2975,7 @@ l33:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l36
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -3307,100 +2987,74 @@ l35:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l36:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F8
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F9
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F10
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F11
-	FMOVS (R4)(R5), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVD 0(R4), F8
+	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R19), F8
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F8
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F9
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F10
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F11
-	FMOVS (R4)(R5), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVD 0(R4), F8
+	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R19), F8
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l33
 l34:
 	CMP $1, R8
 	BLT l38
 l37:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVD 0(R4), F8
+	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l37
 l38:
@@ -3413,7 +3067,7 @@ l38:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l40
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -3600,10 +3254,10 @@ l29:
 	CMP R19, R15
 	BGT l42
 l41:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -3622,7 +3276,7 @@ l46:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l49
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -3634,73 +3288,54 @@ l48:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l49:
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F4
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F5
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F6
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F7
-	FMOVS (R4)(R5), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F4
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F5
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F6
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F7
-	FMOVS (R4)(R5), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l46
 l47:
 	CMP $1, R8
 	BLT l51
 l50:
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l50
 l51:
@@ -3761,14 +3396,14 @@ l52:
 	CMP R19, R15
 	BGT l55
 l54:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -3780,7 +3415,7 @@ l54:
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
 	BLT l56
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 l56:
 	CMP $4, R8
 	BLT l60
@@ -3791,7 +3426,7 @@ l59:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l62
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -3803,121 +3438,81 @@ l61:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l62:
-	FMOVQ 0(R6), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F8
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F8
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l59
 l60:
 	CMP $1, R8
 	BLT l64
 l63:
-	FMOVQ 0(R6), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l63
 l64:
@@ -3930,7 +3525,7 @@ l64:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l66
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -4189,10 +3784,10 @@ l55:
 	CMP R19, R15
 	BGT l68
 l67:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -4204,7 +3799,7 @@ l67:
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
 	BLT l69
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 l69:
 	CMP $4, R8
 	BLT l73
@@ -4215,7 +3810,7 @@ l72:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l75
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -4227,73 +3822,54 @@ l74:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l75:
-	FMOVQ 0(R6), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7<<0, R6, R19
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
 	FMOVQ 0(R19), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l72
 l73:
 	CMP $1, R8
 	BLT l77
 l76:
-	FMOVQ 0(R6), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l76
 l77:
@@ -4306,7 +3882,7 @@ l77:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l79
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -4469,7 +4045,7 @@ l68:
 	CMP R19, R15
 	BGT l81
 l80:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -4488,7 +4064,7 @@ l85:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l88
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -4500,37 +4076,39 @@ l87:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l88:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS (R4)(R5), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F1
-	FMOVS (R4)(R5), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l85
 l86:
 	CMP $1, R8
 	BLT l90
 l89:
-	FMOVQ 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l89
 l90:
@@ -4582,14 +4160,14 @@ l91:
 	CMP R19, R15
 	BGT l94
 l93:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -4608,7 +4186,7 @@ l98:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l101
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -4620,119 +4198,79 @@ l100:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l101:
-	FMOVS 0(R6), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R7), F8
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F8
 	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 16(R19), F9
+	FMOVS (R6)(R7), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVS 0(R6), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R7), F8
-	FMOVS (R4)(R5), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F8
 	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 16(R19), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 20(R19), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 24(R19), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 28(R19), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 16(R19), F9
+	FMOVS (R6)(R7), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l98
 l99:
 	CMP $1, R8
 	BLT l103
 l102:
-	FMOVS 0(R6), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 4(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 8(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 12(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 16(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 20(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 24(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 28(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l102
 l103:
@@ -4818,10 +4356,10 @@ l94:
 	CMP R19, R15
 	BGT l105
 l104:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -4840,7 +4378,7 @@ l109:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l112
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -4852,71 +4390,52 @@ l111:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l112:
-	FMOVS 0(R6), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS (R6)(R7), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F4
+	FMOVS (R6)(R7), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVS 0(R6), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	FMOVS (R6)(R7), F4
-	FMOVS (R4)(R5), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R5<<0, R4, R19
-	FMOVS 4(R19), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 12(R19), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R19), F4
+	FMOVS (R6)(R7), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l109
 l110:
 	CMP $1, R8
 	BLT l114
 l113:
-	FMOVS 0(R6), F4
-	FMOVS 0(R4), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R4), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R4), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R4), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l113
 l114:
@@ -4974,7 +4493,7 @@ l105:
 	CMP R19, R15
 	BGT l116
 l115:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -4993,7 +4512,7 @@ l120:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l123
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -5005,35 +4524,37 @@ l122:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l123:
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
-	FMOVS (R4)(R5), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	FMOVS (R6)(R7), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R6)(R7), F1
-	FMOVS (R4)(R5), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	FMOVS (R6)(R7), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	ADD $-4, R8, R8
+	SUB $4, R8, R8
 	CMP $4, R8
 	BGE l120
 l121:
 	CMP $1, R8
 	BLT l125
 l124:
-	FMOVS 0(R6), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l124
 l125:
@@ -5099,22 +4620,22 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5134,7 +4655,7 @@ l6:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l9
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -5146,147 +4667,114 @@ l8:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l9:
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 128(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 256(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 384(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R4), F16
+	FMOVQ 128(R4), F17
+	FMOVQ 256(R4), F18
+	FMOVQ 384(R4), F19
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F16
-	ADD R6<<0, R5, R19
-	FMOVQ 16(R19), F17
-	ADD R6<<0, R5, R19
-	FMOVQ 32(R19), F18
-	ADD R6<<0, R5, R19
-	FMOVQ 48(R19), F19
-	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 132(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 260(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 388(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
 	ADD R6<<1, R5, R5
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 136(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 264(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 392(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F16
-	ADD R6<<0, R5, R19
-	FMOVQ 16(R19), F17
-	ADD R6<<0, R5, R19
-	FMOVQ 32(R19), F18
-	ADD R6<<0, R5, R19
-	FMOVQ 48(R19), F19
-	FMOVS 12(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 140(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 268(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 396(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l6
 l7:
 	CMP $1, R7
 	BLT l11
 l10:
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 128(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 256(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 384(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVS 0(R4), F16
+	FMOVS 128(R4), F17
+	FMOVS 256(R4), F18
+	FMOVS 384(R4), F19
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l10
 l11:
@@ -5414,10 +4902,10 @@ l5:
 	CMP R19, R15
 	BGT l15
 l14:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5437,7 +4925,7 @@ l16:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l19
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -5449,72 +4937,48 @@ l18:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l19:
-	FMOVQ 0(R5), F4
-	FMOVQ 16(R5), F5
-	FMOVQ 32(R5), F6
-	FMOVQ 48(R5), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R4), F4
+	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F4
-	ADD R6<<0, R5, R19
-	FMOVQ 16(R19), F5
-	ADD R6<<0, R5, R19
-	FMOVQ 32(R19), F6
-	ADD R6<<0, R5, R19
-	FMOVQ 48(R19), F7
-	FMOVS 4(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e2 // fmla v2.4s, v7.4s, v4.s[1]
+	WORD $0x4fa41103 // fmla v3.4s, v8.4s, v4.s[1]
 	ADD R6<<1, R5, R5
-	FMOVQ 0(R5), F4
-	FMOVQ 16(R5), F5
-	FMOVQ 32(R5), F6
-	FMOVQ 48(R5), F7
-	FMOVS 8(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
+	WORD $0x4f841903 // fmla v3.4s, v8.4s, v4.s[2]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F4
-	ADD R6<<0, R5, R19
-	FMOVQ 16(R19), F5
-	ADD R6<<0, R5, R19
-	FMOVQ 32(R19), F6
-	ADD R6<<0, R5, R19
-	FMOVQ 48(R19), F7
-	FMOVS 12(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e2 // fmla v2.4s, v7.4s, v4.s[3]
+	WORD $0x4fa41903 // fmla v3.4s, v8.4s, v4.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l16
 l17:
 	CMP $1, R7
 	BLT l21
 l20:
-	FMOVQ 0(R5), F4
-	FMOVQ 16(R5), F5
-	FMOVQ 32(R5), F6
-	FMOVQ 48(R5), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R4), F4
+	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l20
 l21:
@@ -5594,14 +5058,14 @@ l24:
 	CMP R19, R15
 	BGT l27
 l26:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5621,7 +5085,7 @@ l28:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l31
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -5633,106 +5097,82 @@ l30:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l31:
-	FMOVQ 0(R5), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 128(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 256(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 384(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 512(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 640(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 768(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 896(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 128(R4), F9
+	FMOVQ 256(R4), F10
+	FMOVQ 384(R4), F11
+	FMOVQ 512(R4), F12
+	FMOVQ 640(R4), F13
+	FMOVQ 768(R4), F14
+	FMOVQ 896(R4), F15
+	FMOVQ 0(R5), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F8
-	FMOVS 4(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 132(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 260(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 388(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 516(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 644(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 772(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 900(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
 	ADD R6<<1, R5, R5
-	FMOVQ 0(R5), F8
-	FMOVS 8(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 136(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 264(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 392(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 520(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 648(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 776(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 904(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R5), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F8
-	FMOVS 12(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 140(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 268(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 396(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 524(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 652(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 780(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 908(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l28
 l29:
 	CMP $1, R7
 	BLT l33
 l32:
-	FMOVQ 0(R5), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 0(R4), F8
 	FMOVS 128(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 256(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 384(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 512(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 640(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 768(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 896(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 256(R4), F10
+	FMOVS 384(R4), F11
+	FMOVS 512(R4), F12
+	FMOVS 640(R4), F13
+	FMOVS 768(R4), F14
+	FMOVS 896(R4), F15
+	FMOVQ 0(R5), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l32
 l33:
@@ -5848,7 +5288,7 @@ l27:
 	CMP R19, R15
 	BGT l37
 l36:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5868,7 +5308,7 @@ l38:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l41
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -5880,36 +5320,33 @@ l40:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l41:
-	FMOVQ 0(R5), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R4), F1
+	FMOVQ 0(R5), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R6<<1, R5, R5
-	FMOVQ 0(R5), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R5), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l38
 l39:
 	CMP $1, R7
 	BLT l43
 l42:
-	FMOVQ 0(R5), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R5), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l42
 l43:
@@ -5977,14 +5414,14 @@ l46:
 	CMP R19, R15
 	BGT l49
 l48:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -6004,7 +5441,7 @@ l50:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l53
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -6016,104 +5453,80 @@ l52:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l53:
-	FMOVS 0(R5), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 128(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 256(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 384(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 512(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 640(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 768(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 896(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R5)(R6), F8
-	FMOVS 4(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 132(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 260(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 388(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 516(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 644(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 772(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 900(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 128(R4), F9
+	FMOVQ 256(R4), F10
+	FMOVQ 384(R4), F11
+	FMOVQ 512(R4), F12
+	FMOVQ 640(R4), F13
+	FMOVQ 768(R4), F14
+	FMOVQ 896(R4), F15
+	FMOVS 0(R5), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	FMOVS (R5)(R6), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
 	ADD R6<<1, R5, R5
-	FMOVS 0(R5), F8
-	FMOVS 8(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 136(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 264(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 392(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 520(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 648(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 776(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 904(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	FMOVS (R5)(R6), F8
-	FMOVS 12(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS 140(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 268(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 396(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 524(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 652(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 780(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 908(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 0(R5), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
+	FMOVS (R5)(R6), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l50
 l51:
 	CMP $1, R7
 	BLT l55
 l54:
-	FMOVS 0(R5), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 0(R4), F8
 	FMOVS 128(R4), F9
-	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS 256(R4), F9
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 384(R4), F9
-	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS 512(R4), F9
-	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS 640(R4), F9
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS 768(R4), F9
-	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS 896(R4), F9
-	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	FMOVS 256(R4), F10
+	FMOVS 384(R4), F11
+	FMOVS 512(R4), F12
+	FMOVS 640(R4), F13
+	FMOVS 768(R4), F14
+	FMOVS 896(R4), F15
+	FMOVS 0(R5), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l54
 l55:
@@ -6229,7 +5642,7 @@ l49:
 	CMP R19, R15
 	BGT l59
 l58:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -6249,7 +5662,7 @@ l60:
 	MOVD queue_left(R15), R1
 	CMP $0, R1
 	BEQ l63
-	ADD $-1, R1, R1
+	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
 	LSL $4, R1
@@ -6261,34 +5674,31 @@ l62:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l63:
-	FMOVS 0(R5), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R5)(R6), F1
-	FMOVS 4(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R4), F1
+	FMOVS 0(R5), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVS (R5)(R6), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R6<<1, R5, R5
-	FMOVS 0(R5), F1
-	FMOVS 8(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R5)(R6), F1
-	FMOVS 12(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R5), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	FMOVS (R5)(R6), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l60
 l61:
 	CMP $1, R7
 	BLT l65
 l64:
-	FMOVS 0(R5), F1
-	FMOVS 0(R4), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F1
+	FMOVS 0(R5), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l64
 l65:
@@ -6367,22 +5777,22 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -6405,67 +5815,49 @@ l4:
 	CMP $4, R6
 	BLT l7
 l6:
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVQ 64(R4), F20
-	FMOVQ 80(R4), F21
-	FMOVQ 96(R4), F22
-	FMOVQ 112(R4), F23
-	FMOVS 0(R2), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS (R2)(R3), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F16
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F17
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F18
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F19
-	ADD R5<<0, R4, R19
-	FMOVQ 64(R19), F20
-	ADD R5<<0, R4, R19
-	FMOVQ 80(R19), F21
-	ADD R5<<0, R4, R19
-	FMOVQ 96(R19), F22
-	ADD R5<<0, R4, R19
-	FMOVQ 112(R19), F23
-	FMOVS 4(R2), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
+	FMOVQ 0(R2), F16
 	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 0(R19), F17
+	VLD1 (R4), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $64, R4, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
+	ADD R5<<0, R4, R19
+	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD R5<<0, R4, R19
+	ADD $64, R19, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4fb01240 // fmla v0.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01261 // fmla v1.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a3 // fmla v3.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c4 // fmla v4.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e5 // fmla v5.4s, v23.4s, v16.s[1]
+	WORD $0x4fb01306 // fmla v6.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01327 // fmla v7.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11248 // fmla v8.4s, v18.4s, v17.s[1]
+	WORD $0x4fb11269 // fmla v9.4s, v19.4s, v17.s[1]
+	WORD $0x4fb1128a // fmla v10.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112ab // fmla v11.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112cc // fmla v12.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112ed // fmla v13.4s, v23.4s, v17.s[1]
+	WORD $0x4fb1130e // fmla v14.4s, v24.4s, v17.s[1]
+	WORD $0x4fb1132f // fmla v15.4s, v25.4s, v17.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $32, R15
@@ -6483,68 +5875,46 @@ l8:
 	PRFM 6336(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l9:
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVQ 64(R4), F20
-	FMOVQ 80(R4), F21
-	FMOVQ 96(R4), F22
-	FMOVQ 112(R4), F23
-	FMOVS 8(R2), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	VLD1 (R4), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $64, R4, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a61 // fmla v1.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa3 // fmla v3.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac4 // fmla v4.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae5 // fmla v5.4s, v23.4s, v16.s[2]
+	WORD $0x4f901b06 // fmla v6.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b27 // fmla v7.4s, v25.4s, v16.s[2]
+	WORD $0x4f911a48 // fmla v8.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a69 // fmla v9.4s, v19.4s, v17.s[2]
+	WORD $0x4f911a8a // fmla v10.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aab // fmla v11.4s, v21.4s, v17.s[2]
+	WORD $0x4f911acc // fmla v12.4s, v22.4s, v17.s[2]
+	WORD $0x4f911aed // fmla v13.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b0e // fmla v14.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b2f // fmla v15.4s, v25.4s, v17.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F16
+	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
 	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F17
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F18
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F19
-	ADD R5<<0, R4, R19
-	FMOVQ 64(R19), F20
-	ADD R5<<0, R4, R19
-	FMOVQ 80(R19), F21
-	ADD R5<<0, R4, R19
-	FMOVQ 96(R19), F22
-	ADD R5<<0, R4, R19
-	FMOVQ 112(R19), F23
-	FMOVS 12(R2), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $64, R19, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4fb01a40 // fmla v0.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a61 // fmla v1.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa3 // fmla v3.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac4 // fmla v4.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae5 // fmla v5.4s, v23.4s, v16.s[3]
+	WORD $0x4fb01b06 // fmla v6.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b27 // fmla v7.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11a48 // fmla v8.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a69 // fmla v9.4s, v19.4s, v17.s[3]
+	WORD $0x4fb11a8a // fmla v10.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aab // fmla v11.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11acc // fmla v12.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11aed // fmla v13.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b0e // fmla v14.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b2f // fmla v15.4s, v25.4s, v17.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $32, R15
@@ -6563,39 +5933,35 @@ l10:
 	PRFM 24576(R4), PLDL2KEEP
 l11:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l6
 l7:
 	CMP $1, R6
 	BLT l13
 l12:
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVQ 64(R4), F20
-	FMOVQ 80(R4), F21
-	FMOVQ 96(R4), F22
-	FMOVQ 112(R4), F23
-	FMOVS 0(R2), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS (R2)(R3), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVS 0(R2), F16
+	ADD R3<<0, R2, R19
+	FMOVS 0(R19), F17
+	VLD1 (R4), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $64, R4, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $32, R15
@@ -6610,7 +5976,7 @@ l14:
 	PRFM 24576(R4), PLDL2KEEP
 l15:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l12
 l13:
@@ -6728,14 +6094,14 @@ l5:
 	CMP R19, R15
 	BGT l19
 l18:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -6758,48 +6124,31 @@ l18:
 	CMP $4, R6
 	BLT l21
 l20:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVQ 64(R4), F12
-	FMOVQ 80(R4), F13
-	FMOVQ 96(R4), F14
-	FMOVQ 112(R4), F15
-	FMOVS 0(R2), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 0(R2), F8
+	VLD1 (R4), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $64, R4, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
 	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F9
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F10
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F11
-	ADD R5<<0, R4, R19
-	FMOVQ 64(R19), F12
-	ADD R5<<0, R4, R19
-	FMOVQ 80(R19), F13
-	ADD R5<<0, R4, R19
-	FMOVQ 96(R19), F14
-	ADD R5<<0, R4, R19
-	FMOVQ 112(R19), F15
-	FMOVS 4(R2), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $64, R19, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4fa81120 // fmla v0.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81162 // fmla v2.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81183 // fmla v3.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a4 // fmla v4.4s, v13.4s, v8.s[1]
+	WORD $0x4fa811c5 // fmla v5.4s, v14.4s, v8.s[1]
+	WORD $0x4fa811e6 // fmla v6.4s, v15.4s, v8.s[1]
+	WORD $0x4fa81207 // fmla v7.4s, v16.4s, v8.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $32, R15
@@ -6817,48 +6166,30 @@ l22:
 	PRFM 6336(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l23:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVQ 64(R4), F12
-	FMOVQ 80(R4), F13
-	FMOVQ 96(R4), F14
-	FMOVQ 112(R4), F15
-	FMOVS 8(R2), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	VLD1 (R4), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $64, R4, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a4 // fmla v4.4s, v13.4s, v8.s[2]
+	WORD $0x4f8819c5 // fmla v5.4s, v14.4s, v8.s[2]
+	WORD $0x4f8819e6 // fmla v6.4s, v15.4s, v8.s[2]
+	WORD $0x4f881a07 // fmla v7.4s, v16.4s, v8.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
 	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F9
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F10
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F11
-	ADD R5<<0, R4, R19
-	FMOVQ 64(R19), F12
-	ADD R5<<0, R4, R19
-	FMOVQ 80(R19), F13
-	ADD R5<<0, R4, R19
-	FMOVQ 96(R19), F14
-	ADD R5<<0, R4, R19
-	FMOVQ 112(R19), F15
-	FMOVS 12(R2), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $64, R19, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4fa81920 // fmla v0.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81962 // fmla v2.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81983 // fmla v3.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a4 // fmla v4.4s, v13.4s, v8.s[3]
+	WORD $0x4fa819c5 // fmla v5.4s, v14.4s, v8.s[3]
+	WORD $0x4fa819e6 // fmla v6.4s, v15.4s, v8.s[3]
+	WORD $0x4fa81a07 // fmla v7.4s, v16.4s, v8.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $32, R15
@@ -6877,30 +6208,25 @@ l24:
 	PRFM 24576(R4), PLDL2KEEP
 l25:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l20
 l21:
 	CMP $1, R6
 	BLT l27
 l26:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVQ 64(R4), F12
-	FMOVQ 80(R4), F13
-	FMOVQ 96(R4), F14
-	FMOVQ 112(R4), F15
-	FMOVS 0(R2), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVS 0(R2), F8
+	VLD1 (R4), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $64, R4, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $32, R15
@@ -6915,7 +6241,7 @@ l28:
 	PRFM 24576(R4), PLDL2KEEP
 l29:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l26
 l27:
@@ -7011,14 +6337,14 @@ l32:
 	CMP R19, R15
 	BGT l35
 l34:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -7041,39 +6367,28 @@ l34:
 	CMP $4, R6
 	BLT l37
 l36:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVS 0(R2), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R2)(R3), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F9
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F10
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F11
-	FMOVS 4(R2), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R2), F8
 	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVQ 0(R19), F9
+	VLD1 (R4), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	ADD R5<<0, R4, R19
+	VLD1 (R19), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81161 // fmla v1.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a3 // fmla v3.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91165 // fmla v5.4s, v11.4s, v9.s[1]
+	WORD $0x4fa91186 // fmla v6.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a7 // fmla v7.4s, v13.4s, v9.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $16, R15
@@ -7087,40 +6402,25 @@ l38:
 	PRFM 6208(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l39:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVS 8(R2), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	VLD1 (R4), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
+	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a7 // fmla v7.4s, v13.4s, v9.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F9
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F10
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F11
-	FMOVS 12(R2), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	VLD1 (R19), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81961 // fmla v1.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a3 // fmla v3.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91965 // fmla v5.4s, v11.4s, v9.s[3]
+	WORD $0x4fa91986 // fmla v6.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a7 // fmla v7.4s, v13.4s, v9.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $16, R15
@@ -7135,27 +6435,25 @@ l40:
 	PRFM 24576(R4), PLDL2KEEP
 l41:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l36
 l37:
 	CMP $1, R6
 	BLT l43
 l42:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVS 0(R2), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R2)(R3), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	FMOVS 0(R2), F8
+	ADD R3<<0, R2, R19
+	FMOVS 0(R19), F9
+	VLD1 (R4), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $16, R15
@@ -7168,7 +6466,7 @@ l44:
 	PRFM 24576(R4), PLDL2KEEP
 l45:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l42
 l43:
@@ -7254,10 +6552,10 @@ l35:
 	CMP R19, R15
 	BGT l49
 l48:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -7280,28 +6578,18 @@ l48:
 	CMP $4, R6
 	BLT l51
 l50:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVQ 0(R2), F4
+	VLD1 (R4), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F5
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F6
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F7
-	FMOVS 4(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e2 // fmla v2.4s, v7.4s, v4.s[1]
+	WORD $0x4fa41103 // fmla v3.4s, v8.4s, v4.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $16, R15
@@ -7315,28 +6603,17 @@ l52:
 	PRFM 6208(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l53:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 8(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R4), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
+	WORD $0x4f841903 // fmla v3.4s, v8.4s, v4.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F5
-	ADD R5<<0, R4, R19
-	FMOVQ 32(R19), F6
-	ADD R5<<0, R4, R19
-	FMOVQ 48(R19), F7
-	FMOVS 12(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e2 // fmla v2.4s, v7.4s, v4.s[3]
+	WORD $0x4fa41903 // fmla v3.4s, v8.4s, v4.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $16, R15
@@ -7351,22 +6628,19 @@ l54:
 	PRFM 24576(R4), PLDL2KEEP
 l55:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l50
 l51:
 	CMP $1, R6
 	BLT l57
 l56:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	FMOVS 0(R2), F4
+	VLD1 (R4), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $16, R15
@@ -7379,7 +6653,7 @@ l58:
 	PRFM 24576(R4), PLDL2KEEP
 l59:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l56
 l57:
@@ -7459,10 +6733,10 @@ l62:
 	CMP R19, R15
 	BGT l65
 l64:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -7485,25 +6759,20 @@ l64:
 	CMP $4, R6
 	BLT l67
 l66:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVS 0(R2), F6
-	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	FMOVS (R2)(R3), F6
-	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F5
-	FMOVS 4(R2), F6
-	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R2), F4
 	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F6
-	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	FMOVQ 0(R19), F5
+	VLD1 (R4), [V6.S4, V7.S4]
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	ADD R5<<0, R4, R19
+	VLD1 (R19), [V6.S4, V7.S4]
+	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e1 // fmla v1.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	WORD $0x4fa510e3 // fmla v3.4s, v7.4s, v5.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $8, R15
@@ -7515,26 +6784,17 @@ l68:
 	PRFM 6144(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l69:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVS 8(R2), F6
-	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F6
-	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	VLD1 (R4), [V6.S4, V7.S4]
+	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e1 // fmla v1.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	WORD $0x4f8518e3 // fmla v3.4s, v7.4s, v5.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F5
-	FMOVS 12(R2), F6
-	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F6
-	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	VLD1 (R19), [V6.S4, V7.S4]
+	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e1 // fmla v1.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	WORD $0x4fa518e3 // fmla v3.4s, v7.4s, v5.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $8, R15
@@ -7547,21 +6807,21 @@ l70:
 	PRFM 24576(R4), PLDL2KEEP
 l71:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l66
 l67:
 	CMP $1, R6
 	BLT l73
 l72:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVS 0(R2), F6
-	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	FMOVS (R2)(R3), F6
-	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	FMOVS 0(R2), F4
+	ADD R3<<0, R2, R19
+	FMOVS 0(R19), F5
+	VLD1 (R4), [V6.S4, V7.S4]
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $8, R15
@@ -7574,7 +6834,7 @@ l74:
 	PRFM 24576(R4), PLDL2KEEP
 l75:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l72
 l73:
@@ -7644,8 +6904,8 @@ l65:
 	CMP R19, R15
 	BGT l79
 l78:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -7668,18 +6928,14 @@ l78:
 	CMP $4, R6
 	BLT l81
 l80:
-	FMOVQ 0(R4), F2
-	FMOVQ 16(R4), F3
-	FMOVS 0(R2), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ 0(R2), F2
+	VLD1 (R4), [V3.S4, V4.S4]
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F2
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F3
-	FMOVS 4(R2), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	VLD1 (R19), [V3.S4, V4.S4]
+	WORD $0x4fa21060 // fmla v0.4s, v3.4s, v2.s[1]
+	WORD $0x4fa21081 // fmla v1.4s, v4.4s, v2.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $8, R15
@@ -7691,18 +6947,13 @@ l82:
 	PRFM 6144(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l83:
-	FMOVQ 0(R4), F2
-	FMOVQ 16(R4), F3
-	FMOVS 8(R2), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	VLD1 (R4), [V3.S4, V4.S4]
+	WORD $0x4f821860 // fmla v0.4s, v3.4s, v2.s[2]
+	WORD $0x4f821881 // fmla v1.4s, v4.4s, v2.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F2
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F3
-	FMOVS 12(R2), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	VLD1 (R19), [V3.S4, V4.S4]
+	WORD $0x4fa21860 // fmla v0.4s, v3.4s, v2.s[3]
+	WORD $0x4fa21881 // fmla v1.4s, v4.4s, v2.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $8, R15
@@ -7715,18 +6966,17 @@ l84:
 	PRFM 24576(R4), PLDL2KEEP
 l85:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l80
 l81:
 	CMP $1, R6
 	BLT l87
 l86:
-	FMOVQ 0(R4), F2
-	FMOVQ 16(R4), F3
-	FMOVS 0(R2), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVS 0(R2), F2
+	VLD1 (R4), [V3.S4, V4.S4]
+	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
+	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $8, R15
@@ -7739,7 +6989,7 @@ l88:
 	PRFM 24576(R4), PLDL2KEEP
 l89:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l86
 l87:
@@ -7811,8 +7061,8 @@ l92:
 	CMP R19, R15
 	BGT l95
 l94:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -7835,18 +7085,16 @@ l94:
 	CMP $4, R6
 	BLT l97
 l96:
-	FMOVQ 0(R4), F2
-	FMOVS 0(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R2)(R3), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F2
-	FMOVS 4(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R2), F2
 	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R19), F3
+	FMOVQ 0(R4), F4
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	WORD $0x4fa21080 // fmla v0.4s, v4.4s, v2.s[1]
+	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $4, R15
@@ -7858,19 +7106,13 @@ l98:
 	PRFM 6144(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l99:
-	FMOVQ 0(R4), F2
-	FMOVS 8(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R4), F4
+	WORD $0x4f821880 // fmla v0.4s, v4.4s, v2.s[2]
+	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F2
-	FMOVS 12(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R19), F4
+	WORD $0x4fa21880 // fmla v0.4s, v4.4s, v2.s[3]
+	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $4, R15
@@ -7883,18 +7125,19 @@ l100:
 	PRFM 24576(R4), PLDL2KEEP
 l101:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l96
 l97:
 	CMP $1, R6
 	BLT l103
 l102:
-	FMOVQ 0(R4), F2
-	FMOVS 0(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R2)(R3), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVS 0(R2), F2
+	ADD R3<<0, R2, R19
+	FMOVS 0(R19), F3
+	FMOVQ 0(R4), F4
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $4, R15
@@ -7907,7 +7150,7 @@ l104:
 	PRFM 24576(R4), PLDL2KEEP
 l105:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l102
 l103:
@@ -7969,7 +7212,7 @@ l95:
 	CMP R19, R15
 	BGT l109
 l108:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -7992,13 +7235,12 @@ l108:
 	CMP $4, R6
 	BLT l111
 l110:
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R4), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F1
-	FMOVS 4(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $4, R15
@@ -8010,13 +7252,11 @@ l112:
 	PRFM 6144(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l113:
-	FMOVQ 0(R4), F1
-	FMOVS 8(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R4), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F1
-	FMOVS 12(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $4, R15
@@ -8029,16 +7269,16 @@ l114:
 	PRFM 24576(R4), PLDL2KEEP
 l115:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l110
 l111:
 	CMP $1, R6
 	BLT l117
 l116:
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R2), F1
+	FMOVQ 0(R4), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $4, R15
@@ -8051,7 +7291,7 @@ l118:
 	PRFM 24576(R4), PLDL2KEEP
 l119:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l116
 l117:
@@ -8119,8 +7359,8 @@ l122:
 	CMP R19, R15
 	BGT l125
 l124:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -8143,17 +7383,15 @@ l124:
 	CMP $4, R6
 	BLT l127
 l126:
-	FMOVS 0(R4), F2
-	FMOVS 0(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R2)(R3), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	FMOVS (R4)(R5), F2
-	FMOVS 4(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R2), F2
 	ADD R3<<0, R2, R19
-	FMOVS 4(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVQ 0(R19), F3
+	FMOVS 0(R4), F4
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	FMOVS (R4)(R5), F4
+	WORD $0x4fa21080 // fmla v0.4s, v4.4s, v2.s[1]
+	WORD $0x4fa31081 // fmla v1.4s, v4.4s, v3.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $1, R15
@@ -8165,18 +7403,12 @@ l128:
 	PRFM 6144(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l129:
-	FMOVS 0(R4), F2
-	FMOVS 8(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 8(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	FMOVS (R4)(R5), F2
-	FMOVS 12(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	ADD R3<<0, R2, R19
-	FMOVS 12(R19), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVS 0(R4), F4
+	WORD $0x4f821880 // fmla v0.4s, v4.4s, v2.s[2]
+	WORD $0x4f831881 // fmla v1.4s, v4.4s, v3.s[2]
+	FMOVS (R4)(R5), F4
+	WORD $0x4fa21880 // fmla v0.4s, v4.4s, v2.s[3]
+	WORD $0x4fa31881 // fmla v1.4s, v4.4s, v3.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $1, R15
@@ -8189,18 +7421,19 @@ l130:
 	PRFM 24576(R4), PLDL2KEEP
 l131:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l126
 l127:
 	CMP $1, R6
 	BLT l133
 l132:
-	FMOVS 0(R4), F2
-	FMOVS 0(R2), F3
-	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R2)(R3), F3
-	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
+	FMOVS 0(R2), F2
+	ADD R3<<0, R2, R19
+	FMOVS 0(R19), F3
+	FMOVS 0(R4), F4
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $1, R15
@@ -8213,7 +7446,7 @@ l134:
 	PRFM 24576(R4), PLDL2KEEP
 l135:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l132
 l133:
@@ -8275,7 +7508,7 @@ l125:
 	CMP R19, R15
 	BGT l139
 l138:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD a_p+32(FP), R2
 	ADD $0, R1, R15
 	MOVD a_Stride+56(FP), R19
@@ -8298,12 +7531,11 @@ l138:
 	CMP $4, R6
 	BLT l141
 l140:
-	FMOVS 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R4)(R5), F1
-	FMOVS 4(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ 0(R2), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVS (R4)(R5), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $1, R15
@@ -8315,12 +7547,10 @@ l142:
 	PRFM 6144(R4), PLDL1KEEP
 	PRFM 24576(R4), PLDL2KEEP
 l143:
-	FMOVS 0(R4), F1
-	FMOVS 8(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	FMOVS (R4)(R5), F1
-	FMOVS 12(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R4), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	FMOVS (R4)(R5), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
 	ADD R5<<1, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $1, R15
@@ -8333,16 +7563,16 @@ l144:
 	PRFM 24576(R4), PLDL2KEEP
 l145:
 	ADD $16, R2, R2
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l140
 l141:
 	CMP $1, R6
 	BLT l147
 l146:
-	FMOVS 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVS 0(R2), F1
+	FMOVS 0(R4), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R4
 	MOVD b_Stride+88(FP), R15
 	CMP $1, R15
@@ -8355,7 +7585,7 @@ l148:
 	PRFM 24576(R4), PLDL2KEEP
 l149:
 	ADD $4, R2, R2
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l146
 l147:
@@ -8489,34 +7719,40 @@ l3:
 	ADD R15<<2, R5, R5
 	MOVD w+96(FP), R6
 	ADD R2<<2, R6, R6
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD x_Cols+80(FP), R7
 	CMP $4, R7
 	BLT l6
 l5:
+	FMOVQ 0(R5), F24
+	FMOVQ 512(R5), F25
+	FMOVQ 1024(R5), F26
+	FMOVQ 1536(R5), F27
+	FMOVQ 2048(R5), F28
+	FMOVQ 2560(R5), F29
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l7
@@ -8527,188 +7763,154 @@ l7:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $48, R4, R4
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
-	FMOVS 0(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 512(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1024(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1536(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2048(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2560(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVQ 128(R6), F24
-	FMOVQ 144(R6), F25
-	FMOVQ 160(R6), F26
-	FMOVQ 176(R6), F27
-	FMOVS 4(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 516(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1028(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1540(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2052(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2564(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVQ 256(R6), F24
-	FMOVQ 272(R6), F25
-	FMOVQ 288(R6), F26
-	FMOVQ 304(R6), F27
-	FMOVS 8(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 520(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1032(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1544(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2056(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2568(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVQ 384(R6), F24
-	FMOVQ 400(R6), F25
-	FMOVQ 416(R6), F26
-	FMOVQ 432(R6), F27
-	FMOVS 12(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 524(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1036(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1548(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2060(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2572(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	VLD1 (R6), [V30.S4, V31.S4]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	FLDPQ 160(R6), (F30, F31)
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	FLDPQ 256(R6), (F30, F31)
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FLDPQ 288(R6), (F30, F31)
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	FLDPQ 384(R6), (F30, F31)
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	FLDPQ 416(R6), (F30, F31)
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
 	ADD $16, R5, R5
 	ADD $512, R6, R6
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l5
 l6:
 	CMP $1, R7
 	BLT l9
 l8:
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
-	FMOVS 0(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 512(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1024(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1536(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R5), F24
+	FMOVS 512(R5), F25
+	FMOVS 1024(R5), F26
+	FMOVS 1536(R5), F27
 	FMOVS 2048(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2560(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVS 2560(R5), F29
+	VLD1 (R6), [V30.S4, V31.S4]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
 	ADD $4, R5, R5
 	ADD $128, R6, R6
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l8
 l9:
@@ -8720,59 +7922,59 @@ l9:
 	ADD R2<<2, R8, R8
 	MOVD addend_Stride+56(FP), R9
 	LSL $2, R9
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	FMOVQ 0(R8), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	FMOVQ 0(R8), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	FMOVQ 0(R8), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	FMOVQ 0(R8), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	FMOVQ 0(R8), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	FMOVQ 0(R8), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 	ADD R9<<0, R8, R8
 	MOVD dst_p+0(FP), R8
 	ADD $0, R1, R15
@@ -8879,26 +8081,30 @@ l12:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<2, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
 	BLT l15
 l14:
+	FMOVQ 0(R4), F16
+	FMOVQ 512(R4), F17
+	FMOVQ 1024(R4), F18
+	FMOVQ 1536(R4), F19
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l16
@@ -8907,138 +8113,110 @@ l14:
 	PRFM 192(R0), PLDL2KEEP
 l16:
 	ADD R3<<0, R0, R0
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 512(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1024(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1536(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVQ 128(R5), F16
-	FMOVQ 144(R5), F17
-	FMOVQ 160(R5), F18
-	FMOVQ 176(R5), F19
-	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 516(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1028(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1540(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVQ 256(R5), F16
-	FMOVQ 272(R5), F17
-	FMOVQ 288(R5), F18
-	FMOVQ 304(R5), F19
-	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 520(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1032(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1544(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVQ 384(R5), F16
-	FMOVQ 400(R5), F17
-	FMOVQ 416(R5), F18
-	FMOVQ 432(R5), F19
-	FMOVS 12(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 524(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1036(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1548(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	ADD $256, R5, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	ADD $384, R5, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l14
 l15:
 	CMP $1, R6
 	BLT l18
 l17:
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 512(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1024(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1536(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVS 0(R4), F16
+	FMOVS 512(R4), F17
+	FMOVS 1024(R4), F18
+	FMOVS 1536(R4), F19
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
 	ADD $4, R4, R4
 	ADD $128, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l17
 l18:
@@ -9050,41 +8228,41 @@ l18:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -9177,177 +8355,149 @@ l21:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<2, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
 	BLT l24
 l23:
+	FMOVQ 0(R4), F16
+	FMOVQ 512(R4), F17
 	PRFM 0(R0), PLDL2KEEP
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVQ 64(R5), F20
-	FMOVQ 80(R5), F21
-	FMOVQ 96(R5), F22
-	FMOVQ 112(R5), F23
-	FMOVS 0(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 512(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	VLD1 (R5), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $64, R5, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	PRFM 128(R0), PLDL2KEEP
 	PRFM 192(R0), PLDL2KEEP
-	FMOVQ 128(R5), F16
-	FMOVQ 144(R5), F17
-	FMOVQ 160(R5), F18
-	FMOVQ 176(R5), F19
-	FMOVQ 192(R5), F20
-	FMOVQ 208(R5), F21
-	FMOVQ 224(R5), F22
-	FMOVQ 240(R5), F23
-	FMOVS 4(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 516(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $192, R5, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4fb01240 // fmla v0.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01261 // fmla v1.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a3 // fmla v3.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c4 // fmla v4.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e5 // fmla v5.4s, v23.4s, v16.s[1]
+	WORD $0x4fb01306 // fmla v6.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01327 // fmla v7.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11248 // fmla v8.4s, v18.4s, v17.s[1]
+	WORD $0x4fb11269 // fmla v9.4s, v19.4s, v17.s[1]
+	WORD $0x4fb1128a // fmla v10.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112ab // fmla v11.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112cc // fmla v12.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112ed // fmla v13.4s, v23.4s, v17.s[1]
+	WORD $0x4fb1130e // fmla v14.4s, v24.4s, v17.s[1]
+	WORD $0x4fb1132f // fmla v15.4s, v25.4s, v17.s[1]
 	PRFM 256(R0), PLDL2KEEP
 	PRFM 320(R0), PLDL2KEEP
-	FMOVQ 256(R5), F16
-	FMOVQ 272(R5), F17
-	FMOVQ 288(R5), F18
-	FMOVQ 304(R5), F19
-	FMOVQ 320(R5), F20
-	FMOVQ 336(R5), F21
-	FMOVQ 352(R5), F22
-	FMOVQ 368(R5), F23
-	FMOVS 8(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 520(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $256, R5, R19
+	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $320, R5, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a61 // fmla v1.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa3 // fmla v3.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac4 // fmla v4.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae5 // fmla v5.4s, v23.4s, v16.s[2]
+	WORD $0x4f901b06 // fmla v6.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b27 // fmla v7.4s, v25.4s, v16.s[2]
+	WORD $0x4f911a48 // fmla v8.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a69 // fmla v9.4s, v19.4s, v17.s[2]
+	WORD $0x4f911a8a // fmla v10.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aab // fmla v11.4s, v21.4s, v17.s[2]
+	WORD $0x4f911acc // fmla v12.4s, v22.4s, v17.s[2]
+	WORD $0x4f911aed // fmla v13.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b0e // fmla v14.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b2f // fmla v15.4s, v25.4s, v17.s[2]
 	PRFM 384(R0), PLDL2KEEP
 	PRFM 448(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F16
-	FMOVQ 400(R5), F17
-	FMOVQ 416(R5), F18
-	FMOVQ 432(R5), F19
-	FMOVQ 448(R5), F20
-	FMOVQ 464(R5), F21
-	FMOVQ 480(R5), F22
-	FMOVQ 496(R5), F23
-	FMOVS 12(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 524(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	ADD $384, R5, R19
+	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $448, R5, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4fb01a40 // fmla v0.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a61 // fmla v1.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa3 // fmla v3.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac4 // fmla v4.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae5 // fmla v5.4s, v23.4s, v16.s[3]
+	WORD $0x4fb01b06 // fmla v6.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b27 // fmla v7.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11a48 // fmla v8.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a69 // fmla v9.4s, v19.4s, v17.s[3]
+	WORD $0x4fb11a8a // fmla v10.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aab // fmla v11.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11acc // fmla v12.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11aed // fmla v13.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b0e // fmla v14.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b2f // fmla v15.4s, v25.4s, v17.s[3]
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l23
 l24:
 	CMP $1, R6
 	BLT l26
 l25:
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	FMOVQ 64(R5), F20
-	FMOVQ 80(R5), F21
-	FMOVQ 96(R5), F22
-	FMOVQ 112(R5), F23
-	FMOVS 0(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 512(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVS 0(R4), F16
+	FMOVS 512(R4), F17
+	VLD1 (R5), [V18.S4, V19.S4, V20.S4, V21.S4]
+	ADD $64, R5, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	ADD $4, R4, R4
 	ADD $128, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l25
 l26:
@@ -9359,39 +8509,39 @@ l26:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F25
-	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
-	FMOVQ 16(R7), F25
-	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
-	FMOVQ 32(R7), F25
-	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
-	FMOVQ 48(R7), F25
-	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
-	FMOVQ 64(R7), F25
-	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
-	FMOVQ 80(R7), F25
-	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
-	FMOVQ 96(R7), F25
-	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
-	FMOVQ 112(R7), F25
-	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 64(R7), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 80(R7), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 96(R7), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 112(R7), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F25
-	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
-	FMOVQ 16(R7), F25
-	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
-	FMOVQ 32(R7), F25
-	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
-	FMOVQ 48(R7), F25
-	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
-	FMOVQ 64(R7), F25
-	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
-	FMOVQ 80(R7), F25
-	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
-	FMOVQ 96(R7), F25
-	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
-	FMOVQ 112(R7), F25
-	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	FMOVQ 64(R7), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 80(R7), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 96(R7), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 112(R7), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -9476,124 +8626,99 @@ l29:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<2, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
 	BLT l32
 l31:
+	FMOVQ 0(R4), F8
 	PRFM 0(R0), PLDL2KEEP
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F10
-	FMOVQ 48(R5), F11
-	FMOVQ 64(R5), F12
-	FMOVQ 80(R5), F13
-	FMOVQ 96(R5), F14
-	FMOVQ 112(R5), F15
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	VLD1 (R5), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $64, R5, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	PRFM 128(R0), PLDL2KEEP
 	PRFM 192(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 144(R5), F9
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F11
-	FMOVQ 192(R5), F12
-	FMOVQ 208(R5), F13
-	FMOVQ 224(R5), F14
-	FMOVQ 240(R5), F15
-	FMOVS 4(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $192, R5, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4fa81120 // fmla v0.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81162 // fmla v2.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81183 // fmla v3.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a4 // fmla v4.4s, v13.4s, v8.s[1]
+	WORD $0x4fa811c5 // fmla v5.4s, v14.4s, v8.s[1]
+	WORD $0x4fa811e6 // fmla v6.4s, v15.4s, v8.s[1]
+	WORD $0x4fa81207 // fmla v7.4s, v16.4s, v8.s[1]
 	PRFM 256(R0), PLDL2KEEP
 	PRFM 320(R0), PLDL2KEEP
-	FMOVQ 256(R5), F8
-	FMOVQ 272(R5), F9
-	FMOVQ 288(R5), F10
-	FMOVQ 304(R5), F11
-	FMOVQ 320(R5), F12
-	FMOVQ 336(R5), F13
-	FMOVQ 352(R5), F14
-	FMOVQ 368(R5), F15
-	FMOVS 8(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $256, R5, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $320, R5, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a4 // fmla v4.4s, v13.4s, v8.s[2]
+	WORD $0x4f8819c5 // fmla v5.4s, v14.4s, v8.s[2]
+	WORD $0x4f8819e6 // fmla v6.4s, v15.4s, v8.s[2]
+	WORD $0x4f881a07 // fmla v7.4s, v16.4s, v8.s[2]
 	PRFM 384(R0), PLDL2KEEP
 	PRFM 448(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F8
-	FMOVQ 400(R5), F9
-	FMOVQ 416(R5), F10
-	FMOVQ 432(R5), F11
-	FMOVQ 448(R5), F12
-	FMOVQ 464(R5), F13
-	FMOVQ 480(R5), F14
-	FMOVQ 496(R5), F15
-	FMOVS 12(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	ADD $384, R5, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $448, R5, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4fa81920 // fmla v0.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81962 // fmla v2.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81983 // fmla v3.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a4 // fmla v4.4s, v13.4s, v8.s[3]
+	WORD $0x4fa819c5 // fmla v5.4s, v14.4s, v8.s[3]
+	WORD $0x4fa819e6 // fmla v6.4s, v15.4s, v8.s[3]
+	WORD $0x4fa81a07 // fmla v7.4s, v16.4s, v8.s[3]
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l31
 l32:
 	CMP $1, R6
 	BLT l34
 l33:
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F10
-	FMOVQ 48(R5), F11
-	FMOVQ 64(R5), F12
-	FMOVQ 80(R5), F13
-	FMOVQ 96(R5), F14
-	FMOVQ 112(R5), F15
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVS 0(R4), F8
+	VLD1 (R5), [V9.S4, V10.S4, V11.S4, V12.S4]
+	ADD $64, R5, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	ADD $4, R4, R4
 	ADD $128, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l33
 l34:
@@ -9605,22 +8730,22 @@ l34:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F17
-	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	FMOVQ 16(R7), F17
-	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ 32(R7), F17
-	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
-	FMOVQ 48(R7), F17
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ 64(R7), F17
-	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
-	FMOVQ 80(R7), F17
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ 96(R7), F17
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	FMOVQ 112(R7), F17
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ 0(R7), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 64(R7), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 80(R7), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 96(R7), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 112(R7), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -9661,24 +8786,24 @@ TEXT ·mulBF16NEON(SB), NOSPLIT, $0-120
 	MSR R19, FPCR
 	MOVD ahead+104(FP), R0
 	MOVD $0, R1
-	ADD $6, R1, R15
+	ADD $10, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $6, R3
+	MOVD $10, R3
 	MOVD pace+112(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $3072, R4, R4
-	ADD $16, R2, R15
+	ADD $5120, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -9691,6 +8816,14 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD addend_Stride+56(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -9723,6 +8856,14 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD x_p+64(FP), R5
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
@@ -9730,244 +8871,184 @@ l3:
 	ADD R15<<2, R5, R5
 	MOVD w+96(FP), R6
 	ADD R2<<1, R6, R6
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
 	MOVD x_Cols+80(FP), R7
 	CMP $4, R7
 	BLT l6
 l5:
+	FMOVQ 0(R5), F20
+	FMOVQ 512(R5), F21
+	FMOVQ 1024(R5), F22
+	FMOVQ 1536(R5), F23
+	FMOVQ 2048(R5), F24
+	FMOVQ 2560(R5), F25
+	FMOVQ 3072(R5), F26
+	FMOVQ 3584(R5), F27
+	FMOVQ 4096(R5), F28
+	FMOVQ 4608(R5), F29
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l7
-	PRFM 64(R0), PLDL2KEEP
 l7:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $48, R4, R4
-	FMOVD 0(R6), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	FMOVD 8(R6), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	FMOVD 16(R6), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	FMOVD 24(R6), F27
-	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	FMOVS 0(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 512(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1024(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1536(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2048(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2560(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 64(R6), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	FMOVD 72(R6), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	FMOVD 80(R6), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	FMOVD 88(R6), F27
-	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	FMOVS 4(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 516(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1028(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1540(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2052(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2564(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 128(R6), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	FMOVD 136(R6), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	FMOVD 144(R6), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	FMOVD 152(R6), F27
-	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	FMOVS 8(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 520(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1032(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1544(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2056(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2568(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 192(R6), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	FMOVD 200(R6), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	FMOVD 208(R6), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	FMOVD 216(R6), F27
-	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	FMOVS 12(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 524(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1036(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1548(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2060(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2572(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $40, R4, R4
+	FMOVQ 0(R6), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f9413c0 // fmla v0.4s, v30.4s, v20.s[0]
+	WORD $0x4f9413e1 // fmla v1.4s, v31.4s, v20.s[0]
+	WORD $0x4f9513c2 // fmla v2.4s, v30.4s, v21.s[0]
+	WORD $0x4f9513e3 // fmla v3.4s, v31.4s, v21.s[0]
+	WORD $0x4f9613c4 // fmla v4.4s, v30.4s, v22.s[0]
+	WORD $0x4f9613e5 // fmla v5.4s, v31.4s, v22.s[0]
+	WORD $0x4f9713c6 // fmla v6.4s, v30.4s, v23.s[0]
+	WORD $0x4f9713e7 // fmla v7.4s, v31.4s, v23.s[0]
+	WORD $0x4f9813c8 // fmla v8.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e9 // fmla v9.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913ca // fmla v10.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913eb // fmla v11.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13cc // fmla v12.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13ed // fmla v13.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d2 // fmla v18.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f3 // fmla v19.4s, v31.4s, v29.s[0]
+	FMOVQ 64(R6), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4fb413c0 // fmla v0.4s, v30.4s, v20.s[1]
+	WORD $0x4fb413e1 // fmla v1.4s, v31.4s, v20.s[1]
+	WORD $0x4fb513c2 // fmla v2.4s, v30.4s, v21.s[1]
+	WORD $0x4fb513e3 // fmla v3.4s, v31.4s, v21.s[1]
+	WORD $0x4fb613c4 // fmla v4.4s, v30.4s, v22.s[1]
+	WORD $0x4fb613e5 // fmla v5.4s, v31.4s, v22.s[1]
+	WORD $0x4fb713c6 // fmla v6.4s, v30.4s, v23.s[1]
+	WORD $0x4fb713e7 // fmla v7.4s, v31.4s, v23.s[1]
+	WORD $0x4fb813c8 // fmla v8.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e9 // fmla v9.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913ca // fmla v10.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913eb // fmla v11.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13cc // fmla v12.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13ed // fmla v13.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d2 // fmla v18.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f3 // fmla v19.4s, v31.4s, v29.s[1]
+	FMOVQ 128(R6), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f941bc0 // fmla v0.4s, v30.4s, v20.s[2]
+	WORD $0x4f941be1 // fmla v1.4s, v31.4s, v20.s[2]
+	WORD $0x4f951bc2 // fmla v2.4s, v30.4s, v21.s[2]
+	WORD $0x4f951be3 // fmla v3.4s, v31.4s, v21.s[2]
+	WORD $0x4f961bc4 // fmla v4.4s, v30.4s, v22.s[2]
+	WORD $0x4f961be5 // fmla v5.4s, v31.4s, v22.s[2]
+	WORD $0x4f971bc6 // fmla v6.4s, v30.4s, v23.s[2]
+	WORD $0x4f971be7 // fmla v7.4s, v31.4s, v23.s[2]
+	WORD $0x4f981bc8 // fmla v8.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be9 // fmla v9.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bca // fmla v10.4s, v30.4s, v25.s[2]
+	WORD $0x4f991beb // fmla v11.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bcc // fmla v12.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1bed // fmla v13.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd2 // fmla v18.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf3 // fmla v19.4s, v31.4s, v29.s[2]
+	FMOVQ 192(R6), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4fb41bc0 // fmla v0.4s, v30.4s, v20.s[3]
+	WORD $0x4fb41be1 // fmla v1.4s, v31.4s, v20.s[3]
+	WORD $0x4fb51bc2 // fmla v2.4s, v30.4s, v21.s[3]
+	WORD $0x4fb51be3 // fmla v3.4s, v31.4s, v21.s[3]
+	WORD $0x4fb61bc4 // fmla v4.4s, v30.4s, v22.s[3]
+	WORD $0x4fb61be5 // fmla v5.4s, v31.4s, v22.s[3]
+	WORD $0x4fb71bc6 // fmla v6.4s, v30.4s, v23.s[3]
+	WORD $0x4fb71be7 // fmla v7.4s, v31.4s, v23.s[3]
+	WORD $0x4fb81bc8 // fmla v8.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be9 // fmla v9.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bca // fmla v10.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91beb // fmla v11.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bcc // fmla v12.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1bed // fmla v13.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd2 // fmla v18.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf3 // fmla v19.4s, v31.4s, v29.s[3]
 	ADD $16, R5, R5
 	ADD $256, R6, R6
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l5
 l6:
 	CMP $1, R7
 	BLT l9
 l8:
-	FMOVD 0(R6), F24
-	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
-	FMOVD 8(R6), F25
-	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
-	FMOVD 16(R6), F26
-	WORD $0x2e613b5a // shll v26.4s, v26.4h, #16
-	FMOVD 24(R6), F27
-	WORD $0x2e613b7b // shll v27.4s, v27.4h, #16
-	FMOVS 0(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 512(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1024(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1536(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2048(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2560(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVS 0(R5), F20
+	FMOVS 512(R5), F21
+	FMOVS 1024(R5), F22
+	FMOVS 1536(R5), F23
+	FMOVS 2048(R5), F24
+	FMOVS 2560(R5), F25
+	FMOVS 3072(R5), F26
+	FMOVS 3584(R5), F27
+	FMOVS 4096(R5), F28
+	FMOVS 4608(R5), F29
+	FMOVQ 0(R6), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f9413c0 // fmla v0.4s, v30.4s, v20.s[0]
+	WORD $0x4f9413e1 // fmla v1.4s, v31.4s, v20.s[0]
+	WORD $0x4f9513c2 // fmla v2.4s, v30.4s, v21.s[0]
+	WORD $0x4f9513e3 // fmla v3.4s, v31.4s, v21.s[0]
+	WORD $0x4f9613c4 // fmla v4.4s, v30.4s, v22.s[0]
+	WORD $0x4f9613e5 // fmla v5.4s, v31.4s, v22.s[0]
+	WORD $0x4f9713c6 // fmla v6.4s, v30.4s, v23.s[0]
+	WORD $0x4f9713e7 // fmla v7.4s, v31.4s, v23.s[0]
+	WORD $0x4f9813c8 // fmla v8.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e9 // fmla v9.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913ca // fmla v10.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913eb // fmla v11.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13cc // fmla v12.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13ed // fmla v13.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d2 // fmla v18.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f3 // fmla v19.4s, v31.4s, v29.s[0]
 	ADD $4, R5, R5
 	ADD $64, R6, R6
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l8
 l9:
@@ -9979,59 +9060,55 @@ l9:
 	ADD R2<<2, R8, R8
 	MOVD addend_Stride+56(FP), R9
 	LSL $2, R9
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 	ADD R9<<0, R8, R8
 	MOVD dst_p+0(FP), R8
 	ADD $0, R1, R15
@@ -10043,53 +9120,53 @@ l9:
 	LSL $2, R9
 	FMOVQ F0, 0(R8)
 	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F2, 0(R8)
+	FMOVQ F3, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F4, 0(R8)
 	FMOVQ F5, 16(R8)
-	FMOVQ F6, 32(R8)
-	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F6, 0(R8)
+	FMOVQ F7, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F8, 0(R8)
 	FMOVQ F9, 16(R8)
-	FMOVQ F10, 32(R8)
-	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F10, 0(R8)
+	FMOVQ F11, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F12, 0(R8)
 	FMOVQ F13, 16(R8)
-	FMOVQ F14, 32(R8)
-	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F14, 0(R8)
+	FMOVQ F15, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F16, 0(R8)
 	FMOVQ F17, 16(R8)
-	FMOVQ F18, 32(R8)
-	FMOVQ F19, 48(R8)
 	ADD R9<<0, R8, R8
-	FMOVQ F20, 0(R8)
-	FMOVQ F21, 16(R8)
-	FMOVQ F22, 32(R8)
-	FMOVQ F23, 48(R8)
+	FMOVQ F18, 0(R8)
+	FMOVQ F19, 16(R8)
 	ADD R9<<0, R8, R8
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $6, R1, R1
-	ADD $6, R1, R15
+	ADD $10, R1, R1
+	ADD $10, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
-	ADD $4, R1, R15
+	ADD $6, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l11
 l10:
 	MOVD $0, R2
-	MOVD $4, R3
+	MOVD $6, R3
 	MOVD pace+112(FP), R19
 	MUL R19, R3
 	LSR $9, R3
@@ -10099,6 +9176,392 @@ l10:
 	CMP R19, R15
 	BGT l13
 l12:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l15
+l14:
+	FMOVQ 0(R4), F24
+	FMOVQ 512(R4), F25
+	FMOVQ 1024(R4), F26
+	FMOVQ 1536(R4), F27
+	FMOVQ 2048(R4), F28
+	FMOVQ 2560(R4), F29
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l16
+	PRFM 64(R0), PLDL2KEEP
+l16:
+	ADD R3<<0, R0, R0
+	FMOVQ 0(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FMOVQ 16(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	FMOVQ 64(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	FMOVQ 80(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	FMOVQ 128(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FMOVQ 144(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	FMOVQ 192(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	FMOVQ 208(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE l14
+l15:
+	CMP $1, R6
+	BLT l18
+l17:
+	FMOVS 0(R4), F24
+	FMOVS 512(R4), F25
+	FMOVS 1024(R4), F26
+	FMOVS 1536(R4), F27
+	FMOVS 2048(R4), F28
+	FMOVS 2560(R4), F29
+	FMOVQ 0(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FMOVQ 16(R5), F31
+	WORD $0x2e613bfe // shll v30.4s, v31.4h, #16
+	WORD $0x6e613bff // shll2 v31.4s, v31.8h, #16
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l17
+l18:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	ADD $6, R1, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l20
+l19:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -10138,187 +9601,165 @@ l12:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<1, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
-	BLT l15
-l14:
+	BLT l24
+l23:
+	FMOVQ 0(R4), F16
+	FMOVQ 512(R4), F17
+	FMOVQ 1024(R4), F18
+	FMOVQ 1536(R4), F19
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
-	BLE l16
+	BLE l25
 	PRFM 64(R0), PLDL2KEEP
-l16:
+l25:
 	ADD R3<<0, R0, R0
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 512(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1024(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1536(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 72(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 80(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 88(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 516(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1028(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1540(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 128(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 136(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 144(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 152(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 520(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1032(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1544(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 192(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 200(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 208(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 216(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 12(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 524(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1036(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1548(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 16(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVQ 64(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 80(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	FMOVQ 128(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 144(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	FMOVQ 192(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 208(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
-	BGE l14
-l15:
+	BGE l23
+l24:
 	CMP $1, R6
-	BLT l18
-l17:
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 512(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1024(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1536(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	BLT l27
+l26:
+	FMOVS 0(R4), F16
+	FMOVS 512(R4), F17
+	FMOVS 1024(R4), F18
+	FMOVS 1536(R4), F19
+	FMOVQ 0(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 16(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
 	ADD $4, R4, R4
 	ADD $64, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
-	BGE l17
-l18:
+	BGE l26
+l27:
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -10327,41 +9768,41 @@ l18:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -10395,19 +9836,19 @@ l18:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l12
-l13:
+	BLE l21
+l22:
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l19
+l20:
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l20
-l19:
+	BGT l29
+l28:
 	MOVD $0, R2
 	MOVD $2, R3
 	MOVD pace+112(FP), R19
@@ -10417,8 +9858,8 @@ l19:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l22
-l21:
+	BGT l31
+l30:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -10454,216 +9895,190 @@ l21:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<1, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
-	BLT l24
-l23:
+	BLT l33
+l32:
+	FMOVQ 0(R4), F16
+	FMOVQ 512(R4), F17
 	PRFM 0(R0), PLDL2KEEP
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVD 32(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	FMOVD 40(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	FMOVD 48(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	FMOVD 56(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	FMOVS 0(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 512(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 0(R5), F19
+	WORD $0x2e613a72 // shll v18.4s, v19.4h, #16
+	WORD $0x6e613a73 // shll2 v19.4s, v19.8h, #16
+	FMOVQ 16(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 32(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	FMOVQ 48(R5), F25
+	WORD $0x2e613b38 // shll v24.4s, v25.4h, #16
+	WORD $0x6e613b39 // shll2 v25.4s, v25.8h, #16
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVD 64(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 72(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 80(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 88(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVD 96(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	FMOVD 104(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	FMOVD 112(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	FMOVD 120(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	FMOVS 4(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 516(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 64(R5), F19
+	WORD $0x2e613a72 // shll v18.4s, v19.4h, #16
+	WORD $0x6e613a73 // shll2 v19.4s, v19.8h, #16
+	FMOVQ 80(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 96(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	FMOVQ 112(R5), F25
+	WORD $0x2e613b38 // shll v24.4s, v25.4h, #16
+	WORD $0x6e613b39 // shll2 v25.4s, v25.8h, #16
+	WORD $0x4fb01240 // fmla v0.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01261 // fmla v1.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a3 // fmla v3.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c4 // fmla v4.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e5 // fmla v5.4s, v23.4s, v16.s[1]
+	WORD $0x4fb01306 // fmla v6.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01327 // fmla v7.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11248 // fmla v8.4s, v18.4s, v17.s[1]
+	WORD $0x4fb11269 // fmla v9.4s, v19.4s, v17.s[1]
+	WORD $0x4fb1128a // fmla v10.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112ab // fmla v11.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112cc // fmla v12.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112ed // fmla v13.4s, v23.4s, v17.s[1]
+	WORD $0x4fb1130e // fmla v14.4s, v24.4s, v17.s[1]
+	WORD $0x4fb1132f // fmla v15.4s, v25.4s, v17.s[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVD 128(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 136(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 144(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 152(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVD 160(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	FMOVD 168(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	FMOVD 176(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	FMOVD 184(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	FMOVS 8(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 520(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 128(R5), F19
+	WORD $0x2e613a72 // shll v18.4s, v19.4h, #16
+	WORD $0x6e613a73 // shll2 v19.4s, v19.8h, #16
+	FMOVQ 144(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 160(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	FMOVQ 176(R5), F25
+	WORD $0x2e613b38 // shll v24.4s, v25.4h, #16
+	WORD $0x6e613b39 // shll2 v25.4s, v25.8h, #16
+	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a61 // fmla v1.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa3 // fmla v3.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac4 // fmla v4.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae5 // fmla v5.4s, v23.4s, v16.s[2]
+	WORD $0x4f901b06 // fmla v6.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b27 // fmla v7.4s, v25.4s, v16.s[2]
+	WORD $0x4f911a48 // fmla v8.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a69 // fmla v9.4s, v19.4s, v17.s[2]
+	WORD $0x4f911a8a // fmla v10.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aab // fmla v11.4s, v21.4s, v17.s[2]
+	WORD $0x4f911acc // fmla v12.4s, v22.4s, v17.s[2]
+	WORD $0x4f911aed // fmla v13.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b0e // fmla v14.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b2f // fmla v15.4s, v25.4s, v17.s[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVD 192(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 200(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 208(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 216(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVD 224(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	FMOVD 232(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	FMOVD 240(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	FMOVD 248(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	FMOVS 12(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 524(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 192(R5), F19
+	WORD $0x2e613a72 // shll v18.4s, v19.4h, #16
+	WORD $0x6e613a73 // shll2 v19.4s, v19.8h, #16
+	FMOVQ 208(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 224(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	FMOVQ 240(R5), F25
+	WORD $0x2e613b38 // shll v24.4s, v25.4h, #16
+	WORD $0x6e613b39 // shll2 v25.4s, v25.8h, #16
+	WORD $0x4fb01a40 // fmla v0.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a61 // fmla v1.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa3 // fmla v3.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac4 // fmla v4.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae5 // fmla v5.4s, v23.4s, v16.s[3]
+	WORD $0x4fb01b06 // fmla v6.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b27 // fmla v7.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11a48 // fmla v8.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a69 // fmla v9.4s, v19.4s, v17.s[3]
+	WORD $0x4fb11a8a // fmla v10.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aab // fmla v11.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11acc // fmla v12.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11aed // fmla v13.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b0e // fmla v14.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b2f // fmla v15.4s, v25.4s, v17.s[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
-	BGE l23
-l24:
+	BGE l32
+l33:
 	CMP $1, R6
-	BLT l26
-l25:
-	FMOVD 0(R5), F16
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	FMOVD 8(R5), F17
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	FMOVD 16(R5), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 24(R5), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVD 32(R5), F20
-	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
-	FMOVD 40(R5), F21
-	WORD $0x2e613ab5 // shll v21.4s, v21.4h, #16
-	FMOVD 48(R5), F22
-	WORD $0x2e613ad6 // shll v22.4s, v22.4h, #16
-	FMOVD 56(R5), F23
-	WORD $0x2e613af7 // shll v23.4s, v23.4h, #16
-	FMOVS 0(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 512(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	BLT l35
+l34:
+	FMOVS 0(R4), F16
+	FMOVS 512(R4), F17
+	FMOVQ 0(R5), F19
+	WORD $0x2e613a72 // shll v18.4s, v19.4h, #16
+	WORD $0x6e613a73 // shll2 v19.4s, v19.8h, #16
+	FMOVQ 16(R5), F21
+	WORD $0x2e613ab4 // shll v20.4s, v21.4h, #16
+	WORD $0x6e613ab5 // shll2 v21.4s, v21.8h, #16
+	FMOVQ 32(R5), F23
+	WORD $0x2e613af6 // shll v22.4s, v23.4h, #16
+	WORD $0x6e613af7 // shll2 v23.4s, v23.8h, #16
+	FMOVQ 48(R5), F25
+	WORD $0x2e613b38 // shll v24.4s, v25.4h, #16
+	WORD $0x6e613b39 // shll2 v25.4s, v25.8h, #16
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	ADD $4, R4, R4
 	ADD $64, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
-	BGE l25
-l26:
+	BGE l34
+l35:
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -10672,39 +10087,39 @@ l26:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F25
-	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
-	FMOVQ 16(R7), F25
-	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
-	FMOVQ 32(R7), F25
-	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
-	FMOVQ 48(R7), F25
-	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
-	FMOVQ 64(R7), F25
-	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
-	FMOVQ 80(R7), F25
-	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
-	FMOVQ 96(R7), F25
-	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
-	FMOVQ 112(R7), F25
-	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 64(R7), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 80(R7), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 96(R7), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 112(R7), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F25
-	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
-	FMOVQ 16(R7), F25
-	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
-	FMOVQ 32(R7), F25
-	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
-	FMOVQ 48(R7), F25
-	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
-	FMOVQ 64(R7), F25
-	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
-	FMOVQ 80(R7), F25
-	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
-	FMOVQ 96(R7), F25
-	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
-	FMOVQ 112(R7), F25
-	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	FMOVQ 64(R7), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 80(R7), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 96(R7), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 112(R7), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -10736,19 +10151,19 @@ l26:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l21
-l22:
+	BLE l30
+l31:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l19
-l20:
+	BLE l28
+l29:
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l28
-l27:
+	BGT l37
+l36:
 	MOVD $0, R2
 	MOVD $1, R3
 	MOVD pace+112(FP), R19
@@ -10758,8 +10173,8 @@ l27:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l30
-l29:
+	BGT l39
+l38:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -10789,163 +10204,140 @@ l29:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<1, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
-	BLT l32
-l31:
+	BLT l41
+l40:
+	FMOVQ 0(R4), F8
 	PRFM 0(R0), PLDL2KEEP
-	FMOVD 0(R5), F8
-	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
-	FMOVD 8(R5), F9
-	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
-	FMOVD 16(R5), F10
-	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
-	FMOVD 24(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	FMOVD 32(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	FMOVD 40(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	FMOVD 48(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 56(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 0(R5), F10
+	WORD $0x2e613949 // shll v9.4s, v10.4h, #16
+	WORD $0x6e61394a // shll2 v10.4s, v10.8h, #16
+	FMOVQ 16(R5), F12
+	WORD $0x2e61398b // shll v11.4s, v12.4h, #16
+	WORD $0x6e61398c // shll2 v12.4s, v12.8h, #16
+	FMOVQ 32(R5), F14
+	WORD $0x2e6139cd // shll v13.4s, v14.4h, #16
+	WORD $0x6e6139ce // shll2 v14.4s, v14.8h, #16
+	FMOVQ 48(R5), F16
+	WORD $0x2e613a0f // shll v15.4s, v16.4h, #16
+	WORD $0x6e613a10 // shll2 v16.4s, v16.8h, #16
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVD 64(R5), F8
-	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
-	FMOVD 72(R5), F9
-	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
-	FMOVD 80(R5), F10
-	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
-	FMOVD 88(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	FMOVD 96(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	FMOVD 104(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	FMOVD 112(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 120(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVS 4(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 64(R5), F10
+	WORD $0x2e613949 // shll v9.4s, v10.4h, #16
+	WORD $0x6e61394a // shll2 v10.4s, v10.8h, #16
+	FMOVQ 80(R5), F12
+	WORD $0x2e61398b // shll v11.4s, v12.4h, #16
+	WORD $0x6e61398c // shll2 v12.4s, v12.8h, #16
+	FMOVQ 96(R5), F14
+	WORD $0x2e6139cd // shll v13.4s, v14.4h, #16
+	WORD $0x6e6139ce // shll2 v14.4s, v14.8h, #16
+	FMOVQ 112(R5), F16
+	WORD $0x2e613a0f // shll v15.4s, v16.4h, #16
+	WORD $0x6e613a10 // shll2 v16.4s, v16.8h, #16
+	WORD $0x4fa81120 // fmla v0.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81162 // fmla v2.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81183 // fmla v3.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a4 // fmla v4.4s, v13.4s, v8.s[1]
+	WORD $0x4fa811c5 // fmla v5.4s, v14.4s, v8.s[1]
+	WORD $0x4fa811e6 // fmla v6.4s, v15.4s, v8.s[1]
+	WORD $0x4fa81207 // fmla v7.4s, v16.4s, v8.s[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVD 128(R5), F8
-	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
-	FMOVD 136(R5), F9
-	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
-	FMOVD 144(R5), F10
-	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
-	FMOVD 152(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	FMOVD 160(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	FMOVD 168(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	FMOVD 176(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 184(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVS 8(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 128(R5), F10
+	WORD $0x2e613949 // shll v9.4s, v10.4h, #16
+	WORD $0x6e61394a // shll2 v10.4s, v10.8h, #16
+	FMOVQ 144(R5), F12
+	WORD $0x2e61398b // shll v11.4s, v12.4h, #16
+	WORD $0x6e61398c // shll2 v12.4s, v12.8h, #16
+	FMOVQ 160(R5), F14
+	WORD $0x2e6139cd // shll v13.4s, v14.4h, #16
+	WORD $0x6e6139ce // shll2 v14.4s, v14.8h, #16
+	FMOVQ 176(R5), F16
+	WORD $0x2e613a0f // shll v15.4s, v16.4h, #16
+	WORD $0x6e613a10 // shll2 v16.4s, v16.8h, #16
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a4 // fmla v4.4s, v13.4s, v8.s[2]
+	WORD $0x4f8819c5 // fmla v5.4s, v14.4s, v8.s[2]
+	WORD $0x4f8819e6 // fmla v6.4s, v15.4s, v8.s[2]
+	WORD $0x4f881a07 // fmla v7.4s, v16.4s, v8.s[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVD 192(R5), F8
-	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
-	FMOVD 200(R5), F9
-	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
-	FMOVD 208(R5), F10
-	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
-	FMOVD 216(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	FMOVD 224(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	FMOVD 232(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	FMOVD 240(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 248(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVS 12(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 192(R5), F10
+	WORD $0x2e613949 // shll v9.4s, v10.4h, #16
+	WORD $0x6e61394a // shll2 v10.4s, v10.8h, #16
+	FMOVQ 208(R5), F12
+	WORD $0x2e61398b // shll v11.4s, v12.4h, #16
+	WORD $0x6e61398c // shll2 v12.4s, v12.8h, #16
+	FMOVQ 224(R5), F14
+	WORD $0x2e6139cd // shll v13.4s, v14.4h, #16
+	WORD $0x6e6139ce // shll2 v14.4s, v14.8h, #16
+	FMOVQ 240(R5), F16
+	WORD $0x2e613a0f // shll v15.4s, v16.4h, #16
+	WORD $0x6e613a10 // shll2 v16.4s, v16.8h, #16
+	WORD $0x4fa81920 // fmla v0.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81962 // fmla v2.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81983 // fmla v3.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a4 // fmla v4.4s, v13.4s, v8.s[3]
+	WORD $0x4fa819c5 // fmla v5.4s, v14.4s, v8.s[3]
+	WORD $0x4fa819e6 // fmla v6.4s, v15.4s, v8.s[3]
+	WORD $0x4fa81a07 // fmla v7.4s, v16.4s, v8.s[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
-	BGE l31
-l32:
+	BGE l40
+l41:
 	CMP $1, R6
-	BLT l34
-l33:
-	FMOVD 0(R5), F8
-	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
-	FMOVD 8(R5), F9
-	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
-	FMOVD 16(R5), F10
-	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
-	FMOVD 24(R5), F11
-	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
-	FMOVD 32(R5), F12
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	FMOVD 40(R5), F13
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	FMOVD 48(R5), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 56(R5), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	BLT l43
+l42:
+	FMOVS 0(R4), F8
+	FMOVQ 0(R5), F10
+	WORD $0x2e613949 // shll v9.4s, v10.4h, #16
+	WORD $0x6e61394a // shll2 v10.4s, v10.8h, #16
+	FMOVQ 16(R5), F12
+	WORD $0x2e61398b // shll v11.4s, v12.4h, #16
+	WORD $0x6e61398c // shll2 v12.4s, v12.8h, #16
+	FMOVQ 32(R5), F14
+	WORD $0x2e6139cd // shll v13.4s, v14.4h, #16
+	WORD $0x6e6139ce // shll2 v14.4s, v14.8h, #16
+	FMOVQ 48(R5), F16
+	WORD $0x2e613a0f // shll v15.4s, v16.4h, #16
+	WORD $0x6e613a10 // shll2 v16.4s, v16.8h, #16
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	ADD $4, R4, R4
 	ADD $64, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
-	BGE l33
-l34:
+	BGE l42
+l43:
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -10954,22 +10346,22 @@ l34:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F17
-	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	FMOVQ 16(R7), F17
-	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ 32(R7), F17
-	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
-	FMOVQ 48(R7), F17
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ 64(R7), F17
-	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
-	FMOVQ 80(R7), F17
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ 96(R7), F17
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	FMOVQ 112(R7), F17
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ 0(R7), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 64(R7), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 80(R7), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 96(R7), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 112(R7), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -10992,14 +10384,14 @@ l34:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l29
-l30:
+	BLE l38
+l39:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l27
-l28:
+	BLE l36
+l37:
 	MSR R20, FPCR
 	RET
 
@@ -11010,24 +10402,24 @@ TEXT ·mulF16NEON(SB), NOSPLIT, $0-120
 	MSR R19, FPCR
 	MOVD ahead+104(FP), R0
 	MOVD $0, R1
-	ADD $6, R1, R15
+	ADD $10, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $6, R3
+	MOVD $10, R3
 	MOVD pace+112(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $3072, R4, R4
-	ADD $16, R2, R15
+	ADD $5120, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -11040,6 +10432,14 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD addend_Stride+56(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -11072,6 +10472,14 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD x_p+64(FP), R5
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
@@ -11079,244 +10487,184 @@ l3:
 	ADD R15<<2, R5, R5
 	MOVD w+96(FP), R6
 	ADD R2<<1, R6, R6
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
 	MOVD x_Cols+80(FP), R7
 	CMP $4, R7
 	BLT l6
 l5:
+	FMOVQ 0(R5), F20
+	FMOVQ 512(R5), F21
+	FMOVQ 1024(R5), F22
+	FMOVQ 1536(R5), F23
+	FMOVQ 2048(R5), F24
+	FMOVQ 2560(R5), F25
+	FMOVQ 3072(R5), F26
+	FMOVQ 3584(R5), F27
+	FMOVQ 4096(R5), F28
+	FMOVQ 4608(R5), F29
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l7
-	PRFM 64(R0), PLDL2KEEP
 l7:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $48, R4, R4
-	FMOVD 0(R6), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R6), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R6), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R6), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	FMOVS 0(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 512(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1024(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1536(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2048(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2560(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 64(R6), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 72(R6), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 80(R6), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 88(R6), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	FMOVS 4(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 516(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1028(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1540(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2052(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2564(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 128(R6), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 136(R6), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 144(R6), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 152(R6), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	FMOVS 8(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 520(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1032(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1544(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2056(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2568(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVD 192(R6), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 200(R6), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 208(R6), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 216(R6), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	FMOVS 12(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 524(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1036(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1548(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2060(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2572(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $40, R4, R4
+	FMOVQ 0(R6), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f9413c0 // fmla v0.4s, v30.4s, v20.s[0]
+	WORD $0x4f9413e1 // fmla v1.4s, v31.4s, v20.s[0]
+	WORD $0x4f9513c2 // fmla v2.4s, v30.4s, v21.s[0]
+	WORD $0x4f9513e3 // fmla v3.4s, v31.4s, v21.s[0]
+	WORD $0x4f9613c4 // fmla v4.4s, v30.4s, v22.s[0]
+	WORD $0x4f9613e5 // fmla v5.4s, v31.4s, v22.s[0]
+	WORD $0x4f9713c6 // fmla v6.4s, v30.4s, v23.s[0]
+	WORD $0x4f9713e7 // fmla v7.4s, v31.4s, v23.s[0]
+	WORD $0x4f9813c8 // fmla v8.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e9 // fmla v9.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913ca // fmla v10.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913eb // fmla v11.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13cc // fmla v12.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13ed // fmla v13.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d2 // fmla v18.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f3 // fmla v19.4s, v31.4s, v29.s[0]
+	FMOVQ 64(R6), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4fb413c0 // fmla v0.4s, v30.4s, v20.s[1]
+	WORD $0x4fb413e1 // fmla v1.4s, v31.4s, v20.s[1]
+	WORD $0x4fb513c2 // fmla v2.4s, v30.4s, v21.s[1]
+	WORD $0x4fb513e3 // fmla v3.4s, v31.4s, v21.s[1]
+	WORD $0x4fb613c4 // fmla v4.4s, v30.4s, v22.s[1]
+	WORD $0x4fb613e5 // fmla v5.4s, v31.4s, v22.s[1]
+	WORD $0x4fb713c6 // fmla v6.4s, v30.4s, v23.s[1]
+	WORD $0x4fb713e7 // fmla v7.4s, v31.4s, v23.s[1]
+	WORD $0x4fb813c8 // fmla v8.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e9 // fmla v9.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913ca // fmla v10.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913eb // fmla v11.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13cc // fmla v12.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13ed // fmla v13.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d2 // fmla v18.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f3 // fmla v19.4s, v31.4s, v29.s[1]
+	FMOVQ 128(R6), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f941bc0 // fmla v0.4s, v30.4s, v20.s[2]
+	WORD $0x4f941be1 // fmla v1.4s, v31.4s, v20.s[2]
+	WORD $0x4f951bc2 // fmla v2.4s, v30.4s, v21.s[2]
+	WORD $0x4f951be3 // fmla v3.4s, v31.4s, v21.s[2]
+	WORD $0x4f961bc4 // fmla v4.4s, v30.4s, v22.s[2]
+	WORD $0x4f961be5 // fmla v5.4s, v31.4s, v22.s[2]
+	WORD $0x4f971bc6 // fmla v6.4s, v30.4s, v23.s[2]
+	WORD $0x4f971be7 // fmla v7.4s, v31.4s, v23.s[2]
+	WORD $0x4f981bc8 // fmla v8.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be9 // fmla v9.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bca // fmla v10.4s, v30.4s, v25.s[2]
+	WORD $0x4f991beb // fmla v11.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bcc // fmla v12.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1bed // fmla v13.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd2 // fmla v18.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf3 // fmla v19.4s, v31.4s, v29.s[2]
+	FMOVQ 192(R6), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4fb41bc0 // fmla v0.4s, v30.4s, v20.s[3]
+	WORD $0x4fb41be1 // fmla v1.4s, v31.4s, v20.s[3]
+	WORD $0x4fb51bc2 // fmla v2.4s, v30.4s, v21.s[3]
+	WORD $0x4fb51be3 // fmla v3.4s, v31.4s, v21.s[3]
+	WORD $0x4fb61bc4 // fmla v4.4s, v30.4s, v22.s[3]
+	WORD $0x4fb61be5 // fmla v5.4s, v31.4s, v22.s[3]
+	WORD $0x4fb71bc6 // fmla v6.4s, v30.4s, v23.s[3]
+	WORD $0x4fb71be7 // fmla v7.4s, v31.4s, v23.s[3]
+	WORD $0x4fb81bc8 // fmla v8.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be9 // fmla v9.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bca // fmla v10.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91beb // fmla v11.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bcc // fmla v12.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1bed // fmla v13.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd2 // fmla v18.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf3 // fmla v19.4s, v31.4s, v29.s[3]
 	ADD $16, R5, R5
 	ADD $256, R6, R6
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l5
 l6:
 	CMP $1, R7
 	BLT l9
 l8:
-	FMOVD 0(R6), F24
-	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
-	FMOVD 8(R6), F25
-	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
-	FMOVD 16(R6), F26
-	WORD $0x0e217b5a // fcvtl v26.4s, v26.4h
-	FMOVD 24(R6), F27
-	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
-	FMOVS 0(R5), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 512(R5), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 1024(R5), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 1536(R5), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 2048(R5), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 2560(R5), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVS 0(R5), F20
+	FMOVS 512(R5), F21
+	FMOVS 1024(R5), F22
+	FMOVS 1536(R5), F23
+	FMOVS 2048(R5), F24
+	FMOVS 2560(R5), F25
+	FMOVS 3072(R5), F26
+	FMOVS 3584(R5), F27
+	FMOVS 4096(R5), F28
+	FMOVS 4608(R5), F29
+	FMOVQ 0(R6), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f9413c0 // fmla v0.4s, v30.4s, v20.s[0]
+	WORD $0x4f9413e1 // fmla v1.4s, v31.4s, v20.s[0]
+	WORD $0x4f9513c2 // fmla v2.4s, v30.4s, v21.s[0]
+	WORD $0x4f9513e3 // fmla v3.4s, v31.4s, v21.s[0]
+	WORD $0x4f9613c4 // fmla v4.4s, v30.4s, v22.s[0]
+	WORD $0x4f9613e5 // fmla v5.4s, v31.4s, v22.s[0]
+	WORD $0x4f9713c6 // fmla v6.4s, v30.4s, v23.s[0]
+	WORD $0x4f9713e7 // fmla v7.4s, v31.4s, v23.s[0]
+	WORD $0x4f9813c8 // fmla v8.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e9 // fmla v9.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913ca // fmla v10.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913eb // fmla v11.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13cc // fmla v12.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13ed // fmla v13.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d2 // fmla v18.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f3 // fmla v19.4s, v31.4s, v29.s[0]
 	ADD $4, R5, R5
 	ADD $64, R6, R6
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l8
 l9:
@@ -11328,59 +10676,55 @@ l9:
 	ADD R2<<2, R8, R8
 	MOVD addend_Stride+56(FP), R9
 	LSL $2, R9
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
 	ADD R9<<0, R8, R8
-	FMOVQ 0(R8), F29
-	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
-	FMOVQ 16(R8), F29
-	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
-	FMOVQ 32(R8), F29
-	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
-	FMOVQ 48(R8), F29
-	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 	ADD R9<<0, R8, R8
 	MOVD dst_p+0(FP), R8
 	ADD $0, R1, R15
@@ -11392,53 +10736,53 @@ l9:
 	LSL $2, R9
 	FMOVQ F0, 0(R8)
 	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F2, 0(R8)
+	FMOVQ F3, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F4, 0(R8)
 	FMOVQ F5, 16(R8)
-	FMOVQ F6, 32(R8)
-	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F6, 0(R8)
+	FMOVQ F7, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F8, 0(R8)
 	FMOVQ F9, 16(R8)
-	FMOVQ F10, 32(R8)
-	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F10, 0(R8)
+	FMOVQ F11, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F12, 0(R8)
 	FMOVQ F13, 16(R8)
-	FMOVQ F14, 32(R8)
-	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVQ F14, 0(R8)
+	FMOVQ F15, 16(R8)
 	ADD R9<<0, R8, R8
 	FMOVQ F16, 0(R8)
 	FMOVQ F17, 16(R8)
-	FMOVQ F18, 32(R8)
-	FMOVQ F19, 48(R8)
 	ADD R9<<0, R8, R8
-	FMOVQ F20, 0(R8)
-	FMOVQ F21, 16(R8)
-	FMOVQ F22, 32(R8)
-	FMOVQ F23, 48(R8)
+	FMOVQ F18, 0(R8)
+	FMOVQ F19, 16(R8)
 	ADD R9<<0, R8, R8
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $6, R1, R1
-	ADD $6, R1, R15
+	ADD $10, R1, R1
+	ADD $10, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
-	ADD $4, R1, R15
+	ADD $6, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l11
 l10:
 	MOVD $0, R2
-	MOVD $4, R3
+	MOVD $6, R3
 	MOVD pace+112(FP), R19
 	MUL R19, R3
 	LSR $9, R3
@@ -11448,6 +10792,392 @@ l10:
 	CMP R19, R15
 	BGT l13
 l12:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w+96(FP), R5
+	ADD R2<<1, R5, R5
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD x_Cols+80(FP), R6
+	CMP $4, R6
+	BLT l15
+l14:
+	FMOVQ 0(R4), F24
+	FMOVQ 512(R4), F25
+	FMOVQ 1024(R4), F26
+	FMOVQ 1536(R4), F27
+	FMOVQ 2048(R4), F28
+	FMOVQ 2560(R4), F29
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l16
+	PRFM 64(R0), PLDL2KEEP
+l16:
+	ADD R3<<0, R0, R0
+	FMOVQ 0(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FMOVQ 16(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	FMOVQ 64(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	FMOVQ 80(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	FMOVQ 128(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FMOVQ 144(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	FMOVQ 192(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	FMOVQ 208(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	ADD $16, R4, R4
+	ADD $256, R5, R5
+	SUB $4, R6, R6
+	CMP $4, R6
+	BGE l14
+l15:
+	CMP $1, R6
+	BLT l18
+l17:
+	FMOVS 0(R4), F24
+	FMOVS 512(R4), F25
+	FMOVS 1024(R4), F26
+	FMOVS 1536(R4), F27
+	FMOVS 2048(R4), F28
+	FMOVS 2560(R4), F29
+	FMOVQ 0(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FMOVQ 16(R5), F31
+	WORD $0x0e217bfe // fcvtl v30.4s, v31.4h
+	WORD $0x4e217bff // fcvtl2 v31.4s, v31.8h
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD $4, R4, R4
+	ADD $64, R5, R5
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l17
+l18:
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R7), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R7), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R7), F24
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	ADD R8<<0, R7, R7
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l12
+l13:
+	ADD $6, R1, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l20
+l19:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+112(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -11487,187 +11217,165 @@ l12:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<1, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
-	BLT l15
-l14:
+	BLT l24
+l23:
+	FMOVQ 0(R4), F16
+	FMOVQ 512(R4), F17
+	FMOVQ 1024(R4), F18
+	FMOVQ 1536(R4), F19
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
-	BLE l16
+	BLE l25
 	PRFM 64(R0), PLDL2KEEP
-l16:
+l25:
 	ADD R3<<0, R0, R0
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 512(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1024(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1536(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 72(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 80(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 88(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 516(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1028(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1540(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 128(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 136(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 144(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 152(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 520(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1032(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1544(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVD 192(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 200(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 208(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 216(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 12(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 524(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1036(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1548(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 0(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 16(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVQ 64(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 80(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	FMOVQ 128(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 144(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	FMOVQ 192(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 208(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
-	BGE l14
-l15:
+	BGE l23
+l24:
 	CMP $1, R6
-	BLT l18
-l17:
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 512(R4), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 1024(R4), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 1536(R4), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	BLT l27
+l26:
+	FMOVS 0(R4), F16
+	FMOVS 512(R4), F17
+	FMOVS 1024(R4), F18
+	FMOVS 1536(R4), F19
+	FMOVQ 0(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 16(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
 	ADD $4, R4, R4
 	ADD $64, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
-	BGE l17
-l18:
+	BGE l26
+l27:
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -11676,41 +11384,41 @@ l18:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F21
-	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
-	FMOVQ 16(R7), F21
-	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
-	FMOVQ 32(R7), F21
-	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
-	FMOVQ 48(R7), F21
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -11744,19 +11452,19 @@ l18:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l12
-l13:
+	BLE l21
+l22:
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l10
-l11:
+	BLE l19
+l20:
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l20
-l19:
+	BGT l29
+l28:
 	MOVD $0, R2
 	MOVD $2, R3
 	MOVD pace+112(FP), R19
@@ -11766,8 +11474,8 @@ l19:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l22
-l21:
+	BGT l31
+l30:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -11803,216 +11511,190 @@ l21:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<1, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
-	BLT l24
-l23:
+	BLT l33
+l32:
+	FMOVQ 0(R4), F16
+	FMOVQ 512(R4), F17
 	PRFM 0(R0), PLDL2KEEP
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVD 32(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVD 40(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	FMOVD 48(R5), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	FMOVD 56(R5), F23
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	FMOVS 0(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 512(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 0(R5), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	FMOVQ 16(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 32(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	FMOVQ 48(R5), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVD 64(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 72(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 80(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 88(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVD 96(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVD 104(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	FMOVD 112(R5), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	FMOVD 120(R5), F23
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	FMOVS 4(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 516(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 64(R5), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	FMOVQ 80(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 96(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	FMOVQ 112(R5), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	WORD $0x4fb01240 // fmla v0.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01261 // fmla v1.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a3 // fmla v3.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c4 // fmla v4.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e5 // fmla v5.4s, v23.4s, v16.s[1]
+	WORD $0x4fb01306 // fmla v6.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01327 // fmla v7.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11248 // fmla v8.4s, v18.4s, v17.s[1]
+	WORD $0x4fb11269 // fmla v9.4s, v19.4s, v17.s[1]
+	WORD $0x4fb1128a // fmla v10.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112ab // fmla v11.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112cc // fmla v12.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112ed // fmla v13.4s, v23.4s, v17.s[1]
+	WORD $0x4fb1130e // fmla v14.4s, v24.4s, v17.s[1]
+	WORD $0x4fb1132f // fmla v15.4s, v25.4s, v17.s[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVD 128(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 136(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 144(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 152(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVD 160(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVD 168(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	FMOVD 176(R5), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	FMOVD 184(R5), F23
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	FMOVS 8(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 520(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 128(R5), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	FMOVQ 144(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 160(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	FMOVQ 176(R5), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a61 // fmla v1.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa3 // fmla v3.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac4 // fmla v4.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae5 // fmla v5.4s, v23.4s, v16.s[2]
+	WORD $0x4f901b06 // fmla v6.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b27 // fmla v7.4s, v25.4s, v16.s[2]
+	WORD $0x4f911a48 // fmla v8.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a69 // fmla v9.4s, v19.4s, v17.s[2]
+	WORD $0x4f911a8a // fmla v10.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aab // fmla v11.4s, v21.4s, v17.s[2]
+	WORD $0x4f911acc // fmla v12.4s, v22.4s, v17.s[2]
+	WORD $0x4f911aed // fmla v13.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b0e // fmla v14.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b2f // fmla v15.4s, v25.4s, v17.s[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVD 192(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 200(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 208(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 216(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVD 224(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVD 232(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	FMOVD 240(R5), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	FMOVD 248(R5), F23
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	FMOVS 12(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 524(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	FMOVQ 192(R5), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	FMOVQ 208(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 224(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	FMOVQ 240(R5), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	WORD $0x4fb01a40 // fmla v0.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a61 // fmla v1.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa3 // fmla v3.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac4 // fmla v4.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae5 // fmla v5.4s, v23.4s, v16.s[3]
+	WORD $0x4fb01b06 // fmla v6.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b27 // fmla v7.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11a48 // fmla v8.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a69 // fmla v9.4s, v19.4s, v17.s[3]
+	WORD $0x4fb11a8a // fmla v10.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aab // fmla v11.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11acc // fmla v12.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11aed // fmla v13.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b0e // fmla v14.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b2f // fmla v15.4s, v25.4s, v17.s[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
-	BGE l23
-l24:
+	BGE l32
+l33:
 	CMP $1, R6
-	BLT l26
-l25:
-	FMOVD 0(R5), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R5), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 16(R5), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 24(R5), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVD 32(R5), F20
-	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
-	FMOVD 40(R5), F21
-	WORD $0x0e217ab5 // fcvtl v21.4s, v21.4h
-	FMOVD 48(R5), F22
-	WORD $0x0e217ad6 // fcvtl v22.4s, v22.4h
-	FMOVD 56(R5), F23
-	WORD $0x0e217af7 // fcvtl v23.4s, v23.4h
-	FMOVS 0(R4), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	FMOVS 512(R4), F24
-	WORD $0x4f981208 // fmla v8.4s, v16.4s, v24.s[0]
-	WORD $0x4f981229 // fmla v9.4s, v17.4s, v24.s[0]
-	WORD $0x4f98124a // fmla v10.4s, v18.4s, v24.s[0]
-	WORD $0x4f98126b // fmla v11.4s, v19.4s, v24.s[0]
-	WORD $0x4f98128c // fmla v12.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812ad // fmla v13.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812ce // fmla v14.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812ef // fmla v15.4s, v23.4s, v24.s[0]
+	BLT l35
+l34:
+	FMOVS 0(R4), F16
+	FMOVS 512(R4), F17
+	FMOVQ 0(R5), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	FMOVQ 16(R5), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 32(R5), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	FMOVQ 48(R5), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
+	WORD $0x4f901261 // fmla v1.4s, v19.4s, v16.s[0]
+	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c4 // fmla v4.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e5 // fmla v5.4s, v23.4s, v16.s[0]
+	WORD $0x4f901306 // fmla v6.4s, v24.4s, v16.s[0]
+	WORD $0x4f901327 // fmla v7.4s, v25.4s, v16.s[0]
+	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
+	WORD $0x4f911269 // fmla v9.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128a // fmla v10.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112ab // fmla v11.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112cc // fmla v12.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112ed // fmla v13.4s, v23.4s, v17.s[0]
+	WORD $0x4f91130e // fmla v14.4s, v24.4s, v17.s[0]
+	WORD $0x4f91132f // fmla v15.4s, v25.4s, v17.s[0]
 	ADD $4, R4, R4
 	ADD $64, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
-	BGE l25
-l26:
+	BGE l34
+l35:
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -12021,39 +11703,39 @@ l26:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F25
-	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
-	FMOVQ 16(R7), F25
-	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
-	FMOVQ 32(R7), F25
-	WORD $0x4e39d442 // fadd v2.4s, v2.4s, v25.4s
-	FMOVQ 48(R7), F25
-	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
-	FMOVQ 64(R7), F25
-	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
-	FMOVQ 80(R7), F25
-	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
-	FMOVQ 96(R7), F25
-	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
-	FMOVQ 112(R7), F25
-	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 64(R7), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 80(R7), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 96(R7), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 112(R7), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F25
-	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
-	FMOVQ 16(R7), F25
-	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
-	FMOVQ 32(R7), F25
-	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
-	FMOVQ 48(R7), F25
-	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
-	FMOVQ 64(R7), F25
-	WORD $0x4e39d58c // fadd v12.4s, v12.4s, v25.4s
-	FMOVQ 80(R7), F25
-	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
-	FMOVQ 96(R7), F25
-	WORD $0x4e39d5ce // fadd v14.4s, v14.4s, v25.4s
-	FMOVQ 112(R7), F25
-	WORD $0x4e39d5ef // fadd v15.4s, v15.4s, v25.4s
+	FMOVQ 0(R7), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	FMOVQ 64(R7), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 80(R7), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 96(R7), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 112(R7), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -12085,19 +11767,19 @@ l26:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l21
-l22:
+	BLE l30
+l31:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l19
-l20:
+	BLE l28
+l29:
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l28
-l27:
+	BGT l37
+l36:
 	MOVD $0, R2
 	MOVD $1, R3
 	MOVD pace+112(FP), R19
@@ -12107,8 +11789,8 @@ l27:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l30
-l29:
+	BGT l39
+l38:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -12138,163 +11820,140 @@ l29:
 	ADD R15<<2, R4, R4
 	MOVD w+96(FP), R5
 	ADD R2<<1, R5, R5
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD x_Cols+80(FP), R6
 	CMP $4, R6
-	BLT l32
-l31:
+	BLT l41
+l40:
+	FMOVQ 0(R4), F8
 	PRFM 0(R0), PLDL2KEEP
-	FMOVD 0(R5), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R5), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R5), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R5), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	FMOVD 32(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 40(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 48(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 56(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 0(R5), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 16(R5), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 32(R5), F14
+	WORD $0x0e2179cd // fcvtl v13.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 48(R5), F16
+	WORD $0x0e217a0f // fcvtl v15.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVD 64(R5), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 72(R5), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 80(R5), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 88(R5), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	FMOVD 96(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 104(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 112(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 120(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVS 4(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 64(R5), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 80(R5), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 96(R5), F14
+	WORD $0x0e2179cd // fcvtl v13.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 112(R5), F16
+	WORD $0x0e217a0f // fcvtl v15.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4fa81120 // fmla v0.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81162 // fmla v2.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81183 // fmla v3.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a4 // fmla v4.4s, v13.4s, v8.s[1]
+	WORD $0x4fa811c5 // fmla v5.4s, v14.4s, v8.s[1]
+	WORD $0x4fa811e6 // fmla v6.4s, v15.4s, v8.s[1]
+	WORD $0x4fa81207 // fmla v7.4s, v16.4s, v8.s[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVD 128(R5), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 136(R5), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 144(R5), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 152(R5), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	FMOVD 160(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 168(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 176(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 184(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVS 8(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 128(R5), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 144(R5), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 160(R5), F14
+	WORD $0x0e2179cd // fcvtl v13.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 176(R5), F16
+	WORD $0x0e217a0f // fcvtl v15.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4f881920 // fmla v0.4s, v9.4s, v8.s[2]
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a4 // fmla v4.4s, v13.4s, v8.s[2]
+	WORD $0x4f8819c5 // fmla v5.4s, v14.4s, v8.s[2]
+	WORD $0x4f8819e6 // fmla v6.4s, v15.4s, v8.s[2]
+	WORD $0x4f881a07 // fmla v7.4s, v16.4s, v8.s[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVD 192(R5), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 200(R5), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 208(R5), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 216(R5), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	FMOVD 224(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 232(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 240(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 248(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVS 12(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	FMOVQ 192(R5), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 208(R5), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 224(R5), F14
+	WORD $0x0e2179cd // fcvtl v13.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 240(R5), F16
+	WORD $0x0e217a0f // fcvtl v15.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4fa81920 // fmla v0.4s, v9.4s, v8.s[3]
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81962 // fmla v2.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81983 // fmla v3.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a4 // fmla v4.4s, v13.4s, v8.s[3]
+	WORD $0x4fa819c5 // fmla v5.4s, v14.4s, v8.s[3]
+	WORD $0x4fa819e6 // fmla v6.4s, v15.4s, v8.s[3]
+	WORD $0x4fa81a07 // fmla v7.4s, v16.4s, v8.s[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
-	BGE l31
-l32:
+	BGE l40
+l41:
 	CMP $1, R6
-	BLT l34
-l33:
-	FMOVD 0(R5), F8
-	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
-	FMOVD 8(R5), F9
-	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
-	FMOVD 16(R5), F10
-	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
-	FMOVD 24(R5), F11
-	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
-	FMOVD 32(R5), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 40(R5), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 48(R5), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 56(R5), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVS 0(R4), F16
-	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
-	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
-	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
-	WORD $0x4f901163 // fmla v3.4s, v11.4s, v16.s[0]
-	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
-	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
-	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
-	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
+	BLT l43
+l42:
+	FMOVS 0(R4), F8
+	FMOVQ 0(R5), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 16(R5), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	FMOVQ 32(R5), F14
+	WORD $0x0e2179cd // fcvtl v13.4s, v14.4h
+	WORD $0x4e2179ce // fcvtl2 v14.4s, v14.8h
+	FMOVQ 48(R5), F16
+	WORD $0x0e217a0f // fcvtl v15.4s, v16.4h
+	WORD $0x4e217a10 // fcvtl2 v16.4s, v16.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a4 // fmla v4.4s, v13.4s, v8.s[0]
+	WORD $0x4f8811c5 // fmla v5.4s, v14.4s, v8.s[0]
+	WORD $0x4f8811e6 // fmla v6.4s, v15.4s, v8.s[0]
+	WORD $0x4f881207 // fmla v7.4s, v16.4s, v8.s[0]
 	ADD $4, R4, R4
 	ADD $64, R5, R5
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
-	BGE l33
-l34:
+	BGE l42
+l43:
 	MOVD addend_p+32(FP), R7
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -12303,22 +11962,22 @@ l34:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
-	FMOVQ 0(R7), F17
-	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	FMOVQ 16(R7), F17
-	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ 32(R7), F17
-	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
-	FMOVQ 48(R7), F17
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ 64(R7), F17
-	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
-	FMOVQ 80(R7), F17
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ 96(R7), F17
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	FMOVQ 112(R7), F17
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ 0(R7), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 64(R7), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 80(R7), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 96(R7), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 112(R7), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R8<<0, R7, R7
 	MOVD dst_p+0(FP), R7
 	ADD $0, R1, R15
@@ -12341,14 +12000,14 @@ l34:
 	ADD $32, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l29
-l30:
+	BLE l38
+l39:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l27
-l28:
+	BLE l36
+l37:
 	MSR R20, FPCR
 	RET
 
@@ -12359,24 +12018,24 @@ TEXT ·mulCodes4NEONDotInt8(SB), NOSPLIT, $0-188
 	MSR R19, FPCR
 	MOVD ahead+136(FP), R0
 	MOVD $0, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $3, R3
+	MOVD $4, R3
 	MOVD pace+144(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $2688, R4, R4
-	ADD $16, R2, R15
+	ADD $3584, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -12395,6 +12054,8 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD dst_p+0(FP), R5
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -12403,6 +12064,8 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -12424,22 +12087,21 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
+	FMOVQ 0(R7), F10
+	FMOVQ 16(R7), F11
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F12
+	FMOVQ 16(R7), F13
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F20
-	FMOVQ 16(R7), F21
-	FMOVQ 32(R7), F22
-	FMOVQ 48(R7), F23
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
+	FMOVQ 64(R7), F18
+	FMOVQ 0(R7), F19
 	ADD $0, R5, R8
 	ADD $512, R8, R8
 	MOVD scales_p+96(FP), R9
@@ -12451,261 +12113,139 @@ l5:
 	ADD $4, R8, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R8, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	ADD $1796, R8, R19
-	VLD1R (R19), [V8.S4]
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	ADD $2692, R8, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
 l7:
+	FMOVQ 0(R5), F20
+	FMOVQ 896(R5), F21
+	FMOVQ 1792(R5), F22
+	FMOVQ 2688(R5), F23
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $42, R4, R4
-	FMOVQ 0(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 16(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 32(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 48(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
-	FMOVS 0(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 896(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1792(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 0(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 16(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 32(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 48(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
-	FMOVS 4(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 900(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1796(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 128(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 144(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 160(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 176(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
-	FMOVS 8(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 904(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1800(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 128(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 144(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 160(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 176(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
-	FMOVS 12(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 908(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1804(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	ADD $28, R4, R4
+	VLD1 (R6), [V24.S4, V25.S4]
+	VAND V18.B16, V24.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VAND V18.B16, V25.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
+	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
+	WORD $0x4f95e102 // sdot v2.4s, v8.16b, v21.4b[0]
+	WORD $0x4f95e123 // sdot v3.4s, v9.16b, v21.4b[0]
+	WORD $0x4f96e104 // sdot v4.4s, v8.16b, v22.4b[0]
+	WORD $0x4f96e125 // sdot v5.4s, v9.16b, v22.4b[0]
+	WORD $0x4f97e106 // sdot v6.4s, v8.16b, v23.4b[0]
+	WORD $0x4f97e127 // sdot v7.4s, v9.16b, v23.4b[0]
+	VUSHR $4, V24.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VUSHR $4, V25.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
+	WORD $0x4fb4e100 // sdot v0.4s, v8.16b, v20.4b[1]
+	WORD $0x4fb4e121 // sdot v1.4s, v9.16b, v20.4b[1]
+	WORD $0x4fb5e102 // sdot v2.4s, v8.16b, v21.4b[1]
+	WORD $0x4fb5e123 // sdot v3.4s, v9.16b, v21.4b[1]
+	WORD $0x4fb6e104 // sdot v4.4s, v8.16b, v22.4b[1]
+	WORD $0x4fb6e125 // sdot v5.4s, v9.16b, v22.4b[1]
+	WORD $0x4fb7e106 // sdot v6.4s, v8.16b, v23.4b[1]
+	WORD $0x4fb7e127 // sdot v7.4s, v9.16b, v23.4b[1]
+	FLDPQ 128(R6), (F24, F25)
+	VAND V18.B16, V24.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VAND V18.B16, V25.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
+	WORD $0x4f94e900 // sdot v0.4s, v8.16b, v20.4b[2]
+	WORD $0x4f94e921 // sdot v1.4s, v9.16b, v20.4b[2]
+	WORD $0x4f95e902 // sdot v2.4s, v8.16b, v21.4b[2]
+	WORD $0x4f95e923 // sdot v3.4s, v9.16b, v21.4b[2]
+	WORD $0x4f96e904 // sdot v4.4s, v8.16b, v22.4b[2]
+	WORD $0x4f96e925 // sdot v5.4s, v9.16b, v22.4b[2]
+	WORD $0x4f97e906 // sdot v6.4s, v8.16b, v23.4b[2]
+	WORD $0x4f97e927 // sdot v7.4s, v9.16b, v23.4b[2]
+	VUSHR $4, V24.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VUSHR $4, V25.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
+	WORD $0x4fb4e900 // sdot v0.4s, v8.16b, v20.4b[3]
+	WORD $0x4fb4e921 // sdot v1.4s, v9.16b, v20.4b[3]
+	WORD $0x4fb5e902 // sdot v2.4s, v8.16b, v21.4b[3]
+	WORD $0x4fb5e923 // sdot v3.4s, v9.16b, v21.4b[3]
+	WORD $0x4fb6e904 // sdot v4.4s, v8.16b, v22.4b[3]
+	WORD $0x4fb6e925 // sdot v5.4s, v9.16b, v22.4b[3]
+	WORD $0x4fb7e906 // sdot v6.4s, v8.16b, v23.4b[3]
+	WORD $0x4fb7e927 // sdot v7.4s, v9.16b, v23.4b[3]
 	ADD $16, R5, R5
 	ADD $256, R6, R6
-	ADD $-4, R11, R11
+	SUB $4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F12
-	FMOVQ 16(R9), F13
-	FMOVQ 32(R9), F14
-	FMOVQ 48(R9), F15
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VLD1 (R9), [V8.S4, V9.S4]
+	FMOVS 0(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V29.S4, V0.S4, V16.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V21.S4, V0.S4, V10.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V29.S4, V1.S4, V17.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V21.S4, V1.S4, V11.S4
+	FMOVS 896(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V29.S4, V2.S4, V18.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V21.S4, V2.S4, V12.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V29.S4, V3.S4, V19.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V21.S4, V3.S4, V13.S4
+	FMOVS 1792(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V29.S4, V4.S4, V20.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V21.S4, V4.S4, V14.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V29.S4, V5.S4, V21.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V21.S4, V5.S4, V15.S4
+	FMOVS 2688(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V29.S4, V6.S4, V22.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V21.S4, V6.S4, V16.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V29.S4, V7.S4, V23.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V29.S4, V8.S4, V24.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V29.S4, V9.S4, V25.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V29.S4, V10.S4, V26.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V29.S4, V11.S4, V27.S4
+	VFMLA V21.S4, V7.S4, V17.S4
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
 	ADD R11<<0, R9, R19
-	FMOVQ 0(R19), F12
+	FMOVQ 0(R19), F8
 	ADD R11<<0, R9, R19
-	FMOVQ 16(R19), F13
-	ADD R11<<0, R9, R19
-	FMOVQ 32(R19), F14
-	ADD R11<<0, R9, R19
-	FMOVQ 48(R19), F15
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
-	FMOVS 904(R8), F28
-	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
-	FMOVS 1800(R8), F28
-	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+	FMOVQ 16(R19), F9
+	FMOVS 8(R8), F20
+	WORD $0x4f94110a // fmla v10.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112b // fmla v11.4s, v9.4s, v20.s[0]
+	FMOVS 904(R8), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	FMOVS 1800(R8), F20
+	WORD $0x4f94110e // fmla v14.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112f // fmla v15.4s, v9.4s, v20.s[0]
+	FMOVS 2696(R8), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
 l6:
@@ -12717,29 +12257,26 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
+	FMOVQ F10, 0(R7)
+	FMOVQ F11, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	FMOVQ F18, 32(R7)
-	FMOVQ F19, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F20, 0(R7)
-	FMOVQ F21, 16(R7)
-	FMOVQ F22, 32(R7)
-	FMOVQ F23, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F24, 0(R7)
-	FMOVQ F25, 16(R7)
-	FMOVQ F26, 32(R7)
-	FMOVQ F27, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $3, R1, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
@@ -12810,6 +12347,8 @@ l13:
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F20
+	FMOVQ 0(R6), F21
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -12832,176 +12371,112 @@ l15:
 	CMP $4, R10
 	BLT l18
 l17:
-	FMOVQ 0(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
-	FMOVS 0(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 896(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	FMOVQ 0(R4), F22
+	FMOVQ 896(R4), F23
+	VLD1 (R5), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VAND V20.B16, V24.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VAND V20.B16, V25.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VAND V20.B16, V26.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VAND V20.B16, V27.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
+	WORD $0x4f96e100 // sdot v0.4s, v8.16b, v22.4b[0]
+	WORD $0x4f96e121 // sdot v1.4s, v9.16b, v22.4b[0]
+	WORD $0x4f96e142 // sdot v2.4s, v10.16b, v22.4b[0]
+	WORD $0x4f96e163 // sdot v3.4s, v11.16b, v22.4b[0]
+	WORD $0x4f97e104 // sdot v4.4s, v8.16b, v23.4b[0]
+	WORD $0x4f97e125 // sdot v5.4s, v9.16b, v23.4b[0]
+	WORD $0x4f97e146 // sdot v6.4s, v10.16b, v23.4b[0]
+	WORD $0x4f97e167 // sdot v7.4s, v11.16b, v23.4b[0]
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
-	FMOVS 4(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 900(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	VUSHR $4, V24.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VUSHR $4, V25.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VUSHR $4, V26.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VUSHR $4, V27.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
+	WORD $0x4fb6e100 // sdot v0.4s, v8.16b, v22.4b[1]
+	WORD $0x4fb6e121 // sdot v1.4s, v9.16b, v22.4b[1]
+	WORD $0x4fb6e142 // sdot v2.4s, v10.16b, v22.4b[1]
+	WORD $0x4fb6e163 // sdot v3.4s, v11.16b, v22.4b[1]
+	WORD $0x4fb7e104 // sdot v4.4s, v8.16b, v23.4b[1]
+	WORD $0x4fb7e125 // sdot v5.4s, v9.16b, v23.4b[1]
+	WORD $0x4fb7e146 // sdot v6.4s, v10.16b, v23.4b[1]
+	WORD $0x4fb7e167 // sdot v7.4s, v11.16b, v23.4b[1]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
-	FMOVS 8(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 904(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VAND V20.B16, V24.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VAND V20.B16, V25.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VAND V20.B16, V26.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VAND V20.B16, V27.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
+	WORD $0x4f96e900 // sdot v0.4s, v8.16b, v22.4b[2]
+	WORD $0x4f96e921 // sdot v1.4s, v9.16b, v22.4b[2]
+	WORD $0x4f96e942 // sdot v2.4s, v10.16b, v22.4b[2]
+	WORD $0x4f96e963 // sdot v3.4s, v11.16b, v22.4b[2]
+	WORD $0x4f97e904 // sdot v4.4s, v8.16b, v23.4b[2]
+	WORD $0x4f97e925 // sdot v5.4s, v9.16b, v23.4b[2]
+	WORD $0x4f97e946 // sdot v6.4s, v10.16b, v23.4b[2]
+	WORD $0x4f97e967 // sdot v7.4s, v11.16b, v23.4b[2]
 	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
-	FMOVS 12(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 908(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	VUSHR $4, V24.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VUSHR $4, V25.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VUSHR $4, V26.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VUSHR $4, V27.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
+	WORD $0x4fb6e900 // sdot v0.4s, v8.16b, v22.4b[3]
+	WORD $0x4fb6e921 // sdot v1.4s, v9.16b, v22.4b[3]
+	WORD $0x4fb6e942 // sdot v2.4s, v10.16b, v22.4b[3]
+	WORD $0x4fb6e963 // sdot v3.4s, v11.16b, v22.4b[3]
+	WORD $0x4fb7e904 // sdot v4.4s, v8.16b, v23.4b[3]
+	WORD $0x4fb7e925 // sdot v5.4s, v9.16b, v23.4b[3]
+	WORD $0x4fb7e946 // sdot v6.4s, v10.16b, v23.4b[3]
+	WORD $0x4fb7e967 // sdot v7.4s, v11.16b, v23.4b[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l17
 l18:
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F22
+	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V21.S4, V0.S4, V12.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V23.S4, V0.S4, V12.S4
+	WORD $0x4f969137 // fmul v23.4s, v9.4s, v22.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V21.S4, V1.S4, V13.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V23.S4, V1.S4, V13.S4
+	WORD $0x4f969157 // fmul v23.4s, v10.4s, v22.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V21.S4, V2.S4, V14.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V23.S4, V2.S4, V14.S4
+	WORD $0x4f969177 // fmul v23.4s, v11.4s, v22.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V21.S4, V3.S4, V15.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VFMLA V23.S4, V3.S4, V15.S4
+	FMOVS 896(R7), F22
+	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V21.S4, V4.S4, V16.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V23.S4, V4.S4, V16.S4
+	WORD $0x4f969137 // fmul v23.4s, v9.4s, v22.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V21.S4, V5.S4, V17.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V23.S4, V5.S4, V17.S4
+	WORD $0x4f969157 // fmul v23.4s, v10.4s, v22.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V21.S4, V6.S4, V18.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V23.S4, V6.S4, V18.S4
+	WORD $0x4f969177 // fmul v23.4s, v11.4s, v22.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V21.S4, V7.S4, V19.S4
+	VFMLA V23.S4, V7.S4, V19.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
@@ -13013,20 +12488,20 @@ l18:
 	FMOVQ 32(R19), F10
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
-	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
-	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
-	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
-	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
-	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
-	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
-	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
-	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+	FMOVS 8(R7), F22
+	WORD $0x4f96110c // fmla v12.4s, v8.4s, v22.s[0]
+	WORD $0x4f96112d // fmla v13.4s, v9.4s, v22.s[0]
+	WORD $0x4f96114e // fmla v14.4s, v10.4s, v22.s[0]
+	WORD $0x4f96116f // fmla v15.4s, v11.4s, v22.s[0]
+	FMOVS 904(R7), F22
+	WORD $0x4f961110 // fmla v16.4s, v8.4s, v22.s[0]
+	WORD $0x4f961131 // fmla v17.4s, v9.4s, v22.s[0]
+	WORD $0x4f961152 // fmla v18.4s, v10.4s, v22.s[0]
+	WORD $0x4f961173 // fmla v19.4s, v11.4s, v22.s[0]
 l19:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
 l16:
@@ -13117,6 +12592,8 @@ l22:
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F12
+	FMOVQ 0(R6), F13
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -13134,142 +12611,82 @@ l24:
 	CMP $4, R10
 	BLT l27
 l26:
-	FMOVQ 0(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 16(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 32(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 48(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
-	FMOVS 0(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	FMOVQ 0(R4), F14
+	VLD1 (R5), [V15.S4, V16.S4, V17.S4, V18.S4]
+	VAND V12.B16, V15.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VAND V12.B16, V16.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VAND V12.B16, V17.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VAND V12.B16, V18.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
+	WORD $0x4f8ee080 // sdot v0.4s, v4.16b, v14.4b[0]
+	WORD $0x4f8ee0a1 // sdot v1.4s, v5.16b, v14.4b[0]
+	WORD $0x4f8ee0c2 // sdot v2.4s, v6.16b, v14.4b[0]
+	WORD $0x4f8ee0e3 // sdot v3.4s, v7.16b, v14.4b[0]
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 16(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 32(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 48(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
-	FMOVS 4(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	VUSHR $4, V15.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VUSHR $4, V16.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VUSHR $4, V17.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VUSHR $4, V18.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
+	WORD $0x4faee080 // sdot v0.4s, v4.16b, v14.4b[1]
+	WORD $0x4faee0a1 // sdot v1.4s, v5.16b, v14.4b[1]
+	WORD $0x4faee0c2 // sdot v2.4s, v6.16b, v14.4b[1]
+	WORD $0x4faee0e3 // sdot v3.4s, v7.16b, v14.4b[1]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 144(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 160(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 176(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
-	FMOVS 8(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V15.S4, V16.S4, V17.S4, V18.S4]
+	VAND V12.B16, V15.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VAND V12.B16, V16.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VAND V12.B16, V17.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VAND V12.B16, V18.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
+	WORD $0x4f8ee880 // sdot v0.4s, v4.16b, v14.4b[2]
+	WORD $0x4f8ee8a1 // sdot v1.4s, v5.16b, v14.4b[2]
+	WORD $0x4f8ee8c2 // sdot v2.4s, v6.16b, v14.4b[2]
+	WORD $0x4f8ee8e3 // sdot v3.4s, v7.16b, v14.4b[2]
 	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 144(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 160(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 176(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
-	FMOVS 12(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	VUSHR $4, V15.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VUSHR $4, V16.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VUSHR $4, V17.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VUSHR $4, V18.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
+	WORD $0x4faee880 // sdot v0.4s, v4.16b, v14.4b[3]
+	WORD $0x4faee8a1 // sdot v1.4s, v5.16b, v14.4b[3]
+	WORD $0x4faee8c2 // sdot v2.4s, v6.16b, v14.4b[3]
+	WORD $0x4faee8e3 // sdot v3.4s, v7.16b, v14.4b[3]
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l26
 l27:
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R7), F14
+	WORD $0x4f8e908f // fmul v15.4s, v4.4s, v14.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V13.S4, V0.S4, V8.S4
-	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	VFMLA V15.S4, V0.S4, V8.S4
+	WORD $0x4f8e90af // fmul v15.4s, v5.4s, v14.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V13.S4, V1.S4, V9.S4
-	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	VFMLA V15.S4, V1.S4, V9.S4
+	WORD $0x4f8e90cf // fmul v15.4s, v6.4s, v14.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V13.S4, V2.S4, V10.S4
-	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	VFMLA V15.S4, V2.S4, V10.S4
+	WORD $0x4f8e90ef // fmul v15.4s, v7.4s, v14.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V13.S4, V3.S4, V11.S4
+	VFMLA V15.S4, V3.S4, V11.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
@@ -13281,15 +12698,15 @@ l27:
 	FMOVQ 32(R19), F6
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
-	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
-	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
-	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+	FMOVS 8(R7), F14
+	WORD $0x4f8e1088 // fmla v8.4s, v4.4s, v14.s[0]
+	WORD $0x4f8e10a9 // fmla v9.4s, v5.4s, v14.s[0]
+	WORD $0x4f8e10ca // fmla v10.4s, v6.4s, v14.s[0]
+	WORD $0x4f8e10eb // fmla v11.4s, v7.4s, v14.s[0]
 l28:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
 l25:
@@ -13328,24 +12745,24 @@ TEXT ·mulCodes4NEON(SB), NOSPLIT, $0-188
 	MSR R19, FPCR
 	MOVD ahead+136(FP), R0
 	MOVD $0, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $3, R3
+	MOVD $4, R3
 	MOVD pace+144(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $2688, R4, R4
-	ADD $16, R2, R15
+	ADD $3584, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -13364,6 +12781,8 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD dst_p+0(FP), R5
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -13372,6 +12791,8 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -13393,22 +12814,21 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
+	FMOVQ 0(R7), F10
+	FMOVQ 16(R7), F11
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F12
+	FMOVQ 16(R7), F13
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F20
-	FMOVQ 16(R7), F21
-	FMOVQ 32(R7), F22
-	FMOVQ 48(R7), F23
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
+	FMOVQ 64(R7), F18
+	FMOVQ 0(R7), F19
 	ADD $0, R5, R8
 	ADD $512, R8, R8
 	MOVD scales_p+96(FP), R9
@@ -13420,18 +12840,15 @@ l5:
 	ADD $4, R8, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R8, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	ADD $1796, R8, R19
-	VLD1R (R19), [V8.S4]
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	ADD $2692, R8, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
@@ -13440,397 +12857,246 @@ l7:
 	CMP $64, R3
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $42, R4, R4
-	FMOVQ 0(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 16(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 32(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 48(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
+	ADD $28, R4, R4
+	VLD1 (R6), [V20.S4, V21.S4]
+	VAND V18.B16, V20.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VAND V18.B16, V21.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
 	ADD $0, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae1 // sadalp v1.4s, v23.8h
 	ADD $896, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae2 // sadalp v2.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae3 // sadalp v3.4s, v23.8h
 	ADD $1792, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 0(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 16(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 32(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 48(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae4 // sadalp v4.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae5 // sadalp v5.4s, v23.8h
+	ADD $2688, R5, R19
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae6 // sadalp v6.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae7 // sadalp v7.4s, v23.8h
+	VUSHR $4, V20.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VUSHR $4, V21.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
 	ADD $4, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae1 // sadalp v1.4s, v23.8h
 	ADD $900, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae2 // sadalp v2.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae3 // sadalp v3.4s, v23.8h
 	ADD $1796, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 128(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 144(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 160(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 176(R6), F28
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae4 // sadalp v4.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae5 // sadalp v5.4s, v23.8h
+	ADD $2692, R5, R19
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae6 // sadalp v6.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae7 // sadalp v7.4s, v23.8h
+	FLDPQ 128(R6), (F20, F21)
+	VAND V18.B16, V20.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VAND V18.B16, V21.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
 	ADD $8, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae1 // sadalp v1.4s, v23.8h
 	ADD $904, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae2 // sadalp v2.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae3 // sadalp v3.4s, v23.8h
 	ADD $1800, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 128(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F12
-	VTBL V28.B16, [V12.B16], V12.B16
-	FMOVQ 144(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F13
-	VTBL V28.B16, [V13.B16], V13.B16
-	FMOVQ 160(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F14
-	VTBL V28.B16, [V14.B16], V14.B16
-	FMOVQ 176(R6), F28
-	VUSHR $4, V28.S4, V28.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	FMOVQ 0(R7), F15
-	VTBL V28.B16, [V15.B16], V15.B16
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae4 // sadalp v4.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae5 // sadalp v5.4s, v23.8h
+	ADD $2696, R5, R19
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae6 // sadalp v6.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae7 // sadalp v7.4s, v23.8h
+	VUSHR $4, V20.B16, V8.B16
+	VTBL V8.B16, [V19.B16], V8.B16
+	VUSHR $4, V21.B16, V9.B16
+	VTBL V9.B16, [V19.B16], V9.B16
 	ADD $12, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae1 // sadalp v1.4s, v23.8h
 	ADD $908, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae2 // sadalp v2.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae3 // sadalp v3.4s, v23.8h
 	ADD $1804, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae4 // sadalp v4.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae5 // sadalp v5.4s, v23.8h
+	ADD $2700, R5, R19
+	VLD1R (R19), [V22.S4]
+	WORD $0x0e36c117 // smull v23.8h, v8.8b, v22.8b
+	WORD $0x4e36c118 // smull2 v24.8h, v8.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae6 // sadalp v6.4s, v23.8h
+	WORD $0x0e36c137 // smull v23.8h, v9.8b, v22.8b
+	WORD $0x4e36c138 // smull2 v24.8h, v9.16b, v22.16b
+	VADDP V24.H8, V23.H8, V23.H8
+	WORD $0x4e606ae7 // sadalp v7.4s, v23.8h
 	ADD $16, R5, R5
 	ADD $256, R6, R6
-	ADD $-4, R11, R11
+	SUB $4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F12
-	FMOVQ 16(R9), F13
-	FMOVQ 32(R9), F14
-	FMOVQ 48(R9), F15
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VLD1 (R9), [V8.S4, V9.S4]
+	FMOVS 0(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V29.S4, V0.S4, V16.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V21.S4, V0.S4, V10.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V29.S4, V1.S4, V17.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V21.S4, V1.S4, V11.S4
+	FMOVS 896(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V29.S4, V2.S4, V18.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V21.S4, V2.S4, V12.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V29.S4, V3.S4, V19.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V21.S4, V3.S4, V13.S4
+	FMOVS 1792(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V29.S4, V4.S4, V20.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V21.S4, V4.S4, V14.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V29.S4, V5.S4, V21.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V21.S4, V5.S4, V15.S4
+	FMOVS 2688(R8), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V29.S4, V6.S4, V22.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V21.S4, V6.S4, V16.S4
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V29.S4, V7.S4, V23.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V29.S4, V8.S4, V24.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V29.S4, V9.S4, V25.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V29.S4, V10.S4, V26.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V29.S4, V11.S4, V27.S4
+	VFMLA V21.S4, V7.S4, V17.S4
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
 	ADD R11<<0, R9, R19
-	FMOVQ 0(R19), F12
+	FMOVQ 0(R19), F8
 	ADD R11<<0, R9, R19
-	FMOVQ 16(R19), F13
-	ADD R11<<0, R9, R19
-	FMOVQ 32(R19), F14
-	ADD R11<<0, R9, R19
-	FMOVQ 48(R19), F15
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
-	FMOVS 904(R8), F28
-	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
-	FMOVS 1800(R8), F28
-	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+	FMOVQ 16(R19), F9
+	FMOVS 8(R8), F20
+	WORD $0x4f94110a // fmla v10.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112b // fmla v11.4s, v9.4s, v20.s[0]
+	FMOVS 904(R8), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	FMOVS 1800(R8), F20
+	WORD $0x4f94110e // fmla v14.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112f // fmla v15.4s, v9.4s, v20.s[0]
+	FMOVS 2696(R8), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
 l6:
@@ -13842,29 +13108,26 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
+	FMOVQ F10, 0(R7)
+	FMOVQ F11, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	FMOVQ F18, 32(R7)
-	FMOVQ F19, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F20, 0(R7)
-	FMOVQ F21, 16(R7)
-	FMOVQ F22, 32(R7)
-	FMOVQ F23, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F24, 0(R7)
-	FMOVQ F25, 16(R7)
-	FMOVQ F26, 32(R7)
-	FMOVQ F27, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $3, R1, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
@@ -13935,6 +13198,8 @@ l13:
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F20
+	FMOVQ 0(R6), F21
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -13957,280 +13222,222 @@ l15:
 	CMP $4, R10
 	BLT l18
 l17:
-	FMOVQ 0(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
+	VLD1 (R5), [V22.S4, V23.S4, V24.S4, V25.S4]
+	VAND V20.B16, V22.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VAND V20.B16, V23.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VAND V20.B16, V24.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VAND V20.B16, V25.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
 	ADD $0, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $896, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 16(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 32(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 48(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
+	VUSHR $4, V22.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VUSHR $4, V23.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VUSHR $4, V24.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VUSHR $4, V25.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
 	ADD $4, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $900, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F20
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
+	ADD $128, R5, R19
+	VLD1 (R19), [V22.S4, V23.S4, V24.S4, V25.S4]
+	VAND V20.B16, V22.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VAND V20.B16, V23.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VAND V20.B16, V24.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VAND V20.B16, V25.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
 	ADD $8, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $904, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
 	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F8
-	VTBL V20.B16, [V8.B16], V8.B16
-	FMOVQ 144(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F9
-	VTBL V20.B16, [V9.B16], V9.B16
-	FMOVQ 160(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F10
-	VTBL V20.B16, [V10.B16], V10.B16
-	FMOVQ 176(R5), F20
-	VUSHR $4, V20.S4, V20.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	FMOVQ 0(R6), F11
-	VTBL V20.B16, [V11.B16], V11.B16
+	VUSHR $4, V22.B16, V8.B16
+	VTBL V8.B16, [V21.B16], V8.B16
+	VUSHR $4, V23.B16, V9.B16
+	VTBL V9.B16, [V21.B16], V9.B16
+	VUSHR $4, V24.B16, V10.B16
+	VTBL V10.B16, [V21.B16], V10.B16
+	VUSHR $4, V25.B16, V11.B16
+	VTBL V11.B16, [V21.B16], V11.B16
 	ADD $12, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $908, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac11b // smull v27.8h, v8.8b, v26.8b
+	WORD $0x4e3ac11c // smull2 v28.8h, v8.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac13b // smull v27.8h, v9.8b, v26.8b
+	WORD $0x4e3ac13c // smull2 v28.8h, v9.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	WORD $0x0e3ac15b // smull v27.8h, v10.8b, v26.8b
+	WORD $0x4e3ac15c // smull2 v28.8h, v10.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac17b // smull v27.8h, v11.8b, v26.8b
+	WORD $0x4e3ac17c // smull2 v28.8h, v11.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l17
 l18:
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F22
+	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V21.S4, V0.S4, V12.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V23.S4, V0.S4, V12.S4
+	WORD $0x4f969137 // fmul v23.4s, v9.4s, v22.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V21.S4, V1.S4, V13.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V23.S4, V1.S4, V13.S4
+	WORD $0x4f969157 // fmul v23.4s, v10.4s, v22.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V21.S4, V2.S4, V14.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V23.S4, V2.S4, V14.S4
+	WORD $0x4f969177 // fmul v23.4s, v11.4s, v22.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V21.S4, V3.S4, V15.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VFMLA V23.S4, V3.S4, V15.S4
+	FMOVS 896(R7), F22
+	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V21.S4, V4.S4, V16.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V23.S4, V4.S4, V16.S4
+	WORD $0x4f969137 // fmul v23.4s, v9.4s, v22.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V21.S4, V5.S4, V17.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V23.S4, V5.S4, V17.S4
+	WORD $0x4f969157 // fmul v23.4s, v10.4s, v22.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V21.S4, V6.S4, V18.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V23.S4, V6.S4, V18.S4
+	WORD $0x4f969177 // fmul v23.4s, v11.4s, v22.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V21.S4, V7.S4, V19.S4
+	VFMLA V23.S4, V7.S4, V19.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
@@ -14242,20 +13449,20 @@ l18:
 	FMOVQ 32(R19), F10
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
-	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
-	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
-	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
-	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
-	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
-	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
-	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
-	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+	FMOVS 8(R7), F22
+	WORD $0x4f96110c // fmla v12.4s, v8.4s, v22.s[0]
+	WORD $0x4f96112d // fmla v13.4s, v9.4s, v22.s[0]
+	WORD $0x4f96114e // fmla v14.4s, v10.4s, v22.s[0]
+	WORD $0x4f96116f // fmla v15.4s, v11.4s, v22.s[0]
+	FMOVS 904(R7), F22
+	WORD $0x4f961110 // fmla v16.4s, v8.4s, v22.s[0]
+	WORD $0x4f961131 // fmla v17.4s, v9.4s, v22.s[0]
+	WORD $0x4f961152 // fmla v18.4s, v10.4s, v22.s[0]
+	WORD $0x4f961173 // fmla v19.4s, v11.4s, v22.s[0]
 l19:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
 l16:
@@ -14346,6 +13553,8 @@ l22:
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F12
+	FMOVQ 0(R6), F13
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -14363,194 +13572,137 @@ l24:
 	CMP $4, R10
 	BLT l27
 l26:
-	FMOVQ 0(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 16(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 32(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 48(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
+	VLD1 (R5), [V14.S4, V15.S4, V16.S4, V17.S4]
+	VAND V12.B16, V14.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VAND V12.B16, V15.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VAND V12.B16, V16.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VAND V12.B16, V17.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
 	ADD $0, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c093 // smull v19.8h, v4.8b, v18.8b
+	WORD $0x4e32c094 // smull2 v20.8h, v4.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c0b3 // smull v19.8h, v5.8b, v18.8b
+	WORD $0x4e32c0b4 // smull2 v20.8h, v5.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	WORD $0x0e32c0d3 // smull v19.8h, v6.8b, v18.8b
+	WORD $0x4e32c0d4 // smull2 v20.8h, v6.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c0f3 // smull v19.8h, v7.8b, v18.8b
+	WORD $0x4e32c0f4 // smull2 v20.8h, v7.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 16(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 32(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 48(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
+	VUSHR $4, V14.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VUSHR $4, V15.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VUSHR $4, V16.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VUSHR $4, V17.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
 	ADD $4, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c093 // smull v19.8h, v4.8b, v18.8b
+	WORD $0x4e32c094 // smull2 v20.8h, v4.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c0b3 // smull v19.8h, v5.8b, v18.8b
+	WORD $0x4e32c0b4 // smull2 v20.8h, v5.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	WORD $0x0e32c0d3 // smull v19.8h, v6.8b, v18.8b
+	WORD $0x4e32c0d4 // smull2 v20.8h, v6.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c0f3 // smull v19.8h, v7.8b, v18.8b
+	WORD $0x4e32c0f4 // smull2 v20.8h, v7.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 144(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 160(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 176(R5), F12
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
+	ADD $128, R5, R19
+	VLD1 (R19), [V14.S4, V15.S4, V16.S4, V17.S4]
+	VAND V12.B16, V14.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VAND V12.B16, V15.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VAND V12.B16, V16.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VAND V12.B16, V17.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
 	ADD $8, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c093 // smull v19.8h, v4.8b, v18.8b
+	WORD $0x4e32c094 // smull2 v20.8h, v4.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c0b3 // smull v19.8h, v5.8b, v18.8b
+	WORD $0x4e32c0b4 // smull2 v20.8h, v5.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	WORD $0x0e32c0d3 // smull v19.8h, v6.8b, v18.8b
+	WORD $0x4e32c0d4 // smull2 v20.8h, v6.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c0f3 // smull v19.8h, v7.8b, v18.8b
+	WORD $0x4e32c0f4 // smull2 v20.8h, v7.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
 	PRFM 128(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F4
-	VTBL V12.B16, [V4.B16], V4.B16
-	FMOVQ 144(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F5
-	VTBL V12.B16, [V5.B16], V5.B16
-	FMOVQ 160(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F6
-	VTBL V12.B16, [V6.B16], V6.B16
-	FMOVQ 176(R5), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	FMOVQ 0(R6), F7
-	VTBL V12.B16, [V7.B16], V7.B16
+	VUSHR $4, V14.B16, V4.B16
+	VTBL V4.B16, [V13.B16], V4.B16
+	VUSHR $4, V15.B16, V5.B16
+	VTBL V5.B16, [V13.B16], V5.B16
+	VUSHR $4, V16.B16, V6.B16
+	VTBL V6.B16, [V13.B16], V6.B16
+	VUSHR $4, V17.B16, V7.B16
+	VTBL V7.B16, [V13.B16], V7.B16
 	ADD $12, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c093 // smull v19.8h, v4.8b, v18.8b
+	WORD $0x4e32c094 // smull2 v20.8h, v4.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c0b3 // smull v19.8h, v5.8b, v18.8b
+	WORD $0x4e32c0b4 // smull2 v20.8h, v5.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	WORD $0x0e32c0d3 // smull v19.8h, v6.8b, v18.8b
+	WORD $0x4e32c0d4 // smull2 v20.8h, v6.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c0f3 // smull v19.8h, v7.8b, v18.8b
+	WORD $0x4e32c0f4 // smull2 v20.8h, v7.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
 	ADD $16, R4, R4
 	ADD $256, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l26
 l27:
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R7), F14
+	WORD $0x4f8e908f // fmul v15.4s, v4.4s, v14.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V13.S4, V0.S4, V8.S4
-	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	VFMLA V15.S4, V0.S4, V8.S4
+	WORD $0x4f8e90af // fmul v15.4s, v5.4s, v14.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V13.S4, V1.S4, V9.S4
-	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	VFMLA V15.S4, V1.S4, V9.S4
+	WORD $0x4f8e90cf // fmul v15.4s, v6.4s, v14.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V13.S4, V2.S4, V10.S4
-	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	VFMLA V15.S4, V2.S4, V10.S4
+	WORD $0x4f8e90ef // fmul v15.4s, v7.4s, v14.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V13.S4, V3.S4, V11.S4
+	VFMLA V15.S4, V3.S4, V11.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
@@ -14562,15 +13714,15 @@ l27:
 	FMOVQ 32(R19), F6
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
-	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
-	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
-	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+	FMOVS 8(R7), F14
+	WORD $0x4f8e1088 // fmla v8.4s, v4.4s, v14.s[0]
+	WORD $0x4f8e10a9 // fmla v9.4s, v5.4s, v14.s[0]
+	WORD $0x4f8e10ca // fmla v10.4s, v6.4s, v14.s[0]
+	WORD $0x4f8e10eb // fmla v11.4s, v7.4s, v14.s[0]
 l28:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
 l25:
@@ -14609,24 +13761,24 @@ TEXT ·mulCodes6NEONDotInt8(SB), NOSPLIT, $0-188
 	MSR R19, FPCR
 	MOVD ahead+136(FP), R0
 	MOVD $0, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $3, R3
+	MOVD $4, R3
 	MOVD pace+144(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $2688, R4, R4
-	ADD $16, R2, R15
+	ADD $3584, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -14645,6 +13797,8 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD dst_p+0(FP), R5
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -14653,6 +13807,8 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -14674,22 +13830,20 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
+	FMOVQ 0(R7), F10
+	FMOVQ 16(R7), F11
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F12
+	FMOVQ 16(R7), F13
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F20
-	FMOVQ 16(R7), F21
-	FMOVQ 32(R7), F22
-	FMOVQ 48(R7), F23
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
+	FMOVQ 64(R7), F18
 	ADD $0, R5, R8
 	ADD $512, R8, R8
 	MOVD scales_p+96(FP), R9
@@ -14701,306 +13855,146 @@ l5:
 	ADD $4, R8, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R8, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	ADD $1796, R8, R19
-	VLD1R (R19), [V8.S4]
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	ADD $2692, R8, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
 l7:
+	FMOVQ 0(R5), F19
+	FMOVQ 896(R5), F20
+	FMOVQ 1792(R5), F21
+	FMOVQ 2688(R5), F22
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $42, R4, R4
-	FMOVQ 0(R6), F12
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 16(R6), F13
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 32(R6), F14
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 48(R6), F15
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
-	FMOVS 0(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 896(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1792(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 0(R6), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 16(R6), F13
-	VUSHR $4, V13.S4, V13.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 32(R6), F14
-	VUSHR $4, V14.S4, V14.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 48(R6), F15
-	VUSHR $4, V15.S4, V15.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
-	FMOVS 4(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 900(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1796(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 128(R6), F12
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 144(R6), F13
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 160(R6), F14
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 176(R6), F15
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
-	FMOVS 8(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 904(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1800(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 128(R6), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 144(R6), F13
-	VUSHR $4, V13.S4, V13.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 160(R6), F14
-	VUSHR $4, V14.S4, V14.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 176(R6), F15
-	VUSHR $4, V15.S4, V15.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
-	FMOVS 12(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 908(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1804(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	ADD $28, R4, R4
+	FLDPQ 256(R6), (F25, F26)
+	VLD1 (R6), [V23.S4, V24.S4]
+	VSHL $6, V25.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V18.B16, V23.B16, V8.B16
+	VSHL $6, V26.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V18.B16, V24.B16, V9.B16
+	WORD $0x4f93e100 // sdot v0.4s, v8.16b, v19.4b[0]
+	WORD $0x4f93e121 // sdot v1.4s, v9.16b, v19.4b[0]
+	WORD $0x4f94e102 // sdot v2.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e123 // sdot v3.4s, v9.16b, v20.4b[0]
+	WORD $0x4f95e104 // sdot v4.4s, v8.16b, v21.4b[0]
+	WORD $0x4f95e125 // sdot v5.4s, v9.16b, v21.4b[0]
+	WORD $0x4f96e106 // sdot v6.4s, v8.16b, v22.4b[0]
+	WORD $0x4f96e127 // sdot v7.4s, v9.16b, v22.4b[0]
+	VSHL $4, V25.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VSRI $4, V23.B16, V8.B16
+	VSHL $4, V26.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VSRI $4, V24.B16, V9.B16
+	WORD $0x4fb3e100 // sdot v0.4s, v8.16b, v19.4b[1]
+	WORD $0x4fb3e121 // sdot v1.4s, v9.16b, v19.4b[1]
+	WORD $0x4fb4e102 // sdot v2.4s, v8.16b, v20.4b[1]
+	WORD $0x4fb4e123 // sdot v3.4s, v9.16b, v20.4b[1]
+	WORD $0x4fb5e104 // sdot v4.4s, v8.16b, v21.4b[1]
+	WORD $0x4fb5e125 // sdot v5.4s, v9.16b, v21.4b[1]
+	WORD $0x4fb6e106 // sdot v6.4s, v8.16b, v22.4b[1]
+	WORD $0x4fb6e127 // sdot v7.4s, v9.16b, v22.4b[1]
+	FLDPQ 128(R6), (F23, F24)
+	VSHL $2, V25.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V18.B16, V23.B16, V8.B16
+	VSHL $2, V26.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V18.B16, V24.B16, V9.B16
+	WORD $0x4f93e900 // sdot v0.4s, v8.16b, v19.4b[2]
+	WORD $0x4f93e921 // sdot v1.4s, v9.16b, v19.4b[2]
+	WORD $0x4f94e902 // sdot v2.4s, v8.16b, v20.4b[2]
+	WORD $0x4f94e923 // sdot v3.4s, v9.16b, v20.4b[2]
+	WORD $0x4f95e904 // sdot v4.4s, v8.16b, v21.4b[2]
+	WORD $0x4f95e925 // sdot v5.4s, v9.16b, v21.4b[2]
+	WORD $0x4f96e906 // sdot v6.4s, v8.16b, v22.4b[2]
+	WORD $0x4f96e927 // sdot v7.4s, v9.16b, v22.4b[2]
+	VUSHR $2, V25.B16, V8.B16
+	VSRI $4, V23.B16, V8.B16
+	VUSHR $2, V26.B16, V9.B16
+	VSRI $4, V24.B16, V9.B16
+	WORD $0x4fb3e900 // sdot v0.4s, v8.16b, v19.4b[3]
+	WORD $0x4fb3e921 // sdot v1.4s, v9.16b, v19.4b[3]
+	WORD $0x4fb4e902 // sdot v2.4s, v8.16b, v20.4b[3]
+	WORD $0x4fb4e923 // sdot v3.4s, v9.16b, v20.4b[3]
+	WORD $0x4fb5e904 // sdot v4.4s, v8.16b, v21.4b[3]
+	WORD $0x4fb5e925 // sdot v5.4s, v9.16b, v21.4b[3]
+	WORD $0x4fb6e906 // sdot v6.4s, v8.16b, v22.4b[3]
+	WORD $0x4fb6e927 // sdot v7.4s, v9.16b, v22.4b[3]
 	ADD $16, R5, R5
 	ADD $384, R6, R6
-	ADD $-4, R11, R11
+	SUB $4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F12
-	FMOVQ 16(R9), F13
-	FMOVQ 32(R9), F14
-	FMOVQ 48(R9), F15
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VLD1 (R9), [V8.S4, V9.S4]
+	FMOVS 0(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V29.S4, V0.S4, V16.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V20.S4, V0.S4, V10.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V29.S4, V1.S4, V17.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V20.S4, V1.S4, V11.S4
+	FMOVS 896(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V29.S4, V2.S4, V18.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V20.S4, V2.S4, V12.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V29.S4, V3.S4, V19.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V20.S4, V3.S4, V13.S4
+	FMOVS 1792(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V29.S4, V4.S4, V20.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V20.S4, V4.S4, V14.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V29.S4, V5.S4, V21.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V20.S4, V5.S4, V15.S4
+	FMOVS 2688(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V29.S4, V6.S4, V22.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V20.S4, V6.S4, V16.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V29.S4, V7.S4, V23.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V29.S4, V8.S4, V24.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V29.S4, V9.S4, V25.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V29.S4, V10.S4, V26.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V29.S4, V11.S4, V27.S4
+	VFMLA V20.S4, V7.S4, V17.S4
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
 	ADD R11<<0, R9, R19
-	FMOVQ 0(R19), F12
+	FMOVQ 0(R19), F8
 	ADD R11<<0, R9, R19
-	FMOVQ 16(R19), F13
-	ADD R11<<0, R9, R19
-	FMOVQ 32(R19), F14
-	ADD R11<<0, R9, R19
-	FMOVQ 48(R19), F15
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
-	FMOVS 904(R8), F28
-	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
-	FMOVS 1800(R8), F28
-	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+	FMOVQ 16(R19), F9
+	FMOVS 8(R8), F19
+	WORD $0x4f93110a // fmla v10.4s, v8.4s, v19.s[0]
+	WORD $0x4f93112b // fmla v11.4s, v9.4s, v19.s[0]
+	FMOVS 904(R8), F19
+	WORD $0x4f93110c // fmla v12.4s, v8.4s, v19.s[0]
+	WORD $0x4f93112d // fmla v13.4s, v9.4s, v19.s[0]
+	FMOVS 1800(R8), F19
+	WORD $0x4f93110e // fmla v14.4s, v8.4s, v19.s[0]
+	WORD $0x4f93112f // fmla v15.4s, v9.4s, v19.s[0]
+	FMOVS 2696(R8), F19
+	WORD $0x4f931110 // fmla v16.4s, v8.4s, v19.s[0]
+	WORD $0x4f931131 // fmla v17.4s, v9.4s, v19.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
 l6:
@@ -15012,29 +14006,26 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
+	FMOVQ F10, 0(R7)
+	FMOVQ F11, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	FMOVQ F18, 32(R7)
-	FMOVQ F19, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F20, 0(R7)
-	FMOVQ F21, 16(R7)
-	FMOVQ F22, 32(R7)
-	FMOVQ F23, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F24, 0(R7)
-	FMOVQ F25, 16(R7)
-	FMOVQ F26, 32(R7)
-	FMOVQ F27, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $3, R1, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
@@ -15105,6 +14096,7 @@ l13:
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F20
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -15127,221 +14119,127 @@ l15:
 	CMP $4, R10
 	BLT l18
 l17:
+	FMOVQ 0(R4), F21
+	FMOVQ 896(R4), F22
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
-	FMOVS 0(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 896(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $256, R5, R19
+	VLD1 (R19), [V27.S4, V28.S4, V29.S4, V30.S4]
+	VLD1 (R5), [V23.S4, V24.S4, V25.S4, V26.S4]
+	VSHL $6, V27.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V20.B16, V23.B16, V8.B16
+	VSHL $6, V28.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V20.B16, V24.B16, V9.B16
+	VSHL $6, V29.B16, V10.B16
+	VUSHR $2, V10.B16, V10.B16
+	VBIT V20.B16, V25.B16, V10.B16
+	VSHL $6, V30.B16, V11.B16
+	VUSHR $2, V11.B16, V11.B16
+	VBIT V20.B16, V26.B16, V11.B16
+	WORD $0x4f95e100 // sdot v0.4s, v8.16b, v21.4b[0]
+	WORD $0x4f95e121 // sdot v1.4s, v9.16b, v21.4b[0]
+	WORD $0x4f95e142 // sdot v2.4s, v10.16b, v21.4b[0]
+	WORD $0x4f95e163 // sdot v3.4s, v11.16b, v21.4b[0]
+	WORD $0x4f96e104 // sdot v4.4s, v8.16b, v22.4b[0]
+	WORD $0x4f96e125 // sdot v5.4s, v9.16b, v22.4b[0]
+	WORD $0x4f96e146 // sdot v6.4s, v10.16b, v22.4b[0]
+	WORD $0x4f96e167 // sdot v7.4s, v11.16b, v22.4b[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
-	FMOVS 4(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 900(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	VSHL $4, V27.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VSRI $4, V23.B16, V8.B16
+	VSHL $4, V28.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VSRI $4, V24.B16, V9.B16
+	VSHL $4, V29.B16, V10.B16
+	VUSHR $2, V10.B16, V10.B16
+	VSRI $4, V25.B16, V10.B16
+	VSHL $4, V30.B16, V11.B16
+	VUSHR $2, V11.B16, V11.B16
+	VSRI $4, V26.B16, V11.B16
+	WORD $0x4fb5e100 // sdot v0.4s, v8.16b, v21.4b[1]
+	WORD $0x4fb5e121 // sdot v1.4s, v9.16b, v21.4b[1]
+	WORD $0x4fb5e142 // sdot v2.4s, v10.16b, v21.4b[1]
+	WORD $0x4fb5e163 // sdot v3.4s, v11.16b, v21.4b[1]
+	WORD $0x4fb6e104 // sdot v4.4s, v8.16b, v22.4b[1]
+	WORD $0x4fb6e125 // sdot v5.4s, v9.16b, v22.4b[1]
+	WORD $0x4fb6e146 // sdot v6.4s, v10.16b, v22.4b[1]
+	WORD $0x4fb6e167 // sdot v7.4s, v11.16b, v22.4b[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
-	FMOVS 8(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 904(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V23.S4, V24.S4, V25.S4, V26.S4]
+	VSHL $2, V27.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V20.B16, V23.B16, V8.B16
+	VSHL $2, V28.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V20.B16, V24.B16, V9.B16
+	VSHL $2, V29.B16, V10.B16
+	VUSHR $2, V10.B16, V10.B16
+	VBIT V20.B16, V25.B16, V10.B16
+	VSHL $2, V30.B16, V11.B16
+	VUSHR $2, V11.B16, V11.B16
+	VBIT V20.B16, V26.B16, V11.B16
+	WORD $0x4f95e900 // sdot v0.4s, v8.16b, v21.4b[2]
+	WORD $0x4f95e921 // sdot v1.4s, v9.16b, v21.4b[2]
+	WORD $0x4f95e942 // sdot v2.4s, v10.16b, v21.4b[2]
+	WORD $0x4f95e963 // sdot v3.4s, v11.16b, v21.4b[2]
+	WORD $0x4f96e904 // sdot v4.4s, v8.16b, v22.4b[2]
+	WORD $0x4f96e925 // sdot v5.4s, v9.16b, v22.4b[2]
+	WORD $0x4f96e946 // sdot v6.4s, v10.16b, v22.4b[2]
+	WORD $0x4f96e967 // sdot v7.4s, v11.16b, v22.4b[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
-	FMOVS 12(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 908(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	VUSHR $2, V27.B16, V8.B16
+	VSRI $4, V23.B16, V8.B16
+	VUSHR $2, V28.B16, V9.B16
+	VSRI $4, V24.B16, V9.B16
+	VUSHR $2, V29.B16, V10.B16
+	VSRI $4, V25.B16, V10.B16
+	VUSHR $2, V30.B16, V11.B16
+	VSRI $4, V26.B16, V11.B16
+	WORD $0x4fb5e900 // sdot v0.4s, v8.16b, v21.4b[3]
+	WORD $0x4fb5e921 // sdot v1.4s, v9.16b, v21.4b[3]
+	WORD $0x4fb5e942 // sdot v2.4s, v10.16b, v21.4b[3]
+	WORD $0x4fb5e963 // sdot v3.4s, v11.16b, v21.4b[3]
+	WORD $0x4fb6e904 // sdot v4.4s, v8.16b, v22.4b[3]
+	WORD $0x4fb6e925 // sdot v5.4s, v9.16b, v22.4b[3]
+	WORD $0x4fb6e946 // sdot v6.4s, v10.16b, v22.4b[3]
+	WORD $0x4fb6e967 // sdot v7.4s, v11.16b, v22.4b[3]
 	ADD $16, R4, R4
 	ADD $384, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l17
 l18:
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F21
+	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V21.S4, V0.S4, V12.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V22.S4, V0.S4, V12.S4
+	WORD $0x4f959136 // fmul v22.4s, v9.4s, v21.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V21.S4, V1.S4, V13.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V22.S4, V1.S4, V13.S4
+	WORD $0x4f959156 // fmul v22.4s, v10.4s, v21.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V21.S4, V2.S4, V14.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V22.S4, V2.S4, V14.S4
+	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V21.S4, V3.S4, V15.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VFMLA V22.S4, V3.S4, V15.S4
+	FMOVS 896(R7), F21
+	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V21.S4, V4.S4, V16.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V22.S4, V4.S4, V16.S4
+	WORD $0x4f959136 // fmul v22.4s, v9.4s, v21.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V21.S4, V5.S4, V17.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V22.S4, V5.S4, V17.S4
+	WORD $0x4f959156 // fmul v22.4s, v10.4s, v21.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V21.S4, V6.S4, V18.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V22.S4, V6.S4, V18.S4
+	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V21.S4, V7.S4, V19.S4
+	VFMLA V22.S4, V7.S4, V19.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
@@ -15353,20 +14251,20 @@ l18:
 	FMOVQ 32(R19), F10
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
-	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
-	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
-	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
-	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
-	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
-	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
-	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
-	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+	FMOVS 8(R7), F21
+	WORD $0x4f95110c // fmla v12.4s, v8.4s, v21.s[0]
+	WORD $0x4f95112d // fmla v13.4s, v9.4s, v21.s[0]
+	WORD $0x4f95114e // fmla v14.4s, v10.4s, v21.s[0]
+	WORD $0x4f95116f // fmla v15.4s, v11.4s, v21.s[0]
+	FMOVS 904(R7), F21
+	WORD $0x4f951110 // fmla v16.4s, v8.4s, v21.s[0]
+	WORD $0x4f951131 // fmla v17.4s, v9.4s, v21.s[0]
+	WORD $0x4f951152 // fmla v18.4s, v10.4s, v21.s[0]
+	WORD $0x4f951173 // fmla v19.4s, v11.4s, v21.s[0]
 l19:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
 l16:
@@ -15457,6 +14355,7 @@ l22:
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F12
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -15474,187 +14373,97 @@ l24:
 	CMP $4, R10
 	BLT l27
 l26:
+	FMOVQ 0(R4), F13
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 16(R5), F5
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 32(R5), F6
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 48(R5), F7
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
-	FMOVS 0(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $256, R5, R19
+	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
+	VLD1 (R5), [V14.S4, V15.S4, V16.S4, V17.S4]
+	VSHL $6, V18.B16, V4.B16
+	VUSHR $2, V4.B16, V4.B16
+	VBIT V12.B16, V14.B16, V4.B16
+	VSHL $6, V19.B16, V5.B16
+	VUSHR $2, V5.B16, V5.B16
+	VBIT V12.B16, V15.B16, V5.B16
+	VSHL $6, V20.B16, V6.B16
+	VUSHR $2, V6.B16, V6.B16
+	VBIT V12.B16, V16.B16, V6.B16
+	VSHL $6, V21.B16, V7.B16
+	VUSHR $2, V7.B16, V7.B16
+	VBIT V12.B16, V17.B16, V7.B16
+	WORD $0x4f8de080 // sdot v0.4s, v4.16b, v13.4b[0]
+	WORD $0x4f8de0a1 // sdot v1.4s, v5.16b, v13.4b[0]
+	WORD $0x4f8de0c2 // sdot v2.4s, v6.16b, v13.4b[0]
+	WORD $0x4f8de0e3 // sdot v3.4s, v7.16b, v13.4b[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F4
-	VUSHR $4, V4.S4, V4.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 16(R5), F5
-	VUSHR $4, V5.S4, V5.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 32(R5), F6
-	VUSHR $4, V6.S4, V6.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 48(R5), F7
-	VUSHR $4, V7.S4, V7.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
-	FMOVS 4(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	VSHL $4, V18.B16, V4.B16
+	VUSHR $2, V4.B16, V4.B16
+	VSRI $4, V14.B16, V4.B16
+	VSHL $4, V19.B16, V5.B16
+	VUSHR $2, V5.B16, V5.B16
+	VSRI $4, V15.B16, V5.B16
+	VSHL $4, V20.B16, V6.B16
+	VUSHR $2, V6.B16, V6.B16
+	VSRI $4, V16.B16, V6.B16
+	VSHL $4, V21.B16, V7.B16
+	VUSHR $2, V7.B16, V7.B16
+	VSRI $4, V17.B16, V7.B16
+	WORD $0x4fade080 // sdot v0.4s, v4.16b, v13.4b[1]
+	WORD $0x4fade0a1 // sdot v1.4s, v5.16b, v13.4b[1]
+	WORD $0x4fade0c2 // sdot v2.4s, v6.16b, v13.4b[1]
+	WORD $0x4fade0e3 // sdot v3.4s, v7.16b, v13.4b[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 128(R5), F4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 144(R5), F5
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 160(R5), F6
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 176(R5), F7
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
-	FMOVS 8(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V14.S4, V15.S4, V16.S4, V17.S4]
+	VSHL $2, V18.B16, V4.B16
+	VUSHR $2, V4.B16, V4.B16
+	VBIT V12.B16, V14.B16, V4.B16
+	VSHL $2, V19.B16, V5.B16
+	VUSHR $2, V5.B16, V5.B16
+	VBIT V12.B16, V15.B16, V5.B16
+	VSHL $2, V20.B16, V6.B16
+	VUSHR $2, V6.B16, V6.B16
+	VBIT V12.B16, V16.B16, V6.B16
+	VSHL $2, V21.B16, V7.B16
+	VUSHR $2, V7.B16, V7.B16
+	VBIT V12.B16, V17.B16, V7.B16
+	WORD $0x4f8de880 // sdot v0.4s, v4.16b, v13.4b[2]
+	WORD $0x4f8de8a1 // sdot v1.4s, v5.16b, v13.4b[2]
+	WORD $0x4f8de8c2 // sdot v2.4s, v6.16b, v13.4b[2]
+	WORD $0x4f8de8e3 // sdot v3.4s, v7.16b, v13.4b[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F4
-	VUSHR $4, V4.S4, V4.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 144(R5), F5
-	VUSHR $4, V5.S4, V5.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 160(R5), F6
-	VUSHR $4, V6.S4, V6.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 176(R5), F7
-	VUSHR $4, V7.S4, V7.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
-	FMOVS 12(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	VUSHR $2, V18.B16, V4.B16
+	VSRI $4, V14.B16, V4.B16
+	VUSHR $2, V19.B16, V5.B16
+	VSRI $4, V15.B16, V5.B16
+	VUSHR $2, V20.B16, V6.B16
+	VSRI $4, V16.B16, V6.B16
+	VUSHR $2, V21.B16, V7.B16
+	VSRI $4, V17.B16, V7.B16
+	WORD $0x4fade880 // sdot v0.4s, v4.16b, v13.4b[3]
+	WORD $0x4fade8a1 // sdot v1.4s, v5.16b, v13.4b[3]
+	WORD $0x4fade8c2 // sdot v2.4s, v6.16b, v13.4b[3]
+	WORD $0x4fade8e3 // sdot v3.4s, v7.16b, v13.4b[3]
 	ADD $16, R4, R4
 	ADD $384, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l26
 l27:
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R7), F13
+	WORD $0x4f8d908e // fmul v14.4s, v4.4s, v13.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V13.S4, V0.S4, V8.S4
-	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	VFMLA V14.S4, V0.S4, V8.S4
+	WORD $0x4f8d90ae // fmul v14.4s, v5.4s, v13.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V13.S4, V1.S4, V9.S4
-	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	VFMLA V14.S4, V1.S4, V9.S4
+	WORD $0x4f8d90ce // fmul v14.4s, v6.4s, v13.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V13.S4, V2.S4, V10.S4
-	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	VFMLA V14.S4, V2.S4, V10.S4
+	WORD $0x4f8d90ee // fmul v14.4s, v7.4s, v13.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V13.S4, V3.S4, V11.S4
+	VFMLA V14.S4, V3.S4, V11.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
@@ -15666,15 +14475,15 @@ l27:
 	FMOVQ 32(R19), F6
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
-	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
-	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
-	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+	FMOVS 8(R7), F13
+	WORD $0x4f8d1088 // fmla v8.4s, v4.4s, v13.s[0]
+	WORD $0x4f8d10a9 // fmla v9.4s, v5.4s, v13.s[0]
+	WORD $0x4f8d10ca // fmla v10.4s, v6.4s, v13.s[0]
+	WORD $0x4f8d10eb // fmla v11.4s, v7.4s, v13.s[0]
 l28:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
 l25:
@@ -15713,24 +14522,24 @@ TEXT ·mulCodes6NEON(SB), NOSPLIT, $0-188
 	MSR R19, FPCR
 	MOVD ahead+136(FP), R0
 	MOVD $0, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $3, R3
+	MOVD $4, R3
 	MOVD pace+144(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $2688, R4, R4
-	ADD $16, R2, R15
+	ADD $3584, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -15749,6 +14558,8 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD dst_p+0(FP), R5
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -15757,6 +14568,8 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -15778,22 +14591,20 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
+	FMOVQ 0(R7), F10
+	FMOVQ 16(R7), F11
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F12
+	FMOVQ 16(R7), F13
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F20
-	FMOVQ 16(R7), F21
-	FMOVQ 32(R7), F22
-	FMOVQ 48(R7), F23
-	ADD R8<<0, R7, R7
-	FMOVQ 0(R7), F24
-	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
+	FMOVQ 64(R7), F18
 	ADD $0, R5, R8
 	ADD $512, R8, R8
 	MOVD scales_p+96(FP), R9
@@ -15805,18 +14616,15 @@ l5:
 	ADD $4, R8, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R8, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	ADD $1796, R8, R19
-	VLD1R (R19), [V8.S4]
-	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	ADD $2692, R8, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
@@ -15825,442 +14633,253 @@ l7:
 	CMP $64, R3
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
-	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
-	ADD $42, R4, R4
-	FMOVQ 0(R6), F12
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 16(R6), F13
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 32(R6), F14
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 48(R6), F15
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	VSHL $4, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
+	ADD $28, R4, R4
+	FLDPQ 256(R6), (F21, F22)
+	VLD1 (R6), [V19.S4, V20.S4]
+	VSHL $6, V21.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V18.B16, V19.B16, V8.B16
+	VSHL $6, V22.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V18.B16, V20.B16, V9.B16
 	ADD $0, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
 	ADD $896, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
 	ADD $1792, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 0(R6), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 16(R6), F13
-	VUSHR $4, V13.S4, V13.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 32(R6), F14
-	VUSHR $4, V14.S4, V14.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 48(R6), F15
-	VUSHR $4, V15.S4, V15.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	VSHL $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	ADD $2688, R5, R19
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
+	VSHL $4, V21.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VSRI $4, V19.B16, V8.B16
+	VSHL $4, V22.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VSRI $4, V20.B16, V9.B16
 	ADD $4, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
 	ADD $900, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
 	ADD $1796, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 128(R6), F12
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 144(R6), F13
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 160(R6), F14
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 176(R6), F15
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	ADD $2692, R5, R19
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
+	FLDPQ 128(R6), (F19, F20)
+	VSHL $2, V21.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V18.B16, V19.B16, V8.B16
+	VSHL $2, V22.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V18.B16, V20.B16, V9.B16
 	ADD $8, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
 	ADD $904, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
 	ADD $1800, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 128(R6), F12
-	VUSHR $4, V12.S4, V12.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	FMOVQ 256(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V12.S4, V12.S4
-	FMOVQ 144(R6), F13
-	VUSHR $4, V13.S4, V13.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V13.B16, V13.B16
-	FMOVQ 272(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V13.S4, V13.S4
-	FMOVQ 160(R6), F14
-	VUSHR $4, V14.S4, V14.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V14.B16, V14.B16
-	FMOVQ 288(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V14.S4, V14.S4
-	FMOVQ 176(R6), F15
-	VUSHR $4, V15.S4, V15.S4
-	FMOVQ 64(R7), F29
-	VAND V29.B16, V15.B16, V15.B16
-	FMOVQ 304(R6), F28
-	VUSHR $2, V28.S4, V28.S4
-	FMOVQ 128(R7), F29
-	VAND V29.B16, V28.B16, V28.B16
-	VADD V28.S4, V15.S4, V15.S4
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	ADD $2696, R5, R19
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
+	VUSHR $2, V21.B16, V8.B16
+	VSRI $4, V19.B16, V8.B16
+	VUSHR $2, V22.B16, V9.B16
+	VSRI $4, V20.B16, V9.B16
 	ADD $12, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
 	ADD $908, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
 	ADD $1804, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	ADD $2700, R5, R19
+	VLD1R (R19), [V23.S4]
+	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
+	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
+	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
+	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
+	VADDP V25.H8, V24.H8, V24.H8
+	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
 	ADD $16, R5, R5
 	ADD $384, R6, R6
-	ADD $-4, R11, R11
+	SUB $4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F12
-	FMOVQ 16(R9), F13
-	FMOVQ 32(R9), F14
-	FMOVQ 48(R9), F15
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VLD1 (R9), [V8.S4, V9.S4]
+	FMOVS 0(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V29.S4, V0.S4, V16.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V20.S4, V0.S4, V10.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V29.S4, V1.S4, V17.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V20.S4, V1.S4, V11.S4
+	FMOVS 896(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V29.S4, V2.S4, V18.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V20.S4, V2.S4, V12.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V29.S4, V3.S4, V19.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V20.S4, V3.S4, V13.S4
+	FMOVS 1792(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V29.S4, V4.S4, V20.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V20.S4, V4.S4, V14.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V29.S4, V5.S4, V21.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V20.S4, V5.S4, V15.S4
+	FMOVS 2688(R8), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V29.S4, V6.S4, V22.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V20.S4, V6.S4, V16.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V29.S4, V7.S4, V23.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V29.S4, V8.S4, V24.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V29.S4, V9.S4, V25.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V29.S4, V10.S4, V26.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V29.S4, V11.S4, V27.S4
+	VFMLA V20.S4, V7.S4, V17.S4
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
 	ADD R11<<0, R9, R19
-	FMOVQ 0(R19), F12
+	FMOVQ 0(R19), F8
 	ADD R11<<0, R9, R19
-	FMOVQ 16(R19), F13
-	ADD R11<<0, R9, R19
-	FMOVQ 32(R19), F14
-	ADD R11<<0, R9, R19
-	FMOVQ 48(R19), F15
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
-	FMOVS 904(R8), F28
-	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
-	FMOVS 1800(R8), F28
-	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+	FMOVQ 16(R19), F9
+	FMOVS 8(R8), F19
+	WORD $0x4f93110a // fmla v10.4s, v8.4s, v19.s[0]
+	WORD $0x4f93112b // fmla v11.4s, v9.4s, v19.s[0]
+	FMOVS 904(R8), F19
+	WORD $0x4f93110c // fmla v12.4s, v8.4s, v19.s[0]
+	WORD $0x4f93112d // fmla v13.4s, v9.4s, v19.s[0]
+	FMOVS 1800(R8), F19
+	WORD $0x4f93110e // fmla v14.4s, v8.4s, v19.s[0]
+	WORD $0x4f93112f // fmla v15.4s, v9.4s, v19.s[0]
+	FMOVS 2696(R8), F19
+	WORD $0x4f931110 // fmla v16.4s, v8.4s, v19.s[0]
+	WORD $0x4f931131 // fmla v17.4s, v9.4s, v19.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
 l6:
@@ -16272,29 +14891,26 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
+	FMOVQ F10, 0(R7)
+	FMOVQ F11, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	FMOVQ F18, 32(R7)
-	FMOVQ F19, 48(R7)
 	ADD R8<<0, R7, R7
-	FMOVQ F20, 0(R7)
-	FMOVQ F21, 16(R7)
-	FMOVQ F22, 32(R7)
-	FMOVQ F23, 48(R7)
-	ADD R8<<0, R7, R7
-	FMOVQ F24, 0(R7)
-	FMOVQ F25, 16(R7)
-	FMOVQ F26, 32(R7)
-	FMOVQ F27, 48(R7)
-	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $3, R1, R1
-	ADD $3, R1, R15
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
@@ -16365,6 +14981,7 @@ l13:
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F20
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -16388,324 +15005,236 @@ l15:
 	BLT l18
 l17:
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	VSHL $4, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
+	ADD $256, R5, R19
+	VLD1 (R19), [V25.S4, V26.S4, V27.S4, V28.S4]
+	VLD1 (R5), [V21.S4, V22.S4, V23.S4, V24.S4]
+	VSHL $6, V25.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V20.B16, V21.B16, V8.B16
+	VSHL $6, V26.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V20.B16, V22.B16, V9.B16
+	VSHL $6, V27.B16, V10.B16
+	VUSHR $2, V10.B16, V10.B16
+	VBIT V20.B16, V23.B16, V10.B16
+	VSHL $6, V28.B16, V11.B16
+	VUSHR $2, V11.B16, V11.B16
+	VBIT V20.B16, V24.B16, V11.B16
 	ADD $0, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	ADD $896, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 16(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 32(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 48(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	VSHL $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
+	VSHL $4, V25.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VSRI $4, V21.B16, V8.B16
+	VSHL $4, V26.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VSRI $4, V22.B16, V9.B16
+	VSHL $4, V27.B16, V10.B16
+	VUSHR $2, V10.B16, V10.B16
+	VSRI $4, V23.B16, V10.B16
+	VSHL $4, V28.B16, V11.B16
+	VUSHR $2, V11.B16, V11.B16
+	VSRI $4, V24.B16, V11.B16
 	ADD $4, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	ADD $900, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
+	ADD $128, R5, R19
+	VLD1 (R19), [V21.S4, V22.S4, V23.S4, V24.S4]
+	VSHL $2, V25.B16, V8.B16
+	VUSHR $2, V8.B16, V8.B16
+	VBIT V20.B16, V21.B16, V8.B16
+	VSHL $2, V26.B16, V9.B16
+	VUSHR $2, V9.B16, V9.B16
+	VBIT V20.B16, V22.B16, V9.B16
+	VSHL $2, V27.B16, V10.B16
+	VUSHR $2, V10.B16, V10.B16
+	VBIT V20.B16, V23.B16, V10.B16
+	VSHL $2, V28.B16, V11.B16
+	VUSHR $2, V11.B16, V11.B16
+	VBIT V20.B16, V24.B16, V11.B16
 	ADD $8, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	ADD $904, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F8
-	VUSHR $4, V8.S4, V8.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V8.B16, V8.B16
-	FMOVQ 256(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V8.S4, V8.S4
-	FMOVQ 144(R5), F9
-	VUSHR $4, V9.S4, V9.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V9.B16, V9.B16
-	FMOVQ 272(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V9.S4, V9.S4
-	FMOVQ 160(R5), F10
-	VUSHR $4, V10.S4, V10.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V10.B16, V10.B16
-	FMOVQ 288(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V10.S4, V10.S4
-	FMOVQ 176(R5), F11
-	VUSHR $4, V11.S4, V11.S4
-	FMOVQ 64(R6), F21
-	VAND V21.B16, V11.B16, V11.B16
-	FMOVQ 304(R5), F20
-	VUSHR $2, V20.S4, V20.S4
-	FMOVQ 128(R6), F21
-	VAND V21.B16, V20.B16, V20.B16
-	VADD V20.S4, V11.S4, V11.S4
+	VUSHR $2, V25.B16, V8.B16
+	VSRI $4, V21.B16, V8.B16
+	VUSHR $2, V26.B16, V9.B16
+	VSRI $4, V22.B16, V9.B16
+	VUSHR $2, V27.B16, V10.B16
+	VSRI $4, V23.B16, V10.B16
+	VUSHR $2, V28.B16, V11.B16
+	VSRI $4, V24.B16, V11.B16
 	ADD $12, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
 	ADD $908, R4, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
-	WORD $0x4e34c116 // smull2 v22.8h, v8.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
-	WORD $0x0e34c135 // smull v21.8h, v9.8b, v20.8b
-	WORD $0x4e34c136 // smull2 v22.8h, v9.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
-	WORD $0x0e34c155 // smull v21.8h, v10.8b, v20.8b
-	WORD $0x4e34c156 // smull2 v22.8h, v10.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
-	WORD $0x0e34c175 // smull v21.8h, v11.8b, v20.8b
-	WORD $0x4e34c176 // smull2 v22.8h, v11.16b, v20.16b
-	VADDP V22.H8, V21.H8, V21.H8
-	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	VLD1R (R19), [V29.S4]
+	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
+	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
+	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
+	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
+	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
+	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
+	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
+	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
+	VADDP V31.H8, V30.H8, V30.H8
+	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
 	ADD $16, R4, R4
 	ADD $384, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l17
 l18:
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F21
+	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V21.S4, V0.S4, V12.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V22.S4, V0.S4, V12.S4
+	WORD $0x4f959136 // fmul v22.4s, v9.4s, v21.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V21.S4, V1.S4, V13.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V22.S4, V1.S4, V13.S4
+	WORD $0x4f959156 // fmul v22.4s, v10.4s, v21.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V21.S4, V2.S4, V14.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V22.S4, V2.S4, V14.S4
+	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V21.S4, V3.S4, V15.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	VFMLA V22.S4, V3.S4, V15.S4
+	FMOVS 896(R7), F21
+	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V21.S4, V4.S4, V16.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	VFMLA V22.S4, V4.S4, V16.S4
+	WORD $0x4f959136 // fmul v22.4s, v9.4s, v21.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V21.S4, V5.S4, V17.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	VFMLA V22.S4, V5.S4, V17.S4
+	WORD $0x4f959156 // fmul v22.4s, v10.4s, v21.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V21.S4, V6.S4, V18.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	VFMLA V22.S4, V6.S4, V18.S4
+	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V21.S4, V7.S4, V19.S4
+	VFMLA V22.S4, V7.S4, V19.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
@@ -16717,20 +15246,20 @@ l18:
 	FMOVQ 32(R19), F10
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
-	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
-	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
-	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
-	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
-	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
-	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
-	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
-	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+	FMOVS 8(R7), F21
+	WORD $0x4f95110c // fmla v12.4s, v8.4s, v21.s[0]
+	WORD $0x4f95112d // fmla v13.4s, v9.4s, v21.s[0]
+	WORD $0x4f95114e // fmla v14.4s, v10.4s, v21.s[0]
+	WORD $0x4f95116f // fmla v15.4s, v11.4s, v21.s[0]
+	FMOVS 904(R7), F21
+	WORD $0x4f951110 // fmla v16.4s, v8.4s, v21.s[0]
+	WORD $0x4f951131 // fmla v17.4s, v9.4s, v21.s[0]
+	WORD $0x4f951152 // fmla v18.4s, v10.4s, v21.s[0]
+	WORD $0x4f951173 // fmla v19.4s, v11.4s, v21.s[0]
 l19:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
 l16:
@@ -16821,6 +15350,7 @@ l22:
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
+	FMOVQ 64(R6), F12
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -16839,238 +15369,151 @@ l24:
 	BLT l27
 l26:
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 16(R5), F5
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 32(R5), F6
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 48(R5), F7
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	VSHL $4, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
+	ADD $256, R5, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	VLD1 (R5), [V13.S4, V14.S4, V15.S4, V16.S4]
+	VSHL $6, V17.B16, V4.B16
+	VUSHR $2, V4.B16, V4.B16
+	VBIT V12.B16, V13.B16, V4.B16
+	VSHL $6, V18.B16, V5.B16
+	VUSHR $2, V5.B16, V5.B16
+	VBIT V12.B16, V14.B16, V5.B16
+	VSHL $6, V19.B16, V6.B16
+	VUSHR $2, V6.B16, V6.B16
+	VBIT V12.B16, V15.B16, V6.B16
+	VSHL $6, V20.B16, V7.B16
+	VUSHR $2, V7.B16, V7.B16
+	VBIT V12.B16, V16.B16, V7.B16
 	ADD $0, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
+	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
+	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
+	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
+	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 0(R5), F4
-	VUSHR $4, V4.S4, V4.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 16(R5), F5
-	VUSHR $4, V5.S4, V5.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 32(R5), F6
-	VUSHR $4, V6.S4, V6.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 48(R5), F7
-	VUSHR $4, V7.S4, V7.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	VSHL $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
+	VSHL $4, V17.B16, V4.B16
+	VUSHR $2, V4.B16, V4.B16
+	VSRI $4, V13.B16, V4.B16
+	VSHL $4, V18.B16, V5.B16
+	VUSHR $2, V5.B16, V5.B16
+	VSRI $4, V14.B16, V5.B16
+	VSHL $4, V19.B16, V6.B16
+	VUSHR $2, V6.B16, V6.B16
+	VSRI $4, V15.B16, V6.B16
+	VSHL $4, V20.B16, V7.B16
+	VUSHR $2, V7.B16, V7.B16
+	VSRI $4, V16.B16, V7.B16
 	ADD $4, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
+	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
+	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
+	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
+	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 128(R5), F4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 144(R5), F5
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 160(R5), F6
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 176(R5), F7
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
+	ADD $128, R5, R19
+	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
+	VSHL $2, V17.B16, V4.B16
+	VUSHR $2, V4.B16, V4.B16
+	VBIT V12.B16, V13.B16, V4.B16
+	VSHL $2, V18.B16, V5.B16
+	VUSHR $2, V5.B16, V5.B16
+	VBIT V12.B16, V14.B16, V5.B16
+	VSHL $2, V19.B16, V6.B16
+	VUSHR $2, V6.B16, V6.B16
+	VBIT V12.B16, V15.B16, V6.B16
+	VSHL $2, V20.B16, V7.B16
+	VUSHR $2, V7.B16, V7.B16
+	VBIT V12.B16, V16.B16, V7.B16
 	ADD $8, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
+	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
+	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
+	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
+	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 128(R5), F4
-	VUSHR $4, V4.S4, V4.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V4.B16, V4.B16
-	FMOVQ 256(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V4.S4, V4.S4
-	FMOVQ 144(R5), F5
-	VUSHR $4, V5.S4, V5.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V5.B16, V5.B16
-	FMOVQ 272(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V5.S4, V5.S4
-	FMOVQ 160(R5), F6
-	VUSHR $4, V6.S4, V6.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V6.B16, V6.B16
-	FMOVQ 288(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V6.S4, V6.S4
-	FMOVQ 176(R5), F7
-	VUSHR $4, V7.S4, V7.S4
-	FMOVQ 64(R6), F13
-	VAND V13.B16, V7.B16, V7.B16
-	FMOVQ 304(R5), F12
-	VUSHR $2, V12.S4, V12.S4
-	FMOVQ 128(R6), F13
-	VAND V13.B16, V12.B16, V12.B16
-	VADD V12.S4, V7.S4, V7.S4
+	VUSHR $2, V17.B16, V4.B16
+	VSRI $4, V13.B16, V4.B16
+	VUSHR $2, V18.B16, V5.B16
+	VSRI $4, V14.B16, V5.B16
+	VUSHR $2, V19.B16, V6.B16
+	VSRI $4, V15.B16, V6.B16
+	VUSHR $2, V20.B16, V7.B16
+	VSRI $4, V16.B16, V7.B16
 	ADD $12, R4, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
-	WORD $0x4e2cc08e // smull2 v14.8h, v4.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
-	WORD $0x0e2cc0ad // smull v13.8h, v5.8b, v12.8b
-	WORD $0x4e2cc0ae // smull2 v14.8h, v5.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
-	WORD $0x0e2cc0cd // smull v13.8h, v6.8b, v12.8b
-	WORD $0x4e2cc0ce // smull2 v14.8h, v6.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
-	WORD $0x0e2cc0ed // smull v13.8h, v7.8b, v12.8b
-	WORD $0x4e2cc0ee // smull2 v14.8h, v7.16b, v12.16b
-	VADDP V14.H8, V13.H8, V13.H8
-	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
+	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
+	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
+	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
+	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	ADD $16, R4, R4
 	ADD $384, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l26
 l27:
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R7), F13
+	WORD $0x4f8d908e // fmul v14.4s, v4.4s, v13.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V13.S4, V0.S4, V8.S4
-	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	VFMLA V14.S4, V0.S4, V8.S4
+	WORD $0x4f8d90ae // fmul v14.4s, v5.4s, v13.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V13.S4, V1.S4, V9.S4
-	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	VFMLA V14.S4, V1.S4, V9.S4
+	WORD $0x4f8d90ce // fmul v14.4s, v6.4s, v13.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V13.S4, V2.S4, V10.S4
-	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	VFMLA V14.S4, V2.S4, V10.S4
+	WORD $0x4f8d90ee // fmul v14.4s, v7.4s, v13.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V13.S4, V3.S4, V11.S4
+	VFMLA V14.S4, V3.S4, V11.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
@@ -17082,15 +15525,15 @@ l27:
 	FMOVQ 32(R19), F6
 	ADD R10<<0, R8, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
-	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
-	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
-	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
+	FMOVS 8(R7), F13
+	WORD $0x4f8d1088 // fmla v8.4s, v4.4s, v13.s[0]
+	WORD $0x4f8d10a9 // fmla v9.4s, v5.4s, v13.s[0]
+	WORD $0x4f8d10ca // fmla v10.4s, v6.4s, v13.s[0]
+	WORD $0x4f8d10eb // fmla v11.4s, v7.4s, v13.s[0]
 l28:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
 l25:
@@ -17129,24 +15572,24 @@ TEXT ·mulCodes8NEONDotInt8(SB), NOSPLIT, $0-188
 	MSR R19, FPCR
 	MOVD ahead+136(FP), R0
 	MOVD $0, R1
-	ADD $3, R1, R15
+	ADD $6, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $3, R3
+	MOVD $6, R3
 	MOVD pace+144(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $2688, R4, R4
-	ADD $16, R2, R15
+	ADD $5376, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -17165,6 +15608,12 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD dst_p+0(FP), R5
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -17173,6 +15622,12 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -17194,20 +15649,23 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F18
+	FMOVQ 16(R7), F19
 	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F20
 	FMOVQ 16(R7), F21
-	FMOVQ 32(R7), F22
-	FMOVQ 48(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F22
+	FMOVQ 16(R7), F23
 	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F24
 	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
 	ADD $0, R5, R8
@@ -17221,161 +15679,141 @@ l5:
 	ADD $4, R8, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R8, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	ADD $1796, R8, R19
+	ADD $2692, R8, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
+	ADD $3588, R8, R19
 	VLD1R (R19), [V8.S4]
 	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	ADD $4484, R8, R19
+	VLD1R (R19), [V10.S4]
+	VMOV V10.B16, V11.B16
 	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
 l7:
+	FMOVQ 0(R5), F26
+	FMOVQ 896(R5), F27
+	FMOVQ 1792(R5), F28
+	FMOVQ 2688(R5), F29
+	FMOVQ 3584(R5), F30
+	FMOVQ 4480(R5), F31
 	PRFM 0(R0), PLDL2KEEP
 	CMP $64, R3
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
 	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $42, R4, R4
-	FMOVQ 0(R6), F12
-	FMOVQ 16(R6), F13
-	FMOVQ 32(R6), F14
-	FMOVQ 48(R6), F15
-	FMOVS 0(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 896(R5), F28
+	VLD1 (R6), [V12.S4, V13.S4]
+	WORD $0x4f9ae180 // sdot v0.4s, v12.16b, v26.4b[0]
+	WORD $0x4f9ae1a1 // sdot v1.4s, v13.16b, v26.4b[0]
+	WORD $0x4f9be182 // sdot v2.4s, v12.16b, v27.4b[0]
+	WORD $0x4f9be1a3 // sdot v3.4s, v13.16b, v27.4b[0]
 	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
 	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1792(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 128(R6), F12
-	FMOVQ 144(R6), F13
-	FMOVQ 160(R6), F14
-	FMOVQ 176(R6), F15
-	FMOVS 4(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 900(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1796(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 256(R6), F12
-	FMOVQ 272(R6), F13
-	FMOVQ 288(R6), F14
-	FMOVQ 304(R6), F15
-	FMOVS 8(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 904(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1800(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
-	FMOVQ 384(R6), F12
-	FMOVQ 400(R6), F13
-	FMOVQ 416(R6), F14
-	FMOVQ 432(R6), F15
-	FMOVS 12(R5), F28
-	WORD $0x4f9ce180 // sdot v0.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a1 // sdot v1.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c2 // sdot v2.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e3 // sdot v3.4s, v15.16b, v28.4b[0]
-	FMOVS 908(R5), F28
-	WORD $0x4f9ce184 // sdot v4.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a5 // sdot v5.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1c6 // sdot v6.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1e7 // sdot v7.4s, v15.16b, v28.4b[0]
-	FMOVS 1804(R5), F28
-	WORD $0x4f9ce188 // sdot v8.4s, v12.16b, v28.4b[0]
-	WORD $0x4f9ce1a9 // sdot v9.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9ce1ca // sdot v10.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9ce1eb // sdot v11.4s, v15.16b, v28.4b[0]
+	WORD $0x4f9de186 // sdot v6.4s, v12.16b, v29.4b[0]
+	WORD $0x4f9de1a7 // sdot v7.4s, v13.16b, v29.4b[0]
+	WORD $0x4f9ee188 // sdot v8.4s, v12.16b, v30.4b[0]
+	WORD $0x4f9ee1a9 // sdot v9.4s, v13.16b, v30.4b[0]
+	WORD $0x4f9fe18a // sdot v10.4s, v12.16b, v31.4b[0]
+	WORD $0x4f9fe1ab // sdot v11.4s, v13.16b, v31.4b[0]
+	FLDPQ 128(R6), (F12, F13)
+	WORD $0x4fbae180 // sdot v0.4s, v12.16b, v26.4b[1]
+	WORD $0x4fbae1a1 // sdot v1.4s, v13.16b, v26.4b[1]
+	WORD $0x4fbbe182 // sdot v2.4s, v12.16b, v27.4b[1]
+	WORD $0x4fbbe1a3 // sdot v3.4s, v13.16b, v27.4b[1]
+	WORD $0x4fbce184 // sdot v4.4s, v12.16b, v28.4b[1]
+	WORD $0x4fbce1a5 // sdot v5.4s, v13.16b, v28.4b[1]
+	WORD $0x4fbde186 // sdot v6.4s, v12.16b, v29.4b[1]
+	WORD $0x4fbde1a7 // sdot v7.4s, v13.16b, v29.4b[1]
+	WORD $0x4fbee188 // sdot v8.4s, v12.16b, v30.4b[1]
+	WORD $0x4fbee1a9 // sdot v9.4s, v13.16b, v30.4b[1]
+	WORD $0x4fbfe18a // sdot v10.4s, v12.16b, v31.4b[1]
+	WORD $0x4fbfe1ab // sdot v11.4s, v13.16b, v31.4b[1]
+	FLDPQ 256(R6), (F12, F13)
+	WORD $0x4f9ae980 // sdot v0.4s, v12.16b, v26.4b[2]
+	WORD $0x4f9ae9a1 // sdot v1.4s, v13.16b, v26.4b[2]
+	WORD $0x4f9be982 // sdot v2.4s, v12.16b, v27.4b[2]
+	WORD $0x4f9be9a3 // sdot v3.4s, v13.16b, v27.4b[2]
+	WORD $0x4f9ce984 // sdot v4.4s, v12.16b, v28.4b[2]
+	WORD $0x4f9ce9a5 // sdot v5.4s, v13.16b, v28.4b[2]
+	WORD $0x4f9de986 // sdot v6.4s, v12.16b, v29.4b[2]
+	WORD $0x4f9de9a7 // sdot v7.4s, v13.16b, v29.4b[2]
+	WORD $0x4f9ee988 // sdot v8.4s, v12.16b, v30.4b[2]
+	WORD $0x4f9ee9a9 // sdot v9.4s, v13.16b, v30.4b[2]
+	WORD $0x4f9fe98a // sdot v10.4s, v12.16b, v31.4b[2]
+	WORD $0x4f9fe9ab // sdot v11.4s, v13.16b, v31.4b[2]
+	FLDPQ 384(R6), (F12, F13)
+	WORD $0x4fbae980 // sdot v0.4s, v12.16b, v26.4b[3]
+	WORD $0x4fbae9a1 // sdot v1.4s, v13.16b, v26.4b[3]
+	WORD $0x4fbbe982 // sdot v2.4s, v12.16b, v27.4b[3]
+	WORD $0x4fbbe9a3 // sdot v3.4s, v13.16b, v27.4b[3]
+	WORD $0x4fbce984 // sdot v4.4s, v12.16b, v28.4b[3]
+	WORD $0x4fbce9a5 // sdot v5.4s, v13.16b, v28.4b[3]
+	WORD $0x4fbde986 // sdot v6.4s, v12.16b, v29.4b[3]
+	WORD $0x4fbde9a7 // sdot v7.4s, v13.16b, v29.4b[3]
+	WORD $0x4fbee988 // sdot v8.4s, v12.16b, v30.4b[3]
+	WORD $0x4fbee9a9 // sdot v9.4s, v13.16b, v30.4b[3]
+	WORD $0x4fbfe98a // sdot v10.4s, v12.16b, v31.4b[3]
+	WORD $0x4fbfe9ab // sdot v11.4s, v13.16b, v31.4b[3]
 	ADD $16, R5, R5
 	ADD $512, R6, R6
-	ADD $-4, R11, R11
+	SUB $4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F12
-	FMOVQ 16(R9), F13
-	FMOVQ 32(R9), F14
-	FMOVQ 48(R9), F15
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VLD1 (R9), [V12.S4, V13.S4]
+	FMOVS 0(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V29.S4, V0.S4, V16.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V27.S4, V0.S4, V14.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V29.S4, V1.S4, V17.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V27.S4, V1.S4, V15.S4
+	FMOVS 896(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V29.S4, V2.S4, V18.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V27.S4, V2.S4, V16.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V29.S4, V3.S4, V19.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V27.S4, V3.S4, V17.S4
+	FMOVS 1792(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V29.S4, V4.S4, V20.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V27.S4, V4.S4, V18.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V29.S4, V5.S4, V21.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V27.S4, V5.S4, V19.S4
+	FMOVS 2688(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V29.S4, V6.S4, V22.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V27.S4, V6.S4, V20.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V29.S4, V7.S4, V23.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V27.S4, V7.S4, V21.S4
+	FMOVS 3584(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V29.S4, V8.S4, V24.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V27.S4, V8.S4, V22.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V29.S4, V9.S4, V25.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V27.S4, V9.S4, V23.S4
+	FMOVS 4480(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V29.S4, V10.S4, V26.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V27.S4, V10.S4, V24.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V29.S4, V11.S4, V27.S4
+	VFMLA V27.S4, V11.S4, V25.S4
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
@@ -17383,29 +15821,28 @@ l8:
 	FMOVQ 0(R19), F12
 	ADD R11<<0, R9, R19
 	FMOVQ 16(R19), F13
-	ADD R11<<0, R9, R19
-	FMOVQ 32(R19), F14
-	ADD R11<<0, R9, R19
-	FMOVQ 48(R19), F15
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
-	FMOVS 904(R8), F28
-	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
-	FMOVS 1800(R8), F28
-	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+	FMOVS 8(R8), F26
+	WORD $0x4f9a118e // fmla v14.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11af // fmla v15.4s, v13.4s, v26.s[0]
+	FMOVS 904(R8), F26
+	WORD $0x4f9a1190 // fmla v16.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b1 // fmla v17.4s, v13.4s, v26.s[0]
+	FMOVS 1800(R8), F26
+	WORD $0x4f9a1192 // fmla v18.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b3 // fmla v19.4s, v13.4s, v26.s[0]
+	FMOVS 2696(R8), F26
+	WORD $0x4f9a1194 // fmla v20.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b5 // fmla v21.4s, v13.4s, v26.s[0]
+	FMOVS 3592(R8), F26
+	WORD $0x4f9a1196 // fmla v22.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b7 // fmla v23.4s, v13.4s, v26.s[0]
+	FMOVS 4488(R8), F26
+	WORD $0x4f9a1198 // fmla v24.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b9 // fmla v25.4s, v13.4s, v26.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
 l6:
@@ -17417,38 +15854,281 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	FMOVQ F18, 32(R7)
-	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F18, 0(R7)
+	FMOVQ F19, 16(R7)
 	ADD R8<<0, R7, R7
 	FMOVQ F20, 0(R7)
 	FMOVQ F21, 16(R7)
-	FMOVQ F22, 32(R7)
-	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F22, 0(R7)
+	FMOVQ F23, 16(R7)
 	ADD R8<<0, R7, R7
 	FMOVQ F24, 0(R7)
 	FMOVQ F25, 16(R7)
-	FMOVQ F26, 32(R7)
-	FMOVQ F27, 48(R7)
 	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $3, R1, R1
-	ADD $3, R1, R15
+	ADD $6, R1, R1
+	ADD $6, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
-	ADD $2, R1, R15
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l12
 l11:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $10, R3
+	ADD $1, R3, R3
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F10
+	FMOVQ 16(R6), F11
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F14
+	FMOVQ 16(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	ADD $900, R7, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R7, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	ADD $2692, R7, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	FMOVQ 0(R4), F18
+	FMOVQ 896(R4), F19
+	FMOVQ 1792(R4), F20
+	FMOVQ 2688(R4), F21
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l19
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+l19:
+	ADD R3<<0, R0, R0
+	VLD1 (R5), [V8.S4, V9.S4]
+	WORD $0x4f92e100 // sdot v0.4s, v8.16b, v18.4b[0]
+	WORD $0x4f92e121 // sdot v1.4s, v9.16b, v18.4b[0]
+	WORD $0x4f93e102 // sdot v2.4s, v8.16b, v19.4b[0]
+	WORD $0x4f93e123 // sdot v3.4s, v9.16b, v19.4b[0]
+	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
+	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
+	WORD $0x4f95e106 // sdot v6.4s, v8.16b, v21.4b[0]
+	WORD $0x4f95e127 // sdot v7.4s, v9.16b, v21.4b[0]
+	FLDPQ 128(R5), (F8, F9)
+	WORD $0x4fb2e100 // sdot v0.4s, v8.16b, v18.4b[1]
+	WORD $0x4fb2e121 // sdot v1.4s, v9.16b, v18.4b[1]
+	WORD $0x4fb3e102 // sdot v2.4s, v8.16b, v19.4b[1]
+	WORD $0x4fb3e123 // sdot v3.4s, v9.16b, v19.4b[1]
+	WORD $0x4fb4e104 // sdot v4.4s, v8.16b, v20.4b[1]
+	WORD $0x4fb4e125 // sdot v5.4s, v9.16b, v20.4b[1]
+	WORD $0x4fb5e106 // sdot v6.4s, v8.16b, v21.4b[1]
+	WORD $0x4fb5e127 // sdot v7.4s, v9.16b, v21.4b[1]
+	FLDPQ 256(R5), (F8, F9)
+	WORD $0x4f92e900 // sdot v0.4s, v8.16b, v18.4b[2]
+	WORD $0x4f92e921 // sdot v1.4s, v9.16b, v18.4b[2]
+	WORD $0x4f93e902 // sdot v2.4s, v8.16b, v19.4b[2]
+	WORD $0x4f93e923 // sdot v3.4s, v9.16b, v19.4b[2]
+	WORD $0x4f94e904 // sdot v4.4s, v8.16b, v20.4b[2]
+	WORD $0x4f94e925 // sdot v5.4s, v9.16b, v20.4b[2]
+	WORD $0x4f95e906 // sdot v6.4s, v8.16b, v21.4b[2]
+	WORD $0x4f95e927 // sdot v7.4s, v9.16b, v21.4b[2]
+	FLDPQ 384(R5), (F8, F9)
+	WORD $0x4fb2e900 // sdot v0.4s, v8.16b, v18.4b[3]
+	WORD $0x4fb2e921 // sdot v1.4s, v9.16b, v18.4b[3]
+	WORD $0x4fb3e902 // sdot v2.4s, v8.16b, v19.4b[3]
+	WORD $0x4fb3e923 // sdot v3.4s, v9.16b, v19.4b[3]
+	WORD $0x4fb4e904 // sdot v4.4s, v8.16b, v20.4b[3]
+	WORD $0x4fb4e925 // sdot v5.4s, v9.16b, v20.4b[3]
+	WORD $0x4fb5e906 // sdot v6.4s, v8.16b, v21.4b[3]
+	WORD $0x4fb5e927 // sdot v7.4s, v9.16b, v21.4b[3]
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V19.S4, V0.S4, V10.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V19.S4, V1.S4, V11.S4
+	FMOVS 896(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V19.S4, V2.S4, V12.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V19.S4, V3.S4, V13.S4
+	FMOVS 1792(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V19.S4, V4.S4, V14.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V19.S4, V5.S4, V15.S4
+	FMOVS 2688(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V19.S4, V6.S4, V16.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V19.S4, V7.S4, V17.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l20
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	FMOVS 8(R7), F18
+	WORD $0x4f92110a // fmla v10.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112b // fmla v11.4s, v9.4s, v18.s[0]
+	FMOVS 904(R7), F18
+	WORD $0x4f92110c // fmla v12.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112d // fmla v13.4s, v9.4s, v18.s[0]
+	FMOVS 1800(R7), F18
+	WORD $0x4f92110e // fmla v14.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112f // fmla v15.4s, v9.4s, v18.s[0]
+	FMOVS 2696(R7), F18
+	WORD $0x4f921110 // fmla v16.4s, v8.4s, v18.s[0]
+	WORD $0x4f921131 // fmla v17.4s, v9.4s, v18.s[0]
+l20:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F10, 0(R6)
+	FMOVQ F11, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F14, 0(R6)
+	FMOVQ F15, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	ADD R7<<0, R6, R6
+	ADD $8, R2, R2
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
 	MOVD $0, R2
 	MOVD $2, R3
 	MOVD pace+144(FP), R19
@@ -17458,8 +16138,8 @@ l11:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l24
+l23:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -17516,8 +16196,8 @@ l13:
 	ADD R2<<2, R8, R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
-	BLT l16
-l15:
+	BLT l26
+l25:
 	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
@@ -17530,111 +16210,91 @@ l15:
 	VMOV V4.B16, V7.B16
 	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
-	BLT l18
-l17:
+	BLT l28
+l27:
+	FMOVQ 0(R4), F20
+	FMOVQ 896(R4), F21
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F10
-	FMOVQ 48(R5), F11
-	FMOVS 0(R4), F20
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
 	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
 	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
 	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
 	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 896(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	WORD $0x4f95e104 // sdot v4.4s, v8.16b, v21.4b[0]
+	WORD $0x4f95e125 // sdot v5.4s, v9.16b, v21.4b[0]
+	WORD $0x4f95e146 // sdot v6.4s, v10.16b, v21.4b[0]
+	WORD $0x4f95e167 // sdot v7.4s, v11.16b, v21.4b[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 144(R5), F9
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F11
-	FMOVS 4(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 900(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4fb4e100 // sdot v0.4s, v8.16b, v20.4b[1]
+	WORD $0x4fb4e121 // sdot v1.4s, v9.16b, v20.4b[1]
+	WORD $0x4fb4e142 // sdot v2.4s, v10.16b, v20.4b[1]
+	WORD $0x4fb4e163 // sdot v3.4s, v11.16b, v20.4b[1]
+	WORD $0x4fb5e104 // sdot v4.4s, v8.16b, v21.4b[1]
+	WORD $0x4fb5e125 // sdot v5.4s, v9.16b, v21.4b[1]
+	WORD $0x4fb5e146 // sdot v6.4s, v10.16b, v21.4b[1]
+	WORD $0x4fb5e167 // sdot v7.4s, v11.16b, v21.4b[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F8
-	FMOVQ 272(R5), F9
-	FMOVQ 288(R5), F10
-	FMOVQ 304(R5), F11
-	FMOVS 8(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 904(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $256, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4f94e900 // sdot v0.4s, v8.16b, v20.4b[2]
+	WORD $0x4f94e921 // sdot v1.4s, v9.16b, v20.4b[2]
+	WORD $0x4f94e942 // sdot v2.4s, v10.16b, v20.4b[2]
+	WORD $0x4f94e963 // sdot v3.4s, v11.16b, v20.4b[2]
+	WORD $0x4f95e904 // sdot v4.4s, v8.16b, v21.4b[2]
+	WORD $0x4f95e925 // sdot v5.4s, v9.16b, v21.4b[2]
+	WORD $0x4f95e946 // sdot v6.4s, v10.16b, v21.4b[2]
+	WORD $0x4f95e967 // sdot v7.4s, v11.16b, v21.4b[2]
 	PRFM 192(R0), PLDL2KEEP
 	PRFM 256(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F8
-	FMOVQ 400(R5), F9
-	FMOVQ 416(R5), F10
-	FMOVQ 432(R5), F11
-	FMOVS 12(R4), F20
-	WORD $0x4f94e100 // sdot v0.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e121 // sdot v1.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e142 // sdot v2.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e163 // sdot v3.4s, v11.16b, v20.4b[0]
-	FMOVS 908(R4), F20
-	WORD $0x4f94e104 // sdot v4.4s, v8.16b, v20.4b[0]
-	WORD $0x4f94e125 // sdot v5.4s, v9.16b, v20.4b[0]
-	WORD $0x4f94e146 // sdot v6.4s, v10.16b, v20.4b[0]
-	WORD $0x4f94e167 // sdot v7.4s, v11.16b, v20.4b[0]
+	ADD $384, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4fb4e900 // sdot v0.4s, v8.16b, v20.4b[3]
+	WORD $0x4fb4e921 // sdot v1.4s, v9.16b, v20.4b[3]
+	WORD $0x4fb4e942 // sdot v2.4s, v10.16b, v20.4b[3]
+	WORD $0x4fb4e963 // sdot v3.4s, v11.16b, v20.4b[3]
+	WORD $0x4fb5e904 // sdot v4.4s, v8.16b, v21.4b[3]
+	WORD $0x4fb5e925 // sdot v5.4s, v9.16b, v21.4b[3]
+	WORD $0x4fb5e946 // sdot v6.4s, v10.16b, v21.4b[3]
+	WORD $0x4fb5e967 // sdot v7.4s, v11.16b, v21.4b[3]
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
-	BGE l17
-l18:
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	BGE l27
+l28:
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V21.S4, V0.S4, V12.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V21.S4, V1.S4, V13.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4f949155 // fmul v21.4s, v10.4s, v20.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V21.S4, V2.S4, V14.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4f949175 // fmul v21.4s, v11.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V21.S4, V3.S4, V15.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	FMOVS 896(R7), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V21.S4, V4.S4, V16.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V21.S4, V5.S4, V17.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4f949155 // fmul v21.4s, v10.4s, v20.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V21.S4, V6.S4, V18.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4f949175 // fmul v21.4s, v11.4s, v20.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V21.S4, V7.S4, V19.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
-	BEQ l19
+	BEQ l29
 	ADD R10<<0, R8, R19
 	FMOVQ 0(R19), F8
 	ADD R10<<0, R8, R19
@@ -17653,13 +16313,13 @@ l18:
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
 	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
-l19:
+l29:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
-	BGE l15
-l16:
+	BGE l25
+l26:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -17682,19 +16342,19 @@ l16:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
+	BLE l23
+l24:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
+	BLE l21
+l22:
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l21
-l20:
+	BGT l31
+l30:
 	MOVD $0, R2
 	MOVD $1, R3
 	MOVD pace+144(FP), R19
@@ -17704,8 +16364,8 @@ l20:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l23
-l22:
+	BGT l33
+l32:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -17753,8 +16413,8 @@ l22:
 	ADD R2<<2, R8, R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
-	BLT l25
-l24:
+	BLT l35
+l34:
 	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
@@ -17762,77 +16422,61 @@ l24:
 	VMOV V0.B16, V3.B16
 	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
-	BLT l27
-l26:
+	BLT l37
+l36:
+	FMOVQ 0(R4), F12
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F4
-	FMOVQ 16(R5), F5
-	FMOVQ 32(R5), F6
-	FMOVQ 48(R5), F7
-	FMOVS 0(R4), F12
+	VLD1 (R5), [V4.S4, V5.S4, V6.S4, V7.S4]
 	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
 	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
 	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
 	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F4
-	FMOVQ 144(R5), F5
-	FMOVQ 160(R5), F6
-	FMOVQ 176(R5), F7
-	FMOVS 4(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $128, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	WORD $0x4face080 // sdot v0.4s, v4.16b, v12.4b[1]
+	WORD $0x4face0a1 // sdot v1.4s, v5.16b, v12.4b[1]
+	WORD $0x4face0c2 // sdot v2.4s, v6.16b, v12.4b[1]
+	WORD $0x4face0e3 // sdot v3.4s, v7.16b, v12.4b[1]
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F4
-	FMOVQ 272(R5), F5
-	FMOVQ 288(R5), F6
-	FMOVQ 304(R5), F7
-	FMOVS 8(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $256, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	WORD $0x4f8ce880 // sdot v0.4s, v4.16b, v12.4b[2]
+	WORD $0x4f8ce8a1 // sdot v1.4s, v5.16b, v12.4b[2]
+	WORD $0x4f8ce8c2 // sdot v2.4s, v6.16b, v12.4b[2]
+	WORD $0x4f8ce8e3 // sdot v3.4s, v7.16b, v12.4b[2]
 	PRFM 192(R0), PLDL2KEEP
 	PRFM 256(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F4
-	FMOVQ 400(R5), F5
-	FMOVQ 416(R5), F6
-	FMOVQ 432(R5), F7
-	FMOVS 12(R4), F12
-	WORD $0x4f8ce080 // sdot v0.4s, v4.16b, v12.4b[0]
-	WORD $0x4f8ce0a1 // sdot v1.4s, v5.16b, v12.4b[0]
-	WORD $0x4f8ce0c2 // sdot v2.4s, v6.16b, v12.4b[0]
-	WORD $0x4f8ce0e3 // sdot v3.4s, v7.16b, v12.4b[0]
+	ADD $384, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	WORD $0x4face880 // sdot v0.4s, v4.16b, v12.4b[3]
+	WORD $0x4face8a1 // sdot v1.4s, v5.16b, v12.4b[3]
+	WORD $0x4face8c2 // sdot v2.4s, v6.16b, v12.4b[3]
+	WORD $0x4face8e3 // sdot v3.4s, v7.16b, v12.4b[3]
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
-	BGE l26
-l27:
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	BGE l36
+l37:
+	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R7), F12
+	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V13.S4, V0.S4, V8.S4
-	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4f8c90ad // fmul v13.4s, v5.4s, v12.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V13.S4, V1.S4, V9.S4
-	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4f8c90cd // fmul v13.4s, v6.4s, v12.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V13.S4, V2.S4, V10.S4
-	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4f8c90ed // fmul v13.4s, v7.4s, v12.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V13.S4, V3.S4, V11.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
-	BEQ l28
+	BEQ l38
 	ADD R10<<0, R8, R19
 	FMOVQ 0(R19), F4
 	ADD R10<<0, R8, R19
@@ -17846,13 +16490,13 @@ l27:
 	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
 	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
 	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
-l28:
+l38:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
-	BGE l24
-l25:
+	BGE l34
+l35:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -17870,14 +16514,14 @@ l25:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l22
-l23:
+	BLE l32
+l33:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l20
-l21:
+	BLE l30
+l31:
 	MSR R20, FPCR
 	RET
 
@@ -17888,24 +16532,24 @@ TEXT ·mulCodes8NEON(SB), NOSPLIT, $0-188
 	MSR R19, FPCR
 	MOVD ahead+136(FP), R0
 	MOVD $0, R1
-	ADD $3, R1, R15
+	ADD $6, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
 	MOVD $0, R2
-	MOVD $3, R3
+	MOVD $6, R3
 	MOVD pace+144(FP), R19
 	MUL R19, R3
-	LSR $9, R3
+	LSR $10, R3
 	ADD $1, R3, R3
 	MOVD x_p+64(FP), R4
 	ADD $0, R1, R15
 	MOVD x_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R4, R4
-	ADD $2688, R4, R4
-	ADD $16, R2, R15
+	ADD $5376, R4, R4
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BGT l4
@@ -17924,6 +16568,12 @@ l3:
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	MOVD dst_p+0(FP), R5
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -17932,6 +16582,12 @@ l3:
 	ADD R2<<2, R5, R5
 	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6<<0, R5, R5
 	PRFM 0(R5), PLDL2KEEP
@@ -17953,20 +16609,23 @@ l3:
 	ADD R2<<2, R7, R7
 	MOVD addend_Stride+56(FP), R8
 	LSL $2, R8
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
-	FMOVQ 32(R7), F18
-	FMOVQ 48(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F18
+	FMOVQ 16(R7), F19
 	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F20
 	FMOVQ 16(R7), F21
-	FMOVQ 32(R7), F22
-	FMOVQ 48(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F22
+	FMOVQ 16(R7), F23
 	ADD R8<<0, R7, R7
 	FMOVQ 0(R7), F24
 	FMOVQ 16(R7), F25
-	FMOVQ 32(R7), F26
-	FMOVQ 48(R7), F27
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
 	ADD $0, R5, R8
@@ -17980,18 +16639,21 @@ l5:
 	ADD $4, R8, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
 	ADD $900, R8, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R8, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	VMOV V4.B16, V6.B16
-	VMOV V4.B16, V7.B16
-	ADD $1796, R8, R19
+	ADD $2692, R8, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
+	ADD $3588, R8, R19
 	VLD1R (R19), [V8.S4]
 	VMOV V8.B16, V9.B16
-	VMOV V8.B16, V10.B16
-	VMOV V8.B16, V11.B16
+	ADD $4484, R8, R19
+	VLD1R (R19), [V10.S4]
+	VMOV V10.B16, V11.B16
 	MOVD w_groupWords+168(FP), R11
 	CMP $4, R11
 	BLT l8
@@ -18001,296 +16663,303 @@ l7:
 	BLE l9
 	PRFM 64(R0), PLDL2KEEP
 	PRFM 128(R0), PLDL2KEEP
-	PRFM 192(R0), PLDL2KEEP
-	PRFM 256(R0), PLDL2KEEP
 l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $42, R4, R4
-	FMOVQ 0(R6), F12
-	FMOVQ 16(R6), F13
-	FMOVQ 32(R6), F14
-	FMOVQ 48(R6), F15
+	VLD1 (R6), [V12.S4, V13.S4]
 	ADD $0, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
 	ADD $896, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $1792, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 128(R6), F12
-	FMOVQ 144(R6), F13
-	FMOVQ 160(R6), F14
-	FMOVQ 176(R6), F15
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	ADD $2688, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
+	ADD $3584, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b68 // sadalp v8.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b69 // sadalp v9.4s, v27.8h
+	ADD $4480, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6a // sadalp v10.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6b // sadalp v11.4s, v27.8h
+	FLDPQ 128(R6), (F12, F13)
 	ADD $4, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
 	ADD $900, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $1796, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 256(R6), F12
-	FMOVQ 272(R6), F13
-	FMOVQ 288(R6), F14
-	FMOVQ 304(R6), F15
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	ADD $2692, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
+	ADD $3588, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b68 // sadalp v8.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b69 // sadalp v9.4s, v27.8h
+	ADD $4484, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6a // sadalp v10.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6b // sadalp v11.4s, v27.8h
+	FLDPQ 256(R6), (F12, F13)
 	ADD $8, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
 	ADD $904, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $1800, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
-	FMOVQ 384(R6), F12
-	FMOVQ 400(R6), F13
-	FMOVQ 416(R6), F14
-	FMOVQ 432(R6), F15
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	ADD $2696, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
+	ADD $3592, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b68 // sadalp v8.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b69 // sadalp v9.4s, v27.8h
+	ADD $4488, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6a // sadalp v10.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6b // sadalp v11.4s, v27.8h
+	FLDPQ 384(R6), (F12, F13)
 	ADD $12, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b60 // sadalp v0.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b61 // sadalp v1.4s, v27.8h
 	ADD $908, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b62 // sadalp v2.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b63 // sadalp v3.4s, v27.8h
 	ADD $1804, R5, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x0e3cc19d // smull v29.8h, v12.8b, v28.8b
-	WORD $0x4e3cc19e // smull2 v30.8h, v12.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
-	WORD $0x0e3cc1bd // smull v29.8h, v13.8b, v28.8b
-	WORD $0x4e3cc1be // smull2 v30.8h, v13.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
-	WORD $0x0e3cc1dd // smull v29.8h, v14.8b, v28.8b
-	WORD $0x4e3cc1de // smull2 v30.8h, v14.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606baa // sadalp v10.4s, v29.8h
-	WORD $0x0e3cc1fd // smull v29.8h, v15.8b, v28.8b
-	WORD $0x4e3cc1fe // smull2 v30.8h, v15.16b, v28.16b
-	VADDP V30.H8, V29.H8, V29.H8
-	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b64 // sadalp v4.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b65 // sadalp v5.4s, v27.8h
+	ADD $2700, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b66 // sadalp v6.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b67 // sadalp v7.4s, v27.8h
+	ADD $3596, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b68 // sadalp v8.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b69 // sadalp v9.4s, v27.8h
+	ADD $4492, R5, R19
+	VLD1R (R19), [V26.S4]
+	WORD $0x0e3ac19b // smull v27.8h, v12.8b, v26.8b
+	WORD $0x4e3ac19c // smull2 v28.8h, v12.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6a // sadalp v10.4s, v27.8h
+	WORD $0x0e3ac1bb // smull v27.8h, v13.8b, v26.8b
+	WORD $0x4e3ac1bc // smull2 v28.8h, v13.16b, v26.16b
+	VADDP V28.H8, V27.H8, V27.H8
+	WORD $0x4e606b6b // sadalp v11.4s, v27.8h
 	ADD $16, R5, R5
 	ADD $512, R6, R6
-	ADD $-4, R11, R11
+	SUB $4, R11, R11
 	CMP $4, R11
 	BGE l7
 l8:
-	FMOVQ 0(R9), F12
-	FMOVQ 16(R9), F13
-	FMOVQ 32(R9), F14
-	FMOVQ 48(R9), F15
-	ADD $0, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VLD1 (R9), [V12.S4, V13.S4]
+	FMOVS 0(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	VFMLA V29.S4, V0.S4, V16.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V27.S4, V0.S4, V14.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	VFMLA V29.S4, V1.S4, V17.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V27.S4, V1.S4, V15.S4
+	FMOVS 896(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	VFMLA V29.S4, V2.S4, V18.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V27.S4, V2.S4, V16.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	VFMLA V29.S4, V3.S4, V19.S4
-	ADD $896, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V27.S4, V3.S4, V17.S4
+	FMOVS 1792(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	VFMLA V29.S4, V4.S4, V20.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V27.S4, V4.S4, V18.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	VFMLA V29.S4, V5.S4, V21.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V27.S4, V5.S4, V19.S4
+	FMOVS 2688(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	VFMLA V29.S4, V6.S4, V22.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V27.S4, V6.S4, V20.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	VFMLA V29.S4, V7.S4, V23.S4
-	ADD $1792, R8, R19
-	VLD1R (R19), [V28.S4]
-	WORD $0x6e2cdf9d // fmul v29.4s, v28.4s, v12.4s
+	VFMLA V27.S4, V7.S4, V21.S4
+	FMOVS 3584(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	VFMLA V29.S4, V8.S4, V24.S4
-	WORD $0x6e2ddf9d // fmul v29.4s, v28.4s, v13.4s
+	VFMLA V27.S4, V8.S4, V22.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	VFMLA V29.S4, V9.S4, V25.S4
-	WORD $0x6e2edf9d // fmul v29.4s, v28.4s, v14.4s
+	VFMLA V27.S4, V9.S4, V23.S4
+	FMOVS 4480(R8), F26
+	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	VFMLA V29.S4, V10.S4, V26.S4
-	WORD $0x6e2fdf9d // fmul v29.4s, v28.4s, v15.4s
+	VFMLA V27.S4, V10.S4, V24.S4
+	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	VFMLA V29.S4, V11.S4, V27.S4
+	VFMLA V27.S4, V11.S4, V25.S4
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
@@ -18298,29 +16967,28 @@ l8:
 	FMOVQ 0(R19), F12
 	ADD R11<<0, R9, R19
 	FMOVQ 16(R19), F13
-	ADD R11<<0, R9, R19
-	FMOVQ 32(R19), F14
-	ADD R11<<0, R9, R19
-	FMOVQ 48(R19), F15
-	FMOVS 8(R8), F28
-	WORD $0x4f9c1190 // fmla v16.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b1 // fmla v17.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d2 // fmla v18.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f3 // fmla v19.4s, v15.4s, v28.s[0]
-	FMOVS 904(R8), F28
-	WORD $0x4f9c1194 // fmla v20.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b5 // fmla v21.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11d6 // fmla v22.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11f7 // fmla v23.4s, v15.4s, v28.s[0]
-	FMOVS 1800(R8), F28
-	WORD $0x4f9c1198 // fmla v24.4s, v12.4s, v28.s[0]
-	WORD $0x4f9c11b9 // fmla v25.4s, v13.4s, v28.s[0]
-	WORD $0x4f9c11da // fmla v26.4s, v14.4s, v28.s[0]
-	WORD $0x4f9c11fb // fmla v27.4s, v15.4s, v28.s[0]
+	FMOVS 8(R8), F26
+	WORD $0x4f9a118e // fmla v14.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11af // fmla v15.4s, v13.4s, v26.s[0]
+	FMOVS 904(R8), F26
+	WORD $0x4f9a1190 // fmla v16.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b1 // fmla v17.4s, v13.4s, v26.s[0]
+	FMOVS 1800(R8), F26
+	WORD $0x4f9a1192 // fmla v18.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b3 // fmla v19.4s, v13.4s, v26.s[0]
+	FMOVS 2696(R8), F26
+	WORD $0x4f9a1194 // fmla v20.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b5 // fmla v21.4s, v13.4s, v26.s[0]
+	FMOVS 3592(R8), F26
+	WORD $0x4f9a1196 // fmla v22.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b7 // fmla v23.4s, v13.4s, v26.s[0]
+	FMOVS 4488(R8), F26
+	WORD $0x4f9a1198 // fmla v24.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b9 // fmla v25.4s, v13.4s, v26.s[0]
 l10:
 	ADD $12, R8, R8
 	ADD $128, R9, R9
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
 l6:
@@ -18332,38 +17000,405 @@ l6:
 	ADD R2<<2, R7, R7
 	MOVD dst_Stride+24(FP), R8
 	LSL $2, R8
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
 	FMOVQ F16, 0(R7)
 	FMOVQ F17, 16(R7)
-	FMOVQ F18, 32(R7)
-	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F18, 0(R7)
+	FMOVQ F19, 16(R7)
 	ADD R8<<0, R7, R7
 	FMOVQ F20, 0(R7)
 	FMOVQ F21, 16(R7)
-	FMOVQ F22, 32(R7)
-	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F22, 0(R7)
+	FMOVQ F23, 16(R7)
 	ADD R8<<0, R7, R7
 	FMOVQ F24, 0(R7)
 	FMOVQ F25, 16(R7)
-	FMOVQ F26, 32(R7)
-	FMOVQ F27, 48(R7)
 	ADD R8<<0, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R2, R15
+	ADD $8, R2, R2
+	ADD $8, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
 	BLE l3
 l4:
-	ADD $3, R1, R1
-	ADD $3, R1, R15
+	ADD $6, R1, R1
+	ADD $6, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
-	ADD $2, R1, R15
+	ADD $4, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l12
 l11:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $10, R3
+	ADD $1, R3, R3
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F10
+	FMOVQ 16(R6), F11
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F14
+	FMOVQ 16(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	ADD $4, R7, R19
+	VLD1R (R19), [V0.S4]
+	VMOV V0.B16, V1.B16
+	ADD $900, R7, R19
+	VLD1R (R19), [V2.S4]
+	VMOV V2.B16, V3.B16
+	ADD $1796, R7, R19
+	VLD1R (R19), [V4.S4]
+	VMOV V4.B16, V5.B16
+	ADD $2692, R7, R19
+	VLD1R (R19), [V6.S4]
+	VMOV V6.B16, V7.B16
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l19
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+l19:
+	ADD R3<<0, R0, R0
+	VLD1 (R5), [V8.S4, V9.S4]
+	ADD $0, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	ADD $896, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	ADD $1792, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	ADD $2688, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	FLDPQ 128(R5), (F8, F9)
+	ADD $4, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	ADD $900, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	ADD $1796, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	ADD $2692, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	FLDPQ 256(R5), (F8, F9)
+	ADD $8, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	ADD $904, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	ADD $1800, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	ADD $2696, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	FLDPQ 384(R5), (F8, F9)
+	ADD $12, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	ADD $908, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	ADD $1804, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	ADD $2700, R4, R19
+	VLD1R (R19), [V18.S4]
+	WORD $0x0e32c113 // smull v19.8h, v8.8b, v18.8b
+	WORD $0x4e32c114 // smull2 v20.8h, v8.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	WORD $0x0e32c133 // smull v19.8h, v9.8b, v18.8b
+	WORD $0x4e32c134 // smull2 v20.8h, v9.16b, v18.16b
+	VADDP V20.H8, V19.H8, V19.H8
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V19.S4, V0.S4, V10.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V19.S4, V1.S4, V11.S4
+	FMOVS 896(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V19.S4, V2.S4, V12.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V19.S4, V3.S4, V13.S4
+	FMOVS 1792(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V19.S4, V4.S4, V14.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V19.S4, V5.S4, V15.S4
+	FMOVS 2688(R7), F18
+	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V19.S4, V6.S4, V16.S4
+	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V19.S4, V7.S4, V17.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l20
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	FMOVS 8(R7), F18
+	WORD $0x4f92110a // fmla v10.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112b // fmla v11.4s, v9.4s, v18.s[0]
+	FMOVS 904(R7), F18
+	WORD $0x4f92110c // fmla v12.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112d // fmla v13.4s, v9.4s, v18.s[0]
+	FMOVS 1800(R7), F18
+	WORD $0x4f92110e // fmla v14.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112f // fmla v15.4s, v9.4s, v18.s[0]
+	FMOVS 2696(R7), F18
+	WORD $0x4f921110 // fmla v16.4s, v8.4s, v18.s[0]
+	WORD $0x4f921131 // fmla v17.4s, v9.4s, v18.s[0]
+l20:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F10, 0(R6)
+	FMOVQ F11, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F14, 0(R6)
+	FMOVQ F15, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	ADD R7<<0, R6, R6
+	ADD $8, R2, R2
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l22
+l21:
 	MOVD $0, R2
 	MOVD $2, R3
 	MOVD pace+144(FP), R19
@@ -18373,8 +17408,8 @@ l11:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l24
+l23:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -18431,8 +17466,8 @@ l13:
 	ADD R2<<2, R8, R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
-	BLT l16
-l15:
+	BLT l26
+l25:
 	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
@@ -18445,13 +17480,10 @@ l15:
 	VMOV V4.B16, V7.B16
 	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
-	BLT l18
-l17:
+	BLT l28
+l27:
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	FMOVQ 32(R5), F10
-	FMOVQ 48(R5), F11
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
 	ADD $0, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
@@ -18489,10 +17521,8 @@ l17:
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F8
-	FMOVQ 144(R5), F9
-	FMOVQ 160(R5), F10
-	FMOVQ 176(R5), F11
+	ADD $128, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
 	ADD $4, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
@@ -18530,10 +17560,8 @@ l17:
 	VADDP V22.H8, V21.H8, V21.H8
 	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F8
-	FMOVQ 272(R5), F9
-	FMOVQ 288(R5), F10
-	FMOVQ 304(R5), F11
+	ADD $256, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
 	ADD $8, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
@@ -18573,10 +17601,8 @@ l17:
 	PRFM 192(R0), PLDL2KEEP
 	PRFM 256(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F8
-	FMOVQ 400(R5), F9
-	FMOVQ 416(R5), F10
-	FMOVQ 432(R5), F11
+	ADD $384, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
 	ADD $12, R4, R19
 	VLD1R (R19), [V20.S4]
 	WORD $0x0e34c115 // smull v21.8h, v8.8b, v20.8b
@@ -18615,45 +17641,40 @@ l17:
 	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
-	BGE l17
-l18:
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	ADD $0, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	BGE l27
+l28:
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V21.S4, V0.S4, V12.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V21.S4, V1.S4, V13.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4f949155 // fmul v21.4s, v10.4s, v20.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V21.S4, V2.S4, V14.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4f949175 // fmul v21.4s, v11.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V21.S4, V3.S4, V15.S4
-	ADD $896, R7, R19
-	VLD1R (R19), [V20.S4]
-	WORD $0x6e28de95 // fmul v21.4s, v20.4s, v8.4s
+	FMOVS 896(R7), F20
+	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V21.S4, V4.S4, V16.S4
-	WORD $0x6e29de95 // fmul v21.4s, v20.4s, v9.4s
+	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V21.S4, V5.S4, V17.S4
-	WORD $0x6e2ade95 // fmul v21.4s, v20.4s, v10.4s
+	WORD $0x4f949155 // fmul v21.4s, v10.4s, v20.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V21.S4, V6.S4, V18.S4
-	WORD $0x6e2bde95 // fmul v21.4s, v20.4s, v11.4s
+	WORD $0x4f949175 // fmul v21.4s, v11.4s, v20.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V21.S4, V7.S4, V19.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
-	BEQ l19
+	BEQ l29
 	ADD R10<<0, R8, R19
 	FMOVQ 0(R19), F8
 	ADD R10<<0, R8, R19
@@ -18672,13 +17693,13 @@ l18:
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
 	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
-l19:
+l29:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
-	BGE l15
-l16:
+	BGE l25
+l26:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -18701,19 +17722,19 @@ l16:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
+	BLE l23
+l24:
 	ADD $2, R1, R1
 	ADD $2, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
+	BLE l21
+l22:
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l21
-l20:
+	BGT l31
+l30:
 	MOVD $0, R2
 	MOVD $1, R3
 	MOVD pace+144(FP), R19
@@ -18723,8 +17744,8 @@ l20:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l23
-l22:
+	BGT l33
+l32:
 	MOVD addend_p+32(FP), R4
 	ADD $0, R1, R15
 	MOVD addend_Stride+56(FP), R19
@@ -18772,8 +17793,8 @@ l22:
 	ADD R2<<2, R8, R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
-	BLT l25
-l24:
+	BLT l35
+l34:
 	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
@@ -18781,13 +17802,10 @@ l24:
 	VMOV V0.B16, V3.B16
 	MOVD w_groupWords+168(FP), R10
 	CMP $4, R10
-	BLT l27
-l26:
+	BLT l37
+l36:
 	PRFM 0(R0), PLDL2KEEP
-	FMOVQ 0(R5), F4
-	FMOVQ 16(R5), F5
-	FMOVQ 32(R5), F6
-	FMOVQ 48(R5), F7
+	VLD1 (R5), [V4.S4, V5.S4, V6.S4, V7.S4]
 	ADD $0, R4, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
@@ -18807,10 +17825,8 @@ l26:
 	VADDP V14.H8, V13.H8, V13.H8
 	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
 	PRFM 64(R0), PLDL2KEEP
-	FMOVQ 128(R5), F4
-	FMOVQ 144(R5), F5
-	FMOVQ 160(R5), F6
-	FMOVQ 176(R5), F7
+	ADD $128, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
 	ADD $4, R4, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
@@ -18830,10 +17846,8 @@ l26:
 	VADDP V14.H8, V13.H8, V13.H8
 	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
 	PRFM 128(R0), PLDL2KEEP
-	FMOVQ 256(R5), F4
-	FMOVQ 272(R5), F5
-	FMOVQ 288(R5), F6
-	FMOVQ 304(R5), F7
+	ADD $256, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
 	ADD $8, R4, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
@@ -18855,10 +17869,8 @@ l26:
 	PRFM 192(R0), PLDL2KEEP
 	PRFM 256(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	FMOVQ 384(R5), F4
-	FMOVQ 400(R5), F5
-	FMOVQ 416(R5), F6
-	FMOVQ 432(R5), F7
+	ADD $384, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
 	ADD $12, R4, R19
 	VLD1R (R19), [V12.S4]
 	WORD $0x0e2cc08d // smull v13.8h, v4.8b, v12.8b
@@ -18879,31 +17891,27 @@ l26:
 	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
 	ADD $16, R4, R4
 	ADD $512, R5, R5
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
-	BGE l26
-l27:
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	ADD $0, R7, R19
-	VLD1R (R19), [V12.S4]
-	WORD $0x6e24dd8d // fmul v13.4s, v12.4s, v4.4s
+	BGE l36
+l37:
+	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R7), F12
+	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V13.S4, V0.S4, V8.S4
-	WORD $0x6e25dd8d // fmul v13.4s, v12.4s, v5.4s
+	WORD $0x4f8c90ad // fmul v13.4s, v5.4s, v12.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V13.S4, V1.S4, V9.S4
-	WORD $0x6e26dd8d // fmul v13.4s, v12.4s, v6.4s
+	WORD $0x4f8c90cd // fmul v13.4s, v6.4s, v12.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V13.S4, V2.S4, V10.S4
-	WORD $0x6e27dd8d // fmul v13.4s, v12.4s, v7.4s
+	WORD $0x4f8c90ed // fmul v13.4s, v7.4s, v12.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V13.S4, V3.S4, V11.S4
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
-	BEQ l28
+	BEQ l38
 	ADD R10<<0, R8, R19
 	FMOVQ 0(R19), F4
 	ADD R10<<0, R8, R19
@@ -18917,13 +17925,13 @@ l27:
 	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
 	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
 	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
-l28:
+l38:
 	ADD $12, R7, R7
 	ADD $128, R8, R8
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
-	BGE l24
-l25:
+	BGE l34
+l35:
 	MOVD dst_p+0(FP), R6
 	ADD $0, R1, R15
 	MOVD dst_Stride+24(FP), R19
@@ -18941,14 +17949,792 @@ l25:
 	ADD $16, R2, R15
 	MOVD dst_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l22
-l23:
+	BLE l32
+l33:
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD dst_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l20
+	BLE l30
+l31:
+	MSR R20, FPCR
+	RET
+
+// func mulBlocksNEONMatrixInt8(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+TEXT ·mulBlocksNEONMatrixInt8(SB), NOSPLIT, $0-188
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD ahead+136(FP), R0
+	MOVD $0, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD $0, R2
+	MOVD $6, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $10, R3
+	ADD $1, R3, R3
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD $5376, R4, R4
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l4
+l3:
+	MOVD addend_p+32(FP), R5
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD addend_Stride+56(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD dst_p+0(FP), R5
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	PRFM 0(R5), PLDL2KEEP
+	ADD R6<<0, R5, R5
+	MOVD x_p+64(FP), R5
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD w_codes+152(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD addend_p+32(FP), R7
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD addend_Stride+56(FP), R8
+	LSL $2, R8
+	FMOVQ 0(R7), F14
+	FMOVQ 16(R7), F15
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F16
+	FMOVQ 16(R7), F17
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F18
+	FMOVQ 16(R7), F19
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F20
+	FMOVQ 16(R7), F21
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F22
+	FMOVQ 16(R7), F23
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R7), F24
+	FMOVQ 16(R7), F25
+	ADD R8<<0, R7, R7
+	MOVD w_table+160(FP), R7
+	ADD $0, R5, R8
+	ADD $512, R8, R8
+	MOVD scales_p+96(FP), R9
+	ADD R2<<2, R9, R9
+	MOVD scales_Rows+104(FP), R10
+	CMP $1, R10
+	BLT l6
+l5:
+	FMOVS 4(R8), F26
+	FMOVS 900(R8), F27
+	VZIP1 V27.S4, V26.S4, V26.S4
+	VZIP1 V26.S4, V26.S4, V0.S4
+	VZIP1 V26.S4, V26.S4, V1.S4
+	VZIP1 V26.S4, V26.S4, V2.S4
+	VZIP1 V26.S4, V26.S4, V3.S4
+	FMOVS 1796(R8), F26
+	FMOVS 2692(R8), F27
+	VZIP1 V27.S4, V26.S4, V26.S4
+	VZIP1 V26.S4, V26.S4, V4.S4
+	VZIP1 V26.S4, V26.S4, V5.S4
+	VZIP1 V26.S4, V26.S4, V6.S4
+	VZIP1 V26.S4, V26.S4, V7.S4
+	FMOVS 3588(R8), F26
+	FMOVS 4484(R8), F27
+	VZIP1 V27.S4, V26.S4, V26.S4
+	VZIP1 V26.S4, V26.S4, V8.S4
+	VZIP1 V26.S4, V26.S4, V9.S4
+	VZIP1 V26.S4, V26.S4, V10.S4
+	VZIP1 V26.S4, V26.S4, V11.S4
+	MOVD w_groupWords+168(FP), R11
+	CMP $4, R11
+	BLT l8
+l7:
+	FMOVQ 0(R5), F12
+	FMOVQ 896(R5), F27
+	VZIP1 V27.D2, V12.D2, V26.D2
+	VZIP2 V27.D2, V12.D2, V27.D2
+	FMOVQ 1792(R5), F12
+	FMOVQ 2688(R5), F29
+	VZIP1 V29.D2, V12.D2, V28.D2
+	VZIP2 V29.D2, V12.D2, V29.D2
+	FMOVQ 3584(R5), F12
+	FMOVQ 4480(R5), F31
+	VZIP1 V31.D2, V12.D2, V30.D2
+	VZIP2 V31.D2, V12.D2, V31.D2
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l9
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+l9:
+	ADD R3<<0, R0, R0
+	PRFM 0(R4), PLDL1KEEP
+	ADD $42, R4, R4
+	VLD1 (R6), [V12.S4, V13.S4]
+	WORD $0x4e8ca740 // smmla v0.4s, v26.16b, v12.16b
+	WORD $0x4e8da741 // smmla v1.4s, v26.16b, v13.16b
+	WORD $0x4e8ca784 // smmla v4.4s, v28.16b, v12.16b
+	WORD $0x4e8da785 // smmla v5.4s, v28.16b, v13.16b
+	WORD $0x4e8ca7c8 // smmla v8.4s, v30.16b, v12.16b
+	WORD $0x4e8da7c9 // smmla v9.4s, v30.16b, v13.16b
+	FLDPQ 128(R6), (F12, F13)
+	WORD $0x4e8ca742 // smmla v2.4s, v26.16b, v12.16b
+	WORD $0x4e8da743 // smmla v3.4s, v26.16b, v13.16b
+	WORD $0x4e8ca786 // smmla v6.4s, v28.16b, v12.16b
+	WORD $0x4e8da787 // smmla v7.4s, v28.16b, v13.16b
+	WORD $0x4e8ca7ca // smmla v10.4s, v30.16b, v12.16b
+	WORD $0x4e8da7cb // smmla v11.4s, v30.16b, v13.16b
+	FLDPQ 256(R6), (F12, F13)
+	WORD $0x4e8ca760 // smmla v0.4s, v27.16b, v12.16b
+	WORD $0x4e8da761 // smmla v1.4s, v27.16b, v13.16b
+	WORD $0x4e8ca7a4 // smmla v4.4s, v29.16b, v12.16b
+	WORD $0x4e8da7a5 // smmla v5.4s, v29.16b, v13.16b
+	WORD $0x4e8ca7e8 // smmla v8.4s, v31.16b, v12.16b
+	WORD $0x4e8da7e9 // smmla v9.4s, v31.16b, v13.16b
+	FLDPQ 384(R6), (F12, F13)
+	WORD $0x4e8ca762 // smmla v2.4s, v27.16b, v12.16b
+	WORD $0x4e8da763 // smmla v3.4s, v27.16b, v13.16b
+	WORD $0x4e8ca7a6 // smmla v6.4s, v29.16b, v12.16b
+	WORD $0x4e8da7a7 // smmla v7.4s, v29.16b, v13.16b
+	WORD $0x4e8ca7ea // smmla v10.4s, v31.16b, v12.16b
+	WORD $0x4e8da7eb // smmla v11.4s, v31.16b, v13.16b
+	ADD $16, R5, R5
+	ADD $512, R6, R6
+	SUB $4, R11, R11
+	CMP $4, R11
+	BGE l7
+l8:
+	VZIP1 V2.S4, V0.S4, V26.S4
+	VZIP2 V2.S4, V0.S4, V2.S4
+	VZIP1 V3.S4, V1.S4, V0.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP1 V6.S4, V4.S4, V1.S4
+	VZIP2 V6.S4, V4.S4, V6.S4
+	VZIP1 V7.S4, V5.S4, V4.S4
+	VZIP2 V7.S4, V5.S4, V7.S4
+	VZIP1 V10.S4, V8.S4, V5.S4
+	VZIP2 V10.S4, V8.S4, V10.S4
+	VZIP1 V11.S4, V9.S4, V8.S4
+	VZIP2 V11.S4, V9.S4, V11.S4
+	VLD1 (R9), [V12.S4, V13.S4]
+	FMOVS 0(R8), F27
+	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	VFMLA V28.S4, V26.S4, V14.S4
+	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V28.S4, V0.S4, V15.S4
+	FMOVS 896(R8), F27
+	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V28.S4, V2.S4, V16.S4
+	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V28.S4, V3.S4, V17.S4
+	FMOVS 1792(R8), F27
+	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V28.S4, V1.S4, V18.S4
+	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V28.S4, V4.S4, V19.S4
+	FMOVS 2688(R8), F27
+	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V28.S4, V6.S4, V20.S4
+	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V28.S4, V7.S4, V21.S4
+	FMOVS 3584(R8), F27
+	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V28.S4, V5.S4, V22.S4
+	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	VFMLA V28.S4, V8.S4, V23.S4
+	FMOVS 4480(R8), F27
+	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	VFMLA V28.S4, V10.S4, V24.S4
+	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	VFMLA V28.S4, V11.S4, V25.S4
+	MOVD w_offsets+176(FP), R11
+	CMP $0, R11
+	BEQ l10
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	ADD R11<<0, R9, R19
+	FMOVQ 16(R19), F13
+	FMOVS 8(R8), F26
+	WORD $0x4f9a118e // fmla v14.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11af // fmla v15.4s, v13.4s, v26.s[0]
+	FMOVS 904(R8), F26
+	WORD $0x4f9a1190 // fmla v16.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b1 // fmla v17.4s, v13.4s, v26.s[0]
+	FMOVS 1800(R8), F26
+	WORD $0x4f9a1192 // fmla v18.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b3 // fmla v19.4s, v13.4s, v26.s[0]
+	FMOVS 2696(R8), F26
+	WORD $0x4f9a1194 // fmla v20.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b5 // fmla v21.4s, v13.4s, v26.s[0]
+	FMOVS 3592(R8), F26
+	WORD $0x4f9a1196 // fmla v22.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b7 // fmla v23.4s, v13.4s, v26.s[0]
+	FMOVS 4488(R8), F26
+	WORD $0x4f9a1198 // fmla v24.4s, v12.4s, v26.s[0]
+	WORD $0x4f9a11b9 // fmla v25.4s, v13.4s, v26.s[0]
+l10:
+	ADD $12, R8, R8
+	ADD $128, R9, R9
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l5
+l6:
+	MOVD dst_p+0(FP), R7
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD dst_Stride+24(FP), R8
+	LSL $2, R8
+	FMOVQ F14, 0(R7)
+	FMOVQ F15, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F18, 0(R7)
+	FMOVQ F19, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F22, 0(R7)
+	FMOVQ F23, 16(R7)
+	ADD R8<<0, R7, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	ADD R8<<0, R7, R7
+	ADD $8, R2, R2
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l3
+l4:
+	ADD $6, R1, R1
+	ADD $6, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	MOVD $0, R2
+	MOVD $4, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $10, R3
+	ADD $1, R3, R3
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F10
+	FMOVQ 16(R6), F11
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F14
+	FMOVQ 16(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l16
+l15:
+	FMOVS 4(R7), F18
+	FMOVS 900(R7), F19
+	VZIP1 V19.S4, V18.S4, V18.S4
+	VZIP1 V18.S4, V18.S4, V0.S4
+	VZIP1 V18.S4, V18.S4, V1.S4
+	VZIP1 V18.S4, V18.S4, V2.S4
+	VZIP1 V18.S4, V18.S4, V3.S4
+	FMOVS 1796(R7), F18
+	FMOVS 2692(R7), F19
+	VZIP1 V19.S4, V18.S4, V18.S4
+	VZIP1 V18.S4, V18.S4, V4.S4
+	VZIP1 V18.S4, V18.S4, V5.S4
+	VZIP1 V18.S4, V18.S4, V6.S4
+	VZIP1 V18.S4, V18.S4, V7.S4
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l18
+l17:
+	FMOVQ 0(R4), F8
+	FMOVQ 896(R4), F19
+	VZIP1 V19.D2, V8.D2, V18.D2
+	VZIP2 V19.D2, V8.D2, V19.D2
+	FMOVQ 1792(R4), F8
+	FMOVQ 2688(R4), F21
+	VZIP1 V21.D2, V8.D2, V20.D2
+	VZIP2 V21.D2, V8.D2, V21.D2
+	PRFM 0(R0), PLDL2KEEP
+	CMP $64, R3
+	BLE l19
+	PRFM 64(R0), PLDL2KEEP
+	PRFM 128(R0), PLDL2KEEP
+l19:
+	ADD R3<<0, R0, R0
+	VLD1 (R5), [V8.S4, V9.S4]
+	WORD $0x4e88a640 // smmla v0.4s, v18.16b, v8.16b
+	WORD $0x4e89a641 // smmla v1.4s, v18.16b, v9.16b
+	WORD $0x4e88a684 // smmla v4.4s, v20.16b, v8.16b
+	WORD $0x4e89a685 // smmla v5.4s, v20.16b, v9.16b
+	FLDPQ 128(R5), (F8, F9)
+	WORD $0x4e88a642 // smmla v2.4s, v18.16b, v8.16b
+	WORD $0x4e89a643 // smmla v3.4s, v18.16b, v9.16b
+	WORD $0x4e88a686 // smmla v6.4s, v20.16b, v8.16b
+	WORD $0x4e89a687 // smmla v7.4s, v20.16b, v9.16b
+	FLDPQ 256(R5), (F8, F9)
+	WORD $0x4e88a660 // smmla v0.4s, v19.16b, v8.16b
+	WORD $0x4e89a661 // smmla v1.4s, v19.16b, v9.16b
+	WORD $0x4e88a6a4 // smmla v4.4s, v21.16b, v8.16b
+	WORD $0x4e89a6a5 // smmla v5.4s, v21.16b, v9.16b
+	FLDPQ 384(R5), (F8, F9)
+	WORD $0x4e88a662 // smmla v2.4s, v19.16b, v8.16b
+	WORD $0x4e89a663 // smmla v3.4s, v19.16b, v9.16b
+	WORD $0x4e88a6a6 // smmla v6.4s, v21.16b, v8.16b
+	WORD $0x4e89a6a7 // smmla v7.4s, v21.16b, v9.16b
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l17
+l18:
+	VZIP1 V2.S4, V0.S4, V18.S4
+	VZIP2 V2.S4, V0.S4, V2.S4
+	VZIP1 V3.S4, V1.S4, V0.S4
+	VZIP2 V3.S4, V1.S4, V3.S4
+	VZIP1 V6.S4, V4.S4, V1.S4
+	VZIP2 V6.S4, V4.S4, V6.S4
+	VZIP1 V7.S4, V5.S4, V4.S4
+	VZIP2 V7.S4, V5.S4, V7.S4
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	VFMLA V20.S4, V18.S4, V10.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V20.S4, V0.S4, V11.S4
+	FMOVS 896(R7), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V20.S4, V2.S4, V12.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	VFMLA V20.S4, V3.S4, V13.S4
+	FMOVS 1792(R7), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V20.S4, V1.S4, V14.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V20.S4, V4.S4, V15.S4
+	FMOVS 2688(R7), F19
+	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V20.S4, V6.S4, V16.S4
+	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V20.S4, V7.S4, V17.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l20
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	FMOVS 8(R7), F18
+	WORD $0x4f92110a // fmla v10.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112b // fmla v11.4s, v9.4s, v18.s[0]
+	FMOVS 904(R7), F18
+	WORD $0x4f92110c // fmla v12.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112d // fmla v13.4s, v9.4s, v18.s[0]
+	FMOVS 1800(R7), F18
+	WORD $0x4f92110e // fmla v14.4s, v8.4s, v18.s[0]
+	WORD $0x4f92112f // fmla v15.4s, v9.4s, v18.s[0]
+	FMOVS 2696(R7), F18
+	WORD $0x4f921110 // fmla v16.4s, v8.4s, v18.s[0]
+	WORD $0x4f921131 // fmla v17.4s, v9.4s, v18.s[0]
+l20:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l15
+l16:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F10, 0(R6)
+	FMOVQ F11, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F14, 0(R6)
+	FMOVQ F15, 16(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	ADD R7<<0, R6, R6
+	ADD $8, R2, R2
+	ADD $8, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l22
 l21:
+	MOVD $0, R2
+	MOVD $2, R3
+	MOVD pace+144(FP), R19
+	MUL R19, R3
+	LSR $9, R3
+	ADD $1, R3, R3
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l24
+l23:
+	MOVD addend_p+32(FP), R4
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD addend_Stride+56(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD dst_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	PRFM 0(R4), PLDL2KEEP
+	ADD R5<<0, R4, R4
+	MOVD x_p+64(FP), R4
+	ADD $0, R1, R15
+	MOVD x_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD w_codes+152(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD addend_p+32(FP), R6
+	ADD $0, R1, R15
+	MOVD addend_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD addend_Stride+56(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	MOVD w_table+160(FP), R6
+	ADD $0, R4, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD scales_Rows+104(FP), R9
+	CMP $1, R9
+	BLT l26
+l25:
+	FMOVS 4(R7), F20
+	FMOVS 900(R7), F21
+	VZIP1 V21.S4, V20.S4, V20.S4
+	VZIP1 V20.S4, V20.S4, V0.S4
+	VZIP1 V20.S4, V20.S4, V1.S4
+	VZIP1 V20.S4, V20.S4, V2.S4
+	VZIP1 V20.S4, V20.S4, V3.S4
+	VZIP1 V20.S4, V20.S4, V4.S4
+	VZIP1 V20.S4, V20.S4, V5.S4
+	VZIP1 V20.S4, V20.S4, V6.S4
+	VZIP1 V20.S4, V20.S4, V7.S4
+	MOVD w_groupWords+168(FP), R10
+	CMP $4, R10
+	BLT l28
+l27:
+	FMOVQ 0(R4), F8
+	FMOVQ 896(R4), F21
+	VZIP1 V21.D2, V8.D2, V20.D2
+	VZIP2 V21.D2, V8.D2, V21.D2
+	PRFM 0(R0), PLDL2KEEP
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4e88a680 // smmla v0.4s, v20.16b, v8.16b
+	WORD $0x4e89a681 // smmla v1.4s, v20.16b, v9.16b
+	WORD $0x4e8aa682 // smmla v2.4s, v20.16b, v10.16b
+	WORD $0x4e8ba683 // smmla v3.4s, v20.16b, v11.16b
+	PRFM 64(R0), PLDL2KEEP
+	ADD $128, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4e88a684 // smmla v4.4s, v20.16b, v8.16b
+	WORD $0x4e89a685 // smmla v5.4s, v20.16b, v9.16b
+	WORD $0x4e8aa686 // smmla v6.4s, v20.16b, v10.16b
+	WORD $0x4e8ba687 // smmla v7.4s, v20.16b, v11.16b
+	PRFM 128(R0), PLDL2KEEP
+	ADD $256, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4e88a6a0 // smmla v0.4s, v21.16b, v8.16b
+	WORD $0x4e89a6a1 // smmla v1.4s, v21.16b, v9.16b
+	WORD $0x4e8aa6a2 // smmla v2.4s, v21.16b, v10.16b
+	WORD $0x4e8ba6a3 // smmla v3.4s, v21.16b, v11.16b
+	PRFM 192(R0), PLDL2KEEP
+	PRFM 256(R0), PLDL2KEEP
+	ADD R3<<0, R0, R0
+	ADD $384, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	WORD $0x4e88a6a4 // smmla v4.4s, v21.16b, v8.16b
+	WORD $0x4e89a6a5 // smmla v5.4s, v21.16b, v9.16b
+	WORD $0x4e8aa6a6 // smmla v6.4s, v21.16b, v10.16b
+	WORD $0x4e8ba6a7 // smmla v7.4s, v21.16b, v11.16b
+	ADD $16, R4, R4
+	ADD $512, R5, R5
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l27
+l28:
+	VZIP1 V4.S4, V0.S4, V20.S4
+	VZIP2 V4.S4, V0.S4, V4.S4
+	VZIP1 V5.S4, V1.S4, V0.S4
+	VZIP2 V5.S4, V1.S4, V5.S4
+	VZIP1 V6.S4, V2.S4, V1.S4
+	VZIP2 V6.S4, V2.S4, V6.S4
+	VZIP1 V7.S4, V3.S4, V2.S4
+	VZIP2 V7.S4, V3.S4, V7.S4
+	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R7), F21
+	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	VFMLA V22.S4, V20.S4, V12.S4
+	WORD $0x4f959136 // fmul v22.4s, v9.4s, v21.s[0]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	VFMLA V22.S4, V0.S4, V13.S4
+	WORD $0x4f959156 // fmul v22.4s, v10.4s, v21.s[0]
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	VFMLA V22.S4, V1.S4, V14.S4
+	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	VFMLA V22.S4, V2.S4, V15.S4
+	FMOVS 896(R7), F21
+	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	VFMLA V22.S4, V4.S4, V16.S4
+	WORD $0x4f959136 // fmul v22.4s, v9.4s, v21.s[0]
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	VFMLA V22.S4, V5.S4, V17.S4
+	WORD $0x4f959156 // fmul v22.4s, v10.4s, v21.s[0]
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	VFMLA V22.S4, V6.S4, V18.S4
+	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	VFMLA V22.S4, V7.S4, V19.S4
+	MOVD w_offsets+176(FP), R10
+	CMP $0, R10
+	BEQ l29
+	ADD R10<<0, R8, R19
+	FMOVQ 0(R19), F8
+	ADD R10<<0, R8, R19
+	FMOVQ 16(R19), F9
+	ADD R10<<0, R8, R19
+	FMOVQ 32(R19), F10
+	ADD R10<<0, R8, R19
+	FMOVQ 48(R19), F11
+	FMOVS 8(R7), F20
+	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
+	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
+	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
+	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
+	FMOVS 904(R7), F20
+	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
+	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
+	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
+	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
+l29:
+	ADD $12, R7, R7
+	ADD $128, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l25
+l26:
+	MOVD dst_p+0(FP), R6
+	ADD $0, R1, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD dst_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l23
+l24:
+	ADD $2, R1, R1
+	ADD $2, R1, R15
+	MOVD dst_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l21
+l22:
 	MSR R20, FPCR
 	RET
 
@@ -19223,7 +19009,7 @@ l3:
 l4:
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l1
 l2:
@@ -19280,7 +19066,7 @@ l5:
 	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 	VAND V0.B16, V10.B16, V10.B16
 	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l5
 l6:
@@ -19290,7 +19076,7 @@ l6:
 	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
 	FMOVS F12, 512(R7)
 	WORD $0x6e2cfc2d // fdiv v13.4s, v1.4s, v12.4s
-	VMOVI $0, V14.B16
+	WORD $0x6f00e40e // movi v14.2d, #0x0
 	MOVD groupInputs+72(FP), R10
 	CMP $4, R10
 	BLT l8
@@ -19305,7 +19091,7 @@ l7:
 	VUZP1 V10.B16, V10.B16, V10.B16
 	FMOVS F10, 0(R6)
 	ADD $4, R6, R6
-	ADD $-4, R10, R10
+	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l7
 l8:
@@ -19322,13 +19108,13 @@ l8:
 	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
 	FMOVS F14, 520(R7)
 	ADD $12, R7, R7
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l3
 l4:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -19339,221 +19125,127 @@ TEXT ·expand4NEON(SB), NOSPLIT, $0-48
 	MOVD dst_p+0(FP), R0
 	MOVD w+32(FP), R1
 	MOVD table+40(FP), R2
+	FMOVQ 64(R2), F1
+	FMOVQ 0(R2), F2
 	MOVD dst_Rows+8(FP), R3
 	CMP $4, R3
 	BLT l2
 l1:
-	FMOVQ 0(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 0(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 0(R0)
-	FMOVQ 0(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 128(R0)
-	FMOVQ 128(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 128(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 256(R0)
-	FMOVQ 128(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 384(R0)
-	FMOVQ 16(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 16(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 16(R0)
-	FMOVQ 16(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 144(R0)
-	FMOVQ 144(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 144(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 272(R0)
-	FMOVQ 144(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 400(R0)
-	FMOVQ 32(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 32(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 32(R0)
-	FMOVQ 32(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 160(R0)
-	FMOVQ 160(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 160(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 288(R0)
-	FMOVQ 160(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 416(R0)
-	FMOVQ 48(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 48(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 48(R0)
-	FMOVQ 48(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 176(R0)
-	FMOVQ 176(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 176(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 304(R0)
-	FMOVQ 176(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 432(R0)
-	FMOVQ 64(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 64(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 64(R0)
-	FMOVQ 64(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 192(R0)
-	FMOVQ 192(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 192(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 320(R0)
-	FMOVQ 192(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 448(R0)
-	FMOVQ 80(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 80(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 80(R0)
-	FMOVQ 80(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 208(R0)
-	FMOVQ 208(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 208(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 336(R0)
-	FMOVQ 208(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 464(R0)
-	FMOVQ 96(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 96(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 96(R0)
-	FMOVQ 96(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 224(R0)
-	FMOVQ 224(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 224(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 352(R0)
-	FMOVQ 224(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 480(R0)
-	FMOVQ 112(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 112(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 112(R0)
-	FMOVQ 112(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 240(R0)
-	FMOVQ 240(R1), F1
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	FMOVQ 240(R1), F3
+	VAND V1.B16, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 368(R0)
-	FMOVQ 240(R1), F1
-	VUSHR $4, V1.S4, V1.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	FMOVQ 0(R2), F0
-	VTBL V1.B16, [V0.B16], V0.B16
+	VUSHR $4, V3.B16, V0.B16
+	VTBL V0.B16, [V2.B16], V0.B16
 	FMOVQ F0, 496(R0)
 	ADD $512, R0, R0
 	ADD $256, R1, R1
-	ADD $-4, R3, R3
+	SUB $4, R3, R3
 	CMP $4, R3
 	BGE l1
 l2:
@@ -19564,310 +19256,214 @@ TEXT ·expand6NEON(SB), NOSPLIT, $0-48
 	MOVD dst_p+0(FP), R0
 	MOVD w+32(FP), R1
 	MOVD table+40(FP), R2
+	FMOVQ 64(R2), F1
 	MOVD dst_Rows+8(FP), R3
 	CMP $4, R3
 	BLT l2
 l1:
-	FMOVQ 0(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 256(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 256(R1), F3
+	FMOVQ 0(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 0(R0)
-	FMOVQ 0(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 256(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 128(R0)
-	FMOVQ 128(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 256(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 128(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 256(R0)
-	FMOVQ 128(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 256(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 384(R0)
-	FMOVQ 16(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 272(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 272(R1), F3
+	FMOVQ 16(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 16(R0)
-	FMOVQ 16(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 272(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 144(R0)
-	FMOVQ 144(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 272(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 144(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 272(R0)
-	FMOVQ 144(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 272(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 400(R0)
-	FMOVQ 32(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 288(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 288(R1), F3
+	FMOVQ 32(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 32(R0)
-	FMOVQ 32(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 288(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 160(R0)
-	FMOVQ 160(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 288(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 160(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 288(R0)
-	FMOVQ 160(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 288(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 416(R0)
-	FMOVQ 48(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 304(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 304(R1), F3
+	FMOVQ 48(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 48(R0)
-	FMOVQ 48(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 304(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 176(R0)
-	FMOVQ 176(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 304(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 176(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 304(R0)
-	FMOVQ 176(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 304(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 432(R0)
-	FMOVQ 64(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 320(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 320(R1), F3
+	FMOVQ 64(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 64(R0)
-	FMOVQ 64(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 320(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 192(R0)
-	FMOVQ 192(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 320(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 192(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 320(R0)
-	FMOVQ 192(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 320(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 448(R0)
-	FMOVQ 80(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 336(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 336(R1), F3
+	FMOVQ 80(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 80(R0)
-	FMOVQ 80(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 336(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 208(R0)
-	FMOVQ 208(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 336(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 208(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 336(R0)
-	FMOVQ 208(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 336(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 464(R0)
-	FMOVQ 96(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 352(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 352(R1), F3
+	FMOVQ 96(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 96(R0)
-	FMOVQ 96(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 352(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 224(R0)
-	FMOVQ 224(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 352(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 224(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 352(R0)
-	FMOVQ 224(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 352(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 480(R0)
-	FMOVQ 112(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 368(R1), F1
-	VSHL $4, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 368(R1), F3
+	FMOVQ 112(R1), F2
+	VSHL $6, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 112(R0)
-	FMOVQ 112(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 368(R1), F1
-	VSHL $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VSHL $4, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 240(R0)
-	FMOVQ 240(R1), F0
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 368(R1), F1
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	FMOVQ 240(R1), F2
+	VSHL $2, V3.B16, V0.B16
+	VUSHR $2, V0.B16, V0.B16
+	VBIT V1.B16, V2.B16, V0.B16
 	FMOVQ F0, 368(R0)
-	FMOVQ 240(R1), F0
-	VUSHR $4, V0.S4, V0.S4
-	FMOVQ 64(R2), F2
-	VAND V2.B16, V0.B16, V0.B16
-	FMOVQ 368(R1), F1
-	VUSHR $2, V1.S4, V1.S4
-	FMOVQ 128(R2), F2
-	VAND V2.B16, V1.B16, V1.B16
-	VADD V1.S4, V0.S4, V0.S4
+	VUSHR $2, V3.B16, V0.B16
+	VSRI $4, V2.B16, V0.B16
 	FMOVQ F0, 496(R0)
 	ADD $512, R0, R0
 	ADD $384, R1, R1
-	ADD $-4, R3, R3
+	SUB $4, R3, R3
 	CMP $4, R3
+	BGE l1
+l2:
+	RET
+
+// func pairWordsNEONMatrixInt8(dst Mat, src *uint32)
+TEXT ·pairWordsNEONMatrixInt8(SB), NOSPLIT, $0-40
+	MOVD dst_p+0(FP), R0
+	MOVD src+32(FP), R1
+	MOVD dst_Rows+8(FP), R2
+	CMP $2, R2
+	BLT l2
+l1:
+	VLD1 (R1), [V0.S4, V1.S4, V2.S4, V3.S4]
+	ADD $64, R1, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	ADD $128, R1, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	ADD $192, R1, R19
+	VLD1 (R19), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VTRN1 V8.S4, V0.S4, V16.S4
+	FMOVQ F16, 0(R0)
+	VTRN2 V8.S4, V0.S4, V16.S4
+	FMOVQ F16, 128(R0)
+	VTRN1 V9.S4, V1.S4, V16.S4
+	FMOVQ F16, 16(R0)
+	VTRN2 V9.S4, V1.S4, V16.S4
+	FMOVQ F16, 144(R0)
+	VTRN1 V10.S4, V2.S4, V16.S4
+	FMOVQ F16, 32(R0)
+	VTRN2 V10.S4, V2.S4, V16.S4
+	FMOVQ F16, 160(R0)
+	VTRN1 V11.S4, V3.S4, V16.S4
+	FMOVQ F16, 48(R0)
+	VTRN2 V11.S4, V3.S4, V16.S4
+	FMOVQ F16, 176(R0)
+	VTRN1 V12.S4, V4.S4, V16.S4
+	FMOVQ F16, 64(R0)
+	VTRN2 V12.S4, V4.S4, V16.S4
+	FMOVQ F16, 192(R0)
+	VTRN1 V13.S4, V5.S4, V16.S4
+	FMOVQ F16, 80(R0)
+	VTRN2 V13.S4, V5.S4, V16.S4
+	FMOVQ F16, 208(R0)
+	VTRN1 V14.S4, V6.S4, V16.S4
+	FMOVQ F16, 96(R0)
+	VTRN2 V14.S4, V6.S4, V16.S4
+	FMOVQ F16, 224(R0)
+	VTRN1 V15.S4, V7.S4, V16.S4
+	FMOVQ F16, 112(R0)
+	VTRN2 V15.S4, V7.S4, V16.S4
+	FMOVQ F16, 240(R0)
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
 	BGE l1
 l2:
 	RET
@@ -20169,13 +19765,13 @@ l3:
 	FMOVQ F5, 496(R0)
 	ADD $512, R0, R0
 	ADD $128, R1, R1
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l3
 l4:
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l1
 l2:
@@ -20199,22 +19795,22 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -20253,7 +19849,7 @@ l6:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l6
 l7:
@@ -20433,10 +20029,10 @@ l5:
 	CMP R19, R15
 	BGT l9
 l8:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -20460,7 +20056,7 @@ l10:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l10
 l11:
@@ -20541,10 +20137,10 @@ l12:
 	CMP R19, R15
 	BGT l15
 l14:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -20568,7 +20164,7 @@ l16:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l16
 l17:
@@ -20670,7 +20266,7 @@ l15:
 	CMP R19, R15
 	BGT l19
 l18:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -20688,7 +20284,7 @@ l20:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l20
 l21:
@@ -20754,10 +20350,10 @@ l22:
 	CMP R19, R15
 	BGT l25
 l24:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -20781,7 +20377,7 @@ l26:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l26
 l27:
@@ -20883,7 +20479,7 @@ l25:
 	CMP R19, R15
 	BGT l29
 l28:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -20901,7 +20497,7 @@ l30:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l30
 l31:
@@ -20975,22 +20571,22 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -21029,7 +20625,7 @@ l6:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l6
 l7:
@@ -21197,10 +20793,10 @@ l5:
 	CMP R19, R15
 	BGT l9
 l8:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -21224,7 +20820,7 @@ l10:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l10
 l11:
@@ -21305,10 +20901,10 @@ l12:
 	CMP R19, R15
 	BGT l15
 l14:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -21332,7 +20928,7 @@ l16:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l16
 l17:
@@ -21431,7 +21027,7 @@ l15:
 	CMP R19, R15
 	BGT l19
 l18:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -21449,7 +21045,7 @@ l20:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l20
 l21:
@@ -21515,10 +21111,10 @@ l22:
 	CMP R19, R15
 	BGT l25
 l24:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -21542,7 +21138,7 @@ l26:
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l26
 l27:
@@ -21641,7 +21237,7 @@ l25:
 	CMP R19, R15
 	BGT l29
 l28:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD w_p+96(FP), R2
 	ADD R1<<2, R2, R2
 	MOVD w_Stride+120(FP), R3
@@ -21659,7 +21255,7 @@ l30:
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l30
 l31:
@@ -21854,7 +21450,7 @@ l7:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l4
 l5:
@@ -21978,7 +21574,7 @@ l13:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l10
 l11:
@@ -22067,7 +21663,7 @@ l19:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l16
 l17:
@@ -22150,7 +21746,7 @@ l25:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l22
 l23:
@@ -22332,7 +21928,7 @@ l7:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l4
 l5:
@@ -22470,7 +22066,7 @@ l13:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l10
 l11:
@@ -22564,7 +22160,7 @@ l19:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l16
 l17:
@@ -22651,7 +22247,7 @@ l25:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l22
 l23:
@@ -22848,7 +22444,7 @@ l7:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l4
 l5:
@@ -23014,7 +22610,7 @@ l13:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l10
 l11:
@@ -23125,7 +22721,7 @@ l19:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l16
 l17:
@@ -23224,7 +22820,7 @@ l25:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l22
 l23:
@@ -23450,7 +23046,7 @@ l7:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l4
 l5:
@@ -23630,7 +23226,7 @@ l13:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l10
 l11:
@@ -23746,7 +23342,7 @@ l19:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l16
 l17:
@@ -23849,7 +23445,7 @@ l25:
 	ADD R15<<2, R3, R3
 	ADD $4, R4, R4
 	ADD $4, R5, R5
-	ADD $-1, R12, R12
+	SUB $1, R12, R12
 	CMP $1, R12
 	BGE l22
 l23:
@@ -23882,23 +23478,23 @@ TEXT ·scoresNEON(SB), NOSPLIT, $0-96
 	BGT l2
 l1:
 	ADD $4, R0, R1
-	ADD $-4, R1, R1
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	SUB $4, R1, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD k_p+64(FP), R2
 	ADD $0, R1, R15
 	MOVD k_Stride+88(FP), R19
@@ -24047,25 +23643,25 @@ l3:
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
 l8:
-	ADD $-4, R1, R1
+	SUB $4, R1, R1
 	CMP $0, R1
 	BLT l9
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD k_p+64(FP), R2
 	ADD $0, R1, R15
 	MOVD k_Stride+88(FP), R19
@@ -24249,23 +23845,23 @@ TEXT ·decayedScoresNEON(SB), NOSPLIT, $0-160
 	BGT l2
 l1:
 	ADD $4, R0, R1
-	ADD $-4, R1, R1
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	SUB $4, R1, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD k_p+96(FP), R2
 	ADD $0, R1, R15
 	MOVD k_Stride+120(FP), R19
@@ -24490,25 +24086,25 @@ l3:
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
 l8:
-	ADD $-4, R1, R1
+	SUB $4, R1, R1
 	CMP $0, R1
 	BLT l9
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD k_p+96(FP), R2
 	ADD $0, R1, R15
 	MOVD k_Stride+120(FP), R19
@@ -24764,22 +24360,22 @@ l1:
 	CMP R19, R15
 	BGT l5
 l4:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD w_p+32(FP), R2
 	ADD R0<<2, R2, R2
 	MOVD w_Stride+56(FP), R3
@@ -24851,7 +24447,7 @@ l6:
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
 	ADD R7<<0, R6, R6
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l6
 l7:
@@ -25048,10 +24644,10 @@ l5:
 	CMP R19, R15
 	BGT l9
 l8:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+32(FP), R2
 	ADD R0<<2, R2, R2
 	MOVD w_Stride+56(FP), R3
@@ -25090,7 +24686,7 @@ l10:
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
 	ADD R7<<0, R6, R6
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l10
 l11:
@@ -25176,10 +24772,10 @@ l9:
 	CMP R19, R15
 	BGT l13
 l12:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD w_p+32(FP), R2
 	ADD R0<<2, R2, R2
 	MOVD w_Stride+56(FP), R3
@@ -25217,7 +24813,7 @@ l14:
 	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
 	ADD R7<<0, R6, R6
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l14
 l15:
@@ -25387,7 +24983,7 @@ l4:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l4
 l5:
@@ -25452,7 +25048,7 @@ l8:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l8
 l9:
@@ -25496,7 +25092,7 @@ l12:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l12
 l13:
@@ -25540,7 +25136,7 @@ l16:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l16
 l17:
@@ -25622,7 +25218,7 @@ l1:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l1
 l2:
@@ -25635,7 +25231,7 @@ TEXT ·runningSumNEON(SB), NOSPLIT, $0-160
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD x_Cols+16(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD $0x3f800000, R19
 	VDUP R19, V1.S4
 	MOVD $0xbf800000, R19
@@ -25733,7 +25329,7 @@ l4:
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
 	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l4
 l5:
@@ -25804,7 +25400,7 @@ l8:
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
 	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l8
 l9:
@@ -25863,7 +25459,7 @@ l12:
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
 	ADD R8<<0, R7, R7
-	ADD $-1, R9, R9
+	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l12
 l13:
@@ -25887,7 +25483,7 @@ TEXT ·removeDriftNEON(SB), NOSPLIT, $0-96
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
 	MOVD x_Cols+16(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD $0x7fffffff, R19
 	VDUP R19, V1.S4
 	MOVD $0, R0
@@ -25914,10 +25510,10 @@ l2:
 	FMOVQ 32(R19), F8
 	ADD R0<<2, R2, R19
 	FMOVQ 48(R19), F9
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
 	MOVD x_p+0(FP), R3
 	ADD R0<<2, R3, R3
 	MOVD x_Stride+24(FP), R4
@@ -25963,7 +25559,7 @@ l4:
 	FMOVQ F14, 48(R3)
 	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l4
 l5:
@@ -25995,7 +25591,7 @@ l6:
 	MOVD sum_p+64(FP), R2
 	ADD R0<<2, R2, R19
 	FMOVQ 0(R19), F3
-	VMOVI $0, V4.B16
+	WORD $0x6f00e404 // movi v4.2d, #0x0
 	MOVD x_p+0(FP), R3
 	ADD R0<<2, R3, R3
 	MOVD x_Stride+24(FP), R4
@@ -26014,7 +25610,7 @@ l8:
 	FMOVQ F5, 0(R3)
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l8
 l9:
@@ -26040,7 +25636,7 @@ l10:
 	MOVD sum_p+64(FP), R2
 	ADD R0<<2, R2, R19
 	FMOVS 0(R19), F3
-	VMOVI $0, V4.B16
+	WORD $0x6f00e404 // movi v4.2d, #0x0
 	MOVD x_p+0(FP), R3
 	ADD R0<<2, R3, R3
 	MOVD x_Stride+24(FP), R4
@@ -26059,7 +25655,7 @@ l12:
 	FMOVS F5, 0(R3)
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l12
 l13:
@@ -26082,7 +25678,7 @@ TEXT ·expNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -26196,7 +25792,7 @@ l7:
 l3:
 	ADD R2<<2, R1, R1
 	ADD R4<<2, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l1
 l2:
@@ -26210,7 +25806,7 @@ TEXT ·expPartsNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -26337,7 +25933,7 @@ TEXT ·takeDecayNEON(SB), NOSPLIT, $0-80
 	MSR R19, FPCR
 	MOVD x_Cols+48(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -26354,7 +25950,7 @@ TEXT ·takeDecayNEON(SB), NOSPLIT, $0-80
 	LSL $2, R3
 	MOVD $0xbf800000, R19
 	VDUP R19, V6.S4
-	VMOVI $0, V7.B16
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	MOVD $0, R4
 	ADD $4, R4, R15
 	MOVD x_Cols+48(FP), R19
@@ -26482,9 +26078,9 @@ l4:
 l5:
 l1:
 	MOVD sum+72(FP), R4
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
 	VZIP1 V8.S4, V7.S4, V11.S4
 	VZIP2 V8.S4, V7.S4, V7.S4
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
@@ -26507,7 +26103,7 @@ TEXT ·sigmoidNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -26651,7 +26247,7 @@ l7:
 l3:
 	ADD R2<<2, R1, R1
 	ADD R4<<2, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l1
 l2:
@@ -26665,7 +26261,7 @@ TEXT ·siluNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -26815,7 +26411,7 @@ l7:
 l3:
 	ADD R2<<2, R1, R1
 	ADD R4<<2, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l1
 l2:
@@ -26829,7 +26425,7 @@ TEXT ·softplusNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -27019,7 +26615,7 @@ l7:
 l3:
 	ADD R2<<2, R1, R1
 	ADD R4<<2, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l1
 l2:
@@ -27029,7 +26625,7 @@ l2:
 // func rectifyNEON(dst Mat, x Mat)
 TEXT ·rectifyNEON(SB), NOSPLIT, $0-64
 	MOVD dst_Cols+16(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
@@ -27111,7 +26707,7 @@ l9:
 l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -27124,7 +26720,7 @@ TEXT ·sigmoidSlopeNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -27258,7 +26854,7 @@ l7:
 l3:
 	ADD R2<<2, R1, R1
 	ADD R4<<2, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l1
 l2:
@@ -27272,7 +26868,7 @@ TEXT ·siluSlopeNEON(SB), NOSPLIT, $0-72
 	MSR R19, FPCR
 	MOVD dst_Cols+16(FP), R0
 	MOVD table+64(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -27430,7 +27026,7 @@ l7:
 l3:
 	ADD R2<<2, R1, R1
 	ADD R4<<2, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l1
 l2:
@@ -27472,7 +27068,7 @@ l4:
 	FMOVQ 48(R2), F4
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	ADD R3<<0, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l4
 l5:
@@ -27513,7 +27109,7 @@ l8:
 	FMOVQ 0(R2), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD R3<<0, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l8
 l9:
@@ -27548,7 +27144,7 @@ l12:
 	FMOVS 0(R2), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD R3<<0, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l12
 l13:
@@ -27571,7 +27167,7 @@ TEXT ·expColumnsNEON(SB), NOSPLIT, $0-104
 	MSR R19, FPCR
 	MOVD x_Cols+16(FP), R0
 	MOVD table+96(FP), R0
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	ADD $0, R0, R19
 	VLD1R (R19), [V1.S4]
 	ADD $4, R0, R19
@@ -27588,10 +27184,10 @@ TEXT ·expColumnsNEON(SB), NOSPLIT, $0-104
 	CMP R19, R15
 	BGT l3
 l2:
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
 	MOVD shifts_p+32(FP), R2
 	MOVD $0xbf800000, R19
 	VDUP R19, V14.S4
@@ -27748,7 +27344,7 @@ l4:
 	FMOVQ F15, 48(R2)
 	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
 	ADD R3<<0, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l4
 l5:
@@ -27775,7 +27371,7 @@ l3:
 	CMP R19, R15
 	BGT l7
 l6:
-	VMOVI $0, V6.B16
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD shifts_p+32(FP), R2
 	MOVD $0xbf800000, R19
 	VDUP R19, V8.S4
@@ -27824,7 +27420,7 @@ l8:
 	FMOVQ F9, 0(R2)
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	ADD R3<<0, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l8
 l9:
@@ -27845,7 +27441,7 @@ l7:
 	CMP R19, R15
 	BGT l11
 l10:
-	VMOVI $0, V6.B16
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD shifts_p+32(FP), R2
 	MOVD $0xbf800000, R19
 	VDUP R19, V8.S4
@@ -27894,7 +27490,7 @@ l12:
 	FMOVS F9, 0(R2)
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
 	ADD R3<<0, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l12
 l13:
@@ -28001,7 +27597,7 @@ l3:
 	ADD R5<<2, R4, R4
 	ADD R7<<2, R6, R6
 	ADD R9<<2, R8, R8
-	ADD $-1, R10, R10
+	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l1
 l2:
@@ -28020,10 +27616,10 @@ TEXT ·addDeviationsNEON(SB), NOSPLIT, $0-160
 	CMP R19, R15
 	BGT l3
 l2:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD means_p+128(FP), R1
 	MOVD $0xbf800000, R19
 	VDUP R19, V8.S4
@@ -28069,7 +27665,7 @@ l4:
 	VFMLA V9.S4, V8.S4, V3.S4
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l4
 l5:
@@ -28117,7 +27713,7 @@ l3:
 	CMP R19, R15
 	BGT l7
 l6:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD means_p+128(FP), R1
 	MOVD $0xbf800000, R19
 	VDUP R19, V2.S4
@@ -28142,7 +27738,7 @@ l8:
 	VFMLA V3.S4, V2.S4, V0.S4
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l8
 l9:
@@ -28169,7 +27765,7 @@ l7:
 	CMP R19, R15
 	BGT l11
 l10:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD means_p+128(FP), R1
 	MOVD $0xbf800000, R19
 	VDUP R19, V2.S4
@@ -28194,7 +27790,7 @@ l12:
 	VFMLA V3.S4, V2.S4, V0.S4
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
-	ADD $-1, R5, R5
+	SUB $1, R5, R5
 	CMP $1, R5
 	BGE l12
 l13:
@@ -28302,7 +27898,7 @@ l4:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l4
 l5:
@@ -28357,7 +27953,7 @@ l8:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l8
 l9:
@@ -28412,7 +28008,7 @@ l12:
 	ADD R2<<0, R1, R1
 	ADD R4<<0, R3, R3
 	ADD R6<<0, R5, R5
-	ADD $-1, R7, R7
+	SUB $1, R7, R7
 	CMP $1, R7
 	BGE l12
 l13:
@@ -28528,7 +28124,7 @@ l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l1
 l2:
@@ -28649,7 +28245,7 @@ l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l1
 l2:
@@ -28748,7 +28344,7 @@ l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l1
 l2:
@@ -28862,7 +28458,7 @@ l3:
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
 	ADD R7<<2, R6, R6
-	ADD $-1, R8, R8
+	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l1
 l2:
@@ -28934,7 +28530,7 @@ l8:
 l9:
 l3:
 	ADD R1<<2, R0, R0
-	ADD $-1, R2, R2
+	SUB $1, R2, R2
 	CMP $1, R2
 	BGE l1
 l2:
@@ -28949,10 +28545,10 @@ TEXT ·addRowsNEON(SB), NOSPLIT, $0-64
 	CMP R19, R15
 	BGT l3
 l2:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD x_p+32(FP), R1
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+56(FP), R2
@@ -28971,7 +28567,7 @@ l4:
 	FMOVQ 48(R1), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R2<<0, R1, R1
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l4
 l5:
@@ -29009,7 +28605,7 @@ l3:
 	CMP R19, R15
 	BGT l7
 l6:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD x_p+32(FP), R1
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+56(FP), R2
@@ -29022,7 +28618,7 @@ l8:
 	FMOVQ 0(R1), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R2<<0, R1, R1
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l8
 l9:
@@ -29045,7 +28641,7 @@ l7:
 	CMP R19, R15
 	BGT l11
 l10:
-	VMOVI $0, V0.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD x_p+32(FP), R1
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+56(FP), R2
@@ -29058,7 +28654,7 @@ l12:
 	FMOVS 0(R1), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R2<<0, R1, R1
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l12
 l13:
@@ -29092,13 +28688,13 @@ TEXT ·addDotsNEON(SB), NOSPLIT, $0-96
 	CMP $4, R6
 	BLT l2
 l1:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD $0, R7
 	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
@@ -29175,9 +28771,9 @@ l3:
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD $0, R7
 	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
@@ -29254,9 +28850,9 @@ l10:
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD $0, R7
 	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
@@ -29333,9 +28929,9 @@ l17:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD R3<<2, R2, R2
 	ADD R5<<2, R4, R4
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD $0, R7
 	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
@@ -29441,20 +29037,20 @@ l24:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	FMOVS F3, 0(R0)
 	ADD R1<<2, R0, R0
-	ADD $-4, R6, R6
+	SUB $4, R6, R6
 	CMP $4, R6
 	BGE l1
 l2:
 	CMP $1, R6
 	BLT l32
 l31:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
 	MOVD $0, R7
 	ADD $16, R7, R15
 	MOVD x_Cols+48(FP), R19
@@ -29548,7 +29144,7 @@ l33:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVS F0, 0(R0)
 	ADD R1<<2, R0, R0
-	ADD $-1, R6, R6
+	SUB $1, R6, R6
 	CMP $1, R6
 	BGE l31
 l32:
@@ -29558,11 +29154,11 @@ l32:
 // func excessNEON(sum *float32, x Mat)
 TEXT ·excessNEON(SB), NOSPLIT, $0-40
 	MOVD x_Cols+24(FP), R0
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
 	MOVD x_p+8(FP), R0
 	MOVD x_Stride+32(FP), R1
 	MOVD x_Rows+16(FP), R2
@@ -29635,7 +29231,7 @@ l8:
 l9:
 l3:
 	ADD R1<<2, R0, R0
-	ADD $-1, R2, R2
+	SUB $1, R2, R2
 	CMP $1, R2
 	BGE l1
 l2:
@@ -29643,9 +29239,9 @@ l2:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
 	VZIP1 V5.S4, V0.S4, V8.S4
 	VZIP2 V5.S4, V0.S4, V0.S4
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -29711,7 +29307,7 @@ l3:
 	ADD $16, R3, R3
 	ADD R5<<2, R4, R4
 	ADD R5<<2, R6, R6
-	ADD $-4, R7, R7
+	SUB $4, R7, R7
 	CMP $4, R7
 	BGE l3
 l4:
@@ -29759,13 +29355,13 @@ l3:
 	ADD R15<<2, R5, R5
 	MOVD srcStride+72(FP), R15
 	ADD R15<<2, R6, R6
-	ADD $-32, R7, R7
+	SUB $32, R7, R7
 	CMP $32, R7
 	BGE l3
 l4:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -29865,7 +29461,7 @@ l9:
 l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -29972,7 +29568,7 @@ l9:
 l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<1, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -30079,7 +29675,7 @@ l9:
 l3:
 	ADD R1<<2, R0, R0
 	ADD R3<<1, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -30225,7 +29821,7 @@ l9:
 l3:
 	ADD R1<<1, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -30331,7 +29927,7 @@ l9:
 l3:
 	ADD R1<<1, R0, R0
 	ADD R3<<2, R2, R2
-	ADD $-1, R4, R4
+	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1
 l2:
@@ -30347,7 +29943,7 @@ TEXT ·touchNEON(SB), NOSPLIT, $0-24
 l1:
 	PRFM 0(R0), PLDL1KEEP
 	ADD R1<<0, R0, R0
-	ADD $-1, R2, R2
+	SUB $1, R2, R2
 	CMP $1, R2
 	BGE l1
 l2:
@@ -30355,19 +29951,19 @@ l2:
 
 // func spinNEON(rounds int, count *float32)
 TEXT ·spinNEON(SB), NOSPLIT, $0-16
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
 	MOVD $0x3f800000, R19
 	VDUP R19, V13.S4
 	MOVD rounds+0(FP), R0
@@ -30386,7 +29982,7 @@ l1:
 	VFMLA V13.S4, V13.S4, V10.S4
 	VFMLA V13.S4, V13.S4, V11.S4
 	VFMLA V13.S4, V13.S4, V12.S4
-	ADD $-1, R0, R0
+	SUB $1, R0, R0
 	CMP $1, R0
 	BGE l1
 l2:
@@ -30403,9 +29999,9 @@ l2:
 	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	MOVD count+8(FP), R0
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
 	VZIP1 V1.S4, V0.S4, V4.S4
 	VZIP2 V1.S4, V0.S4, V0.S4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s

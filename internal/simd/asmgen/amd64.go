@@ -186,10 +186,10 @@ const onesOfHalves = 0x0001_0001
 // pairDot returns a byteDot that adds neighbouring products to 16 bits, and hands those to accumulate.
 func (m amd64) pairDot(accumulate func(sum, products vec)) byteDot {
 	a := m.a
-	return func(sums, w []vec, at address) {
+	return func(sums, w []vec, word scalar) {
 		defer a.scope()()
 		x := a.vec()
-		m.broadcast(x, at)
+		m.broadcast(x, word.at)
 		products := x
 		if len(sums) > 1 {
 			products = a.vec()

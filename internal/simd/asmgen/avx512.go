@@ -127,10 +127,10 @@ func (m avx512ISA) storeLowBytes(at address, src vec) { m.a.emit("VPMOVDB Z%d, %
 
 // vnniDot makes the byteDot of AVX512-VNNI, which is one instruction.
 func vnniDot(a *asm) byteDot {
-	return func(sums, w []vec, at address) {
+	return func(sums, w []vec, word scalar) {
 		defer a.scope()()
 		x := a.vec()
-		a.broadcast(x, at)
+		a.broadcast(x, word.at)
 		for v, sum := range sums {
 			a.emit("VPDPBUSD Z%d, Z%d, Z%d", x, w[v], sum)
 		}

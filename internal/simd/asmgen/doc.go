@@ -38,7 +38,8 @@
 //   - isa.go lists the instructions that a description may use, and amd64.go, avx2.go,
 //     avx512.go and neon.go spell them for each target.
 //   - asm.go has the arguments and the registers, loop.go the loops, address.go the ways
-//     to walk over a matrix, and reduce.go the sums across lanes.
+//     to walk over a matrix, scalar.go the words that multiply whole vectors, and reduce.go
+//     the sums across lanes.
 //   - main.go assembles the table, and dispatch.go writes the Go that calls the result.
 //   - Every other file describes a family of kernels.
 package main

@@ -9,8 +9,8 @@ import (
 // The kernels here multiply rounded inputs by a slab of quantised weights, which codes.go decodes.
 
 // A byteDot emits the core of the product: in each lane, it adds the exact dot product of four weights
-// with four inputs to a sum. It multiplies each vector of w by the word at x, for one row of the sums.
-type byteDot func(sums, w []vec, x address)
+// with four inputs to a sum. It multiplies each vector of w by the word x, for one row of the sums.
+type byteDot func(sums, w []vec, x scalar)
 
 // A summation is one way to sum the products of a group.
 type summation struct {
@@ -18,6 +18,10 @@ type summation struct {
 
 	// isShort says that each lane has two sums of 16 bits, which leave out the centre of the levels.
 	isShort bool
+	// holdsInputs says that the dot takes its word from a lane, and not from memory.
+	holdsInputs bool
+	// inBlocks says that there is no dot, and the sums are the blocks of blocks.go.
+	inBlocks bool
 }
 
 // codeKernel returns the product with codes of so many bits, in all its forms.
@@ -28,7 +32,7 @@ func codeKernel(name string, bits int) kernel {
 		{set: avx512, feature: "VNNI", body: mulCodes(bits, summation{newDot: vnniDot})},
 		{set: avx512, feature: "shortSums", body: mulCodes(bits, short)},
 		{set: avx2, feature: "shortSums", body: mulCodes(bits, short)},
-		{set: neon, feature: "DotInt8", body: mulCodes(bits, summation{newDot: sdotDot})},
+		{set: neon, feature: "DotInt8", body: mulCodes(bits, summation{newDot: sdotDot, holdsInputs: true})},
 	}}
 }
 
@@ -44,7 +48,10 @@ func mulCodes(bits int, s summation) func(*asm) {
 	}
 	return func(a *asm) {
 		shapes := a.int8Shapes
-		if bits < 8 && shapes[0].rows > 4 {
+		switch {
+		case s.inBlocks:
+			shapes = blockShapes
+		case bits < 8 && shapes[0].rows > 4:
 			shapes = shapes[1:] // Many rows go faster if the codes are expanded first.
 		}
 		a.eachWeightTile(shapes, layout, func(w weightTile) {
@@ -64,7 +71,6 @@ type codeTile struct {
 	bits         int
 	totals, sums [][]vec
 	weights      []vec
-	table        gpr
 	heads        cursor // at the head of the group, in each row of x
 	scales       cursor // at those of the group's weights
 
@@ -110,22 +116,28 @@ func (t codeTile) spillTotals() {
 func (t codeTile) sumGroups() {
 	a := t.a
 	defer a.scope()()
-	dot := t.newDot(a)
-	t.table = a.arg("w_table")
+	var dot byteDot
+	if !t.inBlocks {
+		dot = t.newDot(a)
+	}
+	decode := a.decoder(t.bits, a.arg("w_table"))
 	t.heads = a.fixedCursor(a.copyOf(t.x.bases[0]), t.xStride)
 	t.heads.right(abi.SlabWords)
 	t.scales = a.fixedCursor(a.arg("scales_p"), abi.PanelCols)
 	a.lea(t.scales.bases[0], indexed(t.scales.bases[0], t.col, floatSize))
 
 	a.countDown(a.arg("scales_Rows"), 1, func() {
-		for i, sums := range t.sums {
-			a.broadcast(sums[0], t.heads.element(i, abi.GroupCorrection))
-			for _, sum := range sums[1:] {
-				a.move(sum, sums[0])
-			}
-		}
+		t.startSums()
 		release := a.scope()
-		a.countDown(a.arg("w_groupWords"), abi.RoundWords, func() { t.sumRound(dot) })
+		a.countDown(a.arg("w_groupWords"), abi.RoundWords, func() {
+			if t.inBlocks {
+				t.sumBlocks(decode)
+			} else {
+				t.sumRound(decode, dot)
+			}
+			t.x.right(abi.RoundWords)
+			a.addConst(t.w, codeRows(t.bits)*panelRowBytes)
+		})
 		release()
 		if t.isShort {
 			a.x86().addHalves(slices.Concat(t.sums...))
@@ -138,18 +150,37 @@ func (t codeTile) sumGroups() {
 	})
 }
 
-func (t codeTile) sumRound(dot byteDot) {
-	for k := range abi.RoundWords {
-		t.prefetchBefore(k, abi.RoundWords)
-		for v, weights := range t.weights {
-			t.a.decode(weights, t.bits, k, t.weightsAt(0, v), t.table)
-		}
-		for i := range t.sums {
-			dot(t.sums[i], t.weights, t.x.element(i, k))
+// startSums sets each sum to the correction of its row.
+func (t codeTile) startSums() {
+	if t.inBlocks {
+		t.startBlocks()
+		return
+	}
+	for i, sums := range t.sums {
+		t.a.broadcast(sums[0], t.heads.element(i, abi.GroupCorrection))
+		for _, sum := range sums[1:] {
+			t.a.move(sum, sums[0])
 		}
 	}
-	t.x.right(abi.RoundWords)
-	t.a.addConst(t.w, codeRows(t.bits)*panelRowBytes)
+}
+
+// sumRound adds the products of one round to the sums.
+func (t codeTile) sumRound(decode decoder, dot byteDot) {
+	x := make(patch, t.rows)
+	for i := range x {
+		if t.holdsInputs {
+			x[i] = t.a.scalars(t.x.element(i, 0), abi.RoundWords)
+		} else {
+			x[i] = scalarsInMemory(t.x.element(i, 0), abi.RoundWords)
+		}
+	}
+	for k := range abi.RoundWords {
+		t.prefetchBefore(k, abi.RoundWords)
+		decode(t.weights, k, t.weightsAt(0))
+		for i := range t.sums {
+			dot(t.sums[i], t.weights, x[i][k])
+		}
+	}
 }
 
 // addScaledSums adds each sum, times the scales of its row and of its column, to its total.
@@ -157,9 +188,10 @@ func (t codeTile) sumRound(dot byteDot) {
 func (t codeTile) addScaledSums() {
 	a := t.a
 	defer a.scope()()
-	for v, columnScale := range t.weights {
-		a.load(columnScale, t.scales.at(0, v), f32, whole)
+	if t.inBlocks {
+		t.sums = t.rowsOfBlocks()
 	}
+	a.loadVectors(t.weights, t.scales.at(0, 0), f32, whole)
 	var panel gpr
 	if t.spills {
 		panel = a.arg("totals")
@@ -167,13 +199,13 @@ func (t codeTile) addScaledSums() {
 	for i := range t.sums {
 		release := a.scope()
 		rowScale := a.vec()
-		a.broadcast(rowScale, t.heads.element(i, abi.GroupScale))
+		timesRowScale := a.multiplier(rowScale, t.heads.element(i, abi.GroupScale))
 		scale := rowScale
 		if t.vectors > 1 {
 			scale = a.vec()
 		}
 		for v, sum := range t.sums[i] {
-			a.do(multiply, scale, rowScale, t.weights[v])
+			timesRowScale(scale, t.weights[v])
 			a.intToFloat(sum)
 			if t.spills {
 				a.x86().scaleAndAdd(sum, scale, t.spilled(panel, i, v))

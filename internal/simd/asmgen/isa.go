@@ -15,9 +15,12 @@ type target struct {
 
 	// These are the tiles of the products with packed weights, tallest first, ending in one row.
 	floatShapes, int8Shapes []shape
+	tallestWidened          shape // If set, it comes before the floatShapes for weights of 16 bits.
 
 	// unsignedBytes says that the products of bytes take unsigned weights.
 	unsignedBytes bool
+	// byLane says that a vector can be multiplied by one lane of another.
+	byLane bool
 
 	newISA func(*asm) isa
 }
@@ -193,4 +196,6 @@ type vectorISA interface {
 	intToFloat(v vec)
 	// byteDot returns the core of the int8 product, and takes the registers for its constants.
 	byteDot() byteDot
+	// decoder returns one for codes of so many bits, and takes the registers for its constants.
+	decoder(bits int, table gpr) decoder
 }

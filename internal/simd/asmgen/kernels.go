@@ -54,12 +54,18 @@ var kernels = []kernel{
 	codeKernel("mulCodes4", 4),
 	codeKernel("mulCodes6", 6),
 	codeKernel("mulCodes8", 8),
+	{name: "mulBlocks", params: codeProduct, flush: true, extensions: []extension{
+		{set: neon, feature: "MatrixInt8", body: mulCodes(8, summation{inBlocks: true})},
+	}},
 
 	// Rounding the factors of those, and widening their codes.
 	{name: "rotate", params: "dst Mat, x Mat, factors Mat, signs Mat", body: rotate},
 	{name: "roundToBytes", params: roundingParams, body: roundToBytes},
 	{name: "expand4", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(4)},
 	{name: "expand6", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(6)},
+	{name: "pairWords", params: "dst Mat, src *uint32", extensions: []extension{
+		{set: neon, feature: "MatrixInt8", body: pairWords},
+	}},
 	{name: "widenBytes", params: "dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32", body: widenBytes},
 
 	// The tokens of one tile.

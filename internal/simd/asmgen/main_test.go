@@ -39,8 +39,8 @@ func TestNEONWordsMatchTheirComments(t *testing.T) {
 	require.NotEmpty(t, words)
 	for _, word := range words {
 		line, number, comment := word[0], word[1], word[2]
-		if strings.HasPrefix(comment, "sdot ") {
-			continue // The decoder lacks it, so TestEncodingsMatchBinutils checks it.
+		if strings.HasPrefix(comment, "sdot ") || strings.HasPrefix(comment, "smmla ") {
+			continue // The decoder lacks these, so TestEncodingsMatchAssemblers checks them.
 		}
 		encoding, err := strconv.ParseUint(number, 0, 32)
 		require.NoError(t, err)
@@ -50,8 +50,9 @@ func TestNEONWordsMatchTheirComments(t *testing.T) {
 	}
 }
 
-// The expected bytes are those of binutils' assembler. The registers set every bit of every field.
-func TestEncodingsMatchBinutils(t *testing.T) {
+// The expected bytes are those of binutils' assembler for x86, and of LLVM's for NEON.
+// The registers set every bit of every field.
+func TestEncodingsMatchAssemblers(t *testing.T) {
 	for registers, want := range map[[3]vec]string{
 		{0, 0, 0}:    "62 f2 7e 48 52 c0",
 		{9, 18, 7}:   "62 72 6e 40 52 cf",
@@ -61,9 +62,14 @@ func TestEncodingsMatchBinutils(t *testing.T) {
 		directives, _, _ := strings.Cut(vdpbf16ps(registers[0], registers[1], registers[2]), " //")
 		require.Equal(t, want, strings.NewReplacer("BYTE $0x", "", ";", "").Replace(directives))
 	}
-	for registers, want := range map[[3]vec]string{{1, 2, 3}: "0x4f83e041", {31, 20, 28}: "0x4f9ce29f"} {
+	for want, emit := range map[string]func(neonISA){
+		"0x4f83e041": func(m neonISA) { m.sdot(1, 2, scalar{held: 3}) },
+		"0x4fbce29f": func(m neonISA) { m.sdot(31, 20, scalar{held: 28, lane: 1}) },
+		"0x4f9cea9f": func(m neonISA) { m.sdot(31, 20, scalar{held: 28, lane: 2}) },
+		"0x4e9ca69f": func(m neonISA) { m.smmla(31, 20, 28) },
+	} {
 		a := new(asm)
-		neonISA{a}.sdot(registers[0], registers[1], registers[2])
+		emit(neonISA{a})
 		require.Contains(t, a.text.String(), want)
 	}
 }

@@ -161,25 +161,23 @@ func (t registerTile) productsToHoldBack() int {
 // accumulate adds depth outer products to the tile, and moves the cursors past them.
 func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 	defer t.scope()()
-	b, scalar := t.vecs(t.strip.vectors), t.vec()
 	var next stream
 	if t.layout == fewRows {
 		next = t.openStream("b", t.strip)
 	}
 
 	// addProducts adds n of them, one or two, after done others of this round.
-	addProducts := func(done, n int) {
+	addProducts := func(rows patch, done, n int) {
 		for k := range n {
-			for v := range b {
-				t.load(b[v], right.at(k, v), f32, t.strip.extent)
+			release := t.scope()
+			var column []scalar
+			if t.layout == byColumns {
+				column = t.scalars(left.element(k, 0), len(t.sums))
+			} else {
+				column = rows.column(done + k)
 			}
-			for i, sums := range t.sums {
-				if t.layout == byColumns {
-					t.fmaScalar(sums, b, left.element(k, i), scalar)
-				} else {
-					t.fmaScalar(sums, b, left.element(i, done+k), scalar)
-				}
-			}
+			t.addOuterProduct(t.sums, column, right.at(k, 0), f32, t.strip.extent, t.fmaBy)
+			release()
 		}
 		right.downBy(n)
 		switch t.layout {
@@ -194,8 +192,12 @@ func (t registerTile) accumulate(left, right cursor, depth gpr, ahead queue) {
 			if round == unroll && t.layout != fewRows {
 				ahead.prefetchNext()
 			}
+			var rows patch
+			if t.layout != byColumns {
+				rows = left.patch(len(t.sums), round)
+			}
 			for done := 0; done < round; done += 2 {
-				addProducts(done, min(round, 2))
+				addProducts(rows, done, min(round, 2))
 			}
 			if t.layout != byColumns {
 				left.right(round)

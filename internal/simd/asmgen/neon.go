@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"math/bits"
+	"slices"
+	"strings"
 )
 
 var neon = &target{
@@ -27,11 +29,15 @@ var neon = &target{
 		{rows: 2, vectors: 8},
 		{rows: 1, vectors: 8},
 	},
+	// Widening takes the multipliers' time, and a taller tile shares it among more rows.
+	tallestWidened: shape{rows: 10, vectors: 2},
 	int8Shapes: []shape{
-		{rows: 3, vectors: 4},
+		{rows: 6, vectors: 2},
+		{rows: 4, vectors: 2},
 		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},
 	},
+	byLane: true,
 	newISA: func(a *asm) isa { return neonISA{a} },
 }
 
@@ -105,7 +111,11 @@ func (m neonISA) lea(dst gpr, at address) {
 		m.a.emit("ADD %s<<%d, %s, %s", at.index, bits.TrailingZeros(uint(at.scale)), at.base, dst)
 		at.base = dst
 	}
-	if at.offset != 0 || at.base != dst {
+	switch {
+	case at.offset < 0:
+		// Go's assembler would take a second instruction to add a negative constant.
+		m.a.emit("SUB $%d, %s, %s", -at.offset, at.base, dst)
+	case at.offset > 0 || at.base != dst:
 		m.a.emit("ADD $%d, %s, %s", at.offset, at.base, dst)
 	}
 }
@@ -149,12 +159,69 @@ func (m neonISA) load(dst vec, at address, e element, x extent) {
 		m.a.emit("MOVHU %s, R19", m.mem(at))
 		m.a.emit("FMOVS R19, F%d", dst)
 	}
+	m.widen(dst, dst, e, lowHalf)
+}
+
+// A half is the low or the high 64 bits of a register. Its value is the bit that chooses it in an instruction.
+type half uint32
+
+const (
+	lowHalf  half = 0
+	highHalf half = 1 << 30
+)
+
+// widen converts the 16-bit elements in half of src to float32. It does nothing to f32.
+func (m neonISA) widen(dst, src vec, e element, h half) {
+	suffix, lanes := "", "4h"
+	if h == highHalf {
+		suffix, lanes = "2", "8h"
+	}
 	switch e {
 	case bf16:
-		m.word(0x2e613800, dst, dst, 0, "shll v%d.4s, v%[1]d.4h, #16", dst)
+		m.word(0x2e613800|uint32(h), dst, src, 0, "shll%s v%d.4s, v%d.%s, #16", suffix, dst, src, lanes)
 	case f16:
-		m.word(0x0e217800, dst, dst, 0, "fcvtl v%d.4s, v%[1]d.4h", dst)
+		m.word(0x0e217800|uint32(h), dst, src, 0, "fcvtl%s v%d.4s, v%d.%s", suffix, dst, src, lanes)
 	}
+}
+
+// loadPairs loads an even number of whole vectors that lie one after another, into consecutive registers.
+func (m neonISA) loadPairs(dst []vec, at address, e element) {
+	perLoad := 2
+	if e == f32 {
+		perLoad = 4
+	}
+	for part := range slices.Chunk(dst, perLoad) {
+		switch {
+		case e != f32:
+			m.load(part[1], at, f32, whole)
+			m.widen(part[0], part[1], e, lowHalf)
+			m.widen(part[1], part[1], e, highHalf)
+		case len(part) == 2 && at.offset != 0:
+			m.a.emit("FLDPQ %s, (F%d, F%d)", m.offsetMem(at), part[0], part[1])
+		default:
+			m.loadList(part, at)
+		}
+		at.offset += len(part) * m.a.lanes * e.size()
+	}
+}
+
+// loadList loads up to four consecutive registers. That takes the fewest micro-operations, but no offset.
+func (m neonISA) loadList(dst []vec, at address) {
+	if at != (address{base: at.base}) {
+		m.lea("R19", at)
+		at.base = "R19"
+	}
+	var list []string
+	for _, v := range dst {
+		list = append(list, fmt.Sprintf("V%d.S4", v))
+	}
+	m.a.emit("VLD1 (%s), [%s]", at.base, strings.Join(list, ", "))
+}
+
+// loadWords loads one, two or four words into the first lanes.
+func (m neonISA) loadWords(dst vec, at address, n int) {
+	size := map[int]string{1: "S", 2: "D", 4: "Q"}[n]
+	m.a.emit("FMOV%s %s, F%d", size, m.offsetMem(at), dst)
 }
 
 func (m neonISA) store(at address, src vec, e element, x extent) {
@@ -194,19 +261,33 @@ func (m neonISA) broadcastArg(dst vec, slot string) {
 
 func (m neonISA) constant(dst vec, bits uint32) {
 	if bits == 0 {
-		m.a.emit("VMOVI $0, V%d.B16", dst)
+		// Newer cores clear a register for free, but only in this spelling.
+		m.word(0x6f00e400, dst, 0, 0, "movi v%d.2d, #0x0", dst)
 		return
 	}
 	m.a.emit("MOVD $%#x, R19", bits)
 	m.a.emit("VDUP R19, V%d.S4", dst)
 }
 
-func (m neonISA) fmaScalar(dst, x []vec, scalar address, spare vec) {
-	m.load(spare, scalar, f32, single)
+func (m neonISA) fmaScalar(dst, x []vec, at address, spare vec) {
+	m.load(spare, at, f32, single)
+	m.fmaLane(dst, x, scalar{held: spare})
+}
+
+// fmaLane adds x[i] times a scalar that is held in a lane to each dst[i].
+func (m neonISA) fmaLane(dst, x []vec, s scalar) {
 	for i := range dst {
-		m.word(0x4f801000, dst[i], x[i], spare, "fmla v%d.4s, v%d.4s, v%d.s[0]", dst[i], x[i], spare)
+		m.byElement(0x4f801000, "fmla", dst[i], x[i], s)
 	}
 }
+
+// byElement emits an instruction on float32 values whose last operand is a lane.
+func (m neonISA) byElement(encoding uint32, mnemonic string, dst, x vec, s scalar) {
+	m.word(encoding|laneBits(s), dst, x, s.held, "%s v%d.4s, v%d.4s, v%d.s[%d]", mnemonic, dst, x, s.held, s.lane)
+}
+
+// laneBits returns the bits that choose a scalar's lane in an instruction.
+func laneBits(s scalar) uint32 { return uint32(s.lane%2<<21 | s.lane/2<<11) }
 
 // neonOps has each op's mnemonic. Go's assembler knows those that come with an arrangement of
 // lanes, and the others come with their encoding.
@@ -287,11 +368,11 @@ func (m neonISA) storeLowBytes(at address, src vec) {
 // byteDot widens the products to 16 bits, and adds neighbours twice.
 func (m neonISA) byteDot() byteDot {
 	a := m.a
-	return func(sums, w []vec, at address) {
+	return func(sums, w []vec, word scalar) {
 		defer a.scope()()
 		x := a.vec()
 		low, high := a.vec(), a.vec()
-		m.broadcast(x, at)
+		m.broadcast(x, word.at)
 		for v, sum := range sums {
 			m.word(0x0e20c000, low, w[v], x, "smull v%d.8h, v%d.8b, v%d.8b", low, w[v], x)
 			m.word(0x4e20c000, high, w[v], x, "smull2 v%d.8h, v%d.16b, v%d.16b", high, w[v], x)
@@ -303,17 +384,19 @@ func (m neonISA) byteDot() byteDot {
 
 // sdotDot makes the byteDot of NEON's dot product extension.
 func sdotDot(a *asm) byteDot {
-	return func(sums, w []vec, at address) {
-		defer a.scope()()
-		x := a.vec()
-		a.load(x, at, f32, single)
+	return func(sums, w []vec, x scalar) {
 		for v, sum := range sums {
 			neonISA{a}.sdot(sum, w[v], x)
 		}
 	}
 }
 
-// sdot adds, in each lane of dst, the dot product of that lane's four bytes of x with the first four of y.
-func (m neonISA) sdot(dst, x, y vec) {
-	m.word(0x4f80e000, dst, x, y, "sdot v%d.4s, v%d.16b, v%d.4b[0]", dst, x, y)
+// sdot adds, in each lane of dst, the dot product of that lane's four bytes of x with those of a scalar.
+func (m neonISA) sdot(dst, x vec, s scalar) {
+	m.word(0x4f80e000|laneBits(s), dst, x, s.held, "sdot v%d.4s, v%d.16b, v%d.4b[%d]", dst, x, s.held, s.lane)
+}
+
+// smmla adds x times the transpose of y to the 2×2 matrix in dst. Both factors have two rows of eight bytes.
+func (m neonISA) smmla(dst, x, y vec) {
+	m.word(0x4e80a400, dst, x, y, "smmla v%d.4s, v%d.16b, v%d.16b", dst, x, y)
 }

@@ -16,13 +16,15 @@ type shape struct{ rows, vectors int }
 // mulWeights describes the product in float32, with weights that are stored as e.
 func mulWeights(e element) func(*asm) {
 	return func(a *asm) {
-		a.floatProduct(e, func(sums, w []vec, x address, spare vec) {
-			if !a.memoryOperands() {
-				a.fmaScalar(sums, w, x, spare)
+		a.floatProduct(e, func(sums, w []vec, x scalar) {
+			if a.byLane {
+				a.fmaBy(sums, w, x)
 				return
 			}
 			// A multiply-add could broadcast x itself, but a tall tile would then wait for its loads.
-			a.broadcast(spare, x)
+			defer a.scope()()
+			spare := a.vec()
+			a.broadcast(spare, x.at)
 			for v, sum := range sums {
 				a.do(fma, sum, w[v], spare)
 			}
@@ -32,8 +34,10 @@ func mulWeights(e element) func(*asm) {
 
 // mulPairs describes the product of pairs of bfloat16 values, with AVX512-BF16.
 func mulPairs(a *asm) {
-	a.floatProduct(f32, func(sums, w []vec, x address, spare vec) {
-		a.broadcast(spare, x)
+	a.floatProduct(f32, func(sums, w []vec, x scalar) {
+		defer a.scope()()
+		spare := a.vec()
+		a.broadcast(spare, x.at)
 		for v, sum := range sums {
 			a.emit("%s", vdpbf16ps(sum, w[v], spare))
 		}
@@ -42,7 +46,7 @@ func mulPairs(a *asm) {
 
 // floatProduct describes a product whose sums start from zero and meet the addend at the end.
 // addProducts adds each vector of w, times the word at x, to one row of the sums.
-func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address, spare vec)) {
+func (a *asm) floatProduct(e element, addProducts scaledAdd) {
 	layout := slabLayout{
 		weights:     "w",
 		element:     e,
@@ -50,22 +54,21 @@ func (a *asm) floatProduct(e element, addProducts func(sums, w []vec, x address,
 		roundBytes:  abi.RoundWords * abi.PanelCols * e.size(),
 		xRoundBytes: abi.RoundWords * floatSize,
 	}
-	a.eachWeightTile(a.floatShapes, layout, func(t weightTile) {
+	shapes := a.floatShapes
+	if e != f32 && a.tallestWidened.rows > 0 {
+		shapes = append([]shape{a.tallestWidened}, shapes...)
+	}
+	a.eachWeightTile(shapes, layout, func(t weightTile) {
 		sums := a.zeros(t.rows, t.vectors)
-		w, spare := a.vecs(t.vectors), a.vec()
 		depth := a.arg("x_Cols")
 		for _, words := range []int{abi.RoundWords, 1} {
 			a.countDown(depth, words, func() {
+				x := t.x.patch(t.rows, words)
 				for k := range words {
 					if words == abi.RoundWords {
 						t.prefetchBefore(k, words)
 					}
-					for v := range w {
-						a.load(w[v], t.weightsAt(k, v), e, whole)
-					}
-					for i := range sums {
-						addProducts(sums[i], w, t.x.element(i, k), spare)
-					}
+					a.addOuterProduct(sums, x.column(k), t.weightsAt(k), e, whole, addProducts)
 				}
 				t.advance(words)
 			})
@@ -200,9 +203,9 @@ func (t weightTile) eachVectorOf(m string, body func(row, vector int, at address
 	}
 }
 
-// weightsAt returns the address of a vector of weights, k words deeper than the tile has reached.
-func (t weightTile) weightsAt(k, vector int) address {
-	return address{base: t.w, offset: (k*abi.PanelCols + vector*t.a.lanes) * t.element.size()}
+// weightsAt returns the address of the tile's weights, k words deeper than it has reached.
+func (t weightTile) weightsAt(k int) address {
+	return address{base: t.w, offset: k * abi.PanelCols * t.element.size()}
 }
 
 // advance moves both factors on by so many words of depth.
