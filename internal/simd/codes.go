@@ -67,6 +67,21 @@ func (c *Coding) levelRange() (lowest, highest int) {
 	return math.MinInt8, math.MaxInt8
 }
 
+// hasEvenLevels reports whether the codes, from 0 on, stand for every whole number from the lowest level to the highest.
+func (c *Coding) hasEvenLevels() bool {
+	lowest, highest := c.levelRange()
+	count := highest - lowest + 1
+	if count > 1<<c.Bits {
+		return false
+	}
+	for code := range count {
+		if c.level(byte(code)) != lowest+code {
+			return false
+		}
+	}
+	return true
+}
+
 // scaledInputs returns how many inputs a stored scale serves.
 func (c *Coding) scaledInputs() int {
 	if c.IsNested {

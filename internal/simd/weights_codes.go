@@ -10,8 +10,11 @@ import (
 // A codeSlabs is how weights in a [Coding] lie in a slab, whether or not their inputs are rounded.
 //
 // A slab starts with a row of stored scales for each group or nest, and then as many of offsets. In a nested
-// coding their factors follow, with a byte for each of four groups in a word. The codes come last, in rounds
-// of 16 inputs. The generator's decoder says how a round lies.
+// coding their factors follow, with a row of bytes for each group. The codes come last, in rounds of 16 inputs.
+//
+// Once it is decoded, a round has four words for each column, each with the bytes of four neighbouring inputs.
+// Codes of 8 bits are those words. Codes of 4 bits have two words in each of two rows. Codes of 6 bits have a word
+// in the low bits of each of three rows, and [fourthWord] makes the last from those rows.
 type codeSlabs struct {
 	Coding
 	set Set
@@ -46,10 +49,10 @@ func newCodeSlabs(set Set, coding Coding, inputs int) codeSlabs {
 	if lowest, highest := coding.levelRange(); highest-lowest < 128 {
 		s.zero = int32(-lowest)
 	}
-	for i := range abi.LowBitsMask {
+	for i := range abi.FourBitsMask {
 		s.table[abi.LevelBytes+i] = byte(int32(coding.Levels[i%16]) + s.zero)
-		s.table[abi.LowBitsMask+i] = 0x0f
-		s.table[abi.HighBitsMask+i] = 0x30
+		s.table[abi.FourBitsMask+i] = 0x0f
+		s.table[abi.SixBitsMask+i] = 0x3f
 	}
 	return s
 }
@@ -71,11 +74,11 @@ func (c *Coding) slabShape(inputs int) slabShape {
 	s := slabShape{inputs: inputs, groups: inputs / c.GroupInputs}
 	s.stored = kinds * ceilDiv(inputs, c.scaledInputs())
 	if c.IsNested {
-		s.factors = kinds * s.groups / 4
+		s.factors = kinds * s.groups
 	}
 	rounds := inputs / roundInputs
 	s.codes = rounds * c.Bits / 2
-	s.bytes = s.stored*PanelCols*c.Format.size() + (s.factors+s.codes)*panelRowBytes
+	s.bytes = (s.stored*c.Format.size()+s.factors)*PanelCols + s.codes*panelRowBytes
 	s.roundBytes = s.bytes / max(rounds, 1)
 	return s
 }
@@ -85,9 +88,10 @@ func (s *codeSlabs) slabBytes(inputs int) int { return s.slabShape(inputs).bytes
 
 // A codeSlab is the sections of one slab.
 type codeSlab struct {
-	groups         int
-	stored         View
-	factors, codes matrix[uint32]
+	groups  int
+	stored  View
+	factors matrix[int8]
+	codes   matrix[uint32]
 }
 
 func (s *codeSlabs) sections(slab *byte, inputs int) codeSlab {
@@ -95,13 +99,13 @@ func (s *codeSlabs) sections(slab *byte, inputs int) codeSlab {
 	if inputs < shape.inputs {
 		shape = new(s.slabShape(inputs))
 	}
-	words := (*byte)(unsafe.Add(unsafe.Pointer(slab), shape.stored*PanelCols*s.Format.size()))
-	both := panelOf[uint32](words, shape.factors+shape.codes)
+	factors := unsafe.Add(unsafe.Pointer(slab), shape.stored*PanelCols*s.Format.size())
+	codes := unsafe.Add(factors, shape.factors*PanelCols)
 	return codeSlab{
 		groups:  shape.groups,
 		stored:  ViewOf(unsafe.Pointer(slab), s.Format, shape.stored, PanelCols, PanelCols, 1),
-		factors: both.Top(shape.factors),
-		codes:   both.RowRange(shape.factors, shape.codes),
+		factors: panelOf[int8]((*byte)(factors), shape.factors),
+		codes:   panelOf[uint32]((*byte)(codes), shape.codes),
 	}
 }
 
@@ -132,35 +136,42 @@ func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
 			dst.stored.set(kind*rows+i, col, scale)
 		}
 		rows = dst.factors.Rows / len(scales)
-		for i, factor := range factors[kind][start/s.GroupInputs:][:4*rows] {
-			word := (*[4]byte)(unsafe.Pointer(dst.factors.at(kind*rows+i/4, col)))
-			word[i%4] = byte(int32(factor) + s.set.wideZero())
+		for i, factor := range factors[kind][start/s.GroupInputs:][:rows] {
+			*dst.factors.at(kind*rows+i, col) = factor
 		}
 	}
 
-	// A word's bytes are treated alike, so the order in which they are read from it does not matter.
-	const lowBits, eachByte = 0x0f0f0f0f, 0x01010101
 	codes := src.Codes[start:]
 	for row := 0; row < dst.codes.Rows; row += s.Bits / 2 {
 		var words [abi.RoundWords]uint32
-		var highBits uint32
 		for k := range words {
 			words[k] = binary.NativeEndian.Uint32(codes[4*k:])
-			highBits |= words[k] >> 4 & lowBits << (2 * k)
 		}
 		codes = codes[roundInputs:]
-		if s.Bits == 8 {
+		switch s.Bits {
+		case 4:
+			*dst.codes.at(row, col) = words[0] | words[1]<<4
+			*dst.codes.at(row+1, col) = words[2] | words[3]<<4
+		case 6:
+			// The top two bits of each row's bytes flip two bits of the fourth word's, and nothing else.
+			flips := words[3] ^ fourthWord(words[0], words[1], words[2])
+			for k := range 3 {
+				*dst.codes.at(row+k, col) = words[k] | flips<<(6-2*k)&(0xc0*eachByte)
+			}
+		case 8:
 			for k, word := range words {
 				*dst.codes.at(row+k, col) = word ^ uint32(128-s.zero)*eachByte
 			}
-			continue
-		}
-		*dst.codes.at(row, col) = words[0]&lowBits | words[1]&lowBits<<4
-		*dst.codes.at(row+1, col) = words[2]&lowBits | words[3]&lowBits<<4
-		if s.Bits == 6 {
-			*dst.codes.at(row+2, col) = highBits
 		}
 	}
+}
+
+const eachByte = 0x01010101
+
+// fourthWord returns the last word of a round of 6-bit codes, given its three rows. Masking each row's top bits
+// would take two more instructions, so the other bits mix in, and packing makes up for them.
+func fourthWord(first, second, third uint32) uint32 {
+	return (first>>6 ^ second>>4 ^ third>>2) & (0x3f * eachByte)
 }
 
 // scales returns a row of scales for each group of a slab, and then one of offsets for each if there are any.
@@ -173,8 +184,8 @@ func (s *codeSlabs) scales(slab *codeSlab, scratch *Scratch) Mat {
 	if !s.IsNested {
 		return stored
 	}
-	scales := scratch.scales.panel(4 * slab.factors.Rows)
-	s.set.widenBytes(scales, slab.factors.p, stored, noOffsets(), s.nestGroups, s.set.wideZero())
+	scales := scratch.scales.panel(slab.factors.Rows)
+	s.set.scaleFactors(scales, slab.factors.p, stored, s.nestGroups)
 	return scales
 }
 
@@ -231,20 +242,21 @@ func (e *widenedEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	set.mulFloat32(p.dst, p.addend, p.x, wide, p.ahead, p.pace(e.whole.bytes*abi.RoundWords/slabWords))
 }
 
-// decodedWord returns a column's word k of the codes at w.
+// decodedWord returns a column's word k of the codes at w, which have 4 or 6 bits.
 func decodedWord(bits int, w *uint32, k, col int, table *codeTable) (word [4]byte) {
-	round := panelOf[[4]byte]((*byte)(unsafe.Pointer(w)), 0).RowRange(k/abi.RoundWords*bits/2, bits/2)
+	round := panelOf[uint32]((*byte)(unsafe.Pointer(w)), 0).RowRange(k/abi.RoundWords*bits/2, bits/2)
+	row := func(i int) uint32 { return *round.at(i, col) }
 	k %= abi.RoundWords
-	if bits == 8 {
-		return *round.at(k, col)
-	}
-	for i := range word {
-		low := round.at(k/2, col)[i] >> (4 * (k % 2)) & 0x0f
-		if bits == 4 {
-			word[i] = table[abi.LevelBytes+low]
-		} else {
-			word[i] = low | round.at(2, col)[i]>>(2*k)&3<<4
+	switch {
+	case bits == 4:
+		binary.NativeEndian.PutUint32(word[:], row(k/2)>>(4*(k%2)))
+		for i, code := range word {
+			word[i] = table[abi.LevelBytes+code&0x0f]
 		}
+	case k < 3:
+		binary.NativeEndian.PutUint32(word[:], row(k)&(0x3f*eachByte))
+	default:
+		binary.NativeEndian.PutUint32(word[:], fourthWord(row(0), row(1), row(2)))
 	}
 	return word
 }
@@ -266,6 +278,15 @@ func widenBytesGo(dst Mat, w *uint32, scales, offsets Mat, groupRows int, zero i
 		scale, offset := scales.Row(i/groupRows), offsets.Row(i/groupRows)
 		for col, word := range words.Row(i / 4) {
 			*dst.at(i, col) = scale[col]*float32(int32(word[i%4])-zero) + offset[col]
+		}
+	}
+}
+
+func scaleFactorsGo(dst Mat, factors *int8, scales Mat, nestRows int) {
+	bytes := panelOf[int8]((*byte)(unsafe.Pointer(factors)), dst.Rows)
+	for i := range dst.Rows {
+		for col, scale := range scales.Row(i / nestRows) {
+			*dst.at(i, col) = scale * float32(*bytes.at(i, col))
 		}
 	}
 }

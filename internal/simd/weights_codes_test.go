@@ -2,6 +2,7 @@ package simd_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -14,12 +15,14 @@ import (
 var (
 	narrowLevels = [16]int8{-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7}
 	raisedLevels = [16]int8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+	floatLevels  = [16]int8{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}
 	wideLevels   = [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
 )
 
 // Between them these have every width of code and of group, with and without offsets and nests.
 var codings = []simd.Coding{
 	{Bits: 4, Levels: narrowLevels, GroupInputs: 32, Format: simd.Float16},
+	{Bits: 4, Levels: floatLevels, GroupInputs: 32, Format: simd.BFloat16},
 	{Bits: 4, Levels: wideLevels, GroupInputs: 32, Format: simd.BFloat16},
 	{Bits: 4, Levels: narrowLevels, GroupInputs: 16, Format: simd.Float16, HasOffsets: true, IsNested: true},
 	{Bits: 4, Levels: raisedLevels, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
@@ -170,8 +173,8 @@ func TestTheLargestSumsAreExact(t *testing.T) {
 				r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
 				for j := range 2 {
 					want := 127 * sum(in, func(k int) float64 { return float64(values.Row(j)[k]) })
-					require.InEpsilon(t, want, dst.Row(0)[j], 1e-5)
-					require.InEpsilon(t, -want, dst.Row(1)[j], 1e-5)
+					require.InDelta(t, want, dst.Row(0)[j], 1e-5*math.Abs(want))
+					require.InDelta(t, -want, dst.Row(1)[j], 1e-5*math.Abs(want))
 				}
 			})
 		})

@@ -34,7 +34,7 @@ func newIntegerEncoding(set Set, features Features, coding Coding) integerEncodi
 	case !set.limitsPairs(features):
 	case e.zero == 128:
 		e.pairFactor = (1 + 0x1p-20) / 128 // with a margin for rounding
-	default:
+	case coding.hasEvenLevels():
 		e.tryShortSums()
 	}
 	return e

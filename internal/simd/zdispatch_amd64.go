@@ -307,6 +307,23 @@ func expand6AVX2(dst Mat, w *uint32, table *codeTable)
 
 func (set Set) pairWords(features Features, dst Mat, src *uint32) { pairWordsGo(dst, src) }
 
+func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
+	switch {
+	case set == AVX512:
+		scaleFactorsAVX512(dst, factors, scales, nestRows)
+	case set == AVX2:
+		scaleFactorsAVX2(dst, factors, scales, nestRows)
+	default:
+		scaleFactorsGo(dst, factors, scales, nestRows)
+	}
+}
+
+//go:noescape
+func scaleFactorsAVX512(dst Mat, factors *int8, scales Mat, nestRows int)
+
+//go:noescape
+func scaleFactorsAVX2(dst Mat, factors *int8, scales Mat, nestRows int)
+
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	switch {
 	case set == AVX512:

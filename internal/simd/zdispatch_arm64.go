@@ -217,6 +217,18 @@ func (set Set) pairWords(features Features, dst Mat, src *uint32) {
 //go:noescape
 func pairWordsNEONMatrixInt8(dst Mat, src *uint32)
 
+func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
+	switch {
+	case set == NEON:
+		scaleFactorsNEON(dst, factors, scales, nestRows)
+	default:
+		scaleFactorsGo(dst, factors, scales, nestRows)
+	}
+}
+
+//go:noescape
+func scaleFactorsNEON(dst Mat, factors *int8, scales Mat, nestRows int)
+
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	switch {
 	case set == NEON:

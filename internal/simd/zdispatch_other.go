@@ -64,6 +64,10 @@ func (set Set) expand6(dst Mat, w *uint32, table *codeTable) { expand6Go(dst, w,
 
 func (set Set) pairWords(features Features, dst Mat, src *uint32) { pairWordsGo(dst, src) }
 
+func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
+	scaleFactorsGo(dst, factors, scales, nestRows)
+}
+
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	widenBytesGo(dst, w, scales, offsets, groupRows, zero)
 }

@@ -13843,7 +13843,7 @@ l3:
 	FMOVQ 16(R7), F17
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
-	FMOVQ 64(R7), F18
+	FMOVQ 128(R7), F18
 	ADD $0, R5, R8
 	ADD $512, R8, R8
 	MOVD scales_p+96(FP), R9
@@ -13880,14 +13880,9 @@ l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $28, R4, R4
-	FLDPQ 256(R6), (F25, F26)
-	VLD1 (R6), [V23.S4, V24.S4]
-	VSHL $6, V25.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V18.B16, V23.B16, V8.B16
-	VSHL $6, V26.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V18.B16, V24.B16, V9.B16
+	VLD1 (R6), [V8.S4, V9.S4]
+	VAND V18.B16, V8.B16, V8.B16
+	VAND V18.B16, V9.B16, V9.B16
 	WORD $0x4f93e100 // sdot v0.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e121 // sdot v1.4s, v9.16b, v19.4b[0]
 	WORD $0x4f94e102 // sdot v2.4s, v8.16b, v20.4b[0]
@@ -13896,12 +13891,9 @@ l9:
 	WORD $0x4f95e125 // sdot v5.4s, v9.16b, v21.4b[0]
 	WORD $0x4f96e106 // sdot v6.4s, v8.16b, v22.4b[0]
 	WORD $0x4f96e127 // sdot v7.4s, v9.16b, v22.4b[0]
-	VSHL $4, V25.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VSRI $4, V23.B16, V8.B16
-	VSHL $4, V26.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VSRI $4, V24.B16, V9.B16
+	FLDPQ 128(R6), (F8, F9)
+	VAND V18.B16, V8.B16, V8.B16
+	VAND V18.B16, V9.B16, V9.B16
 	WORD $0x4fb3e100 // sdot v0.4s, v8.16b, v19.4b[1]
 	WORD $0x4fb3e121 // sdot v1.4s, v9.16b, v19.4b[1]
 	WORD $0x4fb4e102 // sdot v2.4s, v8.16b, v20.4b[1]
@@ -13910,13 +13902,9 @@ l9:
 	WORD $0x4fb5e125 // sdot v5.4s, v9.16b, v21.4b[1]
 	WORD $0x4fb6e106 // sdot v6.4s, v8.16b, v22.4b[1]
 	WORD $0x4fb6e127 // sdot v7.4s, v9.16b, v22.4b[1]
-	FLDPQ 128(R6), (F23, F24)
-	VSHL $2, V25.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V18.B16, V23.B16, V8.B16
-	VSHL $2, V26.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V18.B16, V24.B16, V9.B16
+	FLDPQ 256(R6), (F8, F9)
+	VAND V18.B16, V8.B16, V8.B16
+	VAND V18.B16, V9.B16, V9.B16
 	WORD $0x4f93e900 // sdot v0.4s, v8.16b, v19.4b[2]
 	WORD $0x4f93e921 // sdot v1.4s, v9.16b, v19.4b[2]
 	WORD $0x4f94e902 // sdot v2.4s, v8.16b, v20.4b[2]
@@ -13925,10 +13913,23 @@ l9:
 	WORD $0x4f95e925 // sdot v5.4s, v9.16b, v21.4b[2]
 	WORD $0x4f96e906 // sdot v6.4s, v8.16b, v22.4b[2]
 	WORD $0x4f96e927 // sdot v7.4s, v9.16b, v22.4b[2]
-	VUSHR $2, V25.B16, V8.B16
-	VSRI $4, V23.B16, V8.B16
-	VUSHR $2, V26.B16, V9.B16
-	VSRI $4, V24.B16, V9.B16
+	VLD1 (R6), [V8.S4, V9.S4]
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 128(R6), F23
+	VEOR V23.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 256(R6), F23
+	VEOR V23.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	VAND V18.B16, V8.B16, V8.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 144(R6), F23
+	VEOR V23.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 272(R6), F23
+	VEOR V23.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	VAND V18.B16, V9.B16, V9.B16
 	WORD $0x4fb3e900 // sdot v0.4s, v8.16b, v19.4b[3]
 	WORD $0x4fb3e921 // sdot v1.4s, v9.16b, v19.4b[3]
 	WORD $0x4fb4e902 // sdot v2.4s, v8.16b, v20.4b[3]
@@ -14096,7 +14097,7 @@ l13:
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F20
+	FMOVQ 128(R6), F20
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -14122,21 +14123,11 @@ l17:
 	FMOVQ 0(R4), F21
 	FMOVQ 896(R4), F22
 	PRFM 0(R0), PLDL2KEEP
-	ADD $256, R5, R19
-	VLD1 (R19), [V27.S4, V28.S4, V29.S4, V30.S4]
-	VLD1 (R5), [V23.S4, V24.S4, V25.S4, V26.S4]
-	VSHL $6, V27.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V20.B16, V23.B16, V8.B16
-	VSHL $6, V28.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V20.B16, V24.B16, V9.B16
-	VSHL $6, V29.B16, V10.B16
-	VUSHR $2, V10.B16, V10.B16
-	VBIT V20.B16, V25.B16, V10.B16
-	VSHL $6, V30.B16, V11.B16
-	VUSHR $2, V11.B16, V11.B16
-	VBIT V20.B16, V26.B16, V11.B16
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VAND V20.B16, V8.B16, V8.B16
+	VAND V20.B16, V9.B16, V9.B16
+	VAND V20.B16, V10.B16, V10.B16
+	VAND V20.B16, V11.B16, V11.B16
 	WORD $0x4f95e100 // sdot v0.4s, v8.16b, v21.4b[0]
 	WORD $0x4f95e121 // sdot v1.4s, v9.16b, v21.4b[0]
 	WORD $0x4f95e142 // sdot v2.4s, v10.16b, v21.4b[0]
@@ -14146,18 +14137,12 @@ l17:
 	WORD $0x4f96e146 // sdot v6.4s, v10.16b, v22.4b[0]
 	WORD $0x4f96e167 // sdot v7.4s, v11.16b, v22.4b[0]
 	PRFM 64(R0), PLDL2KEEP
-	VSHL $4, V27.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VSRI $4, V23.B16, V8.B16
-	VSHL $4, V28.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VSRI $4, V24.B16, V9.B16
-	VSHL $4, V29.B16, V10.B16
-	VUSHR $2, V10.B16, V10.B16
-	VSRI $4, V25.B16, V10.B16
-	VSHL $4, V30.B16, V11.B16
-	VUSHR $2, V11.B16, V11.B16
-	VSRI $4, V26.B16, V11.B16
+	ADD $128, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VAND V20.B16, V8.B16, V8.B16
+	VAND V20.B16, V9.B16, V9.B16
+	VAND V20.B16, V10.B16, V10.B16
+	VAND V20.B16, V11.B16, V11.B16
 	WORD $0x4fb5e100 // sdot v0.4s, v8.16b, v21.4b[1]
 	WORD $0x4fb5e121 // sdot v1.4s, v9.16b, v21.4b[1]
 	WORD $0x4fb5e142 // sdot v2.4s, v10.16b, v21.4b[1]
@@ -14167,20 +14152,12 @@ l17:
 	WORD $0x4fb6e146 // sdot v6.4s, v10.16b, v22.4b[1]
 	WORD $0x4fb6e167 // sdot v7.4s, v11.16b, v22.4b[1]
 	PRFM 128(R0), PLDL2KEEP
-	ADD $128, R5, R19
-	VLD1 (R19), [V23.S4, V24.S4, V25.S4, V26.S4]
-	VSHL $2, V27.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V20.B16, V23.B16, V8.B16
-	VSHL $2, V28.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V20.B16, V24.B16, V9.B16
-	VSHL $2, V29.B16, V10.B16
-	VUSHR $2, V10.B16, V10.B16
-	VBIT V20.B16, V25.B16, V10.B16
-	VSHL $2, V30.B16, V11.B16
-	VUSHR $2, V11.B16, V11.B16
-	VBIT V20.B16, V26.B16, V11.B16
+	ADD $256, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VAND V20.B16, V8.B16, V8.B16
+	VAND V20.B16, V9.B16, V9.B16
+	VAND V20.B16, V10.B16, V10.B16
+	VAND V20.B16, V11.B16, V11.B16
 	WORD $0x4f95e900 // sdot v0.4s, v8.16b, v21.4b[2]
 	WORD $0x4f95e921 // sdot v1.4s, v9.16b, v21.4b[2]
 	WORD $0x4f95e942 // sdot v2.4s, v10.16b, v21.4b[2]
@@ -14191,14 +14168,39 @@ l17:
 	WORD $0x4f96e967 // sdot v7.4s, v11.16b, v22.4b[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	VUSHR $2, V27.B16, V8.B16
-	VSRI $4, V23.B16, V8.B16
-	VUSHR $2, V28.B16, V9.B16
-	VSRI $4, V24.B16, V9.B16
-	VUSHR $2, V29.B16, V10.B16
-	VSRI $4, V25.B16, V10.B16
-	VUSHR $2, V30.B16, V11.B16
-	VSRI $4, V26.B16, V11.B16
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 128(R5), F23
+	VEOR V23.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 256(R5), F23
+	VEOR V23.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	VAND V20.B16, V8.B16, V8.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 144(R5), F23
+	VEOR V23.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 272(R5), F23
+	VEOR V23.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	VAND V20.B16, V9.B16, V9.B16
+	VUSHR $2, V10.S4, V10.S4
+	FMOVQ 160(R5), F23
+	VEOR V23.B16, V10.B16, V10.B16
+	VUSHR $2, V10.S4, V10.S4
+	FMOVQ 288(R5), F23
+	VEOR V23.B16, V10.B16, V10.B16
+	VUSHR $2, V10.S4, V10.S4
+	VAND V20.B16, V10.B16, V10.B16
+	VUSHR $2, V11.S4, V11.S4
+	FMOVQ 176(R5), F23
+	VEOR V23.B16, V11.B16, V11.B16
+	VUSHR $2, V11.S4, V11.S4
+	FMOVQ 304(R5), F23
+	VEOR V23.B16, V11.B16, V11.B16
+	VUSHR $2, V11.S4, V11.S4
+	VAND V20.B16, V11.B16, V11.B16
 	WORD $0x4fb5e900 // sdot v0.4s, v8.16b, v21.4b[3]
 	WORD $0x4fb5e921 // sdot v1.4s, v9.16b, v21.4b[3]
 	WORD $0x4fb5e942 // sdot v2.4s, v10.16b, v21.4b[3]
@@ -14355,7 +14357,7 @@ l22:
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F12
+	FMOVQ 128(R6), F12
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -14375,71 +14377,72 @@ l24:
 l26:
 	FMOVQ 0(R4), F13
 	PRFM 0(R0), PLDL2KEEP
-	ADD $256, R5, R19
-	VLD1 (R19), [V18.S4, V19.S4, V20.S4, V21.S4]
-	VLD1 (R5), [V14.S4, V15.S4, V16.S4, V17.S4]
-	VSHL $6, V18.B16, V4.B16
-	VUSHR $2, V4.B16, V4.B16
-	VBIT V12.B16, V14.B16, V4.B16
-	VSHL $6, V19.B16, V5.B16
-	VUSHR $2, V5.B16, V5.B16
-	VBIT V12.B16, V15.B16, V5.B16
-	VSHL $6, V20.B16, V6.B16
-	VUSHR $2, V6.B16, V6.B16
-	VBIT V12.B16, V16.B16, V6.B16
-	VSHL $6, V21.B16, V7.B16
-	VUSHR $2, V7.B16, V7.B16
-	VBIT V12.B16, V17.B16, V7.B16
+	VLD1 (R5), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VAND V12.B16, V4.B16, V4.B16
+	VAND V12.B16, V5.B16, V5.B16
+	VAND V12.B16, V6.B16, V6.B16
+	VAND V12.B16, V7.B16, V7.B16
 	WORD $0x4f8de080 // sdot v0.4s, v4.16b, v13.4b[0]
 	WORD $0x4f8de0a1 // sdot v1.4s, v5.16b, v13.4b[0]
 	WORD $0x4f8de0c2 // sdot v2.4s, v6.16b, v13.4b[0]
 	WORD $0x4f8de0e3 // sdot v3.4s, v7.16b, v13.4b[0]
 	PRFM 64(R0), PLDL2KEEP
-	VSHL $4, V18.B16, V4.B16
-	VUSHR $2, V4.B16, V4.B16
-	VSRI $4, V14.B16, V4.B16
-	VSHL $4, V19.B16, V5.B16
-	VUSHR $2, V5.B16, V5.B16
-	VSRI $4, V15.B16, V5.B16
-	VSHL $4, V20.B16, V6.B16
-	VUSHR $2, V6.B16, V6.B16
-	VSRI $4, V16.B16, V6.B16
-	VSHL $4, V21.B16, V7.B16
-	VUSHR $2, V7.B16, V7.B16
-	VSRI $4, V17.B16, V7.B16
+	ADD $128, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VAND V12.B16, V4.B16, V4.B16
+	VAND V12.B16, V5.B16, V5.B16
+	VAND V12.B16, V6.B16, V6.B16
+	VAND V12.B16, V7.B16, V7.B16
 	WORD $0x4fade080 // sdot v0.4s, v4.16b, v13.4b[1]
 	WORD $0x4fade0a1 // sdot v1.4s, v5.16b, v13.4b[1]
 	WORD $0x4fade0c2 // sdot v2.4s, v6.16b, v13.4b[1]
 	WORD $0x4fade0e3 // sdot v3.4s, v7.16b, v13.4b[1]
 	PRFM 128(R0), PLDL2KEEP
-	ADD $128, R5, R19
-	VLD1 (R19), [V14.S4, V15.S4, V16.S4, V17.S4]
-	VSHL $2, V18.B16, V4.B16
-	VUSHR $2, V4.B16, V4.B16
-	VBIT V12.B16, V14.B16, V4.B16
-	VSHL $2, V19.B16, V5.B16
-	VUSHR $2, V5.B16, V5.B16
-	VBIT V12.B16, V15.B16, V5.B16
-	VSHL $2, V20.B16, V6.B16
-	VUSHR $2, V6.B16, V6.B16
-	VBIT V12.B16, V16.B16, V6.B16
-	VSHL $2, V21.B16, V7.B16
-	VUSHR $2, V7.B16, V7.B16
-	VBIT V12.B16, V17.B16, V7.B16
+	ADD $256, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VAND V12.B16, V4.B16, V4.B16
+	VAND V12.B16, V5.B16, V5.B16
+	VAND V12.B16, V6.B16, V6.B16
+	VAND V12.B16, V7.B16, V7.B16
 	WORD $0x4f8de880 // sdot v0.4s, v4.16b, v13.4b[2]
 	WORD $0x4f8de8a1 // sdot v1.4s, v5.16b, v13.4b[2]
 	WORD $0x4f8de8c2 // sdot v2.4s, v6.16b, v13.4b[2]
 	WORD $0x4f8de8e3 // sdot v3.4s, v7.16b, v13.4b[2]
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	VUSHR $2, V18.B16, V4.B16
-	VSRI $4, V14.B16, V4.B16
-	VUSHR $2, V19.B16, V5.B16
-	VSRI $4, V15.B16, V5.B16
-	VUSHR $2, V20.B16, V6.B16
-	VSRI $4, V16.B16, V6.B16
-	VUSHR $2, V21.B16, V7.B16
-	VSRI $4, V17.B16, V7.B16
+	VLD1 (R5), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VUSHR $2, V4.S4, V4.S4
+	FMOVQ 128(R5), F14
+	VEOR V14.B16, V4.B16, V4.B16
+	VUSHR $2, V4.S4, V4.S4
+	FMOVQ 256(R5), F14
+	VEOR V14.B16, V4.B16, V4.B16
+	VUSHR $2, V4.S4, V4.S4
+	VAND V12.B16, V4.B16, V4.B16
+	VUSHR $2, V5.S4, V5.S4
+	FMOVQ 144(R5), F14
+	VEOR V14.B16, V5.B16, V5.B16
+	VUSHR $2, V5.S4, V5.S4
+	FMOVQ 272(R5), F14
+	VEOR V14.B16, V5.B16, V5.B16
+	VUSHR $2, V5.S4, V5.S4
+	VAND V12.B16, V5.B16, V5.B16
+	VUSHR $2, V6.S4, V6.S4
+	FMOVQ 160(R5), F14
+	VEOR V14.B16, V6.B16, V6.B16
+	VUSHR $2, V6.S4, V6.S4
+	FMOVQ 288(R5), F14
+	VEOR V14.B16, V6.B16, V6.B16
+	VUSHR $2, V6.S4, V6.S4
+	VAND V12.B16, V6.B16, V6.B16
+	VUSHR $2, V7.S4, V7.S4
+	FMOVQ 176(R5), F14
+	VEOR V14.B16, V7.B16, V7.B16
+	VUSHR $2, V7.S4, V7.S4
+	FMOVQ 304(R5), F14
+	VEOR V14.B16, V7.B16, V7.B16
+	VUSHR $2, V7.S4, V7.S4
+	VAND V12.B16, V7.B16, V7.B16
 	WORD $0x4fade880 // sdot v0.4s, v4.16b, v13.4b[3]
 	WORD $0x4fade8a1 // sdot v1.4s, v5.16b, v13.4b[3]
 	WORD $0x4fade8c2 // sdot v2.4s, v6.16b, v13.4b[3]
@@ -14604,7 +14607,7 @@ l3:
 	FMOVQ 16(R7), F17
 	ADD R8<<0, R7, R7
 	MOVD w_table+160(FP), R7
-	FMOVQ 64(R7), F18
+	FMOVQ 128(R7), F18
 	ADD $0, R5, R8
 	ADD $512, R8, R8
 	MOVD scales_p+96(FP), R9
@@ -14637,191 +14640,192 @@ l9:
 	ADD R3<<0, R0, R0
 	PRFM 0(R4), PLDL1KEEP
 	ADD $28, R4, R4
-	FLDPQ 256(R6), (F21, F22)
-	VLD1 (R6), [V19.S4, V20.S4]
-	VSHL $6, V21.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V18.B16, V19.B16, V8.B16
-	VSHL $6, V22.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V18.B16, V20.B16, V9.B16
+	VLD1 (R6), [V8.S4, V9.S4]
+	VAND V18.B16, V8.B16, V8.B16
+	VAND V18.B16, V9.B16, V9.B16
 	ADD $0, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a80 // sadalp v0.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a81 // sadalp v1.4s, v20.8h
 	ADD $896, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a82 // sadalp v2.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a83 // sadalp v3.4s, v20.8h
 	ADD $1792, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a84 // sadalp v4.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a85 // sadalp v5.4s, v20.8h
 	ADD $2688, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
-	VSHL $4, V21.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VSRI $4, V19.B16, V8.B16
-	VSHL $4, V22.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VSRI $4, V20.B16, V9.B16
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a86 // sadalp v6.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a87 // sadalp v7.4s, v20.8h
+	FLDPQ 128(R6), (F8, F9)
+	VAND V18.B16, V8.B16, V8.B16
+	VAND V18.B16, V9.B16, V9.B16
 	ADD $4, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a80 // sadalp v0.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a81 // sadalp v1.4s, v20.8h
 	ADD $900, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a82 // sadalp v2.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a83 // sadalp v3.4s, v20.8h
 	ADD $1796, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a84 // sadalp v4.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a85 // sadalp v5.4s, v20.8h
 	ADD $2692, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
-	FLDPQ 128(R6), (F19, F20)
-	VSHL $2, V21.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V18.B16, V19.B16, V8.B16
-	VSHL $2, V22.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V18.B16, V20.B16, V9.B16
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a86 // sadalp v6.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a87 // sadalp v7.4s, v20.8h
+	FLDPQ 256(R6), (F8, F9)
+	VAND V18.B16, V8.B16, V8.B16
+	VAND V18.B16, V9.B16, V9.B16
 	ADD $8, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a80 // sadalp v0.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a81 // sadalp v1.4s, v20.8h
 	ADD $904, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a82 // sadalp v2.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a83 // sadalp v3.4s, v20.8h
 	ADD $1800, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a84 // sadalp v4.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a85 // sadalp v5.4s, v20.8h
 	ADD $2696, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
-	VUSHR $2, V21.B16, V8.B16
-	VSRI $4, V19.B16, V8.B16
-	VUSHR $2, V22.B16, V9.B16
-	VSRI $4, V20.B16, V9.B16
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a86 // sadalp v6.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a87 // sadalp v7.4s, v20.8h
+	VLD1 (R6), [V8.S4, V9.S4]
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 128(R6), F19
+	VEOR V19.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 256(R6), F19
+	VEOR V19.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	VAND V18.B16, V8.B16, V8.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 144(R6), F19
+	VEOR V19.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 272(R6), F19
+	VEOR V19.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	VAND V18.B16, V9.B16, V9.B16
 	ADD $12, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b00 // sadalp v0.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a80 // sadalp v0.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a81 // sadalp v1.4s, v20.8h
 	ADD $908, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b02 // sadalp v2.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b03 // sadalp v3.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a82 // sadalp v2.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a83 // sadalp v3.4s, v20.8h
 	ADD $1804, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b04 // sadalp v4.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a84 // sadalp v4.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a85 // sadalp v5.4s, v20.8h
 	ADD $2700, R5, R19
-	VLD1R (R19), [V23.S4]
-	WORD $0x0e37c118 // smull v24.8h, v8.8b, v23.8b
-	WORD $0x4e37c119 // smull2 v25.8h, v8.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b06 // sadalp v6.4s, v24.8h
-	WORD $0x0e37c138 // smull v24.8h, v9.8b, v23.8b
-	WORD $0x4e37c139 // smull2 v25.8h, v9.16b, v23.16b
-	VADDP V25.H8, V24.H8, V24.H8
-	WORD $0x4e606b07 // sadalp v7.4s, v24.8h
+	VLD1R (R19), [V19.S4]
+	WORD $0x0e33c114 // smull v20.8h, v8.8b, v19.8b
+	WORD $0x4e33c115 // smull2 v21.8h, v8.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a86 // sadalp v6.4s, v20.8h
+	WORD $0x0e33c134 // smull v20.8h, v9.8b, v19.8b
+	WORD $0x4e33c135 // smull2 v21.8h, v9.16b, v19.16b
+	VADDP V21.H8, V20.H8, V20.H8
+	WORD $0x4e606a87 // sadalp v7.4s, v20.8h
 	ADD $16, R5, R5
 	ADD $384, R6, R6
 	SUB $4, R11, R11
@@ -14981,7 +14985,7 @@ l13:
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F20
+	FMOVQ 128(R6), F20
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -15005,203 +15009,204 @@ l15:
 	BLT l18
 l17:
 	PRFM 0(R0), PLDL2KEEP
-	ADD $256, R5, R19
-	VLD1 (R19), [V25.S4, V26.S4, V27.S4, V28.S4]
-	VLD1 (R5), [V21.S4, V22.S4, V23.S4, V24.S4]
-	VSHL $6, V25.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V20.B16, V21.B16, V8.B16
-	VSHL $6, V26.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V20.B16, V22.B16, V9.B16
-	VSHL $6, V27.B16, V10.B16
-	VUSHR $2, V10.B16, V10.B16
-	VBIT V20.B16, V23.B16, V10.B16
-	VSHL $6, V28.B16, V11.B16
-	VUSHR $2, V11.B16, V11.B16
-	VBIT V20.B16, V24.B16, V11.B16
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VAND V20.B16, V8.B16, V8.B16
+	VAND V20.B16, V9.B16, V9.B16
+	VAND V20.B16, V10.B16, V10.B16
+	VAND V20.B16, V11.B16, V11.B16
 	ADD $0, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	ADD $896, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac4 // sadalp v4.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac5 // sadalp v5.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac7 // sadalp v7.4s, v22.8h
 	PRFM 64(R0), PLDL2KEEP
-	VSHL $4, V25.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VSRI $4, V21.B16, V8.B16
-	VSHL $4, V26.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VSRI $4, V22.B16, V9.B16
-	VSHL $4, V27.B16, V10.B16
-	VUSHR $2, V10.B16, V10.B16
-	VSRI $4, V23.B16, V10.B16
-	VSHL $4, V28.B16, V11.B16
-	VUSHR $2, V11.B16, V11.B16
-	VSRI $4, V24.B16, V11.B16
-	ADD $4, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
-	ADD $900, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
-	PRFM 128(R0), PLDL2KEEP
 	ADD $128, R5, R19
-	VLD1 (R19), [V21.S4, V22.S4, V23.S4, V24.S4]
-	VSHL $2, V25.B16, V8.B16
-	VUSHR $2, V8.B16, V8.B16
-	VBIT V20.B16, V21.B16, V8.B16
-	VSHL $2, V26.B16, V9.B16
-	VUSHR $2, V9.B16, V9.B16
-	VBIT V20.B16, V22.B16, V9.B16
-	VSHL $2, V27.B16, V10.B16
-	VUSHR $2, V10.B16, V10.B16
-	VBIT V20.B16, V23.B16, V10.B16
-	VSHL $2, V28.B16, V11.B16
-	VUSHR $2, V11.B16, V11.B16
-	VBIT V20.B16, V24.B16, V11.B16
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VAND V20.B16, V8.B16, V8.B16
+	VAND V20.B16, V9.B16, V9.B16
+	VAND V20.B16, V10.B16, V10.B16
+	VAND V20.B16, V11.B16, V11.B16
+	ADD $4, R4, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	ADD $900, R4, R19
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac4 // sadalp v4.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac5 // sadalp v5.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac7 // sadalp v7.4s, v22.8h
+	PRFM 128(R0), PLDL2KEEP
+	ADD $256, R5, R19
+	VLD1 (R19), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VAND V20.B16, V8.B16, V8.B16
+	VAND V20.B16, V9.B16, V9.B16
+	VAND V20.B16, V10.B16, V10.B16
+	VAND V20.B16, V11.B16, V11.B16
 	ADD $8, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	ADD $904, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac4 // sadalp v4.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac5 // sadalp v5.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac7 // sadalp v7.4s, v22.8h
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	VUSHR $2, V25.B16, V8.B16
-	VSRI $4, V21.B16, V8.B16
-	VUSHR $2, V26.B16, V9.B16
-	VSRI $4, V22.B16, V9.B16
-	VUSHR $2, V27.B16, V10.B16
-	VSRI $4, V23.B16, V10.B16
-	VUSHR $2, V28.B16, V11.B16
-	VSRI $4, V24.B16, V11.B16
+	VLD1 (R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 128(R5), F21
+	VEOR V21.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	FMOVQ 256(R5), F21
+	VEOR V21.B16, V8.B16, V8.B16
+	VUSHR $2, V8.S4, V8.S4
+	VAND V20.B16, V8.B16, V8.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 144(R5), F21
+	VEOR V21.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	FMOVQ 272(R5), F21
+	VEOR V21.B16, V9.B16, V9.B16
+	VUSHR $2, V9.S4, V9.S4
+	VAND V20.B16, V9.B16, V9.B16
+	VUSHR $2, V10.S4, V10.S4
+	FMOVQ 160(R5), F21
+	VEOR V21.B16, V10.B16, V10.B16
+	VUSHR $2, V10.S4, V10.S4
+	FMOVQ 288(R5), F21
+	VEOR V21.B16, V10.B16, V10.B16
+	VUSHR $2, V10.S4, V10.S4
+	VAND V20.B16, V10.B16, V10.B16
+	VUSHR $2, V11.S4, V11.S4
+	FMOVQ 176(R5), F21
+	VEOR V21.B16, V11.B16, V11.B16
+	VUSHR $2, V11.S4, V11.S4
+	FMOVQ 304(R5), F21
+	VEOR V21.B16, V11.B16, V11.B16
+	VUSHR $2, V11.S4, V11.S4
+	VAND V20.B16, V11.B16, V11.B16
 	ADD $12, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc0 // sadalp v0.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc1 // sadalp v1.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc2 // sadalp v2.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc3 // sadalp v3.4s, v30.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
 	ADD $908, R4, R19
-	VLD1R (R19), [V29.S4]
-	WORD $0x0e3dc11e // smull v30.8h, v8.8b, v29.8b
-	WORD $0x4e3dc11f // smull2 v31.8h, v8.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc4 // sadalp v4.4s, v30.8h
-	WORD $0x0e3dc13e // smull v30.8h, v9.8b, v29.8b
-	WORD $0x4e3dc13f // smull2 v31.8h, v9.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc5 // sadalp v5.4s, v30.8h
-	WORD $0x0e3dc15e // smull v30.8h, v10.8b, v29.8b
-	WORD $0x4e3dc15f // smull2 v31.8h, v10.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc6 // sadalp v6.4s, v30.8h
-	WORD $0x0e3dc17e // smull v30.8h, v11.8b, v29.8b
-	WORD $0x4e3dc17f // smull2 v31.8h, v11.16b, v29.16b
-	VADDP V31.H8, V30.H8, V30.H8
-	WORD $0x4e606bc7 // sadalp v7.4s, v30.8h
+	VLD1R (R19), [V21.S4]
+	WORD $0x0e35c116 // smull v22.8h, v8.8b, v21.8b
+	WORD $0x4e35c117 // smull2 v23.8h, v8.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac4 // sadalp v4.4s, v22.8h
+	WORD $0x0e35c136 // smull v22.8h, v9.8b, v21.8b
+	WORD $0x4e35c137 // smull2 v23.8h, v9.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac5 // sadalp v5.4s, v22.8h
+	WORD $0x0e35c156 // smull v22.8h, v10.8b, v21.8b
+	WORD $0x4e35c157 // smull2 v23.8h, v10.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x0e35c176 // smull v22.8h, v11.8b, v21.8b
+	WORD $0x4e35c177 // smull2 v23.8h, v11.16b, v21.16b
+	VADDP V23.H8, V22.H8, V22.H8
+	WORD $0x4e606ac7 // sadalp v7.4s, v22.8h
 	ADD $16, R4, R4
 	ADD $384, R5, R5
 	SUB $4, R10, R10
@@ -15350,7 +15355,7 @@ l22:
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
 	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F12
+	FMOVQ 128(R6), F12
 	ADD $0, R4, R7
 	ADD $512, R7, R7
 	MOVD scales_p+96(FP), R8
@@ -15369,131 +15374,132 @@ l24:
 	BLT l27
 l26:
 	PRFM 0(R0), PLDL2KEEP
-	ADD $256, R5, R19
-	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
-	VLD1 (R5), [V13.S4, V14.S4, V15.S4, V16.S4]
-	VSHL $6, V17.B16, V4.B16
-	VUSHR $2, V4.B16, V4.B16
-	VBIT V12.B16, V13.B16, V4.B16
-	VSHL $6, V18.B16, V5.B16
-	VUSHR $2, V5.B16, V5.B16
-	VBIT V12.B16, V14.B16, V5.B16
-	VSHL $6, V19.B16, V6.B16
-	VUSHR $2, V6.B16, V6.B16
-	VBIT V12.B16, V15.B16, V6.B16
-	VSHL $6, V20.B16, V7.B16
-	VUSHR $2, V7.B16, V7.B16
-	VBIT V12.B16, V16.B16, V7.B16
+	VLD1 (R5), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VAND V12.B16, V4.B16, V4.B16
+	VAND V12.B16, V5.B16, V5.B16
+	VAND V12.B16, V6.B16, V6.B16
+	VAND V12.B16, V7.B16, V7.B16
 	ADD $0, R4, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
-	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
-	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
-	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
-	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
-	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
-	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
-	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	VLD1R (R19), [V13.S4]
+	WORD $0x0e2dc08e // smull v14.8h, v4.8b, v13.8b
+	WORD $0x4e2dc08f // smull2 v15.8h, v4.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c0 // sadalp v0.4s, v14.8h
+	WORD $0x0e2dc0ae // smull v14.8h, v5.8b, v13.8b
+	WORD $0x4e2dc0af // smull2 v15.8h, v5.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c1 // sadalp v1.4s, v14.8h
+	WORD $0x0e2dc0ce // smull v14.8h, v6.8b, v13.8b
+	WORD $0x4e2dc0cf // smull2 v15.8h, v6.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c2 // sadalp v2.4s, v14.8h
+	WORD $0x0e2dc0ee // smull v14.8h, v7.8b, v13.8b
+	WORD $0x4e2dc0ef // smull2 v15.8h, v7.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c3 // sadalp v3.4s, v14.8h
 	PRFM 64(R0), PLDL2KEEP
-	VSHL $4, V17.B16, V4.B16
-	VUSHR $2, V4.B16, V4.B16
-	VSRI $4, V13.B16, V4.B16
-	VSHL $4, V18.B16, V5.B16
-	VUSHR $2, V5.B16, V5.B16
-	VSRI $4, V14.B16, V5.B16
-	VSHL $4, V19.B16, V6.B16
-	VUSHR $2, V6.B16, V6.B16
-	VSRI $4, V15.B16, V6.B16
-	VSHL $4, V20.B16, V7.B16
-	VUSHR $2, V7.B16, V7.B16
-	VSRI $4, V16.B16, V7.B16
-	ADD $4, R4, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
-	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
-	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
-	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
-	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
-	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
-	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
-	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
-	PRFM 128(R0), PLDL2KEEP
 	ADD $128, R5, R19
-	VLD1 (R19), [V13.S4, V14.S4, V15.S4, V16.S4]
-	VSHL $2, V17.B16, V4.B16
-	VUSHR $2, V4.B16, V4.B16
-	VBIT V12.B16, V13.B16, V4.B16
-	VSHL $2, V18.B16, V5.B16
-	VUSHR $2, V5.B16, V5.B16
-	VBIT V12.B16, V14.B16, V5.B16
-	VSHL $2, V19.B16, V6.B16
-	VUSHR $2, V6.B16, V6.B16
-	VBIT V12.B16, V15.B16, V6.B16
-	VSHL $2, V20.B16, V7.B16
-	VUSHR $2, V7.B16, V7.B16
-	VBIT V12.B16, V16.B16, V7.B16
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VAND V12.B16, V4.B16, V4.B16
+	VAND V12.B16, V5.B16, V5.B16
+	VAND V12.B16, V6.B16, V6.B16
+	VAND V12.B16, V7.B16, V7.B16
+	ADD $4, R4, R19
+	VLD1R (R19), [V13.S4]
+	WORD $0x0e2dc08e // smull v14.8h, v4.8b, v13.8b
+	WORD $0x4e2dc08f // smull2 v15.8h, v4.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c0 // sadalp v0.4s, v14.8h
+	WORD $0x0e2dc0ae // smull v14.8h, v5.8b, v13.8b
+	WORD $0x4e2dc0af // smull2 v15.8h, v5.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c1 // sadalp v1.4s, v14.8h
+	WORD $0x0e2dc0ce // smull v14.8h, v6.8b, v13.8b
+	WORD $0x4e2dc0cf // smull2 v15.8h, v6.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c2 // sadalp v2.4s, v14.8h
+	WORD $0x0e2dc0ee // smull v14.8h, v7.8b, v13.8b
+	WORD $0x4e2dc0ef // smull2 v15.8h, v7.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c3 // sadalp v3.4s, v14.8h
+	PRFM 128(R0), PLDL2KEEP
+	ADD $256, R5, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VAND V12.B16, V4.B16, V4.B16
+	VAND V12.B16, V5.B16, V5.B16
+	VAND V12.B16, V6.B16, V6.B16
+	VAND V12.B16, V7.B16, V7.B16
 	ADD $8, R4, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
-	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
-	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
-	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
-	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
-	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
-	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
-	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	VLD1R (R19), [V13.S4]
+	WORD $0x0e2dc08e // smull v14.8h, v4.8b, v13.8b
+	WORD $0x4e2dc08f // smull2 v15.8h, v4.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c0 // sadalp v0.4s, v14.8h
+	WORD $0x0e2dc0ae // smull v14.8h, v5.8b, v13.8b
+	WORD $0x4e2dc0af // smull2 v15.8h, v5.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c1 // sadalp v1.4s, v14.8h
+	WORD $0x0e2dc0ce // smull v14.8h, v6.8b, v13.8b
+	WORD $0x4e2dc0cf // smull2 v15.8h, v6.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c2 // sadalp v2.4s, v14.8h
+	WORD $0x0e2dc0ee // smull v14.8h, v7.8b, v13.8b
+	WORD $0x4e2dc0ef // smull2 v15.8h, v7.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c3 // sadalp v3.4s, v14.8h
 	PRFM 192(R0), PLDL2KEEP
 	ADD R3<<0, R0, R0
-	VUSHR $2, V17.B16, V4.B16
-	VSRI $4, V13.B16, V4.B16
-	VUSHR $2, V18.B16, V5.B16
-	VSRI $4, V14.B16, V5.B16
-	VUSHR $2, V19.B16, V6.B16
-	VSRI $4, V15.B16, V6.B16
-	VUSHR $2, V20.B16, V7.B16
-	VSRI $4, V16.B16, V7.B16
+	VLD1 (R5), [V4.S4, V5.S4, V6.S4, V7.S4]
+	VUSHR $2, V4.S4, V4.S4
+	FMOVQ 128(R5), F13
+	VEOR V13.B16, V4.B16, V4.B16
+	VUSHR $2, V4.S4, V4.S4
+	FMOVQ 256(R5), F13
+	VEOR V13.B16, V4.B16, V4.B16
+	VUSHR $2, V4.S4, V4.S4
+	VAND V12.B16, V4.B16, V4.B16
+	VUSHR $2, V5.S4, V5.S4
+	FMOVQ 144(R5), F13
+	VEOR V13.B16, V5.B16, V5.B16
+	VUSHR $2, V5.S4, V5.S4
+	FMOVQ 272(R5), F13
+	VEOR V13.B16, V5.B16, V5.B16
+	VUSHR $2, V5.S4, V5.S4
+	VAND V12.B16, V5.B16, V5.B16
+	VUSHR $2, V6.S4, V6.S4
+	FMOVQ 160(R5), F13
+	VEOR V13.B16, V6.B16, V6.B16
+	VUSHR $2, V6.S4, V6.S4
+	FMOVQ 288(R5), F13
+	VEOR V13.B16, V6.B16, V6.B16
+	VUSHR $2, V6.S4, V6.S4
+	VAND V12.B16, V6.B16, V6.B16
+	VUSHR $2, V7.S4, V7.S4
+	FMOVQ 176(R5), F13
+	VEOR V13.B16, V7.B16, V7.B16
+	VUSHR $2, V7.S4, V7.S4
+	FMOVQ 304(R5), F13
+	VEOR V13.B16, V7.B16, V7.B16
+	VUSHR $2, V7.S4, V7.S4
+	VAND V12.B16, V7.B16, V7.B16
 	ADD $12, R4, R19
-	VLD1R (R19), [V21.S4]
-	WORD $0x0e35c096 // smull v22.8h, v4.8b, v21.8b
-	WORD $0x4e35c097 // smull2 v23.8h, v4.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
-	WORD $0x0e35c0b6 // smull v22.8h, v5.8b, v21.8b
-	WORD $0x4e35c0b7 // smull2 v23.8h, v5.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
-	WORD $0x0e35c0d6 // smull v22.8h, v6.8b, v21.8b
-	WORD $0x4e35c0d7 // smull2 v23.8h, v6.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
-	WORD $0x0e35c0f6 // smull v22.8h, v7.8b, v21.8b
-	WORD $0x4e35c0f7 // smull2 v23.8h, v7.16b, v21.16b
-	VADDP V23.H8, V22.H8, V22.H8
-	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	VLD1R (R19), [V13.S4]
+	WORD $0x0e2dc08e // smull v14.8h, v4.8b, v13.8b
+	WORD $0x4e2dc08f // smull2 v15.8h, v4.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c0 // sadalp v0.4s, v14.8h
+	WORD $0x0e2dc0ae // smull v14.8h, v5.8b, v13.8b
+	WORD $0x4e2dc0af // smull2 v15.8h, v5.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c1 // sadalp v1.4s, v14.8h
+	WORD $0x0e2dc0ce // smull v14.8h, v6.8b, v13.8b
+	WORD $0x4e2dc0cf // smull2 v15.8h, v6.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c2 // sadalp v2.4s, v14.8h
+	WORD $0x0e2dc0ee // smull v14.8h, v7.8b, v13.8b
+	WORD $0x4e2dc0ef // smull2 v15.8h, v7.16b, v13.16b
+	VADDP V15.H8, V14.H8, V14.H8
+	WORD $0x4e6069c3 // sadalp v3.4s, v14.8h
 	ADD $16, R4, R4
 	ADD $384, R5, R5
 	SUB $4, R10, R10
@@ -19256,154 +19262,162 @@ TEXT ·expand6NEON(SB), NOSPLIT, $0-48
 	MOVD dst_p+0(FP), R0
 	MOVD w+32(FP), R1
 	MOVD table+40(FP), R2
-	FMOVQ 64(R2), F1
+	FMOVQ 128(R2), F1
 	MOVD dst_Rows+8(FP), R3
 	CMP $4, R3
 	BLT l2
 l1:
-	FMOVQ 256(R1), F3
-	FMOVQ 0(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 0(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 0(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 128(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 128(R0)
-	FMOVQ 128(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 256(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 256(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 0(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 128(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 256(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 384(R0)
-	FMOVQ 272(R1), F3
-	FMOVQ 16(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 16(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 16(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 144(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 144(R0)
-	FMOVQ 144(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 272(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 272(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 16(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 144(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 272(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 400(R0)
-	FMOVQ 288(R1), F3
-	FMOVQ 32(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 32(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 32(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 160(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 160(R0)
-	FMOVQ 160(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 288(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 288(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 32(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 160(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 288(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 416(R0)
-	FMOVQ 304(R1), F3
-	FMOVQ 48(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 48(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 48(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 176(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 176(R0)
-	FMOVQ 176(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 304(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 304(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 48(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 176(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 304(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 432(R0)
-	FMOVQ 320(R1), F3
-	FMOVQ 64(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 64(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 64(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 192(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 192(R0)
-	FMOVQ 192(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 320(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 320(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 64(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 192(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 320(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 448(R0)
-	FMOVQ 336(R1), F3
-	FMOVQ 80(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 80(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 80(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 208(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 208(R0)
-	FMOVQ 208(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 336(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 336(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 80(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 208(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 336(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 464(R0)
-	FMOVQ 352(R1), F3
-	FMOVQ 96(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 96(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 96(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 224(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 224(R0)
-	FMOVQ 224(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 352(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 352(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 96(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 224(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 352(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 480(R0)
-	FMOVQ 368(R1), F3
-	FMOVQ 112(R1), F2
-	VSHL $6, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 112(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 112(R0)
-	VSHL $4, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 240(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 240(R0)
-	FMOVQ 240(R1), F2
-	VSHL $2, V3.B16, V0.B16
-	VUSHR $2, V0.B16, V0.B16
-	VBIT V1.B16, V2.B16, V0.B16
+	FMOVQ 368(R1), F0
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 368(R0)
-	VUSHR $2, V3.B16, V0.B16
-	VSRI $4, V2.B16, V0.B16
+	FMOVQ 112(R1), F0
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 240(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	FMOVQ 368(R1), F2
+	VEOR V2.B16, V0.B16, V0.B16
+	VUSHR $2, V0.S4, V0.S4
+	VAND V1.B16, V0.B16, V0.B16
 	FMOVQ F0, 496(R0)
 	ADD $512, R0, R0
 	ADD $384, R1, R1
@@ -19464,6 +19478,84 @@ l1:
 	ADD $256, R1, R1
 	SUB $2, R2, R2
 	CMP $2, R2
+	BGE l1
+l2:
+	RET
+
+// func scaleFactorsNEON(dst Mat, factors *int8, scales Mat, nestRows int)
+TEXT ·scaleFactorsNEON(SB), NOSPLIT, $0-80
+	MOVD dst_p+0(FP), R0
+	MOVD factors+32(FP), R1
+	MOVD scales_p+40(FP), R2
+	MOVD scales_Stride+64(FP), R3
+	MOVD scales_Rows+48(FP), R4
+	CMP $1, R4
+	BLT l2
+l1:
+	VLD1 (R2), [V0.S4, V1.S4, V2.S4, V3.S4]
+	ADD $64, R2, R19
+	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	MOVD nestRows+72(FP), R5
+	CMP $1, R5
+	BLT l4
+l3:
+	FMOVS 0(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	FMOVQ F8, 0(R0)
+	FMOVS 4(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVQ F8, 16(R0)
+	FMOVS 8(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	FMOVQ F8, 32(R0)
+	FMOVS 12(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	FMOVQ F8, 48(R0)
+	FMOVS 16(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	FMOVQ F8, 64(R0)
+	FMOVS 20(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	FMOVQ F8, 80(R0)
+	FMOVS 24(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	FMOVQ F8, 96(R0)
+	FMOVS 28(R1), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	FMOVQ F8, 112(R0)
+	ADD $128, R0, R0
+	ADD $32, R1, R1
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE l3
+l4:
+	ADD R3<<2, R2, R2
+	SUB $1, R4, R4
+	CMP $1, R4
 	BGE l1
 l2:
 	RET

@@ -69,7 +69,7 @@ const (
 // These are the positions in the table that codes are decoded with. Each part fills the widest vector.
 const (
 	LevelBytes   = iota * 64 // The byte for each code of 4 bits, four times over.
-	LowBitsMask              // 0x0f in each byte.
-	HighBitsMask             // 0x30 in each byte.
+	FourBitsMask             // 0x0f in each byte.
+	SixBitsMask              // 0x3f in each byte.
 	CodeTableBytes
 )

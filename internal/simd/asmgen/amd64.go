@@ -94,6 +94,8 @@ func (m amd64) broadcast(dst vec, at address)     { m.broadcastArg(dst, m.mem(at
 func (m amd64) broadcastArg(dst vec, slot string) { m.a.emit("VBROADCASTSS %s, %s", slot, m.v(dst)) }
 func (m amd64) move(dst, src vec)                 { m.a.emit("VMOVAPS %s, %s", m.v(src), m.v(dst)) }
 
+func (m amd64) loadBytes(dst vec, at address) { m.a.emit("VPMOVSXBD %s, %s", m.mem(at), m.v(dst)) }
+
 func (m amd64) constant(dst vec, bits uint32) {
 	if bits == 0 {
 		m.a.emit("VXORPS X%d, X%[1]d, X%[1]d", dst)
@@ -125,6 +127,7 @@ var amd64Ops = map[op]string{
 	lookUp:      "VPSHUFB",
 	maxInt:      "VPMAXSD",
 	and:         "VANDPS",
+	xor:         "VXORPS",
 	zipLow32:    "VUNPCKLPS",
 	zipHigh32:   "VUNPCKHPS",
 	zipLow64:    "VUNPCKLPD",

@@ -11,8 +11,7 @@ const panelRowBytes = abi.PanelCols * floatSize
 func codeRows(bits int) int { return bits * abi.RoundWords / 8 }
 
 // A decoder sets dst to the bytes of word k of a round of codes, for the columns that start at an address.
-// Codes of 4 bits have two words in each row. Codes of 6 bits have their low 4 bits likewise, and the rest of
-// all four words in a third.
+// The documentation of simd.codeSlabs says how a round lies.
 //
 // A round's words are decoded in order and in one scope, since a decoder may take registers for what it loads.
 type decoder func(dst []vec, k int, round address)
@@ -22,90 +21,96 @@ func codeRow(round address, i int) address {
 	return address{base: round.base, offset: round.offset + i*panelRowBytes}
 }
 
-// decoder reads its constants from memory each time, which costs x86 little and leaves it its registers.
-func (m amd64) decoder(bits int, table gpr) decoder {
-	return func(dst []vec, k int, round address) {
-		for _, v := range dst {
-			m.decode(v, bits, k, round, table)
-			round.offset += m.a.lanes * floatSize
-		}
-	}
-}
-
-func (m amd64) decode(dst vec, bits, k int, round address, table gpr) {
-	a := m.a
-	defer a.scope()()
-	field := func(dst vec, at address, left, mask int) {
-		a.load(dst, at, f32, whole)
-		if left != 0 {
-			a.shiftLanes(dst, dst, left)
-		}
-		a.doAt(and, dst, dst, address{base: table, offset: mask}, whole)
-	}
+// decoder returns one for codes of so many bits, and takes the registers for its constants.
+func (a *asm) decoder(bits int, table gpr) decoder {
 	switch bits {
 	case 4:
-		codes := a.vec()
-		field(codes, codeRow(round, k/2), -4*(k%2), abi.LowBitsMask)
-		a.load(dst, address{base: table, offset: abi.LevelBytes}, f32, whole)
-		a.do(lookUp, dst, dst, codes)
+		return a.tableDecoder(table)
 	case 6:
-		high := a.vec()
-		field(dst, codeRow(round, k/2), -4*(k%2), abi.LowBitsMask)
-		field(high, codeRow(round, 2), 4-2*k, abi.HighBitsMask)
-		a.do(addInt, dst, dst, high)
-	case 8:
-		a.load(dst, codeRow(round, k), f32, whole)
+		return a.sixBitDecoder(table)
+	}
+	return func(dst []vec, k int, round address) { a.loadVectors(dst, codeRow(round, k), f32, whole) }
+}
+
+// masker returns a function that keeps the bits of x which a part of the table has. It holds that part in
+// a register if the tile can spare one.
+func (a *asm) masker(table gpr, part int) func(x vec) {
+	at := address{base: table, offset: part}
+	if a.usedVec+tileSpares >= a.vectors {
+		return func(x vec) { a.doAt(and, x, x, at, whole) }
+	}
+	mask := a.loaded(at, strip{extent: whole})
+	return func(x vec) { a.do(and, x, x, mask) }
+}
+
+func (a *asm) sixBitDecoder(table gpr) decoder {
+	const rows = 3
+	keepSixBits := a.masker(table, abi.SixBitsMask)
+	return func(dst []vec, k int, round address) {
+		a.loadVectors(dst, codeRow(round, k%rows), f32, whole)
+		for _, word := range dst {
+			if k == rows {
+				for i := 1; i < rows; i++ {
+					a.shiftLanes(word, word, -2)
+					a.doAt(xor, word, word, codeRow(round, i), whole)
+				}
+				a.shiftLanes(word, word, -2)
+			}
+			keepSixBits(word)
+			round.offset += a.lanes * floatSize
+		}
 	}
 }
 
-// decoder keeps its constants in registers and loads each row once, since NEON has no memory operands.
-func (m neonISA) decoder(bits int, table gpr) decoder {
-	a := m.a
-	if bits == 8 {
-		return func(dst []vec, k int, round address) { a.loadVectors(dst, codeRow(round, k), f32, whole) }
+// fourBitDecoder returns the decoder of codes of 4 bits that are their own bytes.
+func (a *asm) fourBitDecoder(table gpr) decoder {
+	keepFourBits := a.masker(table, abi.FourBitsMask)
+	return func(dst []vec, k int, round address) {
+		a.loadVectors(dst, codeRow(round, k/2), f32, whole)
+		for _, word := range dst {
+			if isHighHalf := k%2 == 1; isHighHalf {
+				a.shiftLanes(word, word, -4)
+			}
+			keepFourBits(word)
+		}
 	}
-	constant := func(offset int) vec { return a.loaded(address{base: table, offset: offset}, strip{extent: whole}) }
-	lowMask := constant(abi.LowBitsMask)
-	var levels vec
-	if bits == 4 {
-		levels = constant(abi.LevelBytes)
-	}
+}
 
-	var low, high []vec
+// tableDecoder reads the levels from memory each time, which costs x86 little and leaves it its registers.
+func (m amd64) tableDecoder(table gpr) decoder {
+	a := m.a
+	decodeCodes := a.fourBitDecoder(table)
+	return func(dst []vec, k int, round address) {
+		defer a.scope()()
+		decodeCodes(dst, k, round)
+		levels := a.loaded(address{base: table, offset: abi.LevelBytes}, strip{extent: whole})
+		for _, word := range dst {
+			a.do(lookUp, word, levels, word)
+		}
+	}
+}
+
+// tableDecoder keeps its constants in registers and loads each row once, since NEON has no memory operands.
+func (m neonISA) tableDecoder(table gpr) decoder {
+	a := m.a
+	constant := func(offset int) vec { return a.loaded(address{base: table, offset: offset}, strip{extent: whole}) }
+	mask, levels := constant(abi.FourBitsMask), constant(abi.LevelBytes)
+	var row []vec
 	return func(dst []vec, k int, round address) {
 		if k == 0 {
-			low = a.vecs(len(dst))
-		}
-		if k == 0 && bits == 6 {
-			high = a.vecs(len(dst))
-			a.loadVectors(high, codeRow(round, 2), f32, whole)
+			row = a.vecs(len(dst))
 		}
 		isLowHalf := k%2 == 0
 		if isLowHalf {
-			a.loadVectors(low, codeRow(round, k/2), f32, whole)
+			a.loadVectors(row, codeRow(round, k/2), f32, whole)
 		}
 		for v, word := range dst {
-			if bits == 4 {
-				if isLowHalf {
-					a.do(and, word, low[v], lowMask)
-				} else {
-					a.emit("VUSHR $4, V%d.B16, V%d.B16", low[v], word)
-				}
-				a.do(lookUp, word, levels, word)
-				continue
-			}
-			// The two high bits go to the top of their byte and then into place, which clears those above them.
-			top := high[v]
-			if left := 6 - 2*k; left != 0 {
-				a.emit("VSHL $%d, V%d.B16, V%d.B16", left, top, word)
-				top = word
-			}
-			a.emit("VUSHR $2, V%d.B16, V%d.B16", top, word)
 			if isLowHalf {
-				a.emit("VBIT V%d.B16, V%d.B16, V%d.B16", lowMask, low[v], word)
+				a.do(and, word, row[v], mask)
 			} else {
-				a.emit("VSRI $4, V%d.B16, V%d.B16", low[v], word)
+				a.emit("VUSHR $4, V%d.B16, V%d.B16", row[v], word)
 			}
+			a.do(lookUp, word, levels, word)
 		}
 	}
 }
@@ -163,6 +168,25 @@ func widenBytes(a *asm) {
 			}
 			a.addConst(dst, 4*panelRowBytes)
 			a.addConst(w, panelRowBytes)
+		})
+	})
+}
+
+// scaleFactors describes dst = scale·factor, for a panel of signed bytes. A row of the scales serves nestRows of those.
+func scaleFactors(a *asm) {
+	dst, factors, scales := a.arg("dst_p"), a.arg("factors"), a.walk("scales", f32)
+	scale, product := a.vecs(abi.PanelCols/a.lanes), a.vec()
+	a.eachRow("scales", []walker{scales}, func() {
+		a.loadVectors(scale, address{base: scales.row}, f32, whole)
+		a.countDown(a.arg("nestRows"), 1, func() {
+			for v := range scale {
+				a.loadBytes(product, address{base: factors, offset: v * a.lanes})
+				a.intToFloat(product)
+				a.do(multiply, product, product, scale[v])
+				a.store(address{base: dst, offset: v * a.lanes * floatSize}, product, f32, whole)
+			}
+			a.addConst(dst, panelRowBytes)
+			a.addConst(factors, abi.PanelCols)
 		})
 	})
 }

@@ -17,6 +17,7 @@ type summation struct {
 	newDot func(*asm) byteDot // It takes the registers for its constants.
 
 	// isShort says that each lane has two sums of 16 bits, which leave out the centre of the levels.
+	// The levels are then whole numbers in a row, so the codes need no table.
 	isShort bool
 	// holdsInputs says that the dot takes its word from a lane, and not from memory.
 	holdsInputs bool
@@ -79,12 +80,14 @@ type codeTile struct {
 	spills bool
 }
 
+// tileSpares is how many registers a tile needs for a moment, beside those that it keeps.
+const tileSpares = 2
+
 func newCodeTile(w weightTile, s summation, bits int) codeTile {
-	const spares = 2
 	a := w.a
 	t := codeTile{weightTile: w, summation: s, bits: bits}
 	t.sums, t.weights = a.grid(t.rows, t.vectors), a.vecs(t.vectors)
-	t.spills = a.usedVec+t.rows*t.vectors+spares > a.vectors
+	t.spills = a.usedVec+t.rows*t.vectors+tileSpares > a.vectors
 	if t.spills && t.rows > abi.SpilledRows {
 		panic(a.name + " has no room to spill a tile's totals")
 	}
@@ -120,7 +123,7 @@ func (t codeTile) sumGroups() {
 	if !t.inBlocks {
 		dot = t.newDot(a)
 	}
-	decode := a.decoder(t.bits, a.arg("w_table"))
+	decode := t.newDecoder()
 	t.heads = a.fixedCursor(a.copyOf(t.x.bases[0]), t.xStride)
 	t.heads.right(abi.SlabWords)
 	t.scales = a.fixedCursor(a.arg("scales_p"), abi.PanelCols)
@@ -148,6 +151,14 @@ func (t codeTile) sumGroups() {
 		t.heads.right(abi.GroupHeadWords)
 		t.scales.down()
 	})
+}
+
+func (t codeTile) newDecoder() decoder {
+	table := t.a.arg("w_table")
+	if t.bits == 4 && t.isShort {
+		return t.a.fourBitDecoder(table)
+	}
+	return t.a.decoder(t.bits, table)
 }
 
 // startSums sets each sum to the correction of its row.

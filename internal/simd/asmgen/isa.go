@@ -80,6 +80,7 @@ const (
 	minimum // The result is NaN if y is NaN.
 	maximum // The result is NaN if y is NaN.
 	and
+	xor
 
 	// These take the lanes as signed 32-bit integers.
 	addInt
@@ -160,6 +161,8 @@ type memoryISA interface {
 	// loadQuads fills dst with four values from each address, and storeQuad stores its first four.
 	loadQuads(dst vec, at []address)
 	storeQuad(at address, src vec)
+	// loadBytes puts a signed byte in each lane, as an integer.
+	loadBytes(dst vec, at address)
 	// storeLowBytes stores the lowest byte of each lane, and may overwrite src.
 	storeLowBytes(at address, src vec)
 
@@ -196,6 +199,6 @@ type vectorISA interface {
 	intToFloat(v vec)
 	// byteDot returns the core of the int8 product, and takes the registers for its constants.
 	byteDot() byteDot
-	// decoder returns one for codes of so many bits, and takes the registers for its constants.
-	decoder(bits int, table gpr) decoder
+	// tableDecoder returns the decoder of codes of 4 bits, and takes the registers for its constants.
+	tableDecoder(table gpr) decoder
 }

@@ -162,6 +162,12 @@ func (m neonISA) load(dst vec, at address, e element, x extent) {
 	m.widen(dst, dst, e, lowHalf)
 }
 
+func (m neonISA) loadBytes(dst vec, at address) {
+	m.load(dst, at, f32, single)
+	m.word(0x0f08a400, dst, dst, 0, "sxtl v%d.8h, v%[1]d.8b", dst)
+	m.word(0x0f10a400, dst, dst, 0, "sxtl v%d.4s, v%[1]d.4h", dst)
+}
+
 // A half is the low or the high 64 bits of a register. Its value is the bit that chooses it in an instruction.
 type half uint32
 
@@ -307,6 +313,7 @@ var neonOps = map[op]struct {
 	multiplyInt: {mnemonic: "mul", encoding: 0x4ea09c00},
 	maxInt:      {mnemonic: "smax", encoding: 0x4ea06400},
 	and:         {mnemonic: "VAND", lanes: "B16"},
+	xor:         {mnemonic: "VEOR", lanes: "B16"},
 	zipLow32:    {mnemonic: "VZIP1", lanes: "S4"},
 	zipHigh32:   {mnemonic: "VZIP2", lanes: "S4"},
 	zipLow64:    {mnemonic: "VZIP1", lanes: "D2"},
