@@ -109,6 +109,11 @@ func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	case e.Bits == 6:
 		kernel = Set.mulCodes6
 	}
+	if set == AVX2 && p.dst.Rows == 1 {
+		// A step reads the slabs in order. Zen 3 does that fastest if the prefetching stays this close.
+		const leadBytes = 768
+		p.ahead = uintptr(unsafe.Pointer(slab.codes.p)) + leadBytes
+	}
 	scales := e.scales(&slab, scratch).Top(slab.groups)
 	totals := scratch.totals.panel(abi.SpilledRows).p
 	pace := p.pace(e.whole.roundBytes)
