@@ -143,10 +143,8 @@ func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
 
 	codes := src.Codes[start:]
 	for row := 0; row < dst.codes.Rows; row += s.Bits / 2 {
-		var words [abi.RoundWords]uint32
-		for k := range words {
-			words[k] = binary.NativeEndian.Uint32(codes[4*k:])
-		}
+		// Each word is stored as bytes again, so their order within it does not matter.
+		words := (*[abi.RoundWords]uint32)(unsafe.Pointer((*[roundInputs]byte)(codes)))
 		codes = codes[roundInputs:]
 		switch s.Bits {
 		case 4:

@@ -65,10 +65,17 @@ func (e *roundingEncoding) narrow(dst *Codes, rounded Mat, row, inputs int) {
 			codes, scale = &nearest.negated, -scale
 		}
 		dst.Scales[group] = scale
-		narrow := dst.Codes[group*e.GroupInputs:][:len(wide)]
-		for i, b := range wide {
-			narrow[i] = codes[b]
-		}
+		translate(dst.Codes[group*e.GroupInputs:], wide, codes)
+	}
+}
+
+// translate sets each byte of dst to the table's entry for that byte of src, whose length is a multiple of 8.
+// Loading spends much of its time here, so the loop is unrolled.
+func translate(dst, src []byte, table *[256]byte) {
+	for i := 0; i < len(src); i += 8 {
+		to, from := (*[8]byte)(dst[i:]), (*[8]byte)(src[i:])
+		to[0], to[1], to[2], to[3] = table[from[0]], table[from[1]], table[from[2]], table[from[3]]
+		to[4], to[5], to[6], to[7] = table[from[4]], table[from[5]], table[from[6]], table[from[7]]
 	}
 }
 
