@@ -9,7 +9,7 @@ import (
 // These are numbers of tokens.
 const (
 	// longestPiece is the most of a prompt that the other streams have to wait for.
-	longestPiece = 64
+	longestPiece = 48
 
 	// shortestPiece keeps snapshots apart. Reading fewer tokens costs little more than a step does.
 	shortestPiece = 16

@@ -76,6 +76,9 @@ func (w *worker) loadPanel(p *panel, g *group, first, end int) {
 	w.Kernels.Scale(scaled, p.queries, float32(w.scale))
 	w.norms(p.norms[:p.size], scaled)
 	p.scaled = dense(&p.scaledBuffer, w.keyWidth, p.size)
+	if padded := inWholeVectors(p.scaled); padded.Cols > p.size {
+		w.Kernels.Fill(padded, 0)
+	}
 	w.Kernels.Transpose(p.scaled, scaled)
 	for i := range p.size {
 		p.sees[i] = g.sees(first + i)
@@ -126,4 +129,11 @@ func (w *worker) measure(b *band) {
 	for j := 1; j < len(longest); j++ {
 		longest[j] = max(longest[j], longest[j-1])
 	}
+}
+
+// inWholeVectors extends a dense matrix into its padding, to a multiple of 8 columns. A step has fewer queries than
+// that, and AVX2 is slow to store part of a vector.
+func inWholeVectors(m simd.Mat) simd.Mat {
+	const lanes = 8
+	return m.Columns(0, work.CeilDiv(m.Cols, lanes)*lanes)
 }

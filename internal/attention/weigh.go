@@ -30,7 +30,7 @@ const (
 // weigh raises each query's top to its largest score in a band. It sets the weights to
 // exp(score - top), or 0 for a hidden key, and sums to the sum of each query's weights.
 func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b *band) {
-	w.multiplyPairs(weights, b.keys, p.scaled)
+	w.multiplyPairs(inWholeVectors(weights), b.keys, inWholeVectors(p.scaled))
 	mask(weights, p, b.first, minusInf)
 
 	var largest, shifts perQuery
