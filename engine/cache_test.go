@@ -92,7 +92,7 @@ func TestTheOrderOfAToolsKeysInAMapDoesNotMiss(t *testing.T) {
 func TestPromptsThatPartWithinAMessageGetASnapshotThere(t *testing.T) {
 	f := load(t, chatFolder)
 	e := f.start(engine.Options{})
-	for i, want := range []int{0, 0, 256, 256} {
+	for i, want := range []int{0, 0, 288, 288} {
 		prompt := slices.Concat(randomTokens(0, 300), randomTokens(uint64(i+1), 100))
 		require.Equal(t, want, f.askAndCheck(e, exactly(5, prompt)).CachedTokens, i)
 	}
@@ -102,7 +102,7 @@ func TestALongMessageGetsSnapshotsAtIntervals(t *testing.T) {
 	f := load(t, folder.CopyOf(t, chatFolder).Add(`"max_position_embeddings": 4096`).Dir)
 	e := f.start(engine.Options{})
 	f.ask(e, exactly(1, randomTokens(0, 2500)))
-	require.Equal(t, 2048, f.ask(e, exactly(1, randomTokens(0, 2200))).CachedTokens)
+	require.Equal(t, 2064, f.ask(e, exactly(1, randomTokens(0, 2200))).CachedTokens)
 }
 
 func TestRequestsThatArriveTogetherReadTheirPrefixOnce(t *testing.T) {
@@ -110,10 +110,10 @@ func TestRequestsThatArriveTogetherReadTheirPrefixOnce(t *testing.T) {
 	var requests []engine.Request
 	for i := range 6 {
 		// All have the first part, and each pair has the second.
-		prompt := slices.Concat(randomTokens(0, 200), randomTokens(uint64(1+i/2), 150))
+		prompt := slices.Concat(randomTokens(0, 200), randomTokens(uint64(1+i/2), 170))
 		requests = append(requests, exactly(5, prompt))
 	}
-	want := []int{0, 349, 192, 349, 192, 349}
+	want := []int{0, 369, 192, 369, 192, 369}
 	for i, got := range f.askTogether(f.stepped(engine.Options{}), requests...) {
 		require.Equal(t, want[i], got.CachedTokens, i)
 		require.Equal(t, f.generate(requests[i]), got.tokens)
@@ -124,7 +124,7 @@ func TestSaltsShareNothing(t *testing.T) {
 	f := load(t, chatFolder)
 	e := f.stepped(engine.Options{})
 	salted := func(salt string) engine.Request {
-		r := exactly(1, randomTokens(0, 100))
+		r := exactly(1, randomTokens(0, 80))
 		r.Salt = salt
 		return r
 	}
@@ -133,7 +133,7 @@ func TestSaltsShareNothing(t *testing.T) {
 	}
 	require.EqualValues(t, 3, e.Stats().Batches, "one has waited for the other")
 	later := f.askTogether(e, salted("a"), salted("b"))
-	require.Equal(t, 99, later[0].CachedTokens)
+	require.Equal(t, 79, later[0].CachedTokens)
 	require.Zero(t, later[1].CachedTokens)
 }
 
@@ -155,6 +155,6 @@ func TestACancelledPrefillStopsAndItsPrefixStays(t *testing.T) {
 
 	f.run(e)
 	got := f.finish(follower)
-	require.Equal(t, 3*64, got.CachedTokens)
+	require.Equal(t, 3*48, got.CachedTokens)
 	require.Equal(t, f.generate(r), got.tokens)
 }

@@ -62,7 +62,7 @@ func TestALongPromptHoldsUpNeitherStreamsNorShortPrompts(t *testing.T) {
 	for range 5 {
 		seen, tokens := e.Seen(), flowing.Backlog()
 		e.Step()
-		require.Equal(t, 64+1, e.Seen()-seen)
+		require.Equal(t, 48+1, e.Seen()-seen)
 		require.Equal(t, tokens+1, flowing.Backlog())
 	}
 

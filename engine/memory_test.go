@@ -87,14 +87,14 @@ func TestRunningRequestsPayOnceForTheKeysThatTheyShare(t *testing.T) {
 func TestEvictionSparesWhatSavesMostAndWhatIsNew(t *testing.T) {
 	f := load(t, chatFolder)
 	e := f.start(engine.Options{Memory: 128 << 10, Streams: 1})
-	system := randomTokens(0, 300)
+	system := randomTokens(0, 310)
 	f.ask(e, exactly(1, system))
 	for seed := range uint64(100) {
 		short := exactly(1, randomTokens(seed+1, 10))
 		f.ask(e, short)
 		require.Equal(t, 9, f.ask(e, short).CachedTokens, "a full cache has no room for what is new")
 		if seed%20 == 19 {
-			require.Equal(t, 299, f.ask(e, exactly(1, system)).CachedTokens)
+			require.Equal(t, 309, f.ask(e, exactly(1, system)).CachedTokens)
 		}
 	}
 	require.Greater(t, e.Stats().Evictions, int64(50))
