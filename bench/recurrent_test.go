@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/linattn/linattn/internal/graph"
 	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
@@ -115,23 +115,14 @@ func BenchmarkRecurrentPosition(b *testing.B) {
 	eachRecurrentModel(b, small, func(b *testing.B, m randomModel) {
 		l := m.load(b, nn.Float32, 2)
 		early := l.stepping(100, 0)
-		earlyHeap := liveHeap()
+		earlyHeap := float64(testkit.LiveHeap())
 		late := l.stepping(100_000, 1)
-		lateHeap := liveHeap()
+		lateHeap := float64(testkit.LiveHeap())
 
 		compare(b, late, early)
 		b.ReportMetric(lateHeap/earlyHeap, "heap-ratio")
 		b.ReportMetric(l.savedBytes(1)/l.savedBytes(0), "slot-ratio")
 	})
-}
-
-// liveHeap returns the bytes in use, apart from pools of scratch, which two collections empty.
-func liveHeap() float64 {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }
 
 func (l language) savedBytes(slot int) float64 {

@@ -3,7 +3,6 @@ package engine_test
 import (
 	"context"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/engine"
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 // smallBudget holds about 500 tokens of the tiny model, beside the slots of four streams.
@@ -159,19 +159,10 @@ func (f fixture) askOrLeave(e *engine.Engine, random *rand.Rand) {
 	}
 }
 
-// liveBytes leaves out the memory that waits for reuse, which two collections free.
-func liveBytes() int64 {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestTheBudgetBoundsTheRealHeap(t *testing.T) {
 	const budget = 1 << 20
 	f := load(t, chatFolder)
-	before := liveBytes()
+	before := testkit.LiveHeap()
 	e := f.start(engine.Options{Memory: budget, Streams: 1})
 	for seed := range 200 {
 		r := exactly(1, randomTokens(uint64(seed), 1+seed))
@@ -179,7 +170,7 @@ func TestTheBudgetBoundsTheRealHeap(t *testing.T) {
 		f.ask(e, r)
 	}
 	require.NotZero(t, e.Stats().Evictions)
-	used := liveBytes() - before
+	used := testkit.LiveHeap() - before
 	require.Less(t, used, int64(budget))
 	require.Greater(t, used, int64(budget/2), "most of the budget goes unused")
 }

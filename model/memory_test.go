@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/model"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/pool"
@@ -38,15 +39,6 @@ func allocated(f func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
-// live returns the bytes in use, apart from pools of scratch, which two collections empty.
-func live() int64 {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestForksShareTheCacheUntilAllAreFreed(t *testing.T) {
 	const tokens, bytesPerToken = 960, 2 * 2 * 8 * 4 // two layers each have a key and a value of 8 floats
 	const cacheBytes = tokens * bytesPerToken
@@ -54,14 +46,14 @@ func TestForksShareTheCacheUntilAllAreFreed(t *testing.T) {
 	states := f.NewStates(2)
 	prompt := [][]int{slices.Repeat([]int{5}, tokens-1)}
 	require.NoError(t, f.Serve(t.Context(), nil, prompt, states, between(none, 0)))
-	one := live()
+	one := testkit.LiveHeap()
 
 	require.NoError(t, f.Serve(t.Context(), nil, [][]int{{1}}, states, between(0, 1)))
-	require.InDelta(t, one, live(), cacheBytes/4, "the fork copied the cache")
+	require.InDelta(t, one, testkit.LiveHeap(), cacheBytes/4, "the fork copied the cache")
 	require.NoError(t, states.Free(0))
-	require.InDelta(t, one, live(), cacheBytes/4)
+	require.InDelta(t, one, testkit.LiveHeap(), cacheBytes/4)
 	require.NoError(t, f.Serve(t.Context(), nil, [][]int{nil}, states, between(none, 1)))
-	require.InDelta(t, one-cacheBytes, live(), cacheBytes/4, "an overwritten slot kept its pages")
+	require.InDelta(t, one-cacheBytes, testkit.LiveHeap(), cacheBytes/4, "an overwritten slot kept its pages")
 	runtime.KeepAlive(states)
 	runtime.KeepAlive(prompt)
 }
@@ -73,7 +65,7 @@ func TestScratchDoesNotGrowWithThePrompt(t *testing.T) {
 	f := openOn(t, dirOf("mamba2"), model.Options{Workers: 1}, simd.Fastest())
 	coldCall := func(tokens int) uint64 {
 		prompt := [][]int{make([]int, tokens)}
-		live()
+		testkit.LiveHeap()
 		return allocated(func() {
 			require.NoError(t, f.Serve(t.Context(), nil, prompt, f.NewStates(1), between(0, 0)))
 		})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/linattn/linattn/gla"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/nn"
 	"github.com/linattn/linattn/tensor"
 )
@@ -58,21 +59,12 @@ func TestRoundedWeightsAreSmall(t *testing.T) {
 	const out, in = 1024, 1024
 	weight := tensor.New[tensor.BFloat16](out, in)
 	for p, bits := range map[nn.Precision]float64{nn.Int8: 9, nn.Int4: 4.5} {
-		before := liveBytes()
+		before := float64(testkit.LiveHeap())
 		l := must(nn.NewLinearAs(p, weight, nil))
-		perWeight := 8 * (liveBytes() - before) / (out * in)
+		perWeight := 8 * (float64(testkit.LiveHeap()) - before) / (out * in)
 		require.Greater(t, perWeight, bits-0.6, p)
 		require.Less(t, perWeight, bits+0.1, p) // with the factors of the rotation
 		runtime.KeepAlive(l)
 	}
 	runtime.KeepAlive(weight)
-}
-
-// liveBytes returns the size of the heap without pooled scratch, which two collections free.
-func liveBytes() float64 {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }

@@ -7,23 +7,18 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 // held returns the bytes that a model keeps for some sequences, beyond what it does for a short one.
 // Its buffers only grow, so that is the most that they ever took.
 func held(t *testing.T, m *Model, lengths ...int) float64 {
-	heap := func() float64 {
-		runtime.GC()
-		runtime.GC() // the second empties the pools
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	mustBackward(t, m, randomBatch(m, 2))
-	before := heap()
+	before := testkit.LiveHeap()
 	mustBackward(t, m, randomBatch(m, lengths...))
 	defer runtime.KeepAlive(m)
-	return heap() - before
+	return float64(testkit.LiveHeap() - before)
 }
 
 func TestMemory(t *testing.T) {

@@ -4,7 +4,6 @@ package main
 
 import (
 	"os"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,6 +13,7 @@ import (
 	"github.com/linattn/linattn/cmd/linattn/internal/judge"
 	"github.com/linattn/linattn/internal/check/synth"
 	"github.com/linattn/linattn/internal/checkpoint/safetensors"
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 func openDump(t *testing.T, path string) *dump.File {
@@ -21,14 +21,6 @@ func openDump(t *testing.T, path string) *dump.File {
 	require.NoError(t, err)
 	t.Cleanup(file.Close)
 	return file
-}
-
-func liveHeap() int64 {
-	runtime.GC()
-	runtime.GC() // the first leaves what was in a sync.Pool
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
 
 func TestMemoryStaysNearTheFile(t *testing.T) {
@@ -54,10 +46,10 @@ func judgeInMemory(t *testing.T, s *sample) (*judge.Report, float64) {
 	require.NoError(t, err)
 
 	subject := judge.Case{File: openDump(t, path)}
-	before := liveHeap()
+	before := testkit.LiveHeap()
 	var peak int64
 	subject.Watch = func(string, func() float64) func() {
-		return func() { peak = max(peak, liveHeap()-before) }
+		return func() { peak = max(peak, testkit.LiveHeap()-before) }
 	}
 	r, err := subject.Judge()
 	require.NoError(t, err)

@@ -21,6 +21,7 @@ import (
 	"github.com/linattn/linattn/engine"
 	"github.com/linattn/linattn/internal/test/folder"
 	"github.com/linattn/linattn/internal/test/puppet"
+	"github.com/linattn/linattn/internal/test/testkit"
 )
 
 var requestsFlag = flag.Int("requests", 400, "how many requests TestLoad sends to its own server")
@@ -105,14 +106,6 @@ func (v *visitor) visit() (string, error) {
 	return response.Status, err
 }
 
-func heapInUse() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // This one empties the pools of buffers.
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestLoad(t *testing.T) {
 	const (
 		visitors = 8
@@ -125,7 +118,7 @@ func TestLoad(t *testing.T) {
 	before := runtime.NumGoroutine()
 	f := start(t, dir, setup{engine: engine.Options{Memory: budget, Streams: 4, Queue: 6}})
 	f.handler.log = slog.New(slog.DiscardHandler) // A buffer would grow.
-	heapBefore := heapInUse()
+	heapBefore := testkit.LiveHeap()
 
 	var mutex sync.Mutex
 	var peak int64
@@ -150,7 +143,7 @@ func TestLoad(t *testing.T) {
 	f.awaitIdle()
 
 	stats := f.engine.Stats()
-	growth := heapInUse() - heapBefore
+	growth := testkit.LiveHeap() - heapBefore
 	t.Logf("%v; the engine held at most %d bytes, and the heap grew by %d; %+v", endings, peak, growth, stats)
 	assert.LessOrEqual(t, peak, int64(budget))
 	assert.LessOrEqual(t, growth, int64(budget+slack))

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/tokenizer"
 	"github.com/linattn/linattn/train"
 )
@@ -296,11 +297,7 @@ func TestMemoryDoesNotGrowWithTheExamples(t *testing.T) {
 		require.NoError(t, err)
 		shuffled := set.All().Shuffled(1, 1)
 		defer runtime.KeepAlive(shuffled)
-		runtime.GC()
-		runtime.GC() // The second empties the pools.
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
+		return testkit.LiveHeap()
 	}
 	few := heapWith(1_000)
 	require.Less(t, heapWith(10_000)-few, int64(18_000), "want less than two bytes for an example")
