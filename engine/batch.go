@@ -171,12 +171,8 @@ func (b *batch) draw() { b.runner.Run(b, len(b.parts), b.drawingWorkers()) }
 
 func (b *batch) drawingWorkers() int {
 	const logitsPerWorker = 1 << 16 // Fewer do not pay for starting one.
-	worthwhile := float64(len(b.parts)*b.logits.Dim(1)) / logitsPerWorker
-	workers := work.Workers(0, worthwhile)
-	if b.workers > 0 {
-		return min(workers, b.workers)
-	}
-	return workers
+	logits := len(b.parts) * b.logits.Dim(1)
+	return work.WorthwhileWorkers(b.workers, float64(logits)/logitsPerWorker)
 }
 
 // Do implements [work.Job].

@@ -116,9 +116,12 @@ func (w *workshop) unlock() {
 // A save takes effect when it removes the old config, and ends when it moves the new one in.
 func pendingFiles(dir string) listing {
 	ready := filepath.Join(dir, workshopName, readyName)
+	if !isRealFolder(filepath.Dir(ready)) || !isRealFolder(ready) {
+		return nil
+	}
 	for _, config := range []string{configName, adapterConfigName} {
 		_, err := os.Lstat(filepath.Join(dir, config))
-		if !errors.Is(err, fs.ErrNotExist) || !isRealFolder(filepath.Dir(ready)) || !isRealFolder(ready) {
+		if !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		files := listing{}

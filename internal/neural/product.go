@@ -56,10 +56,7 @@ const encodingRows = 16
 
 func (b batch) encode(workers int) {
 	const elementsPerWorker = 1 << 16
-	worthwhile := work.Workers(0, float64(b.left.Rows)*float64(b.left.Cols)/elementsPerWorker)
-	if workers > 0 {
-		worthwhile = min(worthwhile, workers)
-	}
+	worthwhile := work.WorthwhileWorkers(workers, float64(b.left.Rows)*float64(b.left.Cols)/elementsPerWorker)
 	b.inputs.Resize(b.right, b.left.Rows)
 	if b.leftIsTransposed() {
 		tasks := b.inputs.Slabs() * work.CeilDiv(b.left.Rows, transposingRows)

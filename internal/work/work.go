@@ -39,6 +39,16 @@ func Workers(asked int, worthwhile float64) int {
 	return min(asked, runtime.GOMAXPROCS(0))
 }
 
+// WorthwhileWorkers returns as many workers as a call of some size pays for, in the units of [Workers].
+// That is no more than the limit, unless the limit is 0.
+func WorthwhileWorkers(limit int, worthwhile float64) int {
+	workers := Workers(0, worthwhile)
+	if limit > 0 {
+		return min(workers, limit)
+	}
+	return workers
+}
+
 // A Scheduler runs the tasks of a job as a [Runner] does: it starts them in order, on up to so many
 // workers, and returns when all are done.
 type Scheduler interface {

@@ -10,9 +10,7 @@ func convert(to, from element) func(*asm) {
 			narrower = to
 		}
 		a.prepareTail("dst", narrower)
-		scale, bias := a.vec(), a.vec()
-		a.broadcastArg(scale, a.slot("scale"))
-		a.broadcastArg(bias, a.slot("bias"))
+		scale, bias := a.splatArg("scale"), a.splatArg("bias")
 		round := func(vec) {}
 		if to == bf16 {
 			round = a.bfloat16Rounder()

@@ -35,8 +35,7 @@ func addProduct(a *asm) {
 // fill describes dst = value.
 func fill(a *asm) {
 	a.prepareTail("dst", f32)
-	dst, value := a.walk("dst", f32), a.vec()
-	a.broadcastArg(value, a.slot("value"))
+	dst, value := a.walk("dst", f32), a.splatArg("value")
 	a.eachRow("dst", []walker{dst}, func() {
 		a.eachVector(func(s strip, v int) { a.store(a.in(dst.row, s, v, f32), value, f32, s.extent) })
 	})

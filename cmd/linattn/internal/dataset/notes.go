@@ -18,14 +18,20 @@ type note struct {
 func (r *reader) note(format string, args ...any) {
 	const mostKinds = 16 // Every line could have a key of its own.
 	text := fmt.Sprintf(format, args...)
-	find := func() int { return slices.IndexFunc(r.notes, func(n note) bool { return n.text == text }) }
-	if find() < 0 && len(r.notes) >= mostKinds {
+	i := r.notes.indexOf(text)
+	if i < 0 && len(r.notes) >= mostKinds {
 		text = "more keys or texts are not used as they are"
+		i = r.notes.indexOf(text)
 	}
-	if find() < 0 {
+	if i < 0 {
+		i = len(r.notes)
 		r.notes = append(r.notes, note{text: text, firstPlace: r.place()})
 	}
-	r.notes[find()].count++
+	r.notes[i].count++
+}
+
+func (all notes) indexOf(text string) int {
+	return slices.IndexFunc(all, func(n note) bool { return n.text == text })
 }
 
 func (all notes) lines() (lines []string) {
