@@ -14,7 +14,8 @@ const (
 	// shortestPiece keeps snapshots apart. Reading fewer tokens costs little more than a step does.
 	shortestPiece = 16
 
-	// snapshotInterval is the most that is read again after a change within a long message.
+	// snapshotInterval is about the most that is read again after a change within a long message. The snapshot
+	// is taken at the first cut past each multiple of it.
 	snapshotInterval = 1024
 )
 

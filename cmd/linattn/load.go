@@ -81,10 +81,15 @@ func (c console) findModelFiles(name, adapter string) (files modelFiles, err err
 		}
 	}
 	files.tokenizer = files.dir
-	if _, err := os.Stat(filepath.Join(files.adapter, "tokenizer.json")); err == nil && files.adapter != "" {
+	if files.adapter != "" && hasTokenizer(files.adapter) {
 		files.tokenizer = files.adapter
 	}
 	return files, nil
+}
+
+func hasTokenizer(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "tokenizer.json"))
+	return err == nil
 }
 
 // baseOf returns the path or the hub id of the base, if a folder has only an adapter and that names one.

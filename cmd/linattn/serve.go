@@ -146,7 +146,9 @@ func serveUntilSignal(listener net.Listener, handler http.Handler, e *engine.Eng
 	second, stop := catch(context.Background(), signals...)
 	defer stop()
 	opt.Log.Info("finishing the running answers; another signal ends them")
-	if err := server.Shutdown(second); second.Err() == nil {
+	err := server.Shutdown(second)
+	wasInterrupted := second.Err() != nil
+	if !wasInterrupted {
 		return err
 	}
 

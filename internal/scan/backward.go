@@ -172,8 +172,8 @@ func (w *worker) storeStateGradients() {
 }
 
 // loadStates starts each head from its part of an operand, or from zeros if that is nil.
-// If there is a snapshot, the task's only head starts from that instead.
-func (w *worker) loadStates(states *operand.Operand, from *snapshot) {
+// If there is a waypoint, the task's only head starts from that instead.
+func (w *worker) loadStates(states *operand.Operand, from *waypoint) {
 	if from != nil {
 		w.loadState(w.heads[0], simd.AsView(from.stored))
 		return

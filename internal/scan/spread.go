@@ -12,8 +12,8 @@ import (
 //
 // Taking S or dS through time never mixes their columns, but most gradients are sums over those.
 // So in the first round, scouts each take some columns through the whole sequence. They compute no
-// gradient, and leave a snapshot at each border between two stretches of time. In the second round,
-// each task runs the usual sweeps on all the columns of one stretch, starting from those snapshots.
+// gradient, and leave a waypoint at each border between two stretches of time. In the second round,
+// each task runs the usual sweeps on all the columns of one stretch, starting from those waypoints.
 //
 // No sum changes its order, so the bits are those of a single worker. The price is the scouts'
 // work, which a call pays only if it has workers that would otherwise be idle.
@@ -39,7 +39,7 @@ type cutHead struct {
 }
 
 // A border has S and dS between two stretches.
-type border struct{ state, gradient snapshot }
+type border struct{ state, gradient waypoint }
 
 // chooseStretches sets the length of a stretch for so many workers, and returns how many stretches
 // the longest sequence then has.
@@ -47,8 +47,10 @@ func (j *job) chooseStretches(workers int) int {
 	if j.plan.longest == 0 || !j.op.hasQueries() {
 		return 1
 	}
-	// Short sequences count as fractions of the longest. Up to a quarter fits in the gaps.
-	sequences := int(float64(j.B*j.T)/float64(j.plan.longest) + 0.75)
+	// All the tokens together are as much work as so many sequences of the longest length. That number is
+	// rounded up, unless its fraction is under a quarter, since so little fits between the other tasks.
+	const negligibleShare = 0.25
+	sequences := int(float64(j.B*j.T)/float64(j.plan.longest) + (1 - negligibleShare))
 	ways := workers / sequences / j.H
 	if ways < 2 {
 		return 1

@@ -10,8 +10,8 @@ import (
 type stretch struct {
 	first, end int
 
-	state    *snapshot // S before the stretch, or nil if that starts the sequence
-	gradient *snapshot // dS after the stretch, or nil if that ends the sequence
+	state    *waypoint // S before the stretch, or nil if that starts the sequence
+	gradient *waypoint // dS after the stretch, or nil if that ends the sequence
 }
 
 func (s *stretch) has(tile int) bool { return s.first <= tile && tile < s.end }
@@ -26,9 +26,9 @@ func (t *tiling) whole() stretch { return stretch{end: t.count} }
 // set apart goes with the last.
 func (t *tiling) stretches(length int) int { return max(work.CeilDiv(t.bodyTiles(), length), 1) }
 
-// A snapshot is all that a sweep has of a head between two chunks. It keeps a pending decay apart
+// A waypoint is all that a sweep has of a head between two chunks. It keeps a pending decay apart
 // from the matrix, so a sweep that resumes from it gets the bits of one that never stopped.
-type snapshot struct {
+type waypoint struct {
 	stored, logDecay, carry simd.Mat
 	decayPending            bool
 
@@ -36,14 +36,14 @@ type snapshot struct {
 }
 
 // resize readies s for the states of a job.
-func (s *snapshot) resize(j *job) {
+func (s *waypoint) resize(j *job) {
 	s.stored = s.storedBuffer.Mat(j.rows, j.cols)
 	s.logDecay = s.decayBuffer.Mat(1, j.GateWidth)
 	s.carry = s.carryBuffer.Mat(1, j.cols)
 }
 
 // save takes the columns of a worker's only head. Other workers may save other columns meanwhile.
-func (s *snapshot) save(w *worker) {
+func (s *waypoint) save(w *worker) {
 	h, own := w.heads[0], columns{first: w.task.firstCol, count: w.task.cols}
 	w.storeState(h, own.of(simd.AsView(s.stored)))
 	copy(s.carry.Row(0)[own.first:], h.carry.Row(0))
@@ -54,8 +54,8 @@ func (s *snapshot) save(w *worker) {
 	}
 }
 
-// resume gives the rest of the snapshot to a head that has loaded its matrix.
-func (s *snapshot) resume(h *head) {
+// resume gives the rest of the waypoint to a head that has loaded its matrix.
+func (s *waypoint) resume(h *head) {
 	copy(h.carry.Row(0), s.carry.Row(0))
 	copy(h.states[0].logDecay.Row(0), s.logDecay.Row(0))
 	h.states[0].decayPending = s.decayPending

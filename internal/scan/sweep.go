@@ -9,7 +9,7 @@ const forwards, backwards direction = false, true
 type sweepRun struct {
 	*Sweep
 	direction direction
-	from      *snapshot // where the sweep resumes, or nil if it starts at an end of the sequence
+	from      *waypoint // where the sweep resumes, or nil if it starts at an end of the sequence
 
 	// needsLastState says whether the caller wants the state after the sweep. If not, the last
 	// tile does not update it.

@@ -67,8 +67,9 @@ func (c *Coding) levelRange() (lowest, highest int) {
 	return math.MinInt8, math.MaxInt8
 }
 
-// hasEvenLevels reports whether the codes, from 0 on, stand for every whole number from the lowest level to the highest.
-func (c *Coding) hasEvenLevels() bool {
+// hasConsecutiveLevels reports whether code 0 is the lowest level, code 1 is the next whole number, and so on
+// up to the highest.
+func (c *Coding) hasConsecutiveLevels() bool {
 	lowest, highest := c.levelRange()
 	count := highest - lowest + 1
 	if count > 1<<c.Bits {

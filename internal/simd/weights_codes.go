@@ -151,10 +151,12 @@ func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
 			*dst.codes.at(row, col) = words[0] | words[1]<<4
 			*dst.codes.at(row+1, col) = words[2] | words[3]<<4
 		case 6:
-			// The top two bits of each row's bytes flip two bits of the fourth word's, and nothing else.
-			flips := words[3] ^ fourthWord(words[0], words[1], words[2])
+			// Each byte of the three rows has two spare bits at its top. Setting one flips one bit of what
+			// fourthWord gives, so they are set wherever that would otherwise be wrong.
+			wrongBits := words[3] ^ fourthWord(words[0], words[1], words[2])
 			for k := range 3 {
-				*dst.codes.at(row+k, col) = words[k] | flips<<(6-2*k)&(0xc0*eachByte)
+				spareBits := (wrongBits << (6 - 2*k)) & (0xc0 * eachByte)
+				*dst.codes.at(row+k, col) = words[k] | spareBits
 			}
 		case 8:
 			for k, word := range words {
@@ -164,6 +166,7 @@ func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
 	}
 }
 
+// eachByte times a byte is a word with four copies of that byte.
 const eachByte = 0x01010101
 
 // fourthWord returns the last word of a round of 6-bit codes, given its three rows. Masking each row's top bits

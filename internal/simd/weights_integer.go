@@ -22,19 +22,30 @@ type integerEncoding struct {
 	correction correction
 }
 
-// A correction makes the word that a group's sums start from, which takes away what the weights' bytes have
-// above their levels. That word is low·lowFactor&lowMask + high·highFactor, where low is the sum of the first
-// two inputs of every four, and high that of the others.
+// A correction says how to make the word that a group's sums start from. A weight's byte is its level plus a
+// constant, so the products are too large by that constant times the sum of the inputs. The word cancels that.
+//
+// With short sums, each half of the word has a sum of its own. The low half takes the first two of every four
+// inputs, and the high half takes the other two.
 type correction struct{ lowFactor, lowMask, highFactor int32 }
+
+// word returns it, given the sums of the inputs that belong to each half.
+func (c correction) word(lowSum, highSum int32) int32 {
+	low := (lowSum * c.lowFactor) & c.lowMask
+	high := highSum * c.highFactor
+	return low + high
+}
 
 func newIntegerEncoding(set Set, features Features, coding Coding) integerEncoding {
 	e := integerEncoding{codeSlabs: newCodeSlabs(set, coding, 4*slabWords), features: features}
 	e.correction = correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}
-	switch {
-	case !set.limitsPairs(features):
-	case e.zero == 128:
+	if !set.limitsPairs(features) {
+		return e
+	}
+	fillsBytes := e.zero == 128
+	if fillsBytes {
 		e.pairFactor = (1 + 0x1p-20) / 128 // with a margin for rounding
-	case coding.hasEvenLevels():
+	} else if coding.hasConsecutiveLevels() {
 		e.tryShortSums()
 	}
 	return e
@@ -49,7 +60,8 @@ func (e *integerEncoding) tryShortSums() {
 		centre = (lowest + highest + 1) / 2
 	}
 	farthest := max(centre-lowest, highest-centre)
-	if farthest*abi.Int8Max*e.GroupInputs/2 > math.MaxInt16 {
+	largestSum := farthest * abi.Int8Max * e.GroupInputs / 2 // Each half of a word takes half of the inputs.
+	if largestSum > math.MaxInt16 {
 		return
 	}
 	e.features |= shortSums
@@ -80,8 +92,10 @@ func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	// From this many rows on, decoding the weights once costs less than doing so for each tile.
 	const manyRows = 9
 	inBlocks := e.features.Has(MatrixInt8) && p.dst.Rows >= blockRows
-	if last := p.dst.Rows - 1; inBlocks && last%2 == 0 {
+	hasUnpairedRow := p.dst.Rows%2 == 1
+	if inBlocks && hasUnpairedRow {
 		// Blocks take the rows in pairs. The sums are exact, so a row has the same bits from either kernel.
+		last := p.dst.Rows - 1
 		e.multiply(set, p.rowRange(0, last), scratch)
 		e.multiply(set, p.rowRange(last, 1), scratch)
 		return
@@ -145,16 +159,20 @@ func roundToBytesGo(dst, x Mat, groups, groupInputs int, pairFactor, shift float
 			values := x.Row(i)[group*groupInputs:][:groupInputs]
 			scale := groupScale(values, pairFactor)
 			inverse := 1 / scale
-			var sums [2]int32
+			var lowSum, highSum int32
 			for k, value := range values {
 				level := int32(math.RoundToEven(float64(value) * float64(inverse)))
 				bytes[group*groupInputs+k] = byte(level + int32(shift-shifter))
-				sums[k/2%2] += level
+				if k%4 < 2 {
+					lowSum += level
+				} else {
+					highSum += level
+				}
 			}
 			head := headOf(dst, i, group)
 			head[abi.GroupScale] = scale
-			*(*int32)(unsafe.Pointer(&head[abi.GroupCorrection])) = sums[0]*c.lowFactor&c.lowMask + sums[1]*c.highFactor
-			head[abi.GroupSum] = float32(sums[0]+sums[1]) * scale
+			*(*int32)(unsafe.Pointer(&head[abi.GroupCorrection])) = c.word(lowSum, highSum)
+			head[abi.GroupSum] = float32(lowSum+highSum) * scale
 		}
 	}
 }

@@ -154,7 +154,9 @@ type slabProduct struct {
 
 // rowRange returns the product for n of the rows, from row first.
 func (p slabProduct) rowRange(first, n int) slabProduct {
-	p.dst, p.addend, p.x = p.dst.RowRange(first, n), p.addend.RowRange(first, n), p.x.RowRange(first, n)
+	p.dst = p.dst.RowRange(first, n)
+	p.addend = p.addend.RowRange(first, n)
+	p.x = p.x.RowRange(first, n)
 	return p
 }
 

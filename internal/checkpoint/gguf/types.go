@@ -66,13 +66,13 @@ var types = map[uint32]*Type{
 
 // These codings have only their levels. flat or nested adds the groups and the scales.
 var (
-	twoBits         = evenLevels(0, 4)
-	threeBitsSigned = evenLevels(-4, 8)
-	fourBits        = evenLevels(0, 16)
-	fourBitsSigned  = evenLevels(-8, 16)
-	fiveBits        = evenLevels(0, 32)
-	fiveBitsSigned  = evenLevels(-16, 32)
-	sixBitsSigned   = evenLevels(-32, 64)
+	twoBits         = consecutiveLevels(0, 4)
+	threeBitsSigned = consecutiveLevels(-4, 8)
+	fourBits        = consecutiveLevels(0, 16)
+	fourBitsSigned  = consecutiveLevels(-8, 16)
+	fiveBits        = consecutiveLevels(0, 32)
+	fiveBitsSigned  = consecutiveLevels(-16, 32)
+	sixBitsSigned   = consecutiveLevels(-32, 64)
 	nonlinearLevels = simd.Coding{
 		Bits:   4,
 		Levels: [16]int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
@@ -87,8 +87,8 @@ var fourBitFloats = simd.Coding{
 	Format:      simd.BFloat16,
 }
 
-// evenLevels returns the coding of so many whole numbers in a row.
-func evenLevels(lowest, count int) simd.Coding {
+// consecutiveLevels returns the coding of so many whole numbers in a row.
+func consecutiveLevels(lowest, count int) simd.Coding {
 	if count > 16 {
 		return simd.Coding{Bits: 6, Lowest: lowest, Highest: lowest + count - 1}
 	}

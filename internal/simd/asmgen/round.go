@@ -55,7 +55,8 @@ func roundToBytes(a *asm) {
 				a.storeLowBytes(address{base: to}, spare)
 				a.addConst(to, a.lanes)
 			})
-			// The first lane gets the low sum of simd.correction, and its neighbour the high one.
+			// This computes simd.correction.word. Adding up the lanes at every distance but 2 leaves the low sum
+			// in lane 0 and the high sum in lane 2, which the swap then brings to lane 0 of neighbours.
 			for distance := a.lanes / 2; distance >= 1; distance /= 2 {
 				if distance != 2 {
 					a.swapLanes(spare, sum, distance)
