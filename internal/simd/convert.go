@@ -56,15 +56,17 @@ func (set Set) Copy(dst, src Mat) { set.copy32(dst, src, 1, NegativeZero) }
 // Scale sets dst = scale·src. dst may be src.
 func (set Set) Scale(dst, src Mat, scale float32) { set.copyAffine(dst, src, scale, NegativeZero) }
 
-// copyAffine sets dst = src·scale + bias, as do the conversions below. It moves a single column
+// copyAffine sets dst = src·scale + bias, as do the conversions below. It moves one or two columns
 // without vectors, whose masks would cost more than the copy.
 func (set Set) copyAffine(dst, src Mat, scale, bias float32) {
-	if dst.Cols > 1 {
+	if dst.Cols > 2 {
 		set.copy32(dst, src, scale, bias)
 		return
 	}
-	for i := range dst.Rows {
-		*dst.at(i, 0) = *src.at(i, 0)*scale + bias
+	for j := range dst.Cols {
+		for i := range dst.Rows {
+			*dst.at(i, j) = *src.at(i, j)*scale + bias
+		}
 	}
 }
 
