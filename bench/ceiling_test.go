@@ -67,7 +67,7 @@ func BenchmarkShape(b *testing.B) {
 // BenchmarkAllCores times the call that bench/peers holds the frameworks against.
 func BenchmarkAllCores(b *testing.B) {
 	allCores := rule.Options{Workers: runtime.GOMAXPROCS(0)}
-	for _, op := range []*rule.Rule{rules.GLA, rules.Delta} {
+	for _, op := range []*rule.Rule{rules.GLA, rules.Delta, rules.DPLR} {
 		eachCase(b, timedGates(op), fmt.Sprintf("rule=%v/", op), func(b *testing.B, gate synth.Gate, p pass) {
 			measure(b, prepare[float32](b, synth.Standard(op, gate), p, allCores))
 		})

@@ -1,5 +1,6 @@
 """Draws the benchmark lines on standard input: chart.py OUT.svg SUITE."""
 
+import math
 import re
 import sys
 from collections import defaultdict
@@ -35,9 +36,11 @@ def main(path: str, suite: str) -> None:
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "linattn", "font.size": 9})
     bars = max(len(times) for times in cases.values())
-    figure, panels = plt.subplots(4, 2, figsize=(9, 2 + bars), layout="constrained")
+    rows = math.ceil(len(cases) / 2)
+    figure = plt.figure(figsize=(9, rows * (2 + bars) / 4), layout="constrained")
     figure.suptitle(chart_title + " (shorter is faster)")
-    for panel, (title, times) in zip(panels.flat, cases.items(), strict=True):
+    for number, (title, times) in enumerate(cases.items(), start=1):
+        panel = figure.add_subplot(rows, 2, number)
         names = sorted(times, key=times.__getitem__, reverse=True)
         colours = ["#007d9c" if name == "linattn" else "#b4bcc2" for name in names]
         panel.bar_label(panel.barh(names, [times[name] for name in names], color=colours), fmt="%.0f", padding=3)

@@ -20,7 +20,7 @@ INPUTS = ("q", "k", "v", "g", "beta")
 RUNS = 15  # of each case, shared among its tunings
 
 # Arrays are [1,T,H,·], and named as `linattn check` names them. "do" asks for gradients,
-# and "beta" for the delta rule.
+# "beta" for the delta rule, and "a" for DPLR.
 Arrays = dict[str, NDArray[np.float32]]
 Call = Callable[[], Mapping[str, Any]]
 
@@ -40,6 +40,10 @@ def arguments(rule: str, gate: str, backward: bool) -> Arrays:
     if rule == "delta":  # the peers get their keys normalised, while linattn does that itself
         arrays["k"] /= np.linalg.norm(arrays["k"], axis=-1, keepdims=True)
         arrays["beta"] = rng.random((1, TOKENS, HEADS, 1), dtype=np.float32)
+    if rule == "dplr":  # as in RWKV-7
+        a = normal(WIDTH)
+        arrays["a"] = a / np.linalg.norm(a, axis=-1, keepdims=True)
+        arrays["b"] = -arrays["a"] * rng.random(a.shape, dtype=np.float32)
     return arrays | {"g": gates.astype(np.float32)}
 
 
@@ -68,9 +72,15 @@ def report(peer: str, case: str, times: Sequence[float], benchmark: str, *flags:
     print(f"BenchmarkPeer/peer={peer}/{case}\t{len(times)}\t{figures}", flush=True)
 
 
-def race(peer: str, tunings: Callable[[Arrays], Sequence[Call]], rules: Sequence[str], passes: int = 2) -> None:
+def race(
+    peer: str,
+    tunings: Callable[[Arrays], Sequence[Call]],
+    rules: Sequence[str],
+    passes: int = 2,
+    gates: Sequence[str] = ("token", "key"),
+) -> None:
     """Reports each case of some rules, from the fastest of a peer's tunings."""
-    for rule, gate, name in product(rules, ("token", "key"), ("forward", "forward+backward")[:passes]):
+    for rule, gate, name in product(rules, gates, ("forward", "forward+backward")[:passes]):
         case, arrays, times = f"rule={rule}/gate={gate}/pass={name}", arguments(rule, gate, name != "forward"), []
         calls = tunings(arrays)
         for call in calls:
