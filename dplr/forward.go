@@ -11,9 +11,9 @@ func feedBack(t *scan.Tile, b *simd.Buffer, x, keys *scan.Keys) simd.Mat {
 	// The first row is the last read of the previous tile, and this tile's reads follow.
 	reads := t.Scratch(b, scan.V).Top(1 + t.Len)
 	t.Kernels.Copy(reads.Top(1), t.Carry())
-	t.Read(reads.RowRange(1, t.Len), x, 1)
+	weights := t.ReadBeforeWrite(reads.RowRange(1, t.Len), x, keys)
 	// Those reads lack the writes that the tile is about to make, which substitution adds.
-	t.Kernels.Substitute(reads, t.Scores(x, keys))
+	t.Kernels.Substitute(reads, weights)
 	t.Kernels.Copy(t.Carry(), reads.RowRange(t.Len, 1))
 
 	written := t.Write(keys)

@@ -83,7 +83,10 @@ func (w *worker) scaledRows(buffer *simd.Buffer, v vectors, n, queries int) simd
 }
 
 // prefetch has the next matrix products fetch a view.
-func (w *worker) prefetch(view simd.View) { w.Prefetch(view.Footprint(), 0, view.Rows) }
+func (w *worker) prefetch(view simd.View) {
+	w.FindPages(view.Footprint(), 0, view.Rows)
+	w.Prefetch(view.Footprint(), 0, view.Rows)
+}
 
 // prefetchScratch is prefetch for a matrix of our own, whose padding may be fetched too.
 func (w *worker) prefetchScratch(m simd.Mat) { w.prefetch(simd.AsView(m.Columns(0, m.Stride))) }

@@ -34,6 +34,7 @@ type gateGradient struct {
 	sum   simd.Mat // the gradient of the next gate
 	mass  simd.Mat // Σ|dg| since the latest checkpoint
 	exact simd.Mat // the gradient at the checkpoint in hand
+	drift simd.Mat // what has been taken out since the latest checkpoint
 
 	sumBuffer simd.Buffer
 }
@@ -78,10 +79,11 @@ func (w *worker) bindGateGradients() (keys, queries termCollector) {
 	for _, h := range w.heads {
 		g := &h.gateGradient
 		w.bindRecord(&g.record, h.views[DG])
-		sums := g.sumBuffer.Mat(3, w.job.GateWidth)
+		sums := g.sumBuffer.Mat(4, w.job.GateWidth)
 		g.sum = sums.RowRange(0, 1)
 		g.mass = sums.RowRange(1, 1)
 		g.exact = sums.RowRange(2, 1)
+		g.drift = sums.RowRange(3, 1)
 	}
 	w.keyTerms.worker = w
 	w.queryTerms.worker = w
@@ -197,7 +199,8 @@ func (g *gateGradient) removeDrift(kernels simd.Set, rows simd.Mat) {
 	}
 	columnTotals := g.sum
 	clear(columnTotals.Row(0))
-	kernels.RemoveDrift(rows, rates, columnTotals)
+	clear(g.drift.Row(0))
+	kernels.RemoveDrift(rows, rates, g.drift, columnTotals)
 	g.totals = append(g.totals, total(columnTotals))
 }
 

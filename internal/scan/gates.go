@@ -28,6 +28,8 @@ type gates struct {
 	across  simd.Mat // the decay from the start of the tile to its end
 	spans   simd.Mat // both of them
 
+	keys []simd.Mat // of the writes that are being scored
+
 	betweenBuffer, tableBuffer, spanBuffer simd.Buffer
 }
 
@@ -63,11 +65,11 @@ func (g *gates) load(w *Window, parts []*state) {
 		g.kernels.AddRows(g.across, logDecays)
 		g.kernels.ExpRows(g.spans, g.spans)
 	}
-	for _, s := range parts {
-		g.kernels.AddRows(s.logDecay, logDecays)
+	g.kernels.Decays(decays, parts[0].logDecay, logDecays)
+	for _, s := range parts[1:] {
+		copy(s.logDecay.Row(0), parts[0].logDecay.Row(0))
 	}
 
-	g.kernels.ExpRows(decays, logDecays)
 	g.kernels.Fill(g.between.RowRange(rowOfOnes, 1), 1)
 	if g.scalar {
 		g.kernels.PairwiseDecays(g.table, g.between.Top(w.Len+1))
@@ -100,27 +102,42 @@ func (g *gates) toEnd(dst, keys simd.Mat) {
 	g.kernels.CumulativeProduct(dst.Reverse(), keys.Reverse(), later.Reverse())
 }
 
-// scores sets w[j][i] to the dot product of x[i] with keys[j] decayed from j to i, where the
-// keys are those of the tile's nth write. It returns what [gates.sinceStart] would for x.
-func (g *gates) scores(w, spare simd.Mat, x, keys *Keys, n int) decayed {
-	if g.scalar {
-		g.kernels.Product(w, x.dotsWith(g.kernels, keys, n), g.table.RowRange(1, x.Rows))
+// scores sets w[j][i] to the dot product of x[i] with a write's key decayed from j to i. The scores
+// of the nth write start at row n·[TileSize] of w. It returns what [gates.sinceStart] would for x.
+func (g *gates) scores(w, spare simd.Mat, x *Keys, writes []*Keys) decayed {
+	if g.scalar || len(writes) == 0 {
+		for n, keys := range writes {
+			dots := x.dotsWith(g.kernels, keys, n)
+			g.kernels.Product(scoresOf(w, n).Top(x.Rows), dots, g.table.RowRange(1, x.Rows))
+		}
 		return g.sinceStart(spare, x.Mat)
 	}
-	g.kernels.DecayedScores(w, padded(spare), padded(x.Mat), padded(keys.Mat), g.between)
+
+	g.keys = g.keys[:0]
+	for _, keys := range writes {
+		g.keys = append(g.keys, keys.Mat)
+	}
+	g.kernels.DecayedScores(scoresOf(w, 0), spare, padded(x.Mat), g.between, g.keys)
+	clear(g.keys) // they may point into the caller's memory
 	return decayed{vectors: spare, rowFactors: simd.Ones(x.Rows)}
 }
 
-// addKeys scales the rows of dst by rowFactors, which are from [gates.sinceStart] or are ones.
-// It then adds to dst[i] the sum over j < i of w[j][i] times keys[j] decayed from j to i.
-// The diagonal of w must be zero, and w is overwritten.
-func (g *gates) addKeys(dst, rowFactors, w, keys simd.Mat) {
-	if g.scalar {
-		g.kernels.Product(w, w, g.table.RowRange(1, dst.Rows))
-		g.kernels.Causal(dst, rowFactors, dst, w, keys)
+// scoresOf returns the scores of the nth write.
+func scoresOf(w simd.Mat, n int) simd.Mat { return w.RowRange(n*TileSize, TileSize) }
+
+// sumKeys finishes a transposed read of the state before the tile, as [simd.Set.SumKeys] does, with
+// all the decays in between. It overwrites the weights.
+func (g *gates) sumKeys(dst, read simd.Mat, own *simd.OwnKeys) {
+	rowFactors := g.sinceStart(read, read).rowFactors
+	if !g.scalar {
+		g.kernels.SumDecayedKeys(dst, read, g.between, own)
 		return
 	}
-	g.kernels.AddDecayedKeys(padded(dst), w, padded(keys), g.between)
+	for n := range own.Writes {
+		weights := own.Weights.EveryNth(n, own.Writes)
+		g.kernels.Product(weights, weights, g.table.RowRange(1, dst.Rows))
+	}
+	g.kernels.SumKeys(dst, read, rowFactors, own)
 }
 
 // scaleKeys sets each row of dst to that of x times one row of decays, which may be one wide.

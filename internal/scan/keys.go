@@ -46,7 +46,7 @@ func (c *keyCache) forget() {
 // stream of scratch, so that must always be filled.
 func (k *Keys) Claim(w *Window, s Stream) (mustFill bool) {
 	current := k.serial > w.keyCache.expired && k.stream == s
-	if current && w.sharesWithPrevious(s) {
+	if current && w.job.sharesWithPrevious(s, w.head.index) {
 		return false
 	}
 	w.keyCache.loads++
@@ -56,10 +56,10 @@ func (k *Keys) Claim(w *Window, s Stream) (mustFill bool) {
 	return true
 }
 
-// sharesWithPrevious reports whether the head has the same rows of a stream as the head before it.
-func (w *Window) sharesWithPrevious(s Stream) bool {
-	group := w.job.layouts[s.plain()].group
-	return group > 1 && w.head.index%group != 0
+// sharesWithPrevious reports whether a head has the same rows of a stream as the head before it.
+func (j *job) sharesWithPrevious(s Stream, head int) bool {
+	group := j.layouts[s.plain()].group
+	return group > 1 && head%group != 0
 }
 
 // Load makes k the window's rows of a stream, and returns it.

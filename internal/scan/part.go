@@ -1,31 +1,35 @@
 package scan
 
-import "github.com/linattn/linattn/internal/simd"
+import (
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd"
+)
 
 // A Part is some columns of a head's state, during one tile. Each part has its own writes, and all
 // have the same gates.
 type Part struct {
 	tile   *Tile
 	state  *state
-	writes []write // those of this head and tile so far
-}
+	writes []*Keys // the keys of this head's writes in the tile so far
 
-// A write is a key and a value for each token of the tile.
-type write struct {
-	keys   *Keys
-	values simd.Mat
+	gathered  int // how many writes have their keys in keyBuffer: see [Part.keysByToken]
+	keyBuffer simd.Buffer
 }
 
 // Write adds keysₜ·valuesₜᵀ to the state at each token, after that token's decay. It returns
 // the values, which the caller must fill before it reads again.
 func (p *Part) Write(keys *Keys) (values simd.Mat) {
 	t := p.tile
-	s := p.state
-	row := s.past + len(p.writes)*t.Len
-	t.gates.toEnd(s.keys.RowRange(row, t.Len), keys.Mat)
-	values = s.values.RowRange(row, t.Len)
-	p.writes = append(p.writes, write{keys: keys, values: values})
-	return values
+	n := len(p.writes)
+	p.writes = append(p.writes, keys)
+	t.gates.toEnd(p.rowsOf(p.state.keys, n), keys.Mat)
+	return p.rowsOf(p.state.values, n)
+}
+
+// rowsOf returns the rows for the tile's nth write, in the state's keys or values.
+func (p *Part) rowsOf(written simd.Mat, n int) simd.Mat {
+	return written.RowRange(p.state.past+n*p.tile.Len, p.tile.Len)
 }
 
 // WriteStreams is a [Part.Write] whose keys are one stream, and whose values are scale times another.
@@ -39,48 +43,32 @@ func (p *Part) WriteStreams(loader Loader, keys, values Stream, scale float32) {
 //
 // Each result has two parts: a read of the state before the tile, and the tile's own values up
 // to that token, weighted by the scores of x with their keys.
-func (p *Part) Read(dst simd.Mat, x *Keys, scale float32) {
-	t := p.tile
-	// The scores come first, since the state will push the keys out of the L1 cache.
-	weights := t.pairScratch(max(len(p.writes), 1))
-	queries := p.scoreWrites(weights, x)
-	if scale != 1 {
-		weights = weights.Top(len(p.writes) * t.Len)
-		t.Kernels.Scale(weights, weights, scale)
-		scaled := simd.ColumnOf(t.buffers.rowFactors.Floats(t.Len))
-		t.Kernels.Scale(scaled, queries.rowFactors, scale)
-		queries.rowFactors = scaled
-	}
+func (p *Part) Read(dst simd.Mat, x *Keys, scale float32) { p.read(dst, x, scale, p.writes) }
 
-	if len(p.writes) == 0 {
-		p.state.read(t, dst, queries.vectors)
-		factorsAreOnes := !t.gates.scalar && scale == 1
-		if !factorsAreOnes {
-			t.Kernels.ScaleRows(dst, queries.rowFactors, dst)
-		}
-		return
-	}
-	sum, factors := t.buffers.stateSums.Mat(TileSize, dst.Cols).Top(t.Len), queries.rowFactors
-	p.state.read(t, sum, queries.vectors)
-	for n, w := range p.writes {
-		t.Kernels.Causal(dst, factors, sum, weights.RowRange(n*t.Len, t.Len), w.values)
-		sum, factors = dst, simd.Ones(t.Len) // later writes add to this result
-	}
+// ReadBeforeWrite is a [Part.Read] for a rule whose next write has these keys, and values that
+// depend on the read. It returns how much that write would add to it, so that the rule can solve for
+// them. Element [j][i] is the weight of token j's value for token i, where j ≤ i. The weights are
+// valid until the next read.
+func (p *Part) ReadBeforeWrite(dst simd.Mat, x, keys *Keys) (weights simd.Mat) {
+	made := len(p.writes)
+	p.writes = slices.Grow(p.writes, 1) // so that the append below allocates nothing
+	scores := p.read(dst, x, 1, append(p.writes, keys))
+	return scoresOf(scores, made).Top(p.tile.Len)
 }
 
-// scoreWrites fills weights with the scores of x against the keys of each write. It returns x
-// decayed since the start of the tile, which scoring gives for nothing.
-func (p *Part) scoreWrites(weights simd.Mat, x *Keys) decayed {
+// read scores x against some keys, which start with those of the writes, and returns those scores.
+func (p *Part) read(dst simd.Mat, x *Keys, scale float32, scored []*Keys) (scores simd.Mat) {
 	t := p.tile
-	spare := t.keyScratch(&t.buffers.decayedKeys)
-	if len(p.writes) == 0 {
-		return t.gates.sinceStart(spare, x.Mat)
-	}
-	var queries decayed
-	for n, w := range p.writes {
-		queries = t.gates.scores(weights.RowRange(n*t.Len, t.Len), spare, x, w.keys, n)
-	}
-	return queries
+	// The scores come first, since the state will push the keys out of the L1 cache.
+	scores = t.pairScratch(len(scored))
+	queries := t.gates.scores(scores, t.keyScratch(&t.buffers.decayedKeys), x, scored)
+	p.state.read(t, dst, queries.vectors, &simd.OwnWrites{
+		Factors: queries.rowFactors,
+		Weights: scoresOf(scores, 0),
+		Values:  p.state.values.RowRange(p.state.past, len(p.writes)*t.Len),
+		Scale:   scale,
+	})
+	return scores
 }
 
 // StoreRead stores a [Part.Read] in a stream, if the call has that stream.
@@ -100,14 +88,4 @@ func (p *Part) StoreOutputs(queries Loader) {
 	for r := range t.Readers() {
 		p.StoreRead(O.Of(r), queries.Load(t.Window, Q.Of(r)), t.Scale())
 	}
-}
-
-// Scores returns how much the next write would add to a read of x, if it had these keys.
-// Element [j][i] is the weight of token j's value for token i, where j ≤ i. A rule whose values
-// depend on its reads solves for them with it. The result is valid until the next read.
-func (p *Part) Scores(x, keys *Keys) simd.Mat {
-	t := p.tile
-	weights := t.pairScratch(1)
-	t.gates.scores(weights, t.keyScratch(&t.buffers.decayedKeys), x, keys, len(p.writes))
-	return weights
 }

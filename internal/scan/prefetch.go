@@ -1,44 +1,82 @@
 package scan
 
-import "github.com/linattn/linattn/internal/simd"
+import (
+	"slices"
 
-// A prefetcher has the next tile's rows fetched while the heads work on this one.
+	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/work"
+)
+
+// A prefetcher divides a task's heads into parties of a few neighbours. It has the next party's rows
+// fetched while one works on a tile. Looking no further ahead leaves the L2 cache to the states.
 type prefetcher struct {
-	streams   footprints // the memory that the sweep goes through
-	records   footprints // and that of its terms, whose rows start with the stretch
-	extraRows int        // 1 if some stream is a row ahead of the others
+	task      memory // of all the task's heads, whose pages are found at once for each tile
+	parties   []memory
+	partySize int // in heads
+	extraRows int // 1 if some stream is a row ahead of the others
+
+	rows, nextRows rows // of the tile in hand, and of the sweep's next
+	nextParty      int  // the first that has not started on the tile in hand
+}
+
+// rows says where a tile lies in the streams and in the records.
+type rows struct{ first, firstRecord, count int }
+
+// memory is what a sweep goes through for some heads.
+type memory struct {
+	streams footprints
+	records footprints // of its terms, whose rows start with the stretch
 }
 
 type footprints []simd.Footprint
 
 // plan lists the memory of a sweep.
 func (p *prefetcher) plan(w *worker, s *sweepRun) {
-	p.streams = p.streams[:0]
-	p.records = p.records[:0]
-	p.extraRows = 0
+	// Moving from one row to the next holds up a product, so a party's rows should be this long.
+	const floatsInRow = 128
+	p.partySize = max(floatsInRow/min(w.job.K, w.job.V), 1)
+	p.parties = p.parties[:0]
 	if w.tiles.count < 2 {
-		return // no tile has a next
+		return // so short a sequence is probably in the cache
 	}
-	for _, stream := range s.Uses {
-		if w.window.scouting && stream.isResult() {
-			continue
-		}
-		p.addStream(w, stream)
-		if stream.isNext() {
-			p.extraRows = 1
-		}
+
+	p.task.list(w, s, w.heads)
+	parties := work.CeilDiv(len(w.heads), p.partySize)
+	p.parties = work.Grown(p.parties[:cap(p.parties)], parties)[:parties]
+	for n := range p.parties {
+		first := n * p.partySize
+		p.parties[n].list(w, s, w.heads[first:min(first+p.partySize, len(w.heads))])
 	}
-	p.addStream(w, G)
-	for _, h := range w.heads {
-		terms := s.terms.memory(h)
-		p.records.add(terms.Footprint())
+	p.extraRows = 0
+	if slices.ContainsFunc(s.Uses, Stream.isNext) {
+		p.extraRows = 1
 	}
 }
 
-func (p *prefetcher) addStream(w *worker, s Stream) {
-	for _, h := range w.heads {
+// list makes m the memory of some neighbouring heads.
+func (m *memory) list(w *worker, s *sweepRun, heads []*head) {
+	m.streams = m.streams[:0]
+	for _, stream := range s.Uses {
+		if !w.window.scouting || !stream.isResult() {
+			m.addStream(w, stream, heads)
+		}
+	}
+	m.addStream(w, G, heads)
+
+	m.records = m.records[:0]
+	for _, h := range heads {
+		terms := s.terms.memory(h)
+		m.records.add(terms.Footprint())
+	}
+}
+
+func (m *memory) addStream(w *worker, s Stream, heads []*head) {
+	for _, h := range heads {
+		if h != w.heads[0] && w.job.sharesWithPrevious(s, h.index) {
+			continue
+		}
 		for r := range w.job.copies(s, w.window.readers) {
-			p.streams.add(h.views[s.Of(r).index()].Footprint())
+			m.streams.add(h.views[s.Of(r).index()].Footprint())
 		}
 	}
 }
@@ -51,19 +89,43 @@ func (list *footprints) add(f simd.Footprint) {
 	}
 }
 
-// queue hands the rows of a tile, if there is one, to the matrix products to fetch.
-func (p *prefetcher) queue(w *worker, tile int) {
-	mul := &w.tile.mul
-	mul.DropPrefetches()
-	if !w.stretch.has(tile) {
-		return
+// moveTo is called before the heads work on a tile.
+func (p *prefetcher) moveTo(w *worker, tile, nextTile int) {
+	p.rows, p.nextRows = p.rowsOf(w, tile), p.rowsOf(w, nextTile)
+	p.nextParty = 0
+}
+
+// rowsOf returns the rows that a tile goes through, which are none if the stretch lacks it.
+func (p *prefetcher) rowsOf(w *worker, tile int) rows {
+	if len(p.parties) == 0 || !w.stretch.has(tile) {
+		return rows{}
 	}
 	start := w.tiles.start(tile)
-	rows := w.tiles.start(tile+1) - start + p.extraRows
-	for _, f := range p.streams {
-		mul.Prefetch(f, start, rows)
+	return rows{first: start, firstRecord: start - w.firstToken(), count: w.tiles.start(tile+1) - start + p.extraRows}
+}
+
+// before is called before the task's nth head works on the tile. If that head is the first of its
+// party, it hands the next party's rows to the matrix products to fetch.
+func (p *prefetcher) before(mul *simd.Multiplier, n int) {
+	if n != p.nextParty*p.partySize {
+		return
 	}
-	for _, f := range p.records {
-		mul.Prefetch(f, start-w.firstToken(), rows)
+	p.nextParty++
+	mul.DropPrefetches()
+	if p.nextParty < len(p.parties) {
+		p.parties[p.nextParty].each(p.rows, mul.Prefetch)
+	} else if p.nextRows.count > 0 {
+		p.task.each(p.nextRows, mul.FindPages)
+		p.parties[0].each(p.nextRows, mul.Prefetch)
+	}
+}
+
+// each calls do with some rows of each footprint in m.
+func (m *memory) each(r rows, do func(f simd.Footprint, first, count int)) {
+	for _, f := range m.streams {
+		do(f, r.first, r.count)
+	}
+	for _, f := range m.records {
+		do(f, r.firstRecord, r.count)
 	}
 }

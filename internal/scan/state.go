@@ -50,8 +50,8 @@ func (s *state) start(t *Tile, b *writeBuffers, writes int) {
 	s.decayPending = false
 }
 
-// read sets dst = x·S. It may reuse the memory of decayed vectors, if x is those.
-func (s *state) read(t *Tile, dst, x simd.Mat) {
+// read sets dst to x·S, finished with the writes of the open tile. It may reuse the memory of decayed vectors, if x is those.
+func (s *state) read(t *Tile, dst, x simd.Mat, own *simd.OwnWrites) {
 	var pastWeights simd.Mat
 	if s.past > 0 {
 		pastWeights = s.weighPast(t, s.keys, t.transpose(x))
@@ -61,12 +61,13 @@ func (s *state) read(t *Tile, dst, x simd.Mat) {
 		scaleKeys(t.Kernels, decayed, x, t.gates.pending)
 		x = decayed
 	}
-	for col, panel := range s.stored.All() {
-		t.mul.Mul(dst.Columns(col, panel.Cols), x, panel)
+	if s.past == 0 {
+		t.mul.Read(dst, x, &s.stored, own)
+		return
 	}
-	if s.past > 0 {
-		t.mul.Update(dst, simd.Ones(1), pastWeights, s.values.Top(s.past))
-	}
+	t.mul.MulState(dst, x, &s.stored)
+	t.mul.Update(dst, simd.Ones(1), pastWeights, s.values.Top(s.past))
+	t.Kernels.Causal(dst, dst, own)
 }
 
 // readTransposed sets dst = y·Sᵀ. Both must have room for a whole tile. It computes S·yᵀ and
@@ -118,7 +119,7 @@ func (s *state) endChunk(t *Tile) {
 	if s.decayPending {
 		scaleKeys(t.Kernels, keys, keys, onKeys)
 	}
-	s.stored.Update(&t.mul, onState, keys, s.values.Top(s.past))
+	t.mul.UpdateState(&s.stored, onState, keys, s.values.Top(s.past))
 	s.past = 0
 }
 
@@ -140,5 +141,5 @@ func (s *state) applyPending(t *Tile, dst *simd.Panels) {
 	}
 	decay := t.buffers.stateDecays.Mat(1, s.logDecay.Cols)
 	t.Kernels.Exp(decay.Row(0), s.logDecay.Row(0))
-	dst.Update(&t.mul, decay, s.keys.Top(s.past), s.values.Top(s.past))
+	t.mul.UpdateState(dst, decay, s.keys.Top(s.past), s.values.Top(s.past))
 }

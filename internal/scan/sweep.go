@@ -45,7 +45,6 @@ func (w *worker) cross(s *sweepRun, tiles stretch) {
 	}
 	for ; tiles.has(tile); tile += stride {
 		w.window.moveTo(w.tiles.start(tile), w.tiles.start(tile+1))
-		w.prefetcher.queue(w, tile+stride)
 		s.terms.beforeTile(tile)
 		s.turn.await()
 		w.visit(s, tiler, tile)
@@ -89,7 +88,9 @@ func (w *worker) visit(s *sweepRun, tiler Tiler, tile int) {
 
 	t := &w.tile
 	t.terms = s.terms
-	for _, h := range w.heads {
+	w.prefetcher.moveTo(w, tile, next)
+	for n, h := range w.heads {
+		w.prefetcher.before(&t.mul, n)
 		t.open(h)
 		s.terms.open(t)
 		tiler.Tile(t)

@@ -21,13 +21,12 @@ type Tile struct {
 
 // tileBuffers is the scratch of single method calls, so all the heads of a worker share it.
 type tileBuffers struct {
-	decayedKeys, keySums    simd.Buffer // a tile of vectors as long as a column of the state
-	weights, ownWeights     simd.Buffer // the weights of the tile's writes on its reads
-	pastWeights             simd.Buffer // the weights of the chunk's earlier writes
-	stateSums               simd.Buffer
-	transposed, columnSums  simd.Buffer
-	rowFactors, stateDecays simd.Buffer
-	target, gradientAtRead  simd.Buffer
+	decayedKeys, keySums   simd.Buffer // a tile of vectors as long as a column of the state
+	weights                simd.Buffer // the weights of the tile's writes on its reads
+	pastWeights            simd.Buffer // the weights of the chunk's earlier writes
+	transposed, columnSums simd.Buffer
+	stateDecays            simd.Buffer
+	target, gradientAtRead simd.Buffer
 }
 
 // join readies t for a job.
@@ -46,6 +45,7 @@ func (t *Tile) open(h *head) {
 		part.tile = t
 		part.state = h.states[n]
 		part.writes = part.writes[:0]
+		part.gathered = 0
 	}
 	t.gates.load(t.Window, h.states)
 }
@@ -68,9 +68,9 @@ func (t *Tile) endChunk() {
 func (t *Tile) keyScratch(b *simd.Buffer) simd.Mat { return b.Mat(TileSize, t.job.rows).Top(t.Len) }
 
 // pairScratch returns room for so many matrices of weights between the tile's tokens, one
-// below the other.
+// below the other. Each has [TileSize] rows, and there is at least one.
 func (t *Tile) pairScratch(matrices int) simd.Mat {
-	return t.buffers.weights.Mat(matrices*TileSize, TileSize).Top(matrices*t.Len).Columns(0, t.Len)
+	return t.buffers.weights.Mat(max(matrices, 1)*TileSize, TileSize).Columns(0, t.Len)
 }
 
 // Carry returns a row of values that the head keeps from one tile to the next. It is zero at

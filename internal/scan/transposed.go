@@ -26,48 +26,39 @@ func (p *Part) Gradient(dst, x, y simd.Mat, when Moment) {
 // of dst that each token read from earlier tokens, which is valid until the next read.
 func (p *Part) ReadEarlierTransposed(dst, y simd.Mat, when Moment) (earlier simd.Mat) {
 	t := p.tile
-	earlier, ownWeights := p.sumEarlier(y)
-	visible := p.writes
+	earlier = t.keyScratch(&t.buffers.keySums)
+	p.state.readTransposed(t, earlier, y)
+
+	writes := len(p.writes)
+	own := simd.OwnKeys{Weights: t.pairScratch(writes).Top(writes * t.Len), Keys: p.keysByToken(), Writes: writes}
+	for n := range writes {
+		values := p.rowsOf(p.state.values, n)
+		t.Kernels.Scores(own.Weights.EveryNth(n, writes), padded(y), padded(values))
+	}
 	if when == BeforeLastWrite {
-		visible = visible[:len(visible)-1]
+		// The diagonal has the weight of each token's own write.
+		last := own.Weights.EveryNth(writes-1, writes)
+		for i := range t.Len {
+			last.Row(i)[i] = 0
+		}
 	}
-	if len(visible) == 0 {
-		t.Kernels.Copy(dst, earlier)
-	}
-	sum := earlier
-	for n, w := range visible {
-		t.Kernels.AddScaled(dst, sum, ownWeights.RowRange(n, 1).Column(), w.keys.Mat)
-		sum = dst
-	}
+	t.gates.sumKeys(dst, earlier, &own)
 	return earlier
 }
 
-// sumEarlier returns Sₜ·y[t] for each token, without that token's own writes. Row n
-// of ownWeights has the factors with which the keys of write n would add those.
-func (p *Part) sumEarlier(y simd.Mat) (sum, ownWeights simd.Mat) {
-	t := p.tile
-	sum = t.keyScratch(&t.buffers.keySums)
-	p.state.readTransposed(t, sum, y)
-	factors := t.gates.sinceStart(sum, sum).rowFactors
-	if len(p.writes) == 0 {
-		t.Kernels.ScaleRows(sum, factors, sum)
-	}
-
-	weights := t.pairScratch(1)
-	ownWeights = t.buffers.ownWeights.Mat(len(p.writes), t.Len)
-	for n, w := range p.writes {
-		t.Kernels.Scores(weights, padded(y), padded(w.values))
-		// The diagonal has the weight of each token's own write.
-		own := ownWeights.Row(n)
-		for i := range own {
-			diagonal := &weights.Row(i)[i]
-			own[i] = *diagonal
-			*diagonal = 0
+// keysByToken returns the keys of all the first token's writes, then those of the next, and so on.
+// Even those of a single write are copied, since a kernel goes down their columns several times, and
+// the caller's rows may all fall in one set of the cache.
+func (p *Part) keysByToken() simd.Mat {
+	t, writes := p.tile, len(p.writes)
+	keys := p.keyBuffer.Mat(writes*t.Len, t.job.rows)
+	if p.gathered < writes {
+		p.gathered = writes
+		for n, written := range p.writes {
+			t.Kernels.Copy(keys.EveryNth(n, writes), written.Mat)
 		}
-		t.gates.addKeys(sum, factors, weights, w.keys.Mat)
-		factors = simd.Ones(t.Len) // they have now been applied
 	}
-	return sum, ownWeights
+	return keys
 }
 
 // StoreGradient stores in the stream dx the [Part.Gradient] at x after all writes, where the

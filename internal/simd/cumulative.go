@@ -72,32 +72,32 @@ func runningSumGo(x, y, a, carry, mass Mat) {
 	}
 }
 
-// RemoveDrift adds rate·(|x[0]| + … + |x[i]|) to x[i], except where x[i] is 0, and
-// adds the results to sum. rate and sum are rows.
-func (set Set) RemoveDrift(x, rate, sum Mat) {
+// RemoveDrift goes down the rows. It adds rate·|x[i]| to the row drift, adds that to x[i] except
+// where x[i] is 0, and adds the result to sum. rate and sum are rows too.
+func (set Set) RemoveDrift(x, rate, drift, sum Mat) {
 	if x.Cols == 1 {
-		removeDriftGo(x, rate, sum)
+		removeDriftGo(x, rate, drift, sum)
 		return
 	}
-	width := max(longestCall/x.Rows, 1)
-	for c := 0; c < x.Cols; c += width {
-		n := min(width, x.Cols-c)
-		set.removeDrift(x.Columns(c, n), rate.Columns(c, n), sum.Columns(c, n))
+	// The rows may lie pages apart, and the kernel goes down them once for each strip of columns.
+	const band = 16
+	for i := 0; i < x.Rows; i += band {
+		set.removeDrift(x.RowRange(i, min(band, x.Rows-i)), rate, drift, sum)
 	}
 }
 
-func removeDriftGo(x, rate, sum Mat) {
+func removeDriftGo(x, rate, drift, sum Mat) {
 	for c := range x.Cols {
-		drift, total := float32(0), *sum.at(0, c)
+		change, total := *drift.at(0, c), *sum.at(0, c)
 		for i := range x.Rows {
 			element := x.at(i, c)
 			if *element == 0 {
 				continue
 			}
-			drift += abs(*element) * *rate.at(0, c)
-			*element += drift
+			change += abs(*element) * *rate.at(0, c)
+			*element += change
 			total += *element
 		}
-		*sum.at(0, c) = total
+		*drift.at(0, c), *sum.at(0, c) = change, total
 	}
 }

@@ -64,6 +64,22 @@ func expGo(dst, x Mat, table *expTable) {
 	}
 }
 
+// Decays is [Set.ExpRows], and also adds the sum of the rows of x to the row sums.
+func (set Set) Decays(dst, sums, x Mat) {
+	if x.Cols == 1 {
+		// A column would fill only one lane of each vector.
+		addRowsGo(sums, x)
+		set.ExpRows(dst, x)
+		return
+	}
+	set.decays(dst, sums, x, &expConstants)
+}
+
+func decaysGo(dst, sums, x Mat, table *expTable) {
+	addRowsGo(sums, x)
+	expGo(dst, x, table)
+}
+
 // ExpParts writes exp(min(x[i], 0)) in two parts, which together are more exact than one float32.
 // dst[0][i] is a power of two or zero, dst[1][i] is the rest, and dst[2][i] is their rounded sum.
 // Near x = 0 the parts are 1 and expm1(x).

@@ -13,7 +13,7 @@ import (
 func TestProducts(t *testing.T) {
 	sweep(t, []int{1, 3, 6, 13, 21}, func(r *rig, rows, cols int) {
 		m := simd.Multiplier{Kernels: r.set}
-		depth := 1 + (rows+cols)%11
+		depth := 1 + (rows+cols)%14
 		a := r.values(rows, depth)
 		aT := r.values(depth, rows)
 		b := r.values(depth, cols)
@@ -87,76 +87,6 @@ func TestLargeProduct(t *testing.T) {
 	}
 }
 
-// between returns the decay of column c from token j to token i.
-func between(a *operand, j, i, c int) float64 {
-	decay := 1.0
-	for t := j + 1; t <= i; t++ {
-		decay *= a.was(t, c)
-	}
-	return decay
-}
-
-func TestScores(t *testing.T) {
-	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
-		plain, decayed := r.poisoned(rows, rows), r.poisoned(rows, rows)
-		x, k := r.values(rows, cols), r.values(rows, cols)
-		a := r.decays(rows, cols)
-		r.set.Scores(plain.Mat, x.Mat, k.Mat)
-		plain.expectCausal(func(j, i int) float64 {
-			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) })
-		})
-		dst := r.poisoned(rows, cols)
-		r.set.DecayedScores(decayed.Mat, dst.Mat, x.Mat, k.Mat, a.Mat)
-		decayed.expectCausal(func(j, i int) float64 {
-			return sum(cols, func(c int) float64 { return x.was(i, c) * k.was(j, c) * between(a, j, i, c) })
-		})
-		dst.expect(func(i, c int) float64 { return x.was(i, c) * between(a, -1, i, c) })
-	})
-}
-
-func TestCausal(t *testing.T) {
-	sweep(t, []int{1, 5, 15, 16}, func(r *rig, rows, cols int) {
-		w := r.filled(rows, rows, func() float32 { return (r.random.Float32() - 0.5) / 2 })
-		// The kernels must not use a weight where j > i.
-		for j := 1; j < rows; j++ {
-			r.set.Fill(w.RowRange(j, 1).Columns(0, j), nan)
-		}
-		copy(w.before, w.memory)
-		c := r.poisoned(rows, cols)
-		s := r.values(rows, 1)
-		x, b := r.values(rows, cols), r.values(rows, cols)
-		r.set.Causal(c.Mat, s.Mat, x.Mat, w.Mat, b.Mat)
-		c.expect(func(i, n int) float64 {
-			return s.was(i, 0)*x.was(i, n) + sum(i+1, func(j int) float64 {
-				return w.was(j, i) * b.was(j, n)
-			})
-		})
-
-		solved := r.values(rows+1, cols)
-		r.set.Substitute(solved.Mat, w.Mat)
-		solved.expect(func(i, n int) float64 {
-			return solved.was(i, n) + sum(i, func(j int) float64 {
-				return w.was(j, i-1) * solved.wanted(j, n)
-			})
-		})
-	})
-}
-
-func TestAddDecayedKeys(t *testing.T) {
-	sweep(t, []int{4, 8, 16}, func(r *rig, rows, cols int) {
-		dst := r.values(rows, cols)
-		w := r.values(rows, rows)
-		k := r.values(rows, cols)
-		a := r.decays(rows, cols)
-		r.set.AddDecayedKeys(dst.Mat, w.Mat, k.Mat, a.Mat)
-		dst.expect(func(i, c int) float64 {
-			return dst.was(i, c) + sum(i, func(j int) float64 {
-				return w.was(j, i) * k.was(j, c) * between(a, j, i, c)
-			})
-		})
-	})
-}
-
 func TestCumulativeProduct(t *testing.T) {
 	sweep(t, []int{1, 5}, func(r *rig, rows, cols int) {
 		dst := r.poisoned(rows, cols)
@@ -197,22 +127,23 @@ func TestRunningSum(t *testing.T) {
 }
 
 func TestRemoveDrift(t *testing.T) {
-	sweep(t, []int{1, 6}, func(r *rig, rows, cols int) {
+	sweep(t, []int{1, 6, 19}, func(r *rig, rows, cols int) {
 		// A fifth of the elements are 0.
-		x := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(5)-2) / 4 })
-		rate, total := r.values(1, cols), r.values(1, cols)
-		r.set.RemoveDrift(x.Mat, rate.Mat, total.Mat)
-		corrected := func(i, c int) float64 {
+		x := r.filled(rows, cols, func() float32 { return float32(r.random.IntN(5)-2) / 16 })
+		rate, drift, total := r.values(1, cols), r.values(1, cols), r.values(1, cols)
+		r.set.RemoveDrift(x.Mat, rate.Mat, drift.Mat, total.Mat)
+		driftAfter := func(n, c int) float64 {
+			return drift.was(0, c) + rate.was(0, c)*sum(n, func(j int) float64 { return math.Abs(x.was(j, c)) })
+		}
+		x.expect(func(i, c int) float64 {
 			if x.was(i, c) == 0 {
 				return 0
 			}
-			return x.was(i, c) + rate.was(0, c)*sum(i+1, func(j int) float64 {
-				return math.Abs(x.was(j, c))
-			})
-		}
-		x.expect(corrected)
-		total.expect(func(_, c int) float64 {
-			return total.was(0, c) + sum(rows, func(i int) float64 { return corrected(i, c) })
+			return x.was(i, c) + driftAfter(i+1, c)
+		})
+		drift.expect(func(_, c int) float64 { return driftAfter(rows, c) })
+		total.expectAdded(func(_, c int) float64 {
+			return sum(rows, func(i int) float64 { return x.wanted(i, c) })
 		})
 	})
 }

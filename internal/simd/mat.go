@@ -60,6 +60,11 @@ func (m matrix[E]) Reverse() matrix[E] {
 	return matrix[E]{p: m.at(m.Rows-1, 0), Rows: m.Rows, Cols: m.Cols, Stride: -m.Stride}
 }
 
+// EveryNth returns rows first, first+n, first+2n and so on. The rows must be a multiple of n.
+func (m matrix[E]) EveryNth(first, n int) matrix[E] {
+	return matrix[E]{p: m.at(first, 0), Rows: m.Rows / n, Cols: m.Cols, Stride: n * m.Stride}
+}
+
 // Repeat returns the first row n times.
 func (m matrix[E]) Repeat(n int) matrix[E] {
 	return matrix[E]{p: m.p, Rows: n, Cols: m.Cols, Stride: 0}

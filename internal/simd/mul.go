@@ -12,6 +12,8 @@ type Multiplier struct {
 	pace   int   // How many bytes to prefetch in each round of the inner loop.
 	queued int   // How many bytes have been queued since the pace was set.
 	done   int64 // How many multiply-adds have been done since then.
+
+	waiting Buffer // Where a register tile waits in [Multiplier.Read].
 }
 
 // The kernels set c = diag(decay)·c + a·b. keep is the decay that leaves c as it is. If the decay
@@ -34,7 +36,7 @@ func (m *Multiplier) MulPanel(c, a, b Mat, add bool) {
 	if add {
 		decay = keep
 	}
-	m.done += int64(c.Rows) * int64(c.Cols) * int64(b.Rows)
+	m.done += productSize(c, b)
 	m.Kernels.mulPanel(c, a, b, decay, &m.ahead, m.pace)
 }
 
@@ -52,18 +54,25 @@ const (
 	leftTransposed
 )
 
+const (
+	widestTile = 64 // In columns.
+
+	// longestProduct is the most multiply-adds that one call of a kernel should do.
+	longestProduct = widestTile * longestCall
+
+	// With so few rows, a product runs as fast as b can be read. It prefetches the matrix that
+	// follows b, such as the next head's state, up to so many bytes ahead.
+	fewRows  = 4
+	farthest = 128 << 10
+)
+
+// productSize returns the multiply-adds of a product with this result and right factor.
+func productSize(c, b Mat) int64 { return int64(c.Rows) * int64(c.Cols) * int64(b.Rows) }
+
 // product halves c until each call is short, and then picks the kernel.
 func (m *Multiplier) product(c, a, b Mat, decay factor, left orientation) {
-	const (
-		widestTile = 64 // In columns.
-
-		// With so few rows, a product runs as fast as b can be read. It prefetches the matrix that
-		// follows b, such as the next head's state, up to so many bytes ahead.
-		fewRows  = 4
-		farthest = 128 << 10
-	)
-	size := int64(c.Rows) * int64(c.Cols) * int64(b.Rows)
-	long := size > widestTile*longestCall
+	size := productSize(c, b)
+	long := size > longestProduct
 	if !long {
 		m.done += size
 	}

@@ -10,7 +10,7 @@ import "github.com/linattn/linattn/internal/simd/abi"
 // from token j to a later token i is the cumulative product a[j+1]⊙…⊙a[i]: never
 // above 1, and exactly 0 across a reset.
 
-// Quad is the multiple of rows that [Scores], [DecayedScores] and [AddDecayedKeys]
+// Quad is the multiple of rows that [Set.Scores] and [Set.DecayedScores]
 // take. A row's results do not depend on later rows, so the padding may hold anything.
 const Quad = abi.Quad
 
@@ -25,11 +25,22 @@ func scoresGo(w, x, k Mat) {
 	}
 }
 
-// DecayedScores sets w[j][i] to the dot product of x[i] with k[j] decayed from j
-// to i. It leaves in dst what [Set.CumulativeProduct] would make of x.
-func (set Set) DecayedScores(w, dst, x, k, a Mat) { set.decayedScores(w, dst, x, k, a) }
+// DecayedScores sets w[j][i] to the dot product of x[i] with a key decayed from j to i. w is for the
+// keys of the first write, and the scores of each further write lie below it. It leaves in dst what
+// [Set.CumulativeProduct] would make of x.
+func (set Set) DecayedScores(w, dst, x, a Mat, keys []Mat) {
+	scoresOf := func(write int) Mat { return w.RowRange(write*w.Rows, w.Rows) }
+	// Two writes share the work of decaying x.
+	n := 0
+	for ; n+1 < len(keys); n += 2 {
+		set.decayedScores2(dst, x, a, scoresOf(n), keys[n], scoresOf(n+1), keys[n+1])
+	}
+	if n < len(keys) {
+		set.decayedScores1(dst, x, a, scoresOf(n), keys[n])
+	}
+}
 
-func decayedScoresGo(w, dst, x, k, a Mat) {
+func decayedScores1Go(dst, x, a, w, k Mat) {
 	for i := range x.Rows {
 		query := x.RowRange(i, 1)
 		for j := i; j >= 0; j-- {
@@ -40,60 +51,7 @@ func decayedScoresGo(w, dst, x, k, a Mat) {
 	}
 }
 
-// Causal sets c[i] = s[i]·x[i] + Σ w[j][i]·b[j] over j ≤ i, where s is a column.
-// c may be x.
-func (set Set) Causal(c, s, x, w, b Mat) { set.causal(c, s, x, w, b) }
-
-// Substitute adds Σ w[j][i]·c[j] over j ≤ i to c[i+1], for one i after another:
-// forward substitution in a triangular system with a unit diagonal.
-func (set Set) Substitute(c, w Mat) {
-	if c.Rows < 2 {
-		return
-	}
-	// This is Causal on all rows but the first, with c itself for b.
-	rest := c.RowRange(1, c.Rows-1)
-	set.substitute(rest, Ones(rest.Rows), rest, w, c)
-}
-
-func substituteGo(c, s, x, w, b Mat) { causalGo(c, s, x, w, b) }
-
-func causalGo(c, s, x, w, b Mat) {
-	for col := 0; col < c.Cols; col += goStrip {
-		cols := min(goStrip, c.Cols-col)
-		for i := range c.Rows {
-			var sums [goStrip]float32
-			for j := range i + 1 {
-				weight := *w.at(j, i)
-				for n, value := range b.Row(j)[col : col+cols] {
-					sums[n] += weight * value
-				}
-			}
-			out, scale := c.Row(i)[col:col+cols], *s.at(i, 0)
-			for n, value := range x.Row(i)[col : col+cols] {
-				out[n] = scale*value + sums[n]
-			}
-		}
-	}
-}
-
-// AddDecayedKeys adds to dst[i] the sum, over j < i, of w[j][i] times k[j] decayed
-// from j to i.
-func (set Set) AddDecayedKeys(dst, w, k, a Mat) { set.addDecayedKeys(dst, w, k, a) }
-
-// addDecayedKeysGo follows Horner's rule: it adds a key, decays the sums, and goes on to the next key.
-func addDecayedKeysGo(dst, w, k, a Mat) {
-	for i := 0; i < dst.Rows; i += Quad {
-		for c := range dst.Cols {
-			var sums [Quad]float32
-			for j := range i + Quad - 1 {
-				key, decay := *k.at(j, c), *a.at(j+1, c)
-				for r := max(j+1-i, 0); r < Quad; r++ {
-					sums[r] = (sums[r] + *w.at(j, i+r)*key) * decay
-				}
-			}
-			for r, sum := range sums {
-				*dst.at(i+r, c) += sum
-			}
-		}
-	}
+func decayedScores2Go(dst, x, a, w, k, w2, k2 Mat) {
+	decayedScores1Go(dst, x, a, w, k)
+	decayedScores1Go(dst, x, a, w2, k2)
 }

@@ -59,11 +59,18 @@ func (p *Panels) All() iter.Seq2[int, Mat] {
 	}
 }
 
-// Update sets p = diag(decay)·p + aᵀ·b.
-func (p *Panels) Update(m *Multiplier, decay, a, b Mat) {
-	for col, panel := range p.All() {
-		m.Update(panel, decay, a, b.Columns(col, panel.Cols))
+// whole returns all the columns as the kernels take them: as if they went on to the right of the
+// first panel, and with the gap that really follows each panel's width.
+func (p *Panels) whole() (m Mat, gap int) {
+	if p.cols > p.Width() {
+		gap = (p.first.Rows - 1) * PanelCols
 	}
+	return p.first.Columns(0, p.cols), gap
+}
+
+// panelAt undoes [Panels.whole] for the panel that starts at a column.
+func panelAt(whole Mat, gap, col int) Mat {
+	return whole.Columns(col+col/PanelCols*gap, min(PanelCols, whole.Cols-col))
 }
 
 // Load fills p from a view of its shape. The whole panels of a float32 view go in one call.

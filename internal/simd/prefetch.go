@@ -1,6 +1,10 @@
 package simd
 
-import "github.com/linattn/linattn/internal/simd/abi"
+import (
+	"slices"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
 
 // A queue lists memory for the matrix product to prefetch. It holds addresses,
 // not pointers: they keep nothing alive, and prefetching a stale one is harmless.
@@ -65,37 +69,41 @@ func (m *Multiplier) DropPrefetches() {
 	m.done = 0
 }
 
-// Prefetch queues up to n rows of f, from row i, to be fetched during the next
-// products. Rows of one head lie pages apart, where the hardware cannot follow.
+// rowRange returns up to n rows of f, from row i. Rows with no gap between them become one long row.
+func (f Footprint) rowRange(i, n int) Footprint {
+	f.rows = max(min(n, f.rows-i), 0)
+	f.at += uintptr(i) * f.stride
+	if f.width == f.stride && f.rows > 0 {
+		f.width *= uintptr(f.rows)
+		f.rows = 1
+	}
+	return f
+}
+
+// FindPages prefetches the first cache line of up to n rows of f, from row i. A prefetch that misses
+// the TLB holds up everything behind it, and asking for every row at once lets those misses overlap.
+func (m *Multiplier) FindPages(f Footprint, i, n int) {
+	if f = f.rowRange(i, n); f.rows > 0 {
+		m.Kernels.touch(f.at, f.rows, f.stride)
+	}
+}
+
+// Prefetch queues such rows to be fetched during the next products, unless they are so short that
+// [Multiplier.FindPages] has done it. Rows of one head lie pages apart, where the hardware cannot follow.
 func (m *Multiplier) Prefetch(f Footprint, i, n int) {
-	n = min(n, f.rows-i)
-	if n <= 0 {
-		return
-	}
-	at := f.at + uintptr(i)*f.stride
-	if f.width == f.stride {
-		// Rows with no gap between them are one long row.
-		f.width *= uintptr(n)
-		n = 1
-	}
-	// A prefetch that misses the TLB holds up everything behind it. Asking for the
-	// first line of every row at once lets those misses overlap.
-	m.Kernels.touch(at, n, f.stride)
+	f = f.rowRange(i, n)
 	if f.width <= abi.CacheLine {
 		return
 	}
 	q := &m.ahead
-	missing := q.left + n - len(q.spans)
-	if missing > 0 {
-		q.spans = append(q.spans, make([]span, missing)...)
+	q.spans = slices.Grow(q.spans[:q.left], f.rows)[:q.left+f.rows]
+	spans := q.spans[q.left:]
+	for j := range spans {
+		spans[j] = span{at: f.at &^ (abi.CacheLine - 1), end: f.at + f.width}
+		f.at += f.stride
 	}
-	for j := range n {
-		secondLine := at&^(abi.CacheLine-1) + abi.CacheLine
-		q.spans[q.left+j] = span{at: secondLine, end: at + f.width}
-		at += f.stride
-	}
-	q.left += n
-	m.queued += n * int(f.width)
+	q.left += f.rows
+	m.queued += f.rows * int(f.width)
 }
 
 // touchGo does nothing, since Go has no way to prefetch.

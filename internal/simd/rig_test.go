@@ -120,16 +120,18 @@ func (o *operand) expectAdded(term func(i, j int) float64) {
 	o.expect(func(i, j int) float64 { return o.was(i, j) + term(i, j) })
 }
 
-// expectCausal is expect for weights, which may hold anything where j > i.
-func (o *operand) expectCausal(element func(j, i int) float64) {
-	for j := range o.Rows {
-		clear(o.Row(j)[:j])
+// expectCausal is expect for the square weights of some writes, one below the other. They may
+// hold anything where j > i.
+func (o *operand) expectCausal(element func(write, j, i int) float64) {
+	for row := range o.Rows {
+		clear(o.Row(row)[:row%o.Cols])
 	}
-	o.expect(func(j, i int) float64 {
+	o.expect(func(row, i int) float64 {
+		write, j := row/o.Cols, row%o.Cols
 		if j > i {
 			return 0
 		}
-		return element(j, i)
+		return element(write, j, i)
 	})
 }
 

@@ -57,6 +57,23 @@ func mulPanelAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 //go:noescape
 func mulPanelAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
+func (set Set) updatePanels(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int) {
+	switch {
+	case set == AVX512:
+		updatePanelsAVX512(c, a, b, decay, ahead, pace, gap)
+	case set == AVX2:
+		updatePanelsAVX2(c, a, b, decay, ahead, pace, gap)
+	default:
+		updatePanelsGo(c, a, b, decay, ahead, pace, gap)
+	}
+}
+
+//go:noescape
+func updatePanelsAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int)
+
+//go:noescape
+func updatePanelsAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int)
+
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 	switch {
 	case set == AVX512:
@@ -341,39 +358,56 @@ func widenBytesAVX512(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int
 //go:noescape
 func widenBytesAVX2(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32)
 
-func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
+func (set Set) mulCausal(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32) {
 	switch {
 	case set == AVX512:
-		causalAVX512(c, s, x, w, b)
+		mulCausalAVX512(a, b, gap, ahead, pace, c, x, s, w, v, scale)
 	case set == AVX2:
-		causalAVX2(c, s, x, w, b)
+		mulCausalAVX2(a, b, gap, ahead, pace, c, x, s, w, v, scale)
 	default:
-		causalGo(c, s, x, w, b)
+		mulCausalGo(a, b, gap, ahead, pace, c, x, s, w, v, scale)
 	}
 }
 
 //go:noescape
-func causalAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
+func mulCausalAVX512(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
 
 //go:noescape
-func causalAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
+func mulCausalAVX2(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
 
-func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
+func (set Set) causal(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32) {
 	switch {
 	case set == AVX512:
-		substituteAVX512(c, s, x, w, b)
+		causalAVX512(c, x, s, w, v, scale)
 	case set == AVX2:
-		substituteAVX2(c, s, x, w, b)
+		causalAVX2(c, x, s, w, v, scale)
 	default:
-		substituteGo(c, s, x, w, b)
+		causalGo(c, x, s, w, v, scale)
 	}
 }
 
 //go:noescape
-func substituteAVX512(c Mat, s Mat, x Mat, w Mat, b Mat)
+func causalAVX512(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
 
 //go:noescape
-func substituteAVX2(c Mat, s Mat, x Mat, w Mat, b Mat)
+func causalAVX2(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
+
+func (set Set) substitute(c Mat, w Mat, v Mat) {
+	switch {
+	case set == AVX512:
+		substituteAVX512(c, w, v)
+	case set == AVX2:
+		substituteAVX2(c, w, v)
+	default:
+		substituteGo(c, w, v)
+	}
+}
+
+//go:noescape
+func substituteAVX512(c Mat, w Mat, v Mat)
+
+//go:noescape
+func substituteAVX2(c Mat, w Mat, v Mat)
 
 func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch {
@@ -460,39 +494,73 @@ func scoresAVX512(w Mat, x Mat, k Mat)
 //go:noescape
 func scoresAVX2(w Mat, x Mat, k Mat)
 
-func (set Set) decayedScores(w Mat, dst Mat, x Mat, k Mat, a Mat) {
+func (set Set) decayedScores1(dst Mat, x Mat, a Mat, w Mat, k Mat) {
 	switch {
 	case set == AVX512:
-		decayedScoresAVX512(w, dst, x, k, a)
+		decayedScores1AVX512(dst, x, a, w, k)
 	case set == AVX2:
-		decayedScoresAVX2(w, dst, x, k, a)
+		decayedScores1AVX2(dst, x, a, w, k)
 	default:
-		decayedScoresGo(w, dst, x, k, a)
+		decayedScores1Go(dst, x, a, w, k)
 	}
 }
 
 //go:noescape
-func decayedScoresAVX512(w Mat, dst Mat, x Mat, k Mat, a Mat)
+func decayedScores1AVX512(dst Mat, x Mat, a Mat, w Mat, k Mat)
 
 //go:noescape
-func decayedScoresAVX2(w Mat, dst Mat, x Mat, k Mat, a Mat)
+func decayedScores1AVX2(dst Mat, x Mat, a Mat, w Mat, k Mat)
 
-func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
+func (set Set) decayedScores2(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat) {
 	switch {
 	case set == AVX512:
-		addDecayedKeysAVX512(dst, w, k, a)
+		decayedScores2AVX512(dst, x, a, w, k, w2, k2)
 	case set == AVX2:
-		addDecayedKeysAVX2(dst, w, k, a)
+		decayedScores2AVX2(dst, x, a, w, k, w2, k2)
 	default:
-		addDecayedKeysGo(dst, w, k, a)
+		decayedScores2Go(dst, x, a, w, k, w2, k2)
 	}
 }
 
 //go:noescape
-func addDecayedKeysAVX512(dst Mat, w Mat, k Mat, a Mat)
+func decayedScores2AVX512(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat)
 
 //go:noescape
-func addDecayedKeysAVX2(dst Mat, w Mat, k Mat, a Mat)
+func decayedScores2AVX2(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat)
+
+func (set Set) sumKeys(c Mat, x Mat, w Mat, v Mat, writes int, s Mat) {
+	switch {
+	case set == AVX512:
+		sumKeysAVX512(c, x, w, v, writes, s)
+	case set == AVX2:
+		sumKeysAVX2(c, x, w, v, writes, s)
+	default:
+		sumKeysGo(c, x, w, v, writes, s)
+	}
+}
+
+//go:noescape
+func sumKeysAVX512(c Mat, x Mat, w Mat, v Mat, writes int, s Mat)
+
+//go:noescape
+func sumKeysAVX2(c Mat, x Mat, w Mat, v Mat, writes int, s Mat)
+
+func (set Set) sumDecayedKeys(c Mat, x Mat, w Mat, v Mat, writes int, a Mat) {
+	switch {
+	case set == AVX512:
+		sumDecayedKeysAVX512(c, x, w, v, writes, a)
+	case set == AVX2:
+		sumDecayedKeysAVX2(c, x, w, v, writes, a)
+	default:
+		sumDecayedKeysGo(c, x, w, v, writes, a)
+	}
+}
+
+//go:noescape
+func sumDecayedKeysAVX512(c Mat, x Mat, w Mat, v Mat, writes int, a Mat)
+
+//go:noescape
+func sumDecayedKeysAVX2(c Mat, x Mat, w Mat, v Mat, writes int, a Mat)
 
 func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
 	switch {
@@ -545,22 +613,22 @@ func runningSumAVX512(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 //go:noescape
 func runningSumAVX2(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 
-func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
+func (set Set) removeDrift(x Mat, rate Mat, drift Mat, sum Mat) {
 	switch {
 	case set == AVX512:
-		removeDriftAVX512(x, rate, sum)
+		removeDriftAVX512(x, rate, drift, sum)
 	case set == AVX2:
-		removeDriftAVX2(x, rate, sum)
+		removeDriftAVX2(x, rate, drift, sum)
 	default:
-		removeDriftGo(x, rate, sum)
+		removeDriftGo(x, rate, drift, sum)
 	}
 }
 
 //go:noescape
-func removeDriftAVX512(x Mat, rate Mat, sum Mat)
+func removeDriftAVX512(x Mat, rate Mat, drift Mat, sum Mat)
 
 //go:noescape
-func removeDriftAVX2(x Mat, rate Mat, sum Mat)
+func removeDriftAVX2(x Mat, rate Mat, drift Mat, sum Mat)
 
 func (set Set) exp(dst Mat, x Mat, table *expTable) {
 	switch {
@@ -578,6 +646,23 @@ func expAVX512(dst Mat, x Mat, table *expTable)
 
 //go:noescape
 func expAVX2(dst Mat, x Mat, table *expTable)
+
+func (set Set) decays(dst Mat, sums Mat, x Mat, table *expTable) {
+	switch {
+	case set == AVX512:
+		decaysAVX512(dst, sums, x, table)
+	case set == AVX2:
+		decaysAVX2(dst, sums, x, table)
+	default:
+		decaysGo(dst, sums, x, table)
+	}
+}
+
+//go:noescape
+func decaysAVX512(dst Mat, sums Mat, x Mat, table *expTable)
+
+//go:noescape
+func decaysAVX2(dst Mat, sums Mat, x Mat, table *expTable)
 
 func (set Set) expParts(dst Mat, x Mat, table *expTable) {
 	switch {

@@ -42,6 +42,18 @@ func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace in
 //go:noescape
 func mulPanelNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int)
 
+func (set Set) updatePanels(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int) {
+	switch {
+	case set == NEON:
+		updatePanelsNEON(c, a, b, decay, ahead, pace, gap)
+	default:
+		updatePanelsGo(c, a, b, decay, ahead, pace, gap)
+	}
+}
+
+//go:noescape
+func updatePanelsNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int)
+
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 	switch {
 	case set == NEON:
@@ -241,29 +253,41 @@ func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows
 //go:noescape
 func widenBytesNEON(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32)
 
-func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) {
+func (set Set) mulCausal(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32) {
 	switch {
 	case set == NEON:
-		causalNEON(c, s, x, w, b)
+		mulCausalNEON(a, b, gap, ahead, pace, c, x, s, w, v, scale)
 	default:
-		causalGo(c, s, x, w, b)
+		mulCausalGo(a, b, gap, ahead, pace, c, x, s, w, v, scale)
 	}
 }
 
 //go:noescape
-func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
+func mulCausalNEON(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
 
-func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) {
+func (set Set) causal(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32) {
 	switch {
 	case set == NEON:
-		substituteNEON(c, s, x, w, b)
+		causalNEON(c, x, s, w, v, scale)
 	default:
-		substituteGo(c, s, x, w, b)
+		causalGo(c, x, s, w, v, scale)
 	}
 }
 
 //go:noescape
-func substituteNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
+func causalNEON(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
+
+func (set Set) substitute(c Mat, w Mat, v Mat) {
+	switch {
+	case set == NEON:
+		substituteNEON(c, w, v)
+	default:
+		substituteGo(c, w, v)
+	}
+}
+
+//go:noescape
+func substituteNEON(c Mat, w Mat, v Mat)
 
 func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	switch {
@@ -325,29 +349,53 @@ func (set Set) scores(w Mat, x Mat, k Mat) {
 //go:noescape
 func scoresNEON(w Mat, x Mat, k Mat)
 
-func (set Set) decayedScores(w Mat, dst Mat, x Mat, k Mat, a Mat) {
+func (set Set) decayedScores1(dst Mat, x Mat, a Mat, w Mat, k Mat) {
 	switch {
 	case set == NEON:
-		decayedScoresNEON(w, dst, x, k, a)
+		decayedScores1NEON(dst, x, a, w, k)
 	default:
-		decayedScoresGo(w, dst, x, k, a)
+		decayedScores1Go(dst, x, a, w, k)
 	}
 }
 
 //go:noescape
-func decayedScoresNEON(w Mat, dst Mat, x Mat, k Mat, a Mat)
+func decayedScores1NEON(dst Mat, x Mat, a Mat, w Mat, k Mat)
 
-func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) {
+func (set Set) decayedScores2(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat) {
 	switch {
 	case set == NEON:
-		addDecayedKeysNEON(dst, w, k, a)
+		decayedScores2NEON(dst, x, a, w, k, w2, k2)
 	default:
-		addDecayedKeysGo(dst, w, k, a)
+		decayedScores2Go(dst, x, a, w, k, w2, k2)
 	}
 }
 
 //go:noescape
-func addDecayedKeysNEON(dst Mat, w Mat, k Mat, a Mat)
+func decayedScores2NEON(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat)
+
+func (set Set) sumKeys(c Mat, x Mat, w Mat, v Mat, writes int, s Mat) {
+	switch {
+	case set == NEON:
+		sumKeysNEON(c, x, w, v, writes, s)
+	default:
+		sumKeysGo(c, x, w, v, writes, s)
+	}
+}
+
+//go:noescape
+func sumKeysNEON(c Mat, x Mat, w Mat, v Mat, writes int, s Mat)
+
+func (set Set) sumDecayedKeys(c Mat, x Mat, w Mat, v Mat, writes int, a Mat) {
+	switch {
+	case set == NEON:
+		sumDecayedKeysNEON(c, x, w, v, writes, a)
+	default:
+		sumDecayedKeysGo(c, x, w, v, writes, a)
+	}
+}
+
+//go:noescape
+func sumDecayedKeysNEON(c Mat, x Mat, w Mat, v Mat, writes int, a Mat)
 
 func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) {
 	switch {
@@ -385,17 +433,17 @@ func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
 //go:noescape
 func runningSumNEON(x Mat, y Mat, a Mat, carry Mat, mass Mat)
 
-func (set Set) removeDrift(x Mat, rate Mat, sum Mat) {
+func (set Set) removeDrift(x Mat, rate Mat, drift Mat, sum Mat) {
 	switch {
 	case set == NEON:
-		removeDriftNEON(x, rate, sum)
+		removeDriftNEON(x, rate, drift, sum)
 	default:
-		removeDriftGo(x, rate, sum)
+		removeDriftGo(x, rate, drift, sum)
 	}
 }
 
 //go:noescape
-func removeDriftNEON(x Mat, rate Mat, sum Mat)
+func removeDriftNEON(x Mat, rate Mat, drift Mat, sum Mat)
 
 func (set Set) exp(dst Mat, x Mat, table *expTable) {
 	switch {
@@ -408,6 +456,18 @@ func (set Set) exp(dst Mat, x Mat, table *expTable) {
 
 //go:noescape
 func expNEON(dst Mat, x Mat, table *expTable)
+
+func (set Set) decays(dst Mat, sums Mat, x Mat, table *expTable) {
+	switch {
+	case set == NEON:
+		decaysNEON(dst, sums, x, table)
+	default:
+		decaysGo(dst, sums, x, table)
+	}
+}
+
+//go:noescape
+func decaysNEON(dst Mat, sums Mat, x Mat, table *expTable)
 
 func (set Set) expParts(dst Mat, x Mat, table *expTable) {
 	switch {

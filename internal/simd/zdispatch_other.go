@@ -18,6 +18,10 @@ func (set Set) mulPanel(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace in
 	mulPanelGo(c, a, b, decay, ahead, pace)
 }
 
+func (set Set) updatePanels(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int) {
+	updatePanelsGo(c, a, b, decay, ahead, pace, gap)
+}
+
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
 
 func (set Set) mulFloat32(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {
@@ -72,9 +76,15 @@ func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows
 	widenBytesGo(dst, w, scales, offsets, groupRows, zero)
 }
 
-func (set Set) causal(c Mat, s Mat, x Mat, w Mat, b Mat) { causalGo(c, s, x, w, b) }
+func (set Set) mulCausal(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32) {
+	mulCausalGo(a, b, gap, ahead, pace, c, x, s, w, v, scale)
+}
 
-func (set Set) substitute(c Mat, s Mat, x Mat, w Mat, b Mat) { substituteGo(c, s, x, w, b) }
+func (set Set) causal(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32) {
+	causalGo(c, x, s, w, v, scale)
+}
+
+func (set Set) substitute(c Mat, w Mat, v Mat) { substituteGo(c, w, v) }
 
 func (set Set) step1(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int) {
 	step1Go(o, dst, src, decay, q, k, v, ahead)
@@ -94,9 +104,19 @@ func (set Set) step2AndRead(o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat,
 
 func (set Set) scores(w Mat, x Mat, k Mat) { scoresGo(w, x, k) }
 
-func (set Set) decayedScores(w Mat, dst Mat, x Mat, k Mat, a Mat) { decayedScoresGo(w, dst, x, k, a) }
+func (set Set) decayedScores1(dst Mat, x Mat, a Mat, w Mat, k Mat) { decayedScores1Go(dst, x, a, w, k) }
 
-func (set Set) addDecayedKeys(dst Mat, w Mat, k Mat, a Mat) { addDecayedKeysGo(dst, w, k, a) }
+func (set Set) decayedScores2(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat) {
+	decayedScores2Go(dst, x, a, w, k, w2, k2)
+}
+
+func (set Set) sumKeys(c Mat, x Mat, w Mat, v Mat, writes int, s Mat) {
+	sumKeysGo(c, x, w, v, writes, s)
+}
+
+func (set Set) sumDecayedKeys(c Mat, x Mat, w Mat, v Mat, writes int, a Mat) {
+	sumDecayedKeysGo(c, x, w, v, writes, a)
+}
 
 func (set Set) cumulativeProduct(dst Mat, x Mat, a Mat) { cumulativeProductGo(dst, x, a) }
 
@@ -106,9 +126,11 @@ func (set Set) runningSum(x Mat, y Mat, a Mat, carry Mat, mass Mat) {
 	runningSumGo(x, y, a, carry, mass)
 }
 
-func (set Set) removeDrift(x Mat, rate Mat, sum Mat) { removeDriftGo(x, rate, sum) }
+func (set Set) removeDrift(x Mat, rate Mat, drift Mat, sum Mat) { removeDriftGo(x, rate, drift, sum) }
 
 func (set Set) exp(dst Mat, x Mat, table *expTable) { expGo(dst, x, table) }
+
+func (set Set) decays(dst Mat, sums Mat, x Mat, table *expTable) { decaysGo(dst, sums, x, table) }
 
 func (set Set) expParts(dst Mat, x Mat, table *expTable) { expPartsGo(dst, x, table) }
 

@@ -2173,30 +2173,6 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
-	WORD $0x6f00e410 // movi v16.2d, #0x0
-	WORD $0x6f00e411 // movi v17.2d, #0x0
-	WORD $0x6f00e412 // movi v18.2d, #0x0
-	WORD $0x6f00e413 // movi v19.2d, #0x0
-	WORD $0x6f00e414 // movi v20.2d, #0x0
-	WORD $0x6f00e415 // movi v21.2d, #0x0
-	WORD $0x6f00e416 // movi v22.2d, #0x0
-	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -2206,15 +2182,15 @@ l4:
 	MOVD b_Stride+88(FP), R7
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l10
-l9:
+	CMP $8, R8
+	BLT l7
+	SUB $8, R8, R8
 	CMP R1, R0
-	BLT l11
+	BLT l10
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l12
+	BEQ l11
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2222,11 +2198,150 @@ l9:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l11:
+l10:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
+l11:
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f989340 // fmul v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f989361 // fmul v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f989382 // fmul v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9893a3 // fmul v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb89344 // fmul v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb89365 // fmul v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb89386 // fmul v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb893a7 // fmul v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f989b48 // fmul v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f989b69 // fmul v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f989b8a // fmul v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f989bab // fmul v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb89b4c // fmul v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb89b6d // fmul v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb89b8e // fmul v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb89baf // fmul v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f999350 // fmul v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f999371 // fmul v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f999392 // fmul v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9993b3 // fmul v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb99354 // fmul v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb99375 // fmul v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb99396 // fmul v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb993b7 // fmul v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l13
 l12:
+	CMP R1, R0
+	BLT l14
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l15
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l14:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l15:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -2347,11 +2462,12 @@ l12:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l9
-l10:
-	CMP $1, R8
-	BLT l14
+	BGE l12
 l13:
+l6:
+	CMP $1, R8
+	BLT l17
+l16:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -2383,8 +2499,291 @@ l13:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l13
-l14:
+	BGE l16
+l17:
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l8
+	CMP R1, R0
+	BLT l18
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l19
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l18:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l19:
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	VLD1 (R6), [V24.S4, V25.S4, V26.S4, V27.S4]
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	MOVD c_p+0(FP), R7
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD c_Stride+24(FP), R8
+	LSL $2, R8
+	MOVD decay_p+96(FP), R9
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD decay_down+104(FP), R10
+	LSL $2, R10
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V12.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V13.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V14.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V15.S4
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V16.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V17.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V18.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V19.S4
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V20.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V21.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V22.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V23.S4
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V0.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V0.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	VMOV V0.B16, V23.B16
+	JMP l6
+l8:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2496,6 +2895,7 @@ l14:
 	FMOVQ F22, 32(R6)
 	FMOVQ F23, 48(R6)
 	ADD R7<<0, R6, R6
+l9:
 	ADD $6, R3, R3
 	ADD $6, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -2505,24 +2905,8 @@ l5:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l16
-l15:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
+	BGT l21
+l20:
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -2532,19 +2916,15 @@ l15:
 	MOVD b_Stride+88(FP), R7
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $3, R8
-	BLT l17
-	SUB $3, R8, R8
-l17:
-	CMP $4, R8
-	BLT l21
-l20:
+	CMP $8, R8
+	BLT l23
+	SUB $8, R8, R8
 	CMP R1, R0
-	BLT l22
+	BLT l26
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l23
+	BEQ l27
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2552,11 +2932,112 @@ l20:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l22:
+l26:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l23:
+l27:
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f909241 // fmul v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f909262 // fmul v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f909283 // fmul v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb09224 // fmul v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb09245 // fmul v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb09266 // fmul v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb09287 // fmul v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f909a28 // fmul v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f909a49 // fmul v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f909a6a // fmul v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f909a8b // fmul v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb09a2c // fmul v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb09a4d // fmul v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb09a6e // fmul v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb09a8f // fmul v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l29
+l28:
+	CMP R1, R0
+	BLT l30
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l31
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l30:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l31:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -2639,11 +3120,12 @@ l23:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l20
-l21:
+	BGE l28
+l29:
+l22:
 	CMP $1, R8
-	BLT l25
-l24:
+	BLT l33
+l32:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -2666,17 +3148,17 @@ l24:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l24
-l25:
+	BGE l32
+l33:
 	MOVD b_Rows+72(FP), R8
-	CMP $3, R8
-	BLT l18
+	CMP $8, R8
+	BLT l24
 	CMP R1, R0
-	BLT l26
+	BLT l34
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l27
+	BEQ l35
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2684,25 +3166,36 @@ l25:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l26:
+l34:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l27:
-	FMOVQ 0(R6), F16
-	FMOVQ 16(R6), F17
-	FMOVQ 32(R6), F18
-	FMOVQ 48(R6), F19
+l35:
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F20
-	FMOVQ 16(R6), F21
-	FMOVQ 32(R6), F22
-	FMOVQ 48(R6), F23
+	ADD R5<<0, R4, R4
+	VLD1 (R6), [V16.S4, V17.S4, V18.S4, V19.S4]
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F24
-	FMOVQ 16(R6), F25
-	FMOVQ 32(R6), F26
-	FMOVQ 48(R6), F27
+	VLD1 (R6), [V20.S4, V21.S4, V22.S4, V23.S4]
+	ADD R7<<0, R6, R6
+	VLD1 (R6), [V24.S4, V25.S4, V26.S4, V27.S4]
 	ADD R7<<0, R6, R6
 	MOVD a_Stride+56(FP), R6
 	LSL $2, R6
@@ -2852,8 +3345,27 @@ l27:
 	FMOVQ F14, 32(R7)
 	FMOVQ F15, 48(R7)
 	ADD R8<<0, R7, R7
-	JMP l19
-l18:
+	JMP l25
+l23:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l22
+l24:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2933,26 +3445,27 @@ l18:
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-l19:
+l25:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l15
-l16:
+	BLE l20
+l21:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l29
-l28:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
+	BGT l37
+l36:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -2963,18 +3476,14 @@ l28:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l30
-	SUB $4, R8, R8
-l30:
-	CMP $4, R8
-	BLT l34
-l33:
+	BLT l39
+l38:
 	CMP R1, R0
-	BLT l35
+	BLT l40
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l36
+	BEQ l41
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2982,11 +3491,11 @@ l33:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l35:
+l40:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l36:
+l41:
 	FMOVD 0(R4), F8
 	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
@@ -3037,11 +3546,11 @@ l36:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l33
-l34:
+	BGE l38
+l39:
 	CMP $1, R8
-	BLT l38
-l37:
+	BLT l43
+l42:
 	FMOVD 0(R4), F8
 	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
@@ -3056,208 +3565,71 @@ l37:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l37
-l38:
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l31
-	CMP R1, R0
-	BLT l39
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l40
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l39:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l40:
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F12
-	FMOVQ 16(R6), F13
-	FMOVQ 32(R6), F14
-	FMOVQ 48(R6), F15
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F16
-	FMOVQ 16(R6), F17
-	FMOVQ 32(R6), F18
-	FMOVQ 48(R6), F19
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F20
-	FMOVQ 16(R6), F21
-	FMOVQ 32(R6), F22
-	FMOVQ 48(R6), F23
-	ADD R7<<0, R6, R6
-	MOVD a_Stride+56(FP), R6
-	LSL $2, R6
-	ADD R6<<1, R4, R7
-	ADD R6<<0, R7, R7
-	MOVD c_p+0(FP), R8
+	BGE l42
+l43:
+	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	ADD R2<<2, R8, R8
-	MOVD c_Stride+24(FP), R9
-	LSL $2, R9
-	MOVD decay_p+96(FP), R10
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	MOVD decay_down+104(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F24
-	WORD $0x4f981100 // fmla v0.4s, v8.4s, v24.s[0]
-	WORD $0x4f981121 // fmla v1.4s, v9.4s, v24.s[0]
-	WORD $0x4f981142 // fmla v2.4s, v10.4s, v24.s[0]
-	WORD $0x4f981163 // fmla v3.4s, v11.4s, v24.s[0]
-	FMOVS (R4)(R6), F24
-	WORD $0x4f981180 // fmla v0.4s, v12.4s, v24.s[0]
-	WORD $0x4f9811a1 // fmla v1.4s, v13.4s, v24.s[0]
-	WORD $0x4f9811c2 // fmla v2.4s, v14.4s, v24.s[0]
-	WORD $0x4f9811e3 // fmla v3.4s, v15.4s, v24.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 0(R19), F24
-	WORD $0x4f981200 // fmla v0.4s, v16.4s, v24.s[0]
-	WORD $0x4f981221 // fmla v1.4s, v17.4s, v24.s[0]
-	WORD $0x4f981242 // fmla v2.4s, v18.4s, v24.s[0]
-	WORD $0x4f981263 // fmla v3.4s, v19.4s, v24.s[0]
-	FMOVS 0(R7), F24
-	WORD $0x4f981280 // fmla v0.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a1 // fmla v1.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c2 // fmla v2.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e3 // fmla v3.4s, v23.4s, v24.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V24.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F25
-	VFMLA V25.S4, V24.S4, V0.S4
-	FMOVQ 16(R8), F25
-	VFMLA V25.S4, V24.S4, V1.S4
-	FMOVQ 32(R8), F25
-	VFMLA V25.S4, V24.S4, V2.S4
-	FMOVQ 48(R8), F25
-	VFMLA V25.S4, V24.S4, V3.S4
-	FMOVQ F0, 0(R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 4(R4), F24
-	WORD $0x4f981104 // fmla v4.4s, v8.4s, v24.s[0]
-	WORD $0x4f981125 // fmla v5.4s, v9.4s, v24.s[0]
-	WORD $0x4f981146 // fmla v6.4s, v10.4s, v24.s[0]
-	WORD $0x4f981167 // fmla v7.4s, v11.4s, v24.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 4(R19), F24
-	WORD $0x4f981184 // fmla v4.4s, v12.4s, v24.s[0]
-	WORD $0x4f9811a5 // fmla v5.4s, v13.4s, v24.s[0]
-	WORD $0x4f9811c6 // fmla v6.4s, v14.4s, v24.s[0]
-	WORD $0x4f9811e7 // fmla v7.4s, v15.4s, v24.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 4(R19), F24
-	WORD $0x4f981204 // fmla v4.4s, v16.4s, v24.s[0]
-	WORD $0x4f981225 // fmla v5.4s, v17.4s, v24.s[0]
-	WORD $0x4f981246 // fmla v6.4s, v18.4s, v24.s[0]
-	WORD $0x4f981267 // fmla v7.4s, v19.4s, v24.s[0]
-	FMOVS 4(R7), F24
-	WORD $0x4f981284 // fmla v4.4s, v20.4s, v24.s[0]
-	WORD $0x4f9812a5 // fmla v5.4s, v21.4s, v24.s[0]
-	WORD $0x4f9812c6 // fmla v6.4s, v22.4s, v24.s[0]
-	WORD $0x4f9812e7 // fmla v7.4s, v23.4s, v24.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V24.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F25
-	VFMLA V25.S4, V24.S4, V4.S4
-	FMOVQ 16(R8), F25
-	VFMLA V25.S4, V24.S4, V5.S4
-	FMOVQ 32(R8), F25
-	VFMLA V25.S4, V24.S4, V6.S4
-	FMOVQ 48(R8), F25
-	VFMLA V25.S4, V24.S4, V7.S4
-	FMOVQ F4, 0(R8)
-	FMOVQ F5, 16(R8)
-	FMOVQ F6, 32(R8)
-	FMOVQ F7, 48(R8)
-	ADD R9<<0, R8, R8
-	JMP l32
-l31:
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD decay_down+104(FP), R7
 	LSL $2, R7
-	MOVD decay_p+96(FP), R8
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ 16(R6), F9
+	FMOVQ 16(R4), F9
 	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ 32(R6), F9
+	FMOVQ 32(R4), F9
 	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ 48(R6), F9
+	FMOVQ 48(R4), F9
 	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
-	VFMLA V9.S4, V8.S4, V4.S4
-	FMOVQ 16(R6), F9
-	VFMLA V9.S4, V8.S4, V5.S4
-	FMOVQ 32(R6), F9
-	VFMLA V9.S4, V8.S4, V6.S4
-	FMOVQ 48(R6), F9
-	VFMLA V9.S4, V8.S4, V7.S4
-	FMOVQ F4, 0(R6)
-	FMOVQ F5, 16(R6)
-	FMOVQ F6, 32(R6)
-	FMOVQ F7, 48(R6)
 	ADD R7<<0, R6, R6
-l32:
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
 	ADD $2, R3, R3
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l28
-l29:
+	BLE l36
+l37:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l42
-l41:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
+	BGT l45
+l44:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -3339,43 +3711,43 @@ l50:
 	CMP $1, R8
 	BGE l50
 l51:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD decay_p+96(FP), R8
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
 	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R6), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R6), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R6), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
 	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l41
-l42:
+	BLE l44
+l45:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -3396,14 +3768,15 @@ l52:
 	CMP R19, R15
 	BGT l55
 l54:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -3414,18 +3787,14 @@ l54:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l56
-	SUB $4, R8, R8
+	BLT l57
 l56:
-	CMP $4, R8
-	BLT l60
-l59:
 	CMP R1, R0
-	BLT l61
+	BLT l58
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l62
+	BEQ l59
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3433,11 +3802,11 @@ l59:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l61:
+l58:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l62:
+l59:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 0(R6), F10
@@ -3494,11 +3863,11 @@ l62:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l59
-l60:
+	BGE l56
+l57:
 	CMP $1, R8
-	BLT l64
-l63:
+	BLT l61
+l60:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 0(R6), F10
@@ -3514,265 +3883,79 @@ l63:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l63
-l64:
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l57
-	CMP R1, R0
-	BLT l65
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l66
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l65:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l66:
-	FMOVQ 0(R6), F8
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F9
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F10
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F11
-	ADD R7<<0, R6, R6
-	MOVD a_Stride+56(FP), R6
-	LSL $2, R6
-	ADD R6<<1, R4, R7
-	ADD R6<<0, R7, R7
-	MOVD c_p+0(FP), R8
+	BGE l60
+l61:
+	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	ADD R2<<2, R8, R8
-	MOVD c_Stride+24(FP), R9
-	LSL $2, R9
-	MOVD decay_p+96(FP), R10
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	MOVD decay_down+104(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	FMOVS (R4)(R6), F12
-	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 0(R19), F12
-	WORD $0x4f8c1140 // fmla v0.4s, v10.4s, v12.s[0]
-	FMOVS 0(R7), F12
-	WORD $0x4f8c1160 // fmla v0.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V0.S4
-	FMOVQ F0, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 4(R4), F12
-	WORD $0x4f8c1101 // fmla v1.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 4(R19), F12
-	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
-	FMOVS 4(R7), F12
-	WORD $0x4f8c1161 // fmla v1.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V1.S4
-	FMOVQ F1, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 8(R4), F12
-	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 8(R19), F12
-	WORD $0x4f8c1122 // fmla v2.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 8(R19), F12
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	FMOVS 8(R7), F12
-	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V2.S4
-	FMOVQ F2, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 12(R4), F12
-	WORD $0x4f8c1103 // fmla v3.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 12(R19), F12
-	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 12(R19), F12
-	WORD $0x4f8c1143 // fmla v3.4s, v10.4s, v12.s[0]
-	FMOVS 12(R7), F12
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V3.S4
-	FMOVQ F3, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 16(R4), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 16(R19), F12
-	WORD $0x4f8c1124 // fmla v4.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 16(R19), F12
-	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
-	FMOVS 16(R7), F12
-	WORD $0x4f8c1164 // fmla v4.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V4.S4
-	FMOVQ F4, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 20(R4), F12
-	WORD $0x4f8c1105 // fmla v5.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 20(R19), F12
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 20(R19), F12
-	WORD $0x4f8c1145 // fmla v5.4s, v10.4s, v12.s[0]
-	FMOVS 20(R7), F12
-	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V5.S4
-	FMOVQ F5, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 24(R4), F12
-	WORD $0x4f8c1106 // fmla v6.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 24(R19), F12
-	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 24(R19), F12
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	FMOVS 24(R7), F12
-	WORD $0x4f8c1166 // fmla v6.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V6.S4
-	FMOVQ F6, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 28(R4), F12
-	WORD $0x4f8c1107 // fmla v7.4s, v8.4s, v12.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 28(R19), F12
-	WORD $0x4f8c1127 // fmla v7.4s, v9.4s, v12.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 28(R19), F12
-	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
-	FMOVS 28(R7), F12
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V12.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F13
-	VFMLA V13.S4, V12.S4, V7.S4
-	FMOVQ F7, 0(R8)
-	ADD R9<<0, R8, R8
-	JMP l58
-l57:
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD decay_down+104(FP), R7
 	LSL $2, R7
-	MOVD decay_p+96(FP), R8
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVQ F3, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V4.S4
-	FMOVQ F4, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V5.S4
-	FMOVQ F5, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
 	VFMLA V9.S4, V8.S4, V6.S4
-	FMOVQ F6, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
 	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F9
-	VFMLA V9.S4, V8.S4, V7.S4
-	FMOVQ F7, 0(R6)
 	ADD R7<<0, R6, R6
-l58:
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -3782,12 +3965,13 @@ l55:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l68
-l67:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
+	BGT l63
+l62:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -3798,9 +3982,142 @@ l67:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l69
+	BLT l65
+l64:
+	CMP R1, R0
+	BLT l66
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l67
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l66:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l67:
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l64
+l65:
+	CMP $1, R8
+	BLT l69
+l68:
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l68
 l69:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l62
+l63:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l71
+l70:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
 	BLT l73
 l72:
@@ -3822,36 +4139,24 @@ l74:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l75:
-	FMOVQ 0(R4), F4
-	FMOVQ 0(R6), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
+	FMOVS 0(R19), F1
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVQ 0(R19), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R4), F4
-	FMOVQ 0(R6), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
+	FMOVS 0(R19), F1
 	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVQ 0(R19), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
@@ -3861,285 +4166,43 @@ l73:
 	CMP $1, R8
 	BLT l77
 l76:
-	FMOVQ 0(R4), F4
-	FMOVQ 0(R6), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l76
 l77:
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l70
-	CMP R1, R0
-	BLT l78
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l79
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l78:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l79:
-	FMOVQ 0(R6), F4
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F5
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F6
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R6), F7
-	ADD R7<<0, R6, R6
-	MOVD a_Stride+56(FP), R6
-	LSL $2, R6
-	ADD R6<<1, R4, R7
-	ADD R6<<0, R7, R7
-	MOVD c_p+0(FP), R8
+	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	ADD R2<<2, R8, R8
-	MOVD c_Stride+24(FP), R9
-	LSL $2, R9
-	MOVD decay_p+96(FP), R10
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	MOVD decay_down+104(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	FMOVS (R4)(R6), F8
-	WORD $0x4f8810a0 // fmla v0.4s, v5.4s, v8.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 0(R19), F8
-	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
-	FMOVS 0(R7), F8
-	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V8.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F9
-	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ F0, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 4(R4), F8
-	WORD $0x4f881081 // fmla v1.4s, v4.4s, v8.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 4(R19), F8
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 4(R19), F8
-	WORD $0x4f8810c1 // fmla v1.4s, v6.4s, v8.s[0]
-	FMOVS 4(R7), F8
-	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V8.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F9
-	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ F1, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 8(R4), F8
-	WORD $0x4f881082 // fmla v2.4s, v4.4s, v8.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 8(R19), F8
-	WORD $0x4f8810a2 // fmla v2.4s, v5.4s, v8.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 8(R19), F8
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	FMOVS 8(R7), F8
-	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V8.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F9
-	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ F2, 0(R8)
-	ADD R9<<0, R8, R8
-	FMOVS 12(R4), F8
-	WORD $0x4f881083 // fmla v3.4s, v4.4s, v8.s[0]
-	ADD R6<<0, R4, R19
-	FMOVS 12(R19), F8
-	WORD $0x4f8810a3 // fmla v3.4s, v5.4s, v8.s[0]
-	ADD R6<<1, R4, R19
-	FMOVS 12(R19), F8
-	WORD $0x4f8810c3 // fmla v3.4s, v6.4s, v8.s[0]
-	FMOVS 12(R7), F8
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $0, R10, R19
-	VLD1R (R19), [V8.S4]
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R8), F9
-	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVQ F3, 0(R8)
-	ADD R9<<0, R8, R8
-	JMP l71
-l70:
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD decay_p+96(FP), R8
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVQ F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVQ F3, 0(R6)
-	ADD R7<<0, R6, R6
-l71:
-	ADD $4, R3, R3
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l67
-l68:
-	ADD $1, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l81
-l80:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l86
-l85:
-	CMP R1, R0
-	BLT l87
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l88
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l87:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l88:
-	FMOVS 0(R4), F1
-	FMOVQ 0(R6), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 0(R19), F1
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	FMOVS 0(R4), F1
-	FMOVQ 0(R6), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 0(R19), F1
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE l85
-l86:
-	CMP $1, R8
-	BLT l90
-l89:
-	FMOVS 0(R4), F1
-	FMOVQ 0(R6), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R7<<0, R6, R6
-	ADD R5<<0, R4, R4
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE l89
-l90:
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD decay_p+96(FP), R8
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
 	VLD1R (R19), [V1.S4]
-	ADD R9<<0, R8, R8
-	FMOVQ 0(R6), F2
-	VFMLA V2.S4, V1.S4, V0.S4
-	FMOVQ F0, 0(R6)
 	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l80
-l81:
+	BLE l70
+l71:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -4152,22 +4215,351 @@ l53:
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l92
-l91:
+	BGT l79
+l78:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l94
+	BGT l81
+l80:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l83
+l82:
+	CMP R1, R0
+	BLT l84
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l85
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l84:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l85:
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	FMOVS (R6)(R7), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	FMOVS (R6)(R7), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l82
+l83:
+	CMP $1, R8
+	BLT l87
+l86:
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l86
+l87:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l80
+l81:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l89
+l88:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l91
+l90:
+	CMP R1, R0
+	BLT l92
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l93
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l92:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
 l93:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R6)(R7), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R6)(R7), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l90
+l91:
+	CMP $1, R8
+	BLT l95
+l94:
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l94
+l95:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l88
+l89:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l97
+l96:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -4198,56 +4590,22 @@ l100:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l101:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVS 0(R6), F10
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
-	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
-	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
-	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F9
-	FMOVS (R6)(R7), F10
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
-	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
-	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
-	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVS 0(R19), F1
+	FMOVS (R6)(R7), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVS 0(R6), F10
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
-	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
-	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
-	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F8
-	ADD R5<<0, R4, R19
-	FMOVQ 16(R19), F9
-	FMOVS (R6)(R7), F10
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
-	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
-	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
-	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVS 0(R19), F1
+	FMOVS (R6)(R7), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
@@ -4257,341 +4615,49 @@ l99:
 	CMP $1, R8
 	BLT l103
 l102:
-	FMOVQ 0(R4), F8
-	FMOVQ 16(R4), F9
-	FMOVS 0(R6), F10
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
-	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
-	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
-	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R7<<0, R6, R6
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l102
 l103:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD decay_p+96(FP), R8
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVS F0, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVS F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVS F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVS F3, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V4.S4
-	FMOVS F4, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V5.S4
-	FMOVS F5, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V6.S4
-	FMOVS F6, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F9
-	VFMLA V9.S4, V8.S4, V7.S4
-	FMOVS F7, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $8, R3, R3
-	ADD $8, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l93
-l94:
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l105
-l104:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
 	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l110
-l109:
-	CMP R1, R0
-	BLT l111
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l112
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l111:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l112:
-	FMOVQ 0(R4), F4
-	FMOVS 0(R6), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	FMOVS (R6)(R7), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	FMOVQ 0(R4), F4
-	FMOVS 0(R6), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
-	ADD R5<<0, R4, R19
-	FMOVQ 0(R19), F4
-	FMOVS (R6)(R7), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE l109
-l110:
-	CMP $1, R8
-	BLT l114
-l113:
-	FMOVQ 0(R4), F4
-	FMOVS 0(R6), F5
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
-	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
-	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
-	ADD R7<<0, R6, R6
-	ADD R5<<0, R4, R4
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE l113
-l114:
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD decay_p+96(FP), R8
+	MOVD decay_p+96(FP), R6
 	ADD $0, R3, R15
 	MOVD decay_down+104(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F5
-	VFMLA V5.S4, V4.S4, V0.S4
-	FMOVS F0, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F5
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVS F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F5
-	VFMLA V5.S4, V4.S4, V2.S4
-	FMOVS F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $0, R8, R19
-	VLD1R (R19), [V4.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F5
-	VFMLA V5.S4, V4.S4, V3.S4
-	FMOVS F3, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD $4, R3, R3
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l104
-l105:
-	ADD $1, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l116
-l115:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD a_p+32(FP), R4
-	ADD R3<<2, R4, R4
-	MOVD a_Stride+56(FP), R5
-	LSL $2, R5
-	MOVD b_p+64(FP), R6
-	ADD R2<<2, R6, R6
-	MOVD b_Stride+88(FP), R7
-	LSL $2, R7
-	MOVD b_Rows+72(FP), R8
-	CMP $4, R8
-	BLT l121
-l120:
-	CMP R1, R0
-	BLT l122
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l123
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l122:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l123:
-	FMOVS 0(R4), F1
-	FMOVS 0(R6), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 0(R19), F1
-	FMOVS (R6)(R7), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	FMOVS 0(R4), F1
-	FMOVS 0(R6), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R5<<0, R4, R19
-	FMOVS 0(R19), F1
-	FMOVS (R6)(R7), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE l120
-l121:
-	CMP $1, R8
-	BLT l125
-l124:
-	FMOVS 0(R4), F1
-	FMOVS 0(R6), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R7<<0, R6, R6
-	ADD R5<<0, R4, R4
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE l124
-l125:
-	MOVD c_p+0(FP), R6
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
 	ADD R15<<2, R6, R6
-	ADD R2<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD decay_down+104(FP), R7
 	LSL $2, R7
-	MOVD decay_p+96(FP), R8
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD decay_down+104(FP), R9
-	LSL $2, R9
-	ADD $0, R8, R19
+	ADD $0, R6, R19
 	VLD1R (R19), [V1.S4]
-	ADD R9<<0, R8, R8
-	FMOVS 0(R6), F2
-	VFMLA V2.S4, V1.S4, V0.S4
-	FMOVS F0, 0(R6)
 	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l115
-l116:
+	BLE l96
+l97:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l91
-l92:
+	BLE l78
+l79:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
@@ -4620,22 +4686,6 @@ l2:
 	CMP R19, R15
 	BGT l5
 l4:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -4646,15 +4696,15 @@ l4:
 	MOVD b_Stride+88(FP), R6
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
-	CMP $4, R7
+	CMP $8, R7
 	BLT l7
-l6:
+	SUB $8, R7, R7
 	CMP R1, R0
-	BLT l8
+	BLT l10
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l9
+	BEQ l11
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4662,11 +4712,109 @@ l6:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l8:
+l10:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l9:
+l11:
+	FMOVQ 0(R4), F16
+	FMOVQ 128(R4), F17
+	FMOVQ 256(R4), F18
+	FMOVQ 384(R4), F19
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f909280 // fmul v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9092a1 // fmul v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9092c2 // fmul v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9092e3 // fmul v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f919284 // fmul v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9192a5 // fmul v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9192c6 // fmul v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9192e7 // fmul v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f929288 // fmul v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9292a9 // fmul v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9292ca // fmul v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9292eb // fmul v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93928c // fmul v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9392ad // fmul v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9392ce // fmul v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9392ef // fmul v15.4s, v23.4s, v19.s[0]
+	ADD R6<<0, R5, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	ADD R6<<1, R5, R5
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	ADD R6<<0, R5, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	CMP $4, R7
+	BLT l13
+l12:
+	CMP R1, R0
+	BLT l14
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l15
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l14:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l15:
 	FMOVQ 0(R4), F16
 	FMOVQ 128(R4), F17
 	FMOVQ 256(R4), F18
@@ -4746,11 +4894,12 @@ l9:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l6
-l7:
+	BGE l12
+l13:
+l6:
 	CMP $1, R7
-	BLT l11
-l10:
+	BLT l17
+l16:
 	FMOVS 0(R4), F16
 	FMOVS 128(R4), F17
 	FMOVS 256(R4), F18
@@ -4776,149 +4925,11 @@ l10:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l10
-l11:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l12
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
-	VFMLA V17.S4, V16.S4, V0.S4
-	FMOVQ 16(R4), F17
-	VFMLA V17.S4, V16.S4, V1.S4
-	FMOVQ 32(R4), F17
-	VFMLA V17.S4, V16.S4, V2.S4
-	FMOVQ 48(R4), F17
-	VFMLA V17.S4, V16.S4, V3.S4
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
-	VFMLA V17.S4, V16.S4, V4.S4
-	FMOVQ 16(R4), F17
-	VFMLA V17.S4, V16.S4, V5.S4
-	FMOVQ 32(R4), F17
-	VFMLA V17.S4, V16.S4, V6.S4
-	FMOVQ 48(R4), F17
-	VFMLA V17.S4, V16.S4, V7.S4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
-	VFMLA V17.S4, V16.S4, V8.S4
-	FMOVQ 16(R4), F17
-	VFMLA V17.S4, V16.S4, V9.S4
-	FMOVQ 32(R4), F17
-	VFMLA V17.S4, V16.S4, V10.S4
-	FMOVQ 48(R4), F17
-	VFMLA V17.S4, V16.S4, V11.S4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V16.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F17
-	VFMLA V17.S4, V16.S4, V12.S4
-	FMOVQ 16(R4), F17
-	VFMLA V17.S4, V16.S4, V13.S4
-	FMOVQ 32(R4), F17
-	VFMLA V17.S4, V16.S4, V14.S4
-	FMOVQ 48(R4), F17
-	VFMLA V17.S4, V16.S4, V15.S4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
-	ADD R5<<0, R4, R4
-	JMP l13
-l12:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	FMOVQ F1, 16(R4)
-	FMOVQ F2, 32(R4)
-	FMOVQ F3, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F4, 0(R4)
-	FMOVQ F5, 16(R4)
-	FMOVQ F6, 32(R4)
-	FMOVQ F7, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F8, 0(R4)
-	FMOVQ F9, 16(R4)
-	FMOVQ F10, 32(R4)
-	FMOVQ F11, 48(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F12, 0(R4)
-	FMOVQ F13, 16(R4)
-	FMOVQ F14, 32(R4)
-	FMOVQ F15, 48(R4)
-	ADD R5<<0, R4, R4
-l13:
-	ADD $4, R3, R3
-	ADD $4, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l4
-l5:
-	ADD $1, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l15
-l14:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD b_p+64(FP), R5
-	ADD R2<<2, R5, R5
-	MOVD b_Stride+88(FP), R6
-	LSL $2, R6
+	BGE l16
+l17:
 	MOVD b_Rows+72(FP), R7
-	CMP $4, R7
-	BLT l17
-l16:
+	CMP $8, R7
+	BLT l8
 	CMP R1, R0
 	BLT l18
 	MOVD ahead+120(FP), R15
@@ -4937,6 +4948,450 @@ l18:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l19:
+	FMOVS 0(R4), F16
+	FMOVS 128(R4), F17
+	FMOVS 256(R4), F18
+	FMOVS 384(R4), F19
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	VLD1 (R5), [V16.S4, V17.S4, V18.S4, V19.S4]
+	ADD R6<<0, R5, R5
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	ADD R6<<0, R5, R5
+	VLD1 (R5), [V24.S4, V25.S4, V26.S4, V27.S4]
+	ADD R6<<0, R5, R5
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l20
+	MOVD c_p+0(FP), R5
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD c_Stride+24(FP), R6
+	LSL $2, R6
+	MOVD decay_p+96(FP), R7
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD decay_down+104(FP), R8
+	LSL $2, R8
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R7, R19
+	VLD1R (R19), [V28.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R5), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R5), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R5), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVS 128(R4), F28
+	WORD $0x4f9c1204 // fmla v4.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1225 // fmla v5.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1246 // fmla v6.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1267 // fmla v7.4s, v19.4s, v28.s[0]
+	FMOVS 132(R4), F28
+	WORD $0x4f9c1284 // fmla v4.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a5 // fmla v5.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c6 // fmla v6.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e7 // fmla v7.4s, v23.4s, v28.s[0]
+	FMOVS 136(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R7, R19
+	VLD1R (R19), [V28.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R5), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R5), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R5), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVS 256(R4), F28
+	WORD $0x4f9c1208 // fmla v8.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1229 // fmla v9.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124a // fmla v10.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126b // fmla v11.4s, v19.4s, v28.s[0]
+	FMOVS 260(R4), F28
+	WORD $0x4f9c1288 // fmla v8.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a9 // fmla v9.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ca // fmla v10.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12eb // fmla v11.4s, v23.4s, v28.s[0]
+	FMOVS 264(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R7, R19
+	VLD1R (R19), [V28.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R5), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R5), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R5), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVS 384(R4), F28
+	WORD $0x4f9c120c // fmla v12.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c122d // fmla v13.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124e // fmla v14.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126f // fmla v15.4s, v19.4s, v28.s[0]
+	FMOVS 388(R4), F28
+	WORD $0x4f9c128c // fmla v12.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12ad // fmla v13.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ce // fmla v14.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12ef // fmla v15.4s, v23.4s, v28.s[0]
+	FMOVS 392(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD $0, R7, R19
+	VLD1R (R19), [V28.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F29
+	VFMLA V29.S4, V28.S4, V12.S4
+	FMOVQ 16(R5), F29
+	VFMLA V29.S4, V28.S4, V13.S4
+	FMOVQ 32(R5), F29
+	VFMLA V29.S4, V28.S4, V14.S4
+	FMOVQ 48(R5), F29
+	VFMLA V29.S4, V28.S4, V15.S4
+	FMOVQ F12, 0(R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+	ADD R6<<0, R5, R5
+	JMP l21
+l20:
+	MOVD c_p+0(FP), R5
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD c_Stride+24(FP), R6
+	LSL $2, R6
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVS 128(R4), F28
+	WORD $0x4f9c1204 // fmla v4.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1225 // fmla v5.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1246 // fmla v6.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1267 // fmla v7.4s, v19.4s, v28.s[0]
+	FMOVS 132(R4), F28
+	WORD $0x4f9c1284 // fmla v4.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a5 // fmla v5.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c6 // fmla v6.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e7 // fmla v7.4s, v23.4s, v28.s[0]
+	FMOVS 136(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVS 256(R4), F28
+	WORD $0x4f9c1208 // fmla v8.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1229 // fmla v9.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124a // fmla v10.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126b // fmla v11.4s, v19.4s, v28.s[0]
+	FMOVS 260(R4), F28
+	WORD $0x4f9c1288 // fmla v8.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a9 // fmla v9.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ca // fmla v10.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12eb // fmla v11.4s, v23.4s, v28.s[0]
+	FMOVS 264(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVS 384(R4), F28
+	WORD $0x4f9c120c // fmla v12.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c122d // fmla v13.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124e // fmla v14.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126f // fmla v15.4s, v19.4s, v28.s[0]
+	FMOVS 388(R4), F28
+	WORD $0x4f9c128c // fmla v12.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12ad // fmla v13.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ce // fmla v14.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12ef // fmla v15.4s, v23.4s, v28.s[0]
+	FMOVS 392(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVQ F12, 0(R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+	ADD R6<<0, R5, R5
+l21:
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l6
+l8:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l22
+	MOVD c_p+0(FP), R5
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD c_Stride+24(FP), R6
+	LSL $2, R6
+	MOVD decay_p+96(FP), R7
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD decay_down+104(FP), R8
+	LSL $2, R8
+	ADD $0, R7, R19
+	VLD1R (R19), [V16.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R5), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R5), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R5), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<0, R5, R5
+	ADD $0, R7, R19
+	VLD1R (R19), [V16.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R5), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R5), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R5), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R6<<0, R5, R5
+	ADD $0, R7, R19
+	VLD1R (R19), [V16.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R5), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R5), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R5), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	ADD R6<<0, R5, R5
+	ADD $0, R7, R19
+	VLD1R (R19), [V16.S4]
+	ADD R8<<0, R7, R7
+	FMOVQ 0(R5), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R5), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R5), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R5), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+	ADD R6<<0, R5, R5
+	JMP l23
+l22:
+	MOVD c_p+0(FP), R5
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	ADD R2<<2, R5, R5
+	MOVD c_Stride+24(FP), R6
+	LSL $2, R6
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVQ F4, 0(R5)
+	FMOVQ F5, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F7, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVQ F8, 0(R5)
+	FMOVQ F9, 16(R5)
+	FMOVQ F10, 32(R5)
+	FMOVQ F11, 48(R5)
+	ADD R6<<0, R5, R5
+	FMOVQ F12, 0(R5)
+	FMOVQ F13, 16(R5)
+	FMOVQ F14, 32(R5)
+	FMOVQ F15, 48(R5)
+	ADD R6<<0, R5, R5
+l23:
+l9:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l25
+l24:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l27
+l26:
+	CMP R1, R0
+	BLT l28
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l29
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l28:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l29:
 	FMOVQ 0(R4), F4
 	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4965,11 +5420,11 @@ l19:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l16
-l17:
+	BGE l26
+l27:
 	CMP $1, R7
-	BLT l21
-l20:
+	BLT l31
+l30:
 	FMOVS 0(R4), F4
 	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4980,11 +5435,11 @@ l20:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l20
-l21:
+	BGE l30
+l31:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l22
+	BEQ l32
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5016,8 +5471,8 @@ l21:
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l23
-l22:
+	JMP l33
+l32:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5031,13 +5486,13 @@ l22:
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-l23:
+l33:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l14
-l15:
+	BLE l24
+l25:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -5050,245 +5505,23 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l25
-l24:
+	BGT l35
+l34:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l27
-l26:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD a_p+32(FP), R4
-	ADD $0, R3, R15
-	MOVD a_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	MOVD b_p+64(FP), R5
-	ADD R2<<2, R5, R5
-	MOVD b_Stride+88(FP), R6
-	LSL $2, R6
-	MOVD b_Rows+72(FP), R7
-	CMP $4, R7
-	BLT l29
-l28:
-	CMP R1, R0
-	BLT l30
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l31
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l30:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l31:
-	FMOVQ 0(R4), F8
-	FMOVQ 128(R4), F9
-	FMOVQ 256(R4), F10
-	FMOVQ 384(R4), F11
-	FMOVQ 512(R4), F12
-	FMOVQ 640(R4), F13
-	FMOVQ 768(R4), F14
-	FMOVQ 896(R4), F15
-	FMOVQ 0(R5), F16
-	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
-	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
-	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
-	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
-	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
-	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
-	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F16
-	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
-	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
-	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
-	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
-	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
-	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
-	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
-	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
-	ADD R6<<1, R5, R5
-	FMOVQ 0(R5), F16
-	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
-	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
-	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
-	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
-	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
-	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
-	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
-	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
-	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F16
-	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
-	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
-	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
-	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
-	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
-	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
-	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
-	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
-	ADD R6<<1, R5, R5
-	ADD $16, R4, R4
-	SUB $4, R7, R7
-	CMP $4, R7
-	BGE l28
-l29:
-	CMP $1, R7
-	BLT l33
-l32:
-	FMOVS 0(R4), F8
-	FMOVS 128(R4), F9
-	FMOVS 256(R4), F10
-	FMOVS 384(R4), F11
-	FMOVS 512(R4), F12
-	FMOVS 640(R4), F13
-	FMOVS 768(R4), F14
-	FMOVS 896(R4), F15
-	FMOVQ 0(R5), F16
-	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
-	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
-	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
-	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
-	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
-	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
-	ADD R6<<0, R5, R5
-	ADD $4, R4, R4
-	SUB $1, R7, R7
-	CMP $1, R7
-	BGE l32
-l33:
-	MOVD decay_p+96(FP), R15
-	CMP $0, R15
-	BEQ l34
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	MOVD decay_p+96(FP), R6
-	ADD $0, R3, R15
-	MOVD decay_down+104(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	MOVD decay_down+104(FP), R7
-	LSL $2, R7
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V0.S4
-	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V1.S4
-	FMOVQ F1, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V2.S4
-	FMOVQ F2, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V3.S4
-	FMOVQ F3, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V4.S4
-	FMOVQ F4, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V5.S4
-	FMOVQ F5, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V6.S4
-	FMOVQ F6, 0(R4)
-	ADD R5<<0, R4, R4
-	ADD $0, R6, R19
-	VLD1R (R19), [V8.S4]
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F9
-	VFMLA V9.S4, V8.S4, V7.S4
-	FMOVQ F7, 0(R4)
-	ADD R5<<0, R4, R4
-	JMP l35
-l34:
-	MOVD c_p+0(FP), R4
-	ADD $0, R3, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R4, R4
-	ADD R2<<2, R4, R4
-	MOVD c_Stride+24(FP), R5
-	LSL $2, R5
-	FMOVQ F0, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F1, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F2, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F3, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F4, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F5, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F6, 0(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F7, 0(R4)
-	ADD R5<<0, R4, R4
-l35:
-	ADD $8, R3, R3
-	ADD $8, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l26
-l27:
-	ADD $1, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
 	BGT l37
 l36:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5320,18 +5553,53 @@ l40:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l41:
-	FMOVQ 0(R4), F1
-	FMOVQ 0(R5), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVQ 0(R4), F8
+	FMOVQ 128(R4), F9
+	FMOVQ 256(R4), F10
+	FMOVQ 384(R4), F11
+	FMOVQ 512(R4), F12
+	FMOVQ 640(R4), F13
+	FMOVQ 768(R4), F14
+	FMOVQ 896(R4), F15
+	FMOVQ 0(R5), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F2
-	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
 	ADD R6<<1, R5, R5
-	FMOVQ 0(R5), F2
-	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	FMOVQ 0(R5), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
 	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F2
-	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
 	SUB $4, R7, R7
@@ -5341,9 +5609,23 @@ l39:
 	CMP $1, R7
 	BLT l43
 l42:
-	FMOVS 0(R4), F1
-	FMOVQ 0(R5), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVS 0(R4), F8
+	FMOVS 128(R4), F9
+	FMOVS 256(R4), F10
+	FMOVS 384(R4), F11
+	FMOVS 512(R4), F12
+	FMOVS 640(R4), F13
+	FMOVS 768(R4), F14
+	FMOVS 896(R4), F15
+	FMOVQ 0(R5), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
 	ADD R6<<0, R5, R5
 	ADD $4, R4, R4
 	SUB $1, R7, R7
@@ -5369,11 +5651,60 @@ l43:
 	MOVD decay_down+104(FP), R7
 	LSL $2, R7
 	ADD $0, R6, R19
-	VLD1R (R19), [V1.S4]
+	VLD1R (R19), [V8.S4]
 	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F2
-	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
 	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F7, 0(R4)
 	ADD R5<<0, R4, R4
 	JMP l45
 l44:
@@ -5387,41 +5718,34 @@ l44:
 	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
 l45:
-	ADD $1, R3, R3
-	ADD $1, R3, R15
+	ADD $8, R3, R3
+	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l36
 l37:
-	ADD $4, R2, R2
-	ADD $4, R2, R15
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l24
-l25:
-	MOVD c_Cols+16(FP), R19
-	CMP R19, R2
-	BGE l1
-	ADD $1, R2, R15
-	MOVD c_Cols+16(FP), R19
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l47
 l46:
-	MOVD $0, R3
-	ADD $8, R3, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l49
-l48:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5433,14 +5757,14 @@ l48:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l51
-l50:
+	BLT l49
+l48:
 	CMP R1, R0
-	BLT l52
+	BLT l50
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l53
+	BEQ l51
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -5448,11 +5772,145 @@ l50:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l52:
+l50:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
+l51:
+	FMOVQ 0(R4), F1
+	FMOVQ 0(R5), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
+	ADD R6<<1, R5, R5
+	FMOVQ 0(R5), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
+	ADD R6<<1, R5, R5
+	ADD $16, R4, R4
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE l48
+l49:
+	CMP $1, R7
+	BLT l53
+l52:
+	FMOVS 0(R4), F1
+	FMOVQ 0(R5), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE l52
 l53:
+	MOVD decay_p+96(FP), R15
+	CMP $0, R15
+	BEQ l54
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	JMP l55
+l54:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+l55:
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l46
+l47:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l34
+l35:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l57
+l56:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l59
+l58:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD b_p+64(FP), R5
+	ADD R2<<2, R5, R5
+	MOVD b_Stride+88(FP), R6
+	LSL $2, R6
+	MOVD b_Rows+72(FP), R7
+	CMP $4, R7
+	BLT l61
+l60:
+	CMP R1, R0
+	BLT l62
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l63
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l62:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l63:
 	FMOVQ 0(R4), F8
 	FMOVQ 128(R4), F9
 	FMOVQ 256(R4), F10
@@ -5502,11 +5960,11 @@ l53:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l50
-l51:
+	BGE l60
+l61:
 	CMP $1, R7
-	BLT l55
-l54:
+	BLT l65
+l64:
 	FMOVS 0(R4), F8
 	FMOVS 128(R4), F9
 	FMOVS 256(R4), F10
@@ -5528,11 +5986,11 @@ l54:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l54
-l55:
+	BGE l64
+l65:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l56
+	BEQ l66
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5604,8 +6062,8 @@ l55:
 	VFMLA V9.S4, V8.S4, V7.S4
 	FMOVS F7, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l57
-l56:
+	JMP l67
+l66:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5630,19 +6088,20 @@ l56:
 	ADD R5<<0, R4, R4
 	FMOVS F7, 0(R4)
 	ADD R5<<0, R4, R4
-l57:
+l67:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l48
-l49:
+	BLE l58
+l59:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l59
-l58:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
+	BGT l69
+l68:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
 	ADD $0, R3, R15
 	MOVD a_Stride+56(FP), R19
@@ -5654,14 +6113,14 @@ l58:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l61
-l60:
+	BLT l71
+l70:
 	CMP R1, R0
-	BLT l62
+	BLT l72
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l63
+	BEQ l73
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -5669,11 +6128,11 @@ l60:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l62:
+l72:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l63:
+l73:
 	FMOVQ 0(R4), F1
 	FMOVS 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -5688,11 +6147,11 @@ l63:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l60
-l61:
+	BGE l70
+l71:
 	CMP $1, R7
-	BLT l65
-l64:
+	BLT l75
+l74:
 	FMOVS 0(R4), F1
 	FMOVS 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -5700,11 +6159,11 @@ l64:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l64
-l65:
+	BGE l74
+l75:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l66
+	BEQ l76
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5727,8 +6186,8 @@ l65:
 	VFMLA V2.S4, V1.S4, V0.S4
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l67
-l66:
+	JMP l77
+l76:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5739,19 +6198,2592 @@ l66:
 	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
-l67:
+l77:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l58
-l59:
+	BLE l68
+l69:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l46
+	BLE l56
+l57:
+l1:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func updatePanelsNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int)
+TEXT ·updatePanelsNEON(SB), NOSPLIT, $0-144
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R3
+	ADD $6, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l7
+	SUB $8, R8, R8
+	CMP R1, R0
+	BLT l10
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l11
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l10:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l11:
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f989340 // fmul v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f989361 // fmul v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f989382 // fmul v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9893a3 // fmul v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb89344 // fmul v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb89365 // fmul v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb89386 // fmul v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb893a7 // fmul v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f989b48 // fmul v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f989b69 // fmul v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f989b8a // fmul v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f989bab // fmul v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb89b4c // fmul v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb89b6d // fmul v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb89b8e // fmul v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb89baf // fmul v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f999350 // fmul v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f999371 // fmul v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f999392 // fmul v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9993b3 // fmul v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb99354 // fmul v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb99375 // fmul v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb99396 // fmul v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb993b7 // fmul v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l13
+l12:
+	CMP R1, R0
+	BLT l14
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l15
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l14:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l15:
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l12
+l13:
+l6:
+	CMP $1, R8
+	BLT l17
+l16:
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l16
+l17:
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l8
+	CMP R1, R0
+	BLT l18
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l19
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l18:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l19:
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F24
+	ADD R5<<0, R4, R19
+	FMOVD 16(R19), F25
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f981340 // fmla v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f981361 // fmla v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f981382 // fmla v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9813a3 // fmla v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb81344 // fmla v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb81365 // fmla v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb81386 // fmla v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb813a7 // fmla v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f981b48 // fmla v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b69 // fmla v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f981b8a // fmla v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f981bab // fmla v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb81b8e // fmla v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb81baf // fmla v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f991392 // fmla v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9913b3 // fmla v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb91354 // fmla v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb91375 // fmla v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb91396 // fmla v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	VLD1 (R6), [V24.S4, V25.S4, V26.S4, V27.S4]
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	MOVD c_p+0(FP), R7
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD c_Stride+24(FP), R8
+	LSL $2, R8
+	MOVD decay_p+96(FP), R9
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD decay_down+104(FP), R10
+	LSL $2, R10
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 12(R4), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V12.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V13.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V14.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V15.S4
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 16(R4), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V16.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V17.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V18.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V19.S4
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 20(R4), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V20.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V21.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V22.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V23.S4
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	ADD R8<<0, R7, R7
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V0.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V0.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	VMOV V0.B16, V23.B16
+	JMP l6
+l8:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
+	VFMLA V25.S4, V24.S4, V0.S4
+	FMOVQ 16(R6), F25
+	VFMLA V25.S4, V24.S4, V1.S4
+	FMOVQ 32(R6), F25
+	VFMLA V25.S4, V24.S4, V2.S4
+	FMOVQ 48(R6), F25
+	VFMLA V25.S4, V24.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
+	VFMLA V25.S4, V24.S4, V4.S4
+	FMOVQ 16(R6), F25
+	VFMLA V25.S4, V24.S4, V5.S4
+	FMOVQ 32(R6), F25
+	VFMLA V25.S4, V24.S4, V6.S4
+	FMOVQ 48(R6), F25
+	VFMLA V25.S4, V24.S4, V7.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
+	VFMLA V25.S4, V24.S4, V8.S4
+	FMOVQ 16(R6), F25
+	VFMLA V25.S4, V24.S4, V9.S4
+	FMOVQ 32(R6), F25
+	VFMLA V25.S4, V24.S4, V10.S4
+	FMOVQ 48(R6), F25
+	VFMLA V25.S4, V24.S4, V11.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
+	VFMLA V25.S4, V24.S4, V12.S4
+	FMOVQ 16(R6), F25
+	VFMLA V25.S4, V24.S4, V13.S4
+	FMOVQ 32(R6), F25
+	VFMLA V25.S4, V24.S4, V14.S4
+	FMOVQ 48(R6), F25
+	VFMLA V25.S4, V24.S4, V15.S4
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
+	VFMLA V25.S4, V24.S4, V16.S4
+	FMOVQ 16(R6), F25
+	VFMLA V25.S4, V24.S4, V17.S4
+	FMOVQ 32(R6), F25
+	VFMLA V25.S4, V24.S4, V18.S4
+	FMOVQ 48(R6), F25
+	VFMLA V25.S4, V24.S4, V19.S4
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V24.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F25
+	VFMLA V25.S4, V24.S4, V20.S4
+	FMOVQ 16(R6), F25
+	VFMLA V25.S4, V24.S4, V21.S4
+	FMOVQ 32(R6), F25
+	VFMLA V25.S4, V24.S4, V22.S4
+	FMOVQ 48(R6), F25
+	VFMLA V25.S4, V24.S4, V23.S4
+	FMOVQ F20, 0(R6)
+	FMOVQ F21, 16(R6)
+	FMOVQ F22, 32(R6)
+	FMOVQ F23, 48(R6)
+	ADD R7<<0, R6, R6
+l9:
+	ADD $6, R3, R3
+	ADD $6, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l23
+	SUB $8, R8, R8
+	CMP R1, R0
+	BLT l26
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l27
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l26:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l27:
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f909241 // fmul v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f909262 // fmul v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f909283 // fmul v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb09224 // fmul v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb09245 // fmul v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb09266 // fmul v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb09287 // fmul v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f909a28 // fmul v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f909a49 // fmul v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f909a6a // fmul v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f909a8b // fmul v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb09a2c // fmul v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb09a4d // fmul v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb09a6e // fmul v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb09a8f // fmul v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l29
+l28:
+	CMP R1, R0
+	BLT l30
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l31
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l30:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l31:
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l28
+l29:
+l22:
+	CMP $1, R8
+	BLT l33
+l32:
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l32
+l33:
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l24
+	CMP R1, R0
+	BLT l34
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l35
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l34:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l35:
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	VLD1 (R6), [V16.S4, V17.S4, V18.S4, V19.S4]
+	ADD R7<<0, R6, R6
+	VLD1 (R6), [V20.S4, V21.S4, V22.S4, V23.S4]
+	ADD R7<<0, R6, R6
+	VLD1 (R6), [V24.S4, V25.S4, V26.S4, V27.S4]
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	MOVD c_p+0(FP), R7
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD c_Stride+24(FP), R8
+	LSL $2, R8
+	MOVD decay_p+96(FP), R9
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD decay_down+104(FP), R10
+	LSL $2, R10
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	FMOVS (R4)(R6), F28
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1204 // fmla v4.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1225 // fmla v5.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1246 // fmla v6.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1267 // fmla v7.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1284 // fmla v4.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a5 // fmla v5.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c6 // fmla v6.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e7 // fmla v7.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1208 // fmla v8.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1229 // fmla v9.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124a // fmla v10.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126b // fmla v11.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1288 // fmla v8.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a9 // fmla v9.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ca // fmla v10.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12eb // fmla v11.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 12(R4), F28
+	WORD $0x4f9c120c // fmla v12.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c122d // fmla v13.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124e // fmla v14.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126f // fmla v15.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c128c // fmla v12.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12ad // fmla v13.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ce // fmla v14.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12ef // fmla v15.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V12.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V13.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V14.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V15.S4
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	JMP l25
+l23:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l22
+l24:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+l25:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l37
+l36:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l39
+l38:
+	CMP R1, R0
+	BLT l40
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l41
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l40:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l41:
+	FMOVD 0(R4), F8
+	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F8
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVD 0(R4), F8
+	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F8
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l38
+l39:
+	CMP $1, R8
+	BLT l43
+l42:
+	FMOVD 0(R4), F8
+	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l42
+l43:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $2, R3, R3
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l36
+l37:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l45
+l44:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l47
+l46:
+	CMP R1, R0
+	BLT l48
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l49
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l48:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l49:
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F4
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F4
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l46
 l47:
+	CMP $1, R8
+	BLT l51
+l50:
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l50
+l51:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l44
+l45:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l55
+l54:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l57
+l56:
+	CMP R1, R0
+	BLT l58
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l59
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l58:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l59:
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l56
+l57:
+	CMP $1, R8
+	BLT l61
+l60:
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l60
+l61:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l54
+l55:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l63
+l62:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l65
+l64:
+	CMP R1, R0
+	BLT l66
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l67
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l66:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l67:
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l64
+l65:
+	CMP $1, R8
+	BLT l69
+l68:
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l68
+l69:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l62
+l63:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l71
+l70:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l73
+l72:
+	CMP R1, R0
+	BLT l74
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l75
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l74:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l75:
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l72
+l73:
+	CMP $1, R8
+	BLT l77
+l76:
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l76
+l77:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l70
+l71:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l79
+l78:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l81
+l80:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l83
+l82:
+	CMP R1, R0
+	BLT l84
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l85
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l84:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l85:
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	FMOVS (R6)(R7), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F9
+	FMOVS (R6)(R7), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l82
+l83:
+	CMP $1, R8
+	BLT l87
+l86:
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVS 0(R6), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l86
+l87:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l80
+l81:
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l89
+l88:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l91
+l90:
+	CMP R1, R0
+	BLT l92
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l93
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l92:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l93:
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R6)(R7), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	FMOVS (R6)(R7), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l90
+l91:
+	CMP $1, R8
+	BLT l95
+l94:
+	FMOVQ 0(R4), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l94
+l95:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l88
+l89:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l97
+l96:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<2, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l99
+l98:
+	CMP R1, R0
+	BLT l100
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l101
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l100:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l101:
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	FMOVS (R6)(R7), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	FMOVS (R6)(R7), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l98
+l99:
+	CMP $1, R8
+	BLT l103
+l102:
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l102
+l103:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+136(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l96
+l97:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l78
+l79:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
@@ -19869,8 +22901,3477 @@ l4:
 l2:
 	RET
 
-// func causalNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
-TEXT ·causalNEON(SB), NOSPLIT, $0-160
+// func mulCausalNEON(a Mat, b Mat, gap int, ahead *queue, pace int, c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
+TEXT ·mulCausalNEON(SB), NOSPLIT, $0-252
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+104(FP), R0
+	MOVD ahead+72(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R3
+	ADD $6, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	MOVD b_p+32(FP), R7
+	ADD R2<<2, R7, R7
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD b_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+40(FP), R9
+	CMP $4, R9
+	BLT l7
+l6:
+	CMP R1, R0
+	BLT l8
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l9
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l8:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l9:
+	FMOVQ 0(R4), F24
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F25
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F26
+	FMOVQ 0(R6), F27
+	ADD R5<<0, R6, R19
+	FMOVQ 0(R19), F28
+	ADD R5<<1, R6, R19
+	FMOVQ 0(R19), F29
+	VLD1 (R7), [V30.S4, V31.S4]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD R8<<0, R7, R19
+	VLD1 (R19), [V30.S4, V31.S4]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	ADD R8<<0, R7, R19
+	FLDPQ 32(R19), (F30, F31)
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	ADD R8<<1, R7, R7
+	VLD1 (R7), [V30.S4, V31.S4]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	ADD R8<<0, R7, R19
+	VLD1 (R19), [V30.S4, V31.S4]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	ADD R8<<0, R7, R19
+	FLDPQ 32(R19), (F30, F31)
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l6
+l7:
+	CMP $1, R9
+	BLT l11
+l10:
+	FMOVS 0(R4), F24
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F25
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F26
+	FMOVS 0(R6), F27
+	ADD R5<<0, R6, R19
+	FMOVS 0(R19), F28
+	ADD R5<<1, R6, R19
+	FMOVS 0(R19), F29
+	VLD1 (R7), [V30.S4, V31.S4]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l10
+l11:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F16, 0(R4)
+	FMOVQ F17, 16(R4)
+	FMOVQ F18, 32(R4)
+	FMOVQ F19, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F20, 0(R4)
+	FMOVQ F21, 16(R4)
+	FMOVQ F22, 32(R4)
+	FMOVQ F23, 48(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l12:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l13
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l15
+l14:
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l14
+l15:
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 8(R6), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 12(R6), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 16(R6), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	ADD R9<<0, R8, R8
+	FMOVS 20(R6), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l12
+l13:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F24
+	FMOVQ 16(R4), F25
+	FMOVQ 32(R4), F26
+	FMOVQ 48(R4), F27
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
+	WORD $0x6e3cdc42 // fmul v2.4s, v2.4s, v28.4s
+	WORD $0x6e3cdc63 // fmul v3.4s, v3.4s, v28.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F24
+	FMOVQ 16(R4), F25
+	FMOVQ 32(R4), F26
+	FMOVQ 48(R4), F27
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdc84 // fmul v4.4s, v4.4s, v28.4s
+	WORD $0x6e3cdca5 // fmul v5.4s, v5.4s, v28.4s
+	WORD $0x6e3cdcc6 // fmul v6.4s, v6.4s, v28.4s
+	WORD $0x6e3cdce7 // fmul v7.4s, v7.4s, v28.4s
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F24
+	FMOVQ 16(R4), F25
+	FMOVQ 32(R4), F26
+	FMOVQ 48(R4), F27
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdd08 // fmul v8.4s, v8.4s, v28.4s
+	WORD $0x6e3cdd29 // fmul v9.4s, v9.4s, v28.4s
+	WORD $0x6e3cdd4a // fmul v10.4s, v10.4s, v28.4s
+	WORD $0x6e3cdd6b // fmul v11.4s, v11.4s, v28.4s
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F24
+	FMOVQ 16(R4), F25
+	FMOVQ 32(R4), F26
+	FMOVQ 48(R4), F27
+	FMOVS 0(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdd8c // fmul v12.4s, v12.4s, v28.4s
+	WORD $0x6e3cddad // fmul v13.4s, v13.4s, v28.4s
+	WORD $0x6e3cddce // fmul v14.4s, v14.4s, v28.4s
+	WORD $0x6e3cddef // fmul v15.4s, v15.4s, v28.4s
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F24
+	FMOVQ 16(R4), F25
+	FMOVQ 32(R4), F26
+	FMOVQ 48(R4), F27
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cde10 // fmul v16.4s, v16.4s, v28.4s
+	WORD $0x6e3cde31 // fmul v17.4s, v17.4s, v28.4s
+	WORD $0x6e3cde52 // fmul v18.4s, v18.4s, v28.4s
+	WORD $0x6e3cde73 // fmul v19.4s, v19.4s, v28.4s
+	FMOVQ F16, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F24
+	FMOVQ 16(R4), F25
+	FMOVQ 32(R4), F26
+	FMOVQ 48(R4), F27
+	FMOVS 0(R8), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cde94 // fmul v20.4s, v20.4s, v28.4s
+	WORD $0x6e3cdeb5 // fmul v21.4s, v21.4s, v28.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e3cdef7 // fmul v23.4s, v23.4s, v28.4s
+	FMOVQ F20, 0(R6)
+	FMOVQ F21, 16(R6)
+	FMOVQ F22, 32(R6)
+	FMOVQ F23, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $6, R3, R3
+	ADD $6, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $4, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l17
+l16:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	MOVD b_p+32(FP), R7
+	ADD R2<<2, R7, R7
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD b_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+40(FP), R9
+	CMP $4, R9
+	BLT l19
+l18:
+	CMP R1, R0
+	BLT l20
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l21
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l20:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l21:
+	FMOVQ 0(R4), F16
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F17
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R6), F19
+	VLD1 (R7), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD R8<<0, R7, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	ADD R8<<1, R7, R7
+	VLD1 (R7), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	ADD R8<<0, R7, R19
+	VLD1 (R19), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l18
+l19:
+	CMP $1, R9
+	BLT l23
+l22:
+	FMOVS 0(R4), F16
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F17
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R6), F19
+	VLD1 (R7), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l22
+l23:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l24:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l25
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l27
+l26:
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l26
+l27:
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	ADD R9<<0, R8, R8
+	FMOVS 8(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	ADD R9<<0, R8, R8
+	FMOVS 12(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l24
+l25:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R8), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
+	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
+	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R8), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e34dcc6 // fmul v6.4s, v6.4s, v20.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R8), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e34dd4a // fmul v10.4s, v10.4s, v20.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F16
+	FMOVQ 16(R4), F17
+	FMOVQ 32(R4), F18
+	FMOVQ 48(R4), F19
+	FMOVS 0(R8), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l16
+l17:
+	ADD $2, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD b_p+32(FP), R6
+	ADD R2<<2, R6, R6
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD b_Stride+56(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+40(FP), R8
+	CMP $4, R8
+	BLT l31
+l30:
+	CMP R1, R0
+	BLT l32
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l33
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l32:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l33:
+	FMOVQ 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F9
+	VLD1 (R6), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81161 // fmla v1.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81182 // fmla v2.4s, v12.4s, v8.s[1]
+	WORD $0x4fa811a3 // fmla v3.4s, v13.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91165 // fmla v5.4s, v11.4s, v9.s[1]
+	WORD $0x4fa91186 // fmla v6.4s, v12.4s, v9.s[1]
+	WORD $0x4fa911a7 // fmla v7.4s, v13.4s, v9.s[1]
+	ADD R7<<1, R6, R6
+	VLD1 (R6), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
+	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
+	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
+	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
+	WORD $0x4f8919a7 // fmla v7.4s, v13.4s, v9.s[2]
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81961 // fmla v1.4s, v11.4s, v8.s[3]
+	WORD $0x4fa81982 // fmla v2.4s, v12.4s, v8.s[3]
+	WORD $0x4fa819a3 // fmla v3.4s, v13.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91965 // fmla v5.4s, v11.4s, v9.s[3]
+	WORD $0x4fa91986 // fmla v6.4s, v12.4s, v9.s[3]
+	WORD $0x4fa919a7 // fmla v7.4s, v13.4s, v9.s[3]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l30
+l31:
+	CMP $1, R8
+	BLT l35
+l34:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F9
+	VLD1 (R6), [V10.S4, V11.S4, V12.S4, V13.S4]
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
+	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l34
+l35:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l36:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l37
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l39
+l38:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R6), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l38
+l39:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 4(R6), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l36
+l37:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVS 0(R8), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F12
+	VDUP V12.S[0], V12.S4
+	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
+	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
+	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
+	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVQ 16(R4), F9
+	FMOVQ 32(R4), F10
+	FMOVQ 48(R4), F11
+	FMOVS 0(R8), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F12
+	VDUP V12.S[0], V12.S4
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
+	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
+	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
+	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $2, R3, R3
+	ADD $2, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $1, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l41
+l40:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD b_p+32(FP), R6
+	ADD R2<<2, R6, R6
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD b_Stride+56(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+40(FP), R8
+	CMP $4, R8
+	BLT l43
+l42:
+	CMP R1, R0
+	BLT l44
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l45
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l44:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l45:
+	FMOVQ 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410e2 // fmla v2.4s, v7.4s, v4.s[1]
+	WORD $0x4fa41103 // fmla v3.4s, v8.4s, v4.s[1]
+	ADD R7<<1, R6, R6
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
+	WORD $0x4f841903 // fmla v3.4s, v8.4s, v4.s[2]
+	ADD R7<<0, R6, R19
+	VLD1 (R19), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418e2 // fmla v2.4s, v7.4s, v4.s[3]
+	WORD $0x4fa41903 // fmla v3.4s, v8.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l42
+l43:
+	CMP $1, R8
+	BLT l47
+l46:
+	FMOVS 0(R4), F4
+	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l46
+l47:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l48:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l49
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l51
+l50:
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l50
+l51:
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l48
+l49:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	FMOVS 0(R8), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l40
+l41:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $4, R2, R15
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l55
+l54:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	ADD R5<<1, R6, R7
+	ADD R5<<0, R7, R7
+	MOVD b_p+32(FP), R8
+	ADD R2<<2, R8, R8
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD b_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+40(FP), R10
+	CMP $4, R10
+	BLT l57
+l56:
+	CMP R1, R0
+	BLT l58
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l59
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l58:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l59:
+	FMOVQ 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F9
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F10
+	FMOVQ 0(R6), F11
+	ADD R5<<0, R6, R19
+	FMOVQ 0(R19), F12
+	ADD R5<<1, R6, R19
+	FMOVQ 0(R19), F13
+	FMOVQ 0(R7), F14
+	ADD R5<<0, R7, R19
+	FMOVQ 0(R19), F15
+	FMOVQ 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
+	ADD R9<<1, R8, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
+	ADD R9<<1, R8, R8
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l56
+l57:
+	CMP $1, R10
+	BLT l61
+l60:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F9
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F10
+	FMOVS 0(R6), F11
+	ADD R5<<0, R6, R19
+	FMOVS 0(R19), F12
+	ADD R5<<1, R6, R19
+	FMOVS 0(R19), F13
+	FMOVS 0(R7), F14
+	ADD R5<<0, R7, R19
+	FMOVS 0(R19), F15
+	FMOVQ 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R9<<0, R8, R8
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l60
+l61:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F7, 0(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l62:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l63
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l65
+l64:
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R6), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l64
+l65:
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R6), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l62
+l63:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVQ F1, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	FMOVQ F2, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVQ F3, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	FMOVQ F4, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVQ F5, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l54
+l55:
+	ADD $4, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l67
+l66:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	MOVD b_p+32(FP), R7
+	ADD R2<<2, R7, R7
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD b_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+40(FP), R9
+	CMP $4, R9
+	BLT l69
+l68:
+	CMP R1, R0
+	BLT l70
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l71
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l70:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l71:
+	FMOVQ 0(R4), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F5
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F6
+	FMOVQ 0(R6), F7
+	FMOVQ 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	ADD R8<<1, R7, R7
+	FMOVQ 0(R7), F8
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l68
+l69:
+	CMP $1, R9
+	BLT l73
+l72:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F5
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F6
+	FMOVS 0(R6), F7
+	FMOVQ 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l72
+l73:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l74:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l75
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l77
+l76:
+	FMOVQ 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l76
+l77:
+	FMOVQ 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l74
+l75:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l66
+l67:
+	ADD $1, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l79
+l78:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD b_p+32(FP), R6
+	ADD R2<<2, R6, R6
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD b_Stride+56(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+40(FP), R8
+	CMP $4, R8
+	BLT l81
+l80:
+	CMP R1, R0
+	BLT l82
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l83
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l82:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l83:
+	FMOVQ 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
+	ADD R7<<1, R6, R6
+	FMOVQ 0(R6), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l80
+l81:
+	CMP $1, R8
+	BLT l85
+l84:
+	FMOVS 0(R4), F1
+	FMOVQ 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l84
+l85:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l86:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l87
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l89
+l88:
+	FMOVQ 0(R8), F1
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l88
+l89:
+	FMOVQ 0(R8), F1
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l86
+l87:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVQ 0(R4), F1
+	FMOVS 0(R8), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l78
+l79:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R15
+	BGT l91
+l90:
+	MOVD $0, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l93
+l92:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	ADD R5<<1, R6, R7
+	ADD R5<<0, R7, R7
+	MOVD b_p+32(FP), R8
+	ADD R2<<2, R8, R8
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD b_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD b_Rows+40(FP), R10
+	CMP $4, R10
+	BLT l95
+l94:
+	CMP R1, R0
+	BLT l96
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l97
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l96:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l97:
+	FMOVQ 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F9
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F10
+	FMOVQ 0(R6), F11
+	ADD R5<<0, R6, R19
+	FMOVQ 0(R19), F12
+	ADD R5<<1, R6, R19
+	FMOVQ 0(R19), F13
+	FMOVQ 0(R7), F14
+	ADD R5<<0, R7, R19
+	FMOVQ 0(R19), F15
+	FMOVS 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	FMOVS (R8)(R9), F16
+	WORD $0x4fa81200 // fmla v0.4s, v16.4s, v8.s[1]
+	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
+	WORD $0x4faa1202 // fmla v2.4s, v16.4s, v10.s[1]
+	WORD $0x4fab1203 // fmla v3.4s, v16.4s, v11.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
+	ADD R9<<1, R8, R8
+	FMOVS 0(R8), F16
+	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
+	WORD $0x4f891a01 // fmla v1.4s, v16.4s, v9.s[2]
+	WORD $0x4f8a1a02 // fmla v2.4s, v16.4s, v10.s[2]
+	WORD $0x4f8b1a03 // fmla v3.4s, v16.4s, v11.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
+	FMOVS (R8)(R9), F16
+	WORD $0x4fa81a00 // fmla v0.4s, v16.4s, v8.s[3]
+	WORD $0x4fa91a01 // fmla v1.4s, v16.4s, v9.s[3]
+	WORD $0x4faa1a02 // fmla v2.4s, v16.4s, v10.s[3]
+	WORD $0x4fab1a03 // fmla v3.4s, v16.4s, v11.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
+	ADD R9<<1, R8, R8
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l94
+l95:
+	CMP $1, R10
+	BLT l99
+l98:
+	FMOVS 0(R4), F8
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F9
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F10
+	FMOVS 0(R6), F11
+	ADD R5<<0, R6, R19
+	FMOVS 0(R19), F12
+	ADD R5<<1, R6, R19
+	FMOVS 0(R19), F13
+	FMOVS 0(R7), F14
+	ADD R5<<0, R7, R19
+	FMOVS 0(R19), F15
+	FMOVS 0(R8), F16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R9<<0, R8, R8
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R7, R7
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l98
+l99:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F4, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F5, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F6, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F7, 0(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l100:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l101
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l103
+l102:
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R6), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l102
+l103:
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	FMOVS 4(R6), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 8(R6), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 12(R6), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 16(R6), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 20(R6), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 24(R6), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F8
+	ADD R9<<0, R8, R8
+	FMOVS 28(R6), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l100
+l101:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVS F1, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	FMOVS F2, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVS F3, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	FMOVS F4, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVS F5, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	FMOVS F6, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	FMOVS 0(R8), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVS F7, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $8, R3, R3
+	ADD $8, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l92
+l93:
+	ADD $4, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l105
+l104:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	ADD R5<<1, R4, R6
+	ADD R5<<0, R6, R6
+	MOVD b_p+32(FP), R7
+	ADD R2<<2, R7, R7
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	MOVD b_Stride+56(FP), R8
+	LSL $2, R8
+	MOVD b_Rows+40(FP), R9
+	CMP $4, R9
+	BLT l107
+l106:
+	CMP R1, R0
+	BLT l108
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l109
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l108:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l109:
+	FMOVQ 0(R4), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F5
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F6
+	FMOVQ 0(R6), F7
+	FMOVS 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	FMOVS (R7)(R8), F8
+	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
+	WORD $0x4fa51101 // fmla v1.4s, v8.4s, v5.s[1]
+	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	ADD R8<<1, R7, R7
+	FMOVS 0(R7), F8
+	WORD $0x4f841900 // fmla v0.4s, v8.4s, v4.s[2]
+	WORD $0x4f851901 // fmla v1.4s, v8.4s, v5.s[2]
+	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	FMOVS (R7)(R8), F8
+	WORD $0x4fa41900 // fmla v0.4s, v8.4s, v4.s[3]
+	WORD $0x4fa51901 // fmla v1.4s, v8.4s, v5.s[3]
+	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	ADD R8<<1, R7, R7
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l106
+l107:
+	CMP $1, R9
+	BLT l111
+l110:
+	FMOVS 0(R4), F4
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F5
+	ADD R5<<1, R4, R19
+	FMOVS 0(R19), F6
+	FMOVS 0(R6), F7
+	FMOVS 0(R7), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R8<<0, R7, R7
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l110
+l111:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l112:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l113
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l115
+l114:
+	FMOVS 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l114
+l115:
+	FMOVS 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 4(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 8(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R8), F4
+	ADD R9<<0, R8, R8
+	FMOVS 12(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l112
+l113:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVS 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVS F1, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVS F2, 0(R6)
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F4
+	FMOVS 0(R8), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVS F3, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l104
+l105:
+	ADD $1, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BGT l117
+l116:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD a_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD a_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD a_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD b_p+32(FP), R6
+	ADD R2<<2, R6, R6
+	ADD $0, R2, R15
+	LSR $5, R15
+	MOVD gap+64(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD b_Stride+56(FP), R7
+	LSL $2, R7
+	MOVD b_Rows+40(FP), R8
+	CMP $4, R8
+	BLT l119
+l118:
+	CMP R1, R0
+	BLT l120
+	MOVD ahead+72(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l121
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l120:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+80(FP), R19
+	ADD R19, R0
+l121:
+	FMOVQ 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVS (R6)(R7), F2
+	WORD $0x4fa11040 // fmla v0.4s, v2.4s, v1.s[1]
+	ADD R7<<1, R6, R6
+	FMOVS 0(R6), F2
+	WORD $0x4f811840 // fmla v0.4s, v2.4s, v1.s[2]
+	FMOVS (R6)(R7), F2
+	WORD $0x4fa11840 // fmla v0.4s, v2.4s, v1.s[3]
+	ADD R7<<1, R6, R6
+	ADD $16, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l118
+l119:
+	CMP $1, R8
+	BLT l123
+l122:
+	FMOVS 0(R4), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R6
+	ADD $4, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l122
+l123:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD $0, R4
+	MOVD $0, R5
+l124:
+	MOVD v_Rows+224(FP), R19
+	CMP R19, R5
+	BEQ l125
+	MOVD w_p+184(FP), R6
+	ADD $0, R4, R15
+	MOVD w_Stride+208(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R3<<2, R6, R6
+	MOVD w_Stride+208(FP), R7
+	LSL $2, R7
+	MOVD v_p+216(FP), R8
+	ADD $0, R5, R15
+	MOVD v_Stride+240(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD v_Stride+240(FP), R9
+	LSL $2, R9
+	ADD $0, R3, R10
+	CMP $1, R10
+	BLT l127
+l126:
+	FMOVS 0(R8), F1
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE l126
+l127:
+	FMOVS 0(R8), F1
+	ADD R9<<0, R8, R8
+	FMOVS 0(R6), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	MOVD w_Rows+192(FP), R19
+	ADD R19, R4
+	MOVD c_Rows+96(FP), R19
+	ADD R19, R5
+	JMP l124
+l125:
+	MOVD x_p+120(FP), R4
+	ADD $0, R3, R15
+	MOVD x_Stride+144(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD x_Stride+144(FP), R5
+	LSL $2, R5
+	MOVD c_p+88(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+112(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+112(FP), R7
+	LSL $2, R7
+	MOVD s_p+152(FP), R8
+	ADD $0, R3, R15
+	MOVD s_Stride+176(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD s_Stride+176(FP), R9
+	LSL $2, R9
+	FMOVS 0(R4), F1
+	FMOVS 0(R8), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R9<<0, R8, R8
+	ADD R5<<0, R4, R4
+	FMOVS scale+248(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R6)
+	ADD R7<<0, R6, R6
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+96(FP), R19
+	CMP R19, R15
+	BLE l116
+l117:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+104(FP), R19
+	CMP R19, R15
+	BLE l90
+l91:
+l1:
+	MOVD ahead+72(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
+// func causalNEON(c Mat, x Mat, s Mat, w Mat, v Mat, scale float32)
+TEXT ·causalNEON(SB), NOSPLIT, $0-164
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -19903,213 +26404,253 @@ l4:
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l7
+	MOVD $0, R2
+	MOVD $0, R3
 l6:
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 0(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R2), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R2), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R2), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l6
-l7:
-	MOVD c_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD v_Rows+136(FP), R19
+	CMP R19, R3
+	BEQ l7
+	MOVD w_p+96(FP), R4
+	ADD $0, R2, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+120(FP), R5
+	LSL $2, R5
+	MOVD v_p+128(FP), R6
+	ADD $0, R3, R15
+	MOVD v_Stride+152(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+152(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 0(R2), F20
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l9
+l8:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R2), F20
+	FMOVS 4(R4), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R2), F20
+	FMOVS 8(R4), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R2), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V1.S4
-	FMOVQ F1, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V2.S4
-	FMOVQ F2, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V3.S4
-	FMOVQ F3, 48(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l8
+l9:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 4(R2), F20
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R2), F20
+	FMOVS 8(R4), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R2), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V4.S4
-	FMOVQ F4, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V5.S4
-	FMOVQ F5, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V6.S4
-	FMOVQ F6, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V7.S4
-	FMOVQ F7, 48(R6)
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 8(R2), F20
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R2), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V8.S4
-	FMOVQ F8, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V9.S4
-	FMOVQ F9, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V10.S4
-	FMOVQ F10, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V11.S4
-	FMOVQ F11, 48(R6)
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 12(R2), F20
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V12.S4
-	FMOVQ F12, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V13.S4
-	FMOVQ F13, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V14.S4
-	FMOVQ F14, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V15.S4
-	FMOVQ F15, 48(R6)
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	MOVD w_Rows+104(FP), R19
+	ADD R19, R2
+	MOVD c_Rows+8(FP), R19
+	ADD R19, R3
+	JMP l6
+l7:
+	MOVD x_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD c_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD s_p+64(FP), R6
+	ADD $0, R1, R15
+	MOVD s_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD s_Stride+88(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	FMOVS 0(R6), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
+	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
+	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	FMOVS 0(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
+	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
+	WORD $0x6e34dcc6 // fmul v6.4s, v6.4s, v20.4s
+	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	FMOVS 0(R6), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
+	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
+	WORD $0x6e34dd4a // fmul v10.4s, v10.4s, v20.4s
+	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ F9, 16(R4)
+	FMOVQ F10, 32(R4)
+	FMOVQ F11, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	FMOVS 0(R6), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F20
+	VDUP V20.S[0], V20.S4
+	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
+	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
+	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
+	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
+	FMOVQ F12, 0(R4)
+	FMOVQ F13, 16(R4)
+	FMOVQ F14, 32(R4)
+	FMOVQ F15, 48(R4)
+	ADD R5<<0, R4, R4
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -20119,96 +26660,121 @@ l5:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l9
-l8:
+	BGT l11
+l10:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
+	MOVD $0, R2
+	MOVD $0, R3
+l12:
+	MOVD v_Rows+136(FP), R19
+	CMP R19, R3
+	BEQ l13
+	MOVD w_p+96(FP), R4
+	ADD $0, R2, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+120(FP), R5
 	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l11
-l10:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l10
-l11:
-	MOVD c_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD v_p+128(FP), R6
+	ADD $0, R3, R15
+	MOVD v_Stride+152(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+152(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 0(R2), F8
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l15
+l14:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V8.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	FMOVQ 16(R10), F5
-	VFMLA V5.S4, V8.S4, V1.S4
-	FMOVQ F1, 16(R6)
-	FMOVQ 32(R10), F6
-	VFMLA V6.S4, V8.S4, V2.S4
-	FMOVQ F2, 32(R6)
-	FMOVQ 48(R10), F7
-	VFMLA V7.S4, V8.S4, V3.S4
-	FMOVQ F3, 48(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l14
+l15:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	MOVD w_Rows+104(FP), R19
+	ADD R19, R2
+	MOVD c_Rows+8(FP), R19
+	ADD R19, R3
+	JMP l12
+l13:
+	MOVD x_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD c_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD s_p+64(FP), R6
+	ADD $0, R1, R15
+	MOVD s_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD s_Stride+88(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVS 0(R6), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l8
-l9:
+	BLE l10
+l11:
 	ADD $16, R0, R0
 	ADD $16, R0, R15
 	MOVD c_Cols+16(FP), R19
@@ -20221,432 +26787,532 @@ l3:
 	ADD $4, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l13
-l12:
+	BGT l17
+l16:
 	MOVD $0, R1
 	ADD $4, R1, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BGT l15
-l14:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l17
-l16:
-	FMOVQ 0(R4), F4
-	FMOVS 0(R2), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l16
-l17:
-	MOVD c_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R6, R6
-	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
-	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F4
-	FMOVS 0(R2), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R4), F4
-	FMOVS 4(R2), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V1.S4
-	FMOVQ F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R4), F4
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V2.S4
-	FMOVQ F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVQ 0(R4), F4
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V3.S4
-	FMOVQ F3, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	ADD $4, R1, R1
-	ADD $4, R1, R15
-	MOVD c_Rows+8(FP), R19
-	CMP R19, R15
-	BLE l14
-l15:
-	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l19
 l18:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l21
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD $0, R2
+	MOVD $0, R3
 l20:
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l20
-l21:
-	MOVD c_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD v_Rows+136(FP), R19
+	CMP R19, R3
+	BEQ l21
+	MOVD w_p+96(FP), R4
+	ADD $0, R2, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+120(FP), R5
+	LSL $2, R5
+	MOVD v_p+128(FP), R6
+	ADD $0, R3, R15
+	MOVD v_Stride+152(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+152(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V2.S4]
-	FMOVQ 0(R10), F1
-	VFMLA V1.S4, V2.S4, V0.S4
-	FMOVQ F0, 0(R6)
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l23
+l22:
+	FMOVQ 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	ADD $1, R1, R1
-	ADD $1, R1, R15
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l22
+l23:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	MOVD w_Rows+104(FP), R19
+	ADD R19, R2
+	MOVD c_Rows+8(FP), R19
+	ADD R19, R3
+	JMP l20
+l21:
+	MOVD x_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD c_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD s_p+64(FP), R6
+	ADD $0, R1, R15
+	MOVD s_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD s_Stride+88(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R1, R1
+	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l18
 l19:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l25
+l24:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD $0, R2
+	MOVD $0, R3
+l26:
+	MOVD v_Rows+136(FP), R19
+	CMP R19, R3
+	BEQ l27
+	MOVD w_p+96(FP), R4
+	ADD $0, R2, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+120(FP), R5
+	LSL $2, R5
+	MOVD v_p+128(FP), R6
+	ADD $0, R3, R15
+	MOVD v_Stride+152(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+152(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l29
+l28:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l28
+l29:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	MOVD w_Rows+104(FP), R19
+	ADD R19, R2
+	MOVD c_Rows+8(FP), R19
+	ADD R19, R3
+	JMP l26
+l27:
+	MOVD x_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD c_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD s_p+64(FP), R6
+	ADD $0, R1, R15
+	MOVD s_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD s_Stride+88(FP), R7
+	LSL $2, R7
+	FMOVQ 0(R2), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l24
+l25:
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l12
-l13:
+	BLE l16
+l17:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R0
 	BGE l1
 	ADD $1, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l23
-l22:
+	BGT l31
+l30:
 	MOVD $0, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l25
-l24:
+	BGT l33
+l32:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
+	MOVD $0, R2
+	MOVD $0, R3
+l34:
+	MOVD v_Rows+136(FP), R19
+	CMP R19, R3
+	BEQ l35
+	MOVD w_p+96(FP), R4
+	ADD $0, R2, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+120(FP), R5
 	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l27
-l26:
-	FMOVS 0(R4), F4
-	FMOVS 0(R2), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l26
-l27:
-	MOVD c_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD v_p+128(FP), R6
+	ADD $0, R3, R15
+	MOVD v_Stride+152(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+152(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F4
-	FMOVS 0(R2), F5
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l37
+l36:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V0.S4
-	FMOVS F0, 0(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l36
+l37:
+	FMOVS 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 0(R4), F4
-	FMOVS 4(R2), F5
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V1.S4
-	FMOVS F1, 0(R6)
+	FMOVS 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 0(R4), F4
-	FMOVS 8(R2), F5
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V2.S4
-	FMOVS F2, 0(R6)
+	FMOVS 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 0(R4), F4
-	FMOVS 12(R2), F5
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V3.S4
-	FMOVS F3, 0(R6)
+	FMOVS 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	MOVD w_Rows+104(FP), R19
+	ADD R19, R2
+	MOVD c_Rows+8(FP), R19
+	ADD R19, R3
+	JMP l34
+l35:
+	MOVD x_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD c_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD s_p+64(FP), R6
+	ADD $0, R1, R15
+	MOVD s_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD s_Stride+88(FP), R7
+	LSL $2, R7
+	FMOVS 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F4
+	FMOVS 0(R6), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l24
-l25:
+	BLE l32
+l33:
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l29
-l28:
+	BGT l39
+l38:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
+	MOVD $0, R2
+	MOVD $0, R3
+l40:
+	MOVD v_Rows+136(FP), R19
+	CMP R19, R3
+	BEQ l41
+	MOVD w_p+96(FP), R4
+	ADD $0, R2, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+120(FP), R5
 	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l31
-l30:
-	FMOVS 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l30
-l31:
-	MOVD c_p+0(FP), R6
-	ADD $0, R1, R15
-	MOVD c_Stride+24(FP), R19
+	MOVD v_p+128(FP), R6
+	ADD $0, R3, R15
+	MOVD v_Stride+152(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R6, R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+152(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V2.S4]
-	FMOVS 0(R10), F1
-	VFMLA V1.S4, V2.S4, V0.S4
-	FMOVS F0, 0(R6)
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l43
+l42:
+	FMOVS 0(R6), F1
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l42
+l43:
+	FMOVS 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	MOVD w_Rows+104(FP), R19
+	ADD R19, R2
+	MOVD c_Rows+8(FP), R19
+	ADD R19, R3
+	JMP l40
+l41:
+	MOVD x_p+32(FP), R2
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	MOVD c_p+0(FP), R4
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD s_p+64(FP), R6
+	ADD $0, R1, R15
+	MOVD s_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD s_Stride+88(FP), R7
+	LSL $2, R7
+	FMOVS 0(R2), F1
+	FMOVS 0(R6), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R7<<0, R6, R6
+	ADD R3<<0, R2, R2
+	FMOVS scale+160(FP), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l28
-l29:
+	BLE l38
+l39:
 	ADD $1, R0, R0
 	ADD $1, R0, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l22
-l23:
+	BLE l30
+l31:
 l1:
 	MSR R20, FPCR
 	RET
 
-// func substituteNEON(c Mat, s Mat, x Mat, w Mat, b Mat)
-TEXT ·substituteNEON(SB), NOSPLIT, $0-160
+// func substituteNEON(c Mat, w Mat, v Mat)
+TEXT ·substituteNEON(SB), NOSPLIT, $0-96
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -20679,201 +27345,167 @@ l4:
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l7
-l6:
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 0(R2), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R2), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R2), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R2), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l6
-l7:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD w_p+32(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD v_p+64(FP), R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+88(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F16
-	FMOVQ 16(R4), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 48(R4), F19
-	FMOVS 0(R2), F20
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l7
+l6:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R2), F20
+	FMOVS 4(R4), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R2), F20
+	FMOVS 8(R4), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R2), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V1.S4
-	FMOVQ F1, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V2.S4
-	FMOVQ F2, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V3.S4
-	FMOVQ F3, 48(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l6
+l7:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 4(R2), F20
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 4(R4), F20
 	WORD $0x4f941004 // fmla v4.4s, v0.4s, v20.s[0]
 	WORD $0x4f941025 // fmla v5.4s, v1.4s, v20.s[0]
 	WORD $0x4f941046 // fmla v6.4s, v2.4s, v20.s[0]
 	WORD $0x4f941067 // fmla v7.4s, v3.4s, v20.s[0]
-	FMOVS 8(R2), F20
+	FMOVS 8(R4), F20
 	WORD $0x4f941008 // fmla v8.4s, v0.4s, v20.s[0]
 	WORD $0x4f941029 // fmla v9.4s, v1.4s, v20.s[0]
 	WORD $0x4f94104a // fmla v10.4s, v2.4s, v20.s[0]
 	WORD $0x4f94106b // fmla v11.4s, v3.4s, v20.s[0]
-	FMOVS 12(R2), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94100c // fmla v12.4s, v0.4s, v20.s[0]
 	WORD $0x4f94102d // fmla v13.4s, v1.4s, v20.s[0]
 	WORD $0x4f94104e // fmla v14.4s, v2.4s, v20.s[0]
 	WORD $0x4f94106f // fmla v15.4s, v3.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V4.S4
-	FMOVQ F4, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V5.S4
-	FMOVQ F5, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V6.S4
-	FMOVQ F6, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V7.S4
-	FMOVQ F7, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 8(R2), F20
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 8(R4), F20
 	WORD $0x4f941088 // fmla v8.4s, v4.4s, v20.s[0]
 	WORD $0x4f9410a9 // fmla v9.4s, v5.4s, v20.s[0]
 	WORD $0x4f9410ca // fmla v10.4s, v6.4s, v20.s[0]
 	WORD $0x4f9410eb // fmla v11.4s, v7.4s, v20.s[0]
-	FMOVS 12(R2), F20
+	FMOVS 12(R4), F20
 	WORD $0x4f94108c // fmla v12.4s, v4.4s, v20.s[0]
 	WORD $0x4f9410ad // fmla v13.4s, v5.4s, v20.s[0]
 	WORD $0x4f9410ce // fmla v14.4s, v6.4s, v20.s[0]
 	WORD $0x4f9410ef // fmla v15.4s, v7.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V8.S4
-	FMOVQ F8, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V9.S4
-	FMOVQ F9, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V10.S4
-	FMOVQ F10, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V11.S4
-	FMOVQ F11, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 12(R2), F20
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 12(R4), F20
 	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
 	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
 	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V20.S4]
-	FMOVQ 0(R10), F16
-	VFMLA V16.S4, V20.S4, V12.S4
-	FMOVQ F12, 0(R6)
-	FMOVQ 16(R10), F17
-	VFMLA V17.S4, V20.S4, V13.S4
-	FMOVQ F13, 16(R6)
-	FMOVQ 32(R10), F18
-	VFMLA V18.S4, V20.S4, V14.S4
-	FMOVQ F14, 32(R6)
-	FMOVQ 48(R10), F19
-	VFMLA V19.S4, V20.S4, V15.S4
-	FMOVQ F15, 48(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD R3<<0, R2, R2
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -20889,84 +27521,65 @@ l8:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l11
-l10:
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 0(R2), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l10
-l11:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD w_p+32(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD v_p+64(FP), R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+88(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	FMOVS 0(R2), F8
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l11
+l10:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V8.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V8.S4, V0.S4
-	FMOVQ F0, 0(R6)
-	FMOVQ 16(R10), F5
-	VFMLA V5.S4, V8.S4, V1.S4
-	FMOVQ F1, 16(R6)
-	FMOVQ 32(R10), F6
-	VFMLA V6.S4, V8.S4, V2.S4
-	FMOVQ F2, 32(R6)
-	FMOVQ 48(R10), F7
-	VFMLA V7.S4, V8.S4, V3.S4
-	FMOVQ F3, 48(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l10
+l11:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	ADD R3<<0, R2, R2
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -20997,117 +27610,83 @@ l14:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l17
-l16:
-	FMOVQ 0(R4), F4
-	FMOVS 0(R2), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l16
-l17:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD w_p+32(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD v_p+64(FP), R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+88(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F4
-	FMOVS 0(R2), F5
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l17
+l16:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V0.S4
-	FMOVQ F0, 0(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l16
+l17:
+	FMOVQ 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 4(R2), F5
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 4(R4), F5
 	WORD $0x4f851001 // fmla v1.4s, v0.4s, v5.s[0]
-	FMOVS 8(R2), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851002 // fmla v2.4s, v0.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851003 // fmla v3.4s, v0.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V1.S4
-	FMOVQ F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 8(R2), F5
+	FMOVQ 0(R2), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 8(R4), F5
 	WORD $0x4f851022 // fmla v2.4s, v1.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851023 // fmla v3.4s, v1.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V2.S4
-	FMOVQ F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 12(R2), F5
+	FMOVQ 0(R2), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 12(R4), F5
 	WORD $0x4f851043 // fmla v3.4s, v2.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVQ 0(R10), F4
-	VFMLA V4.S4, V5.S4, V3.S4
-	FMOVQ F3, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R2)
+	ADD R3<<0, R2, R2
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -21120,63 +27699,44 @@ l15:
 	BGT l19
 l18:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l21
-l20:
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l20
-l21:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD w_p+32(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD v_p+64(FP), R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+88(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVQ 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V2.S4]
-	FMOVQ 0(R10), F1
-	VFMLA V1.S4, V2.S4, V0.S4
-	FMOVQ F0, 0(R6)
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l21
+l20:
+	FMOVQ 0(R6), F1
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l20
+l21:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R2)
+	ADD R3<<0, R2, R2
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -21207,117 +27767,83 @@ l24:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l27
-l26:
-	FMOVS 0(R4), F4
-	FMOVS 0(R2), F5
-	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
-	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
-	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
-	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l26
-l27:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD w_p+32(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD v_p+64(FP), R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+88(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F4
-	FMOVS 0(R2), F5
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l27
+l26:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS 4(R2), F5
+	FMOVS 4(R4), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS 8(R2), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V0.S4
-	FMOVS F0, 0(R6)
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l26
+l27:
+	FMOVS 0(R6), F4
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 4(R2), F5
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVS F0, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 4(R4), F5
 	WORD $0x4f851001 // fmla v1.4s, v0.4s, v5.s[0]
-	FMOVS 8(R2), F5
+	FMOVS 8(R4), F5
 	WORD $0x4f851002 // fmla v2.4s, v0.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851003 // fmla v3.4s, v0.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V1.S4
-	FMOVS F1, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 8(R2), F5
+	FMOVS 0(R2), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVS F1, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 8(R4), F5
 	WORD $0x4f851022 // fmla v2.4s, v1.4s, v5.s[0]
-	FMOVS 12(R2), F5
+	FMOVS 12(R4), F5
 	WORD $0x4f851023 // fmla v3.4s, v1.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V2.S4
-	FMOVS F2, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
-	FMOVS 12(R2), F5
+	FMOVS 0(R2), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVS F2, 0(R2)
+	ADD R3<<0, R2, R2
+	FMOVS 12(R4), F5
 	WORD $0x4f851043 // fmla v3.4s, v2.4s, v5.s[0]
-	ADD R3<<0, R2, R2
 	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V5.S4]
-	FMOVS 0(R10), F4
-	VFMLA V4.S4, V5.S4, V3.S4
-	FMOVS F3, 0(R6)
-	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 0(R2), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVS F3, 0(R2)
+	ADD R3<<0, R2, R2
 	ADD $4, R1, R1
 	ADD $4, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -21330,63 +27856,44 @@ l25:
 	BGT l29
 l28:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD w_p+96(FP), R2
-	ADD R1<<2, R2, R2
-	MOVD w_Stride+120(FP), R3
-	LSL $2, R3
-	MOVD b_p+128(FP), R4
-	ADD R0<<2, R4, R4
-	MOVD b_Stride+152(FP), R5
-	LSL $2, R5
-	ADD $0, R1, R6
-	CMP $1, R6
-	BLT l31
-l30:
-	FMOVS 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE l30
-l31:
-	MOVD c_p+0(FP), R6
+	MOVD c_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD c_Stride+24(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R6, R6
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD c_Stride+24(FP), R3
+	LSL $2, R3
+	MOVD w_p+32(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD v_p+64(FP), R6
 	ADD R0<<2, R6, R6
-	MOVD c_Stride+24(FP), R7
+	MOVD v_Stride+88(FP), R7
 	LSL $2, R7
-	MOVD s_p+32(FP), R8
-	ADD $0, R1, R15
-	MOVD s_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD s_Stride+56(FP), R9
-	LSL $2, R9
-	MOVD x_p+64(FP), R10
-	ADD $0, R1, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R10, R10
-	ADD R0<<2, R10, R10
-	MOVD x_Stride+88(FP), R11
-	LSL $2, R11
-	FMOVS 0(R4), F1
-	FMOVS 0(R2), F2
-	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD $0, R8, R19
-	VLD1R (R19), [V2.S4]
-	FMOVS 0(R10), F1
-	VFMLA V1.S4, V2.S4, V0.S4
-	FMOVS F0, 0(R6)
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l31
+l30:
+	FMOVS 0(R6), F1
 	ADD R7<<0, R6, R6
-	ADD R9<<0, R8, R8
-	ADD R11<<0, R10, R10
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l30
+l31:
+	FMOVS 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	FMOVS 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R2)
+	ADD R3<<0, R2, R2
 	ADD $1, R1, R1
 	ADD $1, R1, R15
 	MOVD c_Rows+8(FP), R19
@@ -23606,7 +30113,7 @@ l1:
 	ADD R6<<1, R5, R7
 	ADD R6<<0, R7, R7
 	MOVD $0, R8
-	ADD $4, R8, R15
+	ADD $8, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l5
@@ -23633,12 +30140,34 @@ l4:
 	VFMLA V20.S4, V17.S4, V1.S4
 	VFMLA V20.S4, V18.S4, V2.S4
 	VFMLA V20.S4, V19.S4, V3.S4
-	ADD $16, R5, R5
-	ADD $16, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R4, R4
-	ADD $4, R8, R8
-	ADD $4, R8, R15
+	FMOVQ 16(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R7), F19
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BLE l4
@@ -23646,11 +30175,51 @@ l5:
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R8
 	BGE l3
-	ADD $1, R8, R15
+	ADD $4, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l7
 l6:
+	FMOVQ 0(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R7), F19
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l3
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
 	FMOVS 0(R5), F16
 	FMOVS (R5)(R6), F17
 	ADD R6<<1, R5, R19
@@ -23671,16 +30240,16 @@ l6:
 	VFMLA V20.S4, V17.S4, V1.S4
 	VFMLA V20.S4, V18.S4, V2.S4
 	VFMLA V20.S4, V19.S4, V3.S4
-	ADD $4, R5, R5
-	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
 	ADD $1, R8, R8
 	ADD $1, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l6
-l7:
+	BLE l8
+l9:
 l3:
 	MOVD w_p+0(FP), R2
 	ADD $0, R1, R15
@@ -23734,10 +30303,10 @@ l3:
 	VZIP2 V14.D2, V12.D2, V12.D2
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
-l8:
+l10:
 	SUB $4, R1, R1
 	CMP $0, R1
-	BLT l9
+	BLT l11
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -23773,11 +30342,11 @@ l8:
 	ADD R6<<1, R5, R7
 	ADD R6<<0, R7, R7
 	MOVD $0, R8
-	ADD $4, R8, R15
+	ADD $8, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l12
-l11:
+	BGT l14
+l13:
 	FMOVQ 0(R5), F16
 	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F17
@@ -23806,24 +30375,98 @@ l11:
 	VFMLA V20.S4, V17.S4, V1.S4
 	VFMLA V20.S4, V18.S4, V2.S4
 	VFMLA V20.S4, V19.S4, V3.S4
-	ADD $16, R5, R5
-	ADD $16, R7, R7
+	FMOVQ 16(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R7), F19
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l12
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l16
+l15:
+	FMOVQ 0(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R7), F19
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
 	ADD $16, R2, R2
 	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
 	ADD $4, R8, R8
 	ADD $4, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
+	BLE l15
+l16:
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R8
-	BGE l10
+	BGE l12
 	ADD $1, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l18
+l17:
 	FMOVS 0(R5), F16
 	FMOVS (R5)(R6), F17
 	ADD R6<<1, R5, R19
@@ -23850,17 +30493,17 @@ l13:
 	VFMLA V20.S4, V17.S4, V1.S4
 	VFMLA V20.S4, V18.S4, V2.S4
 	VFMLA V20.S4, V19.S4, V3.S4
-	ADD $4, R5, R5
-	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
 	ADD $1, R8, R8
 	ADD $1, R8, R15
 	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
-l10:
+	BLE l17
+l18:
+l12:
 	MOVD w_p+0(FP), R2
 	ADD $0, R1, R15
 	MOVD w_Stride+24(FP), R19
@@ -23913,8 +30556,8 @@ l10:
 	VZIP2 V14.D2, V12.D2, V12.D2
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
-	JMP l8
-l9:
+	JMP l10
+l11:
 	ADD $4, R0, R0
 	ADD $4, R0, R15
 	MOVD x_Rows+40(FP), R19
@@ -23924,18 +30567,135 @@ l2:
 	MSR R20, FPCR
 	RET
 
-// func decayedScoresNEON(w Mat, dst Mat, x Mat, k Mat, a Mat)
-TEXT ·decayedScoresNEON(SB), NOSPLIT, $0-160
+// func decayedScores1NEON(dst Mat, x Mat, a Mat, w Mat, k Mat)
+TEXT ·decayedScores1NEON(SB), NOSPLIT, $0-160
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD x_Cols+80(FP), R0
+	MOVD x_Cols+48(FP), R0
 	MOVD $0, R0
 	ADD $4, R0, R15
-	MOVD x_Rows+72(FP), R19
+	MOVD x_Rows+40(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
+	MOVD x_p+32(FP), R2
+	ADD $0, R0, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD dst_p+0(FP), R5
+	ADD $0, R0, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R5, R7
+	ADD R6<<0, R7, R7
+	MOVD $0, R8
+	ADD $8, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	FMOVQ 0(R2), F0
+	FMOVQ F0, 0(R5)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F1
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVQ F2, 0(R19)
+	FMOVQ 0(R4), F3
+	FMOVQ F3, 0(R7)
+	FMOVQ 16(R2), F0
+	FMOVQ F0, 16(R5)
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F1
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 16(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVQ F2, 16(R19)
+	FMOVQ 16(R4), F3
+	FMOVQ F3, 16(R7)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l3
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	FMOVQ 0(R2), F0
+	FMOVQ F0, 0(R5)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F1
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVQ F2, 0(R19)
+	FMOVQ 0(R4), F3
+	FMOVQ F3, 0(R7)
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l3
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	FMOVS 0(R2), F0
+	FMOVS F0, 0(R5)
+	FMOVS (R2)(R3), F1
+	FMOVS F1, (R5)(R6)
+	ADD R3<<1, R2, R19
+	FMOVS 0(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVS F2, 0(R19)
+	FMOVS 0(R4), F3
+	FMOVS F3, 0(R7)
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
+	ADD $1, R8, R8
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+l3:
 	ADD $4, R0, R1
 	SUB $4, R1, R1
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -23954,279 +30714,36 @@ l1:
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD k_p+96(FP), R2
+	MOVD k_p+128(FP), R2
 	ADD $0, R1, R15
-	MOVD k_Stride+120(FP), R19
+	MOVD k_Stride+152(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R2, R2
-	MOVD k_Stride+120(FP), R3
+	MOVD k_Stride+152(FP), R3
 	LSL $2, R3
 	ADD R3<<1, R2, R4
 	ADD R3<<0, R4, R4
-	MOVD dst_p+32(FP), R5
+	MOVD dst_p+0(FP), R5
 	ADD $0, R0, R15
-	MOVD dst_Stride+56(FP), R19
+	MOVD dst_Stride+24(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R5, R5
-	MOVD dst_Stride+56(FP), R6
+	MOVD dst_Stride+24(FP), R6
 	LSL $2, R6
 	ADD R6<<1, R5, R7
 	ADD R6<<0, R7, R7
-	MOVD a_p+128(FP), R8
+	MOVD a_p+64(FP), R8
 	ADD $0, R1, R15
-	MOVD a_Stride+152(FP), R19
+	MOVD a_Stride+88(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R8, R8
-	MOVD a_Stride+152(FP), R9
+	MOVD a_Stride+88(FP), R9
 	LSL $2, R9
 	ADD R9<<1, R8, R10
 	ADD R9<<0, R10, R10
 	MOVD $0, R11
-	ADD $4, R11, R15
-	MOVD x_Cols+80(FP), R19
-	CMP R19, R15
-	BGT l5
-l4:
-	MOVD x_p+64(FP), R12
-	ADD $0, R0, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R12, R12
-	ADD R11<<2, R12, R12
-	FMOVQ 0(R12), F16
-	MOVD x_Stride+88(FP), R15
-	ADD R15<<2, R12, R12
-	FMOVQ 0(R12), F17
-	MOVD x_Stride+88(FP), R15
-	ADD R15<<2, R12, R12
-	FMOVQ 0(R12), F18
-	MOVD x_Stride+88(FP), R15
-	ADD R15<<2, R12, R12
-	FMOVQ 0(R12), F19
-	FMOVQ 0(R4), F20
-	FMOVQ 0(R10), F21
-	VFMLA V20.S4, V19.S4, V15.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	ADD R3<<1, R2, R19
-	FMOVQ 0(R19), F20
-	ADD R9<<1, R8, R19
-	FMOVQ 0(R19), F21
-	VFMLA V20.S4, V18.S4, V10.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	VFMLA V20.S4, V19.S4, V11.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	ADD R3<<0, R2, R19
-	FMOVQ 0(R19), F20
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F21
-	VFMLA V20.S4, V17.S4, V5.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
-	VFMLA V20.S4, V18.S4, V6.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	VFMLA V20.S4, V19.S4, V7.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	FMOVQ 0(R2), F20
-	FMOVQ 0(R8), F21
-	VFMLA V20.S4, V16.S4, V0.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	VFMLA V20.S4, V17.S4, V1.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
-	VFMLA V20.S4, V18.S4, V2.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	VFMLA V20.S4, V19.S4, V3.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	FMOVQ F16, 0(R5)
-	ADD R6<<0, R5, R19
-	FMOVQ F17, 0(R19)
-	ADD R6<<1, R5, R19
-	FMOVQ F18, 0(R19)
-	FMOVQ F19, 0(R7)
-	ADD $16, R5, R5
-	ADD $16, R7, R7
-	ADD $16, R2, R2
-	ADD $16, R4, R4
-	ADD $16, R8, R8
-	ADD $16, R10, R10
-	ADD $4, R11, R11
-	ADD $4, R11, R15
-	MOVD x_Cols+80(FP), R19
-	CMP R19, R15
-	BLE l4
-l5:
-	MOVD x_Cols+80(FP), R19
-	CMP R19, R11
-	BGE l3
-	ADD $1, R11, R15
-	MOVD x_Cols+80(FP), R19
-	CMP R19, R15
-	BGT l7
-l6:
-	MOVD x_p+64(FP), R12
-	ADD $0, R0, R15
-	MOVD x_Stride+88(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R12, R12
-	ADD R11<<2, R12, R12
-	FMOVS 0(R12), F16
-	MOVD x_Stride+88(FP), R15
-	ADD R15<<2, R12, R12
-	FMOVS 0(R12), F17
-	MOVD x_Stride+88(FP), R15
-	ADD R15<<2, R12, R12
-	FMOVS 0(R12), F18
-	MOVD x_Stride+88(FP), R15
-	ADD R15<<2, R12, R12
-	FMOVS 0(R12), F19
-	FMOVS 0(R4), F20
-	FMOVS 0(R10), F21
-	VFMLA V20.S4, V19.S4, V15.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	ADD R3<<1, R2, R19
-	FMOVS 0(R19), F20
-	ADD R9<<1, R8, R19
-	FMOVS 0(R19), F21
-	VFMLA V20.S4, V18.S4, V10.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	VFMLA V20.S4, V19.S4, V11.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	FMOVS (R2)(R3), F20
-	FMOVS (R8)(R9), F21
-	VFMLA V20.S4, V17.S4, V5.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
-	VFMLA V20.S4, V18.S4, V6.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	VFMLA V20.S4, V19.S4, V7.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	FMOVS 0(R2), F20
-	FMOVS 0(R8), F21
-	VFMLA V20.S4, V16.S4, V0.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	VFMLA V20.S4, V17.S4, V1.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
-	VFMLA V20.S4, V18.S4, V2.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
-	VFMLA V20.S4, V19.S4, V3.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
-	FMOVS F16, 0(R5)
-	FMOVS F17, (R5)(R6)
-	ADD R6<<1, R5, R19
-	FMOVS F18, 0(R19)
-	FMOVS F19, 0(R7)
-	ADD $4, R5, R5
-	ADD $4, R7, R7
-	ADD $4, R2, R2
-	ADD $4, R4, R4
-	ADD $4, R8, R8
-	ADD $4, R10, R10
-	ADD $1, R11, R11
-	ADD $1, R11, R15
-	MOVD x_Cols+80(FP), R19
-	CMP R19, R15
-	BLE l6
-l7:
-l3:
-	MOVD w_p+0(FP), R2
-	ADD $0, R1, R15
-	MOVD w_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	ADD R0<<2, R2, R2
-	MOVD w_Stride+24(FP), R3
-	LSL $2, R3
-	ADD R3<<1, R2, R4
-	ADD R3<<0, R4, R4
-	VZIP1 V1.S4, V0.S4, V16.S4
-	VZIP2 V1.S4, V0.S4, V0.S4
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VZIP1 V3.S4, V2.S4, V16.S4
-	VZIP2 V3.S4, V2.S4, V2.S4
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VZIP1 V2.D2, V0.D2, V16.D2
-	VZIP2 V2.D2, V0.D2, V0.D2
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ F0, 0(R2)
-	VZIP1 V5.S4, V4.S4, V16.S4
-	VZIP2 V5.S4, V4.S4, V4.S4
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	VZIP1 V7.S4, V6.S4, V16.S4
-	VZIP2 V7.S4, V6.S4, V6.S4
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VZIP1 V6.D2, V4.D2, V16.D2
-	VZIP2 V6.D2, V4.D2, V4.D2
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	ADD R3<<0, R2, R19
-	FMOVQ F4, 0(R19)
-	VZIP1 V9.S4, V8.S4, V16.S4
-	VZIP2 V9.S4, V8.S4, V8.S4
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VZIP1 V11.S4, V10.S4, V16.S4
-	VZIP2 V11.S4, V10.S4, V10.S4
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VZIP1 V10.D2, V8.D2, V16.D2
-	VZIP2 V10.D2, V8.D2, V8.D2
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	ADD R3<<1, R2, R19
-	FMOVQ F8, 0(R19)
-	VZIP1 V13.S4, V12.S4, V16.S4
-	VZIP2 V13.S4, V12.S4, V12.S4
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	VZIP1 V15.S4, V14.S4, V16.S4
-	VZIP2 V15.S4, V14.S4, V14.S4
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VZIP1 V14.D2, V12.D2, V16.D2
-	VZIP2 V14.D2, V12.D2, V12.D2
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ F12, 0(R4)
-l8:
-	SUB $4, R1, R1
-	CMP $0, R1
-	BLT l9
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD k_p+96(FP), R2
-	ADD $0, R1, R15
-	MOVD k_Stride+120(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R2, R2
-	MOVD k_Stride+120(FP), R3
-	LSL $2, R3
-	ADD R3<<1, R2, R4
-	ADD R3<<0, R4, R4
-	MOVD dst_p+32(FP), R5
-	ADD $0, R0, R15
-	MOVD dst_Stride+56(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R5, R5
-	MOVD dst_Stride+56(FP), R6
-	LSL $2, R6
-	ADD R6<<1, R5, R7
-	ADD R6<<0, R7, R7
-	MOVD a_p+128(FP), R8
-	ADD $0, R1, R15
-	MOVD a_Stride+152(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R8, R8
-	MOVD a_Stride+152(FP), R9
-	LSL $2, R9
-	ADD R9<<1, R8, R10
-	ADD R9<<0, R10, R10
-	MOVD $0, R11
-	ADD $4, R11, R15
-	MOVD x_Cols+80(FP), R19
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
 	BGT l12
 l11:
@@ -24237,147 +30754,231 @@ l11:
 	FMOVQ 0(R19), F18
 	FMOVQ 0(R7), F19
 	FMOVQ 0(R4), F20
-	FMOVQ 0(R10), F21
-	VFMLA V20.S4, V16.S4, V12.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	VFMLA V20.S4, V17.S4, V13.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
-	VFMLA V20.S4, V18.S4, V14.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V15.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	FMOVQ 0(R10), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	ADD R3<<1, R2, R19
 	FMOVQ 0(R19), F20
-	ADD R9<<1, R8, R19
-	FMOVQ 0(R19), F21
-	VFMLA V20.S4, V16.S4, V8.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	VFMLA V20.S4, V17.S4, V9.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
 	VFMLA V20.S4, V18.S4, V10.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V11.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	ADD R9<<1, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	ADD R3<<0, R2, R19
 	FMOVQ 0(R19), F20
-	ADD R9<<0, R8, R19
-	FMOVQ 0(R19), F21
-	VFMLA V20.S4, V16.S4, V4.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
 	VFMLA V20.S4, V17.S4, V5.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
 	VFMLA V20.S4, V18.S4, V6.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V7.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	FMOVQ 0(R2), F20
-	FMOVQ 0(R8), F21
 	VFMLA V20.S4, V16.S4, V0.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
 	VFMLA V20.S4, V17.S4, V1.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
 	VFMLA V20.S4, V18.S4, V2.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V3.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	FMOVQ 0(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	FMOVQ F16, 0(R5)
 	ADD R6<<0, R5, R19
 	FMOVQ F17, 0(R19)
 	ADD R6<<1, R5, R19
 	FMOVQ F18, 0(R19)
 	FMOVQ F19, 0(R7)
-	ADD $16, R5, R5
-	ADD $16, R7, R7
+	FMOVQ 16(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R7), F19
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVQ 16(R10), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R9<<1, R8, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 16(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 16(R5)
+	ADD R6<<0, R5, R19
+	FMOVQ F17, 16(R19)
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 16(R19)
+	FMOVQ F19, 16(R7)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R10, R10
+	ADD $8, R11, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l10
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	FMOVQ 0(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R7), F19
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVQ 0(R10), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R9<<1, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R5)
+	ADD R6<<0, R5, R19
+	FMOVQ F17, 0(R19)
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R7)
 	ADD $16, R2, R2
 	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
 	ADD $16, R8, R8
 	ADD $16, R10, R10
 	ADD $4, R11, R11
 	ADD $4, R11, R15
-	MOVD x_Cols+80(FP), R19
+	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l11
-l12:
-	MOVD x_Cols+80(FP), R19
+	BLE l13
+l14:
+	MOVD x_Cols+48(FP), R19
 	CMP R19, R11
 	BGE l10
 	ADD $1, R11, R15
-	MOVD x_Cols+80(FP), R19
+	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BGT l14
-l13:
+	BGT l16
+l15:
 	FMOVS 0(R5), F16
 	FMOVS (R5)(R6), F17
 	ADD R6<<1, R5, R19
 	FMOVS 0(R19), F18
 	FMOVS 0(R7), F19
 	FMOVS 0(R4), F20
-	FMOVS 0(R10), F21
-	VFMLA V20.S4, V16.S4, V12.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	VFMLA V20.S4, V17.S4, V13.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
-	VFMLA V20.S4, V18.S4, V14.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V15.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	FMOVS 0(R10), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	ADD R3<<1, R2, R19
 	FMOVS 0(R19), F20
-	ADD R9<<1, R8, R19
-	FMOVS 0(R19), F21
-	VFMLA V20.S4, V16.S4, V8.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
-	VFMLA V20.S4, V17.S4, V9.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
 	VFMLA V20.S4, V18.S4, V10.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V11.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	ADD R9<<1, R8, R19
+	FMOVS 0(R19), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	FMOVS (R2)(R3), F20
-	FMOVS (R8)(R9), F21
-	VFMLA V20.S4, V16.S4, V4.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
 	VFMLA V20.S4, V17.S4, V5.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
 	VFMLA V20.S4, V18.S4, V6.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V7.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	FMOVS (R8)(R9), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	FMOVS 0(R2), F20
-	FMOVS 0(R8), F21
 	VFMLA V20.S4, V16.S4, V0.S4
-	WORD $0x6e35de10 // fmul v16.4s, v16.4s, v21.4s
 	VFMLA V20.S4, V17.S4, V1.S4
-	WORD $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
 	VFMLA V20.S4, V18.S4, V2.S4
-	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
 	VFMLA V20.S4, V19.S4, V3.S4
-	WORD $0x6e35de73 // fmul v19.4s, v19.4s, v21.4s
+	FMOVS 0(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 	FMOVS F16, 0(R5)
 	FMOVS F17, (R5)(R6)
 	ADD R6<<1, R5, R19
 	FMOVS F18, 0(R19)
 	FMOVS F19, 0(R7)
-	ADD $4, R5, R5
-	ADD $4, R7, R7
 	ADD $4, R2, R2
 	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
 	ADD $4, R8, R8
 	ADD $4, R10, R10
 	ADD $1, R11, R11
 	ADD $1, R11, R15
-	MOVD x_Cols+80(FP), R19
+	MOVD x_Cols+48(FP), R19
 	CMP R19, R15
-	BLE l13
-l14:
+	BLE l15
+l16:
 l10:
-	MOVD w_p+0(FP), R2
+	MOVD w_p+96(FP), R2
 	ADD $0, R1, R15
-	MOVD w_Stride+24(FP), R19
+	MOVD w_Stride+120(FP), R19
 	MUL R19, R15
 	ADD R15<<2, R2, R2
 	ADD R0<<2, R2, R2
-	MOVD w_Stride+24(FP), R3
+	MOVD w_Stride+120(FP), R3
 	LSL $2, R3
 	ADD R3<<1, R2, R4
 	ADD R3<<0, R4, R4
@@ -24423,32 +31024,1468 @@ l10:
 	VZIP2 V14.D2, V12.D2, V12.D2
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	FMOVQ F12, 0(R4)
-	JMP l8
-l9:
+l17:
+	SUB $4, R1, R1
+	CMP $0, R1
+	BLT l18
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD k_p+128(FP), R2
+	ADD $0, R1, R15
+	MOVD k_Stride+152(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD k_Stride+152(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD dst_p+0(FP), R5
+	ADD $0, R0, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R5, R7
+	ADD R6<<0, R7, R7
+	MOVD a_p+64(FP), R8
+	ADD $0, R1, R15
+	MOVD a_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD a_Stride+88(FP), R9
+	LSL $2, R9
+	ADD R9<<1, R8, R10
+	ADD R9<<0, R10, R10
+	MOVD $0, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	FMOVQ 0(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R7), F19
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVQ 0(R10), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R9<<1, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R5)
+	ADD R6<<0, R5, R19
+	FMOVQ F17, 0(R19)
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R7)
+	FMOVQ 16(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R7), F19
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVQ 16(R10), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R9<<1, R8, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R9<<0, R8, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 16(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 16(R5)
+	ADD R6<<0, R5, R19
+	FMOVQ F17, 16(R19)
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 16(R19)
+	FMOVQ F19, 16(R7)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	ADD $32, R10, R10
+	ADD $8, R11, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l19
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	FMOVQ 0(R5), F16
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F17
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R7), F19
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVQ 0(R10), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R9<<1, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R5)
+	ADD R6<<0, R5, R19
+	FMOVQ F17, 0(R19)
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R7)
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R10, R10
+	ADD $4, R11, R11
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l19
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l25
+l24:
+	FMOVS 0(R5), F16
+	FMOVS (R5)(R6), F17
+	ADD R6<<1, R5, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R7), F19
+	FMOVS 0(R4), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVS 0(R10), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R3<<1, R2, R19
+	FMOVS 0(R19), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	ADD R9<<1, R8, R19
+	FMOVS 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS (R2)(R3), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVS (R8)(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVS 0(R8), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS F16, 0(R5)
+	FMOVS F17, (R5)(R6)
+	ADD R6<<1, R5, R19
+	FMOVS F18, 0(R19)
+	FMOVS F19, 0(R7)
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R10, R10
+	ADD $1, R11, R11
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l24
+l25:
+l19:
+	MOVD w_p+96(FP), R2
+	ADD $0, R1, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	VZIP1 V1.S4, V0.S4, V16.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V3.S4, V2.S4, V16.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VZIP1 V2.D2, V0.D2, V16.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, 0(R2)
+	VZIP1 V5.S4, V4.S4, V16.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VZIP1 V7.S4, V6.S4, V16.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VZIP1 V6.D2, V4.D2, V16.D2
+	VZIP2 V6.D2, V4.D2, V4.D2
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R3<<0, R2, R19
+	FMOVQ F4, 0(R19)
+	VZIP1 V9.S4, V8.S4, V16.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VZIP1 V11.S4, V10.S4, V16.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VZIP1 V10.D2, V8.D2, V16.D2
+	VZIP2 V10.D2, V8.D2, V8.D2
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R3<<1, R2, R19
+	FMOVQ F8, 0(R19)
+	VZIP1 V13.S4, V12.S4, V16.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VZIP1 V15.S4, V14.S4, V16.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VZIP1 V14.D2, V12.D2, V16.D2
+	VZIP2 V14.D2, V12.D2, V12.D2
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ F12, 0(R4)
+	JMP l17
+l18:
 	ADD $4, R0, R0
 	ADD $4, R0, R15
-	MOVD x_Rows+72(FP), R19
+	MOVD x_Rows+40(FP), R19
 	CMP R19, R15
 	BLE l1
 l2:
 	MSR R20, FPCR
 	RET
 
-// func addDecayedKeysNEON(dst Mat, w Mat, k Mat, a Mat)
-TEXT ·addDecayedKeysNEON(SB), NOSPLIT, $0-128
+// func decayedScores2NEON(dst Mat, x Mat, a Mat, w Mat, k Mat, w2 Mat, k2 Mat)
+TEXT ·decayedScores2NEON(SB), NOSPLIT, $0-224
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
-	MOVD dst_Cols+16(FP), R0
+	MOVD x_Cols+48(FP), R0
 	MOVD $0, R0
 	ADD $4, R0, R15
-	MOVD dst_Rows+8(FP), R19
+	MOVD x_Rows+40(FP), R19
 	CMP R19, R15
 	BGT l2
 l1:
+	MOVD x_p+32(FP), R2
+	ADD $0, R0, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD x_Stride+56(FP), R3
+	LSL $2, R3
+	ADD R3<<1, R2, R4
+	ADD R3<<0, R4, R4
+	MOVD dst_p+0(FP), R5
+	ADD $0, R0, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R5, R5
+	MOVD dst_Stride+24(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R5, R7
+	ADD R6<<0, R7, R7
+	MOVD $0, R8
+	ADD $8, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	FMOVQ 0(R2), F0
+	FMOVQ F0, 0(R5)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F1
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVQ F2, 0(R19)
+	FMOVQ 0(R4), F3
+	FMOVQ F3, 0(R7)
+	FMOVQ 16(R2), F0
+	FMOVQ F0, 16(R5)
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F1
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 16(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVQ F2, 16(R19)
+	FMOVQ 16(R4), F3
+	FMOVQ F3, 16(R7)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R5, R5
+	ADD $32, R7, R7
+	ADD $8, R8, R8
+	ADD $8, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l3
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	FMOVQ 0(R2), F0
+	FMOVQ F0, 0(R5)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F1
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVQ F2, 0(R19)
+	FMOVQ 0(R4), F3
+	FMOVQ F3, 0(R7)
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R5, R5
+	ADD $16, R7, R7
+	ADD $4, R8, R8
+	ADD $4, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R8
+	BGE l3
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l9
+l8:
+	FMOVS 0(R2), F0
+	FMOVS F0, 0(R5)
+	FMOVS (R2)(R3), F1
+	FMOVS F1, (R5)(R6)
+	ADD R3<<1, R2, R19
+	FMOVS 0(R19), F2
+	ADD R6<<1, R5, R19
+	FMOVS F2, 0(R19)
+	FMOVS 0(R4), F3
+	FMOVS F3, 0(R7)
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R5, R5
+	ADD $4, R7, R7
+	ADD $1, R8, R8
+	ADD $1, R8, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l8
+l9:
+l3:
+	ADD $4, R0, R1
+	SUB $2, R1, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD k_p+128(FP), R2
+	ADD $0, R1, R15
+	MOVD k_Stride+152(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD k_Stride+152(FP), R3
+	LSL $2, R3
+	MOVD k2_p+192(FP), R4
+	ADD $0, R1, R15
+	MOVD k2_Stride+216(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD k2_Stride+216(FP), R5
+	LSL $2, R5
+	MOVD dst_p+0(FP), R6
+	ADD $0, R0, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	ADD R7<<1, R6, R8
+	ADD R7<<0, R8, R8
+	MOVD a_p+64(FP), R9
+	ADD $0, R1, R15
+	MOVD a_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD a_Stride+88(FP), R10
+	LSL $2, R10
+	MOVD $0, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l12
+l11:
+	ADD R7<<1, R6, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 0(R9), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R8)
+	ADD R7<<1, R6, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 16(R9), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 16(R19)
+	FMOVQ F19, 16(R8)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R6, R6
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	ADD $8, R11, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l11
+l12:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l10
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l14
+l13:
+	ADD R7<<1, R6, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 0(R9), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R8)
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $4, R11, R11
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l13
+l14:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l10
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l16
+l15:
+	ADD R7<<1, R6, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R8), F19
+	FMOVS (R2)(R3), F20
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVS (R4)(R5), F20
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVS (R9)(R10), F20
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS 0(R2), F20
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVS 0(R4), F20
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVS 0(R9), F20
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	ADD R7<<1, R6, R19
+	FMOVS F18, 0(R19)
+	FMOVS F19, 0(R8)
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+	ADD $1, R11, R11
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l15
+l16:
+l10:
+	MOVD w_p+96(FP), R2
+	ADD $0, R1, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	VZIP1 V1.S4, V0.S4, V16.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V3.S4, V2.S4, V16.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VZIP1 V2.D2, V0.D2, V16.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, 0(R2)
+	VZIP1 V5.S4, V4.S4, V16.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VZIP1 V7.S4, V6.S4, V16.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VZIP1 V6.D2, V4.D2, V16.D2
+	VZIP2 V6.D2, V4.D2, V4.D2
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R3<<0, R2, R19
+	FMOVQ F4, 0(R19)
+	MOVD w2_p+160(FP), R4
+	ADD $0, R1, R15
+	MOVD w2_Stride+184(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD w2_Stride+184(FP), R5
+	LSL $2, R5
+	VZIP1 V9.S4, V8.S4, V16.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VZIP1 V11.S4, V10.S4, V16.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VZIP1 V10.D2, V8.D2, V16.D2
+	VZIP2 V10.D2, V8.D2, V8.D2
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ F8, 0(R4)
+	VZIP1 V13.S4, V12.S4, V16.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VZIP1 V15.S4, V14.S4, V16.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VZIP1 V14.D2, V12.D2, V16.D2
+	VZIP2 V14.D2, V12.D2, V12.D2
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R5<<0, R4, R19
+	FMOVQ F12, 0(R19)
+	SUB $2, R1, R1
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD k_p+128(FP), R2
+	ADD $0, R1, R15
+	MOVD k_Stride+152(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD k_Stride+152(FP), R3
+	LSL $2, R3
+	MOVD k2_p+192(FP), R4
+	ADD $0, R1, R15
+	MOVD k2_Stride+216(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD k2_Stride+216(FP), R5
+	LSL $2, R5
+	MOVD dst_p+0(FP), R6
+	ADD $0, R0, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	ADD R7<<1, R6, R8
+	ADD R7<<0, R8, R8
+	MOVD a_p+64(FP), R9
+	ADD $0, R1, R15
+	MOVD a_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD a_Stride+88(FP), R10
+	LSL $2, R10
+	MOVD $0, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l19
+l18:
+	FMOVQ 0(R6), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F17
+	ADD R7<<1, R6, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 0(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R6)
+	ADD R7<<0, R6, R19
+	FMOVQ F17, 0(R19)
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R8)
+	FMOVQ 16(R6), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	ADD R7<<1, R6, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 16(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 16(R6)
+	ADD R7<<0, R6, R19
+	FMOVQ F17, 16(R19)
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 16(R19)
+	FMOVQ F19, 16(R8)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R6, R6
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	ADD $8, R11, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l18
+l19:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l17
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	FMOVQ 0(R6), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F17
+	ADD R7<<1, R6, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 0(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R6)
+	ADD R7<<0, R6, R19
+	FMOVQ F17, 0(R19)
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R8)
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $4, R11, R11
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l17
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l23
+l22:
+	FMOVS 0(R6), F16
+	FMOVS (R6)(R7), F17
+	ADD R7<<1, R6, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R8), F19
+	FMOVS (R2)(R3), F20
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVS (R4)(R5), F20
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVS (R9)(R10), F20
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVS 0(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVS 0(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS F16, 0(R6)
+	FMOVS F17, (R6)(R7)
+	ADD R7<<1, R6, R19
+	FMOVS F18, 0(R19)
+	FMOVS F19, 0(R8)
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+	ADD $1, R11, R11
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l22
+l23:
+l17:
+	MOVD w_p+96(FP), R2
+	ADD $0, R1, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	VZIP1 V1.S4, V0.S4, V16.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V3.S4, V2.S4, V16.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VZIP1 V2.D2, V0.D2, V16.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, 0(R2)
+	VZIP1 V5.S4, V4.S4, V16.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VZIP1 V7.S4, V6.S4, V16.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VZIP1 V6.D2, V4.D2, V16.D2
+	VZIP2 V6.D2, V4.D2, V4.D2
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R3<<0, R2, R19
+	FMOVQ F4, 0(R19)
+	MOVD w2_p+160(FP), R4
+	ADD $0, R1, R15
+	MOVD w2_Stride+184(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD w2_Stride+184(FP), R5
+	LSL $2, R5
+	VZIP1 V9.S4, V8.S4, V16.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VZIP1 V11.S4, V10.S4, V16.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VZIP1 V10.D2, V8.D2, V16.D2
+	VZIP2 V10.D2, V8.D2, V8.D2
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ F8, 0(R4)
+	VZIP1 V13.S4, V12.S4, V16.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VZIP1 V15.S4, V14.S4, V16.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VZIP1 V14.D2, V12.D2, V16.D2
+	VZIP2 V14.D2, V12.D2, V12.D2
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R5<<0, R4, R19
+	FMOVQ F12, 0(R19)
+l24:
+	SUB $2, R1, R1
+	CMP $0, R1
+	BLT l25
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD k_p+128(FP), R2
+	ADD $0, R1, R15
+	MOVD k_Stride+152(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD k_Stride+152(FP), R3
+	LSL $2, R3
+	MOVD k2_p+192(FP), R4
+	ADD $0, R1, R15
+	MOVD k2_Stride+216(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	MOVD k2_Stride+216(FP), R5
+	LSL $2, R5
+	MOVD dst_p+0(FP), R6
+	ADD $0, R0, R15
+	MOVD dst_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD dst_Stride+24(FP), R7
+	LSL $2, R7
+	ADD R7<<1, R6, R8
+	ADD R7<<0, R8, R8
+	MOVD a_p+64(FP), R9
+	ADD $0, R1, R15
+	MOVD a_Stride+88(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD a_Stride+88(FP), R10
+	LSL $2, R10
+	MOVD $0, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l28
+l27:
+	FMOVQ 0(R6), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F17
+	ADD R7<<1, R6, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 0(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R6)
+	ADD R7<<0, R6, R19
+	FMOVQ F17, 0(R19)
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R8)
+	FMOVQ 16(R6), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	ADD R7<<1, R6, R19
+	FMOVQ 16(R19), F18
+	FMOVQ 16(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 16(R19), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 16(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 16(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 16(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 16(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 16(R6)
+	ADD R7<<0, R6, R19
+	FMOVQ F17, 16(R19)
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 16(R19)
+	FMOVQ F19, 16(R8)
+	ADD $32, R2, R2
+	ADD $32, R4, R4
+	ADD $32, R6, R6
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	ADD $8, R11, R11
+	ADD $8, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l27
+l28:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l26
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l30
+l29:
+	FMOVQ 0(R6), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F17
+	ADD R7<<1, R6, R19
+	FMOVQ 0(R19), F18
+	FMOVQ 0(R8), F19
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVQ 0(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVQ 0(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVQ F16, 0(R6)
+	ADD R7<<0, R6, R19
+	FMOVQ F17, 0(R19)
+	ADD R7<<1, R6, R19
+	FMOVQ F18, 0(R19)
+	FMOVQ F19, 0(R8)
+	ADD $16, R2, R2
+	ADD $16, R4, R4
+	ADD $16, R6, R6
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	ADD $4, R11, R11
+	ADD $4, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l29
+l30:
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R11
+	BGE l26
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BGT l32
+l31:
+	FMOVS 0(R6), F16
+	FMOVS (R6)(R7), F17
+	ADD R7<<1, R6, R19
+	FMOVS 0(R19), F18
+	FMOVS 0(R8), F19
+	FMOVS (R2)(R3), F20
+	VFMLA V20.S4, V16.S4, V4.S4
+	VFMLA V20.S4, V17.S4, V5.S4
+	VFMLA V20.S4, V18.S4, V6.S4
+	VFMLA V20.S4, V19.S4, V7.S4
+	FMOVS (R4)(R5), F20
+	VFMLA V20.S4, V16.S4, V12.S4
+	VFMLA V20.S4, V17.S4, V13.S4
+	VFMLA V20.S4, V18.S4, V14.S4
+	VFMLA V20.S4, V19.S4, V15.S4
+	FMOVS (R9)(R10), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS 0(R2), F20
+	VFMLA V20.S4, V16.S4, V0.S4
+	VFMLA V20.S4, V17.S4, V1.S4
+	VFMLA V20.S4, V18.S4, V2.S4
+	VFMLA V20.S4, V19.S4, V3.S4
+	FMOVS 0(R4), F20
+	VFMLA V20.S4, V16.S4, V8.S4
+	VFMLA V20.S4, V17.S4, V9.S4
+	VFMLA V20.S4, V18.S4, V10.S4
+	VFMLA V20.S4, V19.S4, V11.S4
+	FMOVS 0(R9), F20
+	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
+	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	FMOVS F16, 0(R6)
+	FMOVS F17, (R6)(R7)
+	ADD R7<<1, R6, R19
+	FMOVS F18, 0(R19)
+	FMOVS F19, 0(R8)
+	ADD $4, R2, R2
+	ADD $4, R4, R4
+	ADD $4, R6, R6
+	ADD $4, R8, R8
+	ADD $4, R9, R9
+	ADD $1, R11, R11
+	ADD $1, R11, R15
+	MOVD x_Cols+48(FP), R19
+	CMP R19, R15
+	BLE l31
+l32:
+l26:
+	MOVD w_p+96(FP), R2
+	ADD $0, R1, R15
+	MOVD w_Stride+120(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	ADD R0<<2, R2, R2
+	MOVD w_Stride+120(FP), R3
+	LSL $2, R3
+	VZIP1 V1.S4, V0.S4, V16.S4
+	VZIP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VZIP1 V3.S4, V2.S4, V16.S4
+	VZIP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VZIP1 V2.D2, V0.D2, V16.D2
+	VZIP2 V2.D2, V0.D2, V0.D2
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ F0, 0(R2)
+	VZIP1 V5.S4, V4.S4, V16.S4
+	VZIP2 V5.S4, V4.S4, V4.S4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VZIP1 V7.S4, V6.S4, V16.S4
+	VZIP2 V7.S4, V6.S4, V6.S4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VZIP1 V6.D2, V4.D2, V16.D2
+	VZIP2 V6.D2, V4.D2, V4.D2
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	ADD R3<<0, R2, R19
+	FMOVQ F4, 0(R19)
+	MOVD w2_p+160(FP), R4
+	ADD $0, R1, R15
+	MOVD w2_Stride+184(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R0<<2, R4, R4
+	MOVD w2_Stride+184(FP), R5
+	LSL $2, R5
+	VZIP1 V9.S4, V8.S4, V16.S4
+	VZIP2 V9.S4, V8.S4, V8.S4
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VZIP1 V11.S4, V10.S4, V16.S4
+	VZIP2 V11.S4, V10.S4, V10.S4
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VZIP1 V10.D2, V8.D2, V16.D2
+	VZIP2 V10.D2, V8.D2, V8.D2
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ F8, 0(R4)
+	VZIP1 V13.S4, V12.S4, V16.S4
+	VZIP2 V13.S4, V12.S4, V12.S4
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VZIP1 V15.S4, V14.S4, V16.S4
+	VZIP2 V15.S4, V14.S4, V14.S4
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VZIP1 V14.D2, V12.D2, V16.D2
+	VZIP2 V14.D2, V12.D2, V12.D2
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R5<<0, R4, R19
+	FMOVQ F12, 0(R19)
+	JMP l24
+l25:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD x_Rows+40(FP), R19
+	CMP R19, R15
+	BLE l1
+l2:
+	MSR R20, FPCR
+	RET
+
+// func sumKeysNEON(c Mat, x Mat, w Mat, v Mat, writes int, s Mat)
+TEXT ·sumKeysNEON(SB), NOSPLIT, $0-168
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
 	MOVD $0, R1
-	ADD $16, R1, R15
-	MOVD dst_Cols+16(FP), R19
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BGT l5
 l4:
@@ -24468,523 +32505,1956 @@ l4:
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD w_p+32(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD w_Stride+56(FP), R3
+	MOVD s_p+136(FP), R2
+	ADD $0, R1, R15
+	MOVD s_Stride+160(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD s_Stride+160(FP), R3
 	LSL $2, R3
-	MOVD k_p+64(FP), R4
+	MOVD w_p+64(FP), R4
 	ADD R1<<2, R4, R4
-	MOVD k_Stride+88(FP), R5
+	MOVD w_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD a_p+96(FP), R6
-	ADD R1<<2, R6, R6
-	MOVD a_Stride+120(FP), R7
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
 	LSL $2, R7
-	ADD $0, R0, R8
+	ADD $0, R1, R8
 	CMP $1, R8
 	BLT l7
 l6:
-	FMOVQ 0(R4), F16
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F20
-	FMOVQ 16(R4), F17
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F21
-	FMOVQ 32(R4), F18
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F22
-	FMOVQ 48(R4), F19
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F23
-	ADD $0, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V0.S4
-	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V1.S4
-	WORD $0x6e35dc21 // fmul v1.4s, v1.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V2.S4
-	WORD $0x6e36dc42 // fmul v2.4s, v2.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V3.S4
-	WORD $0x6e37dc63 // fmul v3.4s, v3.4s, v23.4s
-	ADD $4, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V4.S4
-	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V5.S4
-	WORD $0x6e35dca5 // fmul v5.4s, v5.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V6.S4
-	WORD $0x6e36dcc6 // fmul v6.4s, v6.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V7.S4
-	WORD $0x6e37dce7 // fmul v7.4s, v7.4s, v23.4s
-	ADD $8, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V8.S4
-	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V9.S4
-	WORD $0x6e35dd29 // fmul v9.4s, v9.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V10.S4
-	WORD $0x6e36dd4a // fmul v10.4s, v10.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V11.S4
-	WORD $0x6e37dd6b // fmul v11.4s, v11.4s, v23.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V12.S4
-	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V13.S4
-	WORD $0x6e35ddad // fmul v13.4s, v13.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V14.S4
-	WORD $0x6e36ddce // fmul v14.4s, v14.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V15.S4
-	WORD $0x6e37ddef // fmul v15.4s, v15.4s, v23.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l9
+l8:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l8
+l9:
 	SUB $1, R8, R8
 	CMP $1, R8
 	BGE l6
 l7:
-	FMOVQ 0(R4), F16
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F20
-	FMOVQ 16(R4), F17
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F21
-	FMOVQ 32(R4), F18
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F22
-	FMOVQ 48(R4), F19
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F23
-	ADD $4, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V4.S4
-	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V5.S4
-	WORD $0x6e35dca5 // fmul v5.4s, v5.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V6.S4
-	WORD $0x6e36dcc6 // fmul v6.4s, v6.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V7.S4
-	WORD $0x6e37dce7 // fmul v7.4s, v7.4s, v23.4s
-	ADD $8, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V8.S4
-	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V9.S4
-	WORD $0x6e35dd29 // fmul v9.4s, v9.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V10.S4
-	WORD $0x6e36dd4a // fmul v10.4s, v10.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V11.S4
-	WORD $0x6e37dd6b // fmul v11.4s, v11.4s, v23.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V12.S4
-	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V13.S4
-	WORD $0x6e35ddad // fmul v13.4s, v13.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V14.S4
-	WORD $0x6e36ddce // fmul v14.4s, v14.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V15.S4
-	WORD $0x6e37ddef // fmul v15.4s, v15.4s, v23.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F16
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F20
-	FMOVQ 16(R4), F17
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F21
-	FMOVQ 32(R4), F18
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F22
-	FMOVQ 48(R4), F19
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F23
-	ADD $8, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V8.S4
-	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V9.S4
-	WORD $0x6e35dd29 // fmul v9.4s, v9.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V10.S4
-	WORD $0x6e36dd4a // fmul v10.4s, v10.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V11.S4
-	WORD $0x6e37dd6b // fmul v11.4s, v11.4s, v23.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V12.S4
-	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V13.S4
-	WORD $0x6e35ddad // fmul v13.4s, v13.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V14.S4
-	WORD $0x6e36ddce // fmul v14.4s, v14.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V15.S4
-	WORD $0x6e37ddef // fmul v15.4s, v15.4s, v23.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F16
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F20
-	FMOVQ 16(R4), F17
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F21
-	FMOVQ 32(R4), F18
-	ADD R7<<0, R6, R19
-	FMOVQ 32(R19), F22
-	FMOVQ 48(R4), F19
-	ADD R7<<0, R6, R19
-	FMOVQ 48(R19), F23
-	ADD $12, R2, R19
-	VLD1R (R19), [V24.S4]
-	VFMLA V16.S4, V24.S4, V12.S4
-	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
-	VFMLA V17.S4, V24.S4, V13.S4
-	WORD $0x6e35ddad // fmul v13.4s, v13.4s, v21.4s
-	VFMLA V18.S4, V24.S4, V14.S4
-	WORD $0x6e36ddce // fmul v14.4s, v14.4s, v22.4s
-	VFMLA V19.S4, V24.S4, V15.S4
-	WORD $0x6e37ddef // fmul v15.4s, v15.4s, v23.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	MOVD dst_p+0(FP), R9
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R9, R9
-	ADD R1<<2, R9, R9
-	MOVD dst_Stride+24(FP), R10
-	LSL $2, R10
-	ADD R10<<1, R9, R11
-	ADD R10<<0, R11, R11
-	FMOVQ 0(R9), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ F0, 0(R9)
-	FMOVQ 16(R9), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ F1, 16(R9)
-	FMOVQ 32(R9), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ F2, 32(R9)
-	FMOVQ 48(R9), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ F3, 48(R9)
-	ADD R10<<0, R9, R19
-	FMOVQ 0(R19), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	ADD R10<<0, R9, R19
-	FMOVQ F4, 0(R19)
-	ADD R10<<0, R9, R19
-	FMOVQ 16(R19), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	ADD R10<<0, R9, R19
-	FMOVQ F5, 16(R19)
-	ADD R10<<0, R9, R19
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	ADD R10<<0, R9, R19
-	FMOVQ F6, 32(R19)
-	ADD R10<<0, R9, R19
-	FMOVQ 48(R19), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	ADD R10<<0, R9, R19
-	FMOVQ F7, 48(R19)
-	ADD R10<<1, R9, R19
-	FMOVQ 0(R19), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	ADD R10<<1, R9, R19
-	FMOVQ F8, 0(R19)
-	ADD R10<<1, R9, R19
-	FMOVQ 16(R19), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	ADD R10<<1, R9, R19
-	FMOVQ F9, 16(R19)
-	ADD R10<<1, R9, R19
-	FMOVQ 32(R19), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	ADD R10<<1, R9, R19
-	FMOVQ F10, 32(R19)
-	ADD R10<<1, R9, R19
-	FMOVQ 48(R19), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	ADD R10<<1, R9, R19
-	FMOVQ F11, 48(R19)
-	FMOVQ 0(R11), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ F12, 0(R11)
-	FMOVQ 16(R11), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ F13, 16(R11)
-	FMOVQ 32(R11), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ F14, 32(R11)
-	FMOVQ 48(R11), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ F15, 48(R11)
-	ADD $16, R1, R1
-	ADD $16, R1, R15
-	MOVD dst_Cols+16(FP), R19
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l11
+l10:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l10
+l11:
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l13
+l12:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l12
+l13:
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l15
+l14:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l14
+l15:
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVS 0(R2), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F12, 0(R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l17
+l16:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l16
+l17:
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
 	BLE l4
 l5:
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R1
-	BGE l3
-	ADD $4, R1, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BGT l9
-l8:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+32(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD w_Stride+56(FP), R3
-	LSL $2, R3
-	MOVD k_p+64(FP), R4
-	ADD R1<<2, R4, R4
-	MOVD k_Stride+88(FP), R5
-	LSL $2, R5
-	MOVD a_p+96(FP), R6
-	ADD R1<<2, R6, R6
-	MOVD a_Stride+120(FP), R7
-	LSL $2, R7
-	ADD $0, R0, R8
-	CMP $1, R8
-	BLT l11
-l10:
-	FMOVQ 0(R4), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F5
-	ADD $0, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V0.S4
-	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
-	ADD $4, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V1.S4
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	ADD $8, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V2.S4
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE l10
-l11:
-	FMOVQ 0(R4), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F5
-	ADD $4, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V1.S4
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	ADD $8, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V2.S4
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F5
-	ADD $8, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V2.S4
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	FMOVQ 0(R4), F4
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F5
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	MOVD dst_p+0(FP), R9
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
-	MUL R19, R15
-	ADD R15<<2, R9, R9
-	ADD R1<<2, R9, R9
-	MOVD dst_Stride+24(FP), R10
-	LSL $2, R10
-	ADD R10<<1, R9, R11
-	ADD R10<<0, R11, R11
-	FMOVQ 0(R9), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ F0, 0(R9)
-	ADD R10<<0, R9, R19
-	FMOVQ 0(R19), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	ADD R10<<0, R9, R19
-	FMOVQ F1, 0(R19)
-	ADD R10<<1, R9, R19
-	FMOVQ 0(R19), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R10<<1, R9, R19
-	FMOVQ F2, 0(R19)
-	FMOVQ 0(R11), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ F3, 0(R11)
-	ADD $4, R1, R1
-	ADD $4, R1, R15
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R15
-	BLE l8
-l9:
-	MOVD dst_Cols+16(FP), R19
-	CMP R19, R1
-	BGE l3
 	ADD $1, R1, R15
-	MOVD dst_Cols+16(FP), R19
+	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l13
-l12:
+	BGT l19
+l18:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_p+32(FP), R2
-	ADD R0<<2, R2, R2
-	MOVD w_Stride+56(FP), R3
+	MOVD s_p+136(FP), R2
+	ADD $0, R1, R15
+	MOVD s_Stride+160(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD s_Stride+160(FP), R3
 	LSL $2, R3
-	MOVD k_p+64(FP), R4
+	MOVD w_p+64(FP), R4
 	ADD R1<<2, R4, R4
-	MOVD k_Stride+88(FP), R5
+	MOVD w_Stride+88(FP), R5
 	LSL $2, R5
-	MOVD a_p+96(FP), R6
-	ADD R1<<2, R6, R6
-	MOVD a_Stride+120(FP), R7
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
 	LSL $2, R7
-	ADD $0, R0, R8
+	ADD $0, R1, R8
 	CMP $1, R8
-	BLT l15
-l14:
-	FMOVS 0(R4), F4
-	FMOVS (R6)(R7), F5
-	ADD $0, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V0.S4
-	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
-	ADD $4, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V1.S4
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	ADD $8, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V2.S4
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
+	BLT l21
+l20:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l23
+l22:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
 	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l22
+l23:
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l14
-l15:
-	FMOVS 0(R4), F4
-	FMOVS (R6)(R7), F5
-	ADD $4, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V1.S4
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	ADD $8, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V2.S4
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F4
-	FMOVS (R6)(R7), F5
-	ADD $8, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V2.S4
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	FMOVS 0(R4), F4
-	FMOVS (R6)(R7), F5
-	ADD $12, R2, R19
-	VLD1R (R19), [V6.S4]
-	VFMLA V4.S4, V6.S4, V3.S4
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	ADD R3<<0, R2, R2
-	ADD R5<<0, R4, R4
-	ADD R7<<0, R6, R6
-	MOVD dst_p+0(FP), R9
-	ADD $0, R0, R15
-	MOVD dst_Stride+24(FP), R19
+	BGE l20
+l21:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
 	MUL R19, R15
-	ADD R15<<2, R9, R9
-	ADD R1<<2, R9, R9
-	MOVD dst_Stride+24(FP), R10
-	LSL $2, R10
-	ADD R10<<1, R9, R11
-	ADD R10<<0, R11, R11
-	FMOVS 0(R9), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVS F0, 0(R9)
-	FMOVS (R9)(R10), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	FMOVS F1, (R9)(R10)
-	ADD R10<<1, R9, R19
-	FMOVS 0(R19), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R10<<1, R9, R19
-	FMOVS F2, 0(R19)
-	FMOVS 0(R11), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVS F3, 0(R11)
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	FMOVS 0(R2), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l25
+l24:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l24
+l25:
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<0, R10, R10
 	ADD $1, R1, R1
 	ADD $1, R1, R15
-	MOVD dst_Cols+16(FP), R19
+	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l12
-l13:
+	BLE l18
+l19:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
 l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l27
+l26:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD s_p+136(FP), R2
+	ADD $0, R1, R15
+	MOVD s_Stride+160(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD s_Stride+160(FP), R3
+	LSL $2, R3
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l31
+l30:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l33
+l32:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l32
+l33:
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l30
+l31:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l35
+l34:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l34
+l35:
+	FMOVQ F0, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F1, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l37
+l36:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l36
+l37:
+	FMOVQ F1, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F2, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l39
+l38:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l38
+l39:
+	FMOVQ F2, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F3, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l41
+l40:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l40
+l41:
+	FMOVQ F3, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l43
+l42:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD s_p+136(FP), R2
+	ADD $0, R1, R15
+	MOVD s_Stride+160(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD s_Stride+160(FP), R3
+	LSL $2, R3
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l45
+l44:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l47
+l46:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l46
+l47:
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l44
+l45:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	FMOVQ F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l49
+l48:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l48
+l49:
+	FMOVQ F0, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l42
+l43:
 	ADD $4, R0, R0
 	ADD $4, R0, R15
-	MOVD dst_Rows+8(FP), R19
+	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l1
+	BLE l26
+l27:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l51
+l50:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD s_p+136(FP), R2
+	ADD $0, R1, R15
+	MOVD s_Stride+160(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD s_Stride+160(FP), R3
+	LSL $2, R3
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l55
+l54:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l57
+l56:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l56
+l57:
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l54
+l55:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVS 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVS F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l59
+l58:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l58
+l59:
+	FMOVS F0, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVS 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVS F1, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l61
+l60:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l60
+l61:
+	FMOVS F1, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVS 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVS F2, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l63
+l62:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l62
+l63:
+	FMOVS F2, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVS 0(R8), F4
+	FMOVS 0(R2), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R3<<0, R2, R2
+	FMOVS F3, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l65
+l64:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l64
+l65:
+	FMOVS F3, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l67
+l66:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD s_p+136(FP), R2
+	ADD $0, R1, R15
+	MOVD s_Stride+160(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R2, R2
+	MOVD s_Stride+160(FP), R3
+	LSL $2, R3
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l69
+l68:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l71
+l70:
+	FMOVS 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l70
+l71:
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l68
+l69:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVS 0(R8), F1
+	FMOVS 0(R2), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R3<<0, R2, R2
+	FMOVS F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l73
+l72:
+	FMOVS 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l72
+l73:
+	FMOVS F0, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l66
+l67:
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l50
+l51:
+l1:
+	MSR R20, FPCR
+	RET
+
+// func sumDecayedKeysNEON(c Mat, x Mat, w Mat, v Mat, writes int, a Mat)
+TEXT ·sumDecayedKeysNEON(SB), NOSPLIT, $0-168
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD $0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
 l2:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD a_p+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Stride+160(FP), R3
+	LSL $2, R3
+	ADD R3<<0, R2, R2
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l7
+l6:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l9
+l8:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l8
+l9:
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	ADD R3<<0, R2, R2
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l6
+l7:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	FMOVQ 32(R8), F20
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	FMOVQ 48(R8), F20
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l11
+l10:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l10
+l11:
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	ADD R3<<0, R2, R2
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
+	FMOVQ 32(R8), F20
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	FMOVQ 48(R8), F20
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l13
+l12:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l12
+l13:
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	ADD R3<<0, R2, R2
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
+	FMOVQ 32(R8), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	FMOVQ 48(R8), F20
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l15
+l14:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l14
+l15:
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	ADD R3<<0, R2, R2
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 16(R8), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	FMOVQ 32(R8), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	FMOVQ 48(R8), F20
+	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	FMOVQ F12, 0(R8)
+	FMOVQ F13, 16(R8)
+	FMOVQ F14, 32(R8)
+	FMOVQ F15, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l17
+l16:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l16
+l17:
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l19
+l18:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD a_p+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Stride+160(FP), R3
+	LSL $2, R3
+	ADD R3<<0, R2, R2
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l21
+l20:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l23
+l22:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l22
+l23:
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l20
+l21:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R8), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R8), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R8), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l25
+l24:
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l24
+l25:
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l18
+l19:
+	ADD $16, R0, R0
+	ADD $16, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l27
+l26:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l29
+l28:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD a_p+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Stride+160(FP), R3
+	LSL $2, R3
+	ADD R3<<0, R2, R2
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l31
+l30:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l33
+l32:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l32
+l33:
+	FMOVQ 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l30
+l31:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l35
+l34:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l34
+l35:
+	FMOVQ F0, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ F1, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l37
+l36:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l36
+l37:
+	FMOVQ F1, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ F2, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l39
+l38:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l38
+l39:
+	FMOVQ F2, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ F3, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l41
+l40:
+	FMOVQ 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l40
+l41:
+	FMOVQ F3, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l28
+l29:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l43
+l42:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD a_p+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Stride+160(FP), R3
+	LSL $2, R3
+	ADD R3<<0, R2, R2
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l45
+l44:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l47
+l46:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l46
+l47:
+	FMOVQ 0(R2), F1
+	ADD R3<<0, R2, R2
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l44
+l45:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVQ 0(R8), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l49
+l48:
+	FMOVQ 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l48
+l49:
+	FMOVQ F0, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l42
+l43:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l26
+l27:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R0
+	BGE l1
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l51
+l50:
+	MOVD $0, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD a_p+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Stride+160(FP), R3
+	LSL $2, R3
+	ADD R3<<0, R2, R2
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l55
+l54:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l57
+l56:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l56
+l57:
+	FMOVS 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l54
+l55:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVS 0(R8), F5
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVS F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l59
+l58:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l58
+l59:
+	FMOVS F0, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVS 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVS 0(R8), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVS F1, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l61
+l60:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 4(R4), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l60
+l61:
+	FMOVS F1, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVS 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVS 0(R8), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVS F2, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l63
+l62:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 8(R4), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l62
+l63:
+	FMOVS F2, 0(R10)
+	ADD R11<<0, R10, R10
+	FMOVS 0(R2), F4
+	ADD R3<<0, R2, R2
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVS 0(R8), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVS F3, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l65
+l64:
+	FMOVS 0(R6), F4
+	ADD R7<<0, R6, R6
+	FMOVS 12(R4), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l64
+l65:
+	FMOVS F3, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l67
+l66:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD a_p+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Stride+160(FP), R3
+	LSL $2, R3
+	ADD R3<<0, R2, R2
+	MOVD w_p+64(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD w_Stride+88(FP), R5
+	LSL $2, R5
+	MOVD v_p+96(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD v_Stride+120(FP), R7
+	LSL $2, R7
+	ADD $0, R1, R8
+	CMP $1, R8
+	BLT l69
+l68:
+	MOVD writes+128(FP), R9
+	CMP $1, R9
+	BLT l71
+l70:
+	FMOVS 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l70
+l71:
+	FMOVS 0(R2), F1
+	ADD R3<<0, R2, R2
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l68
+l69:
+	MOVD x_p+32(FP), R8
+	ADD $0, R1, R15
+	MOVD x_Stride+56(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R0<<2, R8, R8
+	MOVD x_Stride+56(FP), R9
+	LSL $2, R9
+	MOVD c_p+0(FP), R10
+	ADD $0, R1, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	ADD R0<<2, R10, R10
+	MOVD c_Stride+24(FP), R11
+	LSL $2, R11
+	FMOVS 0(R8), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVS F0, 0(R8)
+	ADD R9<<0, R8, R8
+	MOVD writes+128(FP), R12
+	CMP $1, R12
+	BLT l73
+l72:
+	FMOVS 0(R6), F1
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	ADD R5<<0, R4, R4
+	SUB $1, R12, R12
+	CMP $1, R12
+	BGE l72
+l73:
+	FMOVS F0, 0(R10)
+	ADD R11<<0, R10, R10
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l66
+l67:
+	ADD $1, R0, R0
+	ADD $1, R0, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l50
+l51:
+l1:
 	MSR R20, FPCR
 	RET
 
@@ -25569,8 +35039,8 @@ l1:
 	MSR R20, FPCR
 	RET
 
-// func removeDriftNEON(x Mat, rate Mat, sum Mat)
-TEXT ·removeDriftNEON(SB), NOSPLIT, $0-96
+// func removeDriftNEON(x Mat, rate Mat, drift Mat, sum Mat)
+TEXT ·removeDriftNEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20
 	ORR $(1<<24), R20, R19
 	MSR R19, FPCR
@@ -25593,7 +35063,7 @@ l2:
 	FMOVQ 32(R19), F4
 	ADD R0<<2, R1, R19
 	FMOVQ 48(R19), F5
-	MOVD sum_p+64(FP), R2
+	MOVD sum_p+96(FP), R2
 	ADD R0<<2, R2, R19
 	FMOVQ 0(R19), F6
 	ADD R0<<2, R2, R19
@@ -25602,59 +35072,72 @@ l2:
 	FMOVQ 32(R19), F8
 	ADD R0<<2, R2, R19
 	FMOVQ 48(R19), F9
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	MOVD x_p+0(FP), R3
-	ADD R0<<2, R3, R3
-	MOVD x_Stride+24(FP), R4
-	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD drift_p+64(FP), R3
+	ADD R0<<2, R3, R19
+	FMOVQ 0(R19), F10
+	ADD R0<<2, R3, R19
+	FMOVQ 16(R19), F11
+	ADD R0<<2, R3, R19
+	FMOVQ 32(R19), F12
+	ADD R0<<2, R3, R19
+	FMOVQ 48(R19), F13
+	MOVD x_p+0(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD x_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+8(FP), R6
+	CMP $1, R6
 	BLT l5
 l4:
-	FMOVQ 0(R3), F14
+	FMOVQ 0(R4), F14
 	VAND V1.B16, V14.B16, V15.B16
 	VFMLA V2.S4, V15.S4, V10.S4
 	VMOV V10.B16, V16.B16
 	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
 	VAND V17.B16, V16.B16, V16.B16
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ F14, 0(R3)
+	FMOVQ F14, 0(R4)
 	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
-	FMOVQ 16(R3), F14
+	FMOVQ 16(R4), F14
 	VAND V1.B16, V14.B16, V15.B16
 	VFMLA V3.S4, V15.S4, V11.S4
 	VMOV V11.B16, V16.B16
 	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
 	VAND V17.B16, V16.B16, V16.B16
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ F14, 16(R3)
+	FMOVQ F14, 16(R4)
 	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
-	FMOVQ 32(R3), F14
+	FMOVQ 32(R4), F14
 	VAND V1.B16, V14.B16, V15.B16
 	VFMLA V4.S4, V15.S4, V12.S4
 	VMOV V12.B16, V16.B16
 	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
 	VAND V17.B16, V16.B16, V16.B16
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ F14, 32(R3)
+	FMOVQ F14, 32(R4)
 	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	FMOVQ 48(R3), F14
+	FMOVQ 48(R4), F14
 	VAND V1.B16, V14.B16, V15.B16
 	VFMLA V5.S4, V15.S4, V13.S4
 	VMOV V13.B16, V16.B16
 	WORD $0x6ea0e5f1 // fcmgt v17.4s, v15.4s, v0.4s
 	VAND V17.B16, V16.B16, V16.B16
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ F14, 48(R3)
+	FMOVQ F14, 48(R4)
 	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
-	ADD R4<<0, R3, R3
-	SUB $1, R5, R5
-	CMP $1, R5
+	ADD R5<<0, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
 	BGE l4
 l5:
+	ADD R0<<2, R3, R19
+	FMOVQ F10, 0(R19)
+	ADD R0<<2, R3, R19
+	FMOVQ F11, 16(R19)
+	ADD R0<<2, R3, R19
+	FMOVQ F12, 32(R19)
+	ADD R0<<2, R3, R19
+	FMOVQ F13, 48(R19)
 	ADD R0<<2, R2, R19
 	FMOVQ F6, 0(R19)
 	ADD R0<<2, R2, R19
@@ -25680,32 +35163,36 @@ l6:
 	MOVD rate_p+32(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F2
-	MOVD sum_p+64(FP), R2
+	MOVD sum_p+96(FP), R2
 	ADD R0<<2, R2, R19
 	FMOVQ 0(R19), F3
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD x_p+0(FP), R3
-	ADD R0<<2, R3, R3
-	MOVD x_Stride+24(FP), R4
-	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD drift_p+64(FP), R3
+	ADD R0<<2, R3, R19
+	FMOVQ 0(R19), F4
+	MOVD x_p+0(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD x_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+8(FP), R6
+	CMP $1, R6
 	BLT l9
 l8:
-	FMOVQ 0(R3), F5
+	FMOVQ 0(R4), F5
 	VAND V1.B16, V5.B16, V6.B16
 	VFMLA V2.S4, V6.S4, V4.S4
 	VMOV V4.B16, V7.B16
 	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
 	VAND V8.B16, V7.B16, V7.B16
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	FMOVQ F5, 0(R3)
+	FMOVQ F5, 0(R4)
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	ADD R4<<0, R3, R3
-	SUB $1, R5, R5
-	CMP $1, R5
+	ADD R5<<0, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
 	BGE l8
 l9:
+	ADD R0<<2, R3, R19
+	FMOVQ F4, 0(R19)
 	ADD R0<<2, R2, R19
 	FMOVQ F3, 0(R19)
 	ADD $4, R0, R0
@@ -25725,32 +35212,36 @@ l10:
 	MOVD rate_p+32(FP), R1
 	ADD R0<<2, R1, R19
 	FMOVS 0(R19), F2
-	MOVD sum_p+64(FP), R2
+	MOVD sum_p+96(FP), R2
 	ADD R0<<2, R2, R19
 	FMOVS 0(R19), F3
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD x_p+0(FP), R3
-	ADD R0<<2, R3, R3
-	MOVD x_Stride+24(FP), R4
-	LSL $2, R4
-	MOVD x_Rows+8(FP), R5
-	CMP $1, R5
+	MOVD drift_p+64(FP), R3
+	ADD R0<<2, R3, R19
+	FMOVS 0(R19), F4
+	MOVD x_p+0(FP), R4
+	ADD R0<<2, R4, R4
+	MOVD x_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+8(FP), R6
+	CMP $1, R6
 	BLT l13
 l12:
-	FMOVS 0(R3), F5
+	FMOVS 0(R4), F5
 	VAND V1.B16, V5.B16, V6.B16
 	VFMLA V2.S4, V6.S4, V4.S4
 	VMOV V4.B16, V7.B16
 	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
 	VAND V8.B16, V7.B16, V7.B16
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	FMOVS F5, 0(R3)
+	FMOVS F5, 0(R4)
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	ADD R4<<0, R3, R3
-	SUB $1, R5, R5
-	CMP $1, R5
+	ADD R5<<0, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
 	BGE l12
 l13:
+	ADD R0<<2, R3, R19
+	FMOVS F4, 0(R19)
 	ADD R0<<2, R2, R19
 	FMOVS F3, 0(R19)
 	ADD $1, R0, R0
@@ -25888,6 +35379,353 @@ l3:
 	CMP $1, R5
 	BGE l1
 l2:
+	MSR R20, FPCR
+	RET
+
+// func decaysNEON(dst Mat, sums Mat, x Mat, table *expTable)
+TEXT ·decaysNEON(SB), NOSPLIT, $0-104
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD x_Cols+80(FP), R0
+	MOVD table+96(FP), R0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	ADD $0, R0, R19
+	VLD1R (R19), [V1.S4]
+	ADD $4, R0, R19
+	VLD1R (R19), [V2.S4]
+	ADD $12, R0, R19
+	VLD1R (R19), [V3.S4]
+	ADD $16, R0, R19
+	VLD1R (R19), [V4.S4]
+	ADD $20, R0, R19
+	VLD1R (R19), [V5.S4]
+	MOVD $0, R1
+	ADD $16, R1, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD x_p+64(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD x_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD dst_p+0(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+72(FP), R6
+	CMP $1, R6
+	BLT l5
+l4:
+	FMOVQ 0(R2), F10
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	FMOVQ F11, 0(R4)
+	FMOVQ 16(R2), F10
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	FMOVQ F11, 16(R4)
+	FMOVQ 32(R2), F10
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	FMOVQ F11, 32(R4)
+	FMOVQ 48(R2), F10
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V11.S4]
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
+	VFMLA V2.S4, V10.S4, V11.S4
+	WORD $0x4e23d56c // fadd v12.4s, v11.4s, v3.4s
+	VSHL $23, V11.S4, V11.S4
+	VFMLA V4.S4, V12.S4, V10.S4
+	VFMLA V5.S4, V12.S4, V10.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V13.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V13.S4]
+	VFMLA V10.S4, V12.S4, V13.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V12.S4]
+	VFMLA V10.S4, V13.S4, V12.S4
+	WORD $0x6e2add4d // fmul v13.4s, v10.4s, v10.4s
+	VFMLA V12.S4, V13.S4, V10.S4
+	VFMLA V10.S4, V11.S4, V11.S4
+	FMOVQ F11, 48(R4)
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l4
+l5:
+	MOVD sums_p+32(FP), R2
+	ADD R1<<2, R2, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD R1<<2, R2, R19
+	FMOVQ F6, 0(R19)
+	ADD R1<<2, R2, R19
+	FMOVQ 16(R19), F10
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	ADD R1<<2, R2, R19
+	FMOVQ F7, 16(R19)
+	ADD R1<<2, R2, R19
+	FMOVQ 32(R19), F10
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	ADD R1<<2, R2, R19
+	FMOVQ F8, 32(R19)
+	ADD R1<<2, R2, R19
+	FMOVQ 48(R19), F10
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	ADD R1<<2, R2, R19
+	FMOVQ F9, 48(R19)
+	ADD $16, R1, R1
+	ADD $16, R1, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R1
+	BGE l1
+	ADD $4, R1, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l7
+l6:
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	MOVD x_p+64(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD x_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD dst_p+0(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+72(FP), R6
+	CMP $1, R6
+	BLT l9
+l8:
+	FMOVQ 0(R2), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V8.S4]
+	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
+	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
+	VFMLA V2.S4, V7.S4, V8.S4
+	WORD $0x4e23d509 // fadd v9.4s, v8.4s, v3.4s
+	VSHL $23, V8.S4, V8.S4
+	VFMLA V4.S4, V9.S4, V7.S4
+	VFMLA V5.S4, V9.S4, V7.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V10.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V9.S4]
+	VFMLA V7.S4, V10.S4, V9.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V7.S4, V9.S4, V10.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V9.S4]
+	VFMLA V7.S4, V10.S4, V9.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V7.S4, V9.S4, V10.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V9.S4]
+	VFMLA V7.S4, V10.S4, V9.S4
+	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
+	VFMLA V9.S4, V10.S4, V7.S4
+	VFMLA V7.S4, V8.S4, V8.S4
+	FMOVQ F8, 0(R4)
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l8
+l9:
+	MOVD sums_p+32(FP), R2
+	ADD R1<<2, R2, R19
+	FMOVQ 0(R19), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R1<<2, R2, R19
+	FMOVQ F6, 0(R19)
+	ADD $4, R1, R1
+	ADD $4, R1, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BLE l6
+l7:
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R1
+	BGE l1
+	ADD $1, R1, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l11
+l10:
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	MOVD x_p+64(FP), R2
+	ADD R1<<2, R2, R2
+	MOVD x_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD dst_p+0(FP), R4
+	ADD R1<<2, R4, R4
+	MOVD dst_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD x_Rows+72(FP), R6
+	CMP $1, R6
+	BLT l13
+l12:
+	FMOVS 0(R2), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD $8, R0, R19
+	VLD1R (R19), [V8.S4]
+	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
+	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
+	VFMLA V2.S4, V7.S4, V8.S4
+	WORD $0x4e23d509 // fadd v9.4s, v8.4s, v3.4s
+	VSHL $23, V8.S4, V8.S4
+	VFMLA V4.S4, V9.S4, V7.S4
+	VFMLA V5.S4, V9.S4, V7.S4
+	ADD $64, R0, R19
+	VLD1R (R19), [V10.S4]
+	ADD $68, R0, R19
+	VLD1R (R19), [V9.S4]
+	VFMLA V7.S4, V10.S4, V9.S4
+	ADD $72, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V7.S4, V9.S4, V10.S4
+	ADD $76, R0, R19
+	VLD1R (R19), [V9.S4]
+	VFMLA V7.S4, V10.S4, V9.S4
+	ADD $80, R0, R19
+	VLD1R (R19), [V10.S4]
+	VFMLA V7.S4, V9.S4, V10.S4
+	ADD $84, R0, R19
+	VLD1R (R19), [V9.S4]
+	VFMLA V7.S4, V10.S4, V9.S4
+	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
+	VFMLA V9.S4, V10.S4, V7.S4
+	VFMLA V7.S4, V8.S4, V8.S4
+	FMOVS F8, 0(R4)
+	ADD R3<<0, R2, R2
+	ADD R5<<0, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l12
+l13:
+	MOVD sums_p+32(FP), R2
+	ADD R1<<2, R2, R19
+	FMOVS 0(R19), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD R1<<2, R2, R19
+	FMOVS F6, 0(R19)
+	ADD $1, R1, R1
+	ADD $1, R1, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BLE l10
+l11:
+l1:
 	MSR R20, FPCR
 	RET
 
@@ -28645,9 +38483,8 @@ l2:
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+56(FP), R2
 	LSL $2, R2
-	MOVD dst_p+0(FP), R3
-	MOVD x_Rows+40(FP), R4
-	CMP $1, R4
+	MOVD x_Rows+40(FP), R3
+	CMP $1, R3
 	BLT l5
 l4:
 	FMOVQ 0(R1), F4
@@ -28659,29 +38496,30 @@ l4:
 	FMOVQ 48(R1), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R2<<0, R1, R1
-	SUB $1, R4, R4
-	CMP $1, R4
+	SUB $1, R3, R3
+	CMP $1, R3
 	BGE l4
 l5:
-	ADD R0<<2, R3, R19
+	MOVD dst_p+0(FP), R1
+	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ F0, 0(R19)
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ 16(R19), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ F1, 16(R19)
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ 32(R19), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ F2, 32(R19)
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ 48(R19), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ F3, 48(R19)
 	ADD $16, R0, R0
 	ADD $16, R0, R15
@@ -28702,22 +38540,22 @@ l6:
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+56(FP), R2
 	LSL $2, R2
-	MOVD dst_p+0(FP), R3
-	MOVD x_Rows+40(FP), R4
-	CMP $1, R4
+	MOVD x_Rows+40(FP), R3
+	CMP $1, R3
 	BLT l9
 l8:
 	FMOVQ 0(R1), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R2<<0, R1, R1
-	SUB $1, R4, R4
-	CMP $1, R4
+	SUB $1, R3, R3
+	CMP $1, R3
 	BGE l8
 l9:
-	ADD R0<<2, R3, R19
+	MOVD dst_p+0(FP), R1
+	ADD R0<<2, R1, R19
 	FMOVQ 0(R19), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVQ F0, 0(R19)
 	ADD $4, R0, R0
 	ADD $4, R0, R15
@@ -28738,22 +38576,22 @@ l10:
 	ADD R0<<2, R1, R1
 	MOVD x_Stride+56(FP), R2
 	LSL $2, R2
-	MOVD dst_p+0(FP), R3
-	MOVD x_Rows+40(FP), R4
-	CMP $1, R4
+	MOVD x_Rows+40(FP), R3
+	CMP $1, R3
 	BLT l13
 l12:
 	FMOVS 0(R1), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R2<<0, R1, R1
-	SUB $1, R4, R4
-	CMP $1, R4
+	SUB $1, R3, R3
+	CMP $1, R3
 	BGE l12
 l13:
-	ADD R0<<2, R3, R19
+	MOVD dst_p+0(FP), R1
+	ADD R0<<2, R1, R19
 	FMOVS 0(R19), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R0<<2, R3, R19
+	ADD R0<<2, R1, R19
 	FMOVS F0, 0(R19)
 	ADD $1, R0, R0
 	ADD $1, R0, R15

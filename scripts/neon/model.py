@@ -12,9 +12,10 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 CORES = ["neoverse-n1", "neoverse-v2"]
-KERNELS = r"mul(|T|Panel|Few|Float32|BF16|F16)NEON|mul(Codes\d|Blocks)NEON\w+"
+KERNELS = r"(mul(|Causal|T|Panel|Few|Float32|BF16|F16)|updatePanels)NEON|mul(Codes\d|Blocks)NEON\w+"
 
 # A kernel's products are those of the first of these that it has.
 PRODUCTS = {
@@ -23,6 +24,7 @@ PRODUCTS = {
     "fmla": "fmla v{}.4s, v30.4s, v31.s[0]",
 }
 ROUND_INPUTS = 16
+ROUND_PRODUCTS = 4
 ITERATIONS = 30
 
 
@@ -140,7 +142,12 @@ def main() -> None:
         bodies = [body for body in loops(code) if count(body, product)]
         if product == "fmla":
             # A tile has a loop over whole rounds, and then one over what is left.
-            rounds = [body for body in bodies if not loops(body[:-1])][::2]
+            innermost = [body for body in bodies if not loops(body[:-1])]
+            rounds = [
+                body
+                for body, rest in pairwise(innermost)
+                if count(body, product) == ROUND_PRODUCTS * count(rest, product)
+            ]
             for body in rounds[: args.tiles]:
                 report(name, usual_path(body, 1), product)
             continue

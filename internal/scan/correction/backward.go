@@ -54,8 +54,8 @@ func (p *keyGradients) Tile(t *scan.Tile) {
 	}
 	x := p.load(t.Window)
 	du := t.Scratch(&p.du, p.Value)
-	t.Read(du, x.k, 1)
-	written := x.solveAndWrite(t, du) // this is -w
+	weights := t.ReadBeforeWrite(du, x.k, x.k)
+	written := x.solveAndWrite(t, du, weights) // this is -w
 
 	if dValue := p.Value.Gradient(); t.Wants(dValue) {
 		dv := t.Target(&p.dv, dValue)

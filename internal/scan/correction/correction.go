@@ -59,11 +59,10 @@ func (c *Correction) load(w *scan.Window) tokens {
 	return tokens{k: c.k.Load(w, c.Key), minusBeta: minusBeta}
 }
 
-// solveAndWrite takes r as read without the tile's own corrections, and adds those to it by
-// forward substitution. It then writes -β·r to the state, and returns those values.
-func (x tokens) solveAndWrite(t *scan.Tile, r simd.Mat) simd.Mat {
+// solveAndWrite takes r as read without the tile's own corrections, and adds those to it by forward
+// substitution, with the weights from that read. It then writes -β·r to the state, and returns those values.
+func (x tokens) solveAndWrite(t *scan.Tile, r, weights simd.Mat) simd.Mat {
 	if t.Len > 1 {
-		weights := t.Scores(x.k, x.k)
 		t.Kernels.ScaleRows(weights, x.minusBeta, weights)
 		t.Kernels.Substitute(r, weights.Columns(1, t.Len-1))
 	}
@@ -76,9 +75,9 @@ func (x tokens) solveAndWrite(t *scan.Tile, r simd.Mat) simd.Mat {
 func (c *Correction) Advance(t *scan.Tile) simd.Mat {
 	x := c.load(t.Window)
 	r := t.Scratch(&c.rBuffer, c.Value)
-	t.Read(r, x.k, 1)
+	weights := t.ReadBeforeWrite(r, x.k, x.k)
 	t.Kernels.Subtract(r, r, t.Rows(&c.vBuffer, c.Value))
-	x.solveAndWrite(t, r)
+	x.solveAndWrite(t, r, weights)
 	return r
 }
 

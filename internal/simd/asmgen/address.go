@@ -1,5 +1,11 @@
 package main
 
+import (
+	"math/bits"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
 // floatSize is the size of a float32 in bytes.
 const floatSize = 4
 
@@ -47,6 +53,12 @@ func (a *asm) pointer(m string, row, col gpr) gpr {
 	a.advance(p, row, m+"_Stride")
 	if col != "" {
 		a.lea(p, indexed(p, col, floatSize))
+	}
+	if col != "" && m == a.inPanels {
+		a.lea(a.scratch, address{base: col})
+		a.shift(a.scratch, -bits.TrailingZeros(abi.PanelCols))
+		a.mulArg(a.scratch, a.slot("gap"))
+		a.lea(p, indexed(p, a.scratch, floatSize))
 	}
 	return p
 }

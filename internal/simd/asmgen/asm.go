@@ -18,6 +18,10 @@ type asm struct {
 	usedGPR int            // How many general registers are taken.
 	usedVec int            // How many vector registers are taken.
 	tail    extent         // How the columns that do not fill a vector are reached.
+
+	// inPanels is the matrix argument that is stored as panels, if any. Between the last column of
+	// one panel and the first of the next lie as many elements as the argument gap says.
+	inPanels string
 }
 
 // assemble returns the text of one form of k.
@@ -136,10 +140,15 @@ func (a *asm) grid(rows, cols int) [][]vec {
 // zeros takes a grid of registers and clears them, to be used as sums.
 func (a *asm) zeros(rows, cols int) [][]vec {
 	sums := a.grid(rows, cols)
+	a.clear(sums)
+	return sums
+}
+
+// clear sets a grid of registers to zero.
+func (a *asm) clear(sums [][]vec) {
 	for _, sum := range slices.Concat(sums...) {
 		a.constant(sum, 0)
 	}
-	return sums
 }
 
 // ones takes n registers and sets them to 1, to be used as products.
@@ -168,8 +177,8 @@ func (a *asm) splatArg(name string) vec {
 	return v
 }
 
-// magnitude is the mask that clears a float32's sign.
-const magnitude = 0x7fffffff
+// These are the masks for a float32's sign, and for all but that.
+const signBit, magnitude = 0x80000000, 0x7fffffff
 
 // arg loads an argument into a new register.
 func (a *asm) arg(name string) gpr {

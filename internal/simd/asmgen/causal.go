@@ -1,84 +1,79 @@
 package main
 
-// causal describes c[i] = s[i]·x[i] + Σ w[j][i]·b[j] over j ≤ i.
+// The kernels here finish a read of the state with the writes of the tile's own tokens:
+//
+//	c[i] = scale·(s[i]·x[i] + Σ w[j][i]·v[j] over j ≤ i)
+//
+// v has as many rows as c for each write, one write below the other. w is the first write's
+// weights, and those of each further write lie below it.
+//
+// The writes are summed from zero and x comes last, since x is often far larger than any of them.
+
+// causal describes that for an x in memory.
 func causal(a *asm) {
-	a.triangular(func(t triangleTile, _ int) []vec { return t.loadB() })
+	a.eachTriangle(func(t triangleTile) { t.addWrites(t.strip.col) })
 }
 
-// substitute is causal for the case where row i of c is also row i+1 of b. Within a tile,
-// that row is still in registers.
-func substitute(a *asm) {
-	a.triangular(func(t triangleTile, i int) []vec {
-		if i == 0 {
-			return t.loadB()
+// mulCausal describes it for x = a·b, where b is stored as panels. The argument x is then
+// scratch of one panel's width, where each tile of the product waits while its writes are summed.
+func mulCausal(a *asm) {
+	a.inPanels = "b"
+	a.eachTile(byRows, func(product registerTile) {
+		product.sum()
+		release := a.scope()
+		x := a.cursor("x", product.row, "", 1)
+		for _, sums := range product.sums {
+			a.storeRow(x, sums, product.strip)
 		}
-		return t.sums[i-1]
+		release()
+		a.startTriangle(product.sums, product.row, product.strip).addWrites("")
 	})
 }
 
-// A triangleTile is the part of c that is being summed, and the place reached in w and b.
-type triangleTile struct {
-	*asm
-	strip  strip
-	sums   [][]vec
-	loads  []vec // Registers for a row of b or of x.
-	scalar vec
-	w, b   cursor
-}
-
-// triangular describes both kernels. diagonalRow returns the row of b that has the same index
-// as row i of the tile.
-func (a *asm) triangular(diagonalRow func(t triangleTile, i int) []vec) {
-	a.prepareTail("c", f32)
-	a.eachStrip("c", []int{a.triangle.vectors}, func(s strip) {
-		a.eachHeight("c", a.triangle.heights, func(row gpr, height int) {
-			t := triangleTile{
-				asm:    a,
-				strip:  s,
-				sums:   a.zeros(height, s.vectors),
-				loads:  a.vecs(s.vectors),
-				scalar: a.vec(),
-				w:      a.cursor("w", "", row, 1),
-				b:      a.cursor("b", "", s.col, 1),
-			}
-			// Every row of b above the tile counts for all of the tile's rows.
-			release := a.scope()
-			a.countDown(a.copyOf(row), 1, func() { t.addRow(t.loadB(), 0) })
-			release()
-
-			// On the diagonal, each further row of b completes one row of the tile.
-			c := a.cursor("c", row, s.col, 1)
-			scales := a.cursor("s", row, "", 1)
-			x := a.cursor("x", row, s.col, 1)
-			for i := range height {
-				t.addRow(diagonalRow(t, i), i)
-				a.broadcast(t.scalar, scales.at(0, 0))
-				for v, sum := range t.sums[i] {
-					a.load(t.loads[v], x.at(0, v), f32, s.extent)
-					a.do(fma, sum, t.scalar, t.loads[v])
-					a.store(c.at(0, v), sum, f32, s.extent)
-				}
-				c.down()
-				scales.down()
-				x.down()
-			}
-		})
+// substitute describes it for one write, in place and with no factors, where row i of c is also
+// row i+1 of v. Within a tile, that row is still in registers.
+func substitute(a *asm) {
+	a.eachTriangle(func(t triangleTile) {
+		c := a.cursor("c", t.row, t.strip.col, 1)
+		write := t.openWrite("", "")
+		t.eachRowAbove(func() { write.addNext(0) })
+		values := t.loadRow(write.values)
+		for i, sums := range t.sums {
+			write.add(values, i)
+			t.addRow(sums, c)
+			t.storeRow(c, sums, t.strip)
+			values = sums
+		}
 	})
 }
 
-// loadB loads the next row of b.
-func (t triangleTile) loadB() []vec {
-	for v, register := range t.loads {
-		t.load(register, t.b.at(0, v), f32, t.strip.extent)
+// addWrites adds each write to the tile, and then finishes it with x from some column on.
+func (t triangleTile) addWrites(xCol gpr) {
+	release := t.scope()
+	firstWeight, firstValue := t.counter(), t.counter()
+	next, done := t.newLabel(), t.newLabel()
+	t.mark(next)
+	t.branchArg(firstValue, equal, t.slot("v_Rows"), done)
+	write := t.openWrite(firstWeight, firstValue)
+	t.eachRowAbove(func() { write.addNext(0) })
+	for i := range t.sums {
+		write.addNext(i)
 	}
-	return t.loads
-}
+	t.addArg(firstWeight, t.slot("w_Rows"))
+	t.addArg(firstValue, t.slot("c_Rows"))
+	t.jump(next)
+	t.mark(done)
+	release()
 
-// addRow adds a row of b, weighted, to the tile's rows from first on, and moves to the next.
-func (t triangleTile) addRow(b []vec, first int) {
-	for i := first; i < len(t.sums); i++ {
-		t.fmaScalar(t.sums[i], b, t.w.element(0, i), t.scalar)
+	x, c := t.cursor("x", t.row, xCol, 1), t.cursor("c", t.row, t.strip.col, 1)
+	factors := t.cursor("s", t.row, "", 1)
+	for _, sums := range t.sums {
+		t.addScaledRow(sums, x, factors)
+		x.down()
+		t.broadcastArg(t.scalar, t.slot("scale"))
+		for _, sum := range sums {
+			t.do(multiply, sum, sum, t.scalar)
+		}
+		t.storeRow(c, sums, t.strip)
 	}
-	t.w.down()
-	t.b.down()
 }

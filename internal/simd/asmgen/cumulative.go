@@ -76,7 +76,7 @@ func removeDrift(a *asm) {
 		defer a.scope()()
 		rate, _ := a.hold("rate", s)
 		sum, storeSum := a.hold("sum", s)
-		drift := a.zeros(1, s.vectors)[0]
+		drift, storeDrift := a.hold("drift", s)
 		a.downStrip(s, []string{"x"}, func(v int, at []address) {
 			x := a.loaded(at[0], s)
 			size, change := a.vec(), a.vec()
@@ -88,6 +88,7 @@ func removeDrift(a *asm) {
 			a.store(at[0], x, f32, s.extent)
 			a.do(add, sum[v], sum[v], x)
 		})
+		storeDrift()
 		storeSum()
 	})
 }

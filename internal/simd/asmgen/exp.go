@@ -11,9 +11,22 @@ func exp(a *asm) {
 		a.eachStrip("x", nil, func(s strip) {
 			defer a.scope()()
 			x := a.loaded(a.in(xs.row, s, 0, f32), s)
-			power := e.split(x)
-			a.do(fma, power, power, x)
-			a.store(a.in(dst.row, s, 0, f32), power, f32, s.extent)
+			a.store(a.in(dst.row, s, 0, f32), e.of(x), f32, s.extent)
+		})
+	})
+}
+
+// decays describes the same exponential, and adds the sum of the rows of x to the row sums.
+func decays(a *asm) {
+	a.prepareTail("x", f32)
+	e := a.exponential()
+	a.eachStrip("x", rowWidths, func(s strip) {
+		a.sumDown("sums", s, func(sums []vec) {
+			a.downStrip(s, []string{"x", "dst"}, func(v int, at []address) {
+				x := a.loaded(at[0], s)
+				a.do(add, sums[v], sums[v], x)
+				a.store(at[1], e.of(x), f32, s.extent)
+			})
 		})
 	})
 }
@@ -90,6 +103,13 @@ func (a *asm) exponential() exponential {
 func (e exponential) entry(dst vec, i int) vec {
 	e.a.broadcast(dst, address{base: e.table, offset: floatSize * i})
 	return dst
+}
+
+// of returns a new register with exp(min(x, 0)), and overwrites x.
+func (e exponential) of(x vec) vec {
+	power := e.split(x)
+	e.a.do(fma, power, power, x)
+	return power
 }
 
 // split returns a new register with a power of two, or zero. It changes x so that power·(1 + x)

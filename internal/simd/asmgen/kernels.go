@@ -25,6 +25,9 @@ const (
 	queuedProduct   = "c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int"
 	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
 	slabProduct     = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
+	ownWrites       = "c Mat, x Mat, s Mat, w Mat, v Mat, scale float32"
+	ownKeys         = "c Mat, x Mat, w Mat, v Mat, writes int"
+	decayedScoring  = "dst Mat, x Mat, a Mat, w Mat, k Mat"
 	stepParams      = "o Mat, dst Mat, src Mat, decay factor, q Mat, k Mat, v Mat, ahead int"
 	stepReadParams  = stepParams + ", r Mat, x Mat, next Mat"
 
@@ -42,6 +45,7 @@ var kernels = []kernel{
 	{name: "mul", params: queuedProduct, flush: true, body: mul(byRows)},
 	{name: "mulT", params: queuedProduct, flush: true, body: mul(byColumns)},
 	{name: "mulPanel", params: queuedProduct, flush: true, body: mul(asPanel)},
+	{name: "updatePanels", params: queuedProduct + ", gap int", flush: true, body: updatePanels},
 	{name: "mulFew", params: streamedProduct, flush: true, body: mul(fewRows)},
 
 	// Products with packed weights.
@@ -70,24 +74,28 @@ var kernels = []kernel{
 	{name: "widenBytes", params: "dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32", body: widenBytes},
 
 	// The tokens of one tile.
-	{name: "causal", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: causal},
-	{name: "substitute", params: "c Mat, s Mat, x Mat, w Mat, b Mat", flush: true, body: substitute},
+	{name: "mulCausal", params: "a Mat, b Mat, gap int, ahead *queue, pace int, " + ownWrites, flush: true, body: mulCausal},
+	{name: "causal", params: ownWrites, flush: true, body: causal},
+	{name: "substitute", params: "c Mat, w Mat, v Mat", flush: true, body: substitute},
 	{name: "step1", params: stepParams, flush: true, body: step(1)},
 	{name: "step2", params: stepParams, flush: true, body: step(2)},
 	{name: "step1AndRead", params: stepReadParams, flush: true, body: stepAndRead(1)},
 	{name: "step2AndRead", params: stepReadParams, flush: true, body: stepAndRead(2)},
 	{name: "scores", params: "w Mat, x Mat, k Mat", flush: true, body: scores},
-	{name: "decayedScores", params: "w Mat, dst Mat, x Mat, k Mat, a Mat", flush: true, body: decayedScores},
-	{name: "addDecayedKeys", params: "dst Mat, w Mat, k Mat, a Mat", flush: true, body: addDecayedKeys},
+	{name: "decayedScores1", params: decayedScoring, flush: true, body: decayedScores(firstWrite)},
+	{name: "decayedScores2", params: decayedScoring + ", w2 Mat, k2 Mat", flush: true, body: decayedScores(firstWrite, secondWrite)},
+	{name: "sumKeys", params: ownKeys + ", s Mat", flush: true, body: sumKeys},
+	{name: "sumDecayedKeys", params: ownKeys + ", a Mat", flush: true, body: sumDecayedKeys},
 
 	// Running products and sums down the columns.
 	{name: "cumulativeProduct", params: "dst Mat, x Mat, a Mat", flush: true, body: cumulativeProduct},
 	{name: "pairwiseDecays", params: "dst Mat, a Mat, later Mat", flush: true, body: pairwiseDecays},
 	{name: "runningSum", params: "x Mat, y Mat, a Mat, carry Mat, mass Mat", flush: true, body: runningSum},
-	{name: "removeDrift", params: "x Mat, rate Mat, sum Mat", flush: true, body: removeDrift},
+	{name: "removeDrift", params: "x Mat, rate Mat, drift Mat, sum Mat", flush: true, body: removeDrift},
 
 	// Functions of each element.
 	{name: "exp", params: "dst Mat, x Mat, table *expTable", flush: true, body: exp},
+	{name: "decays", params: "dst Mat, sums Mat, x Mat, table *expTable", flush: true, body: decays},
 	{name: "expParts", params: "dst Mat, x Mat, table *expTable", flush: true, body: expParts},
 	{name: "takeDecay", params: "dst Mat, x Mat, table *expTable, sum *float32", flush: true, body: takeDecay},
 	{name: "sigmoid", params: "dst Mat, x Mat, table *expTable", flush: true, body: sigmoid},

@@ -30,10 +30,15 @@ func (a *asm) countDown(n gpr, size int, body func()) {
 	a.mark(done)
 }
 
+// repeat runs body as many times as the argument n says.
+func (a *asm) repeat(n string, body func()) {
+	defer a.scope()()
+	a.countDown(a.arg(n), 1, body)
+}
+
 // eachRow runs body for each row of the matrix argument m, and moves the walkers along.
 func (a *asm) eachRow(m string, walkers []walker, body func()) {
-	defer a.scope()()
-	a.countDown(a.arg(m+"_Rows"), 1, func() {
+	a.repeat(m+"_Rows", func() {
 		body()
 		a.nextRow(walkers...)
 	})
@@ -131,7 +136,7 @@ func (a *asm) downStrip(s strip, matrices []string, body func(vector int, at []a
 	for _, m := range matrices {
 		cursors = append(cursors, a.cursor(m, "", s.col, 1))
 	}
-	a.countDown(a.arg(matrices[0]+"_Rows"), 1, func() {
+	a.repeat(matrices[0]+"_Rows", func() {
 		a.each(s, func(v int) {
 			var at []address
 			for _, c := range cursors {

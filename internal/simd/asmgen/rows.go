@@ -76,18 +76,22 @@ func addScaled(a *asm) {
 func addRows(a *asm) {
 	a.prepareTail("x", f32)
 	a.eachStrip("x", rowWidths, func(s strip) {
-		defer a.scope()()
-		sums := a.zeros(1, s.vectors)[0]
-		xs := a.cursor("x", "", s.col, 1)
-		dst := a.arg("dst_p")
-		a.countDown(a.arg("x_Rows"), 1, func() {
-			a.each(s, func(v int) { a.doAt(add, sums[v], sums[v], xs.at(0, v), s.extent) })
-			xs.down()
+		a.sumDown("dst", s, func(sums []vec) {
+			a.downStrip(s, []string{"x"}, func(v int, at []address) { a.doAt(add, sums[v], sums[v], at[0], s.extent) })
 		})
-		a.each(s, func(v int) {
-			a.do(add, sums[v], sums[v], a.loaded(a.in(dst, s, v, f32), s))
-			a.store(a.in(dst, s, v, f32), sums[v], f32, s.extent)
-		})
+	})
+}
+
+// sumDown gives body a sum for each vector of a strip, which starts from zero. It then adds
+// those to the row argument m.
+func (a *asm) sumDown(m string, s strip, body func(sums []vec)) {
+	defer a.scope()()
+	sums := a.zeros(1, s.vectors)[0]
+	body(sums)
+	row := a.arg(m + "_p")
+	a.each(s, func(v int) {
+		a.doAt(add, sums[v], sums[v], a.in(row, s, v, f32), s.extent)
+		a.store(a.in(row, s, v, f32), sums[v], f32, s.extent)
 	})
 }
 

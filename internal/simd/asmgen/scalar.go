@@ -72,14 +72,35 @@ func (a *asm) fmaBy(dst, x []vec, s scalar) {
 	a.fmaScalar(dst, x, s.at, a.vec())
 }
 
+// multiplyBy is the scaledAdd for the first term of a sum, which sets dst and does not read it.
+func (a *asm) multiplyBy(dst, x []vec, s scalar) {
+	defer a.scope()()
+	if !a.byLane {
+		s.held = a.vec()
+		a.broadcast(s.held, s.at)
+	}
+	for i := range dst {
+		a.multiplyByHeld(dst[i], x[i], s)
+	}
+}
+
+// multiplyByHeld multiplies by a scalar that is in a register: in its lane, or else in all of them.
+func (a *asm) multiplyByHeld(dst, x vec, s scalar) {
+	if a.byLane {
+		neonISA{a}.byElement(0x4f809000, "fmul", dst, x, s)
+		return
+	}
+	a.do(multiply, dst, s.held, x)
+}
+
 // multiplier loads the float32 at an address into a register, and returns a function that multiplies by it.
 func (a *asm) multiplier(held vec, at address) func(dst, x vec) {
 	if a.byLane {
 		a.load(held, at, f32, single)
-		return func(dst, x vec) { neonISA{a}.byElement(0x4f809000, "fmul", dst, x, scalar{held: held}) }
+	} else {
+		a.broadcast(held, at)
 	}
-	a.broadcast(held, at)
-	return func(dst, x vec) { a.do(multiply, dst, held, x) }
+	return func(dst, x vec) { a.multiplyByHeld(dst, x, scalar{held: held}) }
 }
 
 // addOuterProduct adds a column of scalars times the row of vectors at an address to the sums. It takes

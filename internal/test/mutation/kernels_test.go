@@ -5,9 +5,9 @@ func init() {
 	faults = append(faults, []fault{
 		{
 			name:  "mask off by one",
-			file:  "internal/simd/pairs.go",
-			right: "for j := range i + 1 {\n\t\t\t\tweight",
-			wrong: "for j := range i {\n\t\t\t\tweight",
+			file:  "internal/simd/causal.go",
+			right: "for j := range i + 1 {\n\t\t\t\t\tweight",
+			wrong: "for j := range i {\n\t\t\t\t\tweight",
 			pkg:   "internal/test/suite",
 			test:  "TestInitialStateCounts",
 		},

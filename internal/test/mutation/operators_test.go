@@ -6,11 +6,28 @@ func init() {
 		{
 			name:  "factored decay",
 			file:  "internal/scan/gates.go",
-			right: "\tg.kernels.ExpRows(decays, logDecays)\n",
-			wrong: "g.kernels.Copy(decays, logDecays); all := decays.InOneRow().Row(0)\n" +
+			right: "\tg.kernels.Decays(decays, parts[0].logDecay, logDecays)\n",
+			wrong: "g.kernels.AddRows(parts[0].logDecay, logDecays)\n" +
+				"g.kernels.Copy(decays, logDecays); all := decays.InOneRow().Row(0)\n" +
 				"for i, x := range all { e := []float32{x * 128}; g.kernels.Exp(e, e); g.kernels.Exp(all[i:i+1], all[i:i+1]); all[i] *= e[0] * (1 / e[0]) }\n",
 			pkg:  "internal/test/suite",
 			test: "TestLightning",
+		},
+		{
+			name:  "keys of the previous head kept for a transposed read",
+			file:  "internal/scan/tile.go",
+			right: "part.gathered = 0",
+			wrong: "",
+			pkg:   "internal/test/suite",
+			test:  "TestPyTorchFixtures",
+		},
+		{
+			name:  "gates reach only the first part of a state",
+			file:  "internal/scan/gates.go",
+			right: "copy(s.logDecay.Row(0), parts[0].logDecay.Row(0))",
+			wrong: "_ = s",
+			pkg:   "internal/test/suite",
+			test:  "TestPyTorchFixtures",
 		},
 		{
 			name:  "keys decayed by their own gate",
@@ -23,16 +40,16 @@ func init() {
 		{
 			name:  "partial chunk decays as a whole one",
 			file:  "internal/scan/gates.go",
-			right: "AddRows(s.logDecay, logDecays)",
-			wrong: "AddRows(s.logDecay, logDecays.Top(TileSize))",
+			right: "Decays(decays, parts[0].logDecay, logDecays)",
+			wrong: "Decays(decays, parts[0].logDecay, logDecays.Top(TileSize))",
 			pkg:   "internal/test/suite",
 			test:  "TestPartialLastChunk",
 		},
 		{
 			name:  "state not carried between chunks",
 			file:  "internal/scan/state.go",
-			right: "\ts.stored.Update(&t.mul, onState",
-			wrong: "\ts.stored.Load(t.Kernels, simd.View{})\n\ts.stored.Update(&t.mul, onState",
+			right: "\tt.mul.UpdateState(&s.stored, onState",
+			wrong: "\ts.stored.Load(t.Kernels, simd.View{})\n\tt.mul.UpdateState(&s.stored, onState",
 			pkg:   "internal/test/suite",
 			test:  "TestStateIsCarriedBetweenChunks",
 		},
@@ -119,7 +136,7 @@ func init() {
 		{
 			name:  "shared keys go stale",
 			file:  "internal/scan/keys.go",
-			right: "group > 1 && w.head.index%group != 0",
+			right: "group > 1 && head%group != 0",
 			wrong: "group > 1",
 			pkg:   "internal/test/suite",
 			test:  "TestArrangements",
