@@ -64,33 +64,42 @@ func BenchmarkLargeScores(b *testing.B) {
 // BenchmarkCachedStep is one step on 256 MiB of pages with two key heads, on all cores, over the
 // time that the same cores take only to read those pages.
 func BenchmarkCachedStep(b *testing.B) {
+	for _, isHalved := range []bool{false, true} {
+		for _, c := range []struct{ width, readers int }{{64, 4}, {128, 1}, {128, 8}, {256, 4}, {256, 8}} {
+			b.Run(fmt.Sprintf("halved=%t/width=%d/readers=%d", isHalved, c.width, c.readers), func(b *testing.B) {
+				layout := attention.Layout{Heads: 2, KeyWidth: c.width, ValueWidth: c.width, IsHalved: isHalved}
+				compareCachedStepWithReading(b, layout, c.readers)
+			})
+		}
+	}
+}
+
+func compareCachedStepWithReading(b *testing.B, layout attention.Layout, readers int) {
 	const cacheFloats = 64 << 20
 	workers := runtime.GOMAXPROCS(0)
-	for _, c := range []struct{ width, readers int }{{64, 4}, {128, 1}, {128, 8}, {256, 4}, {256, 8}} {
-		b.Run(fmt.Sprintf("width=%d/readers=%d", c.width, c.readers), func(b *testing.B) {
-			layout := attention.Layout{Heads: 2, KeyWidth: c.width, ValueWidth: c.width}
-			r := rand.New(rand.NewPCG(1, 1))
-			page := random.Fill(r, random.Normal, layout.Floats()).Data()
-			pages := make([][]float32, cacheFloats/layout.Floats())
-			for i := range pages {
-				pages[i] = append(pages[i], page...)
-			}
-			tokens, row := len(pages)*attention.PageTokens, layout.Heads*c.readers*c.width
-			batch := attention.Batch{
-				Layout:   layout,
-				Requests: []attention.Request{{Pages: pages, Length: tokens, Tokens: 1}},
-				Q:        simd.RowOf(random.Fill(r, random.Normal, row).Data()),
-				O:        simd.RowOf(make([]float32, row)),
-				Scale:    0.1,
-			}
-			var pager attention.Pager
-			step := workload{tokens: 1, flops: 4 * float64(tokens) * float64(row), workers: workers}
-			read := step
-			step.run = func() { pager.Attend(batch, simd.Fastest(), workers) }
-			read.run = func() { readPages(pages, workers) }
-			compare(b, step, read)
-		})
+	r := rand.New(rand.NewPCG(1, 1))
+	page := make([]float32, layout.Floats())
+	drawn := random.Fill(r, random.Normal, attention.PageTokens*layout.Heads*layout.KeyWidth).Data()
+	rows := simd.RowOf(drawn).Split(0, layout.Heads*layout.KeyWidth)
+	layout.Write(simd.Fastest(), [][]float32{page}, 0, rows, rows)
+	pages := make([][]float32, cacheFloats/layout.Floats())
+	for i := range pages {
+		pages[i] = append(pages[i], page...)
 	}
+	tokens, row := len(pages)*attention.PageTokens, layout.Heads*readers*layout.KeyWidth
+	batch := attention.Batch{
+		Layout:   layout,
+		Requests: []attention.Request{{Pages: pages, Length: tokens, Tokens: 1}},
+		Q:        simd.RowOf(random.Fill(r, random.Normal, row).Data()),
+		O:        simd.RowOf(make([]float32, row)),
+		Scale:    0.1,
+	}
+	var pager attention.Pager
+	step := workload{tokens: 1, flops: 4 * float64(tokens) * float64(row), workers: workers}
+	read := step
+	step.run = func() { pager.Attend(batch, simd.Fastest(), workers) }
+	read.run = func() { readPages(pages, workers) }
+	compare(b, step, read)
 }
 
 // readPages sums the squares in each page, which takes as long as reading it.

@@ -169,7 +169,7 @@ func (h *head) addScoreGradients(s *strip, b *band, weights simd.Mat) {
 		h.sumOverQueries(bandAt(d.dk, b.first), ds, s.queries, s.panel, b.first)
 	}
 	if h.wants(rule.Q) {
-		h.sumOverKeys(bandAt(d.dq, s.first), noDecays, ds, b.keys, s.panel, b.first)
+		h.sumOverKeys(bandAt(d.dq, s.first), noDecays, ds, simd.AsView(b.keys), s.panel, b.first)
 	}
 }
 

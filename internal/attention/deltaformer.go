@@ -63,7 +63,7 @@ func (h *head) solveTile(g *group, start, end int) {
 		keys, _ := h.source.band(g.sequence, g.head, first)
 		b := band{
 			first:  first,
-			keys:   h.scaledRows(&h.keyBuffer, keys, keys.Rows, end-start),
+			keys:   h.scaledRows(&h.keyBuffer, keys, end-start),
 			values: bandAt(h.solution.u, first),
 		}
 		h.measure(&b)

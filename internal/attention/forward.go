@@ -151,17 +151,12 @@ func (w *worker) gatherSegment(tallies []tally, panels []panel, t *forwardTask, 
 	for first := start; first < min(start+segmentKeys, seen); first += bandKeys {
 		keys, values := w.source.band(t.sequence, t.head, first)
 		n := min(bandKeys, seen-first)
-		b := band{
-			first:  first,
-			keys:   w.scaledRows(&w.keyBuffer, keys, n, queries),
-			values: w.scaledRows(&w.valueBuffer, values, n, queries),
-		}
-		w.measure(&b)
+		b := w.loadBand(first, keys.rowRange(0, n), values.rowRange(0, n), queries)
 		w.DropPrefetches()
 		if next := first + bandKeys; next < seen {
 			keys, values = w.source.band(t.sequence, t.head, next)
-			w.prefetch(values.View)
-			w.prefetch(keys.View)
+			w.prefetch(values.asStored())
+			w.prefetch(keys.asStored())
 		}
 		for i := range panels {
 			if panels[i].visibleToAny(first) > 0 {

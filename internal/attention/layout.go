@@ -1,7 +1,6 @@
 package attention
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/linattn/linattn/internal/simd"
@@ -17,43 +16,46 @@ type Layout struct {
 	KeyWidth, ValueWidth int
 	Start                int // in floats, so that layers can share a page
 
-	// IsHalved stores the rows in float16. After them comes a scale for each, so that none overflows or vanishes.
+	// IsHalved stores both in float16, and after each a scale for every token, so that none overflows or
+	// vanishes. A step spends its time on these, so the keys are kept as it needs them: with a column
+	// for each token, and followed by their norms.
 	IsHalved bool
 }
 
 // Floats returns how much of a page the layer takes.
-func (l Layout) Floats() int { return l.Heads * (l.floatsOf(l.KeyWidth) + l.floatsOf(l.ValueWidth)) }
+func (l Layout) Floats() int { return l.Heads * l.headFloats() }
 
-// floatsOf returns the room that one head's keys or values take.
-func (l Layout) floatsOf(width int) int {
-	if l.IsHalved {
-		return PageTokens*width/2 + PageTokens
+func (l Layout) headFloats() int {
+	elements := PageTokens * (l.KeyWidth + l.ValueWidth)
+	if !l.IsHalved {
+		return elements
 	}
-	return PageTokens * width
+	const scalesAndNorms = 3 * PageTokens
+	return elements/2 + scalesAndNorms
 }
 
 // head returns the room for one head in a page.
 func (l Layout) head(page []float32, head int) (keys, values vectors) {
-	room := page[l.Start+head*l.Floats()/l.Heads:]
-	return l.vectorsIn(room, l.KeyWidth), l.vectorsIn(room[l.floatsOf(l.KeyWidth):], l.ValueWidth)
-}
-
-func (l Layout) vectorsIn(room []float32, width int) vectors {
-	room = room[:l.floatsOf(width)]
-	v, format := vectors{}, simd.Float32
-	if l.IsHalved {
-		v.scales, format = room[len(room)-PageTokens:], simd.Float16
+	room := page[l.Start+head*l.headFloats():][:l.headFloats()]
+	take := func(floats int) []float32 {
+		taken := room[:floats]
+		room = room[len(taken):]
+		return taken
 	}
-	v.View = simd.ViewOf(unsafe.Pointer(&room[0]), format, PageTokens, width, width, 1)
-	return v
-}
-
-func (v vectors) rowRange(first, n int) vectors {
-	v.View = v.RowRange(first, n)
-	if v.scales != nil {
-		v.scales = v.scales[first:][:n]
+	viewOf := func(format simd.Format, floats []float32, width, down, across int) simd.View {
+		return simd.ViewOf(unsafe.Pointer(&floats[0]), format, PageTokens, width, down, across)
 	}
-	return v
+	if !l.IsHalved {
+		keys.View = viewOf(simd.Float32, take(PageTokens*l.KeyWidth), l.KeyWidth, l.KeyWidth, 1)
+		values.View = viewOf(simd.Float32, take(PageTokens*l.ValueWidth), l.ValueWidth, l.ValueWidth, 1)
+		return keys, values
+	}
+	keys.View = viewOf(simd.Float16, take(PageTokens*l.KeyWidth/2), l.KeyWidth, 1, PageTokens)
+	keys.scales = take(PageTokens)
+	keys.norms = take(PageTokens)
+	values.View = viewOf(simd.Float16, take(PageTokens*l.ValueWidth/2), l.ValueWidth, l.ValueWidth, 1)
+	values.scales = take(PageTokens)
+	return keys, values
 }
 
 // Write copies keys and values into a sequence's pages, as its tokens from position on. Both have a row for
@@ -91,42 +93,3 @@ func (l Layout) match(pages [][]float32, position int, keys, values simd.Mat, us
 
 // headOf returns one head of a matrix that has its heads side by side.
 func headOf(m simd.Mat, head, width int) simd.Mat { return m.Columns(head*width, width) }
-
-func (v vectors) store(kernels simd.Set, src simd.Mat) {
-	if v.scales == nil {
-		v.Store(kernels, 0, src)
-	}
-	for i := range v.scales {
-		v.scales[i] = scaleFor(src.Row(i))
-		v.StoreScaled(kernels, i, src.RowRange(i, 1), 1/v.scales[i])
-	}
-}
-
-// scaleFor returns a power of two that brings a row into the range of float16. That is 1 for nearly every row.
-func scaleFor(row []float32) float32 {
-	const (
-		leastExponent, greatestExponent = -7, 15
-		levels                          = 1 << 11 // of a float16's fraction
-	)
-	var largestBits uint32
-	for _, x := range row {
-		largestBits = max(largestBits, math.Float32bits(x)&^(1<<31))
-	}
-	fraction, exponent := math.Frexp(float64(math.Float32frombits(largestBits)))
-	if math.RoundToEven(fraction*levels) == levels {
-		exponent++ // The row gets the scale that it would get again once it has been rounded.
-	}
-	if leastExponent <= exponent && exponent <= greatestExponent {
-		return 1
-	}
-	return float32(math.Ldexp(1, max(exponent-greatestExponent, -126)))
-}
-
-// scale multiplies the rows that were loaded from v by their scales.
-func (v vectors) scale(kernels simd.Set, loaded simd.Mat) {
-	for i, scale := range v.scales[:min(len(v.scales), loaded.Rows)] {
-		if scale != 1 {
-			kernels.Scale(loaded.RowRange(i, 1), loaded.RowRange(i, 1), scale)
-		}
-	}
-}

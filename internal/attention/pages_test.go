@@ -12,7 +12,10 @@ import (
 
 	"github.com/linattn/linattn/internal/attention"
 	"github.com/linattn/linattn/internal/check/random"
+	"github.com/linattn/linattn/internal/check/rules"
+	"github.com/linattn/linattn/internal/rule"
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/test/testkit"
 	"github.com/linattn/linattn/internal/work"
 	"github.com/linattn/linattn/softmax"
 	"github.com/linattn/linattn/tensor"
@@ -99,6 +102,55 @@ func TestWarmPagerAllocatesNothing(t *testing.T) {
 	batch, _ := forks(t)
 	var pager attention.Pager
 	require.Zero(t, testing.AllocsPerRun(2, func() { pager.Attend(batch, 0, 1) }))
+}
+
+// A step reads float16 where it lies, and a prefill widens it first. Both must give the bits of
+// package softmax on what the pages hold.
+func TestHalvedPagesGiveTheBitsOfOnePrefill(t *testing.T) {
+	const tokens, scale = 150, 0.5 // Some scores are then large enough to be computed again.
+	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
+		for _, readers := range []int{1, 3, 4, 7} {
+			layout := attention.Layout{Heads: 2, KeyWidth: 150, ValueWidth: 77, IsHalved: true}
+			r := rand.New(rand.NewPCG(1, 2))
+			in := rule.Args[float32, float32]{
+				Rule:  rules.Softmax,
+				Q:     random.Fill(r, random.Normal, 1, tokens, readers*layout.Heads, layout.KeyWidth),
+				K:     random.Fill(r, random.Normal, 1, tokens, layout.Heads, layout.KeyWidth),
+				V:     random.Fill(r, random.Normal, 1, tokens, layout.Heads, layout.ValueWidth),
+				Scale: scale,
+			}
+			keys, values := tokenRows(in.K, 0, tokens), tokenRows(in.V, 0, tokens)
+			// These need scales, so their bands cannot be read in place.
+			set.Scale(keys.RowRange(70, 1), keys.RowRange(70, 1), 1e-6)
+			set.Scale(values.RowRange(140, 1), values.RowRange(140, 1), 1e6)
+			set.Scale(keys.RowRange(20, 1), keys.RowRange(20, 1), 30)
+
+			pages := make([][]float32, work.CeilDiv(tokens, attention.PageTokens))
+			for i := range pages {
+				pages[i] = make([]float32, layout.Floats())
+			}
+			layout.Write(set, pages, 0, keys, values)
+			layout.Read(set, pages, 0, keys, values)
+			want, err := rule.Forward(in, rule.Options{Kernels: set})
+			require.NoError(t, err)
+
+			for _, part := range [][2]int{{0, 1}, {30, 31}, {62, 66}, {100, 101}, {149, tokens}, {0, tokens}} {
+				start, end := part[0], part[1]
+				rows := tokenRows(want.O, start, end)
+				batch := attention.Batch{
+					Layout:   layout,
+					Requests: []attention.Request{{Pages: pages, Length: end, Tokens: end - start}},
+					Q:        tokenRows(in.Q, start, end),
+					O:        new(simd.Buffer).Mat(rows.Rows, rows.Cols),
+					Scale:    scale,
+				}
+				new(attention.Pager).Attend(batch, set, 1)
+				for i := range rows.Rows {
+					require.Equal(t, rows.Row(i), batch.O.Row(i), "%d readers, token %d", readers, start+i)
+				}
+			}
+		}
+	})
 }
 
 func TestHalvedPagesHoldAnyMagnitude(t *testing.T) {

@@ -115,22 +115,6 @@ func (p *panel) firstToSee(key int) int {
 	return i
 }
 
-// A band is up to 64 consecutive keys, and their values.
-type band struct {
-	first        int
-	keys, values simd.Mat
-	longest      [bandKeys]float32 // the largest norm among the keys up to each
-}
-
-// measure fills in the norms of a band's keys.
-func (w *worker) measure(b *band) {
-	longest := b.longest[:b.keys.Rows]
-	w.norms(longest, b.keys)
-	for j := 1; j < len(longest); j++ {
-		longest[j] = max(longest[j], longest[j-1])
-	}
-}
-
 // inWholeVectors extends a dense matrix into its padding, to a multiple of 8 columns. A step has fewer queries than
 // that, and AVX2 is slow to store part of a vector.
 func inWholeVectors(m simd.Mat) simd.Mat {

@@ -6,10 +6,28 @@ import "github.com/linattn/linattn/internal/simd"
 // key and a column for each query. They never multiply by a pair whose key is hidden from its
 // query, since even a weight of 0 would pass on a NaN.
 
+// terms is how many products are summed at a time. That keeps their factors in the L1 cache, and rounds less.
+const terms = 64
+
+// score sets dst to the dot products of a band's first keys with a panel's scaled queries.
+func (w *worker) score(dst simd.Mat, p *panel, b *band) {
+	if b.keyHalves.Absent() {
+		w.multiplyPairs(inWholeVectors(dst), b.keys, inWholeVectors(p.scaled))
+		return
+	}
+	// These are the same sums, with a key in each lane, since a few queries would not fill a vector.
+	keys := b.keyHalves.asStored().Columns(0, dst.Rows)
+	byQuery := w.spare.Mat(p.size, bandKeys).Columns(0, dst.Rows)
+	w.Kernels.Fill(byQuery, 0)
+	for c := 0; c < keys.Rows; c += terms {
+		n := min(terms, keys.Rows-c)
+		w.UpdateFrom(byQuery, simd.Ones(1), p.scaled.RowRange(c, n), keys.RowRange(c, n))
+	}
+	w.Kernels.Transpose(dst, byQuery)
+}
+
 // multiplyPairs sets dst to the dot product of each of the first rows of x with each column of y.
-// It sums 64 terms at a time, which keeps that part of y in the L1 cache and rounds less.
 func (w *worker) multiplyPairs(dst, x, y simd.Mat) {
-	const terms = 64
 	x = x.Top(dst.Rows)
 	for c := 0; c < y.Rows; c += terms {
 		n := min(terms, y.Rows-c)
@@ -33,7 +51,7 @@ func mask(pairs simd.Mat, p *panel, band int, value float32) {
 
 // sumOverKeys sets dst[i] = decays[i]·dst[i] + Σ pairs[j][i]·x[j], over the keys j that query i
 // sees in a band. It leaves the queries that see none as they are.
-func (w *worker) sumOverKeys(dst simd.Mat, decays []float32, pairs, x simd.Mat, p *panel, band int) {
+func (w *worker) sumOverKeys(dst simd.Mat, decays []float32, pairs simd.Mat, x simd.View, p *panel, band int) {
 	for start := p.firstToSee(band); start < p.size; {
 		// The queries from start up to end see the same keys.
 		visible := p.visible(start, band)
@@ -42,7 +60,7 @@ func (w *worker) sumOverKeys(dst simd.Mat, decays []float32, pairs, x simd.Mat, 
 			end = p.firstToSee(band + visible)
 		}
 		n := end - start
-		w.Update(dst.RowRange(start, n), simd.RowOf(decays[start:end]), pairs.Columns(start, n), x.Top(visible))
+		w.UpdateFrom(dst.RowRange(start, n), simd.RowOf(decays[start:end]), pairs.Columns(start, n), x.RowRange(0, visible))
 		start = end
 	}
 }

@@ -21,12 +21,6 @@ type source interface {
 	band(sequence, head, first int) (keys, values vectors)
 }
 
-// vectors are some keys or values, with a row for each token.
-type vectors struct {
-	simd.View
-	scales []float32 // Each multiplies its row, which is then in 16 bits. It may be nil.
-}
-
 // A shape has the dimensions and the scale that all the sequences of a call share.
 type shape struct {
 	sequences            int

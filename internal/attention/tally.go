@@ -45,7 +45,7 @@ func (w *worker) emptyTotals(panels []panel) []total {
 func (w *worker) gather(t *tally, p *panel, b *band) {
 	var decays perQuery
 	weights := w.gatherWeights(t, decays[:p.size], p, b)
-	w.sumOverKeys(t.values, decays[:], weights, b.values, p, b.first)
+	w.sumOverKeys(t.values, decays[:], weights, b.valueView(), p, b.first)
 }
 
 // gatherWeights adds a band's weights to a tally, and returns them. It leaves the values to its

@@ -30,7 +30,7 @@ const (
 // weigh raises each query's top to its largest score in a band. It sets the weights to
 // exp(score - top), or 0 for a hidden key, and sums to the sum of each query's weights.
 func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b *band) {
-	w.multiplyPairs(inWholeVectors(weights), b.keys, inWholeVectors(p.scaled))
+	w.score(weights, p, b)
 	mask(weights, p, b.first, minusInf)
 
 	var largest, shifts perQuery
@@ -50,7 +50,7 @@ func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b 
 			shifts[i] = float32(top[i])
 			continue
 		}
-		keys := b.keys.Top(p.visible(i, b.first))
+		keys := w.wideKeys(b).Top(p.visible(i, b.first))
 		top[i] = w.refine(weights.Columns(i, 1), p.queries.Row(i), keys, top[i], cutoff)
 	}
 	w.Kernels.ExpColumns(weights, shifts[:p.size], sums)

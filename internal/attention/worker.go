@@ -68,20 +68,6 @@ func (w *worker) zeros(buffer *simd.Buffer, rows, cols int) simd.Mat {
 	return m
 }
 
-// scaledRows returns the first n keys or values of a band, for so many queries to read. For a few queries it
-// returns them in place if they are float32. For more it is worth copying them to rows that suit the cache.
-func (w *worker) scaledRows(buffer *simd.Buffer, v vectors, n, queries int) simd.Mat {
-	const fewQueries = 32
-	if m, ok := v.Readable(0, n); ok && queries <= fewQueries {
-		return m
-	}
-	// With room for a whole band, the buffer does not grow with each of a sequence's first tokens.
-	m := buffer.Mat(bandKeys, v.Cols).RowRange(0, n)
-	v.Load(w.Kernels, m, 0)
-	v.scale(w.Kernels, m)
-	return m
-}
-
 // prefetch has the next matrix products fetch a view.
 func (w *worker) prefetch(view simd.View) {
 	w.FindPages(view.Footprint(), 0, view.Rows)

@@ -117,15 +117,25 @@ func mulPanelGo(c, a, b Mat, decay factor, _ *queue, _ int) {
 // goStrip is the number of columns that the plain Go product sums at once.
 const goStrip = 128
 
-// tilesGo is the plain Go product. It works on two rows at a time, and computes an odd last row twice.
+// tilesGo is the plain Go product.
 func tilesGo(c Mat, a factor, b Mat, decay factor) {
+	eachTileGo(c, decay, func(i, rows, j, cols int) (sums tileSums) {
+		twoRows := factor{p: a.at(i, 0), down: (rows - 1) * a.down, across: a.across}
+		accumulateGo(&sums, twoRows, b.Columns(j, cols))
+		return sums
+	})
+}
+
+// tileSums is a tile of the plain Go product. It has two rows, and an odd last row is computed twice.
+type tileSums = [2][goStrip]float32
+
+// eachTileGo finishes each tile of c with its sums. A tile starts at row i and column j.
+func eachTileGo(c Mat, decay factor, sum func(i, rows, j, cols int) tileSums) {
 	for j := 0; j < c.Cols; j += goStrip {
 		cols := min(goStrip, c.Cols-j)
 		for i := 0; i < c.Rows; i += 2 {
 			rows := min(2, c.Rows-i)
-			var sums [2][goStrip]float32
-			twoRows := factor{p: a.at(i, 0), down: (rows - 1) * a.down, across: a.across}
-			accumulateGo(&sums, twoRows, b.Columns(j, cols))
+			sums := sum(i, rows, j, cols)
 			for r := range rows {
 				finishGo(c.Row(i + r)[j:j+cols], sums[r][:cols], decay, i+r)
 			}
@@ -135,7 +145,7 @@ func tilesGo(c Mat, a factor, b Mat, decay factor) {
 
 // accumulateGo adds two rows of a·b to the sums. It keeps a tile of a in registers. A tile of
 // sums would not stay there, since the compiler schedules every product before the first addition.
-func accumulateGo(sums *[2][goStrip]float32, a factor, b Mat) {
+func accumulateGo(sums *tileSums, a factor, b Mat) {
 	k := 0
 	for ; k+4 <= b.Rows; k += 4 {
 		addFourRowsGo(sums, factor{p: a.at(0, k), down: a.down, across: a.across}, b.RowRange(k, 4))
@@ -149,7 +159,7 @@ func accumulateGo(sums *[2][goStrip]float32, a factor, b Mat) {
 	}
 }
 
-func addFourRowsGo(sums *[2][goStrip]float32, a factor, b Mat) {
+func addFourRowsGo(sums *tileSums, a factor, b Mat) {
 	x0, x1, x2, x3 := *a.at(0, 0), *a.at(0, 1), *a.at(0, 2), *a.at(0, 3)
 	y0, y1, y2, y3 := *a.at(1, 0), *a.at(1, 1), *a.at(1, 2), *a.at(1, 3)
 	b0, b1, b2, b3 := b.Row(0), b.Row(1), b.Row(2), b.Row(3)

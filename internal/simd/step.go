@@ -87,7 +87,7 @@ func step2AndReadGo(o, dst, src Mat, decay factor, q, k, v Mat, ahead int, r, x,
 	for j := 0; j < r.Cols; j += goStrip {
 		cols := min(goStrip, r.Cols-j)
 		result := r.Columns(j, cols).Row(0)
-		var sums [2][goStrip]float32
+		var sums tileSums
 		copy(sums[0][:], result)
 		accumulateGo(&sums, factor{p: x.p, across: 1}, next.Columns(j, cols))
 		copy(result, sums[0][:])

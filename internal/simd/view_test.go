@@ -40,6 +40,24 @@ func TestViews(t *testing.T) {
 	})
 }
 
+func TestUpdateFromHalves(t *testing.T) {
+	sweep(t, []int{1, 2, 3, 4, 7}, func(r *rig, rows, cols int) {
+		depth := 1 + (rows+cols)%14
+		a, decay := r.values(depth, rows), r.decays(1, rows)
+		b := r.filled(depth, cols, func() float32 { return float32(r.random.IntN(200)-100) / 128 })
+		memory := testkit.Guarded[uint16](r, depth*cols, r.atEnd)
+		halves := simd.ViewOf(unsafe.Pointer(&memory[0]), simd.Float16, depth, cols, cols, 1)
+		halves.Store(r.set, 0, b.Mat)
+
+		c := r.values(rows, cols)
+		m := simd.Multiplier{Kernels: r.set}
+		m.UpdateFrom(c.Mat, decay.Mat, a.Mat, halves)
+		c.expect(func(i, j int) float64 {
+			return decay.was(0, i)*c.was(i, j) + sum(depth, func(k int) float64 { return a.was(k, i) * b.was(k, j) })
+		})
+	})
+}
+
 func TestNonPositiveSeesEveryElement(t *testing.T) {
 	illegal := []float32{nan, 1e-45, float32(math.Inf(1))}
 	legal := []float32{0, -1, float32(math.Inf(-1))}

@@ -74,6 +74,23 @@ func updatePanelsAVX512(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace in
 //go:noescape
 func updatePanelsAVX2(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int)
 
+func (set Set) mulTHalves(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	switch {
+	case set == AVX512:
+		mulTHalvesAVX512(c, a, b, decay, ahead, pace)
+	case set == AVX2:
+		mulTHalvesAVX2(c, a, b, decay, ahead, pace)
+	default:
+		mulTHalvesGo(c, a, b, decay, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulTHalvesAVX512(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
+//go:noescape
+func mulTHalvesAVX2(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 	switch {
 	case set == AVX512:

@@ -54,6 +54,18 @@ func (set Set) updatePanels(c Mat, a Mat, b Mat, decay factor, ahead *queue, pac
 //go:noescape
 func updatePanelsNEON(c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int, gap int)
 
+func (set Set) mulTHalves(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	switch {
+	case set == NEON:
+		mulTHalvesNEON(c, a, b, decay, ahead, pace)
+	default:
+		mulTHalvesGo(c, a, b, decay, ahead, pace)
+	}
+}
+
+//go:noescape
+func mulTHalvesNEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) {
 	switch {
 	case set == NEON:

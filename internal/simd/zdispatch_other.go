@@ -22,6 +22,10 @@ func (set Set) updatePanels(c Mat, a Mat, b Mat, decay factor, ahead *queue, pac
 	updatePanelsGo(c, a, b, decay, ahead, pace, gap)
 }
 
+func (set Set) mulTHalves(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int) {
+	mulTHalvesGo(c, a, b, decay, ahead, pace)
+}
+
 func (set Set) mulFew(c Mat, a Mat, b Mat, decay factor, ahead int) { mulFewGo(c, a, b, decay, ahead) }
 
 func (set Set) mulFloat32(dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int) {

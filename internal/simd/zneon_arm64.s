@@ -8791,6 +8791,2080 @@ l1:
 	MSR R20, FPCR
 	RET
 
+// func mulTHalvesNEON(c Mat, a Mat, b halves, decay factor, ahead *queue, pace int)
+TEXT ·mulTHalvesNEON(SB), NOSPLIT, $0-136
+	MRS FPCR, R20
+	ORR $(1<<24), R20, R19
+	MSR R19, FPCR
+	MOVD c_Cols+16(FP), R0
+	MOVD ahead+120(FP), R15
+	MOVD queue_current+span_at(R15), R0
+	MOVD queue_current+span_end(R15), R1
+	MOVD $0, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l3
+l2:
+	MOVD $0, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l5
+l4:
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l7
+	SUB $8, R8, R8
+	CMP R1, R0
+	BLT l10
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l11
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l10:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l11:
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f909241 // fmul v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f909262 // fmul v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f909283 // fmul v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb09224 // fmul v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb09245 // fmul v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb09266 // fmul v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb09287 // fmul v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f909a28 // fmul v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f909a49 // fmul v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f909a6a // fmul v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f909a8b // fmul v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb09a2c // fmul v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb09a4d // fmul v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb09a6e // fmul v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb09a8f // fmul v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l13
+l12:
+	CMP R1, R0
+	BLT l14
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l15
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l14:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l15:
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F16
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l12
+l13:
+l6:
+	CMP $1, R8
+	BLT l17
+l16:
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l16
+l17:
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l8
+	CMP R1, R0
+	BLT l18
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l19
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l18:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l19:
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb01245 // fmla v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01266 // fmla v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01287 // fmla v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb01a4d // fmla v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a6e // fmla v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	FMOVQ 0(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	FMOVQ 16(R6), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 16(R6), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	FMOVQ 16(R6), F27
+	WORD $0x0e217b7a // fcvtl v26.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	MOVD c_p+0(FP), R7
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R7, R7
+	ADD R2<<2, R7, R7
+	MOVD c_Stride+24(FP), R8
+	LSL $2, R8
+	MOVD decay_p+96(FP), R9
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R9, R9
+	MOVD decay_down+104(FP), R10
+	LSL $2, R10
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	FMOVS (R4)(R6), F28
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1204 // fmla v4.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1225 // fmla v5.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1246 // fmla v6.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1267 // fmla v7.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1284 // fmla v4.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a5 // fmla v5.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c6 // fmla v6.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e7 // fmla v7.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1208 // fmla v8.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1229 // fmla v9.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124a // fmla v10.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126b // fmla v11.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1288 // fmla v8.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a9 // fmla v9.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ca // fmla v10.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12eb // fmla v11.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	ADD R8<<0, R7, R7
+	FMOVS 12(R4), F28
+	WORD $0x4f9c120c // fmla v12.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c122d // fmla v13.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124e // fmla v14.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126f // fmla v15.4s, v19.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c128c // fmla v12.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12ad // fmla v13.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ce // fmla v14.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12ef // fmla v15.4s, v23.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 12(R19), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	ADD $0, R9, R19
+	VLD1R (R19), [V28.S4]
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R7), F29
+	VFMLA V29.S4, V28.S4, V12.S4
+	FMOVQ 16(R7), F29
+	VFMLA V29.S4, V28.S4, V13.S4
+	FMOVQ 32(R7), F29
+	VFMLA V29.S4, V28.S4, V14.S4
+	FMOVQ 48(R7), F29
+	VFMLA V29.S4, V28.S4, V15.S4
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	ADD R8<<0, R7, R7
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l6
+l8:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V0.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V1.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V2.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V4.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V5.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V6.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V7.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V8.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V10.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V11.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V16.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F17
+	VFMLA V17.S4, V16.S4, V12.S4
+	FMOVQ 16(R6), F17
+	VFMLA V17.S4, V16.S4, V13.S4
+	FMOVQ 32(R6), F17
+	VFMLA V17.S4, V16.S4, V14.S4
+	FMOVQ 48(R6), F17
+	VFMLA V17.S4, V16.S4, V15.S4
+	FMOVQ F12, 0(R6)
+	FMOVQ F13, 16(R6)
+	FMOVQ F14, 32(R6)
+	FMOVQ F15, 48(R6)
+	ADD R7<<0, R6, R6
+l9:
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l4
+l5:
+	ADD $3, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l21
+l20:
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l23
+	SUB $8, R8, R8
+	CMP R1, R0
+	BLT l26
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l27
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l26:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l27:
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c91c0 // fmul v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c91e1 // fmul v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c9202 // fmul v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c9223 // fmul v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac91c4 // fmul v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac91e5 // fmul v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac9206 // fmul v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac9227 // fmul v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d91c8 // fmul v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d91e9 // fmul v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d920a // fmul v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d922b // fmul v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l29
+l28:
+	CMP R1, R0
+	BLT l30
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l31
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l30:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l31:
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l28
+l29:
+l22:
+	CMP $1, R8
+	BLT l33
+l32:
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l32
+l33:
+	MOVD b_Rows+72(FP), R8
+	CMP $8, R8
+	BLT l24
+	CMP R1, R0
+	BLT l34
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l35
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l34:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l35:
+	FMOVQ 0(R6), F13
+	WORD $0x0e2179ac // fcvtl v12.4s, v13.4h
+	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
+	FMOVQ 16(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	FMOVQ 16(R6), F19
+	WORD $0x0e217a72 // fcvtl v18.4s, v19.4h
+	WORD $0x4e217a73 // fcvtl2 v19.4s, v19.8h
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F21
+	WORD $0x0e217ab4 // fcvtl v20.4s, v21.4h
+	WORD $0x4e217ab5 // fcvtl2 v21.4s, v21.8h
+	FMOVQ 16(R6), F23
+	WORD $0x0e217af6 // fcvtl v22.4s, v23.4h
+	WORD $0x4e217af7 // fcvtl2 v23.4s, v23.8h
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R6), F25
+	WORD $0x0e217b38 // fcvtl v24.4s, v25.4h
+	WORD $0x4e217b39 // fcvtl2 v25.4s, v25.8h
+	FMOVQ 16(R6), F27
+	WORD $0x0e217b7a // fcvtl v26.4s, v27.4h
+	WORD $0x4e217b7b // fcvtl2 v27.4s, v27.8h
+	ADD R7<<0, R6, R6
+	MOVD a_Stride+56(FP), R6
+	LSL $2, R6
+	ADD R6<<1, R4, R7
+	ADD R6<<0, R7, R7
+	MOVD c_p+0(FP), R8
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	ADD R2<<2, R8, R8
+	MOVD c_Stride+24(FP), R9
+	LSL $2, R9
+	MOVD decay_p+96(FP), R10
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R10, R10
+	MOVD decay_down+104(FP), R11
+	LSL $2, R11
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1180 // fmla v0.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11a1 // fmla v1.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11c2 // fmla v2.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11e3 // fmla v3.4s, v15.4s, v28.s[0]
+	FMOVS (R4)(R6), F28
+	WORD $0x4f9c1200 // fmla v0.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1221 // fmla v1.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1242 // fmla v2.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1263 // fmla v3.4s, v19.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 0(R19), F28
+	WORD $0x4f9c1280 // fmla v0.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a1 // fmla v1.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c2 // fmla v2.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e3 // fmla v3.4s, v23.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V28.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F29
+	VFMLA V29.S4, V28.S4, V0.S4
+	FMOVQ 16(R8), F29
+	VFMLA V29.S4, V28.S4, V1.S4
+	FMOVQ 32(R8), F29
+	VFMLA V29.S4, V28.S4, V2.S4
+	FMOVQ 48(R8), F29
+	VFMLA V29.S4, V28.S4, V3.S4
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1184 // fmla v4.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11a5 // fmla v5.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11c6 // fmla v6.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11e7 // fmla v7.4s, v15.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1204 // fmla v4.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1225 // fmla v5.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c1246 // fmla v6.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c1267 // fmla v7.4s, v19.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 4(R19), F28
+	WORD $0x4f9c1284 // fmla v4.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a5 // fmla v5.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12c6 // fmla v6.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12e7 // fmla v7.4s, v23.4s, v28.s[0]
+	FMOVS 4(R7), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V28.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F29
+	VFMLA V29.S4, V28.S4, V4.S4
+	FMOVQ 16(R8), F29
+	VFMLA V29.S4, V28.S4, V5.S4
+	FMOVQ 32(R8), F29
+	VFMLA V29.S4, V28.S4, V6.S4
+	FMOVQ 48(R8), F29
+	VFMLA V29.S4, V28.S4, V7.S4
+	FMOVQ F4, 0(R8)
+	FMOVQ F5, 16(R8)
+	FMOVQ F6, 32(R8)
+	FMOVQ F7, 48(R8)
+	ADD R9<<0, R8, R8
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1188 // fmla v8.4s, v12.4s, v28.s[0]
+	WORD $0x4f9c11a9 // fmla v9.4s, v13.4s, v28.s[0]
+	WORD $0x4f9c11ca // fmla v10.4s, v14.4s, v28.s[0]
+	WORD $0x4f9c11eb // fmla v11.4s, v15.4s, v28.s[0]
+	ADD R6<<0, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1208 // fmla v8.4s, v16.4s, v28.s[0]
+	WORD $0x4f9c1229 // fmla v9.4s, v17.4s, v28.s[0]
+	WORD $0x4f9c124a // fmla v10.4s, v18.4s, v28.s[0]
+	WORD $0x4f9c126b // fmla v11.4s, v19.4s, v28.s[0]
+	ADD R6<<1, R4, R19
+	FMOVS 8(R19), F28
+	WORD $0x4f9c1288 // fmla v8.4s, v20.4s, v28.s[0]
+	WORD $0x4f9c12a9 // fmla v9.4s, v21.4s, v28.s[0]
+	WORD $0x4f9c12ca // fmla v10.4s, v22.4s, v28.s[0]
+	WORD $0x4f9c12eb // fmla v11.4s, v23.4s, v28.s[0]
+	FMOVS 8(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	ADD $0, R10, R19
+	VLD1R (R19), [V28.S4]
+	ADD R11<<0, R10, R10
+	FMOVQ 0(R8), F29
+	VFMLA V29.S4, V28.S4, V8.S4
+	FMOVQ 16(R8), F29
+	VFMLA V29.S4, V28.S4, V9.S4
+	FMOVQ 32(R8), F29
+	VFMLA V29.S4, V28.S4, V10.S4
+	FMOVQ 48(R8), F29
+	VFMLA V29.S4, V28.S4, V11.S4
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	ADD R9<<0, R8, R8
+	JMP l25
+l23:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	JMP l22
+l24:
+	MOVD c_p+0(FP), R6
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	ADD R2<<2, R6, R6
+	MOVD c_Stride+24(FP), R7
+	LSL $2, R7
+	MOVD decay_p+96(FP), R8
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R8, R8
+	MOVD decay_down+104(FP), R9
+	LSL $2, R9
+	ADD $0, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F13
+	VFMLA V13.S4, V12.S4, V0.S4
+	FMOVQ 16(R6), F13
+	VFMLA V13.S4, V12.S4, V1.S4
+	FMOVQ 32(R6), F13
+	VFMLA V13.S4, V12.S4, V2.S4
+	FMOVQ 48(R6), F13
+	VFMLA V13.S4, V12.S4, V3.S4
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F13
+	VFMLA V13.S4, V12.S4, V4.S4
+	FMOVQ 16(R6), F13
+	VFMLA V13.S4, V12.S4, V5.S4
+	FMOVQ 32(R6), F13
+	VFMLA V13.S4, V12.S4, V6.S4
+	FMOVQ 48(R6), F13
+	VFMLA V13.S4, V12.S4, V7.S4
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	ADD R7<<0, R6, R6
+	ADD $0, R8, R19
+	VLD1R (R19), [V12.S4]
+	ADD R9<<0, R8, R8
+	FMOVQ 0(R6), F13
+	VFMLA V13.S4, V12.S4, V8.S4
+	FMOVQ 16(R6), F13
+	VFMLA V13.S4, V12.S4, V9.S4
+	FMOVQ 32(R6), F13
+	VFMLA V13.S4, V12.S4, V10.S4
+	FMOVQ 48(R6), F13
+	VFMLA V13.S4, V12.S4, V11.S4
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+	ADD R7<<0, R6, R6
+l25:
+	ADD $3, R3, R3
+	ADD $3, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l20
+l21:
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l37
+l36:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l39
+l38:
+	CMP R1, R0
+	BLT l40
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l41
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l40:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l41:
+	FMOVD 0(R4), F8
+	FMOVQ 0(R6), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 16(R6), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVD 0(R4), F8
+	FMOVQ 0(R6), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 16(R6), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F8
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l38
+l39:
+	CMP $1, R8
+	BLT l43
+l42:
+	FMOVD 0(R4), F8
+	FMOVQ 0(R6), F10
+	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
+	WORD $0x4e21794a // fcvtl2 v10.4s, v10.8h
+	FMOVQ 16(R6), F12
+	WORD $0x0e21798b // fcvtl v11.4s, v12.4h
+	WORD $0x4e21798c // fcvtl2 v12.4s, v12.8h
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f881183 // fmla v3.4s, v12.4s, v8.s[0]
+	WORD $0x4fa81124 // fmla v4.4s, v9.4s, v8.s[1]
+	WORD $0x4fa81145 // fmla v5.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81166 // fmla v6.4s, v11.4s, v8.s[1]
+	WORD $0x4fa81187 // fmla v7.4s, v12.4s, v8.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l42
+l43:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V0.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V1.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V2.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V8.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F9
+	VFMLA V9.S4, V8.S4, V4.S4
+	FMOVQ 16(R4), F9
+	VFMLA V9.S4, V8.S4, V5.S4
+	FMOVQ 32(R4), F9
+	VFMLA V9.S4, V8.S4, V6.S4
+	FMOVQ 48(R4), F9
+	VFMLA V9.S4, V8.S4, V7.S4
+	FMOVQ F4, 0(R4)
+	FMOVQ F5, 16(R4)
+	FMOVQ F6, 32(R4)
+	FMOVQ F7, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $2, R3, R3
+	ADD $2, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l36
+l37:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l45
+l44:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l47
+l46:
+	CMP R1, R0
+	BLT l48
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l49
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l48:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l49:
+	FMOVS 0(R4), F4
+	FMOVQ 0(R6), F6
+	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 16(R6), F8
+	WORD $0x0e217907 // fcvtl v7.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F6
+	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F8
+	WORD $0x0e217907 // fcvtl v7.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R4), F4
+	FMOVQ 0(R6), F6
+	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 16(R6), F8
+	WORD $0x0e217907 // fcvtl v7.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F4
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F6
+	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F8
+	WORD $0x0e217907 // fcvtl v7.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l46
+l47:
+	CMP $1, R8
+	BLT l51
+l50:
+	FMOVS 0(R4), F4
+	FMOVQ 0(R6), F6
+	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
+	WORD $0x4e2178c6 // fcvtl2 v6.4s, v6.8h
+	FMOVQ 16(R6), F8
+	WORD $0x0e217907 // fcvtl v7.4s, v8.4h
+	WORD $0x4e217908 // fcvtl2 v8.4s, v8.8h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
+	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l50
+l51:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ 16(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ 48(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l44
+l45:
+	ADD $16, R2, R2
+	ADD $16, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l2
+l3:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l53
+l52:
+	MOVD $0, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l55
+l54:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l57
+l56:
+	CMP R1, R0
+	BLT l58
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l59
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l58:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l59:
+	FMOVQ 0(R4), F4
+	FMOVD 0(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	FMOVD (R6)(R7), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F4
+	FMOVD 0(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	FMOVD (R6)(R7), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l56
+l57:
+	CMP $1, R8
+	BLT l61
+l60:
+	FMOVQ 0(R4), F4
+	FMOVD 0(R6), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l60
+l61:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVQ F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVQ F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l54
+l55:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l63
+l62:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l65
+l64:
+	CMP R1, R0
+	BLT l66
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l67
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l66:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l67:
+	FMOVS 0(R4), F1
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	FMOVD (R6)(R7), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R4), F1
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	FMOVD (R6)(R7), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l64
+l65:
+	CMP $1, R8
+	BLT l69
+l68:
+	FMOVS 0(R4), F1
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l68
+l69:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVQ 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVQ F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l62
+l63:
+	ADD $4, R2, R2
+	ADD $4, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l52
+l53:
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R2
+	BGE l1
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BGT l71
+l70:
+	MOVD $0, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l73
+l72:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l75
+l74:
+	CMP R1, R0
+	BLT l76
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l77
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l76:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l77:
+	FMOVQ 0(R4), F4
+	MOVHU 0(R6), R19
+	FMOVS R19, F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	MOVHU (R6)(R7), R19
+	FMOVS R19, F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVQ 0(R4), F4
+	MOVHU 0(R6), R19
+	FMOVS R19, F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F4
+	MOVHU (R6)(R7), R19
+	FMOVS R19, F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l74
+l75:
+	CMP $1, R8
+	BLT l79
+l78:
+	FMOVQ 0(R4), F4
+	MOVHU 0(R6), R19
+	FMOVS R19, F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l78
+l79:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVS F1, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V2.S4
+	FMOVS F2, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $0, R6, R19
+	VLD1R (R19), [V4.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F5
+	VFMLA V5.S4, V4.S4, V3.S4
+	FMOVS F3, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $4, R3, R3
+	ADD $4, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l72
+l73:
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BGT l81
+l80:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	MOVD a_p+32(FP), R4
+	ADD R3<<2, R4, R4
+	MOVD a_Stride+56(FP), R5
+	LSL $2, R5
+	MOVD b_p+64(FP), R6
+	ADD R2<<1, R6, R6
+	MOVD b_Stride+88(FP), R7
+	LSL $1, R7
+	MOVD b_Rows+72(FP), R8
+	CMP $4, R8
+	BLT l83
+l82:
+	CMP R1, R0
+	BLT l84
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l85
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l84:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l85:
+	FMOVS 0(R4), F1
+	MOVHU 0(R6), R19
+	FMOVS R19, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	MOVHU (R6)(R7), R19
+	FMOVS R19, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVS 0(R4), F1
+	MOVHU 0(R6), R19
+	FMOVS R19, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R5<<0, R4, R19
+	FMOVS 0(R19), F1
+	MOVHU (R6)(R7), R19
+	FMOVS R19, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l82
+l83:
+	CMP $1, R8
+	BLT l87
+l86:
+	FMOVS 0(R4), F1
+	MOVHU 0(R6), R19
+	FMOVS R19, F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l86
+l87:
+	MOVD c_p+0(FP), R4
+	ADD $0, R3, R15
+	MOVD c_Stride+24(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R4, R4
+	ADD R2<<2, R4, R4
+	MOVD c_Stride+24(FP), R5
+	LSL $2, R5
+	MOVD decay_p+96(FP), R6
+	ADD $0, R3, R15
+	MOVD decay_down+104(FP), R19
+	MUL R19, R15
+	ADD R15<<2, R6, R6
+	MOVD decay_down+104(FP), R7
+	LSL $2, R7
+	ADD $0, R6, R19
+	VLD1R (R19), [V1.S4]
+	ADD R7<<0, R6, R6
+	FMOVS 0(R4), F2
+	VFMLA V2.S4, V1.S4, V0.S4
+	FMOVS F0, 0(R4)
+	ADD R5<<0, R4, R4
+	ADD $1, R3, R3
+	ADD $1, R3, R15
+	MOVD c_Rows+8(FP), R19
+	CMP R19, R15
+	BLE l80
+l81:
+	ADD $1, R2, R2
+	ADD $1, R2, R15
+	MOVD c_Cols+16(FP), R19
+	CMP R19, R15
+	BLE l70
+l71:
+l1:
+	MOVD ahead+120(FP), R15
+	MOVD R0, queue_current+span_at(R15)
+	MOVD R1, queue_current+span_end(R15)
+	MSR R20, FPCR
+	RET
+
 // func mulFewNEON(c Mat, a Mat, b Mat, decay factor, ahead int)
 TEXT ·mulFewNEON(SB), NOSPLIT, $0-128
 	MRS FPCR, R20

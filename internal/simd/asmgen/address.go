@@ -2,6 +2,7 @@ package main
 
 import (
 	"math/bits"
+	"strings"
 
 	"github.com/linattn/linattn/internal/simd/abi"
 )
@@ -46,13 +47,13 @@ func (a *asm) hold(m string, s strip) (held []vec, store func()) {
 	}
 }
 
-// pointer returns a new register that points at an element of the float32 matrix argument m.
-// An empty row or col stands for 0.
+// pointer returns a new register that points at an element of the matrix argument m.
+// An empty row or col stands for 0. Only a matrix in float32 may be given a row.
 func (a *asm) pointer(m string, row, col gpr) gpr {
 	p := a.arg(m + "_p")
 	a.advance(p, row, m+"_Stride")
 	if col != "" {
-		a.lea(p, indexed(p, col, floatSize))
+		a.lea(p, indexed(p, col, a.elementOf(m).size()))
 	}
 	if col != "" && m == a.inPanels {
 		a.lea(a.scratch, address{base: col})
@@ -79,14 +80,16 @@ func (a *asm) stride(p gpr, stride string) {
 	a.lea(p, indexed(p, a.scratch, floatSize))
 }
 
-// bytes returns a new register that holds a stride argument in bytes.
+// bytes returns a new register that holds a stride argument, such as "x_Stride", in bytes.
 func (a *asm) bytes(stride string) gpr {
+	m, _, _ := strings.Cut(stride, "_")
 	r := a.arg(stride)
-	a.shift(r, 2)
+	a.shift(r, bits.TrailingZeros(uint(a.elementOf(m).size())))
 	return r
 }
 
-// A cursor addresses several consecutive rows of a float32 matrix, and can move over it.
+// A cursor addresses several consecutive rows of a matrix, and can move over it. Only in float32
+// can it reach other columns than its own.
 type cursor struct {
 	a      *asm
 	bases  []gpr // The address of every third row.

@@ -13,6 +13,7 @@ type asm struct {
 	isa
 	*target
 	text    strings.Builder
+	params  []parameter
 	offsets map[string]int // Where each argument, or each field of one, lies in the frame.
 	labels  int            // How many labels have been made.
 	usedGPR int            // How many general registers are taken.
@@ -26,9 +27,9 @@ type asm struct {
 
 // assemble returns the text of one form of k.
 func assemble(t *target, k kernel, f form) string {
-	a := &asm{target: t}
+	a := &asm{target: t, params: parameters(k.params)}
 	a.isa = t.newISA(a)
-	offsets, size := layOut(parameters(k.params))
+	offsets, size := layOut(a.params)
 	a.offsets = offsets
 	fmt.Fprintf(&a.text, "\n// func %s%s(%s)\n", k.name, f.suffix, k.params)
 	fmt.Fprintf(&a.text, "TEXT ·%s%s(SB), NOSPLIT, $%d-%d\n", k.name, f.suffix, a.frameSize(k.flush), size)
@@ -79,6 +80,14 @@ func (a *asm) slot(name string) string {
 		panic("no argument " + name)
 	}
 	return fmt.Sprintf("%s+%d(FP)", name, offset)
+}
+
+// elementOf returns what a cursor finds in the matrix argument m. It takes 16 bits for float16.
+func (a *asm) elementOf(m string) element {
+	if slices.Contains(a.params, parameter{name: m, goType: "halves"}) {
+		return f16
+	}
+	return f32
 }
 
 // emit appends one instruction.

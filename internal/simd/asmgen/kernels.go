@@ -23,6 +23,7 @@ type extension struct {
 // These are the longer parameter lists.
 const (
 	queuedProduct   = "c Mat, a Mat, b Mat, decay factor, ahead *queue, pace int"
+	halvesProduct   = "c Mat, a Mat, b halves, decay factor, ahead *queue, pace int"
 	streamedProduct = "c Mat, a Mat, b Mat, decay factor, ahead int"
 	slabProduct     = "dst Mat, addend Mat, x Mat, w *byte, ahead uintptr, pace int"
 	ownWrites       = "c Mat, x Mat, s Mat, w Mat, v Mat, scale float32"
@@ -46,6 +47,7 @@ var kernels = []kernel{
 	{name: "mulT", params: queuedProduct, flush: true, body: mul(byColumns)},
 	{name: "mulPanel", params: queuedProduct, flush: true, body: mul(asPanel)},
 	{name: "updatePanels", params: queuedProduct + ", gap int", flush: true, body: updatePanels},
+	{name: "mulTHalves", params: halvesProduct, flush: true, body: mul(byColumns)},
 	{name: "mulFew", params: streamedProduct, flush: true, body: mul(fewRows)},
 
 	// Products with packed weights.

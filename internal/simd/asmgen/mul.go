@@ -38,7 +38,7 @@ func updatePanels(a *asm) {
 
 // eachTile covers the argument c with tiles, strip by strip. It emits body once for each shape.
 func (a *asm) eachTile(layout leftLayout, body func(registerTile)) {
-	a.prepareTail("c", f32)
+	a.prepareTail("c", a.elementOf("b"))
 	var ahead queue
 	if layout != fewRows {
 		ahead = a.openQueue()
@@ -65,10 +65,13 @@ func (a *asm) eachTile(layout leftLayout, body func(registerTile)) {
 
 // tilesFor returns the tile shapes for a layout, widest first.
 func (a *asm) tilesFor(layout leftLayout) []tile {
-	switch layout {
-	case asPanel:
+	switch {
+	case a.elementOf("b") == f16:
+		// Each band of rows widens b again, so one band takes all that are left over.
+		return []tile{{vectors: a.atOnce, heights: []int{4, 3, 2, 1}}, {vectors: 1, heights: []int{4, 1}}}
+	case layout == asPanel:
 		return a.narrow
-	case fewRows:
+	case layout == fewRows:
 		// A wide tile reads b in the order in which it lies.
 		var tiles []tile
 		for vectors := 2 * a.atOnce; vectors >= 1; vectors /= 2 {

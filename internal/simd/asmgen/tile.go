@@ -121,7 +121,7 @@ func (t registerTile) productsToHoldBack() int {
 func (t registerTile) holdBack(f factors, n int) completion {
 	b := t.grid(n, t.strip.vectors)
 	for k := range b {
-		t.loadVectors(b[k], f.right.at(0, 0), f32, whole)
+		t.loadVectors(b[k], f.right.at(0, 0), t.elementOf("b"), whole)
 		f.right.down()
 	}
 	scalarOf := f.left.element
@@ -163,7 +163,7 @@ func (t registerTile) addProducts(f factors, n int, first scaledAdd) {
 			} else {
 				column = rows.column(done + k)
 			}
-			t.addOuterProduct(t.sums, column, f.right.at(k, 0), f32, t.strip.extent, first)
+			t.addOuterProduct(t.sums, column, f.right.at(k, 0), t.elementOf("b"), t.strip.extent, first)
 			first = t.fmaBy
 			release()
 		}
