@@ -12,7 +12,7 @@ from harness import HEADS, THREADS, TOKENS, WIDTH, Arrays, Call, race
 from numpy.typing import NDArray
 
 FLOAT32 = 0  # GGML_TYPE_F32
-ARENA_BYTES = 1 << 29  # It holds a call's inputs and results.
+ARENA = np.empty(1 << 29, np.uint8)  # It holds the inputs and results of one case at a time.
 SCALE = WIDTH**-0.5
 
 llama_bench = shutil.which("llama-bench") or sys.exit("llama-bench is not on the path")
@@ -58,7 +58,7 @@ def operation(context: c_void_p, arrays: Arrays) -> c_void_p:
 
 
 def tunings(arrays: Arrays) -> Sequence[Call]:
-    context = pointer_from("ggml_init", InitParams(mem_size=ARENA_BYTES))
+    context = pointer_from("ggml_init", InitParams(mem_size=ARENA.nbytes, mem_buffer=ARENA.ctypes.data))
     result = operation(context, arrays)
     graph = pointer_from("ggml_new_graph", context)
     ggml.ggml_build_forward_expand(graph, result)

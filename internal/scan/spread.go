@@ -133,7 +133,8 @@ func (c *cutHead) stretch(w *worker, n int) stretch {
 	return s
 }
 
-// bindScratch gives a worker's only head its columns of the shared scratch.
+// bindScratch gives a worker's only head its columns of the shared scratch. An [Operator] whose
+// heads can be cut has no scratch for each reader.
 func (c *cutHead) bindScratch(w *worker) {
 	for n := range w.job.op.Scratch {
 		s := Scratch + Stream(n)

@@ -50,7 +50,8 @@ func (s *state) start(t *Tile, b *writeBuffers, writes int) {
 	s.decayPending = false
 }
 
-// read sets dst to x·S, finished with the writes of the open tile. It may reuse the memory of decayed vectors, if x is those.
+// read sets dst to x·S, finished with the writes of the open tile.
+// It may overwrite t.buffers.decayedKeys, which may be x.
 func (s *state) read(t *Tile, dst, x simd.Mat, own *simd.OwnWrites) {
 	var pastWeights simd.Mat
 	if s.past > 0 {

@@ -28,6 +28,7 @@ func (t *tiling) stretches(length int) int { return max(work.CeilDiv(t.bodyTiles
 
 // A waypoint is all that a sweep has of a head between two chunks. It keeps a pending decay apart
 // from the matrix, so a sweep that resumes from it gets the bits of one that never stopped.
+// An [Operator] whose heads can be cut has a state of one part.
 type waypoint struct {
 	stored, logDecay, carry simd.Mat
 	decayPending            bool

@@ -67,8 +67,8 @@ func (t *Tile) endChunk() {
 // keyScratch returns a matrix in b that has a vector like a key for each token.
 func (t *Tile) keyScratch(b *simd.Buffer) simd.Mat { return b.Mat(TileSize, t.job.rows).Top(t.Len) }
 
-// pairScratch returns room for so many matrices of weights between the tile's tokens, one
-// below the other. Each has [TileSize] rows, and there is at least one.
+// pairScratch returns room for so many matrices of weights between the tile's tokens. Each has
+// [TileSize] rows, and there is at least one. A read stacks them, and a transposed read interleaves their rows.
 func (t *Tile) pairScratch(matrices int) simd.Mat {
 	return t.buffers.weights.Mat(max(matrices, 1)*TileSize, TileSize).Columns(0, t.Len)
 }

@@ -5,7 +5,8 @@ package simd
 //	c[i] = Scale·(Factors[i]·x[i] + Σ Weights[j][i]·Values[j] over j ≤ i)
 //
 // Factors is a column. Values has as many rows as c for each write, one write below the other, and
-// there may be none. Weights is the first write's, and those of each further write lie below it.
+// there may be none. Weights is the first write's, and the kernels find those of each further write
+// Weights.Rows further down.
 type OwnWrites struct {
 	Factors, Weights, Values Mat
 	Scale                    float32

@@ -4,7 +4,7 @@ package simd
 // prefetches the memory that its caller will need next. Only Kernels needs setting.
 //
 // Each element's products are summed in order from zero, and only then combined
-// with c. No operand may overlap c.
+// with c. A sum of 0 may have either sign. No operand may overlap c.
 type Multiplier struct {
 	Kernels Set
 

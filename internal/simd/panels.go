@@ -6,7 +6,7 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// PanelCols is the width of a panel, and of a register tile.
+// PanelCols is the width of a panel. That is a whole number of register tiles on every set.
 const PanelCols = abi.PanelCols
 
 // Panels is a matrix that is stored as strips of columns, one after another. A

@@ -88,8 +88,9 @@ func (m *Multiplier) FindPages(f Footprint, i, n int) {
 	}
 }
 
-// Prefetch queues such rows to be fetched during the next products, unless they are so short that
-// [Multiplier.FindPages] has done it. Rows of one head lie pages apart, where the hardware cannot follow.
+// Prefetch queues such rows to be fetched during the next products, unless each is at most a cache
+// line, which is left to [Multiplier.FindPages]. Rows of one head lie pages apart, where the
+// hardware cannot follow.
 func (m *Multiplier) Prefetch(f Footprint, i, n int) {
 	f = f.rowRange(i, n)
 	if f.width <= abi.CacheLine {

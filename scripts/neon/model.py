@@ -148,6 +148,8 @@ def main() -> None:
                 for body, rest in pairwise(innermost)
                 if count(body, product) == ROUND_PRODUCTS * count(rest, product)
             ]
+            if not rounds:
+                raise SystemExit(f"{name} has no loop over whole rounds")
             for body in rounds[: args.tiles]:
                 report(name, usual_path(body, 1), product)
             continue

@@ -114,6 +114,12 @@ func (a *asm) scope() (release func()) {
 	return func() { a.usedGPR, a.usedVec = gprs, vecs }
 }
 
+// gprScope is [asm.scope] for the general registers alone.
+func (a *asm) gprScope() (release func()) {
+	gprs := a.usedGPR
+	return func() { a.usedGPR = gprs }
+}
+
 // gpr takes a general register.
 func (a *asm) gpr() gpr {
 	if a.usedGPR == len(a.gprs) {

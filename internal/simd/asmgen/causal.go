@@ -1,6 +1,6 @@
 package main
 
-// The kernels here finish a read of the state with the writes of the tile's own tokens:
+// The kernels here finish a read of the state with the writes of the tokens that read it:
 //
 //	c[i] = scale·(s[i]·x[i] + Σ w[j][i]·v[j] over j ≤ i)
 //

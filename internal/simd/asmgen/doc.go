@@ -40,8 +40,8 @@
 //   - asm.go has the arguments and the registers, loop.go the loops, address.go the ways
 //     to walk over a matrix, scalar.go the words that multiply whole vectors, and reduce.go
 //     the sums across lanes.
-//   - tile.go and triangle.go have the register tiles that the matrix products and the kernels
-//     for a tile's own writes are built from.
+//   - registertile.go and triangle.go have the register tiles that the matrix products and the
+//     triangular ones are built from. In this package a tile is always one of registers.
 //   - main.go assembles the table, and dispatch.go writes the Go that calls the result.
 //   - Every other file describes a family of kernels.
 package main

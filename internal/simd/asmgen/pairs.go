@@ -29,8 +29,8 @@ type scorer struct {
 	hasDecays bool // Whether the kernel has the arguments a and dst.
 }
 
-// band returns how many tokens have their keys scored at once.
-func (a scorer) band() int { return a.atOnce / len(a.writes) }
+// tokens returns how many tokens have their keys scored at once.
+func (a scorer) tokens() int { return a.atOnce / len(a.writes) }
 
 // describe takes four rows of x at a time. Their keys run backwards in time, so that x gathers
 // one more decay for each token.
@@ -44,17 +44,17 @@ func (a scorer) describe() {
 
 		// The tokens of these four rows come first. Each counts for only some of the rows.
 		a.lea(token, address{base: row, offset: quad})
-		for first := quad - a.band(); first >= 0; first -= a.band() {
-			a.addConst(token, -a.band())
-			a.scoreBand(row, token, first)
+		for first := quad - a.tokens(); first >= 0; first -= a.tokens() {
+			a.addConst(token, -a.tokens())
+			a.scoreTokens(row, token, first)
 		}
 
 		// Every earlier token counts for all four.
 		top, done := a.newLabel(), a.newLabel()
 		a.mark(top)
-		a.addConst(token, -a.band())
+		a.addConst(token, -a.tokens())
 		a.branchConst(token, less, 0, done)
-		a.scoreBand(row, token, -a.band())
+		a.scoreTokens(row, token, -a.tokens())
 		a.jump(top)
 		a.mark(done)
 	})
@@ -81,17 +81,17 @@ func (a scorer) eachVectorAlong(cursors []cursor, body func(s strip, vector int)
 	})
 }
 
-// scoreBand scores four rows of x against the keys of one band of tokens. On the diagonal, where
+// scoreTokens scores four rows of x against the keys of the next few tokens. On the diagonal, where
 // a row must leave out later tokens, first is token - row. Elsewhere it is negative.
-func (a scorer) scoreBand(row, token gpr, first int) {
+func (a scorer) scoreTokens(row, token gpr, first int) {
 	defer a.scope()()
 	sums := make([][][]vec, len(a.writes)) // by write, token and row
 	for n := range sums {
-		sums[n] = a.zeros(a.band(), quad)
+		sums[n] = a.zeros(a.tokens(), quad)
 	}
-	a.sumBand(sums, row, token, first)
+	a.sumTokens(sums, row, token, first)
 	for n, write := range a.writes {
-		w := a.cursor(write.scores, token, row, a.band())
+		w := a.cursor(write.scores, token, row, a.tokens())
 		for j, four := range sums[n] {
 			a.sumFour(four)
 			a.storeQuad(w.at(j, 0), four[0])
@@ -99,16 +99,16 @@ func (a scorer) scoreBand(row, token gpr, first int) {
 	}
 }
 
-// sumBand leaves a band's scores in the lanes of the sums.
-func (a scorer) sumBand(sums [][][]vec, row, token gpr, first int) {
+// sumTokens leaves those scores in the lanes of the sums.
+func (a scorer) sumTokens(sums [][][]vec, row, token gpr, first int) {
 	defer a.scope()()
 	var keys []cursor
 	for _, write := range a.writes {
-		keys = append(keys, a.cursor(write.keys, token, "", a.band()))
+		keys = append(keys, a.cursor(write.keys, token, "", a.tokens()))
 	}
 	var xs, decays cursor
 	if a.hasDecays {
-		xs, decays = a.cursor("dst", row, "", quad), a.cursor("a", token, "", a.band())
+		xs, decays = a.cursor("dst", row, "", quad), a.cursor("a", token, "", a.tokens())
 	} else {
 		xs = a.cursor("x", row, "", quad)
 	}
@@ -118,7 +118,7 @@ func (a scorer) sumBand(sums [][][]vec, row, token gpr, first int) {
 		for i := max(first, 0); i < quad; i++ {
 			a.load(x[i], xs.at(i, v), f32, s.extent)
 		}
-		for j := a.band() - 1; j >= 0; j-- {
+		for j := a.tokens() - 1; j >= 0; j-- {
 			reached := max(first+j, 0) // the first row that the token counts for
 			for n := range keys {
 				a.load(factor, keys[n].at(j, v), f32, s.extent)

@@ -47,6 +47,17 @@ func TestBitsDoNotDependOnSplittingAHead(t *testing.T) {
 	})
 }
 
+// Such a state is too large for one call of a kernel, and the columns that each of eight workers gets are not.
+func TestAVeryLargeState(t *testing.T) {
+	withProcs(t, 8)
+	spec := synth.Spec{Rule: rules.GLA, T: 21, H: 1, K: 1030, V: 1061, Gate: synth.Key, State: true}
+	c := draw(t, spec).withWorkers(1)
+	alone := c.named(c.forward())
+	c.requireAgrees(c.expectOutputs(), alone)
+	c = c.withWorkers(8)
+	c.requireSameResults(alone, c.named(c.forward()))
+}
+
 func TestBitsDoNotDependOnTheBatch(t *testing.T) {
 	eachArrangementAndSet(t, func(c call) {
 		whole := c.run()
@@ -187,31 +198,40 @@ var smallestNormal float32 = 0x1p-126
 func TestCallsLeaveNothingBehind(t *testing.T) {
 	withProcs(t, 4)
 	eachRuleInTurn(t, func(t *testing.T, op *rule.Rule) {
-		runtime.LockOSThread() // the floating-point mode belongs to the thread
-		defer runtime.UnlockOSThread()
-		goroutines := runtime.NumGoroutine()
+		spec := synth.Spec{Rule: op, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Gate: synth.GammaKey, State: true}
+		spec.Offsets = []int{0, 1, 35, 40}
+		requireNothingIsLeft(t, spec)
 
-		tensors, offsets := callAndForget(t, op)
-
-		require.NotZero(t, smallestNormal/2, "subnormals are still being flushed")
-		runtime.GC() // one collection does not empty a sync.Pool, so what it holds would show
-		for i, memory := range tensors {
-			require.Nil(t, memory.Value(), "tensor %d is still referred to", i)
-		}
-		require.Nil(t, offsets.Value())
-
-		deadline := time.Now().Add(time.Minute)
-		for runtime.NumGoroutine() > goroutines {
-			require.True(t, time.Now().Before(deadline), "a goroutine is still running")
-			runtime.Gosched()
-		}
+		// A head of its own reads its keys in the caller's memory, and is long enough for stretches.
+		spec = synth.Spec{Rule: op, T: 1104, H: 1, K: 8, V: 8, Gate: synth.GammaKey, State: true}
+		spec.Offsets = []int{0, 0, 0, 1104}
+		requireNothingIsLeft(t, spec)
 	})
 }
 
+func requireNothingIsLeft(t *testing.T, spec synth.Spec) {
+	runtime.LockOSThread() // the floating-point mode belongs to the thread
+	defer runtime.UnlockOSThread()
+	goroutines := runtime.NumGoroutine()
+
+	tensors, offsets := callAndForget(t, spec)
+
+	require.NotZero(t, smallestNormal/2, "subnormals are still being flushed")
+	runtime.GC() // one collection does not empty a sync.Pool, so what it holds would show
+	for i, memory := range tensors {
+		require.Nil(t, memory.Value(), "tensor %d is still referred to", i)
+	}
+	require.Nil(t, offsets.Value())
+
+	deadline := time.Now().Add(time.Minute)
+	for runtime.NumGoroutine() > goroutines {
+		require.True(t, time.Now().Before(deadline), "a goroutine is still running")
+		runtime.Gosched()
+	}
+}
+
 // callAndForget makes every kind of call, and keeps only weak pointers to the arguments.
-func callAndForget(t *testing.T, op *rule.Rule) (tensors []weak.Pointer[float32], offsets weak.Pointer[int]) {
-	spec := synth.Spec{Rule: op, T: 40, Hq: 2, Hk: 2, H: 4, K: 8, V: 8, Gate: synth.GammaKey, State: true}
-	spec.Offsets = []int{0, 1, 35, 40}
+func callAndForget(t *testing.T, spec synth.Spec) (tensors []weak.Pointer[float32], offsets weak.Pointer[int]) {
 	c := draw(t, spec).withWorkers(4)
 	dst := c.destinations()
 	for _, x := range slices.Concat(inputFields(&c.in), outputFields(&c.grad), destinationFields(&dst)) {
@@ -219,7 +239,7 @@ func callAndForget(t *testing.T, op *rule.Rule) (tensors []weak.Pointer[float32]
 	}
 
 	c.runInto(dst)
-	if op.Has(rule.State) {
+	if spec.Rule.Has(rule.State) {
 		c.serve(dst.out.O, pool.Route{From: []int{0, 1, 2}, To: []int{1, 0, 2}})
 	}
 	return tensors, weak.Make(&c.in.Offsets[0])

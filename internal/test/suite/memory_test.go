@@ -68,10 +68,11 @@ func TestWarmCallsDoNotAllocate(t *testing.T) {
 }
 
 func TestWarmStretchesDoNotAllocate(t *testing.T) {
-	withProcs(t, 2)
+	const workers = 3 // With two, gla would run its sweeps side by side instead.
+	withProcs(t, workers)
 	for _, op := range spreadRules {
 		spec := synth.Spec{Rule: op, T: 1100, H: 1, K: 8, V: 70, Gate: synth.GammaKey, State: true}
-		c := draw(t, spec).withWorkers(2)
+		c := draw(t, spec).withWorkers(workers)
 		dst := c.destinations()
 		requireAllocatesAtMost(t, 8, func() error { return rule.BackwardInto(dst.d, c.in, c.grad, c.opt) })
 	}

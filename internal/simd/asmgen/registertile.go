@@ -77,7 +77,7 @@ func (t registerTile) sum() {
 func (t registerTile) sumShort(heldBack int) {
 	const firstAndLastRounds = 2 * unroll
 	left := t.openLeft()
-	release := t.scope()
+	release, releaseGPRs := t.scope(), t.gprScope()
 	f := t.openFactors(left)
 	singles, tooShort, plainFinish, done := t.newLabel(), t.newLabel(), t.newLabel(), t.newLabel()
 
@@ -91,9 +91,9 @@ func (t registerTile) sumShort(heldBack int) {
 	t.branchConst(f.depth, less, firstAndLastRounds, plainFinish)
 	t.addRound(f, unroll-heldBack, t.fmaBy)
 
-	// The loads below still use f, which is safe until the next general register is taken.
-	release()
-	t.finish(t.holdBack(f, heldBack))
+	lastRows := t.loadRight(f.right, heldBack)
+	releaseGPRs()
+	t.finish(t.productsWith(left, lastRows))
 	release()
 	t.jump(done)
 
@@ -117,16 +117,21 @@ func (t registerTile) productsToHoldBack() int {
 	return min((t.vectors-sums-spares)/width, unroll)
 }
 
-// holdBack loads the last n rows of b, and returns the function that adds their products to a row of the tile.
-func (t registerTile) holdBack(f factors, n int) completion {
+// loadRight returns new registers with the next n rows of b.
+func (t registerTile) loadRight(right cursor, n int) [][]vec {
 	b := t.grid(n, t.strip.vectors)
 	for k := range b {
-		t.loadVectors(b[k], f.right.at(0, 0), t.elementOf("b"), whole)
-		f.right.down()
+		t.loadVectors(b[k], right.at(0, 0), t.elementOf("b"), whole)
+		right.down()
 	}
-	scalarOf := f.left.element
+	return b
+}
+
+// productsWith returns the completion that adds the products of such rows with the next of a.
+func (t registerTile) productsWith(left cursor, b [][]vec) completion {
+	scalarOf := left.element
 	if t.layout == byColumns {
-		rows := t.cursorAt(f.left.bases[0], "a_Stride", n)
+		rows := t.cursorAt(left.bases[0], "a_Stride", len(b))
 		scalarOf = func(row, k int) address { return rows.element(k, row) }
 	}
 	return func(row int, spare vec) {
