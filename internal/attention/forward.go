@@ -155,8 +155,8 @@ func (w *worker) gatherSegment(tallies []tally, panels []panel, t *forwardTask, 
 		w.DropPrefetches()
 		if next := first + bandKeys; next < seen {
 			keys, values = w.source.band(t.sequence, t.head, next)
-			w.prefetch(values.asStored())
-			w.prefetch(keys.asStored())
+			w.prefetchVectors(values)
+			w.prefetchVectors(keys)
 		}
 		for i := range panels {
 			if panels[i].visibleToAny(first) > 0 {

@@ -17,13 +17,14 @@ func (w *worker) score(dst simd.Mat, p *panel, b *band) {
 	}
 	// These are the same sums, with a key in each lane, since a few queries would not fill a vector.
 	keys := b.keyHalves.asStored().Columns(0, dst.Rows)
-	byQuery := w.spare.Mat(p.size, bandKeys).Columns(0, dst.Rows)
+	padded := dst.Columns(0, dst.Stride) // Whole vectors are faster to transpose.
+	byQuery := w.spare.Mat(padded.Cols, bandKeys).Columns(0, dst.Rows)
 	w.Kernels.Fill(byQuery, 0)
 	for c := 0; c < keys.Rows; c += terms {
 		n := min(terms, keys.Rows-c)
-		w.UpdateFrom(byQuery, simd.Ones(1), p.scaled.RowRange(c, n), keys.RowRange(c, n))
+		w.UpdateFrom(byQuery.Top(p.size), simd.Ones(1), p.scaled.RowRange(c, n), keys.RowRange(c, n))
 	}
-	w.Kernels.Transpose(dst, byQuery)
+	w.Kernels.Transpose(padded, byQuery)
 }
 
 // multiplyPairs sets dst to the dot product of each of the first rows of x with each column of y.

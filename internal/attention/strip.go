@@ -76,7 +76,7 @@ func (s *strip) weigh(w *worker, b *band) {
 	} else {
 		r.top = s.records[n-1].top
 	}
-	w.weigh(s.weights(n), r.sums[:s.size], &r.top, s.panel, b)
+	w.weigh(s.weights(n), &r.sums, &r.top, s.panel, b)
 }
 
 // normalise fills in the factors, once every band has been weighed.

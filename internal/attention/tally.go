@@ -54,7 +54,7 @@ func (w *worker) gatherWeights(t *tally, decays []float32, p *panel, b *band) si
 	var sums perQuery
 	before := t.top
 	weights := dense(&w.weightBuffer, p.visibleToAny(b.first), p.size)
-	w.weigh(weights, sums[:p.size], &t.top, p, b)
+	w.weigh(weights, &sums, &t.top, p, b)
 
 	start := p.firstToSee(b.first)
 	for i := start; i < p.size; i++ {

@@ -29,7 +29,7 @@ const (
 
 // weigh raises each query's top to its largest score in a band. It sets the weights to
 // exp(score - top), or 0 for a hidden key, and sums to the sum of each query's weights.
-func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b *band) {
+func (w *worker) weigh(weights simd.Mat, sums *perQuery, top *tops, p *panel, b *band) {
 	w.score(weights, p, b)
 	mask(weights, p, b.first, minusInf)
 
@@ -53,7 +53,8 @@ func (w *worker) weigh(weights simd.Mat, sums []float32, top *tops, p *panel, b 
 		keys := w.wideKeys(b).Top(p.visible(i, b.first))
 		top[i] = w.refine(weights.Columns(i, 1), p.queries.Row(i), keys, top[i], cutoff)
 	}
-	w.Kernels.ExpColumns(weights, shifts[:p.size], sums)
+	padded := inWholeVectors(weights)
+	w.Kernels.ExpColumns(padded, shifts[:padded.Cols], sums[:padded.Cols])
 }
 
 // reach returns how far below the top a float32 score of some size can lie, and still matter.

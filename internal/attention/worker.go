@@ -74,5 +74,14 @@ func (w *worker) prefetch(view simd.View) {
 	w.Prefetch(view.Footprint(), 0, view.Rows)
 }
 
+// prefetchVectors is prefetch for keys or values, and what is stored beside them.
+func (w *worker) prefetchVectors(v vectors) {
+	w.prefetch(v.asStored())
+	for _, beside := range [...][]float32{v.scales, v.norms} {
+		row := simd.AsView(simd.RowOf(beside))
+		w.Prefetch(row.Footprint(), 0, 1)
+	}
+}
+
 // prefetchScratch is prefetch for a matrix of our own, whose padding may be fetched too.
 func (w *worker) prefetchScratch(m simd.Mat) { w.prefetch(simd.AsView(m.Columns(0, m.Stride))) }
