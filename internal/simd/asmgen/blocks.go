@@ -6,9 +6,10 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// NEON's int8 matrix instruction multiplies eight inputs of two rows by eight weights of two columns, into a
-// block of 2×2 sums. The parts of mulCodes here use it. They keep the blocks of a pair of rows in those rows'
+// blocks is the summation with NEON's int8 matrix instruction, which multiplies eight inputs of two rows by eight
+// weights of two columns, into a block of 2×2 sums. It keeps the blocks of a pair of rows in those rows'
 // registers: the even columns in the upper row's, and the odd columns in the lower row's.
+type blocks struct{}
 
 // pairWords describes swapping the odd columns of each even row of src with the even columns of the next row,
 // into dst. Of two rows of weights, the first then has eight of each even column, and the second of each odd one.
@@ -28,11 +29,17 @@ func pairWords(a *asm) {
 	})
 }
 
-// blockShapes are the tiles of that product, whose rows come in pairs.
-var blockShapes = []shape{{rows: 6, vectors: 2}, {rows: 4, vectors: 2}, {rows: 2, vectors: 4}}
+// shapes returns tiles whose rows come in pairs.
+func (blocks) shapes(*asm, int) []shape {
+	return []shape{{rows: 6, vectors: 2}, {rows: 4, vectors: 2}, {rows: 2, vectors: 4}}
+}
 
-// startBlocks sets each sum to the correction of its row.
-func (t codeTile) startBlocks() {
+func (b blocks) open(t codeTile) (addRound func()) {
+	decode := t.a.decoder(t.bits, t.a.arg("w_table"))
+	return func() { b.addRound(t, decode) }
+}
+
+func (blocks) start(t codeTile) {
 	a := t.a
 	defer a.scope()()
 	both, lower := a.vec(), a.vec()
@@ -46,8 +53,7 @@ func (t codeTile) startBlocks() {
 	}
 }
 
-// sumBlocks adds the products of one round to the blocks.
-func (t codeTile) sumBlocks(decode decoder) {
+func (blocks) addRound(t codeTile, decode decoder) {
 	a := t.a
 	// A pair of rows has a register for each half of the round, with eight inputs of both.
 	x := a.grid(t.rows/2, 2)
@@ -69,8 +75,8 @@ func (t codeTile) sumBlocks(decode decoder) {
 	}
 }
 
-// rowsOfBlocks puts the sums in rows, and returns the registers that they are then in. It takes one more.
-func (t codeTile) rowsOfBlocks() [][]vec {
+// finish puts the sums in rows.
+func (blocks) finish(t codeTile) [][]vec {
 	a := t.a
 	spare := a.vec()
 	var rows [][]vec
@@ -86,3 +92,5 @@ func (t codeTile) rowsOfBlocks() [][]vec {
 	}
 	return rows
 }
+
+func (blocks) loadOffsets(t codeTile, scales vec, at address) { t.a.load(scales, at, f32, whole) }

@@ -1,39 +1,32 @@
 package main
 
-import (
-	"slices"
-
-	"github.com/linattn/linattn/internal/simd/abi"
-)
+import "github.com/linattn/linattn/internal/simd/abi"
 
 // The kernels here multiply rounded inputs by a slab of quantised weights, which codes.go decodes.
 
-// A byteDot emits the core of the product: in each lane, it adds the exact dot product of four weights
-// with four inputs to a sum. It multiplies each vector of w by the word x, for one row of the sums.
-type byteDot func(sums, w []vec, x scalar)
-
-// A summation is one way to sum the products of a group.
-type summation struct {
-	newDot func(*asm) byteDot // It takes the registers for its constants.
-
-	// isShort says that each lane has two sums of 16 bits, which leave out the centre of the levels.
-	// The levels are then whole numbers in a row, so the codes need no table.
-	isShort bool
-	// holdsInputs says that the dot takes its word from a lane, and not from memory.
-	holdsInputs bool
-	// inBlocks says that there is no dot, and the sums are the blocks of blocks.go.
-	inBlocks bool
+// A summation is one way to sum the products of a group in integers.
+type summation interface {
+	// shapes returns the tiles for codes of so many bits.
+	shapes(a *asm, bits int) []shape
+	// open takes the registers for the constants, and returns the function that adds one round's products.
+	open(t codeTile) (addRound func())
+	// start sets each sum to the correction of its row.
+	start(t codeTile)
+	// finish returns the registers that hold each row's sums, in 32 bits. It may take one more.
+	finish(t codeTile) [][]vec
+	// loadOffsets loads a vector of the group's offsets into the register that holds its scales.
+	loadOffsets(t codeTile, scales vec, at address)
 }
 
 // codeKernel returns the product with codes of so many bits, in all its forms.
 func codeKernel(name string, bits int) kernel {
-	plain := summation{newDot: func(a *asm) byteDot { return a.byteDot() }}
-	short := summation{newDot: shortDot, isShort: true}
+	plain := dots{newDot: func(a *asm) byteDot { return a.byteDot() }}
+	short := shortDots{dots{newDot: shortDot}}
 	return kernel{name: name, params: codeProduct, flush: true, body: mulCodes(bits, plain), extensions: []extension{
-		{set: avx512, feature: "VNNI", body: mulCodes(bits, summation{newDot: vnniDot})},
+		{set: avx512, feature: "VNNI", body: mulCodes(bits, dots{newDot: vnniDot})},
 		{set: avx512, feature: "shortSums", body: mulCodes(bits, short)},
 		{set: avx2, feature: "shortSums", body: mulCodes(bits, short)},
-		{set: neon, feature: "DotInt8", body: mulCodes(bits, summation{newDot: sdotDot, holdsInputs: true})},
+		{set: neon, feature: "DotInt8", body: mulCodes(bits, dots{newDot: sdotDot, holdsInputs: true})},
 	}}
 }
 
@@ -48,14 +41,7 @@ func mulCodes(bits int, s summation) func(*asm) {
 		xRoundBytes: (abi.RoundWords + abi.GroupHeadWords) * floatSize,
 	}
 	return func(a *asm) {
-		shapes := a.int8Shapes
-		switch {
-		case s.inBlocks:
-			shapes = blockShapes
-		case bits < 8 && shapes[0].rows > 4:
-			shapes = shapes[1:] // Many rows go faster if the codes are expanded first.
-		}
-		a.eachWeightTile(shapes, layout, func(w weightTile) {
+		a.eachWeightTile(s.shapes(a, bits), layout, func(w weightTile) {
 			t := newCodeTile(w, s, bits)
 			t.eachVectorOf("addend", func(i, v int, at address) { a.load(t.totals[i][v], at, f32, whole) })
 			t.spillTotals()
@@ -68,7 +54,7 @@ func mulCodes(bits int, s summation) func(*asm) {
 // A codeTile is a weightTile of that product, with its registers.
 type codeTile struct {
 	weightTile
-	summation
+	summation    summation
 	bits         int
 	totals, sums [][]vec
 	weights      []vec
@@ -119,32 +105,21 @@ func (t codeTile) spillTotals() {
 func (t codeTile) sumGroups() {
 	a := t.a
 	defer a.scope()()
-	var dot byteDot
-	if !t.inBlocks {
-		dot = t.newDot(a)
-	}
-	decode := t.newDecoder()
+	addRound := t.summation.open(t)
 	t.heads = a.fixedCursor(a.copyOf(t.x.bases[0]), t.xStride)
 	t.heads.right(abi.SlabWords)
 	t.scales = a.fixedCursor(a.arg("scales_p"), abi.PanelCols)
 	a.lea(t.scales.bases[0], indexed(t.scales.bases[0], t.col, floatSize))
 
 	a.countDown(a.arg("scales_Rows"), 1, func() {
-		t.startSums()
+		t.summation.start(t)
 		release := a.scope()
 		a.countDown(a.arg("w_groupWords"), abi.RoundWords, func() {
-			if t.inBlocks {
-				t.sumBlocks(decode)
-			} else {
-				t.sumRound(decode, dot)
-			}
+			addRound()
 			t.x.right(abi.RoundWords)
 			a.addConst(t.w, codeRows(t.bits)*panelRowBytes)
 		})
 		release()
-		if t.isShort {
-			a.x86().addHalves(slices.Concat(t.sums...))
-		}
 		t.addScaledSums()
 		t.addOffsets()
 		t.spillTotals()
@@ -153,55 +128,12 @@ func (t codeTile) sumGroups() {
 	})
 }
 
-func (t codeTile) newDecoder() decoder {
-	table := t.a.arg("w_table")
-	if t.bits == 4 && t.isShort {
-		return t.a.fourBitDecoder(table)
-	}
-	return t.a.decoder(t.bits, table)
-}
-
-// startSums sets each sum to the correction of its row.
-func (t codeTile) startSums() {
-	if t.inBlocks {
-		t.startBlocks()
-		return
-	}
-	for i, sums := range t.sums {
-		t.a.broadcast(sums[0], t.heads.element(i, abi.GroupCorrection))
-		for _, sum := range sums[1:] {
-			t.a.move(sum, sums[0])
-		}
-	}
-}
-
-// sumRound adds the products of one round to the sums.
-func (t codeTile) sumRound(decode decoder, dot byteDot) {
-	x := make(patch, t.rows)
-	for i := range x {
-		if t.holdsInputs {
-			x[i] = t.a.scalars(t.x.element(i, 0), abi.RoundWords)
-		} else {
-			x[i] = scalarsInMemory(t.x.element(i, 0), abi.RoundWords)
-		}
-	}
-	for k := range abi.RoundWords {
-		t.prefetchBefore(k, abi.RoundWords)
-		decode(t.weights, k, t.weightsAt(0))
-		for i := range t.sums {
-			dot(t.sums[i], t.weights, x[i][k])
-		}
-	}
-}
-
 // addScaledSums adds each sum, times the scales of its row and of its column, to its total.
 // It leaves the columns' scales in the registers of the weights.
 func (t codeTile) addScaledSums() {
 	a := t.a
 	defer a.scope()()
-	if t.inBlocks {
-		t.sums = t.rowsOfBlocks()
-	}
+	t.sums = t.summation.finish(t)
 	a.loadVectors(t.weights, t.scales.at(0, 0), f32, whole)
 	var panel gpr
 	if t.spills {
@@ -237,13 +169,7 @@ func (t codeTile) addOffsets() {
 	for v, weights := range t.weights {
 		at := t.scales.at(0, v)
 		at.index, at.scale = offsets, 1
-		if t.isShort {
-			release := a.scope()
-			a.x86().scaleAndAdd(weights, a.splatArg("centre"), at)
-			release()
-		} else {
-			a.load(weights, at, f32, whole)
-		}
+		t.summation.loadOffsets(t, weights, at)
 	}
 	spare := a.vec()
 	for i := range t.totals {

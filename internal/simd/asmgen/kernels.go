@@ -61,7 +61,7 @@ var kernels = []kernel{
 	codeKernel("mulCodes6", 6),
 	codeKernel("mulCodes8", 8),
 	{name: "mulBlocks", params: codeProduct, flush: true, extensions: []extension{
-		{set: neon, feature: "MatrixInt8", body: mulCodes(8, summation{inBlocks: true})},
+		{set: neon, feature: "MatrixInt8", body: mulCodes(8, blocks{})},
 	}},
 
 	// Rounding the factors of those, and widening their codes.
