@@ -64,10 +64,10 @@ func BenchmarkLargeScores(b *testing.B) {
 // BenchmarkCachedStep is one step on 256 MiB of pages with two key heads, on all cores, over the
 // time that the same cores take only to read those pages.
 func BenchmarkCachedStep(b *testing.B) {
-	for _, isHalved := range []bool{false, true} {
+	for _, isFloat16 := range []bool{false, true} {
 		for _, c := range []struct{ width, readers int }{{64, 4}, {128, 1}, {128, 8}, {256, 4}, {256, 8}} {
-			b.Run(fmt.Sprintf("halved=%t/width=%d/readers=%d", isHalved, c.width, c.readers), func(b *testing.B) {
-				layout := attention.Layout{Heads: 2, KeyWidth: c.width, ValueWidth: c.width, IsHalved: isHalved}
+			b.Run(fmt.Sprintf("float16=%t/width=%d/readers=%d", isFloat16, c.width, c.readers), func(b *testing.B) {
+				layout := attention.Layout{Heads: 2, KeyWidth: c.width, ValueWidth: c.width, IsFloat16: isFloat16}
 				compareCachedStepWithReading(b, layout, c.readers)
 			})
 		}

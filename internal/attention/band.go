@@ -20,7 +20,7 @@ const fewQueries = 32
 func (w *worker) loadBand(first int, keys, values vectors, queries int) band {
 	b := band{first: first}
 	isFew := queries <= fewQueries
-	if isFew && keys.norms != nil && keys.isUnscaledHalves() {
+	if isFew && keys.isTransposed() && keys.isUnscaledHalves() {
 		b.keyHalves = keys
 	} else {
 		b.keys = w.scaledRows(&w.keyBuffer, keys, queries)
@@ -44,14 +44,19 @@ func (w *worker) scaledRows(buffer *simd.Buffer, v vectors, queries int) simd.Ma
 	if m, ok := v.Readable(0, v.Rows); ok && queries <= fewQueries {
 		return m
 	}
+	return w.widen(buffer, v)
+}
+
+// widen returns a copy of keys or values in float32.
+func (w *worker) widen(buffer *simd.Buffer, v vectors) simd.Mat {
 	// With room for a whole band, the buffers do not grow with each of a sequence's first tokens.
 	m := buffer.Mat(bandKeys, v.Cols).Top(v.Rows)
-	if v.norms == nil {
-		v.Load(w.Kernels, m, 0)
-	} else {
+	if v.isTransposed() {
 		stored, columns := v.asStored(), w.spare.Mat(v.Cols, bandKeys).Columns(0, v.Rows)
 		stored.Load(w.Kernels, columns, 0)
 		w.Kernels.Transpose(m, columns)
+	} else {
+		v.Load(w.Kernels, m, 0)
 	}
 	v.scale(w.Kernels, m)
 	return m
@@ -60,7 +65,7 @@ func (w *worker) scaledRows(buffer *simd.Buffer, v vectors, queries int) simd.Ma
 // wideKeys returns a band's keys in float32.
 func (w *worker) wideKeys(b *band) simd.Mat {
 	if b.keys.Rows == 0 {
-		b.keys = w.scaledRows(&w.keyBuffer, b.keyHalves, fewQueries)
+		b.keys = w.widen(&w.keyBuffer, b.keyHalves)
 	}
 	return b.keys
 }

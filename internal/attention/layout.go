@@ -9,17 +9,19 @@ import (
 // PageTokens is the number of tokens whose keys and values one page holds.
 const PageTokens = bandKeys
 
-// A Layout says where the keys and values of one layer lie in a page. From Start on, each head
-// has its keys and then its values, both with a row for each token.
+// A Layout says where the keys and values of one layer lie in a page. From Start on, each head has
+// these, one after another:
+//
+//	float32: keys [token][width], values [token][width]
+//	float16: keys [width][token], their scales and norms [token], values [token][width], their scales [token]
 type Layout struct {
 	Heads                int // of the keys, and of the values
 	KeyWidth, ValueWidth int
 	Start                int // in floats, so that layers can share a page
 
-	// IsHalved stores both in float16, and after each a scale for every token, so that none overflows or
-	// vanishes. A step spends its time on these, so the keys are kept as it needs them: with a column
-	// for each token, and followed by their norms.
-	IsHalved bool
+	// IsFloat16 halves the page. The scales bring each token's row into float16's range. A step spends
+	// its time on the keys, so those are kept as it needs them.
+	IsFloat16 bool
 }
 
 // Floats returns how much of a page the layer takes.
@@ -27,7 +29,7 @@ func (l Layout) Floats() int { return l.Heads * l.headFloats() }
 
 func (l Layout) headFloats() int {
 	elements := PageTokens * (l.KeyWidth + l.ValueWidth)
-	if !l.IsHalved {
+	if !l.IsFloat16 {
 		return elements
 	}
 	const scalesAndNorms = 3 * PageTokens
@@ -45,7 +47,7 @@ func (l Layout) head(page []float32, head int) (keys, values vectors) {
 	viewOf := func(format simd.Format, floats []float32, width, down, across int) simd.View {
 		return simd.ViewOf(unsafe.Pointer(&floats[0]), format, PageTokens, width, down, across)
 	}
-	if !l.IsHalved {
+	if !l.IsFloat16 {
 		keys.View = viewOf(simd.Float32, take(PageTokens*l.KeyWidth), l.KeyWidth, l.KeyWidth, 1)
 		values.View = viewOf(simd.Float32, take(PageTokens*l.ValueWidth), l.ValueWidth, l.ValueWidth, 1)
 		return keys, values

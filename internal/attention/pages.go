@@ -40,7 +40,9 @@ type Pager struct {
 }
 
 // Attend overwrites the requests' rows of O, and checks nothing. The bits of a row are those that
-// package softmax gives. Zero kernels are the fastest, and zero workers are as many as gain.
+// package softmax gives, and do not depend on the other rows. With float16 pages, a score on the very
+// edge of being computed again may fall on the other side. Zero kernels are the fastest, and zero
+// workers are as many as gain.
 func (p *Pager) Attend(b Batch, kernels simd.Set, workers int) {
 	p.batch = b
 	s := shape{

@@ -106,11 +106,11 @@ func TestWarmPagerAllocatesNothing(t *testing.T) {
 
 // A step reads float16 where it lies, and a prefill widens it first. Both must give the bits of
 // package softmax on what the pages hold.
-func TestHalvedPagesGiveTheBitsOfOnePrefill(t *testing.T) {
+func TestFloat16PagesGiveTheBitsOfOnePrefill(t *testing.T) {
 	const tokens, scale = 150, 0.5 // Some scores are then large enough to be computed again.
 	testkit.EachSet(t, func(t *testing.T, set simd.Set) {
 		for _, readers := range []int{1, 3, 4, 7} {
-			layout := attention.Layout{Heads: 2, KeyWidth: 150, ValueWidth: 77, IsHalved: true}
+			layout := attention.Layout{Heads: 2, KeyWidth: 150, ValueWidth: 77, IsFloat16: true}
 			r := rand.New(rand.NewPCG(1, 2))
 			in := rule.Args[float32, float32]{
 				Rule:  rules.Softmax,
@@ -127,9 +127,12 @@ func TestHalvedPagesGiveTheBitsOfOnePrefill(t *testing.T) {
 
 			pages := make([][]float32, work.CeilDiv(tokens, attention.PageTokens))
 			for i := range pages {
-				pages[i] = make([]float32, layout.Floats())
+				pages[i] = slices.Repeat([]float32{nan}, layout.Floats())
 			}
-			layout.Write(set, pages, 0, keys, values)
+			for _, part := range [][2]int{{0, 20}, {20, 21}, {21, tokens}} {
+				start, end := part[0], part[1]
+				layout.Write(set, pages, start, tokenRows(in.K, start, end), tokenRows(in.V, start, end))
+			}
 			layout.Read(set, pages, 0, keys, values)
 			want, err := rule.Forward(in, rule.Options{Kernels: set})
 			require.NoError(t, err)
@@ -153,9 +156,32 @@ func TestHalvedPagesGiveTheBitsOfOnePrefill(t *testing.T) {
 	})
 }
 
-func TestHalvedPagesHoldAnyMagnitude(t *testing.T) {
+func TestStepsOnAFloat16PageAllocateNothing(t *testing.T) {
+	const width = 16
+	layout := attention.Layout{Heads: 1, KeyWidth: width, ValueWidth: width, IsFloat16: true}
+	pages := [][]float32{make([]float32, layout.Floats())}
+	row := simd.RowOf(slices.Repeat([]float32{0.5}, width))
+	batch := attention.Batch{Layout: layout, Q: row, O: simd.RowOf(make([]float32, width)), Scale: 1}
+	batch.Requests = []attention.Request{{Pages: pages, Tokens: 1}}
+	var pager attention.Pager
+	step := func() {
+		layout.Write(simd.Fastest(), pages, batch.Requests[0].Length, row, row)
+		batch.Requests[0].Length++
+		pager.Attend(batch, 0, 1)
+	}
+	// The first run is not counted, and only the second takes the page to its end.
+	runs := []int{1, attention.PageTokens - 1}
+	require.Zero(t, testing.AllocsPerRun(1, func() {
+		for range runs[0] {
+			step()
+		}
+		runs = runs[1:]
+	}))
+}
+
+func TestFloat16PagesHoldAnyMagnitude(t *testing.T) {
 	const width = 5
-	layout := attention.Layout{Heads: 1, KeyWidth: width, ValueWidth: width, IsHalved: true}
+	layout := attention.Layout{Heads: 1, KeyWidth: width, ValueWidth: width, IsFloat16: true}
 	sizes := []float32{1, 0, 65530, 32767.9, 1e30, 0x1p-8 - 0x1p-22, 1e-25}
 	values := new(simd.Buffer).Mat(len(sizes), width)
 	for i, size := range sizes {

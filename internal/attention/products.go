@@ -17,7 +17,7 @@ func (w *worker) score(dst simd.Mat, p *panel, b *band) {
 	}
 	// These are the same sums, with a key in each lane, since a few queries would not fill a vector.
 	keys := b.keyHalves.asStored().Columns(0, dst.Rows)
-	padded := dst.Columns(0, dst.Stride) // Whole vectors are faster to transpose.
+	padded := dst.Columns(0, dst.Stride) // The kernel transposes only whole vectors, of up to 16 lanes.
 	byQuery := w.spare.Mat(padded.Cols, bandKeys).Columns(0, dst.Rows)
 	w.Kernels.Fill(byQuery, 0)
 	for c := 0; c < keys.Rows; c += terms {

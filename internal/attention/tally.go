@@ -53,7 +53,7 @@ func (w *worker) gather(t *tally, p *panel, b *band) {
 func (w *worker) gatherWeights(t *tally, decays []float32, p *panel, b *band) simd.Mat {
 	var sums perQuery
 	before := t.top
-	weights := dense(&w.weightBuffer, p.visibleToAny(b.first), p.size)
+	weights := dense(&w.weightBuffer, bandKeys, p.size).Top(p.visibleToAny(b.first))
 	w.weigh(weights, &sums, &t.top, p, b)
 
 	start := p.firstToSee(b.first)

@@ -10,7 +10,7 @@ import (
 type vectors struct {
 	simd.View
 	scales []float32 // Each multiplies its row, which is then in 16 bits. It may be nil.
-	norms  []float32 // Those of the scaled rows, or nil. If it is not, the rows lie as columns in memory.
+	norms  []float32 // Those of the scaled rows, or nil.
 }
 
 func (v vectors) rowRange(first, n int) vectors {
@@ -24,9 +24,12 @@ func (v vectors) rowRange(first, n int) vectors {
 	return v
 }
 
-// asStored returns the view whose rows are contiguous, if either is.
+// isTransposed reports whether v is the keys of a float16 page, which has a column for each token.
+func (v vectors) isTransposed() bool { return v.norms != nil }
+
+// asStored returns the view with the rows that its memory has.
 func (v vectors) asStored() simd.View {
-	if v.norms != nil {
+	if v.isTransposed() {
 		return v.Transposed()
 	}
 	return v.View
@@ -51,7 +54,7 @@ func (v vectors) store(kernels simd.Set, src simd.Mat) {
 	for i := range v.scales {
 		v.scales[i] = scaleFor(src.Row(i))
 		row := src.RowRange(i, 1)
-		if v.norms == nil {
+		if !v.isTransposed() {
 			v.StoreScaled(kernels, i, row, 1/v.scales[i])
 			continue
 		}

@@ -28,7 +28,8 @@ const (
 )
 
 // weigh raises each query's top to its largest score in a band. It sets the weights to
-// exp(score - top), or 0 for a hidden key, and sums to the sum of each query's weights.
+// exp(score - top), or 0 for a hidden key, and sums to the sum of each query's weights. The elements
+// of sums past the panel's size are left unspecified.
 func (w *worker) weigh(weights simd.Mat, sums *perQuery, top *tops, p *panel, b *band) {
 	w.score(weights, p, b)
 	mask(weights, p, b.first, minusInf)

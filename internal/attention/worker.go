@@ -76,7 +76,11 @@ func (w *worker) prefetch(view simd.View) {
 
 // prefetchVectors is prefetch for keys or values, and what is stored beside them.
 func (w *worker) prefetchVectors(v vectors) {
-	w.prefetch(v.asStored())
+	stored := v.asStored()
+	if v.isTransposed() {
+		stored = stored.Columns(0, PageTokens) // Whole rows make one run of memory.
+	}
+	w.prefetch(stored)
 	for _, beside := range [...][]float32{v.scales, v.norms} {
 		row := simd.AsView(simd.RowOf(beside))
 		w.Prefetch(row.Footprint(), 0, 1)

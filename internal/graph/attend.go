@@ -25,7 +25,7 @@ func (l Loader) Cache(heads, keyWidth, valueWidth int, scale float64) *Cache {
 		operator: Operator{Rule: softmaxRule, Heads: heads, KeyWidth: keyWidth, ValueWidth: valueWidth, Scale: scale},
 		layout:   attention.Layout{Heads: heads, KeyWidth: keyWidth, ValueWidth: valueWidth, Start: slot.PageFloats()},
 	}
-	c.layout.IsHalved = l.options.Precision != neural.Float32
+	c.layout.IsFloat16 = l.options.Precision != neural.Float32
 	slot.Caches = append(slot.Caches, c.layout)
 	l.summary.NeedsEveryToken = true
 	l.inventory.HasPositions = true

@@ -3,7 +3,7 @@ package simd
 import "unsafe"
 
 // A View is a matrix in a caller's memory, in any format and with any strides.
-// Arithmetic never runs on it: rows are loaded into a [Mat] and stored from one.
+// Most kernels cannot read it, so its rows are loaded into a [Mat] and stored from one.
 // The zero View is absent, and loads as zeros.
 type View struct {
 	p            unsafe.Pointer

@@ -29,6 +29,7 @@ var codings = []simd.Coding{
 	{Bits: 6, Lowest: -16, Highest: 15, GroupInputs: 32, Format: simd.Float16},
 	{Bits: 6, Highest: 31, GroupInputs: 32, Format: simd.Float16, HasOffsets: true},
 	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 64, Format: simd.BFloat16},
+	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 32, Format: simd.Float16}, // just too wide for short sums
 	{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 16, Format: simd.Float16, IsNested: true},
 	{Bits: 6, Highest: 31, GroupInputs: 32, Format: simd.Float16, HasOffsets: true, IsNested: true},
 	{Bits: 8, GroupInputs: 32, Format: simd.Float16},

@@ -61,7 +61,7 @@ func (e *integerEncoding) tryShortSums() {
 	}
 	farthest := max(centre-lowest, highest-centre)
 	largestSum := farthest * abi.Int8Max * e.GroupInputs / 2 // Each half of a word takes half of the inputs.
-	if largestSum > math.MaxInt16 {
+	if largestSum > math.MaxInt16 {                          // Q5_K and Q6_K just fit, with 32,512.
 		return
 	}
 	e.features |= shortSums

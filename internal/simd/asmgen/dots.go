@@ -80,7 +80,7 @@ func (shortDots) finish(t codeTile) [][]vec {
 	return t.sums
 }
 
-// loadOffsets adds the centre's share to them.
+// loadOffsets adds the centre times the scale to each offset, since the sums left the centre out.
 func (shortDots) loadOffsets(t codeTile, scales vec, at address) {
 	defer t.a.scope()()
 	t.a.x86().scaleAndAdd(scales, t.a.splatArg("centre"), at)

@@ -51,15 +51,15 @@ func init() {
 			right: "if scale != 1 {\n\t\t\treturn false",
 			wrong: "if scale == 0 {\n\t\t\treturn false",
 			pkg:   "internal/attention",
-			test:  "TestHalvedPagesGiveTheBitsOfOnePrefill",
+			test:  "TestFloat16PagesGiveTheBitsOfOnePrefill",
 		},
 		{
-			name:  "large scores in a halved page not noticed",
+			name:  "large scores in a float16 page not noticed",
 			file:  "internal/attention/vectors.go",
 			right: "return math.Sqrt(sum)",
 			wrong: "return 0 * math.Sqrt(sum)",
 			pkg:   "internal/attention",
-			test:  "TestHalvedPagesGiveTheBitsOfOnePrefill",
+			test:  "TestFloat16PagesGiveTheBitsOfOnePrefill",
 		},
 		{
 			name:  "keys decayed by their own gate",
