@@ -15,7 +15,7 @@ const (
 
 // RoundLines returns the most cache lines that a round of a matrix product prefetches.
 // Wider vectors get through more memory in a round.
-func RoundLines(lanes int) int { return min(lanes/4, 3) }
+func RoundLines(lanes int) int { return max(3*lanes/16, 1) }
 
 // These are the positions in the table of constants for exp(x) = 2ⁿ·(1 + r + r²·series(r)),
 // where r = x - n·ln 2, and for the logarithm in softplus.
