@@ -144,7 +144,7 @@ func (j *job) workerCount() int {
 // much as the arithmetic on one head's row of it. So more is better, until their rows fill a
 // page or their states fill the L2 cache.
 func (j *job) headsPerTask() int {
-	const floatsInL2, floatsInPage = 128 << 10, 1 << 10
+	const floatsInL2, floatsInPage = 80 << 10, 1 << 10
 	floats := j.rows * j.cols
 	if j.chunk > TileSize {
 		floats += j.chunk * (j.rows + j.cols) // each head keeps its chunk's keys and values
