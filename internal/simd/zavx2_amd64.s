@@ -1952,6 +1952,7 @@ l11:
 	VFMADD231PS Y14, Y13, Y11
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l6:
 	CMPQ R11, $4
 	JLT l13
 l12:
@@ -2060,7 +2061,6 @@ l15:
 	CMPQ R11, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R11, $1
 	JLT l17
 l16:
@@ -3786,6 +3786,7 @@ l11:
 	VFMADD231PS Y14, Y13, Y11
 	LEAQ (R8)(R9*2), R8
 	LEAQ 16(DI), DI
+l6:
 	CMPQ R10, $4
 	JLT l13
 l12:
@@ -3893,7 +3894,6 @@ l15:
 	CMPQ R10, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R10, $1
 	JLT l17
 l16:
@@ -5556,6 +5556,7 @@ l11:
 	VFMADD231PS Y14, Y13, Y11
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l6:
 	CMPQ R11, $4
 	JLT l13
 l12:
@@ -5664,7 +5665,6 @@ l15:
 	CMPQ R11, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R11, $1
 	JLT l17
 l16:

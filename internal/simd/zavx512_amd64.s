@@ -2797,6 +2797,7 @@ l11:
 	VFMADD231PS Z28, Z27, Z23
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l6:
 	CMPQ R11, $4
 	JLT l13
 l12:
@@ -2963,7 +2964,6 @@ l15:
 	CMPQ R11, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R11, $1
 	JLT l17
 l16:
@@ -3501,6 +3501,7 @@ l27:
 	VFMADD231PS Z20, Z19, Z15
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l22:
 	CMPQ R11, $4
 	JLT l29
 l28:
@@ -3627,7 +3628,6 @@ l31:
 	CMPQ R11, $4
 	JGE l28
 l29:
-l22:
 	CMPQ R11, $1
 	JLT l33
 l32:
@@ -4379,6 +4379,7 @@ l61:
 	VFMADD231PS Z18, Z17, Z15
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l56:
 	CMPQ R11, $4
 	JLT l63
 l62:
@@ -4497,7 +4498,6 @@ l65:
 	CMPQ R11, $4
 	JGE l62
 l63:
-l56:
 	CMPQ R11, $1
 	JLT l67
 l66:
@@ -6011,6 +6011,7 @@ l11:
 	VFMADD231PS.BCST 1932(DI), Z16, Z15
 	LEAQ (R8)(R9*2), R8
 	LEAQ 16(DI), DI
+l6:
 	CMPQ R10, $4
 	JLT l13
 l12:
@@ -6108,7 +6109,6 @@ l15:
 	CMPQ R10, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R10, $1
 	JLT l17
 l16:
@@ -7575,6 +7575,7 @@ l11:
 	VFMADD231PS Z18, Z17, Z15
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l6:
 	CMPQ R11, $4
 	JLT l13
 l12:
@@ -7693,7 +7694,6 @@ l15:
 	CMPQ R11, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R11, $1
 	JLT l17
 l16:
@@ -9260,6 +9260,7 @@ l11:
 	VFMADD231PS Z20, Z19, Z15
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l6:
 	CMPQ R11, $4
 	JLT l13
 l12:
@@ -9386,7 +9387,6 @@ l15:
 	CMPQ R11, $4
 	JGE l12
 l13:
-l6:
 	CMPQ R11, $1
 	JLT l17
 l16:
@@ -9802,6 +9802,7 @@ l27:
 	VFMADD231PS Z16, Z15, Z11
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
+l22:
 	CMPQ R11, $4
 	JLT l29
 l28:
@@ -9908,7 +9909,6 @@ l31:
 	CMPQ R11, $4
 	JGE l28
 l29:
-l22:
 	CMPQ R11, $1
 	JLT l33
 l32:

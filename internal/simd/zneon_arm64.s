@@ -2321,6 +2321,7 @@ l11:
 	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
+l6:
 	CMP $4, R8
 	BLT l13
 l12:
@@ -2464,7 +2465,6 @@ l15:
 	CMP $4, R8
 	BGE l12
 l13:
-l6:
 	CMP $1, R8
 	BLT l17
 l16:
@@ -3017,6 +3017,7 @@ l27:
 	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
+l22:
 	CMP $4, R8
 	BLT l29
 l28:
@@ -3122,7 +3123,6 @@ l31:
 	CMP $4, R8
 	BGE l28
 l29:
-l22:
 	CMP $1, R8
 	BLT l33
 l32:
@@ -4794,6 +4794,7 @@ l11:
 	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
+l6:
 	CMP $4, R7
 	BLT l13
 l12:
@@ -4896,7 +4897,6 @@ l15:
 	CMP $4, R7
 	BGE l12
 l13:
-l6:
 	CMP $1, R7
 	BLT l17
 l16:
@@ -6387,6 +6387,7 @@ l11:
 	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
+l6:
 	CMP $4, R8
 	BLT l13
 l12:
@@ -6530,7 +6531,6 @@ l15:
 	CMP $4, R8
 	BGE l12
 l13:
-l6:
 	CMP $1, R8
 	BLT l17
 l16:
@@ -7093,6 +7093,7 @@ l27:
 	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
+l22:
 	CMP $4, R8
 	BLT l29
 l28:
@@ -7198,7 +7199,6 @@ l31:
 	CMP $4, R8
 	BGE l28
 l29:
-l22:
 	CMP $1, R8
 	BLT l33
 l32:
@@ -8944,6 +8944,7 @@ l11:
 	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
+l6:
 	CMP $4, R8
 	BLT l13
 l12:
@@ -9071,7 +9072,6 @@ l15:
 	CMP $4, R8
 	BGE l12
 l13:
-l6:
 	CMP $1, R8
 	BLT l17
 l16:
@@ -9553,6 +9553,7 @@ l27:
 	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
+l22:
 	CMP $4, R8
 	BLT l29
 l28:
@@ -9670,7 +9671,6 @@ l31:
 	CMP $4, R8
 	BGE l28
 l29:
-l22:
 	CMP $1, R8
 	BLT l33
 l32:
