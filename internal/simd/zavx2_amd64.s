@@ -1848,15 +1848,15 @@ l4:
 	MOVQ b_Stride+88(FP), R10
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
-	CMPQ R11, $8
-	JLT l7
-	LEAQ -8(R11), R11
+	CMPQ R11, $4
+	JLT l6
+	LEAQ -4(R11), R11
 	CMPQ BX, CX
-	JLT l10
+	JLT l12
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l11
+	JEQ l13
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -1864,10 +1864,10 @@ l4:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l10:
+l12:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l11:
+l13:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -1952,16 +1952,18 @@ l11:
 	VFMADD231PS Y14, Y13, Y11
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
-l6:
 	CMPQ R11, $4
-	JLT l13
-l12:
+	JLT l9
+	LEAQ -4(R11), R11
+	CMPQ R11, $4
+	JLT l15
+l14:
 	CMPQ BX, CX
-	JLT l14
+	JLT l16
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l15
+	JEQ l17
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -1969,10 +1971,10 @@ l12:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l14:
+l16:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l15:
+l17:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -2059,11 +2061,12 @@ l15:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l12
-l13:
+	JGE l14
+l15:
+l9:
 	CMPQ R11, $1
-	JLT l17
-l16:
+	JLT l19
+l18:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -2088,17 +2091,62 @@ l16:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l16
-l17:
-	MOVQ b_Rows+72(FP), R11
-	CMPQ R11, $8
-	JLT l8
+	JGE l18
+l19:
+	MOVQ b_Rows+72(FP), AX
+	CMPQ AX, $8
+	JLT l10
+	JMP l8
+l6:
+	CMPQ R11, $0
+	JEQ l7
+	LEAQ -1(R11), R11
+	VMOVUPS (R9), Y12
+	VMOVUPS 32(R9), Y13
+	VBROADCASTSS (DI), Y14
+	VMULPS Y12, Y14, Y0
+	VMULPS Y13, Y14, Y1
+	VBROADCASTSS 4(DI), Y14
+	VMULPS Y12, Y14, Y2
+	VMULPS Y13, Y14, Y3
+	VBROADCASTSS 8(DI), Y14
+	VMULPS Y12, Y14, Y4
+	VMULPS Y13, Y14, Y5
+	VBROADCASTSS 12(DI), Y14
+	VMULPS Y12, Y14, Y6
+	VMULPS Y13, Y14, Y7
+	VBROADCASTSS 16(DI), Y14
+	VMULPS Y12, Y14, Y8
+	VMULPS Y13, Y14, Y9
+	VBROADCASTSS 20(DI), Y14
+	VMULPS Y12, Y14, Y10
+	VMULPS Y13, Y14, Y11
+	LEAQ (R9)(R10*1), R9
+	LEAQ (DI)(R8*1), DI
+	JMP l9
+l7:
+	MOVL $0x80000000, AX
+	VMOVD AX, X0
+	VPBROADCASTD X0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	JMP l9
+l8:
 	CMPQ BX, CX
-	JLT l18
+	JLT l20
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l19
+	JEQ l21
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -2106,10 +2154,10 @@ l17:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l18:
+l20:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l19:
+l21:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -2252,24 +2300,8 @@ l19:
 	VMOVUPS Y10, (R10)
 	VMOVUPS Y11, 32(R10)
 	LEAQ (R10)(R11*1), R10
-	JMP l9
-l7:
-	MOVL $0x80000000, AX
-	VMOVD AX, X0
-	VPBROADCASTD X0, Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	JMP l6
-l8:
+	JMP l11
+l10:
 	MOVQ c_p+0(FP), R9
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -2325,7 +2357,7 @@ l8:
 	VMOVUPS Y10, (R9)
 	VMOVUPS Y11, 32(R9)
 	LEAQ (R9)(R10*1), R9
-l9:
+l11:
 	LEAQ 6(SI), SI
 	LEAQ 6(SI), AX
 	CMPQ AX, c_Rows+8(FP)
@@ -2333,8 +2365,8 @@ l9:
 l5:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l21
-l20:
+	JGT l23
+l22:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -2355,14 +2387,14 @@ l20:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l23
-l22:
+	JLT l25
+l24:
 	CMPQ BX, CX
-	JLT l24
+	JLT l26
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l25
+	JEQ l27
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -2370,10 +2402,10 @@ l22:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l24:
+l26:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l25:
+l27:
 	VMOVUPS (R9), Y8
 	VMOVUPS 32(R9), Y9
 	VBROADCASTSS (DI), Y10
@@ -2436,11 +2468,11 @@ l25:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l22
-l23:
+	JGE l24
+l25:
 	CMPQ R11, $1
-	JLT l27
-l26:
+	JLT l29
+l28:
 	VMOVUPS (R9), Y8
 	VMOVUPS 32(R9), Y9
 	VBROADCASTSS (DI), Y10
@@ -2459,8 +2491,8 @@ l26:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l26
-l27:
+	JGE l28
+l29:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -2505,12 +2537,12 @@ l27:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l20
-l21:
+	JLE l22
+l23:
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l29
-l28:
+	JGT l31
+l30:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -2527,14 +2559,14 @@ l28:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l31
-l30:
+	JLT l33
+l32:
 	CMPQ BX, CX
-	JLT l32
+	JLT l34
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l33
+	JEQ l35
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -2542,10 +2574,10 @@ l30:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l32:
+l34:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l33:
+l35:
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
 	VBROADCASTSS (DI), Y6
@@ -2584,11 +2616,11 @@ l33:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l30
-l31:
+	JGE l32
+l33:
 	CMPQ R11, $1
-	JLT l35
-l34:
+	JLT l37
+l36:
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
 	VBROADCASTSS (DI), Y6
@@ -2601,8 +2633,8 @@ l34:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l34
-l35:
+	JGE l36
+l37:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -2633,12 +2665,12 @@ l35:
 	LEAQ 2(SI), SI
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l28
-l29:
+	JLE l30
+l31:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l37
-l36:
+	JGT l39
+l38:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -2653,14 +2685,14 @@ l36:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l39
-l38:
+	JLT l41
+l40:
 	CMPQ BX, CX
-	JLT l40
+	JLT l42
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l41
+	JEQ l43
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -2668,10 +2700,10 @@ l38:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l40:
+l42:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l41:
+l43:
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
 	VBROADCASTSS (DI), Y4
@@ -2698,11 +2730,11 @@ l41:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l38
-l39:
+	JGE l40
+l41:
 	CMPQ R11, $1
-	JLT l43
-l42:
+	JLT l45
+l44:
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
 	VBROADCASTSS (DI), Y4
@@ -2712,8 +2744,8 @@ l42:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l42
-l43:
+	JGE l44
+l45:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -2737,8 +2769,8 @@ l43:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l36
-l37:
+	JLE l38
+l39:
 	LEAQ 16(DX), DX
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -2748,13 +2780,13 @@ l3:
 	JGE l1
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JGT l45
-l44:
+	JGT l47
+l46:
 	MOVQ $0, SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l47
-l46:
+	JGT l49
+l48:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -2775,14 +2807,14 @@ l46:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l49
-l48:
+	JLT l51
+l50:
 	CMPQ BX, CX
-	JLT l50
+	JLT l52
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l51
+	JEQ l53
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -2790,10 +2822,10 @@ l48:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l50:
+l52:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l51:
+l53:
 	VMOVUPS (R9), Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -2868,11 +2900,11 @@ l51:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l48
-l49:
+	JGE l50
+l51:
 	CMPQ R11, $1
-	JLT l53
-l52:
+	JLT l55
+l54:
 	VMOVUPS (R9), Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -2894,8 +2926,8 @@ l52:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l52
-l53:
+	JGE l54
+l55:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -2952,12 +2984,12 @@ l53:
 	LEAQ 8(SI), SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l46
-l47:
+	JLE l48
+l49:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l55
-l54:
+	JGT l57
+l56:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -2974,14 +3006,14 @@ l54:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l57
-l56:
+	JLT l59
+l58:
 	CMPQ BX, CX
-	JLT l58
+	JLT l60
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l59
+	JEQ l61
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -2989,10 +3021,10 @@ l56:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l58:
+l60:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l59:
+l61:
 	VMOVUPS (R9), Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -3035,11 +3067,11 @@ l59:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l56
-l57:
+	JGE l58
+l59:
 	CMPQ R11, $1
-	JLT l61
-l60:
+	JLT l63
+l62:
 	VMOVUPS (R9), Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -3053,8 +3085,8 @@ l60:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l60
-l61:
+	JGE l62
+l63:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -3091,12 +3123,12 @@ l61:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l54
-l55:
+	JLE l56
+l57:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l63
-l62:
+	JGT l65
+l64:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -3110,14 +3142,14 @@ l62:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l65
-l64:
+	JLT l67
+l66:
 	CMPQ BX, CX
-	JLT l66
+	JLT l68
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l67
+	JEQ l69
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3125,10 +3157,10 @@ l64:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l66:
+l68:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l67:
+l69:
 	VMOVUPS (R9), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -3147,11 +3179,11 @@ l67:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l64
-l65:
+	JGE l66
+l67:
 	CMPQ R11, $1
-	JLT l69
-l68:
+	JLT l71
+l70:
 	VMOVUPS (R9), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -3159,8 +3191,8 @@ l68:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l68
-l69:
+	JGE l70
+l71:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -3182,20 +3214,20 @@ l69:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l62
-l63:
+	JLE l64
+l65:
 	LEAQ 8(DX), DX
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JLE l44
-l45:
+	JLE l46
+l47:
 	CMPQ DX, c_Cols+16(FP)
 	JGE l1
 	MOVQ $0, SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l71
-l70:
+	JGT l73
+l72:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -3216,14 +3248,14 @@ l70:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l73
-l72:
+	JLT l75
+l74:
 	CMPQ BX, CX
-	JLT l74
+	JLT l76
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l75
+	JEQ l77
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3231,10 +3263,10 @@ l72:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l74:
+l76:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l75:
+l77:
 	VMASKMOVPS (R9), Y15, Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -3309,11 +3341,11 @@ l75:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l72
-l73:
+	JGE l74
+l75:
 	CMPQ R11, $1
-	JLT l77
-l76:
+	JLT l79
+l78:
 	VMASKMOVPS (R9), Y15, Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -3335,8 +3367,8 @@ l76:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l76
-l77:
+	JGE l78
+l79:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -3401,12 +3433,12 @@ l77:
 	LEAQ 8(SI), SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l70
-l71:
+	JLE l72
+l73:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l79
-l78:
+	JGT l81
+l80:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -3423,14 +3455,14 @@ l78:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l81
-l80:
+	JLT l83
+l82:
 	CMPQ BX, CX
-	JLT l82
+	JLT l84
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l83
+	JEQ l85
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3438,10 +3470,10 @@ l80:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l82:
+l84:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l83:
+l85:
 	VMASKMOVPS (R9), Y15, Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -3484,11 +3516,11 @@ l83:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l80
-l81:
+	JGE l82
+l83:
 	CMPQ R11, $1
-	JLT l85
-l84:
+	JLT l87
+l86:
 	VMASKMOVPS (R9), Y15, Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -3502,8 +3534,8 @@ l84:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l84
-l85:
+	JGE l86
+l87:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -3544,12 +3576,12 @@ l85:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l78
-l79:
+	JLE l80
+l81:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l87
-l86:
+	JGT l89
+l88:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -3563,14 +3595,14 @@ l86:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l89
-l88:
+	JLT l91
+l90:
 	CMPQ BX, CX
-	JLT l90
+	JLT l92
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l91
+	JEQ l93
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3578,10 +3610,10 @@ l88:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l90:
+l92:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l91:
+l93:
 	VMASKMOVPS (R9), Y15, Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -3600,11 +3632,11 @@ l91:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l88
-l89:
+	JGE l90
+l91:
 	CMPQ R11, $1
-	JLT l93
-l92:
+	JLT l95
+l94:
 	VMASKMOVPS (R9), Y15, Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -3612,8 +3644,8 @@ l92:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l92
-l93:
+	JGE l94
+l95:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -3636,8 +3668,8 @@ l93:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l86
-l87:
+	JLE l88
+l89:
 l1:
 	MOVQ ahead+120(FP), AX
 	MOVQ BX, queue_current+span_at(AX)
@@ -3683,15 +3715,15 @@ l4:
 	MOVQ b_Stride+88(FP), R9
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
-	CMPQ R10, $8
-	JLT l7
-	LEAQ -8(R10), R10
+	CMPQ R10, $4
+	JLT l6
+	LEAQ -4(R10), R10
 	CMPQ BX, CX
-	JLT l10
+	JLT l12
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l11
+	JEQ l13
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3699,10 +3731,10 @@ l4:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l10:
+l12:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l11:
+l13:
 	VMOVUPS (R8), Y12
 	VMOVUPS 32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -3786,16 +3818,18 @@ l11:
 	VFMADD231PS Y14, Y13, Y11
 	LEAQ (R8)(R9*2), R8
 	LEAQ 16(DI), DI
-l6:
 	CMPQ R10, $4
-	JLT l13
-l12:
+	JLT l9
+	LEAQ -4(R10), R10
+	CMPQ R10, $4
+	JLT l15
+l14:
 	CMPQ BX, CX
-	JLT l14
+	JLT l16
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l15
+	JEQ l17
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3803,10 +3837,10 @@ l12:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l14:
+l16:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l15:
+l17:
 	VMOVUPS (R8), Y12
 	VMOVUPS 32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -3892,11 +3926,12 @@ l15:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l12
-l13:
+	JGE l14
+l15:
+l9:
 	CMPQ R10, $1
-	JLT l17
-l16:
+	JLT l19
+l18:
 	VMOVUPS (R8), Y12
 	VMOVUPS 32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -3921,17 +3956,62 @@ l16:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l16
-l17:
-	MOVQ b_Rows+72(FP), R10
-	CMPQ R10, $8
-	JLT l8
+	JGE l18
+l19:
+	MOVQ b_Rows+72(FP), AX
+	CMPQ AX, $8
+	JLT l10
+	JMP l8
+l6:
+	CMPQ R10, $0
+	JEQ l7
+	LEAQ -1(R10), R10
+	VMOVUPS (R8), Y12
+	VMOVUPS 32(R8), Y13
+	VBROADCASTSS (DI), Y14
+	VMULPS Y12, Y14, Y0
+	VMULPS Y13, Y14, Y1
+	VBROADCASTSS 128(DI), Y14
+	VMULPS Y12, Y14, Y2
+	VMULPS Y13, Y14, Y3
+	VBROADCASTSS 256(DI), Y14
+	VMULPS Y12, Y14, Y4
+	VMULPS Y13, Y14, Y5
+	VBROADCASTSS 384(DI), Y14
+	VMULPS Y12, Y14, Y6
+	VMULPS Y13, Y14, Y7
+	VBROADCASTSS 512(DI), Y14
+	VMULPS Y12, Y14, Y8
+	VMULPS Y13, Y14, Y9
+	VBROADCASTSS 640(DI), Y14
+	VMULPS Y12, Y14, Y10
+	VMULPS Y13, Y14, Y11
+	LEAQ (R8)(R9*1), R8
+	LEAQ 4(DI), DI
+	JMP l9
+l7:
+	MOVL $0x80000000, AX
+	VMOVD AX, X0
+	VPBROADCASTD X0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	JMP l9
+l8:
 	CMPQ BX, CX
-	JLT l18
+	JLT l20
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l19
+	JEQ l21
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -3939,10 +4019,10 @@ l17:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l18:
+l20:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l19:
+l21:
 	VMOVUPS (R8), Y12
 	VMOVUPS 32(R8), Y13
 	VBROADCASTSS (DI), Y14
@@ -4011,7 +4091,7 @@ l19:
 	LEAQ (R8)(R9*1), R8
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l20
+	JEQ l22
 	MOVQ c_p+0(FP), R8
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4085,8 +4165,8 @@ l19:
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
 	LEAQ (R8)(R9*1), R8
-	JMP l21
-l20:
+	JMP l23
+l22:
 	MOVQ c_p+0(FP), R8
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4130,28 +4210,12 @@ l20:
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
 	LEAQ (R8)(R9*1), R8
-l21:
-	JMP l9
-l7:
-	MOVL $0x80000000, AX
-	VMOVD AX, X0
-	VPBROADCASTD X0, Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	JMP l6
-l8:
+l23:
+	JMP l11
+l10:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l22
+	JEQ l24
 	MOVQ c_p+0(FP), R8
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4207,8 +4271,8 @@ l8:
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
 	LEAQ (R8)(R9*1), R8
-	JMP l23
-l22:
+	JMP l25
+l24:
 	MOVQ c_p+0(FP), R8
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4234,8 +4298,8 @@ l22:
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
 	LEAQ (R8)(R9*1), R8
-l23:
-l9:
+l25:
+l11:
 	LEAQ 6(SI), SI
 	LEAQ 6(SI), AX
 	CMPQ AX, c_Rows+8(FP)
@@ -4243,8 +4307,8 @@ l9:
 l5:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l25
-l24:
+	JGT l27
+l26:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -4265,14 +4329,14 @@ l24:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l27
-l26:
+	JLT l29
+l28:
 	CMPQ BX, CX
-	JLT l28
+	JLT l30
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l29
+	JEQ l31
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -4280,10 +4344,10 @@ l26:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l28:
+l30:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l29:
+l31:
 	VMOVUPS (R8), Y8
 	VMOVUPS 32(R8), Y9
 	VBROADCASTSS (DI), Y10
@@ -4345,11 +4409,11 @@ l29:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l26
-l27:
+	JGE l28
+l29:
 	CMPQ R10, $1
-	JLT l31
-l30:
+	JLT l33
+l32:
 	VMOVUPS (R8), Y8
 	VMOVUPS 32(R8), Y9
 	VBROADCASTSS (DI), Y10
@@ -4368,11 +4432,11 @@ l30:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l30
-l31:
+	JGE l32
+l33:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l32
+	JEQ l34
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4414,8 +4478,8 @@ l31:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l33
-l32:
+	JMP l35
+l34:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4435,16 +4499,16 @@ l32:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	LEAQ (DI)(R8*1), DI
-l33:
+l35:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l24
-l25:
+	JLE l26
+l27:
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l35
-l34:
+	JGT l37
+l36:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -4461,14 +4525,14 @@ l34:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l37
-l36:
+	JLT l39
+l38:
 	CMPQ BX, CX
-	JLT l38
+	JLT l40
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l39
+	JEQ l41
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -4476,10 +4540,10 @@ l36:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l38:
+l40:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l39:
+l41:
 	VMOVUPS (R8), Y4
 	VMOVUPS 32(R8), Y5
 	VBROADCASTSS (DI), Y6
@@ -4517,11 +4581,11 @@ l39:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l36
-l37:
+	JGE l38
+l39:
 	CMPQ R10, $1
-	JLT l41
-l40:
+	JLT l43
+l42:
 	VMOVUPS (R8), Y4
 	VMOVUPS 32(R8), Y5
 	VBROADCASTSS (DI), Y6
@@ -4534,11 +4598,11 @@ l40:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l40
-l41:
+	JGE l42
+l43:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l42
+	JEQ l44
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4566,8 +4630,8 @@ l41:
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l43
-l42:
+	JMP l45
+l44:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4581,16 +4645,16 @@ l42:
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
 	LEAQ (DI)(R8*1), DI
-l43:
+l45:
 	LEAQ 2(SI), SI
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l34
-l35:
+	JLE l36
+l37:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l45
-l44:
+	JGT l47
+l46:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -4605,14 +4669,14 @@ l44:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l47
-l46:
+	JLT l49
+l48:
 	CMPQ BX, CX
-	JLT l48
+	JLT l50
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l49
+	JEQ l51
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -4620,10 +4684,10 @@ l46:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l48:
+l50:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l49:
+l51:
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
 	VBROADCASTSS (DI), Y4
@@ -4649,11 +4713,11 @@ l49:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l46
-l47:
+	JGE l48
+l49:
 	CMPQ R10, $1
-	JLT l51
-l50:
+	JLT l53
+l52:
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
 	VBROADCASTSS (DI), Y4
@@ -4663,11 +4727,11 @@ l50:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l50
-l51:
+	JGE l52
+l53:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l52
+	JEQ l54
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4688,8 +4752,8 @@ l51:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l53
-l52:
+	JMP l55
+l54:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4700,12 +4764,12 @@ l52:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	LEAQ (DI)(R8*1), DI
-l53:
+l55:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l44
-l45:
+	JLE l46
+l47:
 	LEAQ 16(DX), DX
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -4715,13 +4779,13 @@ l3:
 	JGE l1
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JGT l55
-l54:
+	JGT l57
+l56:
 	MOVQ $0, SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l57
-l56:
+	JGT l59
+l58:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -4742,14 +4806,14 @@ l56:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l59
-l58:
+	JLT l61
+l60:
 	CMPQ BX, CX
-	JLT l60
+	JLT l62
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l61
+	JEQ l63
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -4757,10 +4821,10 @@ l58:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l60:
+l62:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l61:
+l63:
 	VMOVUPS (R8), Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -4834,11 +4898,11 @@ l61:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l58
-l59:
+	JGE l60
+l61:
 	CMPQ R10, $1
-	JLT l63
-l62:
+	JLT l65
+l64:
 	VMOVUPS (R8), Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -4860,11 +4924,11 @@ l62:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l62
-l63:
+	JGE l64
+l65:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l64
+	JEQ l66
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4918,8 +4982,8 @@ l63:
 	VFMADD231PS (DI), Y8, Y7
 	VMOVUPS Y7, (DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l65
-l64:
+	JMP l67
+l66:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -4943,16 +5007,16 @@ l64:
 	LEAQ (DI)(R8*1), DI
 	VMOVUPS Y7, (DI)
 	LEAQ (DI)(R8*1), DI
-l65:
+l67:
 	LEAQ 8(SI), SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l56
-l57:
+	JLE l58
+l59:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l67
-l66:
+	JGT l69
+l68:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -4966,14 +5030,14 @@ l66:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l69
-l68:
+	JLT l71
+l70:
 	CMPQ BX, CX
-	JLT l70
+	JLT l72
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l71
+	JEQ l73
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -4981,10 +5045,10 @@ l68:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l70:
+l72:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l71:
+l73:
 	VMOVUPS (R8), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -5002,11 +5066,11 @@ l71:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l68
-l69:
+	JGE l70
+l71:
 	CMPQ R10, $1
-	JLT l73
-l72:
+	JLT l75
+l74:
 	VMOVUPS (R8), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -5014,11 +5078,11 @@ l72:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l72
-l73:
+	JGE l74
+l75:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l74
+	JEQ l76
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5037,8 +5101,8 @@ l73:
 	VFMADD231PS (DI), Y1, Y0
 	VMOVUPS Y0, (DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l75
-l74:
+	JMP l77
+l76:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5048,24 +5112,24 @@ l74:
 	SHLQ $2, R8
 	VMOVUPS Y0, (DI)
 	LEAQ (DI)(R8*1), DI
-l75:
+l77:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l66
-l67:
+	JLE l68
+l69:
 	LEAQ 8(DX), DX
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JLE l54
-l55:
+	JLE l56
+l57:
 	CMPQ DX, c_Cols+16(FP)
 	JGE l1
 	MOVQ $0, SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l77
-l76:
+	JGT l79
+l78:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -5086,14 +5150,14 @@ l76:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l79
-l78:
+	JLT l81
+l80:
 	CMPQ BX, CX
-	JLT l80
+	JLT l82
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l81
+	JEQ l83
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -5101,10 +5165,10 @@ l78:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l80:
+l82:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l81:
+l83:
 	VMASKMOVPS (R8), Y15, Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -5178,11 +5242,11 @@ l81:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l78
-l79:
+	JGE l80
+l81:
 	CMPQ R10, $1
-	JLT l83
-l82:
+	JLT l85
+l84:
 	VMASKMOVPS (R8), Y15, Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -5204,11 +5268,11 @@ l82:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l82
-l83:
+	JGE l84
+l85:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l84
+	JEQ l86
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5270,8 +5334,8 @@ l83:
 	VFMADD231PS Y9, Y8, Y7
 	VMASKMOVPS Y7, Y15, (DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l85
-l84:
+	JMP l87
+l86:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5295,16 +5359,16 @@ l84:
 	LEAQ (DI)(R8*1), DI
 	VMASKMOVPS Y7, Y15, (DI)
 	LEAQ (DI)(R8*1), DI
-l85:
+l87:
 	LEAQ 8(SI), SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l76
-l77:
+	JLE l78
+l79:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l87
-l86:
+	JGT l89
+l88:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -5318,14 +5382,14 @@ l86:
 	SHLQ $2, R9
 	MOVQ b_Rows+72(FP), R10
 	CMPQ R10, $4
-	JLT l89
-l88:
+	JLT l91
+l90:
 	CMPQ BX, CX
-	JLT l90
+	JLT l92
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l91
+	JEQ l93
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -5333,10 +5397,10 @@ l88:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l90:
+l92:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l91:
+l93:
 	VMASKMOVPS (R8), Y15, Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -5354,11 +5418,11 @@ l91:
 	LEAQ 16(DI), DI
 	LEAQ -4(R10), R10
 	CMPQ R10, $4
-	JGE l88
-l89:
+	JGE l90
+l91:
 	CMPQ R10, $1
-	JLT l93
-l92:
+	JLT l95
+l94:
 	VMASKMOVPS (R8), Y15, Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -5366,11 +5430,11 @@ l92:
 	LEAQ 4(DI), DI
 	LEAQ -1(R10), R10
 	CMPQ R10, $1
-	JGE l92
-l93:
+	JGE l94
+l95:
 	MOVQ decay_p+96(FP), AX
 	CMPQ AX, $0
-	JEQ l94
+	JEQ l96
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5390,8 +5454,8 @@ l93:
 	VFMADD231PS Y2, Y1, Y0
 	VMASKMOVPS Y0, Y15, (DI)
 	LEAQ (DI)(R8*1), DI
-	JMP l95
-l94:
+	JMP l97
+l96:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5401,12 +5465,12 @@ l94:
 	SHLQ $2, R8
 	VMASKMOVPS Y0, Y15, (DI)
 	LEAQ (DI)(R8*1), DI
-l95:
+l97:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l86
-l87:
+	JLE l88
+l89:
 l1:
 	MOVQ ahead+120(FP), AX
 	MOVQ BX, queue_current+span_at(AX)
@@ -5452,15 +5516,15 @@ l4:
 	MOVQ b_Stride+88(FP), R10
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
-	CMPQ R11, $8
-	JLT l7
-	LEAQ -8(R11), R11
+	CMPQ R11, $4
+	JLT l6
+	LEAQ -4(R11), R11
 	CMPQ BX, CX
-	JLT l10
+	JLT l12
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l11
+	JEQ l13
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -5468,10 +5532,10 @@ l4:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l10:
+l12:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l11:
+l13:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -5556,16 +5620,18 @@ l11:
 	VFMADD231PS Y14, Y13, Y11
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
-l6:
 	CMPQ R11, $4
-	JLT l13
-l12:
+	JLT l9
+	LEAQ -4(R11), R11
+	CMPQ R11, $4
+	JLT l15
+l14:
 	CMPQ BX, CX
-	JLT l14
+	JLT l16
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l15
+	JEQ l17
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -5573,10 +5639,10 @@ l12:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l14:
+l16:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l15:
+l17:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -5663,11 +5729,12 @@ l15:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l12
-l13:
+	JGE l14
+l15:
+l9:
 	CMPQ R11, $1
-	JLT l17
-l16:
+	JLT l19
+l18:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -5692,17 +5759,62 @@ l16:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l16
-l17:
-	MOVQ b_Rows+72(FP), R11
-	CMPQ R11, $8
-	JLT l8
+	JGE l18
+l19:
+	MOVQ b_Rows+72(FP), AX
+	CMPQ AX, $8
+	JLT l10
+	JMP l8
+l6:
+	CMPQ R11, $0
+	JEQ l7
+	LEAQ -1(R11), R11
+	VMOVUPS (R9), Y12
+	VMOVUPS 32(R9), Y13
+	VBROADCASTSS (DI), Y14
+	VMULPS Y12, Y14, Y0
+	VMULPS Y13, Y14, Y1
+	VBROADCASTSS 4(DI), Y14
+	VMULPS Y12, Y14, Y2
+	VMULPS Y13, Y14, Y3
+	VBROADCASTSS 8(DI), Y14
+	VMULPS Y12, Y14, Y4
+	VMULPS Y13, Y14, Y5
+	VBROADCASTSS 12(DI), Y14
+	VMULPS Y12, Y14, Y6
+	VMULPS Y13, Y14, Y7
+	VBROADCASTSS 16(DI), Y14
+	VMULPS Y12, Y14, Y8
+	VMULPS Y13, Y14, Y9
+	VBROADCASTSS 20(DI), Y14
+	VMULPS Y12, Y14, Y10
+	VMULPS Y13, Y14, Y11
+	LEAQ (R9)(R10*1), R9
+	LEAQ (DI)(R8*1), DI
+	JMP l9
+l7:
+	MOVL $0x80000000, AX
+	VMOVD AX, X0
+	VPBROADCASTD X0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	JMP l9
+l8:
 	CMPQ BX, CX
-	JLT l18
+	JLT l20
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l19
+	JEQ l21
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -5710,10 +5822,10 @@ l17:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l18:
+l20:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l19:
+l21:
 	VMOVUPS (R9), Y12
 	VMOVUPS 32(R9), Y13
 	VBROADCASTSS (DI), Y14
@@ -5860,24 +5972,8 @@ l19:
 	VMOVUPS Y10, (R10)
 	VMOVUPS Y11, 32(R10)
 	LEAQ (R10)(R11*1), R10
-	JMP l9
-l7:
-	MOVL $0x80000000, AX
-	VMOVD AX, X0
-	VPBROADCASTD X0, Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	JMP l6
-l8:
+	JMP l11
+l10:
 	MOVQ c_p+0(FP), R9
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -5937,7 +6033,7 @@ l8:
 	VMOVUPS Y10, (R9)
 	VMOVUPS Y11, 32(R9)
 	LEAQ (R9)(R10*1), R9
-l9:
+l11:
 	LEAQ 6(SI), SI
 	LEAQ 6(SI), AX
 	CMPQ AX, c_Rows+8(FP)
@@ -5945,8 +6041,8 @@ l9:
 l5:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l21
-l20:
+	JGT l23
+l22:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -5967,14 +6063,14 @@ l20:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l23
-l22:
+	JLT l25
+l24:
 	CMPQ BX, CX
-	JLT l24
+	JLT l26
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l25
+	JEQ l27
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -5982,10 +6078,10 @@ l22:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l24:
+l26:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l25:
+l27:
 	VMOVUPS (R9), Y8
 	VMOVUPS 32(R9), Y9
 	VBROADCASTSS (DI), Y10
@@ -6048,11 +6144,11 @@ l25:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l22
-l23:
+	JGE l24
+l25:
 	CMPQ R11, $1
-	JLT l27
-l26:
+	JLT l29
+l28:
 	VMOVUPS (R9), Y8
 	VMOVUPS 32(R9), Y9
 	VBROADCASTSS (DI), Y10
@@ -6071,8 +6167,8 @@ l26:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l26
-l27:
+	JGE l28
+l29:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -6121,12 +6217,12 @@ l27:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l20
-l21:
+	JLE l22
+l23:
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l29
-l28:
+	JGT l31
+l30:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -6143,14 +6239,14 @@ l28:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l31
-l30:
+	JLT l33
+l32:
 	CMPQ BX, CX
-	JLT l32
+	JLT l34
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l33
+	JEQ l35
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -6158,10 +6254,10 @@ l30:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l32:
+l34:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l33:
+l35:
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
 	VBROADCASTSS (DI), Y6
@@ -6200,11 +6296,11 @@ l33:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l30
-l31:
+	JGE l32
+l33:
 	CMPQ R11, $1
-	JLT l35
-l34:
+	JLT l37
+l36:
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
 	VBROADCASTSS (DI), Y6
@@ -6217,8 +6313,8 @@ l34:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l34
-l35:
+	JGE l36
+l37:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -6253,12 +6349,12 @@ l35:
 	LEAQ 2(SI), SI
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l28
-l29:
+	JLE l30
+l31:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l37
-l36:
+	JGT l39
+l38:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -6273,14 +6369,14 @@ l36:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l39
-l38:
+	JLT l41
+l40:
 	CMPQ BX, CX
-	JLT l40
+	JLT l42
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l41
+	JEQ l43
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -6288,10 +6384,10 @@ l38:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l40:
+l42:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l41:
+l43:
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
 	VBROADCASTSS (DI), Y4
@@ -6318,11 +6414,11 @@ l41:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l38
-l39:
+	JGE l40
+l41:
 	CMPQ R11, $1
-	JLT l43
-l42:
+	JLT l45
+l44:
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
 	VBROADCASTSS (DI), Y4
@@ -6332,8 +6428,8 @@ l42:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l42
-l43:
+	JGE l44
+l45:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -6361,8 +6457,8 @@ l43:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l36
-l37:
+	JLE l38
+l39:
 	LEAQ 16(DX), DX
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -6372,13 +6468,13 @@ l3:
 	JGE l1
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JGT l45
-l44:
+	JGT l47
+l46:
 	MOVQ $0, SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l47
-l46:
+	JGT l49
+l48:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -6399,14 +6495,14 @@ l46:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l49
-l48:
+	JLT l51
+l50:
 	CMPQ BX, CX
-	JLT l50
+	JLT l52
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l51
+	JEQ l53
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -6414,10 +6510,10 @@ l48:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l50:
+l52:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l51:
+l53:
 	VMOVUPS (R9), Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -6492,11 +6588,11 @@ l51:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l48
-l49:
+	JGE l50
+l51:
 	CMPQ R11, $1
-	JLT l53
-l52:
+	JLT l55
+l54:
 	VMOVUPS (R9), Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -6518,8 +6614,8 @@ l52:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l52
-l53:
+	JGE l54
+l55:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -6580,12 +6676,12 @@ l53:
 	LEAQ 8(SI), SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l46
-l47:
+	JLE l48
+l49:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l55
-l54:
+	JGT l57
+l56:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -6602,14 +6698,14 @@ l54:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l57
-l56:
+	JLT l59
+l58:
 	CMPQ BX, CX
-	JLT l58
+	JLT l60
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l59
+	JEQ l61
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -6617,10 +6713,10 @@ l56:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l58:
+l60:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l59:
+l61:
 	VMOVUPS (R9), Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -6663,11 +6759,11 @@ l59:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l56
-l57:
+	JGE l58
+l59:
 	CMPQ R11, $1
-	JLT l61
-l60:
+	JLT l63
+l62:
 	VMOVUPS (R9), Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -6681,8 +6777,8 @@ l60:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l60
-l61:
+	JGE l62
+l63:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -6723,12 +6819,12 @@ l61:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l54
-l55:
+	JLE l56
+l57:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l63
-l62:
+	JGT l65
+l64:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -6742,14 +6838,14 @@ l62:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l65
-l64:
+	JLT l67
+l66:
 	CMPQ BX, CX
-	JLT l66
+	JLT l68
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l67
+	JEQ l69
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -6757,10 +6853,10 @@ l64:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l66:
+l68:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l67:
+l69:
 	VMOVUPS (R9), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -6779,11 +6875,11 @@ l67:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l64
-l65:
+	JGE l66
+l67:
 	CMPQ R11, $1
-	JLT l69
-l68:
+	JLT l71
+l70:
 	VMOVUPS (R9), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -6791,8 +6887,8 @@ l68:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l68
-l69:
+	JGE l70
+l71:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -6818,20 +6914,20 @@ l69:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l62
-l63:
+	JLE l64
+l65:
 	LEAQ 8(DX), DX
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JLE l44
-l45:
+	JLE l46
+l47:
 	CMPQ DX, c_Cols+16(FP)
 	JGE l1
 	MOVQ $0, SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l71
-l70:
+	JGT l73
+l72:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -6852,14 +6948,14 @@ l70:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l73
-l72:
+	JLT l75
+l74:
 	CMPQ BX, CX
-	JLT l74
+	JLT l76
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l75
+	JEQ l77
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -6867,10 +6963,10 @@ l72:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l74:
+l76:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l75:
+l77:
 	VMASKMOVPS (R9), Y15, Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -6945,11 +7041,11 @@ l75:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l72
-l73:
+	JGE l74
+l75:
 	CMPQ R11, $1
-	JLT l77
-l76:
+	JLT l79
+l78:
 	VMASKMOVPS (R9), Y15, Y8
 	VBROADCASTSS (DI), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -6971,8 +7067,8 @@ l76:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l76
-l77:
+	JGE l78
+l79:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7041,12 +7137,12 @@ l77:
 	LEAQ 8(SI), SI
 	LEAQ 8(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l70
-l71:
+	JLE l72
+l73:
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l79
-l78:
+	JGT l81
+l80:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -7063,14 +7159,14 @@ l78:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l81
-l80:
+	JLT l83
+l82:
 	CMPQ BX, CX
-	JLT l82
+	JLT l84
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l83
+	JEQ l85
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -7078,10 +7174,10 @@ l80:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l82:
+l84:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l83:
+l85:
 	VMASKMOVPS (R9), Y15, Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -7124,11 +7220,11 @@ l83:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l80
-l81:
+	JGE l82
+l83:
 	CMPQ R11, $1
-	JLT l85
-l84:
+	JLT l87
+l86:
 	VMASKMOVPS (R9), Y15, Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -7142,8 +7238,8 @@ l84:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l84
-l85:
+	JGE l86
+l87:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7188,12 +7284,12 @@ l85:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l78
-l79:
+	JLE l80
+l81:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l87
-l86:
+	JGT l89
+l88:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -7207,14 +7303,14 @@ l86:
 	SHLQ $2, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l89
-l88:
+	JLT l91
+l90:
 	CMPQ BX, CX
-	JLT l90
+	JLT l92
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l91
+	JEQ l93
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -7222,10 +7318,10 @@ l88:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l90:
+l92:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l91:
+l93:
 	VMASKMOVPS (R9), Y15, Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -7244,11 +7340,11 @@ l91:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l88
-l89:
+	JGE l90
+l91:
 	CMPQ R11, $1
-	JLT l93
-l92:
+	JLT l95
+l94:
 	VMASKMOVPS (R9), Y15, Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -7256,8 +7352,8 @@ l92:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l92
-l93:
+	JGE l94
+l95:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7284,8 +7380,8 @@ l93:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l86
-l87:
+	JLE l88
+l89:
 l1:
 	MOVQ ahead+120(FP), AX
 	MOVQ BX, queue_current+span_at(AX)

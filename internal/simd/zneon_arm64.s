@@ -2182,15 +2182,15 @@ l4:
 	MOVD b_Stride+88(FP), R7
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l7
-	SUB $8, R8, R8
+	CMP $4, R8
+	BLT l6
+	SUB $4, R8, R8
 	CMP R1, R0
-	BLT l10
+	BLT l12
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l11
+	BEQ l13
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2198,11 +2198,11 @@ l4:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l10:
+l12:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l11:
+l13:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -2321,16 +2321,18 @@ l11:
 	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-l6:
 	CMP $4, R8
-	BLT l13
-l12:
+	BLT l9
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l15
+l14:
 	CMP R1, R0
-	BLT l14
+	BLT l16
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l15
+	BEQ l17
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2338,11 +2340,11 @@ l12:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l14:
+l16:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l15:
+l17:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -2463,11 +2465,12 @@ l15:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l12
-l13:
+	BGE l14
+l15:
+l9:
 	CMP $1, R8
-	BLT l17
-l16:
+	BLT l19
+l18:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -2499,17 +2502,80 @@ l16:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l16
-l17:
-	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l8
+	BGE l18
+l19:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l10
+	JMP l8
+l6:
+	CMP $0, R8
+	BEQ l7
+	SUB $1, R8, R8
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f989340 // fmul v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f989361 // fmul v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f989382 // fmul v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9893a3 // fmul v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb89344 // fmul v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb89365 // fmul v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb89386 // fmul v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb893a7 // fmul v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f989b48 // fmul v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f989b69 // fmul v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f989b8a // fmul v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f989bab // fmul v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb89b4c // fmul v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb89b6d // fmul v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb89b8e // fmul v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb89baf // fmul v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f999350 // fmul v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f999371 // fmul v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f999392 // fmul v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9993b3 // fmul v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb99354 // fmul v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb99375 // fmul v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb99396 // fmul v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb993b7 // fmul v23.4s, v29.4s, v25.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V0.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V0.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	VMOV V0.B16, V23.B16
+	JMP l9
+l8:
 	CMP R1, R0
-	BLT l18
+	BLT l20
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l19
+	BEQ l21
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2517,11 +2583,11 @@ l17:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l18:
+l20:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l19:
+l21:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -2755,35 +2821,8 @@ l19:
 	FMOVQ F22, 32(R7)
 	FMOVQ F23, 48(R7)
 	ADD R8<<0, R7, R7
-	JMP l9
-l7:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	VMOV V0.B16, V16.B16
-	VMOV V0.B16, V17.B16
-	VMOV V0.B16, V18.B16
-	VMOV V0.B16, V19.B16
-	VMOV V0.B16, V20.B16
-	VMOV V0.B16, V21.B16
-	VMOV V0.B16, V22.B16
-	VMOV V0.B16, V23.B16
-	JMP l6
-l8:
+	JMP l11
+l10:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -2895,7 +2934,7 @@ l8:
 	FMOVQ F22, 32(R6)
 	FMOVQ F23, 48(R6)
 	ADD R7<<0, R6, R6
-l9:
+l11:
 	ADD $6, R3, R3
 	ADD $6, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -2905,8 +2944,8 @@ l5:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l21
-l20:
+	BGT l23
+l22:
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -2916,15 +2955,15 @@ l20:
 	MOVD b_Stride+88(FP), R7
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l23
-	SUB $8, R8, R8
+	CMP $4, R8
+	BLT l24
+	SUB $4, R8, R8
 	CMP R1, R0
-	BLT l26
+	BLT l30
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l27
+	BEQ l31
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -2932,11 +2971,11 @@ l20:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l26:
+l30:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l27:
+l31:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
@@ -3017,16 +3056,18 @@ l27:
 	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-l22:
 	CMP $4, R8
-	BLT l29
-l28:
+	BLT l27
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l33
+l32:
 	CMP R1, R0
-	BLT l30
+	BLT l34
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l31
+	BEQ l35
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3034,11 +3075,11 @@ l28:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l30:
+l34:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l31:
+l35:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -3121,11 +3162,12 @@ l31:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l28
-l29:
+	BGE l32
+l33:
+l27:
 	CMP $1, R8
-	BLT l33
-l32:
+	BLT l37
+l36:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -3148,17 +3190,63 @@ l32:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l32
-l33:
-	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l24
+	BGE l36
+l37:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l28
+	JMP l26
+l24:
+	CMP $0, R8
+	BEQ l25
+	SUB $1, R8, R8
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f909241 // fmul v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f909262 // fmul v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f909283 // fmul v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb09224 // fmul v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb09245 // fmul v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb09266 // fmul v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb09287 // fmul v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f909a28 // fmul v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f909a49 // fmul v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f909a6a // fmul v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f909a8b // fmul v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb09a2c // fmul v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb09a4d // fmul v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb09a6e // fmul v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb09a8f // fmul v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l27
+l25:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l27
+l26:
 	CMP R1, R0
-	BLT l34
+	BLT l38
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l35
+	BEQ l39
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3166,11 +3254,11 @@ l33:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l34:
+l38:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l35:
+l39:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -3345,27 +3433,8 @@ l35:
 	FMOVQ F14, 32(R7)
 	FMOVQ F15, 48(R7)
 	ADD R8<<0, R7, R7
-	JMP l25
-l23:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	JMP l22
-l24:
+	JMP l29
+l28:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -3445,18 +3514,18 @@ l24:
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-l25:
+l29:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l20
-l21:
+	BLE l22
+l23:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l37
-l36:
+	BGT l41
+l40:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -3476,14 +3545,14 @@ l36:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l39
-l38:
+	BLT l43
+l42:
 	CMP R1, R0
-	BLT l40
+	BLT l44
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l41
+	BEQ l45
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3491,11 +3560,11 @@ l38:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l40:
+l44:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l41:
+l45:
 	FMOVD 0(R4), F8
 	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
@@ -3546,11 +3615,11 @@ l41:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l38
-l39:
+	BGE l42
+l43:
 	CMP $1, R8
-	BLT l43
-l42:
+	BLT l47
+l46:
 	FMOVD 0(R4), F8
 	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
@@ -3565,8 +3634,8 @@ l42:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l42
-l43:
+	BGE l46
+l47:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -3618,13 +3687,13 @@ l43:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l36
-l37:
+	BLE l40
+l41:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l45
-l44:
+	BGT l49
+l48:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -3640,14 +3709,14 @@ l44:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l47
-l46:
+	BLT l51
+l50:
 	CMP R1, R0
-	BLT l48
+	BLT l52
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l49
+	BEQ l53
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3655,11 +3724,11 @@ l46:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l48:
+l52:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l49:
+l53:
 	FMOVS 0(R4), F4
 	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -3694,11 +3763,11 @@ l49:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l46
-l47:
+	BGE l50
+l51:
 	CMP $1, R8
-	BLT l51
-l50:
+	BLT l55
+l54:
 	FMOVS 0(R4), F4
 	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -3709,8 +3778,8 @@ l50:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l50
-l51:
+	BGE l54
+l55:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -3746,8 +3815,8 @@ l51:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l44
-l45:
+	BLE l48
+l49:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -3760,14 +3829,14 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l53
-l52:
+	BGT l57
+l56:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l55
-l54:
+	BGT l59
+l58:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -3787,14 +3856,14 @@ l54:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l57
-l56:
+	BLT l61
+l60:
 	CMP R1, R0
-	BLT l58
+	BLT l62
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l59
+	BEQ l63
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3802,11 +3871,11 @@ l56:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l58:
+l62:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l59:
+l63:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 0(R6), F10
@@ -3863,11 +3932,11 @@ l59:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l56
-l57:
+	BGE l60
+l61:
 	CMP $1, R8
-	BLT l61
-l60:
+	BLT l65
+l64:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 0(R6), F10
@@ -3883,8 +3952,8 @@ l60:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l60
-l61:
+	BGE l64
+l65:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -3960,13 +4029,13 @@ l61:
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l54
-l55:
+	BLE l58
+l59:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l63
-l62:
+	BGT l67
+l66:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -3982,14 +4051,14 @@ l62:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l65
-l64:
+	BLT l69
+l68:
 	CMP R1, R0
-	BLT l66
+	BLT l70
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l67
+	BEQ l71
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -3997,11 +4066,11 @@ l64:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l66:
+l70:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l67:
+l71:
 	FMOVQ 0(R4), F4
 	FMOVQ 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4036,11 +4105,11 @@ l67:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l64
-l65:
+	BGE l68
+l69:
 	CMP $1, R8
-	BLT l69
-l68:
+	BLT l73
+l72:
 	FMOVQ 0(R4), F4
 	FMOVQ 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4051,8 +4120,8 @@ l68:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l68
-l69:
+	BGE l72
+l73:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4100,13 +4169,13 @@ l69:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l62
-l63:
+	BLE l66
+l67:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l71
-l70:
+	BGT l75
+l74:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -4119,14 +4188,14 @@ l70:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l73
-l72:
+	BLT l77
+l76:
 	CMP R1, R0
-	BLT l74
+	BLT l78
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l75
+	BEQ l79
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4134,11 +4203,11 @@ l72:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l74:
+l78:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l75:
+l79:
 	FMOVS 0(R4), F1
 	FMOVQ 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -4161,11 +4230,11 @@ l75:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l72
-l73:
+	BGE l76
+l77:
 	CMP $1, R8
-	BLT l77
-l76:
+	BLT l81
+l80:
 	FMOVS 0(R4), F1
 	FMOVQ 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -4173,8 +4242,8 @@ l76:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l76
-l77:
+	BGE l80
+l81:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4201,28 +4270,28 @@ l77:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l70
-l71:
+	BLE l74
+l75:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l52
-l53:
+	BLE l56
+l57:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l79
-l78:
+	BGT l83
+l82:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l81
-l80:
+	BGT l85
+l84:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -4242,14 +4311,14 @@ l80:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l83
-l82:
+	BLT l87
+l86:
 	CMP R1, R0
-	BLT l84
+	BLT l88
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l85
+	BEQ l89
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4257,11 +4326,11 @@ l82:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l84:
+l88:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l85:
+l89:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVS 0(R6), F10
@@ -4316,11 +4385,11 @@ l85:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l82
-l83:
+	BGE l86
+l87:
 	CMP $1, R8
-	BLT l87
-l86:
+	BLT l91
+l90:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVS 0(R6), F10
@@ -4336,8 +4405,8 @@ l86:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l86
-l87:
+	BGE l90
+l91:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4413,13 +4482,13 @@ l87:
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l80
-l81:
+	BLE l84
+l85:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l89
-l88:
+	BGT l93
+l92:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -4435,14 +4504,14 @@ l88:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l91
-l90:
+	BLT l95
+l94:
 	CMP R1, R0
-	BLT l92
+	BLT l96
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l93
+	BEQ l97
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4450,11 +4519,11 @@ l90:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l92:
+l96:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l93:
+l97:
 	FMOVQ 0(R4), F4
 	FMOVS 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4487,11 +4556,11 @@ l93:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l90
-l91:
+	BGE l94
+l95:
 	CMP $1, R8
-	BLT l95
-l94:
+	BLT l99
+l98:
 	FMOVQ 0(R4), F4
 	FMOVS 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -4502,8 +4571,8 @@ l94:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l94
-l95:
+	BGE l98
+l99:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4551,13 +4620,13 @@ l95:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l88
-l89:
+	BLE l92
+l93:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l97
-l96:
+	BGT l101
+l100:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -4570,14 +4639,14 @@ l96:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l99
-l98:
+	BLT l103
+l102:
 	CMP R1, R0
-	BLT l100
+	BLT l104
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l101
+	BEQ l105
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4585,11 +4654,11 @@ l98:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l100:
+l104:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l101:
+l105:
 	FMOVS 0(R4), F1
 	FMOVS 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -4610,11 +4679,11 @@ l101:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l98
-l99:
+	BGE l102
+l103:
 	CMP $1, R8
-	BLT l103
-l102:
+	BLT l107
+l106:
 	FMOVS 0(R4), F1
 	FMOVS 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -4622,8 +4691,8 @@ l102:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l102
-l103:
+	BGE l106
+l107:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -4650,14 +4719,14 @@ l103:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l96
-l97:
+	BLE l100
+l101:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l78
-l79:
+	BLE l82
+l83:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
@@ -4696,15 +4765,15 @@ l4:
 	MOVD b_Stride+88(FP), R6
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
-	CMP $8, R7
-	BLT l7
-	SUB $8, R7, R7
+	CMP $4, R7
+	BLT l6
+	SUB $4, R7, R7
 	CMP R1, R0
-	BLT l10
+	BLT l12
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l11
+	BEQ l13
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4712,11 +4781,11 @@ l4:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l10:
+l12:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l11:
+l13:
 	FMOVQ 0(R4), F16
 	FMOVQ 128(R4), F17
 	FMOVQ 256(R4), F18
@@ -4794,16 +4863,18 @@ l11:
 	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
 	ADD R6<<1, R5, R5
 	ADD $16, R4, R4
-l6:
 	CMP $4, R7
-	BLT l13
-l12:
+	BLT l9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BLT l15
+l14:
 	CMP R1, R0
-	BLT l14
+	BLT l16
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l15
+	BEQ l17
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4811,11 +4882,11 @@ l12:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l14:
+l16:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l15:
+l17:
 	FMOVQ 0(R4), F16
 	FMOVQ 128(R4), F17
 	FMOVQ 256(R4), F18
@@ -4895,11 +4966,12 @@ l15:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l12
-l13:
+	BGE l14
+l15:
+l9:
 	CMP $1, R7
-	BLT l17
-l16:
+	BLT l19
+l18:
 	FMOVS 0(R4), F16
 	FMOVS 128(R4), F17
 	FMOVS 256(R4), F18
@@ -4925,17 +4997,66 @@ l16:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l16
-l17:
-	MOVD b_Rows+72(FP), R7
-	CMP $8, R7
-	BLT l8
+	BGE l18
+l19:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l10
+	JMP l8
+l6:
+	CMP $0, R7
+	BEQ l7
+	SUB $1, R7, R7
+	FMOVS 0(R4), F16
+	FMOVS 128(R4), F17
+	FMOVS 256(R4), F18
+	FMOVS 384(R4), F19
+	VLD1 (R5), [V20.S4, V21.S4, V22.S4, V23.S4]
+	WORD $0x4f909280 // fmul v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9092a1 // fmul v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9092c2 // fmul v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9092e3 // fmul v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f919284 // fmul v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9192a5 // fmul v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9192c6 // fmul v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9192e7 // fmul v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f929288 // fmul v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9292a9 // fmul v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9292ca // fmul v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9292eb // fmul v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93928c // fmul v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9392ad // fmul v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9392ce // fmul v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9392ef // fmul v15.4s, v23.4s, v19.s[0]
+	ADD R6<<0, R5, R5
+	ADD $4, R4, R4
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l9
+l8:
 	CMP R1, R0
-	BLT l18
+	BLT l20
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l19
+	BEQ l21
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -4943,11 +5064,11 @@ l17:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l18:
+l20:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l19:
+l21:
 	FMOVS 0(R4), F16
 	FMOVS 128(R4), F17
 	FMOVS 256(R4), F18
@@ -4979,7 +5100,7 @@ l19:
 	ADD R6<<0, R5, R5
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l20
+	BEQ l22
 	MOVD c_p+0(FP), R5
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5119,8 +5240,8 @@ l19:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R6<<0, R5, R5
-	JMP l21
-l20:
+	JMP l23
+l22:
 	MOVD c_p+0(FP), R5
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5209,31 +5330,12 @@ l20:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R6<<0, R5, R5
-l21:
-	JMP l9
-l7:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	JMP l6
-l8:
+l23:
+	JMP l11
+l10:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l22
+	BEQ l24
 	MOVD c_p+0(FP), R5
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5313,8 +5415,8 @@ l8:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R6<<0, R5, R5
-	JMP l23
-l22:
+	JMP l25
+l24:
 	MOVD c_p+0(FP), R5
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5343,8 +5445,8 @@ l22:
 	FMOVQ F14, 32(R5)
 	FMOVQ F15, 48(R5)
 	ADD R6<<0, R5, R5
-l23:
-l9:
+l25:
+l11:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -5354,8 +5456,8 @@ l5:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l25
-l24:
+	BGT l27
+l26:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -5372,14 +5474,14 @@ l24:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l27
-l26:
+	BLT l29
+l28:
 	CMP R1, R0
-	BLT l28
+	BLT l30
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l29
+	BEQ l31
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -5387,11 +5489,11 @@ l26:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l28:
+l30:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l29:
+l31:
 	FMOVQ 0(R4), F4
 	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -5420,11 +5522,11 @@ l29:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l26
-l27:
+	BGE l28
+l29:
 	CMP $1, R7
-	BLT l31
-l30:
+	BLT l33
+l32:
 	FMOVS 0(R4), F4
 	VLD1 (R5), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -5435,11 +5537,11 @@ l30:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l30
-l31:
+	BGE l32
+l33:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l32
+	BEQ l34
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5471,8 +5573,8 @@ l31:
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-	JMP l33
-l32:
+	JMP l35
+l34:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5486,13 +5588,13 @@ l32:
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
 	ADD R5<<0, R4, R4
-l33:
+l35:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l24
-l25:
+	BLE l26
+l27:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -5505,14 +5607,14 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l35
-l34:
+	BGT l37
+l36:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l37
-l36:
+	BGT l39
+l38:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -5533,14 +5635,14 @@ l36:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l39
-l38:
+	BLT l41
+l40:
 	CMP R1, R0
-	BLT l40
+	BLT l42
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l41
+	BEQ l43
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -5548,11 +5650,11 @@ l38:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l40:
+l42:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l41:
+l43:
 	FMOVQ 0(R4), F8
 	FMOVQ 128(R4), F9
 	FMOVQ 256(R4), F10
@@ -5604,11 +5706,11 @@ l41:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l38
-l39:
+	BGE l40
+l41:
 	CMP $1, R7
-	BLT l43
-l42:
+	BLT l45
+l44:
 	FMOVS 0(R4), F8
 	FMOVS 128(R4), F9
 	FMOVS 256(R4), F10
@@ -5630,11 +5732,11 @@ l42:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l42
-l43:
+	BGE l44
+l45:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l44
+	BEQ l46
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5706,8 +5808,8 @@ l43:
 	VFMLA V9.S4, V8.S4, V7.S4
 	FMOVQ F7, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l45
-l44:
+	JMP l47
+l46:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5732,18 +5834,18 @@ l44:
 	ADD R5<<0, R4, R4
 	FMOVQ F7, 0(R4)
 	ADD R5<<0, R4, R4
-l45:
+l47:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l36
-l37:
+	BLE l38
+l39:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l47
-l46:
+	BGT l49
+l48:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -5757,14 +5859,14 @@ l46:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l49
-l48:
+	BLT l51
+l50:
 	CMP R1, R0
-	BLT l50
+	BLT l52
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l51
+	BEQ l53
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -5772,11 +5874,11 @@ l48:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l50:
+l52:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l51:
+l53:
 	FMOVQ 0(R4), F1
 	FMOVQ 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -5793,11 +5895,11 @@ l51:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l48
-l49:
+	BGE l50
+l51:
 	CMP $1, R7
-	BLT l53
-l52:
+	BLT l55
+l54:
 	FMOVS 0(R4), F1
 	FMOVQ 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -5805,11 +5907,11 @@ l52:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l52
-l53:
+	BGE l54
+l55:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l54
+	BEQ l56
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5832,8 +5934,8 @@ l53:
 	VFMLA V2.S4, V1.S4, V0.S4
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l55
-l54:
+	JMP l57
+l56:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -5844,33 +5946,33 @@ l54:
 	LSL $2, R5
 	FMOVQ F0, 0(R4)
 	ADD R5<<0, R4, R4
-l55:
+l57:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l46
-l47:
+	BLE l48
+l49:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l34
-l35:
+	BLE l36
+l37:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l57
-l56:
+	BGT l59
+l58:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l59
-l58:
+	BGT l61
+l60:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -5891,14 +5993,14 @@ l58:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l61
-l60:
+	BLT l63
+l62:
 	CMP R1, R0
-	BLT l62
+	BLT l64
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l63
+	BEQ l65
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -5906,11 +6008,11 @@ l60:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l62:
+l64:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l63:
+l65:
 	FMOVQ 0(R4), F8
 	FMOVQ 128(R4), F9
 	FMOVQ 256(R4), F10
@@ -5960,11 +6062,11 @@ l63:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l60
-l61:
+	BGE l62
+l63:
 	CMP $1, R7
-	BLT l65
-l64:
+	BLT l67
+l66:
 	FMOVS 0(R4), F8
 	FMOVS 128(R4), F9
 	FMOVS 256(R4), F10
@@ -5986,11 +6088,11 @@ l64:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l64
-l65:
+	BGE l66
+l67:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l66
+	BEQ l68
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -6062,8 +6164,8 @@ l65:
 	VFMLA V9.S4, V8.S4, V7.S4
 	FMOVS F7, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l67
-l66:
+	JMP l69
+l68:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -6088,18 +6190,18 @@ l66:
 	ADD R5<<0, R4, R4
 	FMOVS F7, 0(R4)
 	ADD R5<<0, R4, R4
-l67:
+l69:
 	ADD $8, R3, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l58
-l59:
+	BLE l60
+l61:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l69
-l68:
+	BGT l71
+l70:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -6113,14 +6215,14 @@ l68:
 	LSL $2, R6
 	MOVD b_Rows+72(FP), R7
 	CMP $4, R7
-	BLT l71
-l70:
+	BLT l73
+l72:
 	CMP R1, R0
-	BLT l72
+	BLT l74
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l73
+	BEQ l75
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -6128,11 +6230,11 @@ l70:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l72:
+l74:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l73:
+l75:
 	FMOVQ 0(R4), F1
 	FMOVS 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -6147,11 +6249,11 @@ l73:
 	ADD $16, R4, R4
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE l70
-l71:
+	BGE l72
+l73:
 	CMP $1, R7
-	BLT l75
-l74:
+	BLT l77
+l76:
 	FMOVS 0(R4), F1
 	FMOVS 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -6159,11 +6261,11 @@ l74:
 	ADD $4, R4, R4
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE l74
-l75:
+	BGE l76
+l77:
 	MOVD decay_p+96(FP), R15
 	CMP $0, R15
-	BEQ l76
+	BEQ l78
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -6186,8 +6288,8 @@ l75:
 	VFMLA V2.S4, V1.S4, V0.S4
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
-	JMP l77
-l76:
+	JMP l79
+l78:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -6198,19 +6300,19 @@ l76:
 	LSL $2, R5
 	FMOVS F0, 0(R4)
 	ADD R5<<0, R4, R4
-l77:
+l79:
 	ADD $1, R3, R3
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l68
-l69:
+	BLE l70
+l71:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l56
-l57:
+	BLE l58
+l59:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
@@ -6248,15 +6350,15 @@ l4:
 	MOVD b_Stride+88(FP), R7
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l7
-	SUB $8, R8, R8
+	CMP $4, R8
+	BLT l6
+	SUB $4, R8, R8
 	CMP R1, R0
-	BLT l10
+	BLT l12
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l11
+	BEQ l13
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -6264,11 +6366,11 @@ l4:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l10:
+l12:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l11:
+l13:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -6387,16 +6489,18 @@ l11:
 	WORD $0x4fb913b7 // fmla v23.4s, v29.4s, v25.s[1]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-l6:
 	CMP $4, R8
-	BLT l13
-l12:
+	BLT l9
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l15
+l14:
 	CMP R1, R0
-	BLT l14
+	BLT l16
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l15
+	BEQ l17
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -6404,11 +6508,11 @@ l12:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l14:
+l16:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l15:
+l17:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -6529,11 +6633,12 @@ l15:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l12
-l13:
+	BGE l14
+l15:
+l9:
 	CMP $1, R8
-	BLT l17
-l16:
+	BLT l19
+l18:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -6565,17 +6670,80 @@ l16:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l16
-l17:
-	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l8
+	BGE l18
+l19:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l10
+	JMP l8
+l6:
+	CMP $0, R8
+	BEQ l7
+	SUB $1, R8, R8
+	FMOVQ 0(R4), F24
+	FMOVD 16(R4), F25
+	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
+	WORD $0x4f989340 // fmul v0.4s, v26.4s, v24.s[0]
+	WORD $0x4f989361 // fmul v1.4s, v27.4s, v24.s[0]
+	WORD $0x4f989382 // fmul v2.4s, v28.4s, v24.s[0]
+	WORD $0x4f9893a3 // fmul v3.4s, v29.4s, v24.s[0]
+	WORD $0x4fb89344 // fmul v4.4s, v26.4s, v24.s[1]
+	WORD $0x4fb89365 // fmul v5.4s, v27.4s, v24.s[1]
+	WORD $0x4fb89386 // fmul v6.4s, v28.4s, v24.s[1]
+	WORD $0x4fb893a7 // fmul v7.4s, v29.4s, v24.s[1]
+	WORD $0x4f989b48 // fmul v8.4s, v26.4s, v24.s[2]
+	WORD $0x4f989b69 // fmul v9.4s, v27.4s, v24.s[2]
+	WORD $0x4f989b8a // fmul v10.4s, v28.4s, v24.s[2]
+	WORD $0x4f989bab // fmul v11.4s, v29.4s, v24.s[2]
+	WORD $0x4fb89b4c // fmul v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb89b6d // fmul v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb89b8e // fmul v14.4s, v28.4s, v24.s[3]
+	WORD $0x4fb89baf // fmul v15.4s, v29.4s, v24.s[3]
+	WORD $0x4f999350 // fmul v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f999371 // fmul v17.4s, v27.4s, v25.s[0]
+	WORD $0x4f999392 // fmul v18.4s, v28.4s, v25.s[0]
+	WORD $0x4f9993b3 // fmul v19.4s, v29.4s, v25.s[0]
+	WORD $0x4fb99354 // fmul v20.4s, v26.4s, v25.s[1]
+	WORD $0x4fb99375 // fmul v21.4s, v27.4s, v25.s[1]
+	WORD $0x4fb99396 // fmul v22.4s, v28.4s, v25.s[1]
+	WORD $0x4fb993b7 // fmul v23.4s, v29.4s, v25.s[1]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V0.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V0.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	VMOV V0.B16, V23.B16
+	JMP l9
+l8:
 	CMP R1, R0
-	BLT l18
+	BLT l20
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l19
+	BEQ l21
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -6583,11 +6751,11 @@ l17:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l18:
+l20:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l19:
+l21:
 	FMOVQ 0(R4), F24
 	FMOVD 16(R4), F25
 	VLD1 (R6), [V26.S4, V27.S4, V28.S4, V29.S4]
@@ -6826,35 +6994,8 @@ l19:
 	FMOVQ F22, 32(R7)
 	FMOVQ F23, 48(R7)
 	ADD R8<<0, R7, R7
-	JMP l9
-l7:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	VMOV V0.B16, V16.B16
-	VMOV V0.B16, V17.B16
-	VMOV V0.B16, V18.B16
-	VMOV V0.B16, V19.B16
-	VMOV V0.B16, V20.B16
-	VMOV V0.B16, V21.B16
-	VMOV V0.B16, V22.B16
-	VMOV V0.B16, V23.B16
-	JMP l6
-l8:
+	JMP l11
+l10:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -6971,7 +7112,7 @@ l8:
 	FMOVQ F22, 32(R6)
 	FMOVQ F23, 48(R6)
 	ADD R7<<0, R6, R6
-l9:
+l11:
 	ADD $6, R3, R3
 	ADD $6, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -6981,8 +7122,8 @@ l5:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l21
-l20:
+	BGT l23
+l22:
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -6992,15 +7133,15 @@ l20:
 	MOVD b_Stride+88(FP), R7
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l23
-	SUB $8, R8, R8
+	CMP $4, R8
+	BLT l24
+	SUB $4, R8, R8
 	CMP R1, R0
-	BLT l26
+	BLT l30
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l27
+	BEQ l31
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -7008,11 +7149,11 @@ l20:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l26:
+l30:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l27:
+l31:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
@@ -7093,16 +7234,18 @@ l27:
 	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-l22:
 	CMP $4, R8
-	BLT l29
-l28:
+	BLT l27
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l33
+l32:
 	CMP R1, R0
-	BLT l30
+	BLT l34
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l31
+	BEQ l35
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -7110,11 +7253,11 @@ l28:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l30:
+l34:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l31:
+l35:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -7197,11 +7340,12 @@ l31:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l28
-l29:
+	BGE l32
+l33:
+l27:
 	CMP $1, R8
-	BLT l33
-l32:
+	BLT l37
+l36:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -7224,17 +7368,63 @@ l32:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l32
-l33:
-	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l24
+	BGE l36
+l37:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l28
+	JMP l26
+l24:
+	CMP $0, R8
+	BEQ l25
+	SUB $1, R8, R8
+	FMOVQ 0(R4), F16
+	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
+	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f909241 // fmul v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f909262 // fmul v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f909283 // fmul v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb09224 // fmul v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb09245 // fmul v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb09266 // fmul v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb09287 // fmul v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f909a28 // fmul v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f909a49 // fmul v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f909a6a // fmul v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f909a8b // fmul v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb09a2c // fmul v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb09a4d // fmul v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb09a6e // fmul v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb09a8f // fmul v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l27
+l25:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l27
+l26:
 	CMP R1, R0
-	BLT l34
+	BLT l38
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l35
+	BEQ l39
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -7242,11 +7432,11 @@ l33:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l34:
+l38:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l35:
+l39:
 	FMOVQ 0(R4), F16
 	VLD1 (R6), [V17.S4, V18.S4, V19.S4, V20.S4]
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -7426,27 +7616,8 @@ l35:
 	FMOVQ F14, 32(R7)
 	FMOVQ F15, 48(R7)
 	ADD R8<<0, R7, R7
-	JMP l25
-l23:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	JMP l22
-l24:
+	JMP l29
+l28:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -7531,18 +7702,18 @@ l24:
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-l25:
+l29:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l20
-l21:
+	BLE l22
+l23:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l37
-l36:
+	BGT l41
+l40:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -7562,14 +7733,14 @@ l36:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l39
-l38:
+	BLT l43
+l42:
 	CMP R1, R0
-	BLT l40
+	BLT l44
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l41
+	BEQ l45
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -7577,11 +7748,11 @@ l38:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l40:
+l44:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l41:
+l45:
 	FMOVD 0(R4), F8
 	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
@@ -7632,11 +7803,11 @@ l41:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l38
-l39:
+	BGE l42
+l43:
 	CMP $1, R8
-	BLT l43
-l42:
+	BLT l47
+l46:
 	FMOVD 0(R4), F8
 	VLD1 (R6), [V9.S4, V10.S4, V11.S4, V12.S4]
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
@@ -7651,8 +7822,8 @@ l42:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l42
-l43:
+	BGE l46
+l47:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -7709,13 +7880,13 @@ l43:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l36
-l37:
+	BLE l40
+l41:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l45
-l44:
+	BGT l49
+l48:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -7731,14 +7902,14 @@ l44:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l47
-l46:
+	BLT l51
+l50:
 	CMP R1, R0
-	BLT l48
+	BLT l52
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l49
+	BEQ l53
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -7746,11 +7917,11 @@ l46:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l48:
+l52:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l49:
+l53:
 	FMOVS 0(R4), F4
 	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -7785,11 +7956,11 @@ l49:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l46
-l47:
+	BGE l50
+l51:
 	CMP $1, R8
-	BLT l51
-l50:
+	BLT l55
+l54:
 	FMOVS 0(R4), F4
 	VLD1 (R6), [V5.S4, V6.S4, V7.S4, V8.S4]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -7800,8 +7971,8 @@ l50:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l50
-l51:
+	BGE l54
+l55:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -7842,8 +8013,8 @@ l51:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l44
-l45:
+	BLE l48
+l49:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -7856,14 +8027,14 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l53
-l52:
+	BGT l57
+l56:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l55
-l54:
+	BGT l59
+l58:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -7883,14 +8054,14 @@ l54:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l57
-l56:
+	BLT l61
+l60:
 	CMP R1, R0
-	BLT l58
+	BLT l62
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l59
+	BEQ l63
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -7898,11 +8069,11 @@ l56:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l58:
+l62:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l59:
+l63:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 0(R6), F10
@@ -7959,11 +8130,11 @@ l59:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l56
-l57:
+	BGE l60
+l61:
 	CMP $1, R8
-	BLT l61
-l60:
+	BLT l65
+l64:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 0(R6), F10
@@ -7979,8 +8150,8 @@ l60:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l60
-l61:
+	BGE l64
+l65:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -8061,13 +8232,13 @@ l61:
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l54
-l55:
+	BLE l58
+l59:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l63
-l62:
+	BGT l67
+l66:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -8083,14 +8254,14 @@ l62:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l65
-l64:
+	BLT l69
+l68:
 	CMP R1, R0
-	BLT l66
+	BLT l70
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l67
+	BEQ l71
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8098,11 +8269,11 @@ l64:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l66:
+l70:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l67:
+l71:
 	FMOVQ 0(R4), F4
 	FMOVQ 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -8137,11 +8308,11 @@ l67:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l64
-l65:
+	BGE l68
+l69:
 	CMP $1, R8
-	BLT l69
-l68:
+	BLT l73
+l72:
 	FMOVQ 0(R4), F4
 	FMOVQ 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -8152,8 +8323,8 @@ l68:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l68
-l69:
+	BGE l72
+l73:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -8206,13 +8377,13 @@ l69:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l62
-l63:
+	BLE l66
+l67:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l71
-l70:
+	BGT l75
+l74:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -8225,14 +8396,14 @@ l70:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l73
-l72:
+	BLT l77
+l76:
 	CMP R1, R0
-	BLT l74
+	BLT l78
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l75
+	BEQ l79
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8240,11 +8411,11 @@ l72:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l74:
+l78:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l75:
+l79:
 	FMOVS 0(R4), F1
 	FMOVQ 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -8267,11 +8438,11 @@ l75:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l72
-l73:
+	BGE l76
+l77:
 	CMP $1, R8
-	BLT l77
-l76:
+	BLT l81
+l80:
 	FMOVS 0(R4), F1
 	FMOVQ 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -8279,8 +8450,8 @@ l76:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l76
-l77:
+	BGE l80
+l81:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -8312,28 +8483,28 @@ l77:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l70
-l71:
+	BLE l74
+l75:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l52
-l53:
+	BLE l56
+l57:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l79
-l78:
+	BGT l83
+l82:
 	MOVD $0, R3
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l81
-l80:
+	BGT l85
+l84:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -8353,14 +8524,14 @@ l80:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l83
-l82:
+	BLT l87
+l86:
 	CMP R1, R0
-	BLT l84
+	BLT l88
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l85
+	BEQ l89
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8368,11 +8539,11 @@ l82:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l84:
+l88:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l85:
+l89:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVS 0(R6), F10
@@ -8427,11 +8598,11 @@ l85:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l82
-l83:
+	BGE l86
+l87:
 	CMP $1, R8
-	BLT l87
-l86:
+	BLT l91
+l90:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVS 0(R6), F10
@@ -8447,8 +8618,8 @@ l86:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l86
-l87:
+	BGE l90
+l91:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -8529,13 +8700,13 @@ l87:
 	ADD $8, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l80
-l81:
+	BLE l84
+l85:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l89
-l88:
+	BGT l93
+l92:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -8551,14 +8722,14 @@ l88:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l91
-l90:
+	BLT l95
+l94:
 	CMP R1, R0
-	BLT l92
+	BLT l96
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l93
+	BEQ l97
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8566,11 +8737,11 @@ l90:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l92:
+l96:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l93:
+l97:
 	FMOVQ 0(R4), F4
 	FMOVS 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -8603,11 +8774,11 @@ l93:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l90
-l91:
+	BGE l94
+l95:
 	CMP $1, R8
-	BLT l95
-l94:
+	BLT l99
+l98:
 	FMOVQ 0(R4), F4
 	FMOVS 0(R6), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -8618,8 +8789,8 @@ l94:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l94
-l95:
+	BGE l98
+l99:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -8672,13 +8843,13 @@ l95:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l88
-l89:
+	BLE l92
+l93:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l97
-l96:
+	BGT l101
+l100:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -8691,14 +8862,14 @@ l96:
 	LSL $2, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l99
-l98:
+	BLT l103
+l102:
 	CMP R1, R0
-	BLT l100
+	BLT l104
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l101
+	BEQ l105
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8706,11 +8877,11 @@ l98:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l100:
+l104:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l101:
+l105:
 	FMOVS 0(R4), F1
 	FMOVS 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -8731,11 +8902,11 @@ l101:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l98
-l99:
+	BGE l102
+l103:
 	CMP $1, R8
-	BLT l103
-l102:
+	BLT l107
+l106:
 	FMOVS 0(R4), F1
 	FMOVS 0(R6), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
@@ -8743,8 +8914,8 @@ l102:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l102
-l103:
+	BGE l106
+l107:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -8776,14 +8947,14 @@ l103:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l96
-l97:
+	BLE l100
+l101:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l78
-l79:
+	BLE l82
+l83:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
@@ -8821,15 +8992,15 @@ l4:
 	MOVD b_Stride+88(FP), R7
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l7
-	SUB $8, R8, R8
+	CMP $4, R8
+	BLT l6
+	SUB $4, R8, R8
 	CMP R1, R0
-	BLT l10
+	BLT l12
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l11
+	BEQ l13
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8837,11 +9008,11 @@ l4:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l10:
+l12:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l11:
+l13:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -8944,16 +9115,18 @@ l11:
 	WORD $0x4fb01a8f // fmla v15.4s, v20.4s, v16.s[3]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-l6:
 	CMP $4, R8
-	BLT l13
-l12:
+	BLT l9
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l15
+l14:
 	CMP R1, R0
-	BLT l14
+	BLT l16
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l15
+	BEQ l17
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -8961,11 +9134,11 @@ l12:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l14:
+l16:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l15:
+l17:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9070,11 +9243,12 @@ l15:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l12
-l13:
+	BGE l14
+l15:
+l9:
 	CMP $1, R8
-	BLT l17
-l16:
+	BLT l19
+l18:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9102,17 +9276,68 @@ l16:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l16
-l17:
-	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l8
+	BGE l18
+l19:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l10
+	JMP l8
+l6:
+	CMP $0, R8
+	BEQ l7
+	SUB $1, R8, R8
+	FMOVQ 0(R4), F16
+	FMOVQ 0(R6), F18
+	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
+	WORD $0x4e217a52 // fcvtl2 v18.4s, v18.8h
+	FMOVQ 16(R6), F20
+	WORD $0x0e217a93 // fcvtl v19.4s, v20.4h
+	WORD $0x4e217a94 // fcvtl2 v20.4s, v20.8h
+	WORD $0x4f909220 // fmul v0.4s, v17.4s, v16.s[0]
+	WORD $0x4f909241 // fmul v1.4s, v18.4s, v16.s[0]
+	WORD $0x4f909262 // fmul v2.4s, v19.4s, v16.s[0]
+	WORD $0x4f909283 // fmul v3.4s, v20.4s, v16.s[0]
+	WORD $0x4fb09224 // fmul v4.4s, v17.4s, v16.s[1]
+	WORD $0x4fb09245 // fmul v5.4s, v18.4s, v16.s[1]
+	WORD $0x4fb09266 // fmul v6.4s, v19.4s, v16.s[1]
+	WORD $0x4fb09287 // fmul v7.4s, v20.4s, v16.s[1]
+	WORD $0x4f909a28 // fmul v8.4s, v17.4s, v16.s[2]
+	WORD $0x4f909a49 // fmul v9.4s, v18.4s, v16.s[2]
+	WORD $0x4f909a6a // fmul v10.4s, v19.4s, v16.s[2]
+	WORD $0x4f909a8b // fmul v11.4s, v20.4s, v16.s[2]
+	WORD $0x4fb09a2c // fmul v12.4s, v17.4s, v16.s[3]
+	WORD $0x4fb09a4d // fmul v13.4s, v18.4s, v16.s[3]
+	WORD $0x4fb09a6e // fmul v14.4s, v19.4s, v16.s[3]
+	WORD $0x4fb09a8f // fmul v15.4s, v20.4s, v16.s[3]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l9
+l7:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	JMP l9
+l8:
 	CMP R1, R0
-	BLT l18
+	BLT l20
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l19
+	BEQ l21
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9120,11 +9345,11 @@ l17:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l18:
+l20:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l19:
+l21:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9319,27 +9544,8 @@ l19:
 	FMOVQ F14, 32(R7)
 	FMOVQ F15, 48(R7)
 	ADD R8<<0, R7, R7
-	JMP l9
-l7:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	JMP l6
-l8:
+	JMP l11
+l10:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -9419,7 +9625,7 @@ l8:
 	FMOVQ F14, 32(R6)
 	FMOVQ F15, 48(R6)
 	ADD R7<<0, R6, R6
-l9:
+l11:
 	ADD $4, R3, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
@@ -9429,8 +9635,8 @@ l5:
 	ADD $3, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l21
-l20:
+	BGT l23
+l22:
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -9440,15 +9646,15 @@ l20:
 	MOVD b_Stride+88(FP), R7
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l23
-	SUB $8, R8, R8
+	CMP $4, R8
+	BLT l24
+	SUB $4, R8, R8
 	CMP R1, R0
-	BLT l26
+	BLT l30
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l27
+	BEQ l31
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9456,11 +9662,11 @@ l20:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l26:
+l30:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l27:
+l31:
 	FMOVD 0(R4), F12
 	FMOVS 8(R4), F13
 	FMOVQ 0(R6), F15
@@ -9553,16 +9759,18 @@ l27:
 	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
 	ADD R7<<1, R6, R6
 	ADD R5<<1, R4, R4
-l22:
 	CMP $4, R8
-	BLT l29
-l28:
+	BLT l27
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l33
+l32:
 	CMP R1, R0
-	BLT l30
+	BLT l34
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l31
+	BEQ l35
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9570,11 +9778,11 @@ l28:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l30:
+l34:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l31:
+l35:
 	FMOVD 0(R4), F12
 	FMOVS 8(R4), F13
 	FMOVQ 0(R6), F15
@@ -9669,11 +9877,12 @@ l31:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l28
-l29:
+	BGE l32
+l33:
+l27:
 	CMP $1, R8
-	BLT l33
-l32:
+	BLT l37
+l36:
 	FMOVD 0(R4), F12
 	FMOVS 8(R4), F13
 	FMOVQ 0(R6), F15
@@ -9698,17 +9907,61 @@ l32:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l32
-l33:
-	MOVD b_Rows+72(FP), R8
-	CMP $8, R8
-	BLT l24
+	BGE l36
+l37:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l28
+	JMP l26
+l24:
+	CMP $0, R8
+	BEQ l25
+	SUB $1, R8, R8
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c91c0 // fmul v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c91e1 // fmul v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c9202 // fmul v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c9223 // fmul v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac91c4 // fmul v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac91e5 // fmul v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac9206 // fmul v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac9227 // fmul v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d91c8 // fmul v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d91e9 // fmul v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d920a // fmul v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d922b // fmul v11.4s, v17.4s, v13.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l27
+l25:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	JMP l27
+l26:
 	CMP R1, R0
-	BLT l34
+	BLT l38
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l35
+	BEQ l39
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9716,11 +9969,11 @@ l33:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l34:
+l38:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l35:
+l39:
 	FMOVQ 0(R6), F13
 	WORD $0x0e2179ac // fcvtl v12.4s, v13.4h
 	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
@@ -9881,23 +10134,8 @@ l35:
 	FMOVQ F10, 32(R8)
 	FMOVQ F11, 48(R8)
 	ADD R9<<0, R8, R8
-	JMP l25
-l23:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	JMP l22
-l24:
+	JMP l29
+l28:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -9961,18 +10199,18 @@ l24:
 	FMOVQ F10, 32(R6)
 	FMOVQ F11, 48(R6)
 	ADD R7<<0, R6, R6
-l25:
+l29:
 	ADD $3, R3, R3
 	ADD $3, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l20
-l21:
+	BLE l22
+l23:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l37
-l36:
+	BGT l41
+l40:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -9992,14 +10230,14 @@ l36:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l39
-l38:
+	BLT l43
+l42:
 	CMP R1, R0
-	BLT l40
+	BLT l44
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l41
+	BEQ l45
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10007,11 +10245,11 @@ l38:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l40:
+l44:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l41:
+l45:
 	FMOVD 0(R4), F8
 	FMOVQ 0(R6), F10
 	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
@@ -10084,11 +10322,11 @@ l41:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l38
-l39:
+	BGE l42
+l43:
 	CMP $1, R8
-	BLT l43
-l42:
+	BLT l47
+l46:
 	FMOVD 0(R4), F8
 	FMOVQ 0(R6), F10
 	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
@@ -10108,8 +10346,8 @@ l42:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l42
-l43:
+	BGE l46
+l47:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10161,13 +10399,13 @@ l43:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l36
-l37:
+	BLE l40
+l41:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l45
-l44:
+	BGT l49
+l48:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10183,14 +10421,14 @@ l44:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l47
-l46:
+	BLT l51
+l50:
 	CMP R1, R0
-	BLT l48
+	BLT l52
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l49
+	BEQ l53
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10198,11 +10436,11 @@ l46:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l48:
+l52:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l49:
+l53:
 	FMOVS 0(R4), F4
 	FMOVQ 0(R6), F6
 	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
@@ -10259,11 +10497,11 @@ l49:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l46
-l47:
+	BGE l50
+l51:
 	CMP $1, R8
-	BLT l51
-l50:
+	BLT l55
+l54:
 	FMOVS 0(R4), F4
 	FMOVQ 0(R6), F6
 	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
@@ -10279,8 +10517,8 @@ l50:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l50
-l51:
+	BGE l54
+l55:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10316,8 +10554,8 @@ l51:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l44
-l45:
+	BLE l48
+l49:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -10330,14 +10568,14 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l53
-l52:
+	BGT l57
+l56:
 	MOVD $0, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l55
-l54:
+	BGT l59
+l58:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10353,14 +10591,14 @@ l54:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l57
-l56:
+	BLT l61
+l60:
 	CMP R1, R0
-	BLT l58
+	BLT l62
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l59
+	BEQ l63
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10368,11 +10606,11 @@ l56:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l58:
+l62:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l59:
+l63:
 	FMOVQ 0(R4), F4
 	FMOVD 0(R6), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -10409,11 +10647,11 @@ l59:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l56
-l57:
+	BGE l60
+l61:
 	CMP $1, R8
-	BLT l61
-l60:
+	BLT l65
+l64:
 	FMOVQ 0(R4), F4
 	FMOVD 0(R6), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -10425,8 +10663,8 @@ l60:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l60
-l61:
+	BGE l64
+l65:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10474,13 +10712,13 @@ l61:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l54
-l55:
+	BLE l58
+l59:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l63
-l62:
+	BGT l67
+l66:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -10493,14 +10731,14 @@ l62:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l65
-l64:
+	BLT l69
+l68:
 	CMP R1, R0
-	BLT l66
+	BLT l70
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l67
+	BEQ l71
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10508,11 +10746,11 @@ l64:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l66:
+l70:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l67:
+l71:
 	FMOVS 0(R4), F1
 	FMOVD 0(R6), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
@@ -10537,11 +10775,11 @@ l67:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l64
-l65:
+	BGE l68
+l69:
 	CMP $1, R8
-	BLT l69
-l68:
+	BLT l73
+l72:
 	FMOVS 0(R4), F1
 	FMOVD 0(R6), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
@@ -10550,8 +10788,8 @@ l68:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l68
-l69:
+	BGE l72
+l73:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10578,28 +10816,28 @@ l69:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l62
-l63:
+	BLE l66
+l67:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l52
-l53:
+	BLE l56
+l57:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l71
-l70:
+	BGT l75
+l74:
 	MOVD $0, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l73
-l72:
+	BGT l77
+l76:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10615,14 +10853,14 @@ l72:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l75
-l74:
+	BLT l79
+l78:
 	CMP R1, R0
-	BLT l76
+	BLT l80
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l77
+	BEQ l81
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10630,11 +10868,11 @@ l74:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l76:
+l80:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l77:
+l81:
 	FMOVQ 0(R4), F4
 	MOVHU 0(R6), R19
 	FMOVS R19, F5
@@ -10675,11 +10913,11 @@ l77:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l74
-l75:
+	BGE l78
+l79:
 	CMP $1, R8
-	BLT l79
-l78:
+	BLT l83
+l82:
 	FMOVQ 0(R4), F4
 	MOVHU 0(R6), R19
 	FMOVS R19, F5
@@ -10692,8 +10930,8 @@ l78:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l78
-l79:
+	BGE l82
+l83:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10741,13 +10979,13 @@ l79:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l72
-l73:
+	BLE l76
+l77:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l81
-l80:
+	BGT l85
+l84:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -10760,14 +10998,14 @@ l80:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l83
-l82:
+	BLT l87
+l86:
 	CMP R1, R0
-	BLT l84
+	BLT l88
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l85
+	BEQ l89
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10775,11 +11013,11 @@ l82:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l84:
+l88:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l85:
+l89:
 	FMOVS 0(R4), F1
 	MOVHU 0(R6), R19
 	FMOVS R19, F2
@@ -10808,11 +11046,11 @@ l85:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l82
-l83:
+	BGE l86
+l87:
 	CMP $1, R8
-	BLT l87
-l86:
+	BLT l91
+l90:
 	FMOVS 0(R4), F1
 	MOVHU 0(R6), R19
 	FMOVS R19, F2
@@ -10822,8 +11060,8 @@ l86:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l86
-l87:
+	BGE l90
+l91:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10850,14 +11088,14 @@ l87:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l80
-l81:
+	BLE l84
+l85:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l70
-l71:
+	BLE l74
+l75:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)
