@@ -73,7 +73,7 @@ func (t registerTile) sum() {
 // sumShort does the work of sum and finish, for a short sum. Clearing
 // the tile and a burst of stores would idle the multipliers for a fifth of such a sum. So its first
 // product sets the tile, and it holds back its last few products, takes them row by row, and stores
-// each row as that is done.
+// each row as that is done. A sum of less than two rounds holds nothing back.
 func (t registerTile) sumShort(heldBack int) {
 	const firstAndLastRounds = 2 * unroll
 	left := t.openLeft()
@@ -94,6 +94,7 @@ func (t registerTile) sumShort(heldBack int) {
 	t.branchConst(t.scratch, less, firstAndLastRounds, plainFinish)
 	t.jump(lastRound)
 
+	// These are out of the way of the usual sum, and come here since they need the registers of f.
 	t.mark(lessThanARound)
 	t.branchConst(f.depth, equal, 0, empty)
 	t.addConst(f.depth, -1)
