@@ -12,7 +12,7 @@ func (m *Multiplier) UpdateFrom(c, decay, a Mat, b View) {
 		return
 	}
 	shape := Mat{Rows: b.Rows, Cols: b.Cols}
-	m.done += productSize(c, shape)
+	m.done += 2 * productSize(c, shape) // The kernel prefetches at least twice as often as the others.
 	m.Kernels.mulTHalves(c, a, reading[uint16](&b, 0, shape), perRow(decay), &m.ahead, m.pace)
 }
 

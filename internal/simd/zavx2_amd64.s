@@ -7450,6 +7450,23 @@ l8:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
 l9:
+	CMPQ BX, CX
+	JLT l10
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l11
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l10:
+	PREFETCHT0 (BX)
+	ADDQ pace+128(FP), BX
+l11:
 	VCVTPH2PS (R9), Y8
 	VCVTPH2PS 16(R9), Y9
 	VBROADCASTSS (DI), Y10
@@ -7515,8 +7532,8 @@ l9:
 	JGE l6
 l7:
 	CMPQ R11, $1
-	JLT l11
-l10:
+	JLT l13
+l12:
 	VCVTPH2PS (R9), Y8
 	VCVTPH2PS 16(R9), Y9
 	VBROADCASTSS (DI), Y10
@@ -7535,8 +7552,8 @@ l10:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l10
-l11:
+	JGE l12
+l13:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7585,8 +7602,8 @@ l11:
 l5:
 	LEAQ 3(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l13
-l12:
+	JGT l15
+l14:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -7605,14 +7622,14 @@ l12:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l15
-l14:
+	JLT l17
+l16:
 	CMPQ BX, CX
-	JLT l16
+	JLT l18
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l17
+	JEQ l19
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -7620,10 +7637,27 @@ l14:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l16:
+l18:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l17:
+l19:
+	CMPQ BX, CX
+	JLT l20
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l21
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l20:
+	PREFETCHT0 (BX)
+	ADDQ pace+128(FP), BX
+l21:
 	VCVTPH2PS (R9), Y6
 	VCVTPH2PS 16(R9), Y7
 	VBROADCASTSS (DI), Y8
@@ -7674,11 +7708,11 @@ l17:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l14
-l15:
+	JGE l16
+l17:
 	CMPQ R11, $1
-	JLT l19
-l18:
+	JLT l23
+l22:
 	VCVTPH2PS (R9), Y6
 	VCVTPH2PS 16(R9), Y7
 	VBROADCASTSS (DI), Y8
@@ -7694,8 +7728,8 @@ l18:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l18
-l19:
+	JGE l22
+l23:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7733,12 +7767,12 @@ l19:
 	LEAQ 3(SI), SI
 	LEAQ 3(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l12
-l13:
+	JLE l14
+l15:
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l21
-l20:
+	JGT l25
+l24:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -7755,14 +7789,14 @@ l20:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l23
-l22:
+	JLT l27
+l26:
 	CMPQ BX, CX
-	JLT l24
+	JLT l28
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l25
+	JEQ l29
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -7770,10 +7804,27 @@ l22:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l24:
+l28:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l25:
+l29:
+	CMPQ BX, CX
+	JLT l30
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l31
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l30:
+	PREFETCHT0 (BX)
+	ADDQ pace+128(FP), BX
+l31:
 	VCVTPH2PS (R9), Y4
 	VCVTPH2PS 16(R9), Y5
 	VBROADCASTSS (DI), Y6
@@ -7812,11 +7863,11 @@ l25:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l22
-l23:
+	JGE l26
+l27:
 	CMPQ R11, $1
-	JLT l27
-l26:
+	JLT l33
+l32:
 	VCVTPH2PS (R9), Y4
 	VCVTPH2PS 16(R9), Y5
 	VBROADCASTSS (DI), Y6
@@ -7829,8 +7880,8 @@ l26:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l26
-l27:
+	JGE l32
+l33:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7861,12 +7912,12 @@ l27:
 	LEAQ 2(SI), SI
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l20
-l21:
+	JLE l24
+l25:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l29
-l28:
+	JGT l35
+l34:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -7881,14 +7932,14 @@ l28:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l31
-l30:
+	JLT l37
+l36:
 	CMPQ BX, CX
-	JLT l32
+	JLT l38
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l33
+	JEQ l39
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -7896,10 +7947,27 @@ l30:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l32:
+l38:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l33:
+l39:
+	CMPQ BX, CX
+	JLT l40
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l41
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l40:
+	PREFETCHT0 (BX)
+	ADDQ pace+128(FP), BX
+l41:
 	VCVTPH2PS (R9), Y2
 	VCVTPH2PS 16(R9), Y3
 	VBROADCASTSS (DI), Y4
@@ -7926,11 +7994,11 @@ l33:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l30
-l31:
+	JGE l36
+l37:
 	CMPQ R11, $1
-	JLT l35
-l34:
+	JLT l43
+l42:
 	VCVTPH2PS (R9), Y2
 	VCVTPH2PS 16(R9), Y3
 	VBROADCASTSS (DI), Y4
@@ -7940,8 +8008,8 @@ l34:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l34
-l35:
+	JGE l42
+l43:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -7965,8 +8033,8 @@ l35:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l28
-l29:
+	JLE l34
+l35:
 	LEAQ 16(DX), DX
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -7976,13 +8044,13 @@ l3:
 	JGE l1
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JGT l37
-l36:
+	JGT l45
+l44:
 	MOVQ $0, SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l39
-l38:
+	JGT l47
+l46:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -7999,14 +8067,14 @@ l38:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l41
-l40:
+	JLT l49
+l48:
 	CMPQ BX, CX
-	JLT l42
+	JLT l50
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l43
+	JEQ l51
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -8014,10 +8082,10 @@ l40:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l42:
+l50:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l43:
+l51:
 	VCVTPH2PS (R9), Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -8060,11 +8128,11 @@ l43:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l40
-l41:
+	JGE l48
+l49:
 	CMPQ R11, $1
-	JLT l45
-l44:
+	JLT l53
+l52:
 	VCVTPH2PS (R9), Y4
 	VBROADCASTSS (DI), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -8078,8 +8146,8 @@ l44:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l44
-l45:
+	JGE l52
+l53:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -8116,12 +8184,12 @@ l45:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l38
-l39:
+	JLE l46
+l47:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l47
-l46:
+	JGT l55
+l54:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -8135,14 +8203,14 @@ l46:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l49
-l48:
+	JLT l57
+l56:
 	CMPQ BX, CX
-	JLT l50
+	JLT l58
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l51
+	JEQ l59
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -8150,10 +8218,10 @@ l48:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l50:
+l58:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l51:
+l59:
 	VCVTPH2PS (R9), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -8172,11 +8240,11 @@ l51:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l48
-l49:
+	JGE l56
+l57:
 	CMPQ R11, $1
-	JLT l53
-l52:
+	JLT l61
+l60:
 	VCVTPH2PS (R9), Y1
 	VBROADCASTSS (DI), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -8184,8 +8252,8 @@ l52:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l52
-l53:
+	JGE l60
+l61:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -8207,24 +8275,24 @@ l53:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l46
-l47:
+	JLE l54
+l55:
 	LEAQ 8(DX), DX
 	LEAQ 8(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JLE l36
-l37:
+	JLE l44
+l45:
 	CMPQ DX, c_Cols+16(FP)
 	JGE l1
 	LEAQ 1(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JGT l55
-l54:
+	JGT l63
+l62:
 	MOVQ $0, SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l57
-l56:
+	JGT l65
+l64:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -8241,14 +8309,14 @@ l56:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l59
-l58:
+	JLT l67
+l66:
 	CMPQ BX, CX
-	JLT l60
+	JLT l68
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l61
+	JEQ l69
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -8256,10 +8324,10 @@ l58:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l60:
+l68:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l61:
+l69:
 	MOVWLZX (R9), AX
 	VMOVD AX, X4
 	VCVTPH2PS X4, Y4
@@ -8310,11 +8378,11 @@ l61:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l58
-l59:
+	JGE l66
+l67:
 	CMPQ R11, $1
-	JLT l63
-l62:
+	JLT l71
+l70:
 	MOVWLZX (R9), AX
 	VMOVD AX, X4
 	VCVTPH2PS X4, Y4
@@ -8330,8 +8398,8 @@ l62:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l62
-l63:
+	JGE l70
+l71:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -8372,12 +8440,12 @@ l63:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l56
-l57:
+	JLE l64
+l65:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l65
-l64:
+	JGT l73
+l72:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Y0
@@ -8391,14 +8459,14 @@ l64:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l67
-l66:
+	JLT l75
+l74:
 	CMPQ BX, CX
-	JLT l68
+	JLT l76
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l69
+	JEQ l77
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -8406,10 +8474,10 @@ l66:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l68:
+l76:
 	PREFETCHT0 (BX)
 	ADDQ pace+128(FP), BX
-l69:
+l77:
 	MOVWLZX (R9), AX
 	VMOVD AX, X1
 	VCVTPH2PS X1, Y1
@@ -8436,11 +8504,11 @@ l69:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l66
-l67:
+	JGE l74
+l75:
 	CMPQ R11, $1
-	JLT l71
-l70:
+	JLT l79
+l78:
 	MOVWLZX (R9), AX
 	VMOVD AX, X1
 	VCVTPH2PS X1, Y1
@@ -8450,8 +8518,8 @@ l70:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l70
-l71:
+	JGE l78
+l79:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -8474,13 +8542,13 @@ l71:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l64
-l65:
+	JLE l72
+l73:
 	LEAQ 1(DX), DX
 	LEAQ 1(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JLE l54
-l55:
+	JLE l62
+l63:
 l1:
 	MOVQ ahead+120(FP), AX
 	MOVQ BX, queue_current+span_at(AX)

@@ -9363,6 +9363,44 @@ l12:
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
 l13:
+	CMPQ BX, CX
+	JLT l14
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l15
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l14:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l15:
+	CMPQ BX, CX
+	JLT l16
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l17
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l16:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l17:
 	VCVTPH2PS (R9), Z16
 	VCVTPH2PS 32(R9), Z17
 	VCVTPH2PS 64(R9), Z18
@@ -9467,14 +9505,14 @@ l13:
 	JLT l9
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JLT l15
-l14:
+	JLT l19
+l18:
 	CMPQ BX, CX
-	JLT l16
+	JLT l20
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l17
+	JEQ l21
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -9482,12 +9520,50 @@ l14:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l16:
+l20:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l17:
+l21:
+	CMPQ BX, CX
+	JLT l22
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l23
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l22:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l23:
+	CMPQ BX, CX
+	JLT l24
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l25
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l24:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l25:
 	VCVTPH2PS (R9), Z16
 	VCVTPH2PS 32(R9), Z17
 	VCVTPH2PS 64(R9), Z18
@@ -9590,12 +9666,12 @@ l17:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l14
-l15:
+	JGE l18
+l19:
 l9:
 	CMPQ R11, $1
-	JLT l19
-l18:
+	JLT l27
+l26:
 	VCVTPH2PS (R9), Z16
 	VCVTPH2PS 32(R9), Z17
 	VCVTPH2PS 64(R9), Z18
@@ -9624,8 +9700,8 @@ l18:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l18
-l19:
+	JGE l26
+l27:
 	MOVQ b_Rows+72(FP), AX
 	CMPQ AX, $8
 	JLT l10
@@ -9683,11 +9759,11 @@ l7:
 	JMP l9
 l8:
 	CMPQ BX, CX
-	JLT l20
+	JLT l28
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l21
+	JEQ l29
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -9695,12 +9771,50 @@ l8:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l20:
+l28:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l21:
+l29:
+	CMPQ BX, CX
+	JLT l30
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l31
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l30:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l31:
+	CMPQ BX, CX
+	JLT l32
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l33
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l32:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l33:
 	VCVTPH2PS (R9), Z16
 	VCVTPH2PS 32(R9), Z17
 	VCVTPH2PS 64(R9), Z18
@@ -9928,8 +10042,8 @@ l11:
 l5:
 	LEAQ 3(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l23
-l22:
+	JGT l35
+l34:
 	MOVQ a_p+32(FP), DI
 	LEAQ (DI)(SI*4), DI
 	MOVQ a_Stride+56(FP), R8
@@ -9940,14 +10054,14 @@ l22:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l24
+	JLT l36
 	LEAQ -4(R11), R11
 	CMPQ BX, CX
-	JLT l30
+	JLT l42
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l31
+	JEQ l43
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -9955,12 +10069,50 @@ l22:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l30:
+l42:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l31:
+l43:
+	CMPQ BX, CX
+	JLT l44
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l45
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l44:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l45:
+	CMPQ BX, CX
+	JLT l46
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l47
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l46:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l47:
 	VCVTPH2PS (R9), Z12
 	VCVTPH2PS 32(R9), Z13
 	VCVTPH2PS 64(R9), Z14
@@ -10042,17 +10194,17 @@ l31:
 	LEAQ (R9)(R10*2), R9
 	LEAQ (DI)(R8*2), DI
 	CMPQ R11, $4
-	JLT l27
+	JLT l39
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JLT l33
-l32:
+	JLT l49
+l48:
 	CMPQ BX, CX
-	JLT l34
+	JLT l50
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l35
+	JEQ l51
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10060,12 +10212,50 @@ l32:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l34:
+l50:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l35:
+l51:
+	CMPQ BX, CX
+	JLT l52
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l53
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l52:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l53:
+	CMPQ BX, CX
+	JLT l54
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l55
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l54:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l55:
 	VCVTPH2PS (R9), Z12
 	VCVTPH2PS 32(R9), Z13
 	VCVTPH2PS 64(R9), Z14
@@ -10148,12 +10338,12 @@ l35:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l32
-l33:
-l27:
+	JGE l48
+l49:
+l39:
 	CMPQ R11, $1
-	JLT l37
-l36:
+	JLT l57
+l56:
 	VCVTPH2PS (R9), Z12
 	VCVTPH2PS 32(R9), Z13
 	VCVTPH2PS 64(R9), Z14
@@ -10177,15 +10367,15 @@ l36:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l36
-l37:
+	JGE l56
+l57:
 	MOVQ b_Rows+72(FP), AX
 	CMPQ AX, $8
-	JLT l28
-	JMP l26
-l24:
+	JLT l40
+	JMP l38
+l36:
 	CMPQ R11, $0
-	JEQ l25
+	JEQ l37
 	LEAQ -1(R11), R11
 	VCVTPH2PS (R9), Z12
 	VCVTPH2PS 32(R9), Z13
@@ -10208,8 +10398,8 @@ l24:
 	VMULPS Z15, Z16, Z11
 	LEAQ (R9)(R10*1), R9
 	LEAQ (DI)(R8*1), DI
-	JMP l27
-l25:
+	JMP l39
+l37:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -10224,14 +10414,14 @@ l25:
 	VMOVAPS Z0, Z9
 	VMOVAPS Z0, Z10
 	VMOVAPS Z0, Z11
-	JMP l27
-l26:
+	JMP l39
+l38:
 	CMPQ BX, CX
-	JLT l38
+	JLT l58
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l39
+	JEQ l59
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10239,12 +10429,50 @@ l26:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l38:
+l58:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l39:
+l59:
+	CMPQ BX, CX
+	JLT l60
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l61
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l60:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l61:
+	CMPQ BX, CX
+	JLT l62
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l63
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l62:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l63:
 	VCVTPH2PS (R9), Z12
 	VCVTPH2PS 32(R9), Z13
 	VCVTPH2PS 64(R9), Z14
@@ -10375,8 +10603,8 @@ l39:
 	VMOVUPS Z10, 128(R11)
 	VMOVUPS Z11, 192(R11)
 	LEAQ (R11)(R12*1), R11
-	JMP l29
-l28:
+	JMP l41
+l40:
 	MOVQ c_p+0(FP), R9
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -10423,16 +10651,16 @@ l28:
 	VMOVUPS Z10, 128(R9)
 	VMOVUPS Z11, 192(R9)
 	LEAQ (R9)(R10*1), R9
-l29:
+l41:
 	LEAQ 3(SI), SI
 	LEAQ 3(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l22
-l23:
+	JLE l34
+l35:
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l41
-l40:
+	JGT l65
+l64:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -10453,14 +10681,14 @@ l40:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l43
-l42:
+	JLT l67
+l66:
 	CMPQ BX, CX
-	JLT l44
+	JLT l68
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l45
+	JEQ l69
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10468,12 +10696,50 @@ l42:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l44:
+l68:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l45:
+l69:
+	CMPQ BX, CX
+	JLT l70
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l71
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l70:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l71:
+	CMPQ BX, CX
+	JLT l72
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l73
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l72:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l73:
 	VCVTPH2PS (R9), Z8
 	VCVTPH2PS 32(R9), Z9
 	VCVTPH2PS 64(R9), Z10
@@ -10536,11 +10802,11 @@ l45:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l42
-l43:
+	JGE l66
+l67:
 	CMPQ R11, $1
-	JLT l47
-l46:
+	JLT l75
+l74:
 	VCVTPH2PS (R9), Z8
 	VCVTPH2PS 32(R9), Z9
 	VCVTPH2PS 64(R9), Z10
@@ -10559,8 +10825,8 @@ l46:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l46
-l47:
+	JGE l74
+l75:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -10599,12 +10865,12 @@ l47:
 	LEAQ 2(SI), SI
 	LEAQ 2(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l40
-l41:
+	JLE l64
+l65:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l49
-l48:
+	JGT l77
+l76:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -10621,14 +10887,14 @@ l48:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l51
-l50:
+	JLT l79
+l78:
 	CMPQ BX, CX
-	JLT l52
+	JLT l80
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l53
+	JEQ l81
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10636,12 +10902,50 @@ l50:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l52:
+l80:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l53:
+l81:
+	CMPQ BX, CX
+	JLT l82
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l83
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l82:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l83:
+	CMPQ BX, CX
+	JLT l84
+	MOVQ ahead+120(FP), AX
+	MOVQ queue_left(AX), CX
+	CMPQ CX, $0
+	JEQ l85
+	LEAQ -1(CX), CX
+	MOVQ CX, queue_left(AX)
+	MOVQ queue_spans(AX), BX
+	SHLQ $4, CX
+	LEAQ (BX)(CX*1), AX
+	MOVQ span_at(AX), BX
+	MOVQ span_end(AX), CX
+l84:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	ADDQ pace+128(FP), BX
+l85:
 	VCVTPH2PS (R9), Z4
 	VCVTPH2PS 32(R9), Z5
 	VCVTPH2PS 64(R9), Z6
@@ -10684,11 +10988,11 @@ l53:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l50
-l51:
+	JGE l78
+l79:
 	CMPQ R11, $1
-	JLT l55
-l54:
+	JLT l87
+l86:
 	VCVTPH2PS (R9), Z4
 	VCVTPH2PS 32(R9), Z5
 	VCVTPH2PS 64(R9), Z6
@@ -10702,8 +11006,8 @@ l54:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l54
-l55:
+	JGE l86
+l87:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -10731,8 +11035,8 @@ l55:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l48
-l49:
+	JLE l76
+l77:
 	LEAQ 64(DX), DX
 	LEAQ 64(DX), AX
 	CMPQ AX, c_Cols+16(FP)
@@ -10742,13 +11046,13 @@ l3:
 	JGE l1
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JGT l57
-l56:
+	JGT l89
+l88:
 	MOVQ $0, SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l59
-l58:
+	JGT l91
+l90:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -10765,14 +11069,14 @@ l58:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l61
-l60:
+	JLT l93
+l92:
 	CMPQ BX, CX
-	JLT l62
+	JLT l94
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l63
+	JEQ l95
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10780,12 +11084,12 @@ l60:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l62:
+l94:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l63:
+l95:
 	VCVTPH2PS (R9), Z4
 	VFMADD231PS.BCST (DI), Z4, Z0
 	VFMADD231PS.BCST 4(DI), Z4, Z1
@@ -10812,11 +11116,11 @@ l63:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l60
-l61:
+	JGE l92
+l93:
 	CMPQ R11, $1
-	JLT l65
-l64:
+	JLT l97
+l96:
 	VCVTPH2PS (R9), Z4
 	VFMADD231PS.BCST (DI), Z4, Z0
 	VFMADD231PS.BCST 4(DI), Z4, Z1
@@ -10826,8 +11130,8 @@ l64:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l64
-l65:
+	JGE l96
+l97:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -10864,12 +11168,12 @@ l65:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l58
-l59:
+	JLE l90
+l91:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l67
-l66:
+	JGT l99
+l98:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -10883,14 +11187,14 @@ l66:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l69
-l68:
+	JLT l101
+l100:
 	CMPQ BX, CX
-	JLT l70
+	JLT l102
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l71
+	JEQ l103
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10898,12 +11202,12 @@ l68:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l70:
+l102:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l71:
+l103:
 	VCVTPH2PS (R9), Z1
 	VFMADD231PS.BCST (DI), Z1, Z0
 	VCVTPH2PS (R9)(R10*1), Z1
@@ -10918,19 +11222,19 @@ l71:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l68
-l69:
+	JGE l100
+l101:
 	CMPQ R11, $1
-	JLT l73
-l72:
+	JLT l105
+l104:
 	VCVTPH2PS (R9), Z1
 	VFMADD231PS.BCST (DI), Z1, Z0
 	LEAQ (R9)(R10*1), R9
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l72
-l73:
+	JGE l104
+l105:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -10952,20 +11256,20 @@ l73:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l66
-l67:
+	JLE l98
+l99:
 	LEAQ 16(DX), DX
 	LEAQ 16(DX), AX
 	CMPQ AX, c_Cols+16(FP)
-	JLE l56
-l57:
+	JLE l88
+l89:
 	CMPQ DX, c_Cols+16(FP)
 	JGE l1
 	MOVQ $0, SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l75
-l74:
+	JGT l107
+l106:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -10982,14 +11286,14 @@ l74:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l77
-l76:
+	JLT l109
+l108:
 	CMPQ BX, CX
-	JLT l78
+	JLT l110
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l79
+	JEQ l111
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -10997,12 +11301,12 @@ l76:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l78:
+l110:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l79:
+l111:
 	VCVTPH2PS.Z (R9), K1, Z4
 	VFMADD231PS.BCST (DI), Z4, Z0
 	VFMADD231PS.BCST 4(DI), Z4, Z1
@@ -11029,11 +11333,11 @@ l79:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l76
-l77:
+	JGE l108
+l109:
 	CMPQ R11, $1
-	JLT l81
-l80:
+	JLT l113
+l112:
 	VCVTPH2PS.Z (R9), K1, Z4
 	VFMADD231PS.BCST (DI), Z4, Z0
 	VFMADD231PS.BCST 4(DI), Z4, Z1
@@ -11043,8 +11347,8 @@ l80:
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l80
-l81:
+	JGE l112
+l113:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -11085,12 +11389,12 @@ l81:
 	LEAQ 4(SI), SI
 	LEAQ 4(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l74
-l75:
+	JLE l106
+l107:
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JGT l83
-l82:
+	JGT l115
+l114:
 	MOVL $0x80000000, AX
 	VMOVD AX, X0
 	VPBROADCASTD X0, Z0
@@ -11104,14 +11408,14 @@ l82:
 	SHLQ $1, R10
 	MOVQ b_Rows+72(FP), R11
 	CMPQ R11, $4
-	JLT l85
-l84:
+	JLT l117
+l116:
 	CMPQ BX, CX
-	JLT l86
+	JLT l118
 	MOVQ ahead+120(FP), AX
 	MOVQ queue_left(AX), CX
 	CMPQ CX, $0
-	JEQ l87
+	JEQ l119
 	LEAQ -1(CX), CX
 	MOVQ CX, queue_left(AX)
 	MOVQ queue_spans(AX), BX
@@ -11119,12 +11423,12 @@ l84:
 	LEAQ (BX)(CX*1), AX
 	MOVQ span_at(AX), BX
 	MOVQ span_end(AX), CX
-l86:
+l118:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	ADDQ pace+128(FP), BX
-l87:
+l119:
 	VCVTPH2PS.Z (R9), K1, Z1
 	VFMADD231PS.BCST (DI), Z1, Z0
 	VCVTPH2PS.Z (R9)(R10*1), K1, Z1
@@ -11139,19 +11443,19 @@ l87:
 	LEAQ (DI)(R8*2), DI
 	LEAQ -4(R11), R11
 	CMPQ R11, $4
-	JGE l84
-l85:
+	JGE l116
+l117:
 	CMPQ R11, $1
-	JLT l89
-l88:
+	JLT l121
+l120:
 	VCVTPH2PS.Z (R9), K1, Z1
 	VFMADD231PS.BCST (DI), Z1, Z0
 	LEAQ (R9)(R10*1), R9
 	LEAQ (DI)(R8*1), DI
 	LEAQ -1(R11), R11
 	CMPQ R11, $1
-	JGE l88
-l89:
+	JGE l120
+l121:
 	MOVQ c_p+0(FP), DI
 	LEAQ (SI), AX
 	IMULQ c_Stride+24(FP), AX
@@ -11174,8 +11478,8 @@ l89:
 	LEAQ 1(SI), SI
 	LEAQ 1(SI), AX
 	CMPQ AX, c_Rows+8(FP)
-	JLE l82
-l83:
+	JLE l114
+l115:
 l1:
 	MOVQ ahead+120(FP), AX
 	MOVQ BX, queue_current+span_at(AX)

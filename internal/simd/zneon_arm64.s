@@ -9013,6 +9013,24 @@ l12:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l13:
+	CMP R1, R0
+	BLT l14
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l15
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l14:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l15:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9119,14 +9137,14 @@ l13:
 	BLT l9
 	SUB $4, R8, R8
 	CMP $4, R8
-	BLT l15
-l14:
+	BLT l17
+l16:
 	CMP R1, R0
-	BLT l16
+	BLT l18
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l17
+	BEQ l19
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9134,11 +9152,29 @@ l14:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l16:
+l18:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l17:
+l19:
+	CMP R1, R0
+	BLT l20
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l21
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l20:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l21:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9243,12 +9279,12 @@ l17:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l14
-l15:
+	BGE l16
+l17:
 l9:
 	CMP $1, R8
-	BLT l19
-l18:
+	BLT l23
+l22:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9276,8 +9312,8 @@ l18:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l18
-l19:
+	BGE l22
+l23:
 	MOVD b_Rows+72(FP), R15
 	CMP $8, R15
 	BLT l10
@@ -9333,11 +9369,11 @@ l7:
 	JMP l9
 l8:
 	CMP R1, R0
-	BLT l20
+	BLT l24
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l21
+	BEQ l25
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9345,11 +9381,29 @@ l8:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l20:
+l24:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l21:
+l25:
+	CMP R1, R0
+	BLT l26
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l27
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l26:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l27:
 	FMOVQ 0(R4), F16
 	FMOVQ 0(R6), F18
 	WORD $0x0e217a51 // fcvtl v17.4s, v18.4h
@@ -9635,8 +9689,8 @@ l5:
 	ADD $3, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l23
-l22:
+	BGT l29
+l28:
 	MOVD a_p+32(FP), R4
 	ADD R3<<2, R4, R4
 	MOVD a_Stride+56(FP), R5
@@ -9647,130 +9701,14 @@ l22:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l24
-	SUB $4, R8, R8
-	CMP R1, R0
 	BLT l30
-	MOVD ahead+120(FP), R15
-	MOVD queue_left(R15), R1
-	CMP $0, R1
-	BEQ l31
-	SUB $1, R1, R1
-	MOVD R1, queue_left(R15)
-	MOVD queue_spans(R15), R0
-	LSL $4, R1
-	ADD R1<<0, R0, R15
-	MOVD span_at(R15), R0
-	MOVD span_end(R15), R1
-l30:
-	PRFM 0(R0), PLDL1KEEP
-	MOVD pace+128(FP), R19
-	ADD R19, R0
-l31:
-	FMOVD 0(R4), F12
-	FMOVS 8(R4), F13
-	FMOVQ 0(R6), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	FMOVQ 16(R6), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c91c0 // fmul v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c91e1 // fmul v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c9202 // fmul v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c9223 // fmul v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac91c4 // fmul v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac91e5 // fmul v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac9206 // fmul v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac9227 // fmul v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d91c8 // fmul v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d91e9 // fmul v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d920a // fmul v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d922b // fmul v11.4s, v17.4s, v13.s[0]
-	ADD R5<<0, R4, R19
-	FMOVD 0(R19), F12
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F13
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	FMOVD 0(R4), F12
-	FMOVS 8(R4), F13
-	FMOVQ 0(R6), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	FMOVQ 16(R6), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R5<<0, R4, R19
-	FMOVD 0(R19), F12
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F13
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	CMP $4, R8
-	BLT l27
 	SUB $4, R8, R8
-	CMP $4, R8
-	BLT l33
-l32:
 	CMP R1, R0
-	BLT l34
+	BLT l36
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l35
+	BEQ l37
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -9778,184 +9716,11 @@ l32:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l34:
+l36:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l35:
-	FMOVD 0(R4), F12
-	FMOVS 8(R4), F13
-	FMOVQ 0(R6), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	FMOVQ 16(R6), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R5<<0, R4, R19
-	FMOVD 0(R19), F12
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F13
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	FMOVD 0(R4), F12
-	FMOVS 8(R4), F13
-	FMOVQ 0(R6), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	FMOVQ 16(R6), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R5<<0, R4, R19
-	FMOVD 0(R19), F12
-	ADD R5<<0, R4, R19
-	FMOVS 8(R19), F13
-	ADD R7<<0, R6, R19
-	FMOVQ 0(R19), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	ADD R7<<0, R6, R19
-	FMOVQ 16(R19), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R7<<1, R6, R6
-	ADD R5<<1, R4, R4
-	SUB $4, R8, R8
-	CMP $4, R8
-	BGE l32
-l33:
-l27:
-	CMP $1, R8
-	BLT l37
-l36:
-	FMOVD 0(R4), F12
-	FMOVS 8(R4), F13
-	FMOVQ 0(R6), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	FMOVQ 16(R6), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
-	ADD R7<<0, R6, R6
-	ADD R5<<0, R4, R4
-	SUB $1, R8, R8
-	CMP $1, R8
-	BGE l36
 l37:
-	MOVD b_Rows+72(FP), R15
-	CMP $8, R15
-	BLT l28
-	JMP l26
-l24:
-	CMP $0, R8
-	BEQ l25
-	SUB $1, R8, R8
-	FMOVD 0(R4), F12
-	FMOVS 8(R4), F13
-	FMOVQ 0(R6), F15
-	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
-	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
-	FMOVQ 16(R6), F17
-	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
-	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
-	WORD $0x4f8c91c0 // fmul v0.4s, v14.4s, v12.s[0]
-	WORD $0x4f8c91e1 // fmul v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8c9202 // fmul v2.4s, v16.4s, v12.s[0]
-	WORD $0x4f8c9223 // fmul v3.4s, v17.4s, v12.s[0]
-	WORD $0x4fac91c4 // fmul v4.4s, v14.4s, v12.s[1]
-	WORD $0x4fac91e5 // fmul v5.4s, v15.4s, v12.s[1]
-	WORD $0x4fac9206 // fmul v6.4s, v16.4s, v12.s[1]
-	WORD $0x4fac9227 // fmul v7.4s, v17.4s, v12.s[1]
-	WORD $0x4f8d91c8 // fmul v8.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d91e9 // fmul v9.4s, v15.4s, v13.s[0]
-	WORD $0x4f8d920a // fmul v10.4s, v16.4s, v13.s[0]
-	WORD $0x4f8d922b // fmul v11.4s, v17.4s, v13.s[0]
-	ADD R7<<0, R6, R6
-	ADD R5<<0, R4, R4
-	JMP l27
-l25:
-	MOVD $0x80000000, R19
-	VDUP R19, V0.S4
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V0.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V0.B16, V11.B16
-	JMP l27
-l26:
 	CMP R1, R0
 	BLT l38
 	MOVD ahead+120(FP), R15
@@ -9974,6 +9739,349 @@ l38:
 	MOVD pace+128(FP), R19
 	ADD R19, R0
 l39:
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c91c0 // fmul v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c91e1 // fmul v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c9202 // fmul v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c9223 // fmul v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac91c4 // fmul v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac91e5 // fmul v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac9206 // fmul v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac9227 // fmul v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d91c8 // fmul v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d91e9 // fmul v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d920a // fmul v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d922b // fmul v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	CMP $4, R8
+	BLT l33
+	SUB $4, R8, R8
+	CMP $4, R8
+	BLT l41
+l40:
+	CMP R1, R0
+	BLT l42
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l43
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l42:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l43:
+	CMP R1, R0
+	BLT l44
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l45
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l44:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l45:
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R5<<0, R4, R19
+	FMOVD 0(R19), F12
+	ADD R5<<0, R4, R19
+	FMOVS 8(R19), F13
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	ADD R7<<0, R6, R19
+	FMOVQ 16(R19), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<1, R6, R6
+	ADD R5<<1, R4, R4
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE l40
+l41:
+l33:
+	CMP $1, R8
+	BLT l47
+l46:
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c11c0 // fmla v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1223 // fmla v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac11c4 // fmla v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac11e5 // fmla v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac1206 // fmla v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1227 // fmla v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d11c8 // fmla v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e9 // fmla v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d120a // fmla v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d122b // fmla v11.4s, v17.4s, v13.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE l46
+l47:
+	MOVD b_Rows+72(FP), R15
+	CMP $8, R15
+	BLT l34
+	JMP l32
+l30:
+	CMP $0, R8
+	BEQ l31
+	SUB $1, R8, R8
+	FMOVD 0(R4), F12
+	FMOVS 8(R4), F13
+	FMOVQ 0(R6), F15
+	WORD $0x0e2179ee // fcvtl v14.4s, v15.4h
+	WORD $0x4e2179ef // fcvtl2 v15.4s, v15.8h
+	FMOVQ 16(R6), F17
+	WORD $0x0e217a30 // fcvtl v16.4s, v17.4h
+	WORD $0x4e217a31 // fcvtl2 v17.4s, v17.8h
+	WORD $0x4f8c91c0 // fmul v0.4s, v14.4s, v12.s[0]
+	WORD $0x4f8c91e1 // fmul v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8c9202 // fmul v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c9223 // fmul v3.4s, v17.4s, v12.s[0]
+	WORD $0x4fac91c4 // fmul v4.4s, v14.4s, v12.s[1]
+	WORD $0x4fac91e5 // fmul v5.4s, v15.4s, v12.s[1]
+	WORD $0x4fac9206 // fmul v6.4s, v16.4s, v12.s[1]
+	WORD $0x4fac9227 // fmul v7.4s, v17.4s, v12.s[1]
+	WORD $0x4f8d91c8 // fmul v8.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d91e9 // fmul v9.4s, v15.4s, v13.s[0]
+	WORD $0x4f8d920a // fmul v10.4s, v16.4s, v13.s[0]
+	WORD $0x4f8d922b // fmul v11.4s, v17.4s, v13.s[0]
+	ADD R7<<0, R6, R6
+	ADD R5<<0, R4, R4
+	JMP l33
+l31:
+	MOVD $0x80000000, R19
+	VDUP R19, V0.S4
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V0.B16, V11.B16
+	JMP l33
+l32:
+	CMP R1, R0
+	BLT l48
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l49
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l48:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l49:
+	CMP R1, R0
+	BLT l50
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l51
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l50:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l51:
 	FMOVQ 0(R6), F13
 	WORD $0x0e2179ac // fcvtl v12.4s, v13.4h
 	WORD $0x4e2179ad // fcvtl2 v13.4s, v13.8h
@@ -10134,8 +10242,8 @@ l39:
 	FMOVQ F10, 32(R8)
 	FMOVQ F11, 48(R8)
 	ADD R9<<0, R8, R8
-	JMP l29
-l28:
+	JMP l35
+l34:
 	MOVD c_p+0(FP), R6
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10199,18 +10307,18 @@ l28:
 	FMOVQ F10, 32(R6)
 	FMOVQ F11, 48(R6)
 	ADD R7<<0, R6, R6
-l29:
+l35:
 	ADD $3, R3, R3
 	ADD $3, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l22
-l23:
+	BLE l28
+l29:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l41
-l40:
+	BGT l53
+l52:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10230,14 +10338,14 @@ l40:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l43
-l42:
+	BLT l55
+l54:
 	CMP R1, R0
-	BLT l44
+	BLT l56
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l45
+	BEQ l57
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10245,11 +10353,29 @@ l42:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l44:
+l56:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l45:
+l57:
+	CMP R1, R0
+	BLT l58
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l59
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l58:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l59:
 	FMOVD 0(R4), F8
 	FMOVQ 0(R6), F10
 	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
@@ -10322,11 +10448,11 @@ l45:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l42
-l43:
+	BGE l54
+l55:
 	CMP $1, R8
-	BLT l47
-l46:
+	BLT l61
+l60:
 	FMOVD 0(R4), F8
 	FMOVQ 0(R6), F10
 	WORD $0x0e217949 // fcvtl v9.4s, v10.4h
@@ -10346,8 +10472,8 @@ l46:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l46
-l47:
+	BGE l60
+l61:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10399,13 +10525,13 @@ l47:
 	ADD $2, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l40
-l41:
+	BLE l52
+l53:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l49
-l48:
+	BGT l63
+l62:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10421,14 +10547,14 @@ l48:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l51
-l50:
+	BLT l65
+l64:
 	CMP R1, R0
-	BLT l52
+	BLT l66
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l53
+	BEQ l67
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10436,11 +10562,29 @@ l50:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l52:
+l66:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l53:
+l67:
+	CMP R1, R0
+	BLT l68
+	MOVD ahead+120(FP), R15
+	MOVD queue_left(R15), R1
+	CMP $0, R1
+	BEQ l69
+	SUB $1, R1, R1
+	MOVD R1, queue_left(R15)
+	MOVD queue_spans(R15), R0
+	LSL $4, R1
+	ADD R1<<0, R0, R15
+	MOVD span_at(R15), R0
+	MOVD span_end(R15), R1
+l68:
+	PRFM 0(R0), PLDL1KEEP
+	MOVD pace+128(FP), R19
+	ADD R19, R0
+l69:
 	FMOVS 0(R4), F4
 	FMOVQ 0(R6), F6
 	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
@@ -10497,11 +10641,11 @@ l53:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l50
-l51:
+	BGE l64
+l65:
 	CMP $1, R8
-	BLT l55
-l54:
+	BLT l71
+l70:
 	FMOVS 0(R4), F4
 	FMOVQ 0(R6), F6
 	WORD $0x0e2178c5 // fcvtl v5.4s, v6.4h
@@ -10517,8 +10661,8 @@ l54:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l54
-l55:
+	BGE l70
+l71:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10554,8 +10698,8 @@ l55:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l48
-l49:
+	BLE l62
+l63:
 	ADD $16, R2, R2
 	ADD $16, R2, R15
 	MOVD c_Cols+16(FP), R19
@@ -10568,14 +10712,14 @@ l3:
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l57
-l56:
+	BGT l73
+l72:
 	MOVD $0, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l59
-l58:
+	BGT l75
+l74:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10591,14 +10735,14 @@ l58:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l61
-l60:
+	BLT l77
+l76:
 	CMP R1, R0
-	BLT l62
+	BLT l78
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l63
+	BEQ l79
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10606,11 +10750,11 @@ l60:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l62:
+l78:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l63:
+l79:
 	FMOVQ 0(R4), F4
 	FMOVD 0(R6), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -10647,11 +10791,11 @@ l63:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l60
-l61:
+	BGE l76
+l77:
 	CMP $1, R8
-	BLT l65
-l64:
+	BLT l81
+l80:
 	FMOVQ 0(R4), F4
 	FMOVD 0(R6), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -10663,8 +10807,8 @@ l64:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l64
-l65:
+	BGE l80
+l81:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10712,13 +10856,13 @@ l65:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l58
-l59:
+	BLE l74
+l75:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l67
-l66:
+	BGT l83
+l82:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -10731,14 +10875,14 @@ l66:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l69
-l68:
+	BLT l85
+l84:
 	CMP R1, R0
-	BLT l70
+	BLT l86
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l71
+	BEQ l87
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10746,11 +10890,11 @@ l68:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l70:
+l86:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l71:
+l87:
 	FMOVS 0(R4), F1
 	FMOVD 0(R6), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
@@ -10775,11 +10919,11 @@ l71:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l68
-l69:
+	BGE l84
+l85:
 	CMP $1, R8
-	BLT l73
-l72:
+	BLT l89
+l88:
 	FMOVS 0(R4), F1
 	FMOVD 0(R6), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
@@ -10788,8 +10932,8 @@ l72:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l72
-l73:
+	BGE l88
+l89:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10816,28 +10960,28 @@ l73:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l66
-l67:
+	BLE l82
+l83:
 	ADD $4, R2, R2
 	ADD $4, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l56
-l57:
+	BLE l72
+l73:
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R2
 	BGE l1
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BGT l75
-l74:
+	BGT l91
+l90:
 	MOVD $0, R3
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l77
-l76:
+	BGT l93
+l92:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	VMOV V0.B16, V1.B16
@@ -10853,14 +10997,14 @@ l76:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l79
-l78:
+	BLT l95
+l94:
 	CMP R1, R0
-	BLT l80
+	BLT l96
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l81
+	BEQ l97
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -10868,11 +11012,11 @@ l78:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l80:
+l96:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l81:
+l97:
 	FMOVQ 0(R4), F4
 	MOVHU 0(R6), R19
 	FMOVS R19, F5
@@ -10913,11 +11057,11 @@ l81:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l78
-l79:
+	BGE l94
+l95:
 	CMP $1, R8
-	BLT l83
-l82:
+	BLT l99
+l98:
 	FMOVQ 0(R4), F4
 	MOVHU 0(R6), R19
 	FMOVS R19, F5
@@ -10930,8 +11074,8 @@ l82:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l82
-l83:
+	BGE l98
+l99:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -10979,13 +11123,13 @@ l83:
 	ADD $4, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l76
-l77:
+	BLE l92
+l93:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BGT l85
-l84:
+	BGT l101
+l100:
 	MOVD $0x80000000, R19
 	VDUP R19, V0.S4
 	MOVD a_p+32(FP), R4
@@ -10998,14 +11142,14 @@ l84:
 	LSL $1, R7
 	MOVD b_Rows+72(FP), R8
 	CMP $4, R8
-	BLT l87
-l86:
+	BLT l103
+l102:
 	CMP R1, R0
-	BLT l88
+	BLT l104
 	MOVD ahead+120(FP), R15
 	MOVD queue_left(R15), R1
 	CMP $0, R1
-	BEQ l89
+	BEQ l105
 	SUB $1, R1, R1
 	MOVD R1, queue_left(R15)
 	MOVD queue_spans(R15), R0
@@ -11013,11 +11157,11 @@ l86:
 	ADD R1<<0, R0, R15
 	MOVD span_at(R15), R0
 	MOVD span_end(R15), R1
-l88:
+l104:
 	PRFM 0(R0), PLDL1KEEP
 	MOVD pace+128(FP), R19
 	ADD R19, R0
-l89:
+l105:
 	FMOVS 0(R4), F1
 	MOVHU 0(R6), R19
 	FMOVS R19, F2
@@ -11046,11 +11190,11 @@ l89:
 	ADD R5<<1, R4, R4
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE l86
-l87:
+	BGE l102
+l103:
 	CMP $1, R8
-	BLT l91
-l90:
+	BLT l107
+l106:
 	FMOVS 0(R4), F1
 	MOVHU 0(R6), R19
 	FMOVS R19, F2
@@ -11060,8 +11204,8 @@ l90:
 	ADD R5<<0, R4, R4
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE l90
-l91:
+	BGE l106
+l107:
 	MOVD c_p+0(FP), R4
 	ADD $0, R3, R15
 	MOVD c_Stride+24(FP), R19
@@ -11088,14 +11232,14 @@ l91:
 	ADD $1, R3, R15
 	MOVD c_Rows+8(FP), R19
 	CMP R19, R15
-	BLE l84
-l85:
+	BLE l100
+l101:
 	ADD $1, R2, R2
 	ADD $1, R2, R15
 	MOVD c_Cols+16(FP), R19
 	CMP R19, R15
-	BLE l74
-l75:
+	BLE l90
+l91:
 l1:
 	MOVD ahead+120(FP), R15
 	MOVD R0, queue_current+span_at(R15)

@@ -155,10 +155,23 @@ func (t registerTile) productsWith(left cursor, b [][]vec) completion {
 
 // addRound is addProducts, and also prefetches.
 func (t registerTile) addRound(f factors, n int, first scaledAdd) {
-	if t.layout != fewRows {
+	for range t.prefetchesInRound() {
 		t.ahead.prefetchNext()
 	}
 	t.addProducts(f, n, first)
+}
+
+// prefetchesInRound returns how often a round takes from the queue. A b in float16 comes from memory
+// and is read once, so a round must ask for as much as it reads.
+func (t registerTile) prefetchesInRound() int {
+	switch {
+	case t.layout == fewRows:
+		return 0
+	case t.elementOf("b") == f16:
+		read, asked := unroll*t.strip.cols*f16.size(), abi.RoundLines(t.lanes)*abi.CacheLine
+		return (read + asked - 1) / asked
+	}
+	return 1
 }
 
 // addProducts adds n outer products to the tile, and moves the factors past them. The first of
