@@ -23,7 +23,7 @@ const (
 	BFloat16 = neural.BFloat16
 
 	// Int8 rotates weights and inputs, and rounds both to 8 bits with a scale for each group of inputs.
-	// A weight then takes 8.5 bits, or 9 on x86 without VNNI.
+	// A weight then takes 8.5 bits.
 	Int8 = neural.Int8
 
 	// Int4 is like Int8, but rounds the weights to 4 bits in groups of 32. A weight then takes 4.5 bits.

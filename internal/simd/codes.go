@@ -18,8 +18,8 @@ type Coding struct {
 	Levels          [16]int8
 	Lowest, Highest int
 
-	GroupInputs int // 16, 32 or 64
-	HasOffsets  bool
+	GroupInputs int  // 16, 32 or 64
+	HasOffsets  bool // only with up to 32 consecutive levels, in groups of up to 32
 
 	// Format is how the scales and the offsets are stored. It must hold each of them exactly.
 	Format Format
@@ -65,6 +65,12 @@ func (c *Coding) levelRange() (lowest, highest int) {
 		return c.Lowest, c.Highest
 	}
 	return math.MinInt8, math.MaxInt8
+}
+
+// largestLevel returns the largest distance of a level from a centre.
+func (c *Coding) largestLevel(centre int) int {
+	lowest, highest := c.levelRange()
+	return max(centre-lowest, highest-centre)
 }
 
 // hasConsecutiveLevels reports whether code 0 is the lowest level, code 1 is the next whole number, and so on
@@ -153,8 +159,7 @@ func (c *Codes) Decode(dst Mat) {
 // LargestNorm returns a bound on the Euclidean norm of an output's weights. It is not finite if a scale or
 // an offset is not.
 func (c *Codes) LargestNorm() (largest float64) {
-	lowest, highest := c.levelRange()
-	widestLevel := float64(max(-lowest, highest))
+	widestLevel := float64(c.largestLevel(0))
 	groups := c.Inputs / c.GroupInputs
 	for output := range c.Outputs {
 		var squares float64

@@ -12,3 +12,9 @@ func (w *Weights) MoveTo(allocate func(floats int) []float32) {
 func (x *Inputs) MoveTo(allocate func(floats int) []float32) {
 	x.words.p = &allocate(x.words.Rows * x.words.Stride)[0]
 }
+
+// SumsStrands reports whether each strand of the inputs to w has a scale of its own.
+func (w *Weights) SumsStrands() bool {
+	e, isInteger := w.encoding.(*integerEncoding)
+	return isInteger && e.features.Has(strandSums)
+}

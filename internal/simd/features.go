@@ -17,9 +17,10 @@ const (
 	DotInt8                         // NEON's dot product of bytes.
 	MatrixInt8                      // NEON's product of small matrices of bytes, I8MM.
 
-	// shortSums belongs to some weights and not to the CPU: their levels are so small that x86 can sum
-	// a group's products in 16 bits. [integerEncoding] has the details.
+	// These belong to some weights and not to the CPU. Without VNNI, x86 sums products in 16 bits: all those of
+	// a group if its levels are small enough, and otherwise those of a strand. See [strandRounding].
 	shortSums
+	strandSums
 )
 
 // Has reports whether f includes a feature.

@@ -54,6 +54,7 @@ type packer interface {
 type Scratch struct {
 	loaded, converted, sums Buffer
 	stored, scales, totals  Buffer
+	bounds                  Buffer
 	codes                   Codes
 }
 
@@ -73,11 +74,8 @@ func NewBFloat16Weights(features Features, rows, cols int) *Weights {
 // inputs to 8. The balance has a positive factor for each input, which moves that much of its size to its weights,
 // or is nil. The features must be among those of the set.
 func NewRoundedWeights(set Set, features Features, bits, rows, cols int, balance []float32) *Weights {
-	coding, r := roundedCodings[bits], newRotation(rows, balance)
-	if bits == 8 && set.limitsPairs(features) {
-		coding.GroupInputs /= 2 // which wins back the accuracy that the limit costs
-	}
-	w := newWeights(&roundingEncoding{newIntegerEncoding(set, features, coding)}, len(r.inputFactors), cols)
+	r := newRotation(rows, balance)
+	w := newWeights(newRoundingEncoding(set, features, bits), len(r.inputFactors), cols)
 	w.rotation, w.Rows = r, rows
 	return w
 }

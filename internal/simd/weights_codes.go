@@ -57,8 +57,6 @@ func newCodeSlabs(set Set, coding Coding, inputs int) codeSlabs {
 	return s
 }
 
-const roundInputs = 4 * abi.RoundWords
-
 // A slabShape is the extent of a slab, and the rows of each section, with scales and offsets counted together.
 type slabShape struct {
 	inputs, groups         int
@@ -76,7 +74,7 @@ func (c *Coding) slabShape(inputs int) slabShape {
 	if c.IsNested {
 		s.factors = kinds * s.groups
 	}
-	rounds := inputs / roundInputs
+	rounds := inputs / abi.RoundInputs
 	s.codes = rounds * c.Bits / 2
 	s.bytes = (s.stored*c.Format.size()+s.factors)*PanelCols + s.codes*panelRowBytes
 	s.roundBytes = s.bytes / max(rounds, 1)
@@ -144,8 +142,8 @@ func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
 	codes := src.Codes[start:]
 	for row := 0; row < dst.codes.Rows; row += s.Bits / 2 {
 		// Each word is stored as bytes again, so their order within it does not matter.
-		words := (*[abi.RoundWords]uint32)(unsafe.Pointer((*[roundInputs]byte)(codes)))
-		codes = codes[roundInputs:]
+		words := (*[abi.RoundWords]uint32)(unsafe.Pointer((*[abi.RoundInputs]byte)(codes)))
+		codes = codes[abi.RoundInputs:]
 		switch s.Bits {
 		case 4:
 			*dst.codes.at(row, col) = words[0] | words[1]<<4

@@ -111,6 +111,9 @@ func (r *rig) testCodedProduct(coding simd.Coding, kind weightKind, size product
 	require.True(r, slices.Equal(values.Row(size.out-1), column))
 
 	x, dst := r.integers(size.rows, size.in), r.poisoned(size.rows, size.out)
+	if weights.SumsStrands() {
+		r.scaleStrands(x)
+	}
 	r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
 	dst.expect(func(i, j int) float64 {
 		return sum(size.in, func(k int) float64 { return x.was(i, k) * float64(values.Row(j)[k]) })
@@ -118,30 +121,67 @@ func (r *rig) testCodedProduct(coding simd.Coding, kind weightKind, size product
 	r.check(size.rows, size.out)
 }
 
-// The weights are as large as they can be, and each row's pairs of inputs add up to 256, which is scaled to
-// the limit. In the odd rows both inputs of a pair are then as good as halfway between two integers, where both
-// might be rounded up. A sum that saturated would leave the two outputs with different sizes.
-func TestIntegerSumsDoNotSaturate(t *testing.T) {
-	const rows, in = 256, 32
+// scaleStrands multiplies each strand by 1, 2 or 4, which only a scale of its own makes up for exactly.
+func (r *rig) scaleStrands(x *operand) {
+	for i := range x.Rows {
+		for round := range slices.Chunk(x.Row(i), 16) {
+			shifts := [2]int{r.random.IntN(3), r.random.IntN(3)}
+			for k := range round {
+				round[k] *= float32(int(1) << shifts[k%4/2])
+			}
+		}
+	}
+	x.before = slices.Clone(x.memory)
+}
+
+// The weights are as large as they can be, and so is the sum of each row's first few pairs of inputs. One pair
+// meets the limit on neighbours, and more meet that on a strand. The rows vary how the inputs are then rounded.
+// A sum that saturated or wrapped around would leave the two outputs with different sizes, or far off.
+func TestIntegerSumsDoNotOverflow(t *testing.T) {
+	const rows, in = 1024, 32
 	coding := simd.Coding{Bits: 8, GroupInputs: in}
 	eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
 		r := newRig(t, set, 1, true)
-		codes := r.codes(coding, 2, in)
-		codes.Codes = slices.Concat(slices.Repeat([]byte{255}, in), slices.Repeat([]byte{1}, in))
-		codes.Scales = []float32{1, 1}
-		weights := kind.make(in, 2)
+		codes := r.codes(coding, 3, in)
+		for output, code := range []byte{255, 1, 0} {
+			copy(codes.Codes[output*in:], slices.Repeat([]byte{code}, in))
+		}
+		codes.Scales = []float32{1, 1, 1}
+		weights := kind.make(in, 3)
 		weights.SetCodes(0, codes)
 
-		x, dst := r.poisoned(rows, in), r.poisoned(rows, 2)
+		x, dst := r.poisoned(rows, in), r.poisoned(rows, 3)
 		for i := range rows {
-			size := float32(r.random.NormFloat64())
-			for k := 0; k < in; k += 2 {
-				x.Row(i)[k], x.Row(i)[k+1] = size*float32(i), size*float32(256-i)
+			clear(x.Row(i))
+			size, pairs := float32(r.random.NormFloat64()), 1+i%4
+			for pair := range pairs {
+				share := 0.25 + r.random.Float32()/2
+				x.Row(i)[4*pair], x.Row(i)[4*pair+1] = size*share, size*(1-share)
 			}
 		}
 		r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
 		for i := range rows {
-			require.True(t, dst.Row(i)[0] == -dst.Row(i)[1] && dst.Row(i)[0] != 0, "row %d", i)
+			inputs := sum(in, func(k int) float64 { return float64(x.Row(i)[k]) })
+			require.Equal(t, dst.Row(i)[0], -dst.Row(i)[1], "row %d", i)
+			require.InEpsilon(t, -128*inputs, dst.Row(i)[2], 0.02, "row %d", i)
+		}
+	})
+}
+
+// A row that equals an output's weights has the largest sums that their norms allow. The rotation turns the one
+// large channel into inputs that are all alike, and so into strands with the largest norms.
+func TestRoundedSumsDoNotOverflow(t *testing.T) {
+	const rows, in = 256, 64
+	eachKind(t, roundedKinds, func(t *testing.T, set simd.Set, kind weightKind) {
+		r := newRig(t, set, 1, true)
+		x, dst := r.values(rows, in), r.poisoned(rows, rows)
+		for i := range rows {
+			x.Row(i)[i%in] = float32(i)
+		}
+		r.multiply(kind, *dst.view(), simd.View{}, x.Mat, x.Mat)
+		for i := range rows {
+			squares := sum(in, func(k int) float64 { return float64(x.Row(i)[k] * x.Row(i)[k]) })
+			require.InEpsilon(t, squares, dst.Row(i)[i], 0.15, "row %d", i)
 		}
 	})
 }
@@ -163,6 +203,9 @@ func TestTheLargestSumsAreExact(t *testing.T) {
 					codes.ScaleFactors[i], codes.OffsetFactors[i] = 1, 1
 				}
 				weights := kind.make(in, 2)
+				if weights.SumsStrands() {
+					t.Skip("strands limit the inputs instead, which TestIntegerSumsDoNotOverflow covers")
+				}
 				weights.SetCodes(0, codes)
 				values := new(simd.Buffer).Mat(2, in)
 				codes.Decode(values)

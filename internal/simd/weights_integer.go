@@ -13,13 +13,16 @@ type integerEncoding struct {
 	codeSlabs
 	features Features
 
-	// pairFactor is the least scale of a group of inputs, as a share of the sum of any two neighbours.
-	pairFactor float32
+	rounding inputRounding
 
 	// The kernels sum the products of the inputs with each level's distance from the centre, which is 0
 	// unless the sums are short. They add the centre's share with the offsets.
-	centre     int32
-	correction correction
+	centre int32
+}
+
+// An inputRounding rounds each row of x to a row of bytes and heads in dst.
+type inputRounding interface {
+	round(set Set, dst, x Mat, groupInputs int, scratch *Scratch)
 }
 
 // A correction says how to make the word that a group's sums start from. A weight's byte is its level plus a
@@ -36,56 +39,62 @@ func (c correction) word(lowSum, highSum int32) int32 {
 	return low + high
 }
 
+// round gives all the inputs of a group the same scale.
+func (c correction) round(set Set, dst, x Mat, groupInputs int, _ *Scratch) {
+	set.roundToBytes(dst, x, x, x.Cols/groupInputs, groupInputs, abi.Shifter, c)
+}
+
 func newIntegerEncoding(set Set, features Features, coding Coding) integerEncoding {
 	e := integerEncoding{codeSlabs: newCodeSlabs(set, coding, 4*slabWords), features: features}
-	e.correction = correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}
-	if !set.limitsPairs(features) {
-		return e
-	}
-	fillsBytes := e.zero == 128
-	if fillsBytes {
-		e.pairFactor = (1 + 0x1p-20) / 128 // with a margin for rounding
-	} else if coding.hasConsecutiveLevels() {
-		e.tryShortSums()
+	sumsIn16Bits := set.hasUnsignedBytes() && !features.Has(VNNI)
+	switch {
+	case !sumsIn16Bits:
+		e.rounding = correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}
+	case coding.fitsShortSums():
+		e.useShortSums()
+	case coding.HasOffsets:
+		panic("simd: levels with offsets must fit short sums")
+	default:
+		e.useStrands(float64(coding.largestLevel(0)) * math.Sqrt(strandInputs))
 	}
 	return e
 }
 
-// tryShortSums has the kernels keep two sums of 16 bits in each word until a group ends, if those will fit. That
-// saves a third of the instructions. The sums may wrap around on the way, so only their last values matter.
-func (e *integerEncoding) tryShortSums() {
-	lowest, highest := e.levelRange()
-	var centre int
-	if e.HasOffsets {
-		centre = (lowest + highest + 1) / 2
+// fitsShortSums reports whether each half of a word can sum its half of a group's products. The sums may wrap
+// around on the way, so only their last values matter. Q5_K and Q6_K just fit, with 32,512.
+func (c *Coding) fitsShortSums() bool {
+	largestSum := c.largestLevel(c.centre()) * abi.Int8Max * c.GroupInputs / 2
+	return c.hasConsecutiveLevels() && largestSum <= math.MaxInt16
+}
+
+// centre returns the level that short sums count from. Only offsets can make up for one that is not 0.
+func (c *Coding) centre() int {
+	if !c.HasOffsets {
+		return 0
 	}
-	farthest := max(centre-lowest, highest-centre)
-	largestSum := farthest * abi.Int8Max * e.GroupInputs / 2 // Each half of a word takes half of the inputs.
-	if largestSum > math.MaxInt16 {                          // Q5_K and Q6_K just fit, with 32,512.
-		return
-	}
+	lowest, highest := c.levelRange()
+	return (lowest + highest + 1) / 2
+}
+
+// useShortSums has the kernels keep two sums of 16 bits in each word until a group ends.
+func (e *integerEncoding) useShortSums() {
 	e.features |= shortSums
-	e.centre = int32(centre)
+	e.centre = int32(e.Coding.centre())
 	factor := -(e.zero + e.centre)
-	e.correction = correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}
+	e.rounding = correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}
 }
 
-// limitsPairs reports whether the products of two neighbouring inputs are added in 16 bits, as on x86 without VNNI.
-// If a weight's byte can be as large as 255, those inputs must then add up to at most 128. That makes their
-// error a quarter larger.
-func (set Set) limitsPairs(features Features) bool {
-	return set.hasUnsignedBytes() && !features.Has(VNNI)
+// useStrands has them keep those sums for one round, given the largest norm of a strand's levels.
+func (e *integerEncoding) useStrands(largestNorm float64) {
+	e.features |= strandSums
+	e.rounding = newStrandRounding(e.zero, float64(e.largestLevel(0)), largestNorm)
 }
-
-// Adding this to a small float32 rounds it to an integer, which is then the sum's lowest byte.
-const shifter = 0x1.8p23
 
 func (*integerEncoding) words(inputs int) int { return inputs / 4 }
 func (*integerEncoding) rowWords() int        { return abi.RoundedRowWords }
 
 func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scratch) {
-	x := scratch.readable(set, src)
-	set.roundToBytes(dst, x, x.Cols/e.GroupInputs, e.GroupInputs, e.pairFactor, shifter, e.correction)
+	e.rounding.round(set, dst, scratch.readable(set, src), e.GroupInputs, scratch)
 }
 
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
@@ -150,19 +159,20 @@ func headOf(x Mat, row, group int) *[abi.GroupHeadWords]float32 {
 // bytesOf returns the first n bytes of a row of rounded inputs.
 func bytesOf(x Mat, row, n int) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(x.at(row, 0))), n) }
 
-// roundToBytesGo rounds each row of x to a row of dst. A NaN or an infinity makes its group's scale one too,
-// and the group's bytes are then unspecified.
-func roundToBytesGo(dst, x Mat, groups, groupInputs int, pairFactor, shift float32, c correction) {
+// roundToBytesGo rounds each row of x to a row of dst. The largest magnitude in a group of the bounds, which may be
+// x itself, becomes 127. If that is NaN or infinite, so is the group's scale, and its bytes are unspecified.
+func roundToBytesGo(dst, x, bounds Mat, groups, groupInputs int, shifter float32, c correction) {
 	for i := range x.Rows {
 		bytes := bytesOf(dst, i, x.Cols)
 		for group := range groups {
 			values := x.Row(i)[group*groupInputs:][:groupInputs]
-			scale := groupScale(values, pairFactor)
+			largest := largestMagnitude(bounds.Split(i, groupInputs).Row(group))
+			scale := max(largest*(1.0/abi.Int8Max), abi.Int8MinScale)
 			inverse := 1 / scale
 			var lowSum, highSum int32
 			for k, value := range values {
-				level := int32(math.RoundToEven(float64(value) * float64(inverse)))
-				bytes[group*groupInputs+k] = byte(level + int32(shift-shifter))
+				level := nearestLevel(value, inverse)
+				bytes[group*groupInputs+k] = byte(level + int32(shifter-abi.Shifter))
 				if k%4 < 2 {
 					lowSum += level
 				} else {
@@ -177,16 +187,17 @@ func roundToBytesGo(dst, x Mat, groups, groupInputs int, pairFactor, shift float
 	}
 }
 
-// groupScale returns the least scale that leaves each value within 127, and each pair of neighbours
-// within 1/pairFactor. It is NaN if any value is.
-func groupScale(values []float32, pairFactor float32) float32 {
-	scale := float32(abi.Int8MinScale)
-	for k, value := range values {
-		// The conversions keep the compiler from fusing these, which the kernels do not.
-		pairSum := float32(value*pairFactor) + float32(values[k^1]*pairFactor)
-		scale = max(scale, abs(value*(1.0/abi.Int8Max)), abs(pairSum))
+// largestMagnitude returns that of some values. It is NaN if any of them is.
+func largestMagnitude(values []float32) (largest float32) {
+	for _, value := range values {
+		largest = max(largest, abs(value))
 	}
-	return scale
+	return largest
+}
+
+// nearestLevel returns the whole number that is nearest to the exact product of a value and the inverse of its scale.
+func nearestLevel(value, inverse float32) int32 {
+	return int32(math.RoundToEven(float64(value) * float64(inverse)))
 }
 
 func mulCodes4Go(dst, addend, x, scales Mat, _ *float32, _ uintptr, _ int, w slabCodes, _ float32) {

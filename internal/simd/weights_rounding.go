@@ -22,6 +22,17 @@ var roundedCodings = map[int]Coding{
 // A roundingEncoding is an integerEncoding that makes its own codes from weights in floating point.
 type roundingEncoding struct{ integerEncoding }
 
+func newRoundingEncoding(set Set, features Features, bits int) *roundingEncoding {
+	e := &roundingEncoding{newIntegerEncoding(set, features, roundedCodings[bits])}
+	if e.limitsStrands() {
+		e.useStrands(roundedStrandNorm)
+	}
+	return e
+}
+
+// limitsStrands reports whether the weights are kept within [roundedStrandNorm].
+func (e *roundingEncoding) limitsStrands() bool { return e.Bits == 8 && e.features.Has(strandSums) }
+
 // pack rounds each output's weights to bytes, as it would a row of inputs.
 func (e *roundingEncoding) pack(set Set, data *byte, col int, src View, scratch *Scratch) bool {
 	inputs, groups := src.Cols, src.Cols/e.GroupInputs
@@ -30,7 +41,12 @@ func (e *roundingEncoding) pack(set Set, data *byte, col int, src View, scratch 
 	if e.Bits == 8 {
 		zero = e.zero
 	}
-	set.roundToBytes(rounded, scratch.readable(set, src), groups, e.GroupInputs, 0, shifter+float32(zero), correction{})
+	weights := scratch.readable(set, src)
+	bounds := weights
+	if e.limitsStrands() {
+		bounds = roundedWeightLimits.bounds(set, weights, scratch)
+	}
+	set.roundToBytes(rounded, weights, bounds, groups, e.GroupInputs, abi.Shifter+float32(zero), correction{})
 
 	slab := e.sections(data, inputs)
 	for output := range src.Rows {

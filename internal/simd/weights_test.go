@@ -101,23 +101,24 @@ func (r *rig) multiplyBy(weights *simd.Weights, dst, addend simd.View, x simd.Ma
 	product.Run(r.set, &scratch)
 }
 
-// integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each group of 16
-// starts with ±127, so that its scale is 1. Two neighbours never have the same sign, so their sum does not raise it.
+// integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each strand has
+// one ±127, so that its scale is 1. The others are small, and its neighbour is 0, so that no limit raises that scale.
 func (r *rig) integers(rows, cols int) *operand {
-	drawn := 0
-	var sign int
+	const roundInputs, small = 16, 17
+	var drawn, largestWord int
 	return r.filled(rows, cols, func() float32 {
 		col := drawn % cols
 		drawn++
-		if col%2 == 0 {
-			sign = 2*r.random.IntN(2) - 1
-		} else {
-			sign = -sign
+		if col%roundInputs == 0 {
+			largestWord = r.random.IntN(roundInputs / 4)
 		}
-		if col%16 == 0 {
-			return float32(sign * 127)
+		switch {
+		case col%roundInputs/4 != largestWord:
+			return float32(r.random.IntN(2*small+1) - small)
+		case col%2 == 0:
+			return float32(127 * (2*r.random.IntN(2) - 1))
 		}
-		return float32(sign * r.random.IntN(128))
+		return 0
 	})
 }
 
@@ -249,7 +250,7 @@ func TestErrorsAreAsDocumented(t *testing.T) {
 	}{
 		{plain, [3]float64{2.1e-7, 2.3e-7, 2.1e-7}},
 		{pairKind(set), [3]float64{1.6e-3, 1.7e-3, 1.6e-3}},
-		{roundedKind(set, set.Features(), 8), [3]float64{8.9e-3, 8.7e-3, 7.8e-3}},
+		{roundedKind(set, set.Features(), 8), [3]float64{8.3e-3, 8.3e-3, 8.3e-3}},
 		{roundedKind(set, set.Features(), 4), [3]float64{7.8e-2, 9.4e-2, 8.6e-2}},
 	} {
 		for i, largeChannels := range []int{0, 2, 8} {

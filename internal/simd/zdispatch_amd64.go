@@ -177,12 +177,12 @@ func (set Set) mulCodes4(features Features, dst Mat, addend Mat, x Mat, scales M
 		mulCodes4AVX512VNNI(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX512 && features.Has(shortSums):
 		mulCodes4AVX512shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
-	case set == AVX512:
-		mulCodes4AVX512(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX512 && features.Has(strandSums):
+		mulCodes4AVX512strandSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX2 && features.Has(shortSums):
 		mulCodes4AVX2shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
-	case set == AVX2:
-		mulCodes4AVX2(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX2 && features.Has(strandSums):
+		mulCodes4AVX2strandSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
 		mulCodes4Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
@@ -195,13 +195,13 @@ func mulCodes4AVX512VNNI(dst Mat, addend Mat, x Mat, scales Mat, totals *float32
 func mulCodes4AVX512shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes4AVX512(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+func mulCodes4AVX512strandSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
 func mulCodes4AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes4AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+func mulCodes4AVX2strandSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
@@ -209,12 +209,12 @@ func (set Set) mulCodes6(features Features, dst Mat, addend Mat, x Mat, scales M
 		mulCodes6AVX512VNNI(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX512 && features.Has(shortSums):
 		mulCodes6AVX512shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
-	case set == AVX512:
-		mulCodes6AVX512(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX512 && features.Has(strandSums):
+		mulCodes6AVX512strandSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX2 && features.Has(shortSums):
 		mulCodes6AVX2shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
-	case set == AVX2:
-		mulCodes6AVX2(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX2 && features.Has(strandSums):
+		mulCodes6AVX2strandSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
 		mulCodes6Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
@@ -227,13 +227,13 @@ func mulCodes6AVX512VNNI(dst Mat, addend Mat, x Mat, scales Mat, totals *float32
 func mulCodes6AVX512shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes6AVX512(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+func mulCodes6AVX512strandSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
 func mulCodes6AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes6AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+func mulCodes6AVX2strandSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	switch {
@@ -241,12 +241,12 @@ func (set Set) mulCodes8(features Features, dst Mat, addend Mat, x Mat, scales M
 		mulCodes8AVX512VNNI(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX512 && features.Has(shortSums):
 		mulCodes8AVX512shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
-	case set == AVX512:
-		mulCodes8AVX512(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX512 && features.Has(strandSums):
+		mulCodes8AVX512strandSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	case set == AVX2 && features.Has(shortSums):
 		mulCodes8AVX2shortSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
-	case set == AVX2:
-		mulCodes8AVX2(dst, addend, x, scales, totals, ahead, pace, w, centre)
+	case set == AVX2 && features.Has(strandSums):
+		mulCodes8AVX2strandSums(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	default:
 		mulCodes8Go(dst, addend, x, scales, totals, ahead, pace, w, centre)
 	}
@@ -259,13 +259,13 @@ func mulCodes8AVX512VNNI(dst Mat, addend Mat, x Mat, scales Mat, totals *float32
 func mulCodes8AVX512shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes8AVX512(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+func mulCodes8AVX512strandSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
 func mulCodes8AVX2shortSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 //go:noescape
-func mulCodes8AVX2(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
+func mulCodes8AVX2strandSums(dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32)
 
 func (set Set) mulBlocks(features Features, dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, w slabCodes, centre float32) {
 	mulBlocksGo(dst, addend, x, scales, totals, ahead, pace, w, centre)
@@ -288,22 +288,56 @@ func rotateAVX512(dst Mat, x Mat, factors Mat, signs Mat)
 //go:noescape
 func rotateAVX2(dst Mat, x Mat, factors Mat, signs Mat)
 
-func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction) {
+func (set Set) roundToBytes(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction) {
 	switch {
 	case set == AVX512:
-		roundToBytesAVX512(dst, x, groups, groupInputs, pairFactor, shifter, c)
+		roundToBytesAVX512(dst, x, bounds, groups, groupInputs, shifter, c)
 	case set == AVX2:
-		roundToBytesAVX2(dst, x, groups, groupInputs, pairFactor, shifter, c)
+		roundToBytesAVX2(dst, x, bounds, groups, groupInputs, shifter, c)
 	default:
-		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, c)
+		roundToBytesGo(dst, x, bounds, groups, groupInputs, shifter, c)
 	}
 }
 
 //go:noescape
-func roundToBytesAVX512(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
+func roundToBytesAVX512(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
 
 //go:noescape
-func roundToBytesAVX2(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
+func roundToBytesAVX2(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
+
+func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimits) {
+	switch {
+	case set == AVX512 && features.Has(strandSums):
+		boundStrandsAVX512strandSums(dst, x, limits)
+	case set == AVX2 && features.Has(strandSums):
+		boundStrandsAVX2strandSums(dst, x, limits)
+	default:
+		boundStrandsGo(dst, x, limits)
+	}
+}
+
+//go:noescape
+func boundStrandsAVX512strandSums(dst Mat, x Mat, limits strandLimits)
+
+//go:noescape
+func boundStrandsAVX2strandSums(dst Mat, x Mat, limits strandLimits)
+
+func (set Set) roundStrands(features Features, dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32) {
+	switch {
+	case set == AVX512 && features.Has(strandSums):
+		roundStrandsAVX512strandSums(dst, x, bounds, groups, groupInputs, negatedZero)
+	case set == AVX2 && features.Has(strandSums):
+		roundStrandsAVX2strandSums(dst, x, bounds, groups, groupInputs, negatedZero)
+	default:
+		roundStrandsGo(dst, x, bounds, groups, groupInputs, negatedZero)
+	}
+}
+
+//go:noescape
+func roundStrandsAVX512strandSums(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32)
+
+//go:noescape
+func roundStrandsAVX2strandSums(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32)
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
 	switch {

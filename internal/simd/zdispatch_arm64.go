@@ -193,17 +193,25 @@ func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 //go:noescape
 func rotateNEON(dst Mat, x Mat, factors Mat, signs Mat)
 
-func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction) {
+func (set Set) roundToBytes(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction) {
 	switch {
 	case set == NEON:
-		roundToBytesNEON(dst, x, groups, groupInputs, pairFactor, shifter, c)
+		roundToBytesNEON(dst, x, bounds, groups, groupInputs, shifter, c)
 	default:
-		roundToBytesGo(dst, x, groups, groupInputs, pairFactor, shifter, c)
+		roundToBytesGo(dst, x, bounds, groups, groupInputs, shifter, c)
 	}
 }
 
 //go:noescape
-func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
+func roundToBytesNEON(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
+
+func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimits) {
+	boundStrandsGo(dst, x, limits)
+}
+
+func (set Set) roundStrands(features Features, dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32) {
+	roundStrandsGo(dst, x, bounds, groups, groupInputs, negatedZero)
+}
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
 	switch {

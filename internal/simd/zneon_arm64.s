@@ -17587,27 +17587,27 @@ l3:
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	FMOVQ 64(R7), F18
-	FMOVQ 0(R7), F19
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
+	FMOVQ 64(R9), F18
+	FMOVQ 0(R9), F19
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	ADD $4, R8, R19
+	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R8, R19
+	ADD $900, R7, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R8, R19
+	ADD $1796, R7, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R8, R19
+	ADD $2692, R7, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
@@ -17682,29 +17682,29 @@ l9:
 	CMP $4, R11
 	BGE l7
 l8:
-	VLD1 (R9), [V8.S4, V9.S4]
-	FMOVS 0(R8), F20
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V21.S4, V0.S4, V10.S4
 	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V21.S4, V1.S4, V11.S4
-	FMOVS 896(R8), F20
+	FMOVS 896(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V21.S4, V2.S4, V12.S4
 	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V21.S4, V3.S4, V13.S4
-	FMOVS 1792(R8), F20
+	FMOVS 1792(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V21.S4, V4.S4, V14.S4
 	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V21.S4, V5.S4, V15.S4
-	FMOVS 2688(R8), F20
+	FMOVS 2688(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V21.S4, V6.S4, V16.S4
@@ -17714,25 +17714,25 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F8
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R8), F20
+	FMOVS 8(R7), F20
 	WORD $0x4f94110a // fmla v10.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112b // fmla v11.4s, v9.4s, v20.s[0]
-	FMOVS 904(R8), F20
+	FMOVS 904(R7), F20
 	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
-	FMOVS 1800(R8), F20
+	FMOVS 1800(R7), F20
 	WORD $0x4f94110e // fmla v14.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112f // fmla v15.4s, v9.4s, v20.s[0]
-	FMOVS 2696(R8), F20
+	FMOVS 2696(R7), F20
 	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -17834,23 +17834,23 @@ l13:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F20
-	FMOVQ 0(R6), F21
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 64(R8), F20
+	FMOVQ 0(R8), F21
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
 	VMOV V4.B16, V6.B16
@@ -17938,8 +17938,8 @@ l17:
 	CMP $4, R10
 	BGE l17
 l18:
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F22
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F22
 	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V23.S4, V0.S4, V12.S4
@@ -17952,7 +17952,7 @@ l18:
 	WORD $0x4f969177 // fmul v23.4s, v11.4s, v22.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V23.S4, V3.S4, V15.S4
-	FMOVS 896(R7), F22
+	FMOVS 896(R6), F22
 	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V23.S4, V4.S4, V16.S4
@@ -17968,27 +17968,27 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F22
+	FMOVS 8(R6), F22
 	WORD $0x4f96110c // fmla v12.4s, v8.4s, v22.s[0]
 	WORD $0x4f96112d // fmla v13.4s, v9.4s, v22.s[0]
 	WORD $0x4f96114e // fmla v14.4s, v10.4s, v22.s[0]
 	WORD $0x4f96116f // fmla v15.4s, v11.4s, v22.s[0]
-	FMOVS 904(R7), F22
+	FMOVS 904(R6), F22
 	WORD $0x4f961110 // fmla v16.4s, v8.4s, v22.s[0]
 	WORD $0x4f961131 // fmla v17.4s, v9.4s, v22.s[0]
 	WORD $0x4f961152 // fmla v18.4s, v10.4s, v22.s[0]
 	WORD $0x4f961173 // fmla v19.4s, v11.4s, v22.s[0]
 l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -18079,18 +18079,18 @@ l22:
 	FMOVQ 32(R6), F10
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F12
-	FMOVQ 0(R6), F13
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 64(R8), F12
+	FMOVQ 0(R8), F13
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l25
 l24:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -18161,8 +18161,8 @@ l26:
 	CMP $4, R10
 	BGE l26
 l27:
-	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
-	FMOVS 0(R7), F14
+	VLD1 (R7), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R6), F14
 	WORD $0x4f8e908f // fmul v15.4s, v4.4s, v14.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V15.S4, V0.S4, V8.S4
@@ -18178,22 +18178,22 @@ l27:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F4
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F5
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F6
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F14
+	FMOVS 8(R6), F14
 	WORD $0x4f8e1088 // fmla v8.4s, v4.4s, v14.s[0]
 	WORD $0x4f8e10a9 // fmla v9.4s, v5.4s, v14.s[0]
 	WORD $0x4f8e10ca // fmla v10.4s, v6.4s, v14.s[0]
 	WORD $0x4f8e10eb // fmla v11.4s, v7.4s, v14.s[0]
 l28:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
@@ -18314,27 +18314,27 @@ l3:
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	FMOVQ 64(R7), F18
-	FMOVQ 0(R7), F19
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
+	FMOVQ 64(R9), F18
+	FMOVQ 0(R9), F19
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	ADD $4, R8, R19
+	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R8, R19
+	ADD $900, R7, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R8, R19
+	ADD $1796, R7, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R8, R19
+	ADD $2692, R7, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
@@ -18533,29 +18533,29 @@ l9:
 	CMP $4, R11
 	BGE l7
 l8:
-	VLD1 (R9), [V8.S4, V9.S4]
-	FMOVS 0(R8), F20
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V21.S4, V0.S4, V10.S4
 	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V21.S4, V1.S4, V11.S4
-	FMOVS 896(R8), F20
+	FMOVS 896(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V21.S4, V2.S4, V12.S4
 	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V21.S4, V3.S4, V13.S4
-	FMOVS 1792(R8), F20
+	FMOVS 1792(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V21.S4, V4.S4, V14.S4
 	WORD $0x4f949135 // fmul v21.4s, v9.4s, v20.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V21.S4, V5.S4, V15.S4
-	FMOVS 2688(R8), F20
+	FMOVS 2688(R7), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V21.S4, V6.S4, V16.S4
@@ -18565,25 +18565,25 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F8
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R8), F20
+	FMOVS 8(R7), F20
 	WORD $0x4f94110a // fmla v10.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112b // fmla v11.4s, v9.4s, v20.s[0]
-	FMOVS 904(R8), F20
+	FMOVS 904(R7), F20
 	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
-	FMOVS 1800(R8), F20
+	FMOVS 1800(R7), F20
 	WORD $0x4f94110e // fmla v14.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112f // fmla v15.4s, v9.4s, v20.s[0]
-	FMOVS 2696(R8), F20
+	FMOVS 2696(R7), F20
 	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -18685,23 +18685,23 @@ l13:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F20
-	FMOVQ 0(R6), F21
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 64(R8), F20
+	FMOVQ 0(R8), F21
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
 	VMOV V4.B16, V6.B16
@@ -18899,8 +18899,8 @@ l17:
 	CMP $4, R10
 	BGE l17
 l18:
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F22
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F22
 	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V23.S4, V0.S4, V12.S4
@@ -18913,7 +18913,7 @@ l18:
 	WORD $0x4f969177 // fmul v23.4s, v11.4s, v22.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V23.S4, V3.S4, V15.S4
-	FMOVS 896(R7), F22
+	FMOVS 896(R6), F22
 	WORD $0x4f969117 // fmul v23.4s, v8.4s, v22.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V23.S4, V4.S4, V16.S4
@@ -18929,27 +18929,27 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F22
+	FMOVS 8(R6), F22
 	WORD $0x4f96110c // fmla v12.4s, v8.4s, v22.s[0]
 	WORD $0x4f96112d // fmla v13.4s, v9.4s, v22.s[0]
 	WORD $0x4f96114e // fmla v14.4s, v10.4s, v22.s[0]
 	WORD $0x4f96116f // fmla v15.4s, v11.4s, v22.s[0]
-	FMOVS 904(R7), F22
+	FMOVS 904(R6), F22
 	WORD $0x4f961110 // fmla v16.4s, v8.4s, v22.s[0]
 	WORD $0x4f961131 // fmla v17.4s, v9.4s, v22.s[0]
 	WORD $0x4f961152 // fmla v18.4s, v10.4s, v22.s[0]
 	WORD $0x4f961173 // fmla v19.4s, v11.4s, v22.s[0]
 l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -19040,18 +19040,18 @@ l22:
 	FMOVQ 32(R6), F10
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 64(R6), F12
-	FMOVQ 0(R6), F13
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 64(R8), F12
+	FMOVQ 0(R8), F13
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l25
 l24:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -19177,8 +19177,8 @@ l26:
 	CMP $4, R10
 	BGE l26
 l27:
-	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
-	FMOVS 0(R7), F14
+	VLD1 (R7), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R6), F14
 	WORD $0x4f8e908f // fmul v15.4s, v4.4s, v14.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V15.S4, V0.S4, V8.S4
@@ -19194,22 +19194,22 @@ l27:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F4
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F5
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F6
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F14
+	FMOVS 8(R6), F14
 	WORD $0x4f8e1088 // fmla v8.4s, v4.4s, v14.s[0]
 	WORD $0x4f8e10a9 // fmla v9.4s, v5.4s, v14.s[0]
 	WORD $0x4f8e10ca // fmla v10.4s, v6.4s, v14.s[0]
 	WORD $0x4f8e10eb // fmla v11.4s, v7.4s, v14.s[0]
 l28:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
@@ -19330,26 +19330,26 @@ l3:
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	FMOVQ 128(R7), F18
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
+	FMOVQ 128(R9), F18
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	ADD $4, R8, R19
+	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R8, R19
+	ADD $900, R7, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R8, R19
+	ADD $1796, R7, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R8, R19
+	ADD $2692, R7, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
@@ -19432,29 +19432,29 @@ l9:
 	CMP $4, R11
 	BGE l7
 l8:
-	VLD1 (R9), [V8.S4, V9.S4]
-	FMOVS 0(R8), F19
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V20.S4, V0.S4, V10.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V20.S4, V1.S4, V11.S4
-	FMOVS 896(R8), F19
+	FMOVS 896(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V20.S4, V2.S4, V12.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V20.S4, V3.S4, V13.S4
-	FMOVS 1792(R8), F19
+	FMOVS 1792(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V20.S4, V4.S4, V14.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V20.S4, V5.S4, V15.S4
-	FMOVS 2688(R8), F19
+	FMOVS 2688(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V20.S4, V6.S4, V16.S4
@@ -19464,25 +19464,25 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F8
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R8), F19
+	FMOVS 8(R7), F19
 	WORD $0x4f93110a // fmla v10.4s, v8.4s, v19.s[0]
 	WORD $0x4f93112b // fmla v11.4s, v9.4s, v19.s[0]
-	FMOVS 904(R8), F19
+	FMOVS 904(R7), F19
 	WORD $0x4f93110c // fmla v12.4s, v8.4s, v19.s[0]
 	WORD $0x4f93112d // fmla v13.4s, v9.4s, v19.s[0]
-	FMOVS 1800(R8), F19
+	FMOVS 1800(R7), F19
 	WORD $0x4f93110e // fmla v14.4s, v8.4s, v19.s[0]
 	WORD $0x4f93112f // fmla v15.4s, v9.4s, v19.s[0]
-	FMOVS 2696(R8), F19
+	FMOVS 2696(R7), F19
 	WORD $0x4f931110 // fmla v16.4s, v8.4s, v19.s[0]
 	WORD $0x4f931131 // fmla v17.4s, v9.4s, v19.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -19584,22 +19584,22 @@ l13:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 128(R6), F20
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 128(R8), F20
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
 	VMOV V4.B16, V6.B16
@@ -19703,8 +19703,8 @@ l17:
 	CMP $4, R10
 	BGE l17
 l18:
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F21
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F21
 	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V22.S4, V0.S4, V12.S4
@@ -19717,7 +19717,7 @@ l18:
 	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V22.S4, V3.S4, V15.S4
-	FMOVS 896(R7), F21
+	FMOVS 896(R6), F21
 	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V22.S4, V4.S4, V16.S4
@@ -19733,27 +19733,27 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F21
+	FMOVS 8(R6), F21
 	WORD $0x4f95110c // fmla v12.4s, v8.4s, v21.s[0]
 	WORD $0x4f95112d // fmla v13.4s, v9.4s, v21.s[0]
 	WORD $0x4f95114e // fmla v14.4s, v10.4s, v21.s[0]
 	WORD $0x4f95116f // fmla v15.4s, v11.4s, v21.s[0]
-	FMOVS 904(R7), F21
+	FMOVS 904(R6), F21
 	WORD $0x4f951110 // fmla v16.4s, v8.4s, v21.s[0]
 	WORD $0x4f951131 // fmla v17.4s, v9.4s, v21.s[0]
 	WORD $0x4f951152 // fmla v18.4s, v10.4s, v21.s[0]
 	WORD $0x4f951173 // fmla v19.4s, v11.4s, v21.s[0]
 l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -19844,17 +19844,17 @@ l22:
 	FMOVQ 32(R6), F10
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 128(R6), F12
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 128(R8), F12
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l25
 l24:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -19941,8 +19941,8 @@ l26:
 	CMP $4, R10
 	BGE l26
 l27:
-	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
-	FMOVS 0(R7), F13
+	VLD1 (R7), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R6), F13
 	WORD $0x4f8d908e // fmul v14.4s, v4.4s, v13.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V14.S4, V0.S4, V8.S4
@@ -19958,22 +19958,22 @@ l27:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F4
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F5
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F6
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F13
+	FMOVS 8(R6), F13
 	WORD $0x4f8d1088 // fmla v8.4s, v4.4s, v13.s[0]
 	WORD $0x4f8d10a9 // fmla v9.4s, v5.4s, v13.s[0]
 	WORD $0x4f8d10ca // fmla v10.4s, v6.4s, v13.s[0]
 	WORD $0x4f8d10eb // fmla v11.4s, v7.4s, v13.s[0]
 l28:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
@@ -20094,26 +20094,26 @@ l3:
 	FMOVQ 0(R7), F16
 	FMOVQ 16(R7), F17
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	FMOVQ 128(R7), F18
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
+	FMOVQ 128(R9), F18
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	ADD $4, R8, R19
+	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R8, R19
+	ADD $900, R7, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R8, R19
+	ADD $1796, R7, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R8, R19
+	ADD $2692, R7, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R11
@@ -20320,29 +20320,29 @@ l9:
 	CMP $4, R11
 	BGE l7
 l8:
-	VLD1 (R9), [V8.S4, V9.S4]
-	FMOVS 0(R8), F19
+	VLD1 (R8), [V8.S4, V9.S4]
+	FMOVS 0(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V20.S4, V0.S4, V10.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V20.S4, V1.S4, V11.S4
-	FMOVS 896(R8), F19
+	FMOVS 896(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V20.S4, V2.S4, V12.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V20.S4, V3.S4, V13.S4
-	FMOVS 1792(R8), F19
+	FMOVS 1792(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V20.S4, V4.S4, V14.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V20.S4, V5.S4, V15.S4
-	FMOVS 2688(R8), F19
+	FMOVS 2688(R7), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V20.S4, V6.S4, V16.S4
@@ -20352,25 +20352,25 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F8
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R8), F19
+	FMOVS 8(R7), F19
 	WORD $0x4f93110a // fmla v10.4s, v8.4s, v19.s[0]
 	WORD $0x4f93112b // fmla v11.4s, v9.4s, v19.s[0]
-	FMOVS 904(R8), F19
+	FMOVS 904(R7), F19
 	WORD $0x4f93110c // fmla v12.4s, v8.4s, v19.s[0]
 	WORD $0x4f93112d // fmla v13.4s, v9.4s, v19.s[0]
-	FMOVS 1800(R8), F19
+	FMOVS 1800(R7), F19
 	WORD $0x4f93110e // fmla v14.4s, v8.4s, v19.s[0]
 	WORD $0x4f93112f // fmla v15.4s, v9.4s, v19.s[0]
-	FMOVS 2696(R8), F19
+	FMOVS 2696(R7), F19
 	WORD $0x4f931110 // fmla v16.4s, v8.4s, v19.s[0]
 	WORD $0x4f931131 // fmla v17.4s, v9.4s, v19.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -20472,22 +20472,22 @@ l13:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 128(R6), F20
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 128(R8), F20
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
 	VMOV V4.B16, V6.B16
@@ -20701,8 +20701,8 @@ l17:
 	CMP $4, R10
 	BGE l17
 l18:
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F21
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F21
 	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V22.S4, V0.S4, V12.S4
@@ -20715,7 +20715,7 @@ l18:
 	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V22.S4, V3.S4, V15.S4
-	FMOVS 896(R7), F21
+	FMOVS 896(R6), F21
 	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V22.S4, V4.S4, V16.S4
@@ -20731,27 +20731,27 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l19
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F21
+	FMOVS 8(R6), F21
 	WORD $0x4f95110c // fmla v12.4s, v8.4s, v21.s[0]
 	WORD $0x4f95112d // fmla v13.4s, v9.4s, v21.s[0]
 	WORD $0x4f95114e // fmla v14.4s, v10.4s, v21.s[0]
 	WORD $0x4f95116f // fmla v15.4s, v11.4s, v21.s[0]
-	FMOVS 904(R7), F21
+	FMOVS 904(R6), F21
 	WORD $0x4f951110 // fmla v16.4s, v8.4s, v21.s[0]
 	WORD $0x4f951131 // fmla v17.4s, v9.4s, v21.s[0]
 	WORD $0x4f951152 // fmla v18.4s, v10.4s, v21.s[0]
 	WORD $0x4f951173 // fmla v19.4s, v11.4s, v21.s[0]
 l19:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -20842,17 +20842,17 @@ l22:
 	FMOVQ 32(R6), F10
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	FMOVQ 128(R6), F12
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
+	FMOVQ 128(R8), F12
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l25
 l24:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -20994,8 +20994,8 @@ l26:
 	CMP $4, R10
 	BGE l26
 l27:
-	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
-	FMOVS 0(R7), F13
+	VLD1 (R7), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R6), F13
 	WORD $0x4f8d908e // fmul v14.4s, v4.4s, v13.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V14.S4, V0.S4, V8.S4
@@ -21011,22 +21011,22 @@ l27:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l28
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F4
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F5
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F6
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F13
+	FMOVS 8(R6), F13
 	WORD $0x4f8d1088 // fmla v8.4s, v4.4s, v13.s[0]
 	WORD $0x4f8d10a9 // fmla v9.4s, v5.4s, v13.s[0]
 	WORD $0x4f8d10ca // fmla v10.4s, v6.4s, v13.s[0]
 	WORD $0x4f8d10eb // fmla v11.4s, v7.4s, v13.s[0]
 l28:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l24
@@ -21161,31 +21161,31 @@ l3:
 	FMOVQ 0(R7), F24
 	FMOVQ 16(R7), F25
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	ADD $4, R8, R19
+	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R8, R19
+	ADD $900, R7, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R8, R19
+	ADD $1796, R7, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R8, R19
+	ADD $2692, R7, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
-	ADD $3588, R8, R19
+	ADD $3588, R7, R19
 	VLD1R (R19), [V8.S4]
 	VMOV V8.B16, V9.B16
-	ADD $4484, R8, R19
+	ADD $4484, R7, R19
 	VLD1R (R19), [V10.S4]
 	VMOV V10.B16, V11.B16
 	MOVD w_groupWords+168(FP), R11
@@ -21265,43 +21265,43 @@ l9:
 	CMP $4, R11
 	BGE l7
 l8:
-	VLD1 (R9), [V12.S4, V13.S4]
-	FMOVS 0(R8), F26
+	VLD1 (R8), [V12.S4, V13.S4]
+	FMOVS 0(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V27.S4, V0.S4, V14.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V27.S4, V1.S4, V15.S4
-	FMOVS 896(R8), F26
+	FMOVS 896(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V27.S4, V2.S4, V16.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V27.S4, V3.S4, V17.S4
-	FMOVS 1792(R8), F26
+	FMOVS 1792(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V27.S4, V4.S4, V18.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V27.S4, V5.S4, V19.S4
-	FMOVS 2688(R8), F26
+	FMOVS 2688(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V27.S4, V6.S4, V20.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V27.S4, V7.S4, V21.S4
-	FMOVS 3584(R8), F26
+	FMOVS 3584(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	VFMLA V27.S4, V8.S4, V22.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	VFMLA V27.S4, V9.S4, V23.S4
-	FMOVS 4480(R8), F26
+	FMOVS 4480(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VFMLA V27.S4, V10.S4, V24.S4
@@ -21311,31 +21311,31 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F12
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F13
-	FMOVS 8(R8), F26
+	FMOVS 8(R7), F26
 	WORD $0x4f9a118e // fmla v14.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11af // fmla v15.4s, v13.4s, v26.s[0]
-	FMOVS 904(R8), F26
+	FMOVS 904(R7), F26
 	WORD $0x4f9a1190 // fmla v16.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b1 // fmla v17.4s, v13.4s, v26.s[0]
-	FMOVS 1800(R8), F26
+	FMOVS 1800(R7), F26
 	WORD $0x4f9a1192 // fmla v18.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b3 // fmla v19.4s, v13.4s, v26.s[0]
-	FMOVS 2696(R8), F26
+	FMOVS 2696(R7), F26
 	WORD $0x4f9a1194 // fmla v20.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b5 // fmla v21.4s, v13.4s, v26.s[0]
-	FMOVS 3592(R8), F26
+	FMOVS 3592(R7), F26
 	WORD $0x4f9a1196 // fmla v22.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b7 // fmla v23.4s, v13.4s, v26.s[0]
-	FMOVS 4488(R8), F26
+	FMOVS 4488(R7), F26
 	WORD $0x4f9a1198 // fmla v24.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b9 // fmla v25.4s, v13.4s, v26.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -21453,25 +21453,25 @@ l13:
 	FMOVQ 0(R6), F16
 	FMOVQ 16(R6), F17
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R7, R19
+	ADD $1796, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R7, R19
+	ADD $2692, R6, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R10
@@ -21531,29 +21531,29 @@ l19:
 	CMP $4, R10
 	BGE l17
 l18:
-	VLD1 (R8), [V8.S4, V9.S4]
-	FMOVS 0(R7), F18
+	VLD1 (R7), [V8.S4, V9.S4]
+	FMOVS 0(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V19.S4, V0.S4, V10.S4
 	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V19.S4, V1.S4, V11.S4
-	FMOVS 896(R7), F18
+	FMOVS 896(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V19.S4, V2.S4, V12.S4
 	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V19.S4, V3.S4, V13.S4
-	FMOVS 1792(R7), F18
+	FMOVS 1792(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V19.S4, V4.S4, V14.S4
 	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V19.S4, V5.S4, V15.S4
-	FMOVS 2688(R7), F18
+	FMOVS 2688(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V19.S4, V6.S4, V16.S4
@@ -21563,25 +21563,25 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l20
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R7), F18
+	FMOVS 8(R6), F18
 	WORD $0x4f92110a // fmla v10.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112b // fmla v11.4s, v9.4s, v18.s[0]
-	FMOVS 904(R7), F18
+	FMOVS 904(R6), F18
 	WORD $0x4f92110c // fmla v12.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112d // fmla v13.4s, v9.4s, v18.s[0]
-	FMOVS 1800(R7), F18
+	FMOVS 1800(R6), F18
 	WORD $0x4f92110e // fmla v14.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112f // fmla v15.4s, v9.4s, v18.s[0]
-	FMOVS 2696(R7), F18
+	FMOVS 2696(R6), F18
 	WORD $0x4f921110 // fmla v16.4s, v8.4s, v18.s[0]
 	WORD $0x4f921131 // fmla v17.4s, v9.4s, v18.s[0]
 l20:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -21683,21 +21683,21 @@ l23:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l26
 l25:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
 	VMOV V4.B16, V6.B16
@@ -21759,8 +21759,8 @@ l27:
 	CMP $4, R10
 	BGE l27
 l28:
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F20
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V21.S4, V0.S4, V12.S4
@@ -21773,7 +21773,7 @@ l28:
 	WORD $0x4f949175 // fmul v21.4s, v11.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V21.S4, V3.S4, V15.S4
-	FMOVS 896(R7), F20
+	FMOVS 896(R6), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V21.S4, V4.S4, V16.S4
@@ -21789,27 +21789,27 @@ l28:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l29
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
+	FMOVS 8(R6), F20
 	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
 	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
 	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
+	FMOVS 904(R6), F20
 	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
 	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
 l29:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l25
@@ -21900,16 +21900,16 @@ l32:
 	FMOVQ 32(R6), F10
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l35
 l34:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -21954,8 +21954,8 @@ l36:
 	CMP $4, R10
 	BGE l36
 l37:
-	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
-	FMOVS 0(R7), F12
+	VLD1 (R7), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R6), F12
 	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V13.S4, V0.S4, V8.S4
@@ -21971,22 +21971,22 @@ l37:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l38
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F4
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F5
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F6
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F12
+	FMOVS 8(R6), F12
 	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
 	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
 	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
 	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
 l38:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l34
@@ -22121,31 +22121,31 @@ l3:
 	FMOVQ 0(R7), F24
 	FMOVQ 16(R7), F25
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	ADD $4, R8, R19
+	ADD $4, R7, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R8, R19
+	ADD $900, R7, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R8, R19
+	ADD $1796, R7, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R8, R19
+	ADD $2692, R7, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
-	ADD $3588, R8, R19
+	ADD $3588, R7, R19
 	VLD1R (R19), [V8.S4]
 	VMOV V8.B16, V9.B16
-	ADD $4484, R8, R19
+	ADD $4484, R7, R19
 	VLD1R (R19), [V10.S4]
 	VMOV V10.B16, V11.B16
 	MOVD w_groupWords+168(FP), R11
@@ -22411,43 +22411,43 @@ l9:
 	CMP $4, R11
 	BGE l7
 l8:
-	VLD1 (R9), [V12.S4, V13.S4]
-	FMOVS 0(R8), F26
+	VLD1 (R8), [V12.S4, V13.S4]
+	FMOVS 0(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V27.S4, V0.S4, V14.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V27.S4, V1.S4, V15.S4
-	FMOVS 896(R8), F26
+	FMOVS 896(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V27.S4, V2.S4, V16.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V27.S4, V3.S4, V17.S4
-	FMOVS 1792(R8), F26
+	FMOVS 1792(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V27.S4, V4.S4, V18.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V27.S4, V5.S4, V19.S4
-	FMOVS 2688(R8), F26
+	FMOVS 2688(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V27.S4, V6.S4, V20.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V27.S4, V7.S4, V21.S4
-	FMOVS 3584(R8), F26
+	FMOVS 3584(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	VFMLA V27.S4, V8.S4, V22.S4
 	WORD $0x4f9a91bb // fmul v27.4s, v13.4s, v26.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	VFMLA V27.S4, V9.S4, V23.S4
-	FMOVS 4480(R8), F26
+	FMOVS 4480(R7), F26
 	WORD $0x4f9a919b // fmul v27.4s, v12.4s, v26.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VFMLA V27.S4, V10.S4, V24.S4
@@ -22457,31 +22457,31 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F12
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F13
-	FMOVS 8(R8), F26
+	FMOVS 8(R7), F26
 	WORD $0x4f9a118e // fmla v14.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11af // fmla v15.4s, v13.4s, v26.s[0]
-	FMOVS 904(R8), F26
+	FMOVS 904(R7), F26
 	WORD $0x4f9a1190 // fmla v16.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b1 // fmla v17.4s, v13.4s, v26.s[0]
-	FMOVS 1800(R8), F26
+	FMOVS 1800(R7), F26
 	WORD $0x4f9a1192 // fmla v18.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b3 // fmla v19.4s, v13.4s, v26.s[0]
-	FMOVS 2696(R8), F26
+	FMOVS 2696(R7), F26
 	WORD $0x4f9a1194 // fmla v20.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b5 // fmla v21.4s, v13.4s, v26.s[0]
-	FMOVS 3592(R8), F26
+	FMOVS 3592(R7), F26
 	WORD $0x4f9a1196 // fmla v22.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b7 // fmla v23.4s, v13.4s, v26.s[0]
-	FMOVS 4488(R8), F26
+	FMOVS 4488(R7), F26
 	WORD $0x4f9a1198 // fmla v24.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b9 // fmla v25.4s, v13.4s, v26.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -22599,25 +22599,25 @@ l13:
 	FMOVQ 0(R6), F16
 	FMOVQ 16(R6), F17
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V2.S4]
 	VMOV V2.B16, V3.B16
-	ADD $1796, R7, R19
+	ADD $1796, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
-	ADD $2692, R7, R19
+	ADD $2692, R6, R19
 	VLD1R (R19), [V6.S4]
 	VMOV V6.B16, V7.B16
 	MOVD w_groupWords+168(FP), R10
@@ -22801,29 +22801,29 @@ l19:
 	CMP $4, R10
 	BGE l17
 l18:
-	VLD1 (R8), [V8.S4, V9.S4]
-	FMOVS 0(R7), F18
+	VLD1 (R7), [V8.S4, V9.S4]
+	FMOVS 0(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V19.S4, V0.S4, V10.S4
 	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V19.S4, V1.S4, V11.S4
-	FMOVS 896(R7), F18
+	FMOVS 896(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V19.S4, V2.S4, V12.S4
 	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V19.S4, V3.S4, V13.S4
-	FMOVS 1792(R7), F18
+	FMOVS 1792(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V19.S4, V4.S4, V14.S4
 	WORD $0x4f929133 // fmul v19.4s, v9.4s, v18.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V19.S4, V5.S4, V15.S4
-	FMOVS 2688(R7), F18
+	FMOVS 2688(R6), F18
 	WORD $0x4f929113 // fmul v19.4s, v8.4s, v18.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V19.S4, V6.S4, V16.S4
@@ -22833,25 +22833,25 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l20
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R7), F18
+	FMOVS 8(R6), F18
 	WORD $0x4f92110a // fmla v10.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112b // fmla v11.4s, v9.4s, v18.s[0]
-	FMOVS 904(R7), F18
+	FMOVS 904(R6), F18
 	WORD $0x4f92110c // fmla v12.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112d // fmla v13.4s, v9.4s, v18.s[0]
-	FMOVS 1800(R7), F18
+	FMOVS 1800(R6), F18
 	WORD $0x4f92110e // fmla v14.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112f // fmla v15.4s, v9.4s, v18.s[0]
-	FMOVS 2696(R7), F18
+	FMOVS 2696(R6), F18
 	WORD $0x4f921110 // fmla v16.4s, v8.4s, v18.s[0]
 	WORD $0x4f921131 // fmla v17.4s, v9.4s, v18.s[0]
 l20:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -22953,21 +22953,21 @@ l23:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l26
 l25:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	ADD $900, R7, R19
+	ADD $900, R6, R19
 	VLD1R (R19), [V4.S4]
 	VMOV V4.B16, V5.B16
 	VMOV V4.B16, V6.B16
@@ -23139,8 +23139,8 @@ l27:
 	CMP $4, R10
 	BGE l27
 l28:
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F20
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V21.S4, V0.S4, V12.S4
@@ -23153,7 +23153,7 @@ l28:
 	WORD $0x4f949175 // fmul v21.4s, v11.4s, v20.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V21.S4, V3.S4, V15.S4
-	FMOVS 896(R7), F20
+	FMOVS 896(R6), F20
 	WORD $0x4f949115 // fmul v21.4s, v8.4s, v20.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V21.S4, V4.S4, V16.S4
@@ -23169,27 +23169,27 @@ l28:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l29
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
+	FMOVS 8(R6), F20
 	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
 	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
 	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
+	FMOVS 904(R6), F20
 	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
 	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
 l29:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l25
@@ -23280,16 +23280,16 @@ l32:
 	FMOVQ 32(R6), F10
 	FMOVQ 48(R6), F11
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l35
 l34:
-	ADD $4, R7, R19
+	ADD $4, R6, R19
 	VLD1R (R19), [V0.S4]
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
@@ -23389,8 +23389,8 @@ l36:
 	CMP $4, R10
 	BGE l36
 l37:
-	VLD1 (R8), [V4.S4, V5.S4, V6.S4, V7.S4]
-	FMOVS 0(R7), F12
+	VLD1 (R7), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVS 0(R6), F12
 	WORD $0x4f8c908d // fmul v13.4s, v4.4s, v12.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V13.S4, V0.S4, V8.S4
@@ -23406,22 +23406,22 @@ l37:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l38
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F4
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F5
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F6
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F7
-	FMOVS 8(R7), F12
+	FMOVS 8(R6), F12
 	WORD $0x4f8c1088 // fmla v8.4s, v4.4s, v12.s[0]
 	WORD $0x4f8c10a9 // fmla v9.4s, v5.4s, v12.s[0]
 	WORD $0x4f8c10ca // fmla v10.4s, v6.4s, v12.s[0]
 	WORD $0x4f8c10eb // fmla v11.4s, v7.4s, v12.s[0]
 l38:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l34
@@ -23556,31 +23556,31 @@ l3:
 	FMOVQ 0(R7), F24
 	FMOVQ 16(R7), F25
 	ADD R8<<0, R7, R7
-	MOVD w_table+160(FP), R7
-	ADD $0, R5, R8
-	ADD $512, R8, R8
-	MOVD scales_p+96(FP), R9
-	ADD R2<<2, R9, R9
+	ADD $0, R5, R7
+	ADD $512, R7, R7
+	MOVD scales_p+96(FP), R8
+	ADD R2<<2, R8, R8
+	MOVD w_table+160(FP), R9
 	MOVD scales_Rows+104(FP), R10
 	CMP $1, R10
 	BLT l6
 l5:
-	FMOVS 4(R8), F26
-	FMOVS 900(R8), F27
+	FMOVS 4(R7), F26
+	FMOVS 900(R7), F27
 	VZIP1 V27.S4, V26.S4, V26.S4
 	VZIP1 V26.S4, V26.S4, V0.S4
 	VZIP1 V26.S4, V26.S4, V1.S4
 	VZIP1 V26.S4, V26.S4, V2.S4
 	VZIP1 V26.S4, V26.S4, V3.S4
-	FMOVS 1796(R8), F26
-	FMOVS 2692(R8), F27
+	FMOVS 1796(R7), F26
+	FMOVS 2692(R7), F27
 	VZIP1 V27.S4, V26.S4, V26.S4
 	VZIP1 V26.S4, V26.S4, V4.S4
 	VZIP1 V26.S4, V26.S4, V5.S4
 	VZIP1 V26.S4, V26.S4, V6.S4
 	VZIP1 V26.S4, V26.S4, V7.S4
-	FMOVS 3588(R8), F26
-	FMOVS 4484(R8), F27
+	FMOVS 3588(R7), F26
+	FMOVS 4484(R7), F27
 	VZIP1 V27.S4, V26.S4, V26.S4
 	VZIP1 V26.S4, V26.S4, V8.S4
 	VZIP1 V26.S4, V26.S4, V9.S4
@@ -23657,43 +23657,43 @@ l8:
 	VZIP2 V10.S4, V8.S4, V10.S4
 	VZIP1 V11.S4, V9.S4, V8.S4
 	VZIP2 V11.S4, V9.S4, V11.S4
-	VLD1 (R9), [V12.S4, V13.S4]
-	FMOVS 0(R8), F27
+	VLD1 (R8), [V12.S4, V13.S4]
+	FMOVS 0(R7), F27
 	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
 	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
 	VFMLA V28.S4, V26.S4, V14.S4
 	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V28.S4, V0.S4, V15.S4
-	FMOVS 896(R8), F27
+	FMOVS 896(R7), F27
 	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V28.S4, V2.S4, V16.S4
 	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V28.S4, V3.S4, V17.S4
-	FMOVS 1792(R8), F27
+	FMOVS 1792(R7), F27
 	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V28.S4, V1.S4, V18.S4
 	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V28.S4, V4.S4, V19.S4
-	FMOVS 2688(R8), F27
+	FMOVS 2688(R7), F27
 	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V28.S4, V6.S4, V20.S4
 	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	VFMLA V28.S4, V7.S4, V21.S4
-	FMOVS 3584(R8), F27
+	FMOVS 3584(R7), F27
 	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	VFMLA V28.S4, V5.S4, V22.S4
 	WORD $0x4f9b91bc // fmul v28.4s, v13.4s, v27.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	VFMLA V28.S4, V8.S4, V23.S4
-	FMOVS 4480(R8), F27
+	FMOVS 4480(R7), F27
 	WORD $0x4f9b919c // fmul v28.4s, v12.4s, v27.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	VFMLA V28.S4, V10.S4, V24.S4
@@ -23703,31 +23703,31 @@ l8:
 	MOVD w_offsets+176(FP), R11
 	CMP $0, R11
 	BEQ l10
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 0(R19), F12
-	ADD R11<<0, R9, R19
+	ADD R11<<0, R8, R19
 	FMOVQ 16(R19), F13
-	FMOVS 8(R8), F26
+	FMOVS 8(R7), F26
 	WORD $0x4f9a118e // fmla v14.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11af // fmla v15.4s, v13.4s, v26.s[0]
-	FMOVS 904(R8), F26
+	FMOVS 904(R7), F26
 	WORD $0x4f9a1190 // fmla v16.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b1 // fmla v17.4s, v13.4s, v26.s[0]
-	FMOVS 1800(R8), F26
+	FMOVS 1800(R7), F26
 	WORD $0x4f9a1192 // fmla v18.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b3 // fmla v19.4s, v13.4s, v26.s[0]
-	FMOVS 2696(R8), F26
+	FMOVS 2696(R7), F26
 	WORD $0x4f9a1194 // fmla v20.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b5 // fmla v21.4s, v13.4s, v26.s[0]
-	FMOVS 3592(R8), F26
+	FMOVS 3592(R7), F26
 	WORD $0x4f9a1196 // fmla v22.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b7 // fmla v23.4s, v13.4s, v26.s[0]
-	FMOVS 4488(R8), F26
+	FMOVS 4488(R7), F26
 	WORD $0x4f9a1198 // fmla v24.4s, v12.4s, v26.s[0]
 	WORD $0x4f9a11b9 // fmla v25.4s, v13.4s, v26.s[0]
 l10:
-	ADD $12, R8, R8
-	ADD $128, R9, R9
+	ADD $12, R7, R7
+	ADD $128, R8, R8
 	SUB $1, R10, R10
 	CMP $1, R10
 	BGE l5
@@ -23845,24 +23845,24 @@ l13:
 	FMOVQ 0(R6), F16
 	FMOVQ 16(R6), F17
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l16
 l15:
-	FMOVS 4(R7), F18
-	FMOVS 900(R7), F19
+	FMOVS 4(R6), F18
+	FMOVS 900(R6), F19
 	VZIP1 V19.S4, V18.S4, V18.S4
 	VZIP1 V18.S4, V18.S4, V0.S4
 	VZIP1 V18.S4, V18.S4, V1.S4
 	VZIP1 V18.S4, V18.S4, V2.S4
 	VZIP1 V18.S4, V18.S4, V3.S4
-	FMOVS 1796(R7), F18
-	FMOVS 2692(R7), F19
+	FMOVS 1796(R6), F18
+	FMOVS 2692(R6), F19
 	VZIP1 V19.S4, V18.S4, V18.S4
 	VZIP1 V18.S4, V18.S4, V4.S4
 	VZIP1 V18.S4, V18.S4, V5.S4
@@ -23921,29 +23921,29 @@ l18:
 	VZIP2 V6.S4, V4.S4, V6.S4
 	VZIP1 V7.S4, V5.S4, V4.S4
 	VZIP2 V7.S4, V5.S4, V7.S4
-	VLD1 (R8), [V8.S4, V9.S4]
-	FMOVS 0(R7), F19
+	VLD1 (R7), [V8.S4, V9.S4]
+	FMOVS 0(R6), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VFMLA V20.S4, V18.S4, V10.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	VFMLA V20.S4, V0.S4, V11.S4
-	FMOVS 896(R7), F19
+	FMOVS 896(R6), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V20.S4, V2.S4, V12.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	VFMLA V20.S4, V3.S4, V13.S4
-	FMOVS 1792(R7), F19
+	FMOVS 1792(R6), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V20.S4, V1.S4, V14.S4
 	WORD $0x4f939134 // fmul v20.4s, v9.4s, v19.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V20.S4, V4.S4, V15.S4
-	FMOVS 2688(R7), F19
+	FMOVS 2688(R6), F19
 	WORD $0x4f939114 // fmul v20.4s, v8.4s, v19.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	VFMLA V20.S4, V6.S4, V16.S4
@@ -23953,25 +23953,25 @@ l18:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l20
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	FMOVS 8(R7), F18
+	FMOVS 8(R6), F18
 	WORD $0x4f92110a // fmla v10.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112b // fmla v11.4s, v9.4s, v18.s[0]
-	FMOVS 904(R7), F18
+	FMOVS 904(R6), F18
 	WORD $0x4f92110c // fmla v12.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112d // fmla v13.4s, v9.4s, v18.s[0]
-	FMOVS 1800(R7), F18
+	FMOVS 1800(R6), F18
 	WORD $0x4f92110e // fmla v14.4s, v8.4s, v18.s[0]
 	WORD $0x4f92112f // fmla v15.4s, v9.4s, v18.s[0]
-	FMOVS 2696(R7), F18
+	FMOVS 2696(R6), F18
 	WORD $0x4f921110 // fmla v16.4s, v8.4s, v18.s[0]
 	WORD $0x4f921131 // fmla v17.4s, v9.4s, v18.s[0]
 l20:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l15
@@ -24073,17 +24073,17 @@ l23:
 	FMOVQ 32(R6), F18
 	FMOVQ 48(R6), F19
 	ADD R7<<0, R6, R6
-	MOVD w_table+160(FP), R6
-	ADD $0, R4, R7
-	ADD $512, R7, R7
-	MOVD scales_p+96(FP), R8
-	ADD R2<<2, R8, R8
+	ADD $0, R4, R6
+	ADD $512, R6, R6
+	MOVD scales_p+96(FP), R7
+	ADD R2<<2, R7, R7
+	MOVD w_table+160(FP), R8
 	MOVD scales_Rows+104(FP), R9
 	CMP $1, R9
 	BLT l26
 l25:
-	FMOVS 4(R7), F20
-	FMOVS 900(R7), F21
+	FMOVS 4(R6), F20
+	FMOVS 900(R6), F21
 	VZIP1 V21.S4, V20.S4, V20.S4
 	VZIP1 V20.S4, V20.S4, V0.S4
 	VZIP1 V20.S4, V20.S4, V1.S4
@@ -24144,8 +24144,8 @@ l28:
 	VZIP2 V6.S4, V2.S4, V6.S4
 	VZIP1 V7.S4, V3.S4, V2.S4
 	VZIP2 V7.S4, V3.S4, V7.S4
-	VLD1 (R8), [V8.S4, V9.S4, V10.S4, V11.S4]
-	FMOVS 0(R7), F21
+	VLD1 (R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	FMOVS 0(R6), F21
 	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	VFMLA V22.S4, V20.S4, V12.S4
@@ -24158,7 +24158,7 @@ l28:
 	WORD $0x4f959176 // fmul v22.4s, v11.4s, v21.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	VFMLA V22.S4, V2.S4, V15.S4
-	FMOVS 896(R7), F21
+	FMOVS 896(R6), F21
 	WORD $0x4f959116 // fmul v22.4s, v8.4s, v21.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	VFMLA V22.S4, V4.S4, V16.S4
@@ -24174,27 +24174,27 @@ l28:
 	MOVD w_offsets+176(FP), R10
 	CMP $0, R10
 	BEQ l29
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 0(R19), F8
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 16(R19), F9
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 32(R19), F10
-	ADD R10<<0, R8, R19
+	ADD R10<<0, R7, R19
 	FMOVQ 48(R19), F11
-	FMOVS 8(R7), F20
+	FMOVS 8(R6), F20
 	WORD $0x4f94110c // fmla v12.4s, v8.4s, v20.s[0]
 	WORD $0x4f94112d // fmla v13.4s, v9.4s, v20.s[0]
 	WORD $0x4f94114e // fmla v14.4s, v10.4s, v20.s[0]
 	WORD $0x4f94116f // fmla v15.4s, v11.4s, v20.s[0]
-	FMOVS 904(R7), F20
+	FMOVS 904(R6), F20
 	WORD $0x4f941110 // fmla v16.4s, v8.4s, v20.s[0]
 	WORD $0x4f941131 // fmla v17.4s, v9.4s, v20.s[0]
 	WORD $0x4f941152 // fmla v18.4s, v10.4s, v20.s[0]
 	WORD $0x4f941173 // fmla v19.4s, v11.4s, v20.s[0]
 l29:
-	ADD $12, R7, R7
-	ADD $128, R8, R8
+	ADD $12, R6, R6
+	ADD $128, R7, R7
 	SUB $1, R9, R9
 	CMP $1, R9
 	BGE l25
@@ -24509,107 +24509,103 @@ l4:
 l2:
 	RET
 
-// func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction)
-TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-100
-	MOVD $0x7fffffff, R19
-	VDUP R19, V0.S4
+// func roundToBytesNEON(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
+TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-128
 	MOVD $0x3f800000, R19
-	VDUP R19, V1.S4
-	MOVD $0x800000, R19
-	VDUP R19, V2.S4
+	VDUP R19, V0.S4
+	FMOVS shifter+112(FP), F1
+	VDUP V1.S[0], V1.S4
 	MOVD $0x3c010204, R19
+	VDUP R19, V2.S4
+	MOVD $0x800000, R19
 	VDUP R19, V3.S4
-	FMOVS pairFactor+80(FP), F4
+	FMOVS c_lowFactor+116(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS shifter+84(FP), F5
+	FMOVS c_lowMask+120(FP), F5
 	VDUP V5.S[0], V5.S4
-	FMOVS c_lowFactor+88(FP), F6
+	FMOVS c_highFactor+124(FP), F6
 	VDUP V6.S[0], V6.S4
-	FMOVS c_lowMask+92(FP), F7
-	VDUP V7.S[0], V7.S4
-	FMOVS c_highFactor+96(FP), F8
-	VDUP V8.S[0], V8.S4
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
 	MOVD x_Stride+56(FP), R3
-	MOVD x_Rows+40(FP), R4
-	CMP $1, R4
+	MOVD bounds_p+64(FP), R4
+	MOVD bounds_Stride+88(FP), R5
+	MOVD x_Rows+40(FP), R6
+	CMP $1, R6
 	BLT l2
 l1:
-	ADD $0, R2, R5
-	ADD $0, R0, R6
-	ADD $0, R0, R7
-	MOVD groups+64(FP), R8
-	CMP $1, R8
+	MOVD $0, R7
+	ADD $0, R0, R8
+	MOVD groups+96(FP), R9
+	CMP $1, R9
 	BLT l4
 l3:
-	VMOV V2.B16, V12.B16
-	ADD $0, R5, R9
-	MOVD groupInputs+72(FP), R10
-	CMP $4, R10
+	MOVD $0x7fffffff, R19
+	VDUP R19, V8.S4
+	ADD R7<<2, R4, R10
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD groupInputs+104(FP), R11
+	CMP $4, R11
 	BLT l6
 l5:
-	FMOVQ 0(R9), F9
-	ADD $16, R9, R9
-	WORD $0x6e23dd2a // fmul v10.4s, v9.4s, v3.4s
-	VAND V0.B16, V10.B16, V10.B16
-	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
-	WORD $0x6e24dd2a // fmul v10.4s, v9.4s, v4.4s
-	VREV64 V10.S4, V11.S4
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	VAND V0.B16, V10.B16, V10.B16
-	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
-	SUB $4, R10, R10
-	CMP $4, R10
+	FMOVQ 0(R10), F10
+	VAND V10.B16, V8.B16, V9.B16
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	ADD $16, R10, R10
+	SUB $4, R11, R11
+	CMP $4, R11
 	BGE l5
 l6:
-	VEXT $8, V12.B16, V12.B16, V10.B16
-	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
-	VREV64 V12.S4, V10.S4
-	WORD $0x4eaa658c // smax v12.4s, v12.4s, v10.4s
-	FMOVS F12, 512(R7)
-	WORD $0x6e2cfc2d // fdiv v13.4s, v1.4s, v12.4s
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	MOVD groupInputs+72(FP), R10
+	VEXT $8, V7.B16, V7.B16, V9.B16
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	VREV64 V7.S4, V9.S4
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4ea364e7 // smax v7.4s, v7.4s, v3.4s
+	FMOVS F7, 512(R8)
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6e27fc08 // fdiv v8.4s, v0.4s, v7.4s
+	MOVD groupInputs+104(FP), R10
 	CMP $4, R10
 	BLT l8
 l7:
-	FMOVQ 0(R5), F9
-	ADD $16, R5, R5
-	VMOV V5.B16, V10.B16
-	VFMLA V13.S4, V9.S4, V10.S4
-	VADD V10.S4, V14.S4, V14.S4
-	VSUB V5.S4, V14.S4, V14.S4
+	VMOV V1.B16, V10.B16
+	ADD R7<<2, R2, R19
+	FMOVQ 0(R19), F11
+	VFMLA V11.S4, V8.S4, V10.S4
+	VADD V10.S4, V9.S4, V9.S4
+	VSUB V1.S4, V9.S4, V9.S4
 	VUZP1 V10.H8, V10.H8, V10.H8
 	VUZP1 V10.B16, V10.B16, V10.B16
-	FMOVS F10, 0(R6)
-	ADD $4, R6, R6
+	FMOVS F10, (R0)(R7)
+	ADD $4, R7, R7
 	SUB $4, R10, R10
 	CMP $4, R10
 	BGE l7
 l8:
-	VREV64 V14.S4, V10.S4
-	VADD V10.S4, V14.S4, V14.S4
-	VEXT $8, V14.B16, V14.B16, V11.B16
-	WORD $0x4ea69dc9 // mul v9.4s, v14.4s, v6.4s
-	VAND V7.B16, V9.B16, V9.B16
-	WORD $0x4ea89d6a // mul v10.4s, v11.4s, v8.4s
-	VADD V9.S4, V10.S4, V10.S4
-	FMOVS F10, 516(R7)
-	VADD V11.S4, V14.S4, V14.S4
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
-	FMOVS F14, 520(R7)
-	ADD $12, R7, R7
-	SUB $1, R8, R8
-	CMP $1, R8
+	VREV64 V9.S4, V10.S4
+	VADD V10.S4, V9.S4, V9.S4
+	VEXT $8, V9.B16, V9.B16, V10.B16
+	WORD $0x4ea49d2b // mul v11.4s, v9.4s, v4.4s
+	VAND V5.B16, V11.B16, V11.B16
+	WORD $0x4ea69d4c // mul v12.4s, v10.4s, v6.4s
+	VADD V12.S4, V11.S4, V11.S4
+	FMOVS F11, 516(R8)
+	VADD V10.S4, V9.S4, V9.S4
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
+	FMOVS F9, 520(R8)
+	ADD $12, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
 	BGE l3
 l4:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	SUB $1, R4, R4
-	CMP $1, R4
+	ADD R5<<2, R4, R4
+	SUB $1, R6, R6
+	CMP $1, R6
 	BGE l1
 l2:
 	RET

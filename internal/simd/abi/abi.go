@@ -42,13 +42,17 @@ const (
 	SlabWords = 128
 	// RoundWords is the depth of one round of a floating-point kernel's inner loop.
 	RoundWords = 4
+	// RoundInputs is how many rounded inputs a round takes.
+	RoundInputs = 4 * RoundWords
 	// PaceShift is the number of fractional bits in the pace at which a kernel prefetches.
 	PaceShift = 8
 
 	// A row of a slab of rounded inputs has their bytes, and then a head for each group of at least 16.
 	RoundedRowWords = SlabWords + SlabWords/RoundWords*GroupHeadWords
-	// SpilledRows is the height of a panel that holds a tile's totals, where the registers cannot.
-	SpilledRows = 4
+	// A panel of SpilledRows holds what a tile's registers cannot. Its first SpilledTotals rows are for the
+	// totals, and the others for the sums of a group's earlier rounds.
+	SpilledTotals = 4
+	SpilledRows   = SpilledTotals + 6
 	// RotatedInputs is how many inputs are rotated together before they are rounded.
 	RotatedInputs = 64
 
@@ -56,6 +60,13 @@ const (
 	Int8Max = 127
 	// Int8MinScale is the least scale of a group. It is normal, so its inverse is finite.
 	Int8MinScale = 0x1p-126
+	// Adding Shifter to a small float32 rounds it to an integer, which is then in the sum's lowest bits.
+	Shifter = 0x1.8p23
+
+	// LargestStrandFactor is what a group's scale is multiplied by for its coarsest strand.
+	LargestStrandFactor = 1024
+	// LeastUnit is the least power of two whose inverse is normal too.
+	LeastUnit = 0x1p-126
 )
 
 // These are the words in the head of a group of rounded inputs.
@@ -64,6 +75,9 @@ const (
 	GroupCorrection // What the sum of the bytes' products must start from, since a weight of 0 has a byte that is not.
 	GroupSum        // The sum of the inputs as they were rounded, which an offset of the weights is multiplied by.
 	GroupHeadWords
+
+	// With strands there are no offsets, and each round has a head. This word has its two strands' factors.
+	StrandFactors = GroupSum
 )
 
 // These are the positions in the table that codes are decoded with. Each part fills the widest vector.

@@ -172,38 +172,6 @@ func (m amd64) swapLanes(dst, src vec, distance int) {
 	m.a.emit("VPSHUFD $%#x, %s, %s", swapOrder[distance], m.v(src), m.v(dst))
 }
 
-// byteDot adds neighbouring products twice, to 16 bits and then to 32. The first sum would saturate
-// if two neighbouring inputs added up to more than 128 and the weights were large, so they are rounded not to.
-func (m amd64) byteDot() byteDot {
-	a := m.a
-	ones := a.splatBits(onesOfHalves)
-	return m.pairDot(func(sum, products vec) {
-		a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(products))
-		m.do(addInt, sum, sum, products)
-	})
-}
-
-// onesOfHalves has a 1 in each 16 bits.
-const onesOfHalves = 0x0001_0001
-
-// pairDot returns a byteDot that adds neighbouring products to 16 bits, and hands those to accumulate.
-func (m amd64) pairDot(accumulate func(sum, products vec)) byteDot {
-	a := m.a
-	return func(sums, w []vec, word scalar) {
-		defer a.scope()()
-		x := a.vec()
-		m.broadcast(x, word.at)
-		products := x
-		if len(sums) > 1 {
-			products = a.vec()
-		}
-		for v, sum := range sums {
-			a.emit("VPMADDUBSW %s, %s, %s", m.v(x), m.v(w[v]), m.v(products))
-			accumulate(sum, products)
-		}
-	}
-}
-
 // x86 returns the shared instructions of a function for AVX2 or AVX-512.
 func (a *asm) x86() amd64 { return a.isa.(interface{ shared() amd64 }).shared() }
 
@@ -212,16 +180,50 @@ func (m amd64) shared() amd64 { return m }
 // shortDot makes the byteDot that leaves two sums of 16 bits in each lane.
 func shortDot(a *asm) byteDot {
 	m := a.x86()
-	return m.pairDot(func(sum, products vec) { a.emit("VPADDW %s, %s, %[2]s", m.v(products), m.v(sum)) })
+	return func(sums, w []vec, word scalar) {
+		defer a.scope()()
+		x, products := a.vec(), a.vec()
+		m.broadcast(x, word.at)
+		for v, sum := range sums {
+			m.multiplyBytes(products, w[v], x)
+			m.addShort(sum, products)
+		}
+	}
 }
 
-// addHalves adds the two short sums in each lane, to 32 bits.
-func (m amd64) addHalves(sums []vec) {
+// startShortSums is that byteDot for sums that start from the word at an address.
+func (m amd64) startShortSums(sums, w []vec, word scalar, start address) {
 	defer m.a.scope()()
-	ones := m.a.splatBits(onesOfHalves)
-	for _, sum := range sums {
-		m.a.emit("VPMADDWD %s, %s, %[2]s", m.v(ones), m.v(sum))
+	x, first := m.a.vec(), m.a.vec()
+	m.broadcast(x, word.at)
+	m.broadcast(first, start)
+	for v, sum := range sums {
+		m.multiplyBytes(sum, w[v], x)
+		m.addShort(sum, first)
 	}
+}
+
+// multiplyBytes multiplies unsigned weights by signed inputs, and adds each two neighbouring products in 16 bits.
+func (m amd64) multiplyBytes(dst, w, x vec) {
+	m.a.emit("VPMADDUBSW %s, %s, %s", m.v(x), m.v(w), m.v(dst))
+}
+
+func (m amd64) addShort(sum, x vec) { m.a.emit("VPADDW %s, %s, %[2]s", m.v(x), m.v(sum)) }
+
+// addHalves multiplies the two short sums in each lane by the two halves of the factors, and adds them in 32 bits.
+func (m amd64) addHalves(sums []vec, factors vec) {
+	for _, sum := range sums {
+		m.a.emit("VPMADDWD %s, %s, %[2]s", m.v(factors), m.v(sum))
+	}
+}
+
+func (m amd64) squareRoot(v vec) { m.a.emit("VSQRTPS %s, %[1]s", m.v(v)) }
+
+// roundUp rounds each lane up to a whole number.
+func (m amd64) roundUp(v vec) {
+	const towardsInfinity = 0b1010
+	mnemonic := map[string]string{"Y": "VROUNDPS", "Z": "VRNDSCALEPS"}[m.prefix]
+	m.a.emit("%s $%d, %s, %[3]s", mnemonic, towardsInfinity, m.v(v))
 }
 
 // scaleAndAdd sets x to x·y plus the vector at an address, rounded once.

@@ -42,11 +42,12 @@ func assemble(t *target, k kernel, f form) string {
 
 // fields mirrors the structs that package simd passes by value. The offsets that result are checked by go vet.
 var fields = map[string]string{
-	"Mat":        "p *float32, Rows int, Cols int, Stride int",
-	"halves":     "p *uint16, Rows int, Cols int, Stride int",
-	"factor":     "p *float32, down int, across int",
-	"slabCodes":  "codes *uint32, table *codeTable, groupWords int, offsets int",
-	"correction": "lowFactor int32, lowMask int32, highFactor int32",
+	"Mat":          "p *float32, Rows int, Cols int, Stride int",
+	"halves":       "p *uint16, Rows int, Cols int, Stride int",
+	"factor":       "p *float32, down int, across int",
+	"slabCodes":    "codes *uint32, table *codeTable, groupWords int, offsets int",
+	"correction":   "lowFactor int32, lowMask int32, highFactor int32",
+	"strandLimits": "pair float32, sum float32, norm float32",
 }
 
 // layOut returns the offset of each argument in the frame, and the size of them all.

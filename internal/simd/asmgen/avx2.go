@@ -24,7 +24,11 @@ var avx2 = &target{
 		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},
 	},
-	int8Shapes: []shape{
+	byteShapes: []shape{
+		{rows: 2, vectors: 4}, // Zen 3 is faster if a tile reads whole rows of the panel.
+		{rows: 1, vectors: 4},
+	},
+	codeShapes: []shape{
 		{rows: 4, vectors: 2},
 		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},

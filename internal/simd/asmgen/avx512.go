@@ -26,8 +26,13 @@ var avx512 = &target{
 		{rows: 2, vectors: 2},
 		{rows: 1, vectors: 2},
 	},
-	int8Shapes: []shape{
+	byteShapes: []shape{
 		{rows: 6, vectors: 2},
+		{rows: 4, vectors: 2},
+		{rows: 2, vectors: 2},
+		{rows: 1, vectors: 2},
+	},
+	codeShapes: []shape{
 		{rows: 4, vectors: 2},
 		{rows: 2, vectors: 2},
 		{rows: 1, vectors: 2},

@@ -34,9 +34,9 @@ func (blocks) shapes(*asm, int) []shape {
 	return []shape{{rows: 6, vectors: 2}, {rows: 4, vectors: 2}, {rows: 2, vectors: 4}}
 }
 
-func (b blocks) open(t codeTile) (addRound func()) {
+func (b blocks) open(t codeTile) roundAdder {
 	decode := t.a.decoder(t.bits, t.a.arg("w_table"))
-	return func() { b.addRound(t, decode) }
+	return func(gpr) { b.addRound(t, decode) }
 }
 
 func (blocks) start(t codeTile) {
@@ -93,4 +93,4 @@ func (blocks) finish(t codeTile) [][]vec {
 	return rows
 }
 
-func (blocks) loadOffsets(t codeTile, scales vec, at address) { t.a.load(scales, at, f32, whole) }
+func (blocks) addOffsets(t codeTile) { t.addOffsets(t.loadOffsets) }

@@ -19,16 +19,16 @@ type dots struct {
 }
 
 func (dots) shapes(a *asm, bits int) []shape {
-	if bits < 8 && a.int8Shapes[0].rows > 4 {
-		return a.int8Shapes[1:] // Many rows go faster if the codes are expanded first.
+	if bits < 8 {
+		return a.codeShapes
 	}
-	return a.int8Shapes
+	return a.byteShapes
 }
 
-func (d dots) open(t codeTile) (addRound func()) {
+func (d dots) open(t codeTile) roundAdder {
 	dot := d.newDot(t.a)
 	decode := t.a.decoder(t.bits, t.a.arg("w_table"))
-	return func() { d.addRound(t, decode, dot) }
+	return func(gpr) { d.addRound(t, decode, dot) }
 }
 
 func (dots) start(t codeTile) {
@@ -60,28 +60,32 @@ func (d dots) addRound(t codeTile, decode decoder, dot byteDot) {
 
 func (dots) finish(t codeTile) [][]vec { return t.sums }
 
-func (dots) loadOffsets(t codeTile, scales vec, at address) { t.a.load(scales, at, f32, whole) }
+func (dots) addOffsets(t codeTile) { t.addOffsets(t.loadOffsets) }
 
 // shortDots keeps two sums of 16 bits in each lane, which leave out the centre of the levels.
 // The levels are then whole numbers in a row, so the codes need no table.
 type shortDots struct{ dots }
 
-func (d shortDots) open(t codeTile) (addRound func()) {
+func (d shortDots) open(t codeTile) roundAdder {
 	if t.bits != 4 {
 		return d.dots.open(t)
 	}
 	dot := d.newDot(t.a)
 	decode := t.a.fourBitDecoder(t.a.arg("w_table"))
-	return func() { d.addRound(t, decode, dot) }
+	return func(gpr) { d.addRound(t, decode, dot) }
 }
 
 func (shortDots) finish(t codeTile) [][]vec {
-	t.a.x86().addHalves(slices.Concat(t.sums...))
+	const onesOfHalves = 0x0001_0001
+	defer t.a.scope()()
+	t.a.x86().addHalves(slices.Concat(t.sums...), t.a.splatBits(onesOfHalves))
 	return t.sums
 }
 
-// loadOffsets adds the centre times the scale to each offset, since the sums left the centre out.
-func (shortDots) loadOffsets(t codeTile, scales vec, at address) {
-	defer t.a.scope()()
-	t.a.x86().scaleAndAdd(scales, t.a.splatArg("centre"), at)
+// addOffsets adds the centre times the scale to each offset, since the sums left the centre out.
+func (shortDots) addOffsets(t codeTile) {
+	t.addOffsets(func(scales vec, at address) {
+		defer t.a.scope()()
+		t.a.x86().scaleAndAdd(scales, t.a.splatArg("centre"), at)
+	})
 }

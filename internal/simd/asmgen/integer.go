@@ -8,25 +8,30 @@ import "github.com/linattn/linattn/internal/simd/abi"
 type summation interface {
 	// shapes returns the tiles for codes of so many bits.
 	shapes(a *asm, bits int) []shape
-	// open takes the registers for the constants, and returns the function that adds one round's products.
-	open(t codeTile) (addRound func())
+	// open takes the registers for the constants.
+	open(t codeTile) roundAdder
 	// start sets each sum to the correction of its row.
 	start(t codeTile)
 	// finish returns the registers that hold each row's sums, in 32 bits. It may take one more.
 	finish(t codeTile) [][]vec
-	// loadOffsets loads a vector of the group's offsets into the register that holds its scales.
-	loadOffsets(t codeTile, scales vec, at address)
+	// addOffsets adds the share of the group's offsets to the totals.
+	addOffsets(t codeTile)
 }
+
+// A roundAdder adds one round's products to the sums. The group has so many words left, with that round's.
+type roundAdder func(wordsLeft gpr)
 
 // codeKernel returns the product with codes of so many bits, in all its forms.
 func codeKernel(name string, bits int) kernel {
-	plain := dots{newDot: func(a *asm) byteDot { return a.byteDot() }}
 	short := shortDots{dots{newDot: shortDot}}
-	return kernel{name: name, params: codeProduct, flush: true, body: mulCodes(bits, plain), extensions: []extension{
+	return kernel{name: name, params: codeProduct, flush: true, extensions: []extension{
 		{set: avx512, feature: "VNNI", body: mulCodes(bits, dots{newDot: vnniDot})},
 		{set: avx512, feature: "shortSums", body: mulCodes(bits, short)},
 		{set: avx2, feature: "shortSums", body: mulCodes(bits, short)},
+		{set: avx512, feature: "strandSums", body: mulCodes(bits, strands{})},
+		{set: avx2, feature: "strandSums", body: mulCodes(bits, strands{})},
 		{set: neon, feature: "DotInt8", body: mulCodes(bits, dots{newDot: sdotDot, holdsInputs: true})},
+		{set: neon, body: mulCodes(bits, dots{newDot: wideningDot})},
 	}}
 }
 
@@ -74,7 +79,7 @@ func newCodeTile(w weightTile, s summation, bits int) codeTile {
 	t := codeTile{weightTile: w, summation: s, bits: bits}
 	t.sums, t.weights = a.grid(t.rows, t.vectors), a.vecs(t.vectors)
 	t.spills = a.usedVec+t.rows*t.vectors+tileSpares > a.vectors
-	if t.spills && t.rows > abi.SpilledRows {
+	if t.spills && t.rows > abi.SpilledTotals {
 		panic(a.name + " has no room to spill a tile's totals")
 	}
 	t.totals = t.sums
@@ -105,23 +110,24 @@ func (t codeTile) spillTotals() {
 func (t codeTile) sumGroups() {
 	a := t.a
 	defer a.scope()()
-	addRound := t.summation.open(t)
 	t.heads = a.fixedCursor(a.copyOf(t.x.bases[0]), t.xStride)
 	t.heads.right(abi.SlabWords)
 	t.scales = a.fixedCursor(a.arg("scales_p"), abi.PanelCols)
 	a.lea(t.scales.bases[0], indexed(t.scales.bases[0], t.col, floatSize))
+	addRound := t.summation.open(t)
 
 	a.countDown(a.arg("scales_Rows"), 1, func() {
 		t.summation.start(t)
 		release := a.scope()
-		a.countDown(a.arg("w_groupWords"), abi.RoundWords, func() {
-			addRound()
+		wordsLeft := a.arg("w_groupWords")
+		a.countDown(wordsLeft, abi.RoundWords, func() {
+			addRound(wordsLeft)
 			t.x.right(abi.RoundWords)
 			a.addConst(t.w, codeRows(t.bits)*panelRowBytes)
 		})
 		release()
 		t.addScaledSums()
-		t.addOffsets()
+		t.summation.addOffsets(t)
 		t.spillTotals()
 		t.heads.right(abi.GroupHeadWords)
 		t.scales.down()
@@ -161,7 +167,8 @@ func (t codeTile) addScaledSums() {
 }
 
 // addOffsets adds each column's offset times the sum of each row's inputs, if there are offsets.
-func (t codeTile) addOffsets() {
+// The function loads a vector of those into the register that holds the same columns' scales.
+func (t codeTile) addOffsets(load func(scales vec, at address)) {
 	a := t.a
 	defer a.scope()()
 	done, offsets := a.newLabel(), a.arg("w_offsets")
@@ -169,7 +176,7 @@ func (t codeTile) addOffsets() {
 	for v, weights := range t.weights {
 		at := t.scales.at(0, v)
 		at.index, at.scale = offsets, 1
-		t.summation.loadOffsets(t, weights, at)
+		load(weights, at)
 	}
 	spare := a.vec()
 	for i := range t.totals {
@@ -177,3 +184,6 @@ func (t codeTile) addOffsets() {
 	}
 	a.mark(done)
 }
+
+// loadOffsets loads offsets as they are stored.
+func (t codeTile) loadOffsets(scales vec, at address) { t.a.load(scales, at, f32, whole) }

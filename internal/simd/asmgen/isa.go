@@ -14,8 +14,9 @@ type target struct {
 	atOnce   int    // How many rows or vectors the other kernels hold at once.
 
 	// These are the tiles of the products with packed weights, tallest first, ending in one row.
-	floatShapes, int8Shapes []shape
-	tallestWidened          shape // If set, it comes before the floatShapes for weights of 16 bits.
+	// The byteShapes are for codes of 8 bits, and the codeShapes for narrower ones, which a tile decodes.
+	floatShapes, byteShapes, codeShapes []shape
+	tallestWidened                      shape // If set, it comes before the floatShapes for weights of 16 bits.
 
 	// unsignedBytes says that the products of bytes take unsigned weights.
 	unsignedBytes bool
@@ -197,8 +198,6 @@ type vectorISA interface {
 
 	// intToFloat converts each lane from a signed integer.
 	intToFloat(v vec)
-	// byteDot returns the core of the int8 product, and takes the registers for its constants.
-	byteDot() byteDot
 	// tableDecoder returns the decoder of codes of 4 bits, and takes the registers for its constants.
 	tableDecoder(table gpr) decoder
 }

@@ -16,7 +16,7 @@ type kernel struct {
 // An extension is a form of a kernel for one instruction set with one more feature.
 type extension struct {
 	set     *target
-	feature string // The name of a constant of type simd.Features.
+	feature string // The name of a constant of type simd.Features, or empty if the set is enough.
 	body    func(*asm)
 }
 
@@ -34,7 +34,7 @@ const (
 
 	codeProduct = "dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, " +
 		"w slabCodes, centre float32"
-	roundingParams = "dst Mat, x Mat, groups int, groupInputs int, pairFactor float32, shifter float32, c correction"
+	roundingParams = "dst Mat, x Mat, bounds Mat, groups int, groupInputs int"
 
 	addedDeviations   = "sums Mat, factors Mat, w Mat, x Mat, means Mat"
 	weighedDeviations = "dst Mat, w Mat, x Mat, means Mat, corrections Mat"
@@ -66,7 +66,9 @@ var kernels = []kernel{
 
 	// Rounding the factors of those, and widening their codes.
 	{name: "rotate", params: "dst Mat, x Mat, factors Mat, signs Mat", body: rotate},
-	{name: "roundToBytes", params: roundingParams, body: roundToBytes},
+	{name: "roundToBytes", params: roundingParams + ", shifter float32, c correction", body: roundToBytes},
+	{name: "boundStrands", params: "dst Mat, x Mat, limits strandLimits", extensions: onStrands(boundStrands)},
+	{name: "roundStrands", params: roundingParams + ", negatedZero int32", extensions: onStrands(roundStrands)},
 	{name: "expand4", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(4)},
 	{name: "expand6", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(6)},
 	{name: "pairWords", params: "dst Mat, src *uint32", extensions: []extension{
@@ -150,10 +152,14 @@ func (k kernel) forms(set *target) []form {
 	var forms []form
 	isSet := "set == " + set.name
 	for _, e := range k.extensions {
-		if e.set == set {
-			condition := isSet + " && features.Has(" + e.feature + ")"
-			forms = append(forms, form{suffix: set.name + e.feature, condition: condition, body: e.body})
+		if e.set != set {
+			continue
 		}
+		condition := isSet
+		if e.feature != "" {
+			condition += " && features.Has(" + e.feature + ")"
+		}
+		forms = append(forms, form{suffix: set.name + e.feature, condition: condition, body: e.body})
 	}
 	if k.body != nil {
 		forms = append(forms, form{suffix: set.name, condition: isSet, body: k.body})

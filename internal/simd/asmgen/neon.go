@@ -31,8 +31,13 @@ var neon = &target{
 	},
 	// Widening takes the multipliers' time, and a taller tile shares it among more rows.
 	tallestWidened: shape{rows: 10, vectors: 2},
-	int8Shapes: []shape{
+	byteShapes: []shape{
 		{rows: 6, vectors: 2},
+		{rows: 4, vectors: 2},
+		{rows: 2, vectors: 4},
+		{rows: 1, vectors: 4},
+	},
+	codeShapes: []shape{
 		{rows: 4, vectors: 2},
 		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},
@@ -372,9 +377,9 @@ func (m neonISA) storeLowBytes(at address, src vec) {
 	m.store(at, src, f32, single)
 }
 
-// byteDot widens the products to 16 bits, and adds neighbours twice.
-func (m neonISA) byteDot() byteDot {
-	a := m.a
+// wideningDot makes the byteDot of plain NEON, which widens the products to 16 bits and adds neighbours twice.
+func wideningDot(a *asm) byteDot {
+	m := neonISA{a}
 	return func(sums, w []vec, word scalar) {
 		defer a.scope()()
 		x := a.vec()

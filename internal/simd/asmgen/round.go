@@ -2,80 +2,72 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
-// roundToBytes describes rounding each row of x, which is so many groups, to a row of bytes and heads in dst.
-// A group's scale is the largest of |x|/127 and of pairFactor·|x + its neighbour|. Adding the argument shifter
-// rounds a number to an integer, in the lowest byte of a float32.
+// roundToBytes describes simd.roundToBytesGo. Adding the argument shifter rounds a number to an integer, in the
+// lowest byte of a float32.
 func roundToBytes(a *asm) {
-	abs := a.splatBits(magnitude)
-	one, minScale := a.splat(1), a.splat(abi.Int8MinScale)
-	singleFactor := a.splat(1.0 / abi.Int8Max)
-	pairFactor, shifter := a.splatArg("pairFactor"), a.splatArg("shifter")
+	one, shifter := a.splat(1), a.splatArg("shifter")
+	toScale, minScale := a.splat(1.0/abi.Int8Max), a.splat(abi.Int8MinScale)
 	lowFactor, lowMask, highFactor := a.splatArg("c_lowFactor"), a.splatArg("c_lowMask"), a.splatArg("c_highFactor")
-	x, spare, neighbours := a.vec(), a.vec(), a.vec()
-	scale, inverse, sum := a.vec(), a.vec(), a.vec()
 
-	// raiseScale sets the scale to the magnitude of spare if that is larger. Compared as integers, a NaN is
-	// larger than any number, so it reaches the scale.
-	raiseScale := func() {
-		a.do(and, spare, spare, abs)
-		a.do(maxInt, scale, scale, spare)
-	}
-	eachVectorOfGroup := func(from gpr, body func()) {
-		defer a.scope()()
-		a.countDown(a.arg("groupInputs"), a.lanes, func() {
-			a.load(x, address{base: from}, f32, whole)
-			a.addConst(from, a.lanes*floatSize)
-			body()
-		})
-	}
-	dst, xs := a.walk("dst", f32), a.walk("x", f32)
-	a.eachRow("x", []walker{dst, xs}, func() {
-		from, to, head := a.copyOf(xs.row), a.copyOf(dst.row), a.copyOf(dst.row)
-		inHead := func(word int) address { return address{base: head, offset: (abi.SlabWords + word) * floatSize} }
-		a.countDown(a.arg("groups"), 1, func() {
-			a.move(scale, minScale)
-			eachVectorOfGroup(a.copyOf(from), func() {
-				a.do(multiply, spare, x, singleFactor)
-				raiseScale()
-				a.do(multiply, spare, x, pairFactor)
-				a.swapLanes(neighbours, spare, 1)
-				a.do(add, spare, spare, neighbours)
-				raiseScale()
-			})
-			a.spread(maxInt, scale, spare)
-			a.store(inHead(abi.GroupScale), scale, f32, single)
+	dst, xs, bounds := a.walk("dst", f32), a.walk("x", f32), a.walk("bounds", f32)
+	a.eachRow("x", []walker{dst, xs, bounds}, func() {
+		col, head := a.counter(), a.copyOf(dst.row)
+		a.repeat("groups", func() {
+			scale := a.vec()
+			a.largestOfGroup(scale, bounds.row, col)
+			a.do(multiply, scale, scale, toScale)
+			a.do(maxInt, scale, scale, minScale)
+			a.store(inHead(head, abi.GroupScale), scale, f32, single)
 
+			inverse, sum := a.vec(), a.splatBits(0)
 			a.do(divide, inverse, one, scale)
-			a.constant(sum, 0)
-			eachVectorOfGroup(from, func() {
-				a.move(spare, shifter)
-				a.do(fma, spare, x, inverse)
-				a.do(addInt, sum, sum, spare)
+			a.countDown(a.arg("groupInputs"), a.lanes, func() {
+				level := a.vec()
+				a.move(level, shifter)
+				a.doAt(fma, level, inverse, indexed(xs.row, col, floatSize), whole)
+				a.do(addInt, sum, sum, level)
 				a.do(subtractInt, sum, sum, shifter)
-				a.storeLowBytes(address{base: to}, spare)
-				a.addConst(to, a.lanes)
+				a.storeLowBytes(indexed(dst.row, col, 1), level)
+				a.addConst(col, a.lanes)
 			})
-			// This computes simd.correction.word. Adding up the lanes at every distance but 2 leaves the low sum
-			// in lane 0 and the high sum in lane 2, which the swap then brings to lane 0 of neighbours.
-			for distance := a.lanes / 2; distance >= 1; distance /= 2 {
-				if distance != 2 {
-					a.swapLanes(spare, sum, distance)
-					a.do(addInt, sum, sum, spare)
-				}
-			}
-			a.swapLanes(neighbours, sum, 2)
-			a.do(multiplyInt, x, sum, lowFactor)
-			a.do(and, x, x, lowMask)
-			a.do(multiplyInt, spare, neighbours, highFactor)
-			a.do(addInt, spare, spare, x)
-			a.store(inHead(abi.GroupCorrection), spare, f32, single)
-			a.do(addInt, sum, sum, neighbours)
+
+			// This computes simd.correction.word in the first lane.
+			lowSum, highSum := a.foldStrands(addInt, []vec{sum}), a.vec()
+			a.swapLanes(highSum, lowSum, otherHalf)
+			low, high := a.vec(), a.vec()
+			a.do(multiplyInt, low, lowSum, lowFactor)
+			a.do(and, low, low, lowMask)
+			a.do(multiplyInt, high, highSum, highFactor)
+			a.do(addInt, low, low, high)
+			a.store(inHead(head, abi.GroupCorrection), low, f32, single)
+
+			a.do(addInt, sum, lowSum, highSum)
 			a.intToFloat(sum)
 			a.do(multiply, sum, sum, scale)
-			a.store(inHead(abi.GroupSum), sum, f32, single)
+			a.store(inHead(head, abi.GroupSum), sum, f32, single)
 			a.addConst(head, abi.GroupHeadWords*floatSize)
 		})
 	})
+}
+
+// inHead returns the address of a word of a head. The register is as far into the row as the head is into the heads.
+func inHead(head gpr, word int) address {
+	return address{base: head, offset: (abi.SlabWords + word) * floatSize}
+}
+
+// largestOfGroup sets each lane of dst to the largest magnitude in the group that starts at a column of a row.
+// Compared as integers, a NaN is larger than any number.
+func (a *asm) largestOfGroup(dst vec, row, col gpr) {
+	defer a.scope()()
+	from, abs, x := a.gpr(), a.splatBits(magnitude), a.vec()
+	a.lea(from, indexed(row, col, floatSize))
+	a.constant(dst, 0)
+	a.countDown(a.arg("groupInputs"), a.lanes, func() {
+		a.doAt(and, x, abs, address{base: from}, whole)
+		a.do(maxInt, dst, dst, x)
+		a.addConst(from, a.lanes*floatSize)
+	})
+	a.spread(maxInt, dst, x)
 }
 
 // rotate describes the Walsh-Hadamard transform of each run of a row of x, times the row of factors. Row d

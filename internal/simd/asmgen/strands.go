@@ -1,0 +1,226 @@
+package main
+
+import (
+	"math"
+
+	"github.com/linattn/linattn/internal/simd/abi"
+)
+
+// The code here is for x86 without VNNI. The documentation of simd.strandRounding says what a strand is.
+
+// onStrands returns the forms of a kernel that only strands need.
+func onStrands(body func(*asm)) []extension {
+	return []extension{
+		{set: avx512, feature: "strandSums", body: body},
+		{set: avx2, feature: "strandSums", body: body},
+	}
+}
+
+// strands is the summation that sums each strand in 16 bits. After each round it multiplies those sums by their
+// strands' factors, which widens them to 32 bits. The sums of a group's earlier rounds wait in memory.
+type strands struct{}
+
+func (strands) shapes(a *asm, bits int) []shape { return dots{}.shapes(a, bits) }
+
+func (s strands) open(t codeTile) roundAdder {
+	a := t.a
+	decode := a.decoder(t.bits, a.arg("w_table"))
+	return func(wordsLeft gpr) {
+		s.sumStrands(t, decode)
+		s.widen(t)
+
+		isFirst, isLast := a.newLabel(), a.newLabel()
+		a.branchArg(wordsLeft, equal, a.slot("w_groupWords"), isFirst)
+		s.eachEarlierSum(t, func(sum vec, at address) { a.doAt(addInt, sum, sum, at, whole) })
+		a.mark(isFirst)
+
+		// The cursor stays at the head of the last round, where the group's scale is read.
+		a.branchConst(wordsLeft, equal, abi.RoundWords, isLast)
+		s.eachEarlierSum(t, func(sum vec, at address) { a.store(at, sum, f32, whole) })
+		t.heads.right(abi.GroupHeadWords)
+		a.mark(isLast)
+	}
+}
+
+// sumStrands sets each half of the sums to the dot product of a strand of the round.
+func (strands) sumStrands(t codeTile, decode decoder) {
+	a := t.a
+	dot := shortDot(a)
+	for k := range abi.RoundWords {
+		t.prefetchBefore(k, abi.RoundWords)
+		decode(t.weights, k, t.weightsAt(0))
+		for i, sums := range t.sums {
+			word := scalar{at: t.x.element(i, k)}
+			if k == 0 {
+				a.x86().startShortSums(sums, t.weights, word, t.heads.element(i, abi.GroupCorrection))
+			} else {
+				dot(sums, t.weights, word)
+			}
+		}
+	}
+}
+
+func (strands) widen(t codeTile) {
+	defer t.a.scope()()
+	factors := t.a.vec()
+	for i, sums := range t.sums {
+		t.a.broadcast(factors, t.heads.element(i, abi.StrandFactors))
+		t.a.x86().addHalves(sums, factors)
+	}
+}
+
+// eachEarlierSum emits body for each sum, with the address at which that of the earlier rounds waits.
+func (strands) eachEarlierSum(t codeTile, body func(sum vec, at address)) {
+	defer t.a.scope()()
+	panel := t.a.arg("totals")
+	for i := range t.sums {
+		for v, sum := range t.sums[i] {
+			body(sum, t.spilled(panel, abi.SpilledTotals+i, v))
+		}
+	}
+}
+
+func (strands) start(codeTile)            {} // Each round starts its own sums.
+func (strands) finish(t codeTile) [][]vec { return t.sums }
+func (strands) addOffsets(codeTile)       {} // Weights with offsets have short sums.
+
+// loadRound loads the inputs of a round into new registers.
+func (a *asm) loadRound(from gpr) []vec {
+	x := a.vecs(abi.RoundInputs / a.lanes)
+	a.loadVectors(x, address{base: from}, f32, whole)
+	return x
+}
+
+// foldStrands combines the values of each strand of a round by an operation. It returns the first of their
+// registers, in which each lane then has the result for its own strand.
+func (a *asm) foldStrands(o op, round []vec) vec {
+	defer a.scope()()
+	result, spare := round[0], a.vec()
+	for _, v := range round[1:] {
+		a.do(o, result, result, v)
+	}
+	for distance := a.lanes / 2; distance >= 1; distance /= 2 {
+		if distance != otherHalf {
+			a.swapLanes(spare, result, distance)
+			a.do(o, result, result, spare)
+		}
+	}
+	return result
+}
+
+// otherHalf is how many lanes lie between an input and one whose products go to the other half of a word.
+const otherHalf = 2
+
+// boundStrands describes simd.boundStrandsGo.
+func boundStrands(a *asm) {
+	const exponent = 0x7f800000
+	abs, exponentMask := a.splatBits(magnitude), a.splatBits(exponent)
+	leastUnit, largestUnit := a.splat(abi.LeastUnit), a.splat(1/abi.LeastUnit)
+	two127 := a.splat(0x1p127) // Less the bits of a power of two, its bits are those of the inverse.
+
+	timesArg := func(v vec, name string) {
+		defer a.scope()()
+		a.do(multiply, v, v, a.splatArg(name))
+	}
+	dst, xs := a.walk("dst", f32), a.walk("x", f32)
+	a.eachRow("x", []walker{dst, xs}, func() {
+		from, to := a.copyOf(xs.row), a.copyOf(dst.row)
+		a.countDown(a.arg("x_Cols"), abi.RoundInputs, func() {
+			x := a.loadRound(from)
+			peaks, spare := a.vecs(len(x)), a.vec()
+			a.broadcastArg(spare, a.slot("limits_pair"))
+			for v, pairs := range peaks {
+				release := a.scope()
+				neighbours := a.vec()
+				a.do(multiply, pairs, x[v], spare)
+				a.swapLanes(neighbours, pairs, 1)
+				a.do(add, pairs, pairs, neighbours)
+				a.do(and, pairs, pairs, abs)
+				a.do(and, x[v], x[v], abs)
+				a.do(maxInt, peaks[v], pairs, x[v]) // Compared as integers, a NaN is larger than any number.
+				release()
+			}
+			peak := a.foldStrands(maxInt, peaks)
+
+			unit, inverse, squares := a.vec(), spare, a.vecs(len(x))
+			a.do(and, unit, peak, exponentMask)
+			a.do(maximum, unit, unit, leastUnit)
+			a.do(minimum, unit, unit, largestUnit)
+			a.do(subtractInt, inverse, two127, unit)
+			for v := range x {
+				a.do(multiply, x[v], x[v], inverse)
+				a.do(multiply, squares[v], x[v], x[v])
+			}
+			sum, norm := a.foldStrands(add, x), a.foldStrands(add, squares)
+			a.x86().squareRoot(norm)
+			timesArg(sum, "limits_sum")
+			timesArg(norm, "limits_norm")
+
+			bound := spare
+			a.do(minimum, bound, sum, norm)
+			a.do(multiply, bound, bound, unit)
+			a.do(maxInt, bound, bound, peak)
+			for v := range x {
+				a.store(address{base: to, offset: v * a.lanes * floatSize}, bound, f32, whole)
+			}
+			a.addConst(from, abi.RoundInputs*floatSize)
+			a.addConst(to, abi.RoundInputs*floatSize)
+		})
+	})
+}
+
+// roundStrands describes simd.roundStrandsGo.
+func roundStrands(a *asm) {
+	one, shifter, lowHalf := a.splat(1), a.splat(abi.Shifter), a.splatBits(0xffff)
+	toScale, minScale := a.splat(1.0/abi.Int8Max), a.splat(abi.Int8MinScale)
+	negatedZero := a.splatArg("negatedZero")
+
+	// storeHalves stores a word with the low 16 bits of each strand's lanes.
+	storeHalves := func(at address, v vec) {
+		defer a.scope()()
+		high := a.vec()
+		a.swapLanes(high, v, otherHalf)
+		a.shiftLanes(high, high, 16)
+		a.do(and, v, v, lowHalf)
+		a.do(xor, v, v, high)
+		a.store(at, v, f32, single)
+	}
+	dst, xs, bounds := a.walk("dst", f32), a.walk("x", f32), a.walk("bounds", f32)
+	a.eachRow("x", []walker{dst, xs, bounds}, func() {
+		col, head := a.counter(), a.copyOf(dst.row)
+		a.repeat("groups", func() {
+			scale, inverseScale := a.vec(), a.vec()
+			a.largestOfGroup(scale, bounds.row, col)
+			a.do(multiply, scale, scale, toScale)
+			a.constant(inverseScale, math.Float32bits(1.0/abi.LargestStrandFactor))
+			a.do(multiply, scale, scale, inverseScale)
+			a.do(maxInt, scale, scale, minScale)
+			a.do(divide, inverseScale, one, scale)
+
+			a.countDown(a.arg("groupInputs"), abi.RoundInputs, func() {
+				factor, inverse := a.loaded(indexed(bounds.row, col, floatSize), strip{extent: whole}), a.vec()
+				a.do(multiply, factor, factor, toScale)
+				a.do(multiply, factor, factor, inverseScale)
+				a.x86().roundUp(factor)
+				a.do(maximum, factor, factor, one)
+				a.do(divide, inverse, inverseScale, factor)
+				a.do(add, factor, factor, shifter)
+				storeHalves(inHead(head, abi.StrandFactors), factor)
+				a.store(inHead(head, abi.GroupScale), scale, f32, single)
+
+				levels := a.vecs(abi.RoundInputs / a.lanes)
+				for _, level := range levels {
+					a.move(level, shifter)
+					a.doAt(fma, level, inverse, indexed(xs.row, col, floatSize), whole)
+					a.move(factor, level)
+					a.storeLowBytes(indexed(dst.row, col, 1), factor)
+					a.addConst(col, a.lanes)
+				}
+				correction := a.foldStrands(addInt, levels)
+				a.do(multiplyInt, correction, correction, negatedZero)
+				storeHalves(inHead(head, abi.GroupCorrection), correction)
+				a.addConst(head, abi.GroupHeadWords*floatSize)
+			})
+		})
+	})
+}
