@@ -33,15 +33,6 @@ func (v *View) at(i, j int) unsafe.Pointer {
 	return unsafe.Add(v.p, (i*v.down+j*v.across)*v.format.size())
 }
 
-// set stores one element.
-func (v *View) set(i, j int, x float32) {
-	if v.format == Float32 {
-		*(*float32)(v.at(i, j)) = x
-	} else {
-		*(*uint16)(v.at(i, j)) = v.format.Narrow(x)
-	}
-}
-
 // Transposed returns the view with its rows as columns.
 func (v View) Transposed() View { return ViewOf(v.p, v.format, v.Cols, v.Rows, v.across, v.down) }
 

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"iter"
 	"sync"
 	"unsafe"
 
@@ -54,8 +55,7 @@ type packer interface {
 type Scratch struct {
 	loaded, converted, sums Buffer
 	stored, scales, totals  Buffer
-	bounds                  Buffer
-	codes                   Codes
+	bounds, words           Buffer
 }
 
 // NewWeights returns a matrix that is stored in some format, and multiplied in float32.
@@ -130,9 +130,8 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 	scratch := packingScratch.Get().(*Scratch)
 	defer packingScratch.Put(scratch)
 	byOutput := src.Transposed()
-	for done := 0; done < src.Cols; {
+	for done, n := range byPanels(first, src.Cols) {
 		col := first + done
-		n := min(PanelCols-col%PanelCols, src.Cols-done)
 		for slab := range w.slabs {
 			start, inputs := w.inputsOf(slab)
 			part := byOutput.RowRange(done, n)
@@ -146,9 +145,22 @@ func (w *Weights) SetColumns(set Set, first int, src View) bool {
 				return false
 			}
 		}
-		done += n
 	}
 	return true
+}
+
+// byPanels cuts some columns, from column first on, where a panel ends. For each part it yields how many
+// columns came before it, and how many it has.
+func byPanels(first, cols int) iter.Seq2[int, int] {
+	return func(yield func(done, n int) bool) {
+		for done := 0; done < cols; {
+			n := min(PanelCols-(first+done)%PanelCols, cols-done)
+			if !yield(done, n) {
+				return
+			}
+			done += n
+		}
+	}
 }
 
 // Column sets dst, which has an element for each row of w, to a column as it is stored.

@@ -107,63 +107,6 @@ func (s *codeSlabs) sections(slab *byte, inputs int) codeSlab {
 	}
 }
 
-// SetCodes packs the weights of some outputs into the columns of w from first on. They must be in the coding
-// that w was made for. Calls for different columns may run at once.
-func (w *Weights) SetCodes(first int, src *Codes) {
-	s := w.encoding.(interface{ slabs() *codeSlabs }).slabs()
-	for output := range src.Outputs {
-		col := first + output
-		for slab := range w.slabs {
-			start, inputs := w.inputsOf(slab)
-			s.packCodes(s.sections(w.slab(slab, col), inputs), col%PanelCols, src, output*src.Inputs+start)
-		}
-	}
-}
-
-func (s *codeSlabs) slabs() *codeSlabs { return s }
-
-// packCodes fills a column of a slab with the weights of src from some index on.
-func (s *codeSlabs) packCodes(dst codeSlab, col int, src *Codes, start int) {
-	scales, factors := [][]float32{src.Scales, src.Offsets}, [][]int8{src.ScaleFactors, src.OffsetFactors}
-	if !s.HasOffsets {
-		scales, factors = scales[:1], factors[:1]
-	}
-	for kind := range scales {
-		rows := dst.stored.Rows / len(scales)
-		for i, scale := range scales[kind][start/s.scaledInputs():][:rows] {
-			dst.stored.set(kind*rows+i, col, scale)
-		}
-		rows = dst.factors.Rows / len(scales)
-		for i, factor := range factors[kind][start/s.GroupInputs:][:rows] {
-			*dst.factors.at(kind*rows+i, col) = factor
-		}
-	}
-
-	codes := src.Codes[start:]
-	for row := 0; row < dst.codes.Rows; row += s.Bits / 2 {
-		// Each word is stored as bytes again, so their order within it does not matter.
-		words := (*[abi.RoundWords]uint32)(unsafe.Pointer((*[abi.RoundInputs]byte)(codes)))
-		codes = codes[abi.RoundInputs:]
-		switch s.Bits {
-		case 4:
-			*dst.codes.at(row, col) = words[0] | words[1]<<4
-			*dst.codes.at(row+1, col) = words[2] | words[3]<<4
-		case 6:
-			// Each byte of the three rows has two spare bits at its top. Setting one flips one bit of what
-			// fourthWord gives, so they are set wherever that would otherwise be wrong.
-			wrongBits := words[3] ^ fourthWord(words[0], words[1], words[2])
-			for k := range 3 {
-				spareBits := (wrongBits << (6 - 2*k)) & (0xc0 * eachByte)
-				*dst.codes.at(row+k, col) = words[k] | spareBits
-			}
-		case 8:
-			for k, word := range words {
-				*dst.codes.at(row+k, col) = word ^ uint32(128-s.zero)*eachByte
-			}
-		}
-	}
-}
-
 // eachByte times a byte is a word with four copies of that byte.
 const eachByte = 0x01010101
 

@@ -41,7 +41,7 @@ func (c correction) word(lowSum, highSum int32) int32 {
 
 // round gives all the inputs of a group the same scale.
 func (c correction) round(set Set, dst, x Mat, groupInputs int, _ *Scratch) {
-	set.roundToBytes(dst, x, x, x.Cols/groupInputs, groupInputs, abi.Shifter, c)
+	set.roundToBytes(dst, x, x.Cols/groupInputs, groupInputs, c)
 }
 
 func newIntegerEncoding(set Set, features Features, coding Coding) integerEncoding {
@@ -159,20 +159,19 @@ func headOf(x Mat, row, group int) *[abi.GroupHeadWords]float32 {
 // bytesOf returns the first n bytes of a row of rounded inputs.
 func bytesOf(x Mat, row, n int) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(x.at(row, 0))), n) }
 
-// roundToBytesGo rounds each row of x to a row of dst. The largest magnitude in a group of the bounds, which may be
-// x itself, becomes 127. If that is NaN or infinite, so is the group's scale, and its bytes are unspecified.
-func roundToBytesGo(dst, x, bounds Mat, groups, groupInputs int, shifter float32, c correction) {
+// roundToBytesGo rounds each row of x to a row of dst. A NaN or an infinity makes its group's scale one too,
+// and the group's bytes are then unspecified.
+func roundToBytesGo(dst, x Mat, groups, groupInputs int, c correction) {
 	for i := range x.Rows {
 		bytes := bytesOf(dst, i, x.Cols)
 		for group := range groups {
 			values := x.Row(i)[group*groupInputs:][:groupInputs]
-			largest := largestMagnitude(bounds.Split(i, groupInputs).Row(group))
-			scale := max(largest*(1.0/abi.Int8Max), abi.Int8MinScale)
+			scale := max(largestMagnitude(values)*(1.0/abi.Int8Max), abi.Int8MinScale)
 			inverse := 1 / scale
 			var lowSum, highSum int32
 			for k, value := range values {
 				level := nearestLevel(value, inverse)
-				bytes[group*groupInputs+k] = byte(level + int32(shifter-abi.Shifter))
+				bytes[group*groupInputs+k] = byte(level)
 				if k%4 < 2 {
 					lowSum += level
 				} else {

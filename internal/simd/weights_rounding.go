@@ -1,122 +1,138 @@
 package simd
 
 import (
-	"bytes"
 	"math"
-	"sync"
+	"slices"
 
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// roundedCodings are those that weights are rounded to here, by their bits. With their scales, a weight takes
-// 4.5, 6.25 or 8.5 bits.
-var roundedCodings = map[int]Coding{
-	// These levels have the least squared error on groups of normal numbers whose largest is scaled to -127.
-	4: {Bits: 4, GroupInputs: 32, Format: BFloat16, Levels: [16]int8{
-		-125, -100, -80, -64, -49, -36, -23, -11, 1, 14, 26, 39, 53, 69, 88, 111,
-	}},
-	6: {Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 64, Format: BFloat16},
-	8: {Bits: 8, GroupInputs: 64, Format: Float32},
+// A levelFinder has what it takes to find the code whose level is nearest to a weight.
+type levelFinder struct {
+	// A group's scale takes the sign that makes its largest weight negative, since the levels reach further on
+	// that side. That weight then lies so many levels below 0.
+	reach float32
+
+	// A weight at level t gets the code that is nearest to c0 + c1·t + c2·t² + c3·t³, or else the last code.
+	c0, c1, c2, c3 float32
+	lastCode       float32
+
+	// The scale grows until each strand's levels have a norm of at most 1/inverseNorm. Only x86 needs that.
+	inverseNorm float32
 }
 
+// roundings has the codings that weights are rounded to here, by their bits. With their scales, a weight takes
+// 4.5, 6.25 or 8.5 bits.
+var roundings = map[int]struct {
+	Coding
+	levelFinder
+}{
+	4: {
+		// These levels have the least squared error on groups of normal numbers whose largest is scaled to -127.
+		Coding: Coding{Bits: 4, GroupInputs: 32, Format: BFloat16, Levels: [16]int8{
+			-125, -100, -80, -64, -49, -36, -23, -11, 1, 14, 26, 39, 53, 69, 88, 111,
+		}},
+		// This cubic was fitted to their midpoints. Its squared error is within 0.6% of the nearest level's.
+		levelFinder: levelFinder{reach: 127, c0: 7.897, c1: 8.1372e-2, c2: -1.43e-5, c3: -1.3791e-6, lastCode: 15},
+	},
+	6: {
+		Coding:      Coding{Bits: 6, Lowest: -32, Highest: 31, GroupInputs: 64, Format: BFloat16},
+		levelFinder: levelFinder{reach: 32, c0: 32, c1: 1, lastCode: 63},
+	},
+	8: {
+		Coding:      Coding{Bits: 8, GroupInputs: 64, Format: Float32},
+		levelFinder: levelFinder{reach: 128, c0: 128, c1: 1, lastCode: 255},
+	},
+}
+
+// roundedStrandNorm is the largest norm that a strand's levels get when weights are rounded to 8 bits here. That
+// seldom coarsens them, and lets the inputs be about a third finer than if every level might be -128.
+const roundedStrandNorm = 195
+
 // A roundingEncoding is an integerEncoding that makes its own codes from weights in floating point.
-type roundingEncoding struct{ integerEncoding }
+type roundingEncoding struct {
+	integerEncoding
+	finder levelFinder
+}
 
 func newRoundingEncoding(set Set, features Features, bits int) *roundingEncoding {
-	e := &roundingEncoding{newIntegerEncoding(set, features, roundedCodings[bits])}
-	if e.limitsStrands() {
+	e := &roundingEncoding{
+		integerEncoding: newIntegerEncoding(set, features, roundings[bits].Coding),
+		finder:          roundings[bits].levelFinder,
+	}
+	if bits == 8 && e.features.Has(strandSums) {
+		e.finder.inverseNorm = 1 / (roundedStrandNorm - normMargin)
 		e.useStrands(roundedStrandNorm)
 	}
 	return e
 }
 
-// limitsStrands reports whether the weights are kept within [roundedStrandNorm].
-func (e *roundingEncoding) limitsStrands() bool { return e.Bits == 8 && e.features.Has(strandSums) }
-
-// pack rounds each output's weights to bytes, as it would a row of inputs.
+// pack first gives each output a column, so that a lane can round a group without looking at the other lanes.
 func (e *roundingEncoding) pack(set Set, data *byte, col int, src View, scratch *Scratch) bool {
-	inputs, groups := src.Cols, src.Cols/e.GroupInputs
-	rounded := scratch.converted.Mat(src.Rows, abi.RoundedRowWords)
-	zero := int32(128)
-	if e.Bits == 8 {
-		zero = e.zero
+	outputs, inputs := src.Rows, src.Cols
+	weights := scratch.converted.panel(inputs)
+	set.Transpose(weights.Columns(0, outputs), scratch.readable(set, src))
+
+	words, scales := scratch.words.panel(inputs/4), scratch.scales.panel(inputs/e.GroupInputs)
+	set.roundColumns(words, scales, weights, e.GroupInputs, e.finder)
+	scales = scales.Columns(0, outputs)
+	for group := range scales.Rows {
+		isFinite := largestMagnitude(scales.Row(group)) <= math.MaxFloat32
+		if !isFinite {
+			return false
+		}
 	}
-	weights := scratch.readable(set, src)
-	bounds := weights
-	if e.limitsStrands() {
-		bounds = roundedWeightLimits.bounds(set, weights, scratch)
-	}
-	set.roundToBytes(rounded, weights, bounds, groups, e.GroupInputs, abi.Shifter+float32(zero), correction{})
 
 	slab := e.sections(data, inputs)
-	for output := range src.Rows {
-		for group := range groups {
-			scale := headOf(rounded, output, group)[abi.GroupScale]
-			if !(scale <= math.MaxFloat32) {
-				return false
-			}
-			slab.stored.set(group, col+output, scale)
-		}
-		if e.Bits < 8 {
-			e.narrow(&scratch.codes, rounded, output, inputs)
-			e.packCodes(slab, col+output, &scratch.codes, 0)
-		}
-	}
-	if e.Bits == 8 {
-		words := panelOf[float32](data, groups+inputs/4).RowRange(groups, inputs/4)
-		set.Transpose(words.Columns(col, src.Rows), rounded.Columns(0, inputs/4))
-	}
+	stored := slab.stored.Columns(col, outputs)
+	stored.Store(set, 0, scales)
+	e.packWords(slab.codes.Columns(col, outputs), wordsAs[uint32](words))
 	return true
 }
 
-// narrow sets dst to the codes of fewer bits that are nearest to a row of bytes, each of which is a level plus 128.
-// A group's scale takes the sign that makes its largest weight the lowest level, which reaches furthest.
-func (e *roundingEncoding) narrow(dst *Codes, rounded Mat, row, inputs int) {
-	dst.Resize(e.Coding, 1, inputs)
-	nearest := nearestCodes()[e.Bits]
-	for group := range dst.Scales {
-		wide := bytesOf(rounded, row, inputs)[group*e.GroupInputs:][:e.GroupInputs]
-		codes, scale := &nearest.plain, nearest.unit*headOf(rounded, row, group)[abi.GroupScale]
-		if bytes.IndexByte(wide, 128+abi.Int8Max) >= 0 {
-			codes, scale = &nearest.negated, -scale
-		}
-		dst.Scales[group] = scale
-		translate(dst.Codes[group*e.GroupInputs:], wide, codes)
-	}
-}
-
-// translate sets each byte of dst to the table's entry for that byte of src, whose length is a multiple of 8.
-// Loading spends much of its time here, so the loop is unrolled.
-func translate(dst, src []byte, table *[256]byte) {
-	for i := 0; i < len(src); i += 8 {
-		to, from := (*[8]byte)(dst[i:]), (*[8]byte)(src[i:])
-		to[0], to[1], to[2], to[3] = table[from[0]], table[from[1]], table[from[2]], table[from[3]]
-		to[4], to[5], to[6], to[7] = table[from[4]], table[from[5]], table[from[6]], table[from[7]]
-	}
-}
-
-// A nearestCode has the code that is nearest to each byte, and to its negation.
-type nearestCode struct {
-	plain, negated [256]byte
-	unit           float32 // how many of a byte's levels make one of a code's
-}
-
-var nearestCodes = sync.OnceValue(func() (tables [8]*nearestCode) {
-	for _, bits := range []int{4, 6} {
-		coding, t := roundedCodings[bits], &nearestCode{unit: 1}
-		if bits == 6 {
-			t.unit = abi.Int8Max / 32.0
-		}
-		for b := range 256 {
-			distance := func(code byte) float32 { return abs(t.unit*float32(coding.level(code)) - float32(b-128)) }
-			for code := range byte(1 << bits) {
-				if distance(code) < distance(t.plain[b]) {
-					t.plain[b] = code
-				}
+// roundColumnsGo rounds each group of rows in each column of the panel x. A group has a row of the scales, and
+// four codes make a word. A NaN or an infinity makes its group's scale one too.
+func roundColumnsGo(words, scales, x Mat, groupInputs int, f levelFinder) {
+	var room [abi.RotatedInputs]float32
+	weights := room[:groupInputs]
+	for group := range scales.Rows {
+		first := group * groupInputs
+		for col := range PanelCols {
+			for k := range weights {
+				weights[k] = *x.at(first+k, col)
 			}
-			t.negated[byte(-b)] = t.plain[b]
+			scale := f.scale(weights)
+			*scales.at(group, col) = scale
+			inverse := 1 / scale
+			for k, weight := range weights {
+				wordsAs[[4]byte](words).at((first+k)/4, col)[k%4] = f.code(weight * inverse)
+			}
 		}
-		tables[bits] = t
 	}
-	return tables
-})
+}
+
+func (f *levelFinder) scale(weights []float32) float32 {
+	largest := largestMagnitude(weights)
+	scale := max(largest/f.reach, abi.Int8MinScale)
+	if slices.Contains(weights, largest) {
+		scale = -scale
+	}
+
+	var largestNorm float32
+	for round := range slices.Chunk(weights, abi.RoundInputs) {
+		for half := range 2 {
+			var squares float32
+			for _, k := range strandOf(half) {
+				level := round[k] / scale
+				squares += level * level
+			}
+			largestNorm = max(largestNorm, float32(math.Sqrt(float64(squares))))
+		}
+	}
+	return scale * max(largestNorm*f.inverseNorm, 1)
+}
+
+func (f *levelFinder) code(t float32) byte {
+	code := min(f.c0+t*(f.c1+t*(f.c2+t*f.c3)), f.lastCode)
+	return byte(math.Float32bits(code + abi.Shifter))
+}

@@ -38,23 +38,14 @@ const (
 	normMargin   = math.Sqrt2 + 0.01
 )
 
-// roundedStrandNorm is the largest norm that a strand's levels get when weights are rounded to 8 bits here. That
-// seldom coarsens them, and lets the inputs be a third finer than if every level might be 127.
-const roundedStrandNorm = 195
-
-// roundedWeightLimits keep weights within that norm.
-var roundedWeightLimits = strandLimits{
-	sum:  abi.Int8Max / (roundedStrandNorm - normMargin),
-	norm: abi.Int8Max / (roundedStrandNorm - normMargin),
-}
-
 // newStrandRounding returns the rounding for weights whose levels have at most some magnitude, and whose
 // strands have at most some norm.
 func newStrandRounding(zero int32, largestLevel, largestNorm float64) strandRounding {
 	r := strandRounding{zero: zero}
 	r.limits.sum = float32(abi.Int8Max / (math.MaxInt16/largestLevel - sumMargin))
 	r.limits.norm = float32(abi.Int8Max / (math.MaxInt16/largestNorm - normMargin))
-	if fillsBytes := zero == 128; fillsBytes {
+	fillsBytes := zero == 128
+	if fillsBytes {
 		// The sum of two products would saturate if the bytes were 255 and the inputs added up to more than 128.
 		r.limits.pair = abi.Int8Max / 127.99
 	}
@@ -62,15 +53,9 @@ func newStrandRounding(zero int32, largestLevel, largestNorm float64) strandRoun
 }
 
 func (r strandRounding) round(set Set, dst, x Mat, groupInputs int, scratch *Scratch) {
-	bounds := r.limits.bounds(set, x, scratch)
-	set.roundStrands(strandSums, dst, x, bounds, x.Cols/groupInputs, groupInputs, -r.zero)
-}
-
-// bounds returns the bound of each element's strand.
-func (limits strandLimits) bounds(set Set, x Mat, scratch *Scratch) Mat {
 	bounds := scratch.bounds.Mat(x.Rows, x.Cols)
-	set.boundStrands(strandSums, bounds, x, limits)
-	return bounds
+	set.boundStrands(strandSums, bounds, x, r.limits)
+	set.roundStrands(strandSums, dst, x, bounds, x.Cols/groupInputs, groupInputs, -r.zero)
 }
 
 // strandOf returns the positions of a strand's inputs in their round.

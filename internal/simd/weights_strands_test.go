@@ -26,7 +26,9 @@ func TestStrandsAreRoundedAsInPlainGo(t *testing.T) {
 	for _, set := range Available() {
 		for _, largestNorm := range []float64{roundedStrandNorm, 128 * math.Sqrt(strandInputs)} {
 			r := newStrandRounding(128, 128, largestNorm)
-			bounds, wantBounds := r.limits.bounds(set, x, new(Scratch)), r.limits.bounds(Go, x, new(Scratch))
+			bounds, wantBounds := new(Buffer).Mat(rows, in), new(Buffer).Mat(rows, in)
+			set.boundStrands(strandSums, bounds, x, r.limits)
+			boundStrandsGo(wantBounds, x, r.limits)
 			rounded, want := new(Buffer).Mat(rows, abi.RoundedRowWords), new(Buffer).Mat(rows, abi.RoundedRowWords)
 			set.roundStrands(strandSums, rounded, x, bounds, in/groupInputs, groupInputs, -r.zero)
 			roundStrandsGo(want, x, bounds, in/groupInputs, groupInputs, -r.zero)

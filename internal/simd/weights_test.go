@@ -248,10 +248,10 @@ func TestErrorsAreAsDocumented(t *testing.T) {
 		kind weightKind
 		want [3]float64 // For 0, 2 and 8 large channels.
 	}{
-		{plain, [3]float64{2.1e-7, 2.3e-7, 2.1e-7}},
-		{pairKind(set), [3]float64{1.6e-3, 1.7e-3, 1.6e-3}},
-		{roundedKind(set, set.Features(), 8), [3]float64{8.3e-3, 8.3e-3, 8.3e-3}},
-		{roundedKind(set, set.Features(), 4), [3]float64{7.8e-2, 9.4e-2, 8.6e-2}},
+		{plain, [3]float64{2.0e-7, 2.3e-7, 2.0e-7}},
+		{pairKind(set), [3]float64{1.6e-3, 2.0e-3, 1.7e-3}},
+		{roundedKind(set, set.Features(), 8), [3]float64{7.9e-3, 8.2e-3, 7.8e-3}},
+		{roundedKind(set, set.Features(), 4), [3]float64{7.8e-2, 7.8e-2, 8.1e-2}},
 	} {
 		for i, largeChannels := range []int{0, 2, 8} {
 			got := newRig(t, set, 1, true).relativeError(c.kind, largeChannels)
@@ -264,7 +264,7 @@ func TestErrorsAreAsDocumented(t *testing.T) {
 // relativeError returns ‖error‖/‖result‖ for normal factors with 1,024 inputs. The weights are exact
 // in bfloat16, as a checkpoint's are. Some channels of x, each in a group of its own, are 50 times larger.
 func (r *rig) relativeError(kind weightKind, largeChannels int) float64 {
-	const rows, in, out = 64, 1024, 32
+	const rows, in, out = 16, 1024, 256
 	drawn := 0
 	x := r.filled(rows, in, func() float32 {
 		channel := drawn % in

@@ -288,22 +288,22 @@ func rotateAVX512(dst Mat, x Mat, factors Mat, signs Mat)
 //go:noescape
 func rotateAVX2(dst Mat, x Mat, factors Mat, signs Mat)
 
-func (set Set) roundToBytes(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction) {
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, c correction) {
 	switch {
 	case set == AVX512:
-		roundToBytesAVX512(dst, x, bounds, groups, groupInputs, shifter, c)
+		roundToBytesAVX512(dst, x, groups, groupInputs, c)
 	case set == AVX2:
-		roundToBytesAVX2(dst, x, bounds, groups, groupInputs, shifter, c)
+		roundToBytesAVX2(dst, x, groups, groupInputs, c)
 	default:
-		roundToBytesGo(dst, x, bounds, groups, groupInputs, shifter, c)
+		roundToBytesGo(dst, x, groups, groupInputs, c)
 	}
 }
 
 //go:noescape
-func roundToBytesAVX512(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
+func roundToBytesAVX512(dst Mat, x Mat, groups int, groupInputs int, c correction)
 
 //go:noescape
-func roundToBytesAVX2(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
+func roundToBytesAVX2(dst Mat, x Mat, groups int, groupInputs int, c correction)
 
 func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimits) {
 	switch {
@@ -338,6 +338,23 @@ func roundStrandsAVX512strandSums(dst Mat, x Mat, bounds Mat, groups int, groupI
 
 //go:noescape
 func roundStrandsAVX2strandSums(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32)
+
+func (set Set) roundColumns(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder) {
+	switch {
+	case set == AVX512:
+		roundColumnsAVX512(words, scales, x, groupInputs, f)
+	case set == AVX2:
+		roundColumnsAVX2(words, scales, x, groupInputs, f)
+	default:
+		roundColumnsGo(words, scales, x, groupInputs, f)
+	}
+}
+
+//go:noescape
+func roundColumnsAVX512(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder)
+
+//go:noescape
+func roundColumnsAVX2(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder)
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
 	switch {

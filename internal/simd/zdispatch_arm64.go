@@ -193,17 +193,17 @@ func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) {
 //go:noescape
 func rotateNEON(dst Mat, x Mat, factors Mat, signs Mat)
 
-func (set Set) roundToBytes(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction) {
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, c correction) {
 	switch {
 	case set == NEON:
-		roundToBytesNEON(dst, x, bounds, groups, groupInputs, shifter, c)
+		roundToBytesNEON(dst, x, groups, groupInputs, c)
 	default:
-		roundToBytesGo(dst, x, bounds, groups, groupInputs, shifter, c)
+		roundToBytesGo(dst, x, groups, groupInputs, c)
 	}
 }
 
 //go:noescape
-func roundToBytesNEON(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
+func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, c correction)
 
 func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimits) {
 	boundStrandsGo(dst, x, limits)
@@ -212,6 +212,18 @@ func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimi
 func (set Set) roundStrands(features Features, dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32) {
 	roundStrandsGo(dst, x, bounds, groups, groupInputs, negatedZero)
 }
+
+func (set Set) roundColumns(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder) {
+	switch {
+	case set == NEON:
+		roundColumnsNEON(words, scales, x, groupInputs, f)
+	default:
+		roundColumnsGo(words, scales, x, groupInputs, f)
+	}
+}
+
+//go:noescape
+func roundColumnsNEON(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder)
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) {
 	switch {

@@ -62,8 +62,8 @@ func (set Set) mulBlocks(features Features, dst Mat, addend Mat, x Mat, scales M
 
 func (set Set) rotate(dst Mat, x Mat, factors Mat, signs Mat) { rotateGo(dst, x, factors, signs) }
 
-func (set Set) roundToBytes(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction) {
-	roundToBytesGo(dst, x, bounds, groups, groupInputs, shifter, c)
+func (set Set) roundToBytes(dst Mat, x Mat, groups int, groupInputs int, c correction) {
+	roundToBytesGo(dst, x, groups, groupInputs, c)
 }
 
 func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimits) {
@@ -72,6 +72,10 @@ func (set Set) boundStrands(features Features, dst Mat, x Mat, limits strandLimi
 
 func (set Set) roundStrands(features Features, dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32) {
 	roundStrandsGo(dst, x, bounds, groups, groupInputs, negatedZero)
+}
+
+func (set Set) roundColumns(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder) {
+	roundColumnsGo(words, scales, x, groupInputs, f)
 }
 
 func (set Set) expand4(dst Mat, w *uint32, table *codeTable) { expand4Go(dst, w, table) }

@@ -24509,52 +24509,50 @@ l4:
 l2:
 	RET
 
-// func roundToBytesNEON(dst Mat, x Mat, bounds Mat, groups int, groupInputs int, shifter float32, c correction)
-TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-128
+// func roundToBytesNEON(dst Mat, x Mat, groups int, groupInputs int, c correction)
+TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-92
 	MOVD $0x3f800000, R19
 	VDUP R19, V0.S4
-	FMOVS shifter+112(FP), F1
-	VDUP V1.S[0], V1.S4
+	MOVD $0x4b400000, R19
+	VDUP R19, V1.S4
 	MOVD $0x3c010204, R19
 	VDUP R19, V2.S4
 	MOVD $0x800000, R19
 	VDUP R19, V3.S4
-	FMOVS c_lowFactor+116(FP), F4
+	FMOVS c_lowFactor+80(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS c_lowMask+120(FP), F5
+	FMOVS c_lowMask+84(FP), F5
 	VDUP V5.S[0], V5.S4
-	FMOVS c_highFactor+124(FP), F6
+	FMOVS c_highFactor+88(FP), F6
 	VDUP V6.S[0], V6.S4
 	MOVD dst_p+0(FP), R0
 	MOVD dst_Stride+24(FP), R1
 	MOVD x_p+32(FP), R2
 	MOVD x_Stride+56(FP), R3
-	MOVD bounds_p+64(FP), R4
-	MOVD bounds_Stride+88(FP), R5
-	MOVD x_Rows+40(FP), R6
-	CMP $1, R6
+	MOVD x_Rows+40(FP), R4
+	CMP $1, R4
 	BLT l2
 l1:
-	MOVD $0, R7
-	ADD $0, R0, R8
-	MOVD groups+96(FP), R9
-	CMP $1, R9
+	MOVD $0, R5
+	ADD $0, R0, R6
+	MOVD groups+64(FP), R7
+	CMP $1, R7
 	BLT l4
 l3:
 	MOVD $0x7fffffff, R19
 	VDUP R19, V8.S4
-	ADD R7<<2, R4, R10
+	ADD R5<<2, R2, R8
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD groupInputs+104(FP), R11
-	CMP $4, R11
+	MOVD groupInputs+72(FP), R9
+	CMP $4, R9
 	BLT l6
 l5:
-	FMOVQ 0(R10), F10
+	FMOVQ 0(R8), F10
 	VAND V10.B16, V8.B16, V9.B16
 	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
-	ADD $16, R10, R10
-	SUB $4, R11, R11
-	CMP $4, R11
+	ADD $16, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
 	BGE l5
 l6:
 	VEXT $8, V7.B16, V7.B16, V9.B16
@@ -24563,25 +24561,25 @@ l6:
 	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
 	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
 	WORD $0x4ea364e7 // smax v7.4s, v7.4s, v3.4s
-	FMOVS F7, 512(R8)
+	FMOVS F7, 512(R6)
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6e27fc08 // fdiv v8.4s, v0.4s, v7.4s
-	MOVD groupInputs+104(FP), R10
-	CMP $4, R10
+	MOVD groupInputs+72(FP), R8
+	CMP $4, R8
 	BLT l8
 l7:
 	VMOV V1.B16, V10.B16
-	ADD R7<<2, R2, R19
+	ADD R5<<2, R2, R19
 	FMOVQ 0(R19), F11
 	VFMLA V11.S4, V8.S4, V10.S4
 	VADD V10.S4, V9.S4, V9.S4
 	VSUB V1.S4, V9.S4, V9.S4
 	VUZP1 V10.H8, V10.H8, V10.H8
 	VUZP1 V10.B16, V10.B16, V10.B16
-	FMOVS F10, (R0)(R7)
-	ADD $4, R7, R7
-	SUB $4, R10, R10
-	CMP $4, R10
+	FMOVS F10, (R0)(R5)
+	ADD $4, R5, R5
+	SUB $4, R8, R8
+	CMP $4, R8
 	BGE l7
 l8:
 	VREV64 V9.S4, V10.S4
@@ -24591,22 +24589,225 @@ l8:
 	VAND V5.B16, V11.B16, V11.B16
 	WORD $0x4ea69d4c // mul v12.4s, v10.4s, v6.4s
 	VADD V12.S4, V11.S4, V11.S4
-	FMOVS F11, 516(R8)
+	FMOVS F11, 516(R6)
 	VADD V10.S4, V9.S4, V9.S4
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	FMOVS F9, 520(R8)
-	ADD $12, R8, R8
-	SUB $1, R9, R9
-	CMP $1, R9
+	FMOVS F9, 520(R6)
+	ADD $12, R6, R6
+	SUB $1, R7, R7
+	CMP $1, R7
 	BGE l3
 l4:
 	ADD R1<<2, R0, R0
 	ADD R3<<2, R2, R2
-	ADD R5<<2, R4, R4
-	SUB $1, R6, R6
-	CMP $1, R6
+	SUB $1, R4, R4
+	CMP $1, R4
 	BGE l1
+l2:
+	RET
+
+// func roundColumnsNEON(words Mat, scales Mat, x Mat, groupInputs int, f levelFinder)
+TEXT ·roundColumnsNEON(SB), NOSPLIT, $0-132
+	MOVD $0, R0
+	ADD $4, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BGT l2
+l1:
+	MOVD words_p+0(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD scales_p+32(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD x_p+64(FP), R3
+	ADD R0<<2, R3, R3
+	MOVD scales_Rows+40(FP), R4
+	CMP $1, R4
+	BLT l4
+l3:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD $0x7fffffff, R19
+	VDUP R19, V2.S4
+	ADD $0, R3, R5
+	MOVD groupInputs+96(FP), R6
+	CMP $16, R6
+	BLT l6
+l5:
+	FMOVQ 0(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 128(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 256(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 384(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 512(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 640(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 768(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 896(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1024(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1152(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1280(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1408(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1536(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1664(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1792(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	FMOVQ 1920(R5), F3
+	WORD $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	VAND V2.B16, V3.B16, V3.B16
+	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
+	ADD $2048, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l5
+l6:
+	MOVD $0x80000000, R19
+	VDUP R19, V4.S4
+	VSUB V0.S4, V1.S4, V1.S4
+	VEOR V4.B16, V1.B16, V1.B16
+	VAND V4.B16, V1.B16, V1.B16
+	FMOVS f_reach+104(FP), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25fc00 // fdiv v0.4s, v0.4s, v5.4s
+	MOVD $0x800000, R19
+	VDUP R19, V6.S4
+	WORD $0x4ea66400 // smax v0.4s, v0.4s, v6.4s
+	VEOR V1.B16, V0.B16, V0.B16
+	FMOVQ F0, 0(R2)
+	ADD $128, R2, R2
+	MOVD $0x3f800000, R19
+	VDUP R19, V1.S4
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVS f_c3+120(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS f_c2+116(FP), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS f_c1+112(FP), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS f_c0+108(FP), F5
+	VDUP V5.S[0], V5.S4
+	FMOVS f_lastCode+124(FP), F6
+	VDUP V6.S[0], V6.S4
+	MOVD $0x4b400000, R19
+	VDUP R19, V7.S4
+	MOVD groupInputs+96(FP), R5
+	CMP $4, R5
+	BLT l8
+l7:
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	FMOVQ 0(R3), F12
+	WORD $0x6e2cdc28 // fmul v8.4s, v1.4s, v12.4s
+	VMOV V2.B16, V9.B16
+	VMOV V3.B16, V10.B16
+	VFMLA V8.S4, V9.S4, V10.S4
+	VMOV V4.B16, V9.B16
+	VFMLA V8.S4, V10.S4, V9.S4
+	VMOV V5.B16, V10.B16
+	VFMLA V8.S4, V9.S4, V10.S4
+	WORD $0x4ea6f54a // fmin v10.4s, v10.4s, v6.4s
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	VSUB V7.S4, V10.S4, V10.S4
+	VEOR V10.B16, V11.B16, V11.B16
+	FMOVQ 128(R3), F12
+	WORD $0x6e2cdc28 // fmul v8.4s, v1.4s, v12.4s
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V9.B16
+	VFMLA V8.S4, V10.S4, V9.S4
+	VMOV V4.B16, V10.B16
+	VFMLA V8.S4, V9.S4, V10.S4
+	VMOV V5.B16, V9.B16
+	VFMLA V8.S4, V10.S4, V9.S4
+	WORD $0x4ea6f529 // fmin v9.4s, v9.4s, v6.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	VSUB V7.S4, V9.S4, V9.S4
+	VSHL $8, V9.S4, V9.S4
+	VEOR V9.B16, V11.B16, V11.B16
+	FMOVQ 256(R3), F12
+	WORD $0x6e2cdc28 // fmul v8.4s, v1.4s, v12.4s
+	VMOV V2.B16, V9.B16
+	VMOV V3.B16, V10.B16
+	VFMLA V8.S4, V9.S4, V10.S4
+	VMOV V4.B16, V9.B16
+	VFMLA V8.S4, V10.S4, V9.S4
+	VMOV V5.B16, V10.B16
+	VFMLA V8.S4, V9.S4, V10.S4
+	WORD $0x4ea6f54a // fmin v10.4s, v10.4s, v6.4s
+	WORD $0x4e27d54a // fadd v10.4s, v10.4s, v7.4s
+	VSUB V7.S4, V10.S4, V10.S4
+	VSHL $16, V10.S4, V10.S4
+	VEOR V10.B16, V11.B16, V11.B16
+	FMOVQ 384(R3), F12
+	WORD $0x6e2cdc28 // fmul v8.4s, v1.4s, v12.4s
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V9.B16
+	VFMLA V8.S4, V10.S4, V9.S4
+	VMOV V4.B16, V10.B16
+	VFMLA V8.S4, V9.S4, V10.S4
+	VMOV V5.B16, V9.B16
+	VFMLA V8.S4, V10.S4, V9.S4
+	WORD $0x4ea6f529 // fmin v9.4s, v9.4s, v6.4s
+	WORD $0x4e27d529 // fadd v9.4s, v9.4s, v7.4s
+	VSUB V7.S4, V9.S4, V9.S4
+	VSHL $24, V9.S4, V9.S4
+	VEOR V9.B16, V11.B16, V11.B16
+	FMOVQ F11, 0(R1)
+	ADD $128, R1, R1
+	ADD $512, R3, R3
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE l7
+l8:
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE l3
+l4:
+	ADD $4, R0, R0
+	ADD $4, R0, R15
+	MOVD x_Cols+80(FP), R19
+	CMP R19, R15
+	BLE l1
 l2:
 	RET
 

@@ -47,6 +47,7 @@ var fields = map[string]string{
 	"factor":       "p *float32, down int, across int",
 	"slabCodes":    "codes *uint32, table *codeTable, groupWords int, offsets int",
 	"correction":   "lowFactor int32, lowMask int32, highFactor int32",
+	"levelFinder":  "reach float32, c0 float32, c1 float32, c2 float32, c3 float32, lastCode float32, inverseNorm float32",
 	"strandLimits": "pair float32, sum float32, norm float32",
 }
 

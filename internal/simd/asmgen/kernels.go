@@ -34,7 +34,7 @@ const (
 
 	codeProduct = "dst Mat, addend Mat, x Mat, scales Mat, totals *float32, ahead uintptr, pace int, " +
 		"w slabCodes, centre float32"
-	roundingParams = "dst Mat, x Mat, bounds Mat, groups int, groupInputs int"
+	strandRounding = "dst Mat, x Mat, bounds Mat, groups int, groupInputs int, negatedZero int32"
 
 	addedDeviations   = "sums Mat, factors Mat, w Mat, x Mat, means Mat"
 	weighedDeviations = "dst Mat, w Mat, x Mat, means Mat, corrections Mat"
@@ -66,9 +66,10 @@ var kernels = []kernel{
 
 	// Rounding the factors of those, and widening their codes.
 	{name: "rotate", params: "dst Mat, x Mat, factors Mat, signs Mat", body: rotate},
-	{name: "roundToBytes", params: roundingParams + ", shifter float32, c correction", body: roundToBytes},
+	{name: "roundToBytes", params: "dst Mat, x Mat, groups int, groupInputs int, c correction", body: roundToBytes},
 	{name: "boundStrands", params: "dst Mat, x Mat, limits strandLimits", extensions: onStrands(boundStrands)},
-	{name: "roundStrands", params: roundingParams + ", negatedZero int32", extensions: onStrands(roundStrands)},
+	{name: "roundStrands", params: strandRounding, extensions: onStrands(roundStrands)},
+	{name: "roundColumns", params: "words Mat, scales Mat, x Mat, groupInputs int, f levelFinder", body: roundColumns},
 	{name: "expand4", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(4)},
 	{name: "expand6", params: "dst Mat, w *uint32, table *codeTable", body: expandCodes(6)},
 	{name: "pairWords", params: "dst Mat, src *uint32", extensions: []extension{

@@ -2,19 +2,18 @@ package main
 
 import "github.com/linattn/linattn/internal/simd/abi"
 
-// roundToBytes describes simd.roundToBytesGo. Adding the argument shifter rounds a number to an integer, in the
-// lowest byte of a float32.
+// roundToBytes describes simd.roundToBytesGo.
 func roundToBytes(a *asm) {
-	one, shifter := a.splat(1), a.splatArg("shifter")
+	one, shifter := a.splat(1), a.splat(abi.Shifter)
 	toScale, minScale := a.splat(1.0/abi.Int8Max), a.splat(abi.Int8MinScale)
 	lowFactor, lowMask, highFactor := a.splatArg("c_lowFactor"), a.splatArg("c_lowMask"), a.splatArg("c_highFactor")
 
-	dst, xs, bounds := a.walk("dst", f32), a.walk("x", f32), a.walk("bounds", f32)
-	a.eachRow("x", []walker{dst, xs, bounds}, func() {
+	dst, xs := a.walk("dst", f32), a.walk("x", f32)
+	a.eachRow("x", []walker{dst, xs}, func() {
 		col, head := a.counter(), a.copyOf(dst.row)
 		a.repeat("groups", func() {
 			scale := a.vec()
-			a.largestOfGroup(scale, bounds.row, col)
+			a.largestOfGroup(scale, xs.row, col)
 			a.do(multiply, scale, scale, toScale)
 			a.do(maxInt, scale, scale, minScale)
 			a.store(inHead(head, abi.GroupScale), scale, f32, single)

@@ -62,8 +62,8 @@ func init() {
 		{
 			name:  "rounded weights pass their norm",
 			file:  "internal/simd/weights_rounding.go",
-			right: "bounds = roundedWeightLimits.bounds(",
-			wrong: "_ = roundedWeightLimits.bounds(",
+			right: "e.finder.inverseNorm = 1 /",
+			wrong: "e.finder.inverseNorm = 0 /",
 			pkg:   "internal/simd",
 			test:  "TestRoundedSumsDoNotOverflow",
 		},
