@@ -52,7 +52,8 @@ func (w *worker) widen(buffer *simd.Buffer, v vectors) simd.Mat {
 	// With room for a whole band, the buffers do not grow with each of a sequence's first tokens.
 	m := buffer.Mat(bandKeys, v.Cols).Top(v.Rows)
 	if v.isTransposed() {
-		stored, columns := v.asStored(), w.spare.Mat(v.Cols, bandKeys).Columns(0, v.Rows)
+		stored := v.asStored()
+		columns := w.spare.Mat(v.Cols, bandKeys).Columns(0, v.Rows)
 		stored.Load(w.Kernels, columns, 0)
 		w.Kernels.Transpose(m, columns)
 	} else {
@@ -85,6 +86,7 @@ func (w *worker) measure(b *band) {
 	b.setLongest(norms)
 }
 
+// setLongest records the largest of the keys' norms up to each key. The norms may be b.longest itself.
 func (b *band) setLongest(norms []float32) {
 	var longest float32
 	for j, norm := range norms {

@@ -44,20 +44,22 @@ func (l Layout) head(page []float32, head int) (keys, values vectors) {
 		room = room[len(taken):]
 		return taken
 	}
-	viewOf := func(format simd.Format, floats []float32, width, down, across int) simd.View {
-		return simd.ViewOf(unsafe.Pointer(&floats[0]), format, PageTokens, width, down, across)
-	}
 	if !l.IsFloat16 {
-		keys.View = viewOf(simd.Float32, take(PageTokens*l.KeyWidth), l.KeyWidth, l.KeyWidth, 1)
-		values.View = viewOf(simd.Float32, take(PageTokens*l.ValueWidth), l.ValueWidth, l.ValueWidth, 1)
+		keys.View = rowsIn(take(PageTokens*l.KeyWidth), simd.Float32, PageTokens, l.KeyWidth)
+		values.View = rowsIn(take(PageTokens*l.ValueWidth), simd.Float32, PageTokens, l.ValueWidth)
 		return keys, values
 	}
-	keys.View = viewOf(simd.Float16, take(PageTokens*l.KeyWidth/2), l.KeyWidth, 1, PageTokens)
+	keys.View = rowsIn(take(PageTokens*l.KeyWidth/2), simd.Float16, l.KeyWidth, PageTokens).Transposed()
 	keys.scales = take(PageTokens)
 	keys.norms = take(PageTokens)
-	values.View = viewOf(simd.Float16, take(PageTokens*l.ValueWidth/2), l.ValueWidth, l.ValueWidth, 1)
+	values.View = rowsIn(take(PageTokens*l.ValueWidth/2), simd.Float16, PageTokens, l.ValueWidth)
 	values.scales = take(PageTokens)
 	return keys, values
+}
+
+// rowsIn returns a matrix of some format that fills the room, one row after another.
+func rowsIn(room []float32, format simd.Format, rows, cols int) simd.View {
+	return simd.ViewOf(unsafe.Pointer(&room[0]), format, rows, cols, cols, 1)
 }
 
 // Write copies keys and values into a sequence's pages, as its tokens from position on. Both have a row for

@@ -100,7 +100,7 @@ func scaleFor(row []float32) float32 {
 
 // scale multiplies the rows that were loaded from v by their scales.
 func (v vectors) scale(kernels simd.Set, loaded simd.Mat) {
-	for i, scale := range v.scales[:min(len(v.scales), loaded.Rows)] {
+	for i, scale := range v.scales {
 		if scale != 1 {
 			kernels.Scale(loaded.RowRange(i, 1), loaded.RowRange(i, 1), scale)
 		}

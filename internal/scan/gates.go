@@ -105,7 +105,10 @@ func (g *gates) toEnd(dst, keys simd.Mat) {
 // scores sets w[j][i] to the dot product of x[i] with a write's key decayed from j to i. The scores
 // of the nth write start at row n·[TileSize] of w. It returns what [gates.sinceStart] would for x.
 func (g *gates) scores(w, spare simd.Mat, x *Keys, writes []*Keys) decayed {
-	if g.scalar || len(writes) == 0 {
+	if len(writes) == 0 {
+		return g.sinceStart(spare, x.Mat)
+	}
+	if g.scalar {
 		for n, keys := range writes {
 			dots := x.dotsWith(g.kernels, keys, n)
 			g.kernels.Product(scoresOf(w, n).Top(x.Rows), dots, g.table.RowRange(1, x.Rows))

@@ -57,7 +57,8 @@ func (p *prefetcher) plan(w *worker, s *sweepRun) {
 func (m *memory) list(w *worker, s *sweepRun, heads []*head) {
 	m.streams = m.streams[:0]
 	for _, stream := range s.Uses {
-		if !w.window.scouting || !stream.isResult() {
+		isLeftUnwritten := w.window.scouting && stream.isResult()
+		if !isLeftUnwritten {
 			m.addStream(w, stream, heads)
 		}
 	}
@@ -70,9 +71,11 @@ func (m *memory) list(w *worker, s *sweepRun, heads []*head) {
 	}
 }
 
+// addStream adds a stream of some heads. Where heads share it, only the first of them fetches it.
 func (m *memory) addStream(w *worker, s Stream, heads []*head) {
 	for _, h := range heads {
-		if h != w.heads[0] && w.job.sharesWithPrevious(s, h.index) {
+		isFirstOfTask := h == w.heads[0]
+		if !isFirstOfTask && w.job.sharesWithPrevious(s, h.index) {
 			continue
 		}
 		for r := range w.job.copies(s, w.window.readers) {
@@ -91,7 +94,8 @@ func (list *footprints) add(f simd.Footprint) {
 
 // moveTo is called before the heads work on a tile.
 func (p *prefetcher) moveTo(w *worker, tile, nextTile int) {
-	p.rows, p.nextRows = p.rowsOf(w, tile), p.rowsOf(w, nextTile)
+	p.rows = p.rowsOf(w, tile)
+	p.nextRows = p.rowsOf(w, nextTile)
 	p.nextParty = 0
 }
 
@@ -100,8 +104,12 @@ func (p *prefetcher) rowsOf(w *worker, tile int) rows {
 	if len(p.parties) == 0 || !w.stretch.has(tile) {
 		return rows{}
 	}
-	start := w.tiles.start(tile)
-	return rows{first: start, firstRecord: start - w.firstToken(), count: w.tiles.start(tile+1) - start + p.extraRows}
+	start, end := w.tiles.start(tile), w.tiles.start(tile+1)
+	return rows{
+		first:       start,
+		firstRecord: start - w.firstToken(),
+		count:       end - start + p.extraRows,
+	}
 }
 
 // before is called before the task's nth head works on the tile. If that head is the first of its

@@ -30,7 +30,11 @@ func (p *Part) ReadEarlierTransposed(dst, y simd.Mat, when Moment) (earlier simd
 	p.state.readTransposed(t, earlier, y)
 
 	writes := len(p.writes)
-	own := simd.OwnKeys{Weights: t.pairScratch(writes).Top(writes * t.Len), Keys: p.keysByToken(), Writes: writes}
+	own := simd.OwnKeys{
+		Weights: t.pairScratch(writes).Top(writes * t.Len),
+		Keys:    p.keysByToken(),
+		Writes:  writes,
+	}
 	for n := range writes {
 		values := p.rowsOf(p.state.values, n)
 		t.Kernels.Scores(own.Weights.EveryNth(n, writes), padded(y), padded(values))

@@ -14,7 +14,8 @@ type OwnWrites struct {
 
 // Causal sets c to x, finished with the writes. c may be x.
 func (set Set) Causal(c, x Mat, own *OwnWrites) {
-	if own.Values.Rows == 0 && own.Scale == 1 && c.Rows <= fewRows {
+	onlyScalesRows := own.Values.Rows == 0 && own.Scale == 1
+	if onlyScalesRows && c.Rows <= fewRows {
 		set.ScaleRows(c, own.Factors, x) // So few rows would not pay for the kernel's tiles.
 		return
 	}

@@ -59,8 +59,8 @@ func (p *Panels) All() iter.Seq2[int, Mat] {
 	}
 }
 
-// whole returns all the columns as the kernels take them: as if they went on to the right of the
-// first panel, and with the gap that really follows each panel's width.
+// whole returns the first panel, with the width of all the panels together. To get from the last column of one
+// panel to the first of the next, a kernel skips gap elements. The gap is 0 if there is only one panel.
 func (p *Panels) whole() (m Mat, gap int) {
 	if p.cols > p.Width() {
 		gap = (p.first.Rows - 1) * PanelCols

@@ -83,7 +83,8 @@ func (f Footprint) rowRange(i, n int) Footprint {
 // FindPages prefetches the first cache line of up to n rows of f, from row i. A prefetch that misses
 // the TLB holds up everything behind it, and asking for every row at once lets those misses overlap.
 func (m *Multiplier) FindPages(f Footprint, i, n int) {
-	if f = f.rowRange(i, n); f.rows > 0 {
+	f = f.rowRange(i, n)
+	if f.rows > 0 {
 		m.Kernels.touch(f.at, f.rows, f.stride)
 	}
 }

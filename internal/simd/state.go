@@ -7,7 +7,9 @@ package simd
 func (m *Multiplier) Read(c, a Mat, state *Panels, own *OwnWrites) {
 	whole, gap := state.whole()
 	size := productSize(c, whole)
-	if c.Rows <= fewRows || size > longestProduct {
+	hasFewRows := c.Rows <= fewRows
+	needsSeveralCalls := size > longestProduct
+	if hasFewRows || needsSeveralCalls {
 		m.MulState(c, a, state)
 		m.Kernels.Causal(c, c, own)
 		return
@@ -36,7 +38,9 @@ func (m *Multiplier) MulState(c, a Mat, state *Panels) {
 func (m *Multiplier) UpdateState(state *Panels, decay, a, b Mat) {
 	whole, gap := state.whole()
 	size := productSize(whole, b)
-	if gap == 0 || size > longestProduct {
+	isOnePanel := gap == 0
+	needsSeveralCalls := size > longestProduct
+	if isOnePanel || needsSeveralCalls {
 		for col, panel := range state.All() {
 			m.Update(panel, decay, a, b.Columns(col, panel.Cols))
 		}

@@ -84,7 +84,8 @@ func (a *asm) slot(name string) string {
 	return fmt.Sprintf("%s+%d(FP)", name, offset)
 }
 
-// elementOf returns what a cursor finds in the matrix argument m. It takes 16 bits for float16.
+// elementOf returns the format of the matrix argument m. One of type halves counts as float16, since no kernel
+// that asks is given bfloat16.
 func (a *asm) elementOf(m string) element {
 	if slices.Contains(a.params, parameter{name: m, goType: "halves"}) {
 		return f16

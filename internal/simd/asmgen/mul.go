@@ -47,7 +47,8 @@ func (a *asm) eachTile(layout leftLayout, body func(registerTile)) {
 	heights := map[int][]int{}
 	var widths []int
 	for _, t := range a.tilesFor(layout) {
-		if a.inPanels != "" && t.vectors*a.lanes > abi.PanelCols {
+		spansTwoPanels := a.inPanels != "" && t.vectors*a.lanes > abi.PanelCols
+		if spansTwoPanels {
 			continue
 		}
 		heights[t.vectors] = t.heights

@@ -70,10 +70,10 @@ func (t registerTile) sum() {
 	t.countDown(f.depth, 1, func() { t.addProducts(f, 1, t.fmaBy) })
 }
 
-// sumShort does the work of sum and finish, for a short sum. Clearing
-// the tile and a burst of stores would idle the multipliers for a fifth of such a sum. So its first
-// product sets the tile, and it holds back its last few products, takes them row by row, and stores
-// each row as that is done. A sum of less than two rounds holds nothing back.
+// sumShort does the work of sum and finish, for a short sum. The multipliers would be idle for a fifth of such
+// a sum while the tile is cleared at its start and stored at its end. So the first product sets the tile, which
+// needs no clearing. The last few products are held back and taken row by row, so that one row is stored while
+// the next is summed. A sum of less than two rounds holds nothing back.
 func (t registerTile) sumShort(heldBack int) {
 	const firstAndLastRounds = 2 * unroll
 	left := t.openLeft()
