@@ -134,37 +134,77 @@ func (r *rig) scaleStrands(x *operand) {
 	x.before = slices.Clone(x.memory)
 }
 
-// The weights are as large as they can be, and so is the sum of each row's first few pairs of inputs. One pair
-// meets the limit on neighbours, and more meet that on a strand. The rows vary how the inputs are then rounded.
-// A sum that saturated or wrapped around would leave the two outputs with different sizes, or far off.
-func TestIntegerSumsDoNotOverflow(t *testing.T) {
-	const rows, in = 1024, 32
+// Every weight of an output has the first code or the last, and each row's first few pairs of inputs have sums as
+// large as they can be. One pair meets the limit on neighbours, and more meet that on a strand. The rows vary how
+// the inputs are then rounded. A sum that saturated or wrapped around would give each output another sum of inputs.
+func TestStrandSumsDoNotOverflow(t *testing.T) {
+	const rows, in = 1024, 64
+	for n, coding := range codings {
+		if coding.IsNested || coding.HasOffsets {
+			continue
+		}
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
+				r := newRig(t, set, 1, true)
+				weights, values := r.extremeWeights(coding, kind, in)
+				x, dst := r.largePairs(rows, in), r.poisoned(rows, 2)
+				r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
+				first, last := float64(values.Row(0)[0]), float64(values.Row(1)[0])
+				for i := range rows {
+					inputs := sum(in, func(k int) float64 { return x.was(i, k) })
+					require.InEpsilon(t, last*inputs, dst.Row(i)[1], 0.02, "row %d", i)
+					require.InDelta(t, float64(dst.Row(i)[1])/last*first, dst.Row(i)[0], 1e-6*math.Abs(first*inputs), "row %d", i)
+				}
+			})
+		})
+	}
+}
+
+// largePairs returns rows of zeros with one to four equal sums of neighbours in their first strand.
+func (r *rig) largePairs(rows, cols int) *operand {
+	x := r.poisoned(rows, cols)
+	for i := range rows {
+		clear(x.Row(i))
+		size := float32(r.random.NormFloat64())
+		for pair := range 1 + i%4 {
+			share := 0.25 + r.random.Float32()/2
+			x.Row(i)[4*pair], x.Row(i)[4*pair+1] = size*share, size*(1-share)
+		}
+	}
+	x.before = slices.Clone(x.memory)
+	return x
+}
+
+// extremeWeights returns two outputs, whose weights all have the first code and the last. It also returns their values.
+func (r *rig) extremeWeights(coding simd.Coding, kind weightKind, in int) (*simd.Weights, simd.Mat) {
+	codes := r.codes(coding, 2, in)
+	codes.Codes = slices.Concat(make([]byte, in), slices.Repeat([]byte{byte(codeCount(coding) - 1)}, in))
+	for i := range codes.Scales {
+		codes.Scales[i], codes.Offsets[i] = 1, 0.5
+	}
+	for i := range codes.ScaleFactors {
+		codes.ScaleFactors[i], codes.OffsetFactors[i] = 1, 1
+	}
+	weights := kind.make(in, 2)
+	weights.SetCodes(0, codes)
+	values := new(simd.Buffer).Mat(2, in)
+	codes.Decode(values)
+	return weights, values
+}
+
+func TestTheLargestInputsStayFinite(t *testing.T) {
+	const in, weight = 32, 0x1p-10
 	coding := simd.Coding{Bits: 8, GroupInputs: in}
 	eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
 		r := newRig(t, set, 1, true)
-		codes := r.codes(coding, 3, in)
-		for output, code := range []byte{255, 1, 0} {
-			copy(codes.Codes[output*in:], slices.Repeat([]byte{code}, in))
-		}
-		codes.Scales = []float32{1, 1, 1}
-		weights := kind.make(in, 3)
+		codes := r.codes(coding, 1, in)
+		codes.Codes, codes.Scales = slices.Repeat([]byte{129}, in), []float32{weight}
+		weights := kind.make(in, 1)
 		weights.SetCodes(0, codes)
 
-		x, dst := r.poisoned(rows, in), r.poisoned(rows, 3)
-		for i := range rows {
-			clear(x.Row(i))
-			size, pairs := float32(r.random.NormFloat64()), 1+i%4
-			for pair := range pairs {
-				share := 0.25 + r.random.Float32()/2
-				x.Row(i)[4*pair], x.Row(i)[4*pair+1] = size*share, size*(1-share)
-			}
-		}
+		x, dst := r.filled(1, in, func() float32 { return math.MaxFloat32 }), r.poisoned(1, 1)
 		r.multiplyBy(weights, *dst.view(), simd.View{}, x.Mat)
-		for i := range rows {
-			inputs := sum(in, func(k int) float64 { return float64(x.Row(i)[k]) })
-			require.Equal(t, dst.Row(i)[0], -dst.Row(i)[1], "row %d", i)
-			require.InEpsilon(t, -128*inputs, dst.Row(i)[2], 0.02, "row %d", i)
-		}
+		require.InEpsilon(t, in*weight*math.MaxFloat32, dst.Row(0)[0], 0.02)
 	})
 }
 
@@ -194,21 +234,10 @@ func TestTheLargestSumsAreExact(t *testing.T) {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {
 				r := newRig(t, set, 1, true)
-				codes := r.codes(coding, 2, in)
-				codes.Codes = slices.Concat(make([]byte, in), slices.Repeat([]byte{byte(codeCount(coding) - 1)}, in))
-				for i := range codes.Scales {
-					codes.Scales[i], codes.Offsets[i] = 1, 0.5
-				}
-				for i := range codes.ScaleFactors {
-					codes.ScaleFactors[i], codes.OffsetFactors[i] = 1, 1
-				}
-				weights := kind.make(in, 2)
+				weights, values := r.extremeWeights(coding, kind, in)
 				if weights.SumsStrands() {
-					t.Skip("strands limit the inputs instead, which TestIntegerSumsDoNotOverflow covers")
+					t.Skip("strands limit the inputs instead, which TestStrandSumsDoNotOverflow covers")
 				}
-				weights.SetCodes(0, codes)
-				values := new(simd.Buffer).Mat(2, in)
-				codes.Decode(values)
 
 				x, dst := r.poisoned(2, in), r.poisoned(2, 2)
 				for k := range in {

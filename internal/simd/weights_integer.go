@@ -7,8 +7,8 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// An integerEncoding rounds the inputs to 8 bits, with a scale for each of the weights' groups, and sums each
-// group's products exactly. Package abi has the layout of a row of inputs.
+// An integerEncoding rounds the inputs to 8 bits, with a scale for each of the weights' groups or for each strand,
+// and sums each group's products exactly. Package abi has the layout of a row of inputs.
 type integerEncoding struct {
 	codeSlabs
 	features Features
@@ -39,9 +39,11 @@ func (c correction) word(lowSum, highSum int32) int32 {
 	return low + high
 }
 
-// round gives all the inputs of a group the same scale.
-func (c correction) round(set Set, dst, x Mat, groupInputs int, _ *Scratch) {
-	set.roundToBytes(dst, x, x.Cols/groupInputs, groupInputs, c)
+// A groupRounding gives all the inputs of a group the same scale.
+type groupRounding struct{ correction correction }
+
+func (r groupRounding) round(set Set, dst, x Mat, groupInputs int, _ *Scratch) {
+	set.roundToBytes(dst, x, x.Cols/groupInputs, groupInputs, r.correction)
 }
 
 func newIntegerEncoding(set Set, features Features, coding Coding) integerEncoding {
@@ -49,7 +51,7 @@ func newIntegerEncoding(set Set, features Features, coding Coding) integerEncodi
 	sumsIn16Bits := set.hasUnsignedBytes() && !features.Has(VNNI)
 	switch {
 	case !sumsIn16Bits:
-		e.rounding = correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}
+		e.rounding = groupRounding{correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}}
 	case coding.fitsShortSums():
 		e.useShortSums()
 	case coding.HasOffsets:
@@ -81,10 +83,10 @@ func (e *integerEncoding) useShortSums() {
 	e.features |= shortSums
 	e.centre = int32(e.Coding.centre())
 	factor := -(e.zero + e.centre)
-	e.rounding = correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}
+	e.rounding = groupRounding{correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}}
 }
 
-// useStrands has them keep those sums for one round, given the largest norm of a strand's levels.
+// useStrands has the kernels keep sums of 16 bits for one round at a time, given the largest norm of a strand's levels.
 func (e *integerEncoding) useStrands(largestNorm float64) {
 	e.features |= strandSums
 	e.rounding = newStrandRounding(e.zero, float64(e.largestLevel(0)), largestNorm)
@@ -186,7 +188,7 @@ func roundToBytesGo(dst, x Mat, groups, groupInputs int, c correction) {
 	}
 }
 
-// largestMagnitude returns that of some values. It is NaN if any of them is.
+// largestMagnitude returns the largest absolute value, or NaN if any value is NaN.
 func largestMagnitude(values []float32) (largest float32) {
 	for _, value := range values {
 		largest = max(largest, abs(value))

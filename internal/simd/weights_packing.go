@@ -21,8 +21,10 @@ func (w *Weights) SetCodes(first int, src *Codes) {
 			dst := s.sections(w.slab(slab, col), inputs)
 			s.packScales(dst, col%PanelCols, &part, start, scratch)
 
+			// Four codes move as one float32, whose bits Transpose keeps.
 			words := scratch.words.panel(inputs / 4)
-			byOutput := Mat{p: (*float32)(unsafe.Pointer(&part.Codes[start])), Rows: n, Cols: inputs / 4, Stride: part.Inputs / 4}
+			firstWord := (*float32)(unsafe.Pointer(&part.Codes[start]))
+			byOutput := Mat{p: firstWord, Rows: n, Cols: inputs / 4, Stride: part.Inputs / 4}
 			s.set.Transpose(words.Columns(0, n), byOutput)
 			s.packWords(dst.codes.Columns(col%PanelCols, n), wordsAs[uint32](words))
 		}
@@ -31,7 +33,8 @@ func (w *Weights) SetCodes(first int, src *Codes) {
 
 func (s *codeSlabs) slabs() *codeSlabs { return s }
 
-// packScales fills a slab's scales and offsets, and their factors, from some column on. It has the inputs from start on.
+// packScales fills a slab's scales and offsets, and their factors, from some column on.
+// The slab's first input is start.
 func (s *codeSlabs) packScales(dst codeSlab, col int, src *Codes, start int, scratch *Scratch) {
 	scales, factors := [][]float32{src.Scales, src.Offsets}, [][]int8{src.ScaleFactors, src.OffsetFactors}
 	if !s.HasOffsets {

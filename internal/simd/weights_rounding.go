@@ -17,7 +17,8 @@ type levelFinder struct {
 	c0, c1, c2, c3 float32
 	lastCode       float32
 
-	// The scale grows until each strand's levels have a norm of at most 1/inverseNorm. Only x86 needs that.
+	// The scale grows until each strand's levels have a norm of at most 1/inverseNorm. Only 8-bit weights that
+	// are summed in strands need that, and for others it is 0.
 	inverseNorm float32
 }
 
@@ -46,7 +47,7 @@ var roundings = map[int]struct {
 }
 
 // roundedStrandNorm is the largest norm that a strand's levels get when weights are rounded to 8 bits here. That
-// seldom coarsens them, and lets the inputs be about a third finer than if every level might be -128.
+// makes their scales about 4% larger, and lets the inputs be about a third finer than if every level might be -128.
 const roundedStrandNorm = 195
 
 // A roundingEncoding is an integerEncoding that makes its own codes from weights in floating point.
@@ -93,7 +94,8 @@ func (e *roundingEncoding) pack(set Set, data *byte, col int, src View, scratch 
 // roundColumnsGo rounds each group of rows in each column of the panel x. A group has a row of the scales, and
 // four codes make a word. A NaN or an infinity makes its group's scale one too.
 func roundColumnsGo(words, scales, x Mat, groupInputs int, f levelFinder) {
-	var room [abi.RotatedInputs]float32
+	const largestGroup = 64
+	var room [largestGroup]float32
 	weights := room[:groupInputs]
 	for group := range scales.Rows {
 		first := group * groupInputs
@@ -111,10 +113,12 @@ func roundColumnsGo(words, scales, x Mat, groupInputs int, f levelFinder) {
 	}
 }
 
+// scale returns that of a group of weights.
 func (f *levelFinder) scale(weights []float32) float32 {
 	largest := largestMagnitude(weights)
 	scale := max(largest/f.reach, abi.Int8MinScale)
-	if slices.Contains(weights, largest) {
+	largestIsPositive := slices.Contains(weights, largest)
+	if largestIsPositive {
 		scale = -scale
 	}
 
@@ -132,6 +136,7 @@ func (f *levelFinder) scale(weights []float32) float32 {
 	return scale * max(largestNorm*f.inverseNorm, 1)
 }
 
+// code returns that of a weight at level t.
 func (f *levelFinder) code(t float32) byte {
 	code := min(f.c0+t*(f.c1+t*(f.c2+t*f.c3)), f.lastCode)
 	return byte(math.Float32bits(code + abi.Shifter))

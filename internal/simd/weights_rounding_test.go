@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/linattn/linattn/internal/simd/abi"
 )
 
 func TestWeightsAreRoundedToTheNearestLevel(t *testing.T) {
@@ -38,6 +40,9 @@ func TestWeightsAreRoundedToTheNearestLevel(t *testing.T) {
 				}
 			}
 			require.InEpsilon(t, leastSquaredError, squaredError, 0.006, "%d bits on %v", bits, set)
+			if e.finder.inverseNorm != 0 {
+				require.LessOrEqual(t, largestStrandNorm(&e.Coding, words), float64(roundedStrandNorm))
+			}
 		}
 	}
 }
@@ -48,4 +53,20 @@ func distanceToNearestLevel(c *Coding, x float64) float64 {
 		least = min(least, math.Abs(x-float64(c.level(byte(code)))))
 	}
 	return least
+}
+
+func largestStrandNorm(c *Coding, words Mat) (largest float64) {
+	for round := 0; round < words.Rows; round += abi.RoundWords {
+		for col := range PanelCols {
+			for half := range 2 {
+				var squares float64
+				for _, k := range strandOf(half) {
+					code := wordsAs[[4]byte](words).at(round+k/4, col)[k%4]
+					squares += math.Pow(float64(c.level(code)), 2)
+				}
+				largest = max(largest, math.Sqrt(squares))
+			}
+		}
+	}
+	return largest
 }

@@ -7,47 +7,51 @@ import (
 	"github.com/linattn/linattn/internal/simd/abi"
 )
 
-// A strandRounding rounds the inputs on x86 without VNNI, for levels that are too wide for short sums.
+// A strandRounding rounds the inputs on x86 without VNNI, for levels that do not fit short sums.
 //
-// There an instruction multiplies bytes and adds each two neighbouring products in 16 bits, and it takes another
-// to widen those. So the kernels widen only once in a round. Each half of a word then sums a strand of eight
-// inputs: the low half takes the first two of every four, and the high half takes the other two.
+// There one instruction multiplies bytes, and adds each two neighbouring products in 16 bits. Widening those to 32
+// bits would cost another instruction each time, so the kernels add a round's products in 16 bits and widen once.
+// Each half of a word then sums a strand of eight inputs: the low half takes the first two of every four, and the
+// high half takes the other two. For each strand, a group's sum gains
 //
-// A strand's sum must fit in 16 bits, which limits how finely its inputs can be rounded. But the widening
-// multiplies each half by a whole number for free, so every strand has a scale of its own: that factor times its
-// group's scale. A huge input then coarsens only seven others, which more than makes up for the limit.
+//	factor · int16(correction + Σ byte·input)
+//
+// A strand's sum must fit in 16 bits, which limits how finely its inputs can be rounded. But the widening multiplies
+// by the factor for free, so every strand has a scale of its own: its factor times its group's scale. A huge input
+// then coarsens only seven others. Real activations gain by that, though inputs that are all of one size lose.
 type strandRounding struct {
 	limits strandLimits
 	zero   int32 // the byte of a weight whose level is 0
 }
 
-// strandLimits has the factors that turn some measures of a strand into bounds. A bound is the least magnitude
-// that may be rounded to 127.
+// strandLimits has the factors that turn some measures of a strand into the least scales that keep its sum in range.
 type strandLimits struct {
 	pair float32 // for the sum of two neighbours
 
-	// These are for the sum of the magnitudes, and for the Euclidean norm. Either limit is enough.
+	// These are for the sum of the magnitudes, and for the Euclidean norm. Either limit is enough, since |w·x| is
+	// at most max|w|·Σ|x|, and also at most ‖w‖·‖x‖.
 	sum, norm float32
 }
 
-// Rounding moves each input of a strand by up to a half, which can add so much to those measures.
-// The last digit covers the errors of float32.
+const strandInputs = abi.RoundInputs / 2
+
+// Rounding moves each input of a strand by up to ½, which adds at most 8·½ to the sum and √8·½ to the norm.
+// The 0.01 covers the errors of float32.
 const (
-	strandInputs = abi.RoundInputs / 2
-	sumMargin    = strandInputs/2 + 0.01
-	normMargin   = math.Sqrt2 + 0.01
+	sumMargin  = strandInputs/2 + 0.01
+	normMargin = math.Sqrt2 + 0.01
 )
 
 // newStrandRounding returns the rounding for weights whose levels have at most some magnitude, and whose
 // strands have at most some norm.
 func newStrandRounding(zero int32, largestLevel, largestNorm float64) strandRounding {
 	r := strandRounding{zero: zero}
-	r.limits.sum = float32(abi.Int8Max / (math.MaxInt16/largestLevel - sumMargin))
-	r.limits.norm = float32(abi.Int8Max / (math.MaxInt16/largestNorm - normMargin))
+	r.limits.sum = float32(1 / (math.MaxInt16/largestLevel - sumMargin))
+	r.limits.norm = float32(1 / (math.MaxInt16/largestNorm - normMargin))
 	fillsBytes := zero == 128
 	if fillsBytes {
 		// The sum of two products would saturate if the bytes were 255 and the inputs added up to more than 128.
-		r.limits.pair = abi.Int8Max / 127.99
+		r.limits.pair = 1 / 127.99
 	}
 	return r
 }
@@ -64,8 +68,8 @@ func strandOf(half int) [strandInputs]int {
 	return [...]int{first, first + 1, first + 4, first + 5, first + 8, first + 9, first + 12, first + 13}
 }
 
-// boundStrandsGo sets each element of dst to the least bound that keeps its strand of x within 127 and within
-// the limits. A NaN or an infinity makes the bound one too.
+// boundStrandsGo sets each element of dst to the least scale that keeps its strand of x within 127 and within
+// the limits. That is called its bound. A NaN or an infinity makes the bound one too.
 func boundStrandsGo(dst, x Mat, limits strandLimits) {
 	for i := range x.Rows {
 		bounds, rounds := dst.Split(i, abi.RoundInputs), x.Split(i, abi.RoundInputs)
@@ -84,11 +88,13 @@ func (limits strandLimits) bound(round []float32, half int) float32 {
 	var peak float32
 	var sum, squares float64
 	for _, k := range strandOf(half) {
-		peak = max(peak, abs(round[k]), abs(round[k]*limits.pair+round[k^1]*limits.pair))
+		peak = max(peak, abs(round[k]*(1.0/abi.Int8Max)), abs(round[k]*limits.pair+round[k^1]*limits.pair))
 		sum += math.Abs(float64(round[k]))
 		squares += float64(round[k]) * float64(round[k])
 	}
-	return max(peak, min(float32(sum)*limits.sum, float32(math.Sqrt(squares))*limits.norm))
+	bySum := float32(sum * float64(limits.sum))
+	byNorm := float32(math.Sqrt(squares) * float64(limits.norm))
+	return max(peak, min(bySum, byNorm))
 }
 
 // roundStrandsGo rounds each row of x to a row of dst, given the bounds of its strands. Every round gets a head.
@@ -97,14 +103,14 @@ func roundStrandsGo(dst, x, bounds Mat, groups, groupInputs int, negatedZero int
 		bytes := bytesOf(dst, i, x.Cols)
 		for first := 0; first < groups*groupInputs; first += abi.RoundInputs {
 			largest := largestMagnitude(bounds.Split(i, groupInputs).Row(first / groupInputs))
-			scale := max(largest*(1.0/abi.Int8Max)/abi.LargestStrandFactor, abi.Int8MinScale)
+			scale := max(largest/abi.LargestStrandFactor, abi.Int8MinScale)
 			inverseScale := 1 / scale
 
 			head := headOf(dst, i, first/abi.RoundInputs)
 			head[abi.GroupScale] = scale
 			for half := range 2 {
-				leastScale := *bounds.at(i, first+strandOf(half)[0]) * (1.0 / abi.Int8Max)
-				factor := max(float32(math.Ceil(float64(leastScale*inverseScale))), 1)
+				bound := *bounds.at(i, first+strandOf(half)[0])
+				factor := max(float32(math.Ceil(float64(bound*inverseScale))), 1)
 				var sum int32
 				for _, k := range strandOf(half) {
 					level := nearestLevel(*x.at(i, first+k), inverseScale/factor)

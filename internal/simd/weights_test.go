@@ -102,7 +102,7 @@ func (r *rig) multiplyBy(weights *simd.Weights, dst, addend simd.View, x simd.Ma
 }
 
 // integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each strand has
-// one ±127, so that its scale is 1. The others are small, and its neighbour is 0, so that no limit raises that scale.
+// one ±127, so that its scale is 1. Its neighbour is 0 and the others are small, so no limit raises that scale.
 func (r *rig) integers(rows, cols int) *operand {
 	const roundInputs, small = 16, 17
 	var drawn, largestWord int

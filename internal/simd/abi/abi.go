@@ -47,12 +47,14 @@ const (
 	// PaceShift is the number of fractional bits in the pace at which a kernel prefetches.
 	PaceShift = 8
 
-	// A row of a slab of rounded inputs has their bytes, and then a head for each group of at least 16.
+	// A row of a slab of rounded inputs has their bytes, and then a head for each group of at least 16,
+	// or with strands for each round.
 	RoundedRowWords = SlabWords + SlabWords/RoundWords*GroupHeadWords
-	// A panel of SpilledRows holds what a tile's registers cannot. Its first SpilledTotals rows are for the
-	// totals, and the others for the sums of a group's earlier rounds.
+	// A panel of SpilledRows holds what a tile's registers cannot. It has rows for the totals, and then
+	// rows for the sums of a group's earlier rounds.
 	SpilledTotals = 4
-	SpilledRows   = SpilledTotals + 6
+	SpilledSums   = 6
+	SpilledRows   = SpilledTotals + SpilledSums
 	// RotatedInputs is how many inputs are rotated together before they are rounded.
 	RotatedInputs = 64
 
@@ -65,8 +67,6 @@ const (
 
 	// LargestStrandFactor is what a group's scale is multiplied by for its coarsest strand.
 	LargestStrandFactor = 1024
-	// LeastUnit is the least power of two whose inverse is normal too.
-	LeastUnit = 0x1p-126
 )
 
 // These are the words in the head of a group of rounded inputs.

@@ -38,7 +38,7 @@ func (a *asm) inverseOf(x vec) vec {
 	return inverse
 }
 
-// signedScale returns a new register with the scale that puts a group's largest weight at the lowest reach.
+// signedScale returns a new register with the scale that puts a group's largest weight at level -reach.
 // It compares as integers, where a NaN's magnitude is larger than any number's.
 func (a *asm) signedScale(group gpr) vec {
 	largest := a.splatBits(0)
@@ -76,7 +76,8 @@ func (a *asm) limitStrandNorms(scale vec, group gpr) {
 		squares := a.zeros(1, 2)[0]
 		for k := range abi.RoundInputs {
 			a.doAt(multiply, level, inverse, inPanel(x, k), whole)
-			a.do(fma, squares[k%4/otherHalf], level, level)
+			strand := k % 4 / otherHalf
+			a.do(fma, squares[strand], level, level)
 		}
 		for _, sum := range squares {
 			a.do(maxInt, largest, largest, sum)

@@ -1,10 +1,6 @@
 package main
 
-import (
-	"math"
-
-	"github.com/linattn/linattn/internal/simd/abi"
-)
+import "github.com/linattn/linattn/internal/simd/abi"
 
 // The code here is for x86 without VNNI. The documentation of simd.strandRounding says what a strand is.
 
@@ -24,6 +20,9 @@ func (strands) shapes(a *asm, bits int) []shape { return dots{}.shapes(a, bits) 
 
 func (s strands) open(t codeTile) roundAdder {
 	a := t.a
+	if t.rows > abi.SpilledSums {
+		panic(a.name + " has no room for the sums of a tile's earlier rounds")
+	}
 	decode := a.decoder(t.bits, a.arg("w_table"))
 	return func(wordsLeft gpr) {
 		s.sumStrands(t, decode)
@@ -114,9 +113,12 @@ const otherHalf = 2
 // boundStrands describes simd.boundStrandsGo.
 func boundStrands(a *asm) {
 	const exponent = 0x7f800000
+	toScale := a.splat(1.0 / abi.Int8Max)
 	abs, exponentMask := a.splatBits(magnitude), a.splatBits(exponent)
-	leastUnit, largestUnit := a.splat(abi.LeastUnit), a.splat(1/abi.LeastUnit)
-	two127 := a.splat(0x1p127) // Less the bits of a power of two, its bits are those of the inverse.
+	leastUnit := a.splat(0x1p-126) // A smaller one would have no exponent.
+
+	// Subtracting the bits of a power of two from these gives the bits of its inverse.
+	inverter := a.splat(0x1p127)
 
 	timesArg := func(v vec, name string) {
 		defer a.scope()()
@@ -137,16 +139,18 @@ func boundStrands(a *asm) {
 				a.do(add, pairs, pairs, neighbours)
 				a.do(and, pairs, pairs, abs)
 				a.do(and, x[v], x[v], abs)
-				a.do(maxInt, peaks[v], pairs, x[v]) // Compared as integers, a NaN is larger than any number.
+				singles := neighbours
+				a.do(multiply, singles, toScale, x[v])
+				a.do(maxInt, peaks[v], pairs, singles) // Compared as integers, a NaN is larger than any number.
 				release()
 			}
 			peak := a.foldStrands(maxInt, peaks)
 
+			// The unit is a power of two near the peak. In that unit the squares neither overflow nor vanish.
 			unit, inverse, squares := a.vec(), spare, a.vecs(len(x))
 			a.do(and, unit, peak, exponentMask)
 			a.do(maximum, unit, unit, leastUnit)
-			a.do(minimum, unit, unit, largestUnit)
-			a.do(subtractInt, inverse, two127, unit)
+			a.do(subtractInt, inverse, inverter, unit)
 			for v := range x {
 				a.do(multiply, x[v], x[v], inverse)
 				a.do(multiply, squares[v], x[v], x[v])
@@ -172,7 +176,7 @@ func boundStrands(a *asm) {
 // roundStrands describes simd.roundStrandsGo.
 func roundStrands(a *asm) {
 	one, shifter, lowHalf := a.splat(1), a.splat(abi.Shifter), a.splatBits(0xffff)
-	toScale, minScale := a.splat(1.0/abi.Int8Max), a.splat(abi.Int8MinScale)
+	toGroupScale, minScale := a.splat(1.0/abi.LargestStrandFactor), a.splat(abi.Int8MinScale)
 	negatedZero := a.splatArg("negatedZero")
 
 	// storeHalves stores a word with the low 16 bits of each strand's lanes.
@@ -189,17 +193,15 @@ func roundStrands(a *asm) {
 	a.eachRow("x", []walker{dst, xs, bounds}, func() {
 		col, head := a.counter(), a.copyOf(dst.row)
 		a.repeat("groups", func() {
-			scale, inverseScale := a.vec(), a.vec()
+			scale := a.vec()
 			a.largestOfGroup(scale, bounds.row, col)
-			a.do(multiply, scale, scale, toScale)
-			a.constant(inverseScale, math.Float32bits(1.0/abi.LargestStrandFactor))
-			a.do(multiply, scale, scale, inverseScale)
+			a.do(multiply, scale, scale, toGroupScale)
 			a.do(maxInt, scale, scale, minScale)
+			inverseScale := a.vec()
 			a.do(divide, inverseScale, one, scale)
 
 			a.countDown(a.arg("groupInputs"), abi.RoundInputs, func() {
 				factor, inverse := a.loaded(indexed(bounds.row, col, floatSize), strip{extent: whole}), a.vec()
-				a.do(multiply, factor, factor, toScale)
 				a.do(multiply, factor, factor, inverseScale)
 				a.x86().roundUp(factor)
 				a.do(maximum, factor, factor, one)
@@ -208,14 +210,16 @@ func roundStrands(a *asm) {
 				storeHalves(inHead(head, abi.StrandFactors), factor)
 				a.store(inHead(head, abi.GroupScale), scale, f32, single)
 
-				levels := a.vecs(abi.RoundInputs / a.lanes)
+				levels, spare := a.vecs(abi.RoundInputs/a.lanes), a.vec()
 				for _, level := range levels {
 					a.move(level, shifter)
 					a.doAt(fma, level, inverse, indexed(xs.row, col, floatSize), whole)
-					a.move(factor, level)
-					a.storeLowBytes(indexed(dst.row, col, 1), factor)
+					a.move(spare, level) // Storing overwrites the register.
+					a.storeLowBytes(indexed(dst.row, col, 1), spare)
 					a.addConst(col, a.lanes)
 				}
+
+				// The shifter's low 16 bits are 0, so it drops out of the halves.
 				correction := a.foldStrands(addInt, levels)
 				a.do(multiplyInt, correction, correction, negatedZero)
 				storeHalves(inHead(head, abi.GroupCorrection), correction)

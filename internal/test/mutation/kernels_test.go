@@ -46,10 +46,10 @@ func init() {
 		{
 			name:  "sums of bytes saturate",
 			file:  "internal/simd/weights_strands.go",
-			right: "abi.Int8Max / 127.99",
-			wrong: "abi.Int8Max / 129.0",
+			right: "1 / 127.99",
+			wrong: "1 / 129.0",
 			pkg:   "internal/simd",
-			test:  "TestIntegerSumsDoNotOverflow",
+			test:  "TestStrandSumsDoNotOverflow",
 		},
 		{
 			name:  "a strand has no margin for rounding",
@@ -57,7 +57,7 @@ func init() {
 			right: "largestLevel - sumMargin",
 			wrong: "largestLevel",
 			pkg:   "internal/simd",
-			test:  "TestIntegerSumsDoNotOverflow",
+			test:  "TestStrandSumsDoNotOverflow",
 		},
 		{
 			name:  "rounded weights pass their norm",
