@@ -54,10 +54,10 @@ func (c *Conv) past() int { return c.taps.Rows - 1 }
 // A task has up to convCols channels, and takes them convRows tokens at a time.
 const convCols, convRows = 256, 8
 
-// convWorkers returns how many workers a convolution of x gets.
-func convWorkers(asked int, x simd.View) int {
+// workers returns how many workers a convolution of so many tokens gets.
+func (c *Conv) workers(asked, tokens int) int {
 	const floatsPerWorker = 1 << 16
-	return work.Workers(asked, float64(x.Rows)*float64(x.Cols)/floatsPerWorker)
+	return work.HeldWorkers(asked, float64(tokens)*float64(c.Channels())/floatsPerWorker)
 }
 
 // tap returns some channels of one tap, repeated so that it has the shape of another matrix.
@@ -82,7 +82,11 @@ func (c *Conv) sum(sums, window simd.Mat, col int) {
 func (c *Conv) Serve(dst, x simd.View, histories *tensor.Tensor[float32], plan *route.Plan, workers int) {
 	call := serveCall{Conv: c, dst: dst, x: x, plan: plan}
 	operand.Bind(&call.histories, "history", histories)
-	serveCalls.Run((*serveCall).do, call, work.CeilDiv(c.Channels(), convCols), convWorkers(workers, x))
+
+	// Loading and storing a history costs about as much as this many tokens.
+	const tokensPerHistory = 2
+	workers = c.workers(workers, x.Rows+tokensPerHistory*plan.Sequences())
+	serveCalls.Run((*serveCall).do, call, work.CeilDiv(c.Channels(), convCols), workers)
 }
 
 type serveCall struct {

@@ -17,7 +17,7 @@ import (
 // overlap x.
 func (c *Conv) Forward(dst, x simd.View, offsets []int, workers int) {
 	call := packedCall{Conv: c, dst: dst, x: x, offsets: offsets}
-	packedCalls.Run((*packedCall).forward, call, call.tasks(), convWorkers(workers, x))
+	packedCalls.Run((*packedCall).forward, call, call.tasks(), c.workers(workers, x.Rows))
 }
 
 // ConvGradients are the results of [Conv.Backward]. Any of them may be absent.
@@ -37,7 +37,7 @@ func (c *Conv) Backward(d ConvGradients, dy, x simd.View, offsets []int, workers
 		call.sums = rowwise.NewSums(c.set, work.CeilDiv(x.Rows, packedRows), c.Taps()+1, c.Channels())
 		defer call.sums.Release()
 	}
-	packedCalls.Run((*packedCall).backward, call, call.tasks(), convWorkers(workers, x))
+	packedCalls.Run((*packedCall).backward, call, call.tasks(), c.workers(workers, x.Rows))
 	if call.sums != nil {
 		totals := call.sums.Total()
 		accumulate(c.set, d.Weight.Transposed(), totals.Top(c.Taps()))

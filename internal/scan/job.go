@@ -135,7 +135,7 @@ func (j *job) workerCount() int {
 	const tokensPerState = 2
 	tokens := j.B * j.T
 	visits := float64(tokens+tokensPerState*min(j.N, tokens)) * float64(j.Ho)
-	return work.Workers(j.options.Workers, visits*float64(j.rows*j.cols)/elementsPerWorker)
+	return work.HeldWorkers(j.options.Workers, visits*float64(j.rows*j.cols)/elementsPerWorker)
 }
 
 // headsPerTask returns how many heads should go through time side by side.

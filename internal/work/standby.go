@@ -19,6 +19,16 @@ func Hold() { standby.holders.Add(1) }
 // Release ends a [Hold]. The helpers then exit.
 func Release() { standby.holders.Add(-1) }
 
+// HeldWorkers is [Workers] for a job whose unit is the work that pays for waking a thread. During a hold
+// the helpers are awake already, so a fraction of that pays for each.
+func HeldWorkers(asked int, worthwhile float64) int {
+	const helpersPerUnit = 8
+	if standby.isOpen() {
+		worthwhile *= helpersPerUnit
+	}
+	return Workers(asked, worthwhile)
+}
+
 // A board is where one job at a time is offered to the helpers that are awake.
 type board struct {
 	holders atomic.Int32

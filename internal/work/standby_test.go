@@ -43,6 +43,18 @@ func TestOnlyAHoldLimitsTheWorkersToTheCores(t *testing.T) {
 	require.Equal(t, runtime.NumCPU(), Workers(many, 0))
 }
 
+func TestOnlyASingleHoldMakesWorkersCheap(t *testing.T) {
+	const halfAUnit = 0.5
+	require.Equal(t, 1, HeldWorkers(0, halfAUnit))
+	Hold()
+	defer Release()
+	require.Equal(t, Workers(5, 0), HeldWorkers(0, halfAUnit))
+	require.Equal(t, 1, HeldWorkers(1, halfAUnit))
+	Hold()
+	defer Release()
+	require.Equal(t, 1, HeldWorkers(0, halfAUnit))
+}
+
 // Each task waits for all the others to start, so the job ends only if every helper comes.
 func TestAHeldJobGetsAllItsHelpers(t *testing.T) {
 	const workers = 3
