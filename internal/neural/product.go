@@ -104,17 +104,14 @@ func (b batch) multiply(workers int) {
 	const (
 		productsPerWorker = 1 << 22
 		rowsPerRead       = 8  // Reading a weight from memory costs as much as using it for so many rows.
-		tasksPerWorker    = 8  // With so many, the workers finish at about the same time.
 		tileRows          = 12 // This is a whole number of register tiles on every instruction set.
 		minTaskRows       = 48 // A task with fewer would wait for its weights.
 	)
 	rows, depth, cols := b.left.Rows, b.right.Rows, b.right.Cols
 	panels := work.CeilDiv(cols, simd.PanelCols)
-	workers = work.Workers(workers, float64(rows+rowsPerRead)*float64(depth)*float64(cols)/productsPerWorker)
-	wanted := 1
-	if workers > 1 {
-		wanted = tasksPerWorker * workers
-	}
+	size := float64(rows+rowsPerRead) * float64(depth) * float64(cols) / productsPerWorker
+	workers = work.Workers(workers, size)
+	wanted := wantedTasks(workers, size)
 
 	// Tall tasks read the weights fewest times, so the rows are cut finer only if panels are scarce.
 	tasksDown := min(work.CeilDiv(wanted, panels), rows/minTaskRows)
@@ -128,6 +125,21 @@ func (b batch) multiply(workers int) {
 
 	g := grid{batch: b, taskRows: taskRows, tasksAcross: tasksAcross}
 	grids.Run((*grid).do, g, tasksDown*tasksAcross, workers)
+}
+
+// wantedTasks returns how many tasks some workers should share a product in. Its size is in the units of
+// [work.Workers]. With more tasks the workers finish closer together, but each task starts with no weights prefetched.
+func wantedTasks(workers int, size float64) int {
+	const (
+		taskSize        = 4
+		fewestPerWorker = 2
+		mostPerWorker   = 8
+	)
+	if workers == 1 {
+		return 1
+	}
+	perWorker := min(size/taskSize/float64(workers), mostPerWorker)
+	return workers * max(int(perWorker), fewestPerWorker)
 }
 
 func (g *grid) do(scratch *simd.Scratch, task int) {

@@ -99,6 +99,10 @@ func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scra
 	e.rounding.round(set, dst, scratch.readable(set, src), e.GroupInputs, scratch)
 }
 
+// A step reads the slabs in order, and does so fastest if it prefetches less than a slab ahead. These are the best
+// distances in bytes on Zen 3 and on Zen 5. NEON's has not been measured.
+var stepLeads = [...]uintptr{AVX2: 768, AVX512: 3072, NEON: 0}
+
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	// From this many rows on, decoding the weights once costs less than doing so for each tile.
 	const manyRows = 9
@@ -134,10 +138,8 @@ func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	case e.Bits == 6:
 		kernel = Set.mulCodes6
 	}
-	if set == AVX2 && p.dst.Rows == 1 {
-		// A step reads the slabs in order. Zen 3 does that fastest if the prefetching stays this close.
-		const leadBytes = 768
-		p.ahead = uintptr(unsafe.Pointer(slab.codes.p)) + leadBytes
+	if lead := stepLeads[set]; lead > 0 && p.dst.Rows == 1 {
+		p.ahead = uintptr(unsafe.Pointer(slab.codes.p)) + lead
 	}
 	scales := e.scales(&slab, scratch).Top(slab.groups)
 	totals := scratch.totals.panel(abi.SpilledRows).p
