@@ -25,7 +25,7 @@ type Coding struct {
 	Format Format
 
 	// IsNested says that each of those serves [NestInputs] inputs, and that every group multiplies it by
-	// a whole number of its own.
+	// a whole number of its own. The format must then be Float16.
 	IsNested bool
 }
 

@@ -54,7 +54,7 @@ type packer interface {
 // A Scratch is the memory that one goroutine works in. The zero value is ready.
 type Scratch struct {
 	loaded, converted, sums Buffer
-	stored, scales, totals  Buffer
+	scales, totals          Buffer
 	bounds, words           Buffer
 }
 

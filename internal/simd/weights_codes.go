@@ -118,16 +118,16 @@ func fourthWord(first, second, third uint32) uint32 {
 
 // scales returns a row of scales for each group of a slab, and then one of offsets for each if there are any.
 func (s *codeSlabs) scales(slab *codeSlab, scratch *Scratch) Mat {
-	stored, inPlace := slab.stored.Mat()
+	if s.IsNested {
+		scales := scratch.scales.panel(slab.factors.Rows)
+		s.set.scaleFactors(scales, slab.factors.p, panelOf[uint16]((*byte)(slab.stored.p), slab.stored.Rows), s.nestGroups)
+		return scales
+	}
+	scales, inPlace := slab.stored.Mat()
 	if !inPlace {
-		stored = scratch.stored.panel(slab.stored.Rows)
-		slab.stored.Load(s.set, stored, 0)
+		scales = scratch.scales.panel(slab.stored.Rows)
+		slab.stored.Load(s.set, scales, 0)
 	}
-	if !s.IsNested {
-		return stored
-	}
-	scales := scratch.scales.panel(slab.factors.Rows)
-	s.set.scaleFactors(scales, slab.factors.p, stored, s.nestGroups)
 	return scales
 }
 
@@ -224,11 +224,11 @@ func widenBytesGo(dst Mat, w *uint32, scales, offsets Mat, groupRows int, zero i
 	}
 }
 
-func scaleFactorsGo(dst Mat, factors *int8, scales Mat, nestRows int) {
+func scaleFactorsGo(dst Mat, factors *int8, scales halves, nestRows int) {
 	bytes := panelOf[int8]((*byte)(unsafe.Pointer(factors)), dst.Rows)
 	for i := range dst.Rows {
 		for col, scale := range scales.Row(i / nestRows) {
-			*dst.at(i, col) = scale * float32(*bytes.at(i, col))
+			*dst.at(i, col) = Float16.Widen(scale) * float32(*bytes.at(i, col))
 		}
 	}
 }

@@ -101,7 +101,7 @@ func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scra
 
 // A step reads the slabs in order, and does so fastest if it prefetches less than a slab ahead. These are the best
 // distances in bytes on Zen 3 and on Zen 5. NEON's has not been measured.
-var stepLeads = [...]uintptr{AVX2: 768, AVX512: 3072, NEON: 0}
+var stepLeads = [...]uintptr{AVX2: 768, AVX512: 6144, NEON: 0}
 
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	// From this many rows on, decoding the weights once costs less than doing so for each tile.

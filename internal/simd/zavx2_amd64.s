@@ -17980,7 +17980,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func scaleFactorsAVX2(dst Mat, factors *int8, scales Mat, nestRows int)
+// func scaleFactorsAVX2(dst Mat, factors *int8, scales halves, nestRows int)
 TEXT ·scaleFactorsAVX2(SB), NOSPLIT, $0-80
 	MOVQ dst_p+0(FP), BX
 	MOVQ factors+32(FP), CX
@@ -17990,10 +17990,10 @@ TEXT ·scaleFactorsAVX2(SB), NOSPLIT, $0-80
 	CMPQ DI, $1
 	JLT l2
 l1:
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VMOVUPS 96(DX), Y3
+	VCVTPH2PS (DX), Y0
+	VCVTPH2PS 16(DX), Y1
+	VCVTPH2PS 32(DX), Y2
+	VCVTPH2PS 48(DX), Y3
 	MOVQ nestRows+72(FP), R8
 	CMPQ R8, $1
 	JLT l4
@@ -18020,7 +18020,7 @@ l3:
 	CMPQ R8, $1
 	JGE l3
 l4:
-	LEAQ (DX)(SI*4), DX
+	LEAQ (DX)(SI*2), DX
 	LEAQ -1(DI), DI
 	CMPQ DI, $1
 	JGE l1

@@ -392,7 +392,7 @@ func expand6AVX2(dst Mat, w *uint32, table *codeTable)
 
 func (set Set) pairWords(features Features, dst Mat, src *uint32) { pairWordsGo(dst, src) }
 
-func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
+func (set Set) scaleFactors(dst Mat, factors *int8, scales halves, nestRows int) {
 	switch {
 	case set == AVX512:
 		scaleFactorsAVX512(dst, factors, scales, nestRows)
@@ -404,10 +404,10 @@ func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
 }
 
 //go:noescape
-func scaleFactorsAVX512(dst Mat, factors *int8, scales Mat, nestRows int)
+func scaleFactorsAVX512(dst Mat, factors *int8, scales halves, nestRows int)
 
 //go:noescape
-func scaleFactorsAVX2(dst Mat, factors *int8, scales Mat, nestRows int)
+func scaleFactorsAVX2(dst Mat, factors *int8, scales halves, nestRows int)
 
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	switch {

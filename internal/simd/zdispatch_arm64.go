@@ -261,7 +261,7 @@ func (set Set) pairWords(features Features, dst Mat, src *uint32) {
 //go:noescape
 func pairWordsNEONMatrixInt8(dst Mat, src *uint32)
 
-func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
+func (set Set) scaleFactors(dst Mat, factors *int8, scales halves, nestRows int) {
 	switch {
 	case set == NEON:
 		scaleFactorsNEON(dst, factors, scales, nestRows)
@@ -271,7 +271,7 @@ func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
 }
 
 //go:noescape
-func scaleFactorsNEON(dst Mat, factors *int8, scales Mat, nestRows int)
+func scaleFactorsNEON(dst Mat, factors *int8, scales halves, nestRows int)
 
 func (set Set) widenBytes(dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32) {
 	switch {

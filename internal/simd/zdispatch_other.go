@@ -84,7 +84,7 @@ func (set Set) expand6(dst Mat, w *uint32, table *codeTable) { expand6Go(dst, w,
 
 func (set Set) pairWords(features Features, dst Mat, src *uint32) { pairWordsGo(dst, src) }
 
-func (set Set) scaleFactors(dst Mat, factors *int8, scales Mat, nestRows int) {
+func (set Set) scaleFactors(dst Mat, factors *int8, scales halves, nestRows int) {
 	scaleFactorsGo(dst, factors, scales, nestRows)
 }
 

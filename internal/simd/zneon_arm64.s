@@ -25167,7 +25167,7 @@ l1:
 l2:
 	RET
 
-// func scaleFactorsNEON(dst Mat, factors *int8, scales Mat, nestRows int)
+// func scaleFactorsNEON(dst Mat, factors *int8, scales halves, nestRows int)
 TEXT ·scaleFactorsNEON(SB), NOSPLIT, $0-80
 	MOVD dst_p+0(FP), R0
 	MOVD factors+32(FP), R1
@@ -25177,9 +25177,18 @@ TEXT ·scaleFactorsNEON(SB), NOSPLIT, $0-80
 	CMP $1, R4
 	BLT l2
 l1:
-	VLD1 (R2), [V0.S4, V1.S4, V2.S4, V3.S4]
-	ADD $64, R2, R19
-	VLD1 (R19), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x0e217820 // fcvtl v0.4s, v1.4h
+	WORD $0x4e217821 // fcvtl2 v1.4s, v1.8h
+	FMOVQ 16(R2), F3
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	FMOVQ 32(R2), F5
+	WORD $0x0e2178a4 // fcvtl v4.4s, v5.4h
+	WORD $0x4e2178a5 // fcvtl2 v5.4s, v5.8h
+	FMOVQ 48(R2), F7
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
 	MOVD nestRows+72(FP), R5
 	CMP $1, R5
 	BLT l4
@@ -25238,7 +25247,7 @@ l3:
 	CMP $1, R5
 	BGE l3
 l4:
-	ADD R3<<2, R2, R2
+	ADD R3<<1, R2, R2
 	SUB $1, R4, R4
 	CMP $1, R4
 	BGE l1

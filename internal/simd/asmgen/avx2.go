@@ -33,6 +33,7 @@ var avx2 = &target{
 		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},
 	},
+	stepCache:     2,
 	unsignedBytes: true,
 	newISA:        func(a *asm) isa { return avx2ISA{amd64{a, "Y"}} },
 }

@@ -37,6 +37,7 @@ var avx512 = &target{
 		{rows: 2, vectors: 2},
 		{rows: 1, vectors: 2},
 	},
+	stepCache:     1,
 	unsignedBytes: true,
 	newISA:        func(a *asm) isa { return avx512ISA{amd64{a, "Z"}} },
 }

@@ -174,10 +174,10 @@ func widenBytes(a *asm) {
 
 // scaleFactors describes dst = scale·factor, for a panel of signed bytes. A row of the scales serves nestRows of those.
 func scaleFactors(a *asm) {
-	dst, factors, scales := a.arg("dst_p"), a.arg("factors"), a.walk("scales", f32)
+	dst, factors, scales := a.arg("dst_p"), a.arg("factors"), a.walk("scales", f16)
 	scale, product := a.vecs(abi.PanelCols/a.lanes), a.vec()
 	a.eachRow("scales", []walker{scales}, func() {
-		a.loadVectors(scale, address{base: scales.row}, f32, whole)
+		a.loadVectors(scale, address{base: scales.row}, f16, whole)
 		a.countDown(a.arg("nestRows"), 1, func() {
 			for v := range scale {
 				a.loadBytes(product, address{base: factors, offset: v * a.lanes})

@@ -77,6 +77,9 @@ const tileSpares = 2
 func newCodeTile(w weightTile, s summation, bits int) codeTile {
 	a := w.a
 	t := codeTile{weightTile: w, summation: s, bits: bits}
+	if t.rows == 1 {
+		t.aheadCache = a.stepCache
+	}
 	t.sums, t.weights = a.grid(t.rows, t.vectors), a.vecs(t.vectors)
 	t.spills = a.usedVec+t.rows*t.vectors+tileSpares > a.vectors
 	if t.spills && t.rows > abi.SpilledTotals {

@@ -18,6 +18,10 @@ type target struct {
 	floatShapes, byteShapes, codeShapes []shape
 	tallestWidened                      shape // If set, it comes before the floatShapes for weights of 16 bits.
 
+	// stepCache is the level of cache that a tile of one row prefetches its codes into. In the first level they
+	// are decoded sooner, but the CPU may then keep fewer requests in flight.
+	stepCache int
+
 	// unsignedBytes says that the products of bytes take unsigned weights.
 	unsignedBytes bool
 	// byLane says that a vector can be multiplied by one lane of another.

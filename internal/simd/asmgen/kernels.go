@@ -75,7 +75,7 @@ var kernels = []kernel{
 	{name: "pairWords", params: "dst Mat, src *uint32", extensions: []extension{
 		{set: neon, feature: "MatrixInt8", body: pairWords},
 	}},
-	{name: "scaleFactors", params: "dst Mat, factors *int8, scales Mat, nestRows int", body: scaleFactors},
+	{name: "scaleFactors", params: "dst Mat, factors *int8, scales halves, nestRows int", body: scaleFactors},
 	{name: "widenBytes", params: "dst Mat, w *uint32, scales Mat, offsets Mat, groupRows int, zero int32", body: widenBytes},
 
 	// The tokens of one tile.

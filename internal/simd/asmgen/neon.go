@@ -42,8 +42,9 @@ var neon = &target{
 		{rows: 2, vectors: 4},
 		{rows: 1, vectors: 4},
 	},
-	byLane: true,
-	newISA: func(a *asm) isa { return neonISA{a} },
+	stepCache: 2,
+	byLane:    true,
+	newISA:    func(a *asm) isa { return neonISA{a} },
 }
 
 // neonISA has no masks. It forms addresses and reads arguments in R19, and

@@ -97,6 +97,7 @@ type weightTile struct {
 	w        gpr
 
 	ahead, stride gpr // The next weights to prefetch, and how far that moves in a round.
+	aheadCache    int // The level of cache that those go to, if the tile waits for memory.
 	xAhead        gpr // The next inputs to prefetch. It is empty unless the tile is the tallest.
 }
 
@@ -105,7 +106,7 @@ func (a *asm) eachWeightTile(shapes []shape, layout slabLayout, body func(weight
 	ahead, row := a.arg("ahead"), a.counter()
 	for _, s := range shapes {
 		a.countBy(row, s.rows, "dst_Rows", func() {
-			t := weightTile{shape: s, slabLayout: layout, a: a, row: row, col: a.counter(), ahead: ahead}
+			t := weightTile{shape: s, slabLayout: layout, a: a, row: row, col: a.counter(), ahead: ahead, aheadCache: 2}
 			t.stride = t.loadStride()
 			if s == shapes[0] {
 				t.xAhead = a.pointer("x", row, "")
@@ -152,7 +153,7 @@ func (t weightTile) prefetchBefore(k, words int) {
 	}
 	lines := (t.roundBytes/t.across() + abi.CacheLine - 1) / abi.CacheLine
 	for line := k * lines / words; line < (k+1)*lines/words; line++ {
-		t.a.prefetch(address{base: t.ahead, offset: line * abi.CacheLine}, 2)
+		t.a.prefetch(address{base: t.ahead, offset: line * abi.CacheLine}, t.aheadCache)
 	}
 	if k == words-1 {
 		t.a.lea(t.ahead, indexed(t.ahead, t.stride, 1))
