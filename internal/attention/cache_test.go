@@ -38,6 +38,14 @@ func TestPackedCaches(t *testing.T) {
 	require.Equal(t, run(t, in, grad, rule.Options{Workers: 1}), run(t, in, grad, rule.Options{Workers: 4}))
 }
 
+// The cache has 17 segments, so two workers take them two at a time, and the last task has one.
+func TestRunsOfSegmentsChangeNoBits(t *testing.T) {
+	withProcs(t, 2)
+	in, grad := synth.Spec{Rule: rules.Softmax, T: 8300, Hq: 3, H: 1, K: 8, V: 5}.Make()
+	in, grad = lastQueries(in, grad, 1)
+	require.Equal(t, run(t, in, grad, rule.Options{Workers: 1}), run(t, in, grad, rule.Options{Workers: 2}))
+}
+
 func TestKeysWithoutQueriesGetZeroGradients(t *testing.T) {
 	in, grad := packedCaches()
 	d := rule.NewGradients(in)

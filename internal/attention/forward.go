@@ -12,20 +12,21 @@ type forwardJob struct {
 	crew
 	tasks []forwardTask
 
-	// A tile of one panel can be cut into a task for each segment. Those leave their tallies in
-	// parts, and count down in the element of unfinished that matches the first of those.
+	// A tile of one panel can be cut into runs of segments. Their tasks leave a tally for each segment
+	// in parts, and count the segments down in the element of unfinished that matches the first of those.
 	parts      []tally
 	unfinished []atomic.Int32
 }
 
-// A forwardTask is a tile, or one segment of a tile that is cut.
+// A forwardTask is a tile, or a run of the segments of a tile that is cut.
 type forwardTask struct {
 	group
 	first, end int // queries
 
 	// These are zero unless the tile is cut.
-	segment, segments int
-	firstPart         int
+	firstSegment, endSegment int
+	segments                 int // of the whole tile
+	firstPart                int
 }
 
 func (j *forwardJob) run(c call, kernels simd.Set, asked int) {
@@ -58,13 +59,15 @@ func (j *forwardJob) plan(workers int) {
 				firstSees:   keys - tokens + 1,
 			}
 			if cut {
-				for segment := range segments {
+				run := runSegments(segments, j.heads, workers)
+				for first := 0; first < segments; first += run {
 					j.tasks = append(j.tasks, forwardTask{
-						group:     g,
-						end:       queries,
-						segment:   segment,
-						segments:  segments,
-						firstPart: parts,
+						group:        g,
+						end:          queries,
+						firstSegment: first,
+						endSegment:   min(first+run, segments),
+						segments:     segments,
+						firstPart:    parts,
 					})
 				}
 				parts += segments
@@ -85,16 +88,24 @@ func (j *forwardJob) plan(workers int) {
 	}
 }
 
+// runSegments returns how many of a tile's segments a task takes. Nothing prefetches a task's first band,
+// so the runs are long, but each worker still gets a few tasks from the sequence's heads.
+func runSegments(segments, heads, workers int) int {
+	return max(segments*heads/(workers*tasksPerWorker), 1)
+}
+
+// With so many tasks each, the workers finish at about the same time.
+const tasksPerWorker = 4
+
 // tileSize returns the most queries in a tile that leave each worker a few tiles.
 func (j *forwardJob) tileSize(workers int) int {
-	const tilesPerWorker = 4
 	var queries float64
 	for sequence := range j.sequences {
 		tokens, _ := j.source.lengths(sequence)
 		queries += float64(tokens) * float64(j.heads*j.readers)
 	}
 	size := tileQueries
-	for workers > 1 && size > panelQueries && queries < float64(size*workers*tilesPerWorker) {
+	for workers > 1 && size > panelQueries && queries < float64(size*workers*tasksPerWorker) {
 		size /= 2
 	}
 	return size
@@ -104,7 +115,7 @@ func (j *forwardJob) tileSize(workers int) int {
 func (j *forwardJob) Do(worker, task int) {
 	w, t := &j.workers[worker], &j.tasks[task]
 	if t.segments > 0 {
-		j.attendToSegment(w, t)
+		j.attendToRun(w, t)
 	} else {
 		w.attend(t)
 	}
@@ -125,13 +136,15 @@ func (w *worker) attend(t *forwardTask) {
 	}
 }
 
-// attendToSegment does one segment of a tile that is cut. Whichever worker finishes last merges
+// attendToRun does some segments of a tile that is cut. Whichever worker finishes last merges
 // the segments, in their order.
-func (j *forwardJob) attendToSegment(w *worker, t *forwardTask) {
+func (j *forwardJob) attendToRun(w *worker, t *forwardTask) {
 	parts := j.parts[t.firstPart:][:t.segments]
 	panels := w.loadTile(&t.group, t.first, t.end)
-	w.gatherSegment(parts[t.segment:], panels, t, t.segment*segmentKeys)
-	stillRunning := j.unfinished[t.firstPart].Add(-1)
+	for segment := t.firstSegment; segment < t.endSegment; segment++ {
+		w.gatherSegment(parts[segment:], panels, t, segment*segmentKeys)
+	}
+	stillRunning := j.unfinished[t.firstPart].Add(int32(t.firstSegment - t.endSegment))
 	if stillRunning > 0 {
 		return
 	}
