@@ -13,7 +13,7 @@ type forwardJob struct {
 	tasks []forwardTask
 
 	// A tile of one panel can be cut into runs of segments. Their tasks leave a tally for each segment
-	// in parts, and count the segments down in the element of unfinished that matches the first of those.
+	// in parts, from firstPart on. They count the segments down in unfinished[firstPart].
 	parts      []tally
 	unfinished []atomic.Int32
 }
@@ -59,13 +59,13 @@ func (j *forwardJob) plan(workers int) {
 				firstSees:   keys - tokens + 1,
 			}
 			if cut {
-				run := runSegments(segments, j.heads, workers)
-				for first := 0; first < segments; first += run {
+				perTask := segmentsPerTask(segments, j.heads, workers)
+				for first := 0; first < segments; first += perTask {
 					j.tasks = append(j.tasks, forwardTask{
 						group:        g,
 						end:          queries,
 						firstSegment: first,
-						endSegment:   min(first+run, segments),
+						endSegment:   min(first+perTask, segments),
 						segments:     segments,
 						firstPart:    parts,
 					})
@@ -88,9 +88,9 @@ func (j *forwardJob) plan(workers int) {
 	}
 }
 
-// runSegments returns how many of a tile's segments a task takes. Nothing prefetches a task's first band,
+// segmentsPerTask returns how many of a tile's segments a task takes. Nothing prefetches a task's first band,
 // so the runs are long, but each worker still gets a few tasks from the sequence's heads.
-func runSegments(segments, heads, workers int) int {
+func segmentsPerTask(segments, heads, workers int) int {
 	return max(segments*heads/(workers*tasksPerWorker), 1)
 }
 
@@ -144,8 +144,8 @@ func (j *forwardJob) attendToRun(w *worker, t *forwardTask) {
 	for segment := t.firstSegment; segment < t.endSegment; segment++ {
 		w.gatherSegment(parts[segment:], panels, t, segment*segmentKeys)
 	}
-	stillRunning := j.unfinished[t.firstPart].Add(int32(t.firstSegment - t.endSegment))
-	if stillRunning > 0 {
+	segmentsLeft := j.unfinished[t.firstPart].Add(int32(t.firstSegment - t.endSegment))
+	if segmentsLeft > 0 {
 		return
 	}
 	total := &w.emptyTotals(panels)[0]

@@ -43,6 +43,9 @@ func (set Set) wideZero() int32 {
 }
 
 func newCodeSlabs(set Set, coding Coding, inputs int) codeSlabs {
+	if coding.IsNested && coding.Format != Float16 {
+		panic("simd: nested scales must be in float16")
+	}
 	s := codeSlabs{Coding: coding, set: set, zero: set.wideZero()}
 	s.whole = coding.slabShape(inputs)
 	s.nestGroups = min(NestInputs, inputs) / coding.GroupInputs

@@ -192,7 +192,7 @@ func (r *rig) extremeWeights(coding simd.Coding, kind weightKind, in int) (*simd
 	return weights, values
 }
 
-func TestTheLargestInputsStayFinite(t *testing.T) {
+func TestStrandsKeepTheLargestInputsFinite(t *testing.T) {
 	const in, weight = 32, 0x1p-10
 	coding := simd.Coding{Bits: 8, GroupInputs: in}
 	eachCodedKind(t, coding, func(t *testing.T, set simd.Set, kind weightKind) {

@@ -113,7 +113,7 @@ func roundColumnsGo(words, scales, x Mat, groupInputs int, f levelFinder) {
 	}
 }
 
-// scale returns that of a group of weights.
+// scale returns the scale that a group of weights is rounded with.
 func (f *levelFinder) scale(weights []float32) float32 {
 	largest := largestMagnitude(weights)
 	scale := max(largest/f.reach, abi.Int8MinScale)
@@ -136,7 +136,7 @@ func (f *levelFinder) scale(weights []float32) float32 {
 	return scale * max(largestNorm*f.inverseNorm, 1)
 }
 
-// code returns that of a weight at level t.
+// code returns the code for a weight that is t times its scale.
 func (f *levelFinder) code(t float32) byte {
 	code := min(f.c0+t*(f.c1+t*(f.c2+t*f.c3)), f.lastCode)
 	return byte(math.Float32bits(code + abi.Shifter))

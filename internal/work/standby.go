@@ -19,11 +19,12 @@ func Hold() { standby.holders.Add(1) }
 // Release ends a [Hold]. The helpers then exit.
 func Release() { standby.holders.Add(-1) }
 
-// HeldWorkers is [Workers] for a job whose unit is the work that pays for waking a thread. During a hold
-// the helpers are awake already, so a fraction of that pays for each.
+// HeldWorkers is [Workers] for a kind of job whose unit is so large that a step's would get one worker. While
+// there is a single holder and its helpers are free, they need no waking, so a fraction of a unit pays for each.
 func HeldWorkers(asked int, worthwhile float64) int {
 	const helpersPerUnit = 8
-	if standby.isOpen() {
+	helpersAreFree := standby.isOpen() && !standby.taken.Load()
+	if helpersAreFree {
 		worthwhile *= helpersPerUnit
 	}
 	return Workers(asked, worthwhile)

@@ -50,6 +50,11 @@ func TestOnlyASingleHoldMakesWorkersCheap(t *testing.T) {
 	defer Release()
 	require.Equal(t, Workers(5, 0), HeldWorkers(0, halfAUnit))
 	require.Equal(t, 1, HeldWorkers(1, halfAUnit))
+
+	var duringAJob [2]int
+	new(Runner).Run(Func(func(_, task int) { duringAJob[task] = HeldWorkers(0, halfAUnit) }), 2, 2)
+	require.Equal(t, [2]int{1, 1}, duringAJob)
+
 	Hold()
 	defer Release()
 	require.Equal(t, 1, HeldWorkers(0, halfAUnit))

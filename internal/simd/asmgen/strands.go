@@ -117,7 +117,7 @@ func boundStrands(a *asm) {
 	abs, exponentMask := a.splatBits(magnitude), a.splatBits(exponent)
 	leastUnit := a.splat(0x1p-126) // A smaller one would have no exponent.
 
-	// Subtracting the bits of a power of two from these gives the bits of its inverse.
+	// Subtracting the bits of a power of two from those of 2¹²⁷ gives the bits of its inverse.
 	inverter := a.splat(0x1p127)
 
 	timesArg := func(v vec, name string) {
