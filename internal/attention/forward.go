@@ -59,17 +59,7 @@ func (j *forwardJob) plan(workers int) {
 				firstSees:   keys - tokens + 1,
 			}
 			if cut {
-				perTask := segmentsPerTask(segments, j.heads, workers)
-				for first := 0; first < segments; first += perTask {
-					j.tasks = append(j.tasks, forwardTask{
-						group:        g,
-						end:          queries,
-						firstSegment: first,
-						endSegment:   min(first+perTask, segments),
-						segments:     segments,
-						firstPart:    parts,
-					})
-				}
+				j.addRuns(forwardTask{group: g, end: queries, segments: segments, firstPart: parts}, workers)
 				parts += segments
 				continue
 			}
@@ -88,10 +78,16 @@ func (j *forwardJob) plan(workers int) {
 	}
 }
 
-// segmentsPerTask returns how many of a tile's segments a task takes. Nothing prefetches a task's first band,
+// addRuns cuts a tile's segments into runs, and adds a task for each. Nothing prefetches a task's first band,
 // so the runs are long, but each worker still gets a few tasks from the sequence's heads.
-func segmentsPerTask(segments, heads, workers int) int {
-	return max(segments*heads/(workers*tasksPerWorker), 1)
+func (j *forwardJob) addRuns(tile forwardTask, workers int) {
+	segmentsPerTask := max(tile.segments*j.heads/(workers*tasksPerWorker), 1)
+	for first := 0; first < tile.segments; first += segmentsPerTask {
+		task := tile
+		task.firstSegment = first
+		task.endSegment = min(first+segmentsPerTask, tile.segments)
+		j.tasks = append(j.tasks, task)
+	}
 }
 
 // With so many tasks each, the workers finish at about the same time.
@@ -144,7 +140,8 @@ func (j *forwardJob) attendToRun(w *worker, t *forwardTask) {
 	for segment := t.firstSegment; segment < t.endSegment; segment++ {
 		w.gatherSegment(parts[segment:], panels, t, segment*segmentKeys)
 	}
-	segmentsLeft := j.unfinished[t.firstPart].Add(int32(t.firstSegment - t.endSegment))
+	segmentsDone := int32(t.endSegment - t.firstSegment)
+	segmentsLeft := j.unfinished[t.firstPart].Add(-segmentsDone)
 	if segmentsLeft > 0 {
 		return
 	}

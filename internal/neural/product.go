@@ -131,7 +131,7 @@ func (b batch) multiply(workers int) {
 // [work.Workers]. With more tasks the workers finish closer together, but each task starts with no weights prefetched.
 func wantedTasks(workers int, size float64) int {
 	const (
-		taskSize        = 4
+		taskSize        = 4 // in those units too
 		fewestPerWorker = 2
 		mostPerWorker   = 8
 	)

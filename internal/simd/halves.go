@@ -12,7 +12,10 @@ func (m *Multiplier) UpdateFrom(c, decay, a Mat, b View) {
 		return
 	}
 	shape := Mat{Rows: b.Rows, Cols: b.Cols}
-	m.done += 2 * productSize(c, shape) // The kernel prefetches at least twice as often as the others.
+
+	// The pace of prefetching comes from how much has been multiplied. This kernel prefetches at least twice
+	// as often as the others do for the same work, so its work counts double.
+	m.done += 2 * productSize(c, shape)
 	m.Kernels.mulTHalves(c, a, reading[uint16](&b, 0, shape), perRow(decay), &m.ahead, m.pace)
 }
 

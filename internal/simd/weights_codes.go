@@ -123,7 +123,8 @@ func fourthWord(first, second, third uint32) uint32 {
 func (s *codeSlabs) scales(slab *codeSlab, scratch *Scratch) Mat {
 	if s.IsNested {
 		scales := scratch.scales.panel(slab.factors.Rows)
-		s.set.scaleFactors(scales, slab.factors.p, panelOf[uint16]((*byte)(slab.stored.p), slab.stored.Rows), s.nestGroups)
+		nestScales := panelOf[uint16]((*byte)(slab.stored.p), slab.stored.Rows)
+		s.set.scaleFactors(scales, slab.factors.p, nestScales, s.nestGroups)
 		return scales
 	}
 	scales, inPlace := slab.stored.Mat()

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/simd/abi"
 	"github.com/linattn/linattn/internal/test/testkit"
 )
 
@@ -124,7 +125,7 @@ func (r *rig) testCodedProduct(coding simd.Coding, kind weightKind, size product
 // scaleStrands multiplies each strand by 1, 2 or 4, which only a scale of its own makes up for exactly.
 func (r *rig) scaleStrands(x *operand) {
 	for i := range x.Rows {
-		for round := range slices.Chunk(x.Row(i), 16) {
+		for round := range slices.Chunk(x.Row(i), abi.RoundInputs) {
 			shifts := [2]int{r.random.IntN(3), r.random.IntN(3)}
 			for k := range round {
 				round[k] *= float32(int(1) << shifts[k%4/2])
@@ -153,7 +154,8 @@ func TestStrandSumsDoNotOverflow(t *testing.T) {
 				for i := range rows {
 					inputs := sum(in, func(k int) float64 { return x.was(i, k) })
 					require.InEpsilon(t, last*inputs, dst.Row(i)[1], 0.02, "row %d", i)
-					require.InDelta(t, float64(dst.Row(i)[1])/last*first, dst.Row(i)[0], 1e-6*math.Abs(first*inputs), "row %d", i)
+					roundedInputs := float64(dst.Row(i)[1]) / last
+					require.InDelta(t, roundedInputs*first, dst.Row(i)[0], 1e-6*math.Abs(first*inputs), "row %d", i)
 				}
 			})
 		})

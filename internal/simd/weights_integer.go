@@ -51,13 +51,15 @@ func newIntegerEncoding(set Set, features Features, coding Coding) integerEncodi
 	sumsIn16Bits := set.hasUnsignedBytes() && !features.Has(VNNI)
 	switch {
 	case !sumsIn16Bits:
-		e.rounding = groupRounding{correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}}
+		e.rounding = groupRounding{correction: correction{lowFactor: -e.zero, lowMask: -1, highFactor: -e.zero}}
 	case coding.fitsShortSums():
 		e.useShortSums()
 	case coding.HasOffsets:
 		panic("simd: levels with offsets must fit short sums")
 	default:
-		e.useStrands(float64(coding.largestLevel(0)) * math.Sqrt(strandInputs))
+		// A strand's norm is largest if all its levels are.
+		largestNorm := float64(coding.largestLevel(0)) * math.Sqrt(strandInputs)
+		e.useStrands(largestNorm)
 	}
 	return e
 }
@@ -83,7 +85,7 @@ func (e *integerEncoding) useShortSums() {
 	e.features |= shortSums
 	e.centre = int32(e.Coding.centre())
 	factor := -(e.zero + e.centre)
-	e.rounding = groupRounding{correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}}
+	e.rounding = groupRounding{correction: correction{lowFactor: factor, lowMask: 0xffff, highFactor: factor << 16}}
 }
 
 // useStrands has the kernels keep sums of 16 bits for one round at a time, given the largest norm of a strand's levels.
@@ -100,7 +102,7 @@ func (e *integerEncoding) encodeInputs(set Set, dst Mat, src View, scratch *Scra
 }
 
 // A step reads the slabs in order, and does so fastest if it prefetches less than a slab ahead. These are the best
-// distances in bytes on Zen 3 and on Zen 5. NEON's has not been measured.
+// distances in bytes on Zen 3 and on Zen 5. NEON's has not been measured, and 0 leaves it a whole slab ahead.
 var stepLeads = [...]uintptr{AVX2: 768, AVX512: 6144, NEON: 0}
 
 func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
@@ -138,7 +140,9 @@ func (e *integerEncoding) multiply(set Set, p slabProduct, scratch *Scratch) {
 	case e.Bits == 6:
 		kernel = Set.mulCodes6
 	}
-	if lead := stepLeads[set]; lead > 0 && p.dst.Rows == 1 {
+	lead := stepLeads[set]
+	isStep := p.dst.Rows == 1
+	if isStep && lead > 0 {
 		p.ahead = uintptr(unsafe.Pointer(slab.codes.p)) + lead
 	}
 	scales := e.scales(&slab, scratch).Top(slab.groups)

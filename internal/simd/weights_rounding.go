@@ -121,6 +121,10 @@ func (f *levelFinder) scale(weights []float32) float32 {
 	if largestIsPositive {
 		scale = -scale
 	}
+	limitsNorms := f.inverseNorm != 0
+	if !limitsNorms {
+		return scale
+	}
 
 	var largestNorm float32
 	for round := range slices.Chunk(weights, abi.RoundInputs) {

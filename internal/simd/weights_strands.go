@@ -88,9 +88,12 @@ func (limits strandLimits) bound(round []float32, half int) float32 {
 	var peak float32
 	var sum, squares float64
 	for _, k := range strandOf(half) {
-		peak = max(peak, abs(round[k]*(1.0/abi.Int8Max)), abs(round[k]*limits.pair+round[k^1]*limits.pair))
-		sum += math.Abs(float64(round[k]))
-		squares += float64(round[k]) * float64(round[k])
+		input, neighbour := round[k], round[k^1]
+		byInput := abs(input * (1.0 / abi.Int8Max))
+		byPair := abs(input*limits.pair + neighbour*limits.pair)
+		peak = max(peak, byInput, byPair)
+		sum += math.Abs(float64(input))
+		squares += float64(input) * float64(input)
 	}
 	bySum := float32(sum * float64(limits.sum))
 	byNorm := float32(math.Sqrt(squares) * float64(limits.norm))

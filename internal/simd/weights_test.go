@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/linattn/linattn/internal/simd"
+	"github.com/linattn/linattn/internal/simd/abi"
 	"github.com/linattn/linattn/internal/test/testkit"
 )
 
@@ -104,16 +105,16 @@ func (r *rig) multiplyBy(weights *simd.Weights, dst, addend simd.View, x simd.Ma
 // integers returns whole numbers that every exact kind holds, and that are rounded to themselves. Each strand has
 // one ±127, so that its scale is 1. Its neighbour is 0 and the others are small, so no limit raises that scale.
 func (r *rig) integers(rows, cols int) *operand {
-	const roundInputs, small = 16, 17
+	const small = 17
 	var drawn, largestWord int
 	return r.filled(rows, cols, func() float32 {
 		col := drawn % cols
 		drawn++
-		if col%roundInputs == 0 {
-			largestWord = r.random.IntN(roundInputs / 4)
+		if col%abi.RoundInputs == 0 {
+			largestWord = r.random.IntN(abi.RoundWords)
 		}
 		switch {
-		case col%roundInputs/4 != largestWord:
+		case col%abi.RoundInputs/4 != largestWord:
 			return float32(r.random.IntN(2*small+1) - small)
 		case col%2 == 0:
 			return float32(127 * (2*r.random.IntN(2) - 1))

@@ -19,8 +19,9 @@ func Hold() { standby.holders.Add(1) }
 // Release ends a [Hold]. The helpers then exit.
 func Release() { standby.holders.Add(-1) }
 
-// HeldWorkers is [Workers] for a kind of job whose unit is so large that a step's would get one worker. While
-// there is a single holder and its helpers are free, they need no waking, so a fraction of a unit pays for each.
+// HeldWorkers is like [Workers], but gives more workers while there is a single holder whose helpers are free.
+// Those are awake already, so less work pays for each. It is for the jobs of a model's step, such as updating
+// a state, that are too small to wake a thread for.
 func HeldWorkers(asked int, worthwhile float64) int {
 	const helpersPerUnit = 8
 	helpersAreFree := standby.isOpen() && !standby.taken.Load()

@@ -55,7 +55,8 @@ func (a *asm) signedScale(group gpr) vec {
 	})
 
 	// The difference has its sign bit set unless the largest weight is positive. The scale has the other sign.
-	sign, signs := highest, a.splatBits(signBit)
+	sign := highest // That register is not needed after this.
+	signs := a.splatBits(signBit)
 	a.do(subtractInt, sign, highest, largest)
 	a.do(xor, sign, sign, signs)
 	a.do(and, sign, sign, signs)

@@ -168,8 +168,9 @@ func (t registerTile) prefetchesInRound() int {
 	case t.layout == fewRows:
 		return 0
 	case t.elementOf("b") == f16:
-		read, asked := unroll*t.strip.cols*f16.size(), abi.RoundLines(t.lanes)*abi.CacheLine
-		return (read + asked - 1) / asked
+		bytesRead := unroll * t.strip.cols * f16.size()
+		bytesPerPrefetch := abi.RoundLines(t.lanes) * abi.CacheLine
+		return (bytesRead + bytesPerPrefetch - 1) / bytesPerPrefetch
 	}
 	return 1
 }

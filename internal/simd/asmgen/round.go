@@ -12,10 +12,7 @@ func roundToBytes(a *asm) {
 	a.eachRow("x", []walker{dst, xs}, func() {
 		col, head := a.counter(), a.copyOf(dst.row)
 		a.repeat("groups", func() {
-			scale := a.vec()
-			a.largestOfGroup(scale, xs.row, col)
-			a.do(multiply, scale, scale, toScale)
-			a.do(maxInt, scale, scale, minScale)
+			scale := a.scaleOfGroup(xs.row, col, toScale, minScale)
 			a.store(inHead(head, abi.GroupScale), scale, f32, single)
 
 			inverse, sum := a.vec(), a.splatBits(0)
@@ -54,19 +51,24 @@ func inHead(head gpr, word int) address {
 	return address{base: head, offset: (abi.SlabWords + word) * floatSize}
 }
 
-// largestOfGroup sets each lane of dst to the largest magnitude in the group that starts at a column of a row.
-// Compared as integers, a NaN is larger than any number.
-func (a *asm) largestOfGroup(dst vec, row, col gpr) {
+// scaleOfGroup returns a new register with the scale of the group that starts at a column of a row, in every lane.
+// That is the group's largest magnitude times a factor, or minScale if that is more. Compared as integers, a NaN
+// is larger than any number, so it reaches the scale.
+func (a *asm) scaleOfGroup(row, col gpr, factor, minScale vec) vec {
+	scale := a.vec()
 	defer a.scope()()
 	from, abs, x := a.gpr(), a.splatBits(magnitude), a.vec()
 	a.lea(from, indexed(row, col, floatSize))
-	a.constant(dst, 0)
+	a.constant(scale, 0)
 	a.countDown(a.arg("groupInputs"), a.lanes, func() {
 		a.doAt(and, x, abs, address{base: from}, whole)
-		a.do(maxInt, dst, dst, x)
+		a.do(maxInt, scale, scale, x)
 		a.addConst(from, a.lanes*floatSize)
 	})
-	a.spread(maxInt, dst, x)
+	a.spread(maxInt, scale, x)
+	a.do(multiply, scale, scale, factor)
+	a.do(maxInt, scale, scale, minScale)
+	return scale
 }
 
 // rotate describes the Walsh-Hadamard transform of each run of a row of x, times the row of factors. Row d
